@@ -1,0 +1,1 @@
+"""Input checks, the rank rule, randomness, threads, warnings and saved records."""

@@ -1,0 +1,57 @@
+"""The rank rule, shared by every method.
+
+`greater` and `equal` count ranked rows whose score is above, or tied with, the candidate's. The
+candidate itself is in `equal` and in `total`.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from confsets.core.arrays import Bools, Floats, Ints
+
+# Computed scores this close, relative to their size, are ties: round-off must not break a true tie.
+TIE = 1e-10
+
+
+def p_values(greater: Any, equal: Any, total: Any, tau: Any = 1.0) -> Floats:
+    return (greater + tau * equal) / total
+
+
+def accepted(greater: Any, equal: Any, total: Any, alpha: Fraction, tau: Any = 1) -> Bools:
+    """Whether p > alpha, in integers when tau is 1. Counts are int64."""
+    shortfall = alpha.numerator * total - alpha.denominator * greater
+    return tau * (alpha.denominator * equal) > shortfall
+
+
+def cutoff_rank(alpha: Fraction, n_ranked: int) -> int:
+    """How many of the other ranked rows must be at least as strange as a member of the set."""
+    return math.floor(alpha * (n_ranked + 1))
+
+
+def rows_needed(alpha: Fraction) -> int:
+    """The fewest ranked rows with which a set can exclude anything."""
+    return math.ceil(1 / alpha) - 1
+
+
+def tie_band(scores: Any, tolerance: float = TIE) -> tuple[Floats, Floats]:
+    """The lowest and highest values that tie with each score; an infinity ties only with itself."""
+    stretch = tolerance * np.sign(scores)
+    return scores * (1 - stretch), scores * (1 + stretch)
+
+
+def count_sorted(ordered: Floats, candidates: Floats, tolerance: float = TIE) -> tuple[Ints, Ints]:
+    """(greater, equal) for each candidate score against the other rows' ascending scores."""
+    lowest, highest = tie_band(candidates, tolerance)
+    below = np.searchsorted(ordered, lowest, side="left")
+    not_above = np.searchsorted(ordered, highest, side="right")
+    return len(ordered) - not_above, not_above - below + 1
+
+
+def count_augmented(scores: Floats, candidate: Any) -> tuple[Ints, Ints]:
+    """(greater, equal) along the last axis of `scores`, which holds the candidate's own score too."""
+    lowest, highest = tie_band(np.asarray(candidate)[..., None])
+    greater = (scores > highest).sum(axis=-1)
+    return greater, (scores >= lowest).sum(axis=-1) - greater

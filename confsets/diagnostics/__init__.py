@@ -1,0 +1,1 @@
+"""Coverage, oracle sets, symmetric differences, studies and drift."""

@@ -1,0 +1,1 @@
+"""Margins in; intervals, polygons and volumes out."""

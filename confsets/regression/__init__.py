@@ -1,0 +1,1 @@
+"""Prediction bands and intervals."""

@@ -1,0 +1,1 @@
+"""The engine for prediction sets and p-values of points."""

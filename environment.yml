@@ -1,0 +1,22 @@
+# Python and R side by side. The Python dependencies come from pyproject.toml.
+name: confsets
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - r-base=4.5
+  - rpy2
+  - r-reticulate
+  - r-generics
+  - r-ggplot2
+  - r-tibble
+  - r-testthat
+  - r-lintr
+  - r-roxygen2
+  - r-ks
+  - r-hdrcde
+  - r-mclust
+  - r-ranger
+  - quarto

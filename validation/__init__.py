@@ -1,0 +1,1 @@
+"""Studies and benchmarks. Each runs as `python -m validation.<name>` and exits non-zero if a claim fails."""

@@ -1,0 +1,35 @@
+"""What every benchmark shares: a warm timer, the data shapes, and a row that compares us with a peer."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+SHAPES = ("clustered", "heavy-tailed", "rounded")
+
+
+def sample(shape: str, n: int, d: int, seed: int = 0) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    if shape == "heavy-tailed":
+        return rng.standard_t(3, size=(n, d))
+    centres = np.random.default_rng(d).normal(scale=4, size=(4, d))
+    rows = centres[rng.integers(4, size=n)] + rng.normal(size=(n, d))
+    return rows.round(1) if shape == "rounded" else rows
+
+
+def seconds(job: Callable[[], object], budget: float = 1.0) -> float:
+    """The best time of as many runs as fit in the budget; a run longer than the budget is its own warm-up."""
+    times: list[float] = []
+    while not times or sum(times) < budget or (len(times) < 3 and times[-1] < budget):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def versus(job: str, shape: str, peer: str, ours: float, theirs: float, target: float) -> dict[str, Any]:
+    """One benchmark row; `target` is the least speed-up claimed."""
+    ratio = theirs / ours
+    row = {"job": job, "shape": shape, "peer": peer, "ours_s": ours, "peer_s": theirs}
+    return row | {"speed_up": ratio, "target": target, "holds": ratio >= target}
