@@ -71,7 +71,7 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
         return as_frame(data.to_pandas(), name)
     if isinstance(data, Mapping):
         try:
-            return pd.DataFrame({key: np.atleast_1d(v) if np.isscalar(v) else v for key, v in data.items()})
+            return pd.DataFrame({key: [v] if np.isscalar(v) else v for key, v in data.items()})
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
     return pd.DataFrame(_as_array(data, name), copy=False)
