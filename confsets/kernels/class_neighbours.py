@@ -1,0 +1,224 @@
+"""The k nearest rows of each class, kept up to date as rows arrive.
+
+`best[i, c]` holds row i's k smallest distances to other rows of class c, ascending and padded with inf.
+"""
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel
+
+_TILE = 256
+# Wider than the band of ties, so that no change which could alter a rank is left out.
+_SLACK = 1 + 1e-8
+
+
+@kernel()
+def _insert(best: Floats, i: int, c: int, distance: float) -> None:
+    """Without branches: where a distance lands cannot be predicted."""
+    for at in range(best.shape[2]):
+        held = best[i, c, at]
+        best[i, c, at] = held if held < distance else distance
+        distance = distance if held < distance else held
+
+
+@kernel()
+def _mean_with(best: Floats, i: int, c: int, distance: float) -> float:
+    """Row i's score under class c if a row of that class appeared at this distance; inf is no row."""
+    total, count = 0.0, 0
+    for at in range(best.shape[2]):
+        held = best[i, c, at]
+        nearest = held if held < distance else distance
+        distance = distance if held < distance else held
+        if nearest == np.inf:
+            break
+        total += nearest
+        count += 1
+    return total / count if count else np.inf
+
+
+@kernel()
+def _rival(scores: Floats, i: int, own: int, other: int) -> float:
+    """Row i's smallest score, leaving out two classes."""
+    rival = np.inf
+    for c in range(scores.shape[1]):
+        if c != own and c != other and scores[i, c] < rival:
+            rival = scores[i, c]
+    return rival
+
+
+@kernel()
+def _reach(best: Floats, scores: Floats, i: int, own: int, c: int) -> float:
+    """The distance under which a row of class c moves row i's own score, or its score under c across that."""
+    k = best.shape[2]
+    if c == own:
+        return best[i, c, k - 1]
+    if scores[i, c] <= scores[i, own]:  # only a mean of fewer than k distances can rise
+        return np.inf if best[i, c, k - 1] == np.inf else 0.0
+    room = scores[i, own] * _SLACK
+    for at in range(k - 1):
+        if best[i, c, at] < np.inf:
+            room += scores[i, own] * _SLACK - best[i, c, at]
+    return room + 1e-300 if room >= 0 else 0.0
+
+
+@kernel()
+def _full_reach(best: Floats, scores: Floats, i: int, own: int) -> float:
+    reach = 0.0
+    for c in range(scores.shape[1]):
+        reach = max(reach, _reach(best, scores, i, own, c))
+    return reach
+
+
+@kernel()
+def _bar(distance: float) -> np.float32:
+    """A single-precision square that errs on the large side. Nothing is nearer than 0."""
+    return np.float32(distance * distance * (1 + 1e-6) + 1e-30 if distance > 0 else -np.inf)
+
+
+@kernel()
+def summarise(best: Floats, y: Ints, scores: Floats, reach: Floats) -> None:
+    """Fill in each row's scores, and its reach: the distance beyond which no candidate alters its rank."""
+    for i in range(len(best)):
+        for c in range(best.shape[1]):
+            scores[i, c] = _mean_with(best, i, c, np.inf)
+        reach[i] = _full_reach(best, scores, i, y[i])
+
+
+@kernel()
+def scores_with(best: Floats, distances: Floats) -> Floats:
+    """Entry (i, c) is row i's score under c once a row of class c lies at `distances[i]` from it."""
+    scores = np.empty(best.shape[:2])
+    for i in range(len(best)):
+        for c in range(best.shape[1]):
+            scores[i, c] = _mean_with(best, i, c, distances[i])
+    return scores
+
+
+@kernel()
+def _coarse(X: Floats, i: int, centre: Floats, out: np.ndarray, j: int) -> np.float32:
+    """Write centred row i down column j; return its squared length, less what round-off could add."""
+    length = 0.0
+    for f in range(X.shape[1]):
+        offset = X[i, f] - centre[f]
+        out[f, j] = offset
+        length += offset * offset
+    return np.float32(length * (1 - (X.shape[1] + 10) * 2e-7) if length < 1e30 else -np.inf)
+
+
+@kernel(fastmath={"contract"})
+def sweep(
+    X: Floats,
+    y: Ints,
+    best: Floats,
+    scores: Floats,
+    reach: Floats,
+    order: Ints,
+    new: Floats,
+    labels: Ints,
+    first: int,
+    nearest: Floats,
+    trying: bool,
+) -> Floats:
+    """Show the `new` rows, numbered from `first`, to each earlier row in `order`, which is sorted by class.
+
+    Each new row collects its neighbours in `nearest` and, if there are `labels`, becomes theirs. When
+    `trying`, the answer lists the changes it would cause under each label: trial, row, own score, rival.
+    Rows are screened a tile at a time by a single-precision lower bound; the few that pass are measured.
+    """
+    (m, d), classes, last = new.shape, best.shape[1], best.shape[2] - 1
+    padded = (d + 3) // 4 * 4
+    centre = np.empty(d)
+    for f in range(d):
+        low, middle, high = new[0, f], new[m // 2, f], new[m - 1, f]
+        centre[f] = max(min(low, middle), min(max(low, middle), high))
+    queries = np.zeros((padded, m), np.float32)
+    lengths = np.zeros(m, np.float32)
+    for step in range(m):
+        lengths[step] = _coarse(new, step, centre, queries, step)
+
+    tile = np.zeros((padded, _TILE), np.float32)
+    bars = np.zeros((classes + 1, _TILE), np.float32)
+    norms = np.zeros(_TILE, np.float32)
+    reaches = np.zeros(_TILE, np.float32)
+    bound = np.zeros(_TILE, np.float32)
+    passed = np.zeros(_TILE, np.uint8)
+    words = passed.view(np.uint64)
+    changes = [0.0 for _ in range(0)]
+    minus_two = np.float32(-2)
+
+    start = 0
+    while start < len(order):
+        own, size = y[order[start]], 0
+        while size < _TILE and start + size < len(order) and y[order[start + size]] == own:
+            i = order[start + size]
+            norms[size] = _coarse(X, i, centre, tile, size)
+            reaches[size] = _bar(reach[i] if trying else 0.0)
+            bars[classes, size] = -np.inf
+            for c in range(classes if len(labels) else 0):
+                bars[c, size] = _bar(best[i, c, last])
+            size += 1
+        live = 0
+        for step in range(m):
+            while live < size and order[start + live] < first + step:
+                live += 1
+            width = (live + 31) // 32 * 32
+            label = labels[step] if len(labels) else classes
+            length, bar = lengths[step], _bar(nearest[step, own, last])
+            for j in range(width):
+                bound[j] = norms[j] + length
+            for f4 in range(padded // 4):
+                f = 4 * f4
+                q0, q1 = minus_two * queries[f, step], minus_two * queries[f + 1, step]
+                q2, q3 = minus_two * queries[f + 2, step], minus_two * queries[f + 3, step]
+                for j in range(width):
+                    bound[j] = (
+                        bound[j]
+                        + q0 * tile[f, j]
+                        + q1 * tile[f + 1, j]
+                        + q2 * tile[f + 2, j]
+                        + q3 * tile[f + 3, j]
+                    )
+            for j in range(width):
+                limit = reaches[j] if reaches[j] > bar else bar
+                limit = bars[label, j] if bars[label, j] > limit else limit
+                passed[j] = not bound[j] >= limit  # an overflow's NaN passes
+            for word in range((live + 7) // 8):
+                if not words[word]:
+                    continue
+                for j in range(8 * word, min(8 * word + 8, live)):
+                    if (bound[j] >= bar) & (bound[j] >= reaches[j]) & (bound[j] >= bars[label, j]):
+                        continue
+                    i = order[start + j]
+                    distance = 0.0
+                    for f in range(d):
+                        distance += (X[i, f] - new[step, f]) ** 2
+                    distance = np.sqrt(distance)
+                    if distance < nearest[step, own, last]:
+                        _insert(nearest, step, own, distance)
+                        bar = _bar(nearest[step, own, last])
+                    for c in range(classes if trying and distance < reach[i] else 0):
+                        if distance >= best[i, c, last]:
+                            continue
+                        score, moved = scores[i, own], _mean_with(best, i, c, distance)
+                        if c != own and min(moved, scores[i, c]) > score * _SLACK:
+                            continue
+                        rival = _rival(scores, i, own, c)
+                        changes.append(float(step * classes + c))
+                        changes.append(float(i))
+                        changes.append(moved if c == own else score)
+                        changes.append(rival if c == own else min(rival, moved))
+                    if label < classes and distance < best[i, label, last]:
+                        _insert(best, i, label, distance)
+                        scores[i, label] = _mean_with(best, i, label, np.inf)
+                        if label == own or reach[i] == np.inf:
+                            reach[i] = _full_reach(best, scores, i, own)
+                        else:
+                            reach[i] = max(reach[i], _reach(best, scores, i, own, label))
+                        bars[label, j] = _bar(best[i, label, last])
+                        reaches[j] = _bar(reach[i] if trying else 0.0)
+        start += size
+    listed = np.empty(len(changes))
+    for at in range(len(changes)):
+        listed[at] = changes[at]
+    return listed

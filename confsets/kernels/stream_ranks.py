@@ -1,0 +1,121 @@
+"""Rank a block of trials from the changes they cause, without visiting the rows they leave alone."""
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel
+
+# Infinite scores are ranked as this, which leaves room for a band of ties on either side.
+LARGEST = np.finfo(np.float64).max / 2
+
+
+@kernel()
+def own_and_rival(scores: Floats, labels: Ints) -> Floats:
+    """(rows, 2): each row's score under its label, and its smallest under any other."""
+    pairs = np.empty((len(labels), 2))
+    for i in range(len(labels)):
+        rival = np.inf
+        for c in range(scores.shape[1]):
+            other = np.inf if c == labels[i] else scores[i, c]
+            rival = other if other < rival else rival
+        pairs[i, 0] = scores[i, labels[i]]
+        pairs[i, 1] = rival
+    return pairs
+
+
+@kernel()
+def _cell(edges: Floats, score: float) -> int:
+    """How many edges lie below the score, found without branches."""
+    score = max(score, -LARGEST)
+    score = min(score, LARGEST)
+    at, width = 0, len(edges)
+    while width > 1:
+        half = width >> 1
+        at += half * (edges[at + half - 1] < score)
+        width -= half
+    return at + (edges[at] < score)
+
+
+@kernel()
+def _tally(tree: Ints, group: int, cell: int, contested: int, amount: int) -> None:
+    while cell > 0:
+        tree[group, cell, 0] += amount
+        tree[group, cell, 1] += amount * contested
+        cell &= cell - 1
+
+
+@kernel()
+def count_above(
+    edges: Floats,
+    asked: Ints,
+    groups: Ints,
+    pools: Ints,
+    labels: Ints,
+    own: Floats,
+    contested: Ints,
+    held: int,
+    trials: Ints,
+    rows: Ints,
+) -> Ints:
+    """(2, 2, trials): how many rows, then how many contested ones, score above `edges[asked[side, trial]]`.
+
+    Row i is in `groups[i]`, negative if unranked, and a trial of label c counts the group `pools[c]`.
+    `own` and `contested` describe the `held` rows, then each trial's candidate, then each change.
+    If there are `labels`, each step's row joins under its own. The counts live in a Fenwick tree.
+    """
+    classes, n_trials, top = len(pools), asked.shape[1], len(edges)
+    tree = np.zeros((pools[classes - 1] + 1, top + 1, 2), np.int64)
+    cells = np.zeros(len(groups), np.int64)
+    flags = np.zeros(len(groups), np.int64)
+    for i in range(held):
+        if groups[i] >= 0:
+            cells[i], flags[i] = _cell(edges, own[i]), contested[i]
+            tree[groups[i], cells[i], 0] += 1
+            tree[groups[i], cells[i], 1] += flags[i]
+    for group in range(len(tree)):
+        for cell in range(top, 0, -1):
+            tree[group, cell & (cell - 1), 0] += tree[group, cell, 0]
+            tree[group, cell & (cell - 1), 1] += tree[group, cell, 1]
+
+    # Chain each trial's changes together; 0 ends a chain.
+    latest = np.zeros(n_trials, np.int64)
+    previous = np.zeros(len(trials), np.int64)
+    for change in range(len(trials)):
+        previous[change] = latest[trials[change]]
+        latest[trials[change]] = change + 1
+
+    counts = np.zeros((2, 2, n_trials), np.int64)
+    for step in range(n_trials // classes):
+        for c in range(classes):
+            trial = step * classes + c
+            for side in range(2):
+                at = asked[side, trial]
+                every = among_contested = 0
+                cell = at + 1
+                while cell <= top:
+                    every += tree[pools[c], cell, 0]
+                    among_contested += tree[pools[c], cell, 1]
+                    cell += cell & -cell
+                link = latest[trial]
+                while link:
+                    i, entry = rows[link - 1], held + n_trials + link - 1
+                    if groups[i] == pools[c]:
+                        was = cells[i] > at
+                        now = min(max(own[entry], -LARGEST), LARGEST) > edges[at]
+                        every += 1 * now - 1 * was
+                        among_contested += now * contested[entry] - was * flags[i]
+                    link = previous[link - 1]
+                counts[0, side, trial], counts[1, side, trial] = every, among_contested
+        if len(labels):
+            trial = step * classes + labels[step]
+            i, entry, link = held + step, held + trial, latest[trial]
+            while True:  # the new row, then each row it changes
+                cell = _cell(edges, own[entry])
+                if groups[i] >= 0 and (cell != cells[i] or contested[entry] != flags[i]):
+                    _tally(tree, groups[i], cells[i], flags[i], np.int64(-1))
+                    cells[i], flags[i] = cell, contested[entry]
+                    _tally(tree, groups[i], cell, flags[i], np.int64(1))
+                if not link:
+                    break
+                i, entry, link = rows[link - 1], held + n_trials + link - 1, previous[link - 1]
+    return counts

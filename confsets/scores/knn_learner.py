@@ -1,0 +1,139 @@
+"""The incremental learner behind the knn score for labelled rows."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.progress import showing
+from confsets.core.threads import map_blocks, thread_count
+from confsets.kernels.class_neighbours import scores_with, summarise, sweep
+from confsets.kernels.stream_ranks import own_and_rival
+from confsets.scores.batches import Trials
+from confsets.scores.labels import Change
+
+_NO_LABELS = np.empty(0, dtype=np.int64)
+# In nanoseconds: the longest block, so that Ctrl-C is heard, and the shortest that repays threads.
+_LONGEST_BLOCK = 1e8
+_THREADED_BLOCK = 2e6
+
+
+class _Proposal(NamedTuple):
+    changes: list[Change]
+    x: Floats
+
+
+class KnnLearner:
+    """The first `size` rows of each array are in use; the rest is room to grow."""
+
+    def __init__(self, X: Floats, y: Ints, classes: int, k: int) -> None:
+        self.size, self.classes, self.k = 0, classes, k
+        self.X, self.y = X[:0], y[:0]
+        self.best, self.table, self.reach = np.empty((0, classes, k)), np.empty((0, classes)), np.empty(0)
+        self.extend(X, y)
+
+    @property
+    def scores(self) -> Floats:
+        return self.table[: self.size]
+
+    @property
+    def row_cost(self) -> float:
+        return self.size * (0.1 + 0.025 * self.X.shape[1]) + 100.0 * self.classes * self.k
+
+    @property
+    def block_rows(self) -> int:
+        return max(1, min(max(128, self.size // 8), 1024, int(_LONGEST_BLOCK / self.row_cost)))
+
+    def with_room(self, rows: int) -> "KnnLearner":
+        other = copy.copy(self)
+        other._move(self.size + rows)
+        return other
+
+    def copy(self) -> "KnnLearner":
+        return self.with_room(0)
+
+    def propose(self, x: Floats) -> _Proposal:
+        distances = np.sqrt(np.square(self.X[: self.size] - x).sum(axis=1))
+        after = scores_with(self.best[: self.size], distances)
+        own = self._scores_of(self._show(self._by_class(0, self.size), x[None], _NO_LABELS, False)[0])[0]
+        changes = []
+        for label in range(self.classes):
+            rows = np.flatnonzero(after[:, label] != self.scores[:, label])
+            table = self.table[rows]
+            table[:, label] = after[rows, label]
+            changes.append(Change(rows, table, own))
+        return _Proposal(changes, x)
+
+    def add(self, proposal: Any, label: int) -> None:
+        self.extend(proposal.x[None], np.array([label]))
+
+    def extend(self, X: Floats, y: Ints) -> None:
+        self._reserve(len(X))
+        start = 0
+        while start < len(X):
+            block = slice(start, start + self.block_rows)
+            self._add_block(X[block], y[block], False)
+            start = block.stop
+
+    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
+        if y is None:
+            nearest, changes = self._show(self._by_class(0, self.size), X, _NO_LABELS, True)
+        else:
+            self._reserve(len(X))
+            nearest, changes = self._add_block(X, y, True)
+        own = self._scores_of(nearest)
+        trials, rows = changes.reshape(-1, 4)[:, :2].T.astype(np.int64, order="C")
+        labels = np.arange(own.size) % self.classes
+        candidates = own_and_rival(own.repeat(self.classes, axis=0), labels)
+        return Trials(candidates, trials, rows, changes.reshape(-1, 4)[:, 2:])
+
+    def _reserve(self, rows: int) -> None:
+        if self.size + rows > len(self.y):
+            self._move(max(self.size + rows, self.size * 5 // 4))
+
+    def _move(self, capacity: int) -> None:
+        for name in ("X", "y", "best", "table", "reach"):
+            old = getattr(self, name)
+            new = np.empty((capacity, *old.shape[1:]), old.dtype)
+            new[: self.size] = old[: self.size]
+            setattr(self, name, new)
+
+    def _by_class(self, start: int, stop: int) -> Ints:
+        narrow = self.y[start:stop].astype(np.min_scalar_type(self.classes))  # sorted in linear time
+        return start + np.argsort(narrow, kind="stable")
+
+    def _scores_of(self, nearest: Floats) -> Floats:
+        return scores_with(nearest, np.full(len(nearest), np.inf))
+
+    def _show(
+        self, order: Ints, X: Floats, y: Ints, trying: bool, within: float = np.inf
+    ) -> tuple[Floats, Floats]:
+        """X's neighbours among the rows in `order`, if nearer than `within`, and those rows' changes."""
+        nearest = np.full((len(X), self.classes, self.k), within)
+        held = (self.X, self.y, self.best, self.table, self.reach)
+        return nearest, sweep(*held, order, X, y, self.size, nearest, trying)
+
+    def _add_block(self, X: Floats, y: Ints, trying: bool) -> tuple[Floats, Floats]:
+        """A row's neighbours change only through later rows, so earlier rows are shared out among threads."""
+        block = slice(self.size, self.size + len(X))
+        # With every distance 0 the block's own rows serve as neighbours, yet cannot change.
+        self.X[block], self.y[block], self.best[block], self.reach[block] = X, y, 0, 0
+        order = self._by_class(0, block.stop)
+        cost = self.row_cost * len(X)
+        n_parts = min(thread_count(), int(cost / _THREADED_BLOCK))
+        if n_parts < 2:
+            nearest, earlier = self._show(order, X, y, trying)
+        else:
+            cuts = np.arange(n_parts + 1) * len(order) // n_parts
+            with showing(False):
+                shown = map_blocks(
+                    lambda a, b: self._show(order[cuts[a] : cuts[b]], X, y, trying), n_parts, _LONGEST_BLOCK
+                )
+            nearest = np.sort(np.concatenate([part[0] for part in shown], axis=2))[:, :, : self.k].copy()
+            earlier = np.concatenate([part[1] for part in shown])
+        self.best[block] = nearest
+        summarise(self.best[block], y, self.table[block], self.reach[block])
+        _, inside = self._show(self._by_class(block.start, block.stop), X, y, trying, within=0.0)
+        self.size = block.stop
+        return nearest, np.concatenate([earlier, inside])

@@ -1,0 +1,58 @@
+"""The learners of a stream: fitted when first needed, and kept with the state for the next call."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from confsets.core.arrays import Floats
+from confsets.scores.batches import BatchLearner, batched
+from confsets.scores.labels import LabelScore
+from confsets.stream.plan import Plan
+from confsets.stream.scaling import standardised
+from confsets.stream.state import StreamState
+
+# Beyond this many missing rows, a learner that adds one at a time is quicker refitted.
+_CATCH_UP = 8
+
+
+class Fit(NamedTuple):
+    score: LabelScore
+    pilot: int  # the scales come from this many first rows; 0 for raw features
+    size: int
+    learner: BatchLearner
+
+
+def fit_afresh(state: StreamState, score: LabelScore, rows: Floats) -> BatchLearner:
+    """A learner of the state's first rows, given in the units it is to use."""
+    labels = state.y[: len(rows)].copy()
+    return batched(score.start(np.array(rows), labels, len(state.classes), state.seed), labels)
+
+
+def learner_for(plan: Plan, score: LabelScore, pilot: int, size: int) -> BatchLearner:
+    """A learner of the state's first `size` rows. It is shared, so copy it before changing it."""
+    state = plan.state
+    for fit in list(state.fits):
+        if fit.score == score and fit.pilot == pilot and fit.size <= size and plan.options.scale != "all":
+            if fit.size == size:
+                return fit.learner
+            if size - fit.size <= _CATCH_UP or fit.learner.row_cost is not None:
+                learner = fit.learner.with_room(size - fit.size)
+                learner.extend(
+                    plan.features(score, state.X[fit.size : size], pilot), state.y[fit.size : size]
+                )
+                break
+    else:
+        learner = fit_afresh(state, score, plan.features(score, state.X[:size], pilot))
+    keep(plan, Fit(score, pilot, size, learner))
+    return learner
+
+
+def keep(plan: Plan, fit: Fit) -> None:
+    if plan.options.scale != "all":  # those units belong to one call
+        plan.state.fits[:] = [*(other for other in plan.state.fits if other.score != fit.score), fit]
+
+
+def augmented(state: StreamState, size: int, x: Floats) -> Floats:
+    """The first `size` rows and the candidate, standardised together."""
+    rows = np.concatenate([state.X[:size], x[None]])
+    return standardised(rows, rows)

@@ -1,0 +1,162 @@
+"""A stream's options: checked once, then carried by its state."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import pandas as pd
+
+from confsets import scores
+from confsets.core.options import read_choice, read_flag, read_level, read_levels
+from confsets.scores._conjugate import conjugate
+from confsets.scores.label_function import LabelFunction
+from confsets.scores.labels import LabelScore
+
+
+@dataclass(frozen=True, repr=False)
+class Default:
+    """An argument left out: the state's value applies if it has one, and otherwise this."""
+
+    value: Any
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+ALPHA: Any = Default(0.1)
+SCORE: Any = Default("knn")
+SCALE: Any = Default("online")
+OFF: Any = Default(False)
+_DEFAULTS = {"alpha": ALPHA, "score": SCORE, "scale": SCALE, "by_class": OFF, "smooth": OFF}
+
+
+@dataclass(frozen=True)
+class Options:
+    """Every option settled. `levels` has an entry for each set asked for, holding each class's alpha."""
+
+    levels: tuple[tuple[Fraction, ...], ...]
+    scores: tuple[Any, ...]
+    scale: str | None
+    by_class: bool
+    smooth: bool
+    acceptance: Any
+
+    @property
+    def fitted_scores(self) -> list[LabelScore]:
+        """The distinct scores that need a learner."""
+        bases = [base_of(score) for score in self.scores]
+        return [score for at, score in enumerate(bases) if score not in bases[:at]]
+
+    @property
+    def scaled(self) -> bool:
+        return self.scale is not None and any(score.needs_scaling for score in self.fitted_scores)
+
+
+def base_of(score: Any) -> LabelScore:
+    return score.score if isinstance(score, conjugate) else score
+
+
+def named_score(score: Any) -> Any:
+    """The built-in score that a name or a class stands for; anything else as it is."""
+    if isinstance(score, str):
+        score = getattr(scores, read_choice(score, "score", [n for n in scores.__all__ if n != "conjugate"]))
+    if not isinstance(score, type):
+        return score
+    try:
+        return score()
+    except TypeError:
+        raise ValueError(f"score {score.__name__} needs arguments; pass it configured") from None
+
+
+def read_score(score: Any) -> Any:
+    score = named_score(score)
+    if isinstance(score, conjugate):
+        return conjugate(read_score(score.score))
+    if isinstance(score, LabelScore):
+        return score
+    if hasattr(score, "pilot_size"):
+        raise ValueError(
+            f"score {type(score).__name__!r} is for unlabelled points; labelled rows take 'knn', 'forest', "
+            "'ridge', scores.estimator(model) or a function f(X, y)"
+        )
+    if hasattr(score, "fit"):
+        raise ValueError("score: wrap a scikit-learn classifier as scores.estimator(model)")
+    if not callable(score):
+        raise ValueError(f"score must be a name, a score from confsets.scores or a function, not {score!r}")
+    return LabelFunction(score)
+
+
+def _read_scores(score: Any) -> tuple[Any, ...]:
+    listed = score if isinstance(score, list | tuple) else [score]
+    if not listed:
+        raise ValueError("score is an empty list")
+    return tuple(read_score(entry) for entry in listed)
+
+
+def _read_alpha(alpha: Any, classes: pd.Index) -> tuple[tuple[Fraction, ...], ...]:
+    names = classes.tolist()
+    if isinstance(alpha, pd.Series) and not isinstance(alpha.index, pd.RangeIndex):
+        alpha = alpha.to_dict()
+    if not isinstance(alpha, Mapping):
+        return tuple((level,) * len(names) for level in read_levels(alpha))
+    # Names are matched as text too, since R's and JSON's can be nothing else.
+    levels = [alpha.get(name, alpha.get(str(name))) for name in names]
+    if len(alpha) != len(names) or any(level is None for level in levels):
+        raise ValueError(f"alpha must give a level for each of the classes {names}, not for {list(alpha)}")
+    return (tuple(read_level(level) for level in levels),)
+
+
+def _read(name: str, value: Any, classes: pd.Index) -> Any:
+    match name:
+        case "alpha":
+            return _read_alpha(value, classes)
+        case "score":
+            return _read_scores(value)
+        case "scale":
+            return read_choice(value, name, ("online", "all", None))
+        case "acceptance":
+            if not callable(value):
+                raise ValueError(f"acceptance must be a function of (vectors, alpha), not {value!r}")
+            return value
+    return read_flag(value, name)
+
+
+def _same(held: Any, given: Any) -> bool:
+    if isinstance(held, tuple):
+        return len(held) == len(given) and all(map(_same, held, given))
+    # A saved model no longer equals its original, but prints like it.
+    return bool(held == given or (hasattr(held, "model") and repr(held) == repr(given)))
+
+
+def merge_options(held: dict[str, Any], given: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
+    """A state's options with those of a call, which may add to them but not contradict them."""
+    merged = dict(held)
+    for name, value in given.items():
+        if isinstance(value, Default) or (name == "acceptance" and value is None):
+            continue
+        read = _read(name, value, classes)
+        if not _same(merged.setdefault(name, read), read):
+            raise ValueError(
+                f"{name}={value!r} contradicts the state, which carries another {name}; leave it out, or "
+                "start a new stream"
+            )
+    return merged
+
+
+def with_defaults(chosen: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
+    unset = {name: default.value for name, default in _DEFAULTS.items() if name not in chosen}
+    return merge_options(chosen, unset, classes)
+
+
+def settle(chosen: dict[str, Any]) -> Options:
+    """Complete options, checked against each other."""
+    flags = chosen["by_class"], chosen["smooth"]
+    options = Options(chosen["alpha"], chosen["score"], chosen["scale"], *flags, chosen.get("acceptance"))
+    if len(set(options.levels[0])) > 1 and not options.by_class:
+        raise ValueError("alpha gives each class its own level, which needs by_class=True")
+    if options.acceptance is None and (len(options.scores) > 1 or isinstance(options.scores[0], conjugate)):
+        raise ValueError(
+            "score: a list of scores or a conjugate needs conformal_predict_stream's acceptance="
+        )
+    return options

@@ -1,0 +1,279 @@
+"""The public functions of a classified stream."""
+
+from dataclasses import replace
+from typing import Any
+
+from confsets.core.features import label_codes, read_labels
+from confsets.core.progress import showing
+from confsets.stream.engine import check_rows, predict
+from confsets.stream.options import ALPHA, OFF, SCALE, SCORE, settle, with_defaults
+from confsets.stream.result import StreamResult
+from confsets.stream.state import Call, StreamState, read_call
+
+
+def conjugate_predict_stream(
+    X: Any,
+    y: Any = None,
+    *,
+    alpha: Any = ALPHA,
+    score: Any = SCORE,
+    classes: Any = None,
+    scale: str | None = SCALE,
+    by_class: bool = OFF,
+    state: StreamState | None = None,
+    smooth: bool = OFF,
+    tau: Any = None,
+    rng: Any = None,
+    progress: bool | None = None,
+) -> StreamResult:
+    """Classify rows one after another, refusing to decide when that is what it takes to bound the error.
+
+    Each row gets a set of labels from the rows before it, and is then learnt. If the rows are exchangeable,
+    each set lacks the true label with probability at most `alpha`. The conjugate rule (Kocak, Erkip and
+    Shasha, 2016) always keeps a label that fits the row better than any other, and ranks the rest only
+    among rows that another label fits as well as their own. It refuses far less than the classical rule.
+
+    With the default score, step t takes time in proportion to t, and memory is linear in the rows.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame
+        The rows in order of arrival. Columns may be numeric, boolean or categorical.
+    y : array-like or None
+        Their labels, matched by position. None predicts every row from `state` and learns nothing.
+    alpha : float, sequence or mapping, default 0.1
+        The error rate allowed: 0.1 is 90% coverage. Several give nested sets. With `by_class`, a mapping
+        gives each class its own level.
+    score : str, score or function, default "knn"
+        "knn", "forest", "ridge", a score from `confsets.scores`, or a function `f(X, y)` of scaled rows and
+        label codes 0, 1, ... whose entry (i, c) is how strange row i is under class c, given the other rows.
+    classes : sequence, optional
+        Every possible label. By default a categorical's categories, else the labels in the first call.
+    scale : {"online", "all", None}, default "online"
+        "online" standardises the columns without looking ahead. "all" standardises the whole input at once
+        and cannot be resumed. None leaves them alone.
+    by_class : bool, default False
+        Bound the error within each class. Otherwise the bound is over all rows, and a rare class may
+        bear most of the errors.
+    state : StreamState, optional
+        Continue from `learn` or an earlier result's `.state`. Options left out are the state's, and one
+        that contradicts it is an error. Any cut of a stream into calls gives the same numbers.
+    smooth : bool, default False
+        Break ties at random, so that no error allowance is left unused by ties.
+    tau : float or array-like, optional
+        The tie-breaking weights themselves, in [0, 1]: one for all rows or one for each.
+    rng : int or numpy.random.Generator, optional
+        Seeds smoothing and random scores when the stream starts; its state then carries the seeds.
+    progress : bool, optional
+        Show a progress bar. By default, long calls do on a terminal.
+
+    Returns
+    -------
+    StreamResult
+        With `pvalues`, `sets()`, `steps`, `summary`, `class_summary`, `state` and `plot()`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import confsets as cs
+    >>> rng = np.random.default_rng(0)
+    >>> y = rng.integers(2, size=500)
+    >>> X = rng.normal(size=(500, 2)) + 2 * y[:, None]
+    >>> result = cs.conjugate_predict_stream(X, y, alpha=0.05)
+    >>> cs.conjugate_predict_stream([[-1, 0], [3, 2]], None, state=result.state).sets()
+           0      1
+    0   True  False
+    1  False   True
+    """
+    given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
+    with showing(progress):
+        return predict(_resume(X, y, state, classes, rng, **given), "conjugate", tau, rng)
+
+
+def conformal_predict_stream(
+    X: Any,
+    y: Any = None,
+    *,
+    acceptance: Any = None,
+    alpha: Any = ALPHA,
+    score: Any = SCORE,
+    classes: Any = None,
+    scale: str | None = SCALE,
+    by_class: bool = OFF,
+    state: StreamState | None = None,
+    smooth: bool = OFF,
+    tau: Any = None,
+    rng: Any = None,
+    progress: bool | None = None,
+) -> StreamResult:
+    """Classify rows one after another by the classical conformal rule, or by your own acceptance set.
+
+    A label is kept when the row, under that label, is not among the strangest `alpha` of the rows so far.
+    If the rows are exchangeable, each set lacks the true label with probability at most `alpha`, and
+    exactly `alpha` when smoothed. With `acceptance` the bound holds whatever shape the acceptance set has.
+
+    The cost is that of `conjugate_predict_stream`. `acceptance` is called for each step, label and level.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame
+        The rows in order of arrival. Columns may be numeric, boolean or categorical.
+    y : array-like or None
+        Their labels, matched by position. None predicts every row from `state` and learns nothing.
+    acceptance : function, optional
+        `acceptance(vectors, alpha)` gets the ranked rows' scores, a column for each entry of `score`, and
+        returns 0 (interior), 1 (boundary) or 2 (outside) for each row, whatever their order. An interior
+        candidate is kept, and any other is ranked by these codes. Such a result has no p-values.
+    alpha : float, sequence or mapping, default 0.1
+        The error rate allowed: 0.1 is 90% coverage. With `by_class`, a mapping gives each class its own.
+    score : str, score, function or list, default "knn"
+        As in `conjugate_predict_stream`. With `acceptance`, a list of them, which may include
+        `scores.conjugate(score)`.
+    classes : sequence, optional
+        Every possible label. By default a categorical's categories, else the labels in the first call.
+    scale : {"online", "all", None}, default "online"
+        Standardise the columns without looking ahead, over the whole input, or not at all.
+    by_class : bool, default False
+        Bound the error within each class, not only over all rows.
+    state : StreamState, optional
+        Continue from `learn` or an earlier result's `.state`, with its options.
+    smooth : bool, default False
+        Break ties at random.
+    tau : float or array-like, optional
+        The tie-breaking weights themselves, in [0, 1]: one for all rows or one for each.
+    rng : int or numpy.random.Generator, optional
+        Seeds smoothing and random scores when the stream starts; its state then carries the seeds.
+    progress : bool, optional
+        Show a progress bar. By default, long calls do on a terminal.
+
+    Returns
+    -------
+    StreamResult
+        With `pvalues`, `sets()`, `steps`, `summary`, `class_summary`, `state` and `plot()`.
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> X = [0.0, 5.0, 0.2, 5.3, 0.5, 5.4, 0.1]
+    >>> result = cs.conformal_predict_stream(X, list("abababa"), alpha=0.2)
+    >>> result.pvalues.tail(1).round(3)
+         a      b
+    6  1.0  0.429
+    """
+    given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
+    with showing(progress):
+        return predict(
+            _resume(X, y, state, classes, rng, acceptance=acceptance, **given), "conformal", tau, rng
+        )
+
+
+def learn(
+    X: Any,
+    y: Any,
+    *,
+    state: StreamState | None = None,
+    acceptance: Any = None,
+    alpha: Any = ALPHA,
+    score: Any = SCORE,
+    classes: Any = None,
+    scale: str | None = SCALE,
+    by_class: bool = OFF,
+    smooth: bool = OFF,
+    rng: Any = None,
+) -> StreamState:
+    """Add labelled rows to a stream without predicting them.
+
+    The guarantee of later predictions holds if the rows come in order of arrival or in random order, and
+    if which labels arrive does not depend on the rows or the predictions (with `by_class` it may depend
+    on the class). For a table that may be sorted, use `classify`. The score is fitted at the next
+    prediction, so this call only copies the rows. An option not given here may be given then.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame
+        The rows. Columns may be numeric, boolean or categorical.
+    y : array-like
+        Their labels, matched by position.
+    state : StreamState, optional
+        The stream to add to; it is not changed. By default a new one.
+    acceptance : function, optional
+        As in `conformal_predict_stream`.
+    alpha : float, sequence or mapping, default 0.1
+        The error rate allowed in later predictions.
+    score : str, score, function or list, default "knn"
+        As in `conjugate_predict_stream`.
+    classes : sequence, optional
+        Every possible label. By default a categorical's categories, else the labels in the first call.
+    scale : {"online", None}, default "online"
+        Standardise the columns without looking ahead, or not at all.
+    by_class : bool, default False
+        Bound the error within each class, not only over all rows.
+    smooth : bool, default False
+        Break ties at random.
+    rng : int or numpy.random.Generator, optional
+        Seeds smoothing and random scores when the stream starts.
+
+    Returns
+    -------
+    StreamState
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> state = cs.learn([0.0, 5.0, 0.2, 5.3], ["low", "high", "low", "high"])
+    >>> cs.learn([0.4], ["low"], state=state)
+    <stream state: 5 rows of 2 classes>
+    """
+    given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
+    call = _resume(X, y, state, classes, rng, acceptance=acceptance, **given)
+    if call.state.options.get("scale") == "all":
+        raise ValueError("scale='all' needs the whole input at once, so it cannot be used with learn")
+    return learnt(call)
+
+
+def learnt(call: Call) -> StreamState:
+    if call.y is None:
+        raise ValueError("y is None; only labelled rows can be learnt")
+    state = call.state.extended(call.X, call.y)
+    check_rows(state, settle(with_defaults(state.options, state.classes)), call)
+    return state
+
+
+def evaluate(result: StreamResult, y: Any) -> StreamResult:
+    """Score predictions against labels that came later.
+
+    The sets and the state stay as they were: pass the labels to `learn` as well to learn from them.
+
+    Parameters
+    ----------
+    result : StreamResult
+        Predictions made with `y=None`, or by `classify`.
+    y : array-like
+        The true label of each of its rows, matched by position.
+
+    Returns
+    -------
+    StreamResult
+        The same predictions, with labels and error rates filled in.
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> state = cs.learn([0, 5, 0.2, 5.3, 0.5, 5.4] * 3, ["low", "high"] * 9)
+    >>> result = cs.conjugate_predict_stream([0.3, 5.1], None, state=state)
+    >>> cs.evaluate(result, ["low", "low"]).steps["error"].tolist()
+    [False, True]
+    """
+    if not isinstance(result, StreamResult):
+        raise ValueError(
+            f"result must be the result of a stream or of classify, not a {type(result).__name__}"
+        )
+    labels = read_labels(y, len(result.index), against="the result")
+    return replace(result, labels=label_codes(labels, result.state.classes))
+
+
+def _resume(X: Any, y: Any, state: Any, classes: Any, rng: Any, **given: Any) -> Call:
+    call = read_call(X, y, state, classes, rng, **given)
+    if state is not None and call.state.options.get("scale") == "all":
+        raise ValueError("scale='all' standardises one whole input, so it cannot be resumed from a state")
+    return call

@@ -1,0 +1,129 @@
+"""What a stream has learnt, and how a call's rows and options join it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.features import Encoding, classes_of, label_codes, read_classes, read_features, read_labels
+from confsets.core.randomness import generator
+from confsets.core.record import saved
+from confsets.core.warnings import warn
+from confsets.stream.options import merge_options
+
+_MOST_CLASSES = 2000
+
+
+@saved("stream_state")
+@dataclass(frozen=True, eq=False, repr=False)
+class StreamState:
+    """The rows a stream has learnt, with its classes, encodings and options. Pass it as `state=`.
+
+    No call changes a state, so one state can be continued in several ways. It holds the raw rows.
+
+    Attributes
+    ----------
+    n : int
+        The number of rows learnt.
+    classes : pandas.Index
+        The class labels.
+    """
+
+    X: Floats
+    y: Ints
+    classes: pd.Index
+    encoding: Encoding
+    options: dict[str, Any]
+    seed: int
+    tau_seed: int
+    seeded: bool
+    tau: float | None = None
+
+    @property
+    def n(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def fits(self) -> list[Any]:
+        """Learners that hold these rows or the first of them. Whoever would change one copies it."""
+        return []
+
+    def __repr__(self) -> str:
+        return f"<stream state: {self.n:,} rows of {len(self.classes)} classes>"
+
+    def changed(self, **fields: Any) -> "StreamState":
+        """A state of the same rows, which shares this one's fits."""
+        state = replace(self, **fields)
+        state.__dict__["fits"] = self.fits
+        return state
+
+    def extended(self, X: Floats, y: Ints) -> "StreamState":
+        state = replace(self, X=np.concatenate([self.X, X]), y=np.concatenate([self.y, y]))
+        state.fits.extend(self.fits)
+        return state
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call's checked rows, and the state before them with the call's options merged in."""
+
+    state: StreamState
+    X: Floats
+    y: Ints | None
+    index: pd.Index
+
+
+def read_call(X: Any, y: Any, state: Any, classes: Any, rng: Any, name: str = "X", **given: Any) -> Call:
+    if state is None:
+        rows, index, encoding = read_features(X, name)
+        if not len(rows):
+            raise ValueError(f"{name} has no rows")
+    elif not isinstance(state, StreamState):
+        raise ValueError(
+            f"state must come from learn() or a result's .state, not be a {type(state).__name__}"
+        )
+    else:
+        rows, index = state.encoding.encode(X, name)
+    labels = None if y is None else read_labels(y, len(rows), against=name)
+    if state is None:
+        state = empty_state(encoding, _first_classes(labels, classes), rng)
+    elif classes is not None and read_classes(classes).tolist() != state.classes.tolist():
+        raise ValueError(f"classes contradicts the state, whose classes are {state.classes.tolist()}")
+    codes = None if labels is None else label_codes(labels, state.classes)
+    return Call(state.changed(options=merge_options(state.options, given, state.classes)), rows, codes, index)
+
+
+def empty_state(encoding: Encoding, classes: pd.Index, rng: Any) -> StreamState:
+    tau_seed, seed = generator(rng).integers(2**53, size=2).tolist()
+    rows, labels = np.empty((0, encoding.width)), np.empty(0, dtype=np.int64)
+    return StreamState(
+        rows, labels, classes, encoding, {}, 0 if rng is None else seed, tau_seed, rng is not None
+    )
+
+
+def _first_classes(labels: pd.Series | None, classes: Any) -> pd.Index:
+    if classes is not None:
+        known = read_classes(classes)
+    elif labels is None:
+        raise ValueError("y=None predicts from what has been learnt, so it needs state=")
+    else:
+        known = classes_of(labels)
+    if len(known) < 2:
+        raise ValueError(
+            f"a stream needs at least two classes, not {known.tolist()}; name them all in classes="
+        )
+    if len(known) > _MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(known):,} classes and the limit is {_MOST_CLASSES:,}; is it a measurement?"
+        )
+    if classes is None and labels is not None and not isinstance(labels.dtype, pd.CategoricalDtype):
+        lone = labels.drop_duplicates(keep=False).tolist()
+        if lone:
+            warn(
+                f"y: the class {lone[0]!r} has a single row, so other classes may not have appeared yet, and "
+                "a label never seen cannot be covered. Name every class in classes=."
+            )
+    return known

@@ -1,0 +1,114 @@
+"""Every path of the engine gives the numbers of the paper's definitions."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import confsets as cs
+from confsets.scores import knn_learner
+from tests import naive
+from tests.stream.data import RULES, SHAPES, labelled
+
+pytestmark = pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("scale", ["online", "all", None])
+@pytest.mark.parametrize(("rule", "classes", "by_class"), [("conjugate", 3, False), ("conformal", 2, True)])
+def test_pvalues(shape, scale, rule, classes, by_class):
+    X, y = labelled(shape, 280, classes=classes)
+    tau = np.random.default_rng(1).random(len(y))
+    steps = [*range(24), *range(24, 280, 23), 127, 128, 129, 255, 256, 257]
+    options = {"scale": scale, "by_class": by_class}
+    expected = naive.stream_pvalues(X, y, classes, rule, tau=tau, steps=steps, **options)
+    np.testing.assert_allclose(
+        RULES[rule](X, y, tau=tau, **options).pvalues.iloc[steps], expected, rtol=1e-12
+    )
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_k_with_rare_and_absent_classes(seed):
+    k, classes, by_class = [1, 2, 9][seed % 3], 3 + seed % 4, seed % 5 == 0
+    X, y = labelled(SHAPES[seed // 4], 45, d=1 + seed % 7, classes=classes - 1, seed=seed)
+    options = {"scale": None, "by_class": by_class}
+    result = cs.conjugate_predict_stream(X, y, score=cs.scores.knn(k), classes=range(classes), **options)
+    expected = naive.stream_pvalues(
+        X, y, classes, "conjugate", table=lambda *bag: naive.knn_table(*bag, k=k), **options
+    )
+    np.testing.assert_allclose(result.pvalues, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_long_stream_on_threads(shape, monkeypatch):
+    X, y = labelled(shape, 1100, d=2)
+    alone = cs.conjugate_predict_stream(X, y).pvalues
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setattr(knn_learner, "_THREADED_BLOCK", 1)
+    assert cs.conjugate_predict_stream(X, y).pvalues.equals(alone)
+    steps = [700, 1023, 1024, 1099]
+    np.testing.assert_allclose(alone.iloc[steps], naive.stream_pvalues(X, y, 2, "conjugate", steps=steps))
+
+
+@pytest.mark.parametrize("size", [1e-140, 1e-30, 1e-20, 1e17, 1e25, 1e140])
+def test_single_precision_screen_loses_no_neighbour(size):
+    X, y = labelled("heavy-tailed", 150)
+    X[::7] += 1e5  # near neighbours far from any centre
+    expected = naive.stream_pvalues(X, y, 2, "conjugate", scale=None, steps=range(120, 150))
+    np.testing.assert_allclose(cs.conjugate_predict_stream(X * size, y, scale=None).pvalues[120:], expected)
+
+
+@pytest.mark.parametrize(
+    ("alpha", "by_class"), [(Fraction(1, 125), False), (Fraction(1, 200), False), (Fraction(1, 40), True)]
+)
+def test_pilots_shrink_or_wait(alpha, by_class):
+    X, y = labelled("continuous", 290)
+    steps = range(120, 290, 5)
+    assert any(naive.pilot_size(y[:t], alpha, by_class) != naive.pilot_size(y[:t], 0.5, False) for t in steps)
+    expected = naive.stream_pvalues(X, y, 2, "conformal", steps=steps, alpha=alpha, by_class=by_class)
+    result = cs.conformal_predict_stream(X, y, alpha=[0.3, alpha], by_class=by_class)
+    np.testing.assert_allclose(result.pvalues.iloc[steps], expected)
+
+
+@pytest.mark.parametrize("shape", ["continuous", "tied", "duplicates"])
+@pytest.mark.parametrize("rule", RULES)
+def test_sets_are_the_papers_acceptance_sets(shape, rule):
+    X, y = labelled(shape, 45)
+    levels = [Fraction(1, 10), Fraction(1, 4)]
+    for tau in (np.random.default_rng(2).random(45), np.ones(45)):
+        result = RULES[rule](X, y, alpha=levels, tau=tau, scale="all")
+        for t, label, level in np.ndindex(45, 2, 2):
+            pairs, epsilon = naive.vectors(X, y, t, label, 2, scale="all"), levels[level]
+            paper = naive.algorithm_2(
+                naive.acceptance_codes(pairs, epsilon, rule == "conjugate"), epsilon, tau[t]
+            )
+            if result.kept[level, t, label] != paper:  # the paper also keeps p = alpha
+                assert paper
+                assert result.p[t, label] == float(epsilon)
+
+
+@pytest.mark.parametrize("n", [3, 60, 200])
+@pytest.mark.parametrize("shape", ["continuous", "tied"])
+def test_rows_predicted_without_learning(n, shape):
+    X, y = labelled(shape, n + 12, classes=3)
+    result = cs.conjugate_predict_stream(X[n:], None, state=cs.learn(X[:n], y[:n], classes=range(3)))
+    expected = [naive.stream_pvalues(np.vstack([X[:n], x]), y, 3, "conjugate", steps=[n])[0] for x in X[n:]]
+    np.testing.assert_allclose(result.pvalues, expected)
+    assert result.state.n == n
+    assert (result.steps["t"] == n + 1).all()
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("by_class", [False, True])
+def test_a_function_as_score(rule, by_class):
+    X, y = labelled("tied", 150, classes=3)
+    built_in = RULES[rule](X, y, by_class=by_class)
+    written = RULES[rule](X, y, by_class=by_class, score=lambda X, y: naive.knn_table(X, y, 3))
+    assert written.pvalues.equals(built_in.pvalues)
+    assert written.steps.equals(built_in.steps)
+
+
+def test_credibility_is_the_largest_classical_pvalue():
+    X, y = labelled("continuous", 40)
+    expected = naive.stream_pvalues(X, y, 2, "conformal").max(axis=1)
+    np.testing.assert_allclose(cs.conjugate_predict_stream(X, y).steps["credibility"], expected)
