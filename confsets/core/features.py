@@ -78,6 +78,8 @@ def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encodin
                 f"{name}: {column_name(frame.columns, at, has_names(frame))} holds numbers with decimal "
                 "commas as categories; read the file with the right decimal mark"
             )
+    if len(frame) == 0:
+        raise ValueError(f"{name} has no rows")
     encoding = Encoding(frame.columns, has_names(frame), categories)
     return *encoding.encode(frame, name), encoding
 

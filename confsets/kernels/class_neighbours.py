@@ -222,3 +222,44 @@ def sweep(
     for at in range(len(changes)):
         listed[at] = changes[at]
     return listed
+
+
+@kernel(fastmath={"contract"})
+def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k: int, pairs: Floats) -> None:
+    """Fill `pairs[s, c, i]` with row i's own score and rival when row `history[s]` of sample s has label c.
+
+    Every distance is measured and merged in without a branch, which is quickest for a few hundred rows.
+    """
+    most, d = samples.shape[1:]
+    columns, squares = np.zeros((d, most)), np.zeros(most)
+    nearest, best = np.zeros((classes, k, most)), np.zeros((most, classes, k))
+    scores = np.zeros((most, classes))
+    for s in range(len(samples)):
+        n = history[s]
+        for i in range(n + 1):
+            for f in range(d):
+                columns[f, i] = samples[s, i, f]
+        nearest.fill(np.inf)
+        for j in range(n + 1):
+            squares.fill(0.0)
+            for f in range(d):
+                at = columns[f, j]
+                for i in range(n + 1):
+                    squares[i] += (columns[f, i] - at) ** 2
+            squares[j] = np.inf
+            for place in range(k if j < n else 0):  # the candidate's distances stay in `squares`
+                own = y[j]
+                for i in range(n + 1):
+                    held, square = nearest[own, place, i], squares[i]
+                    nearest[own, place, i] = held if held < square else square
+                    squares[i] = square if held < square else held
+        for i in range(n + 1):
+            for c in range(classes):
+                for place in range(k):
+                    best[i, c, place] = np.sqrt(nearest[c, place, i])
+                scores[i, c] = _mean_with(best, i, c, np.inf)
+            for c in range(classes):
+                own = y[i] if i < n else c
+                moved, rival = _mean_with(best, i, c, np.sqrt(squares[i])), _rival(scores, i, own, c)
+                pairs[s, c, i, 0] = moved if c == own else scores[i, own]
+                pairs[s, c, i, 1] = rival if c == own else min(rival, moved)

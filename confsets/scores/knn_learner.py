@@ -8,7 +8,7 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import showing
 from confsets.core.threads import map_blocks, thread_count
-from confsets.kernels.class_neighbours import scores_with, summarise, sweep
+from confsets.kernels.class_neighbours import scores_with, small_sample_pairs, summarise, sweep
 from confsets.kernels.stream_ranks import own_and_rival
 from confsets.scores.batches import Trials
 from confsets.scores.labels import Change
@@ -87,6 +87,10 @@ class KnnLearner:
         labels = np.arange(own.size) % self.classes
         candidates = own_and_rival(own.repeat(self.classes, axis=0), labels)
         return Trials(candidates, trials, rows, changes.reshape(-1, 4)[:, 2:])
+
+    def small_sample_pairs(self, samples: Floats, history: Ints, y: Ints, pairs: Floats) -> None:
+        """A short cut for `stream.pairs.augmented_pairs`, in place of a fresh learner for each sample."""
+        small_sample_pairs(samples, history, y, self.classes, min(self.k, samples.shape[1]), pairs)
 
     def _reserve(self, rows: int) -> None:
         if self.size + rows > len(self.y):

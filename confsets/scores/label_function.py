@@ -14,7 +14,8 @@ from confsets.scores.labels import Change, Learner
 @saved("label_function")
 @dataclass(frozen=True, repr=False)
 class LabelFunction:
-    function: Callable[[Floats, Ints], Any]
+    function: Callable[..., Any]
+    takes_labels: bool = True  # otherwise it is `f(points)`, and the rows are all of one class
 
     needs_scaling: ClassVar[bool] = True
     row_limit: ClassVar[int | None] = None
@@ -24,18 +25,22 @@ class LabelFunction:
 
     def table(self, X: Floats, y: Ints, classes: int) -> Floats:
         """The function's answer, checked."""
-        table = np.array(self.function(X.copy(), y.copy()), dtype=float, order="C")
-        if table.shape != (len(X), classes):
+        if self.takes_labels:
+            answer, shape = self.function(X.copy(), y.copy()), (len(X), classes)
+        else:
+            answer, shape = self.function(X.copy()), (len(X),)  # type: ignore[assignment]
+        table = np.array(answer, dtype=float, order="C", ndmin=1)
+        if table.shape != shape:
+            wanted = "row and class" if self.takes_labels else "row"
             raise ValueError(
-                "score: the function must return a row for each row and a column for each class, "
-                f"{(len(X), classes)} here, not {table.shape}"
+                f"score: the function must score each {wanted}: shape {shape}, not {table.shape}"
             )
         if np.isnan(table).any():
             raise ValueError(
                 f"score: the function returned NaN on {len(X)} row(s); where it has no answer, as for a "
                 "class with no other row, it may return inf"
             )
-        return table
+        return table.reshape(len(X), classes)
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> Learner:
         return _Refitted(self, X, y, classes)

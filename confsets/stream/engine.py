@@ -9,6 +9,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.randomness import generator, read_tau
 from confsets.core.rank import accepted, p_values
 from confsets.core.warnings import SmallSampleWarning, warn
+from confsets.kernels.standardise import LIMIT, standardised
 from confsets.scores.label_function import LabelFunction
 from confsets.scores.symmetry import check_symmetric
 from confsets.stream.acceptance import accept_stream
@@ -16,7 +17,6 @@ from confsets.stream.options import Options, settle, with_defaults
 from confsets.stream.plan import Plan
 from confsets.stream.ranks import rank_stream
 from confsets.stream.result import StreamResult
-from confsets.stream.scaling import LIMIT, standardised
 from confsets.stream.state import Call, StreamState
 
 # A user's function is checked on at most this many rows, in each call until the stream holds as many.
@@ -56,6 +56,15 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
                 greater[:, c], equal[:, c], totals[:, c], level, 1 if taus is None else taus
             )
     return result(kept, ranks.own, p_values(greater, equal, totals, weight), credibility)
+
+
+def learnt(call: Call) -> StreamState:
+    """The state after a call's labelled rows, with nothing fitted yet."""
+    if call.y is None:
+        raise ValueError("y is None; only labelled rows can be learnt")
+    state = call.state.extended(call.X, call.y)
+    check_rows(state, settle(with_defaults(state.options, state.classes)), call)
+    return state
 
 
 def smoothing_draws(seed: int, first: int, n: int) -> Floats:

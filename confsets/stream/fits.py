@@ -8,7 +8,6 @@ from confsets.core.arrays import Floats
 from confsets.scores.batches import BatchLearner, batched
 from confsets.scores.labels import LabelScore
 from confsets.stream.plan import Plan
-from confsets.stream.scaling import standardised
 from confsets.stream.state import StreamState
 
 # Beyond this many missing rows, a learner that adds one at a time is quicker refitted.
@@ -50,9 +49,3 @@ def learner_for(plan: Plan, score: LabelScore, pilot: int, size: int) -> BatchLe
 def keep(plan: Plan, fit: Fit) -> None:
     if plan.options.scale != "all":  # those units belong to one call
         plan.state.fits[:] = [*(other for other in plan.state.fits if other.score != fit.score), fit]
-
-
-def augmented(state: StreamState, size: int, x: Floats) -> Floats:
-    """The first `size` rows and the candidate, standardised together."""
-    rows = np.concatenate([state.X[:size], x[None]])
-    return standardised(rows, rows)

@@ -129,18 +129,20 @@ def _same(held: Any, given: Any) -> bool:
     return bool(held == given or (hasattr(held, "model") and repr(held) == repr(given)))
 
 
+def carried(options: dict[str, Any], name: str, checked: Any, given: Any) -> None:
+    """Put a call's option among a state's, which it may add to but not contradict."""
+    if not _same(options.setdefault(name, checked), checked):
+        raise ValueError(
+            f"{name}={given!r} contradicts the state, which carries another {name}; leave it out, or start "
+            "a new stream"
+        )
+
+
 def merge_options(held: dict[str, Any], given: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
-    """A state's options with those of a call, which may add to them but not contradict them."""
     merged = dict(held)
     for name, value in given.items():
-        if isinstance(value, Default) or (name == "acceptance" and value is None):
-            continue
-        read = _read(name, value, classes)
-        if not _same(merged.setdefault(name, read), read):
-            raise ValueError(
-                f"{name}={value!r} contradicts the state, which carries another {name}; leave it out, or "
-                "start a new stream"
-            )
+        if not (isinstance(value, Default) or (name == "acceptance" and value is None)):
+            carried(merged, name, _read(name, value, classes), value)
     return merged
 
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.rank import rows_needed
+from confsets.kernels.standardise import standardised
 from confsets.scores.labels import LabelScore
 from confsets.stream.options import Options
-from confsets.stream.scaling import pilot_sizes, standardised
+from confsets.stream.pilots import pilot_sizes
 from confsets.stream.state import StreamState
 
 

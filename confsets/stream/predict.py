@@ -5,8 +5,8 @@ from typing import Any
 
 from confsets.core.features import label_codes, read_labels
 from confsets.core.progress import showing
-from confsets.stream.engine import check_rows, predict
-from confsets.stream.options import ALPHA, OFF, SCALE, SCORE, settle, with_defaults
+from confsets.stream.engine import learnt, predict
+from confsets.stream.options import ALPHA, OFF, SCALE, SCORE
 from confsets.stream.result import StreamResult
 from confsets.stream.state import Call, StreamState, read_call
 
@@ -158,7 +158,7 @@ def conformal_predict_stream(
     >>> result = cs.conformal_predict_stream(X, list("abababa"), alpha=0.2)
     >>> result.pvalues.tail(1).round(3)
          a      b
-    6  1.0  0.429
+    6  1.0  0.143
     """
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
     with showing(progress):
@@ -229,14 +229,6 @@ def learn(
     if call.state.options.get("scale") == "all":
         raise ValueError("scale='all' needs the whole input at once, so it cannot be used with learn")
     return learnt(call)
-
-
-def learnt(call: Call) -> StreamState:
-    if call.y is None:
-        raise ValueError("y is None; only labelled rows can be learnt")
-    state = call.state.extended(call.X, call.y)
-    check_rows(state, settle(with_defaults(state.options, state.classes)), call)
-    return state
 
 
 def evaluate(result: StreamResult, y: Any) -> StreamResult:

@@ -7,13 +7,14 @@ import numpy as np
 
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.progress import progress_bar
-from confsets.core.rank import tie_band
+from confsets.core.rank import count_augmented, tie_band
 from confsets.core.threads import map_blocks
 from confsets.kernels.stream_ranks import LARGEST, count_above, own_and_rival
 from confsets.scores.batches import BatchLearner
-from confsets.stream.fits import Fit, augmented, fit_afresh, keep, learner_for
+from confsets.stream.fits import Fit, keep, learner_for
+from confsets.stream.pairs import augmented_pairs, short_cut
+from confsets.stream.pilots import AUGMENTED
 from confsets.stream.plan import Plan
-from confsets.stream.scaling import AUGMENTED
 
 _NO_LABELS = np.empty(0, dtype=np.int64)
 # Blocks shrink when their changes, or their table of counts, would pass this many entries.
@@ -24,13 +25,13 @@ class Ranks(NamedTuple):
     """Arrays that end in (steps, classes). A row is contested unless its own score is below its rival."""
 
     greater: Ints  # among all ranked rows, then among the contested ones
-    equal: Ints  # likewise, the candidate included
+    equal: Ints  # likewise, the candidate included; the contested counts mean nothing unless it is contested
     own: Floats
     contested: Bools
 
 
 def is_contested(pairs: Floats) -> Bools:
-    return pairs[:, 0] >= tie_band(pairs[:, 1].clip(-LARGEST, LARGEST))[0]
+    return pairs[..., 0] >= tie_band(pairs[..., 1])[0]
 
 
 def rank_stream(plan: Plan) -> Ranks:
@@ -47,11 +48,29 @@ def rank_stream(plan: Plan) -> Ranks:
 
 
 def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Callable[[int], object]) -> None:
-    for step in range(start, stop):
-        rows = augmented(plan.state, plan.history[step], plan.X[step])
-        learner = fit_afresh(plan.state, plan.options.scores[0], rows[:-1])
-        _rank_block(plan, learner, step, rows[-1:], None, 0, out)
-        advance(1)
+    """Every score changes at every step, so whole tables are ranked."""
+    score, rows, d = plan.options.scores[0], int(plan.history[stop - 1]) + 1, plan.X.shape[1]
+    compiled = short_cut(plan, score) is not None
+    block = max(1, min(64 if compiled else 8, _MOST_ENTRIES // (rows * max(d, plan.classes))))
+
+    def rank_rows(first: int, last: int) -> None:
+        for at in range(start + first, start + last, block):
+            steps = slice(at, min(at + block, start + last))
+            pairs, sizes = augmented_pairs(plan, score, at, steps.stop), plan.history[steps]
+            candidate = (np.arange(len(sizes)), slice(None), sizes)
+            ranked = np.ones(pairs.shape[:3], dtype=bool)
+            ranked[:, :, :-1] = plan.groups[: sizes[-1]] == plan.pools[:, None]
+            ranked[candidate] = True
+            scores, contested = pairs[..., 0], is_contested(pairs)
+            pooled = np.where([ranked, ranked & contested], scores, np.nan)
+            out.greater[:, steps], out.equal[:, steps] = count_augmented(pooled, scores[candidate])
+            out.own[steps], out.contested[steps] = scores[candidate], contested[candidate]
+            advance(len(sizes))
+
+    if compiled and plan.y is None:
+        map_blocks(rank_rows, stop - start, rows * rows * (1 + 0.1 * d))
+    else:
+        rank_rows(0, stop - start)
 
 
 def _rank_epoch(

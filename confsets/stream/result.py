@@ -1,6 +1,6 @@
 """The result of a stream: a few arrays, and frames made from them when asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -8,10 +8,17 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.options import pick_level
-from confsets.core.rank import tie_band
+from confsets.core.features import label_codes
+from confsets.core.options import pick_level, read_choice, read_count
+from confsets.core.rank import cutoff_rank, tie_band
 from confsets.core.record import saved
+from confsets.scores._conjugate import conjugate
+from confsets.stream.options import base_of, settle
+from confsets.stream.plan import Plan
+from confsets.stream.printing import level_text
+from confsets.stream.ranks import is_contested
 from confsets.stream.state import StreamState
+from confsets.stream.vectors import score_vectors
 
 
 @saved("stream_result")
@@ -34,6 +41,8 @@ class StreamResult:
         When each class has its own level, `alpha` here and in `steps` is the largest.
     class_summary : DataFrame
         The same for each alpha and true `label`.
+    running : DataFrame
+        A row for each row and alpha: `n` (rows so far), `alpha`, and `error_rate` and `refusal_rate` so far.
     state : StreamState
         Everything learnt so far; pass it as `state=` to continue.
     """
@@ -107,6 +116,111 @@ class StreamResult:
         alpha = np.array(self.state.options["alpha"], dtype=float).ravel()
         names = self._named(np.arange(len(alpha)) % classes)
         return pd.DataFrame({"alpha": alpha, "label": names, **self._rates(groups, classes)})
+
+    @property
+    def running(self) -> pd.DataFrame:
+        steps = self.steps
+        n = np.repeat(np.arange(len(self.index)) + 1, len(self.levels))
+        columns = {"n": n, "alpha": steps["alpha"].to_numpy()}
+        for name, flag in (("error_rate", "error"), ("refusal_rate", "refused")):
+            flags = steps[flag].to_numpy(float, na_value=np.nan).reshape(-1, len(self.levels))
+            columns[name] = flags.cumsum(axis=0).ravel() / n
+        return pd.DataFrame(columns, index=steps.index)
+
+    def vectors(self, step: int | None = None, label: Any = None) -> pd.DataFrame:
+        """The scores behind one p-value, refitted for the purpose.
+
+        Parameters
+        ----------
+        step : int, optional
+            Which of this result's rows, counted from 1. By default the last.
+        label : optional
+            The label tried for that row. By default its true label, or else its predicted one.
+
+        Returns
+        -------
+        DataFrame
+            A row for each ranked row: its `score` under its own label, its smallest `conjugate` score under
+            another, and whether it is the `candidate`. With a list of scores, these are the first one's.
+        """
+        at, code = self._trial(step, label)
+        state, options = replace(self.state), settle(self.state.options)
+        first = state.n - len(self.index)
+        rows = (state.X[first:], state.y[first:]) if self.unlearnt is None else (self.unlearnt, None)
+        score = base_of(options.scores[0])
+        pairs = next(
+            score_vectors(Plan(state, options, *rows), [score, conjugate(score)], range(at, at + 1))
+        )[code]
+        candidate = np.arange(len(pairs)) == len(pairs) - 1
+        return pd.DataFrame({"score": pairs[:, 0], "conjugate": pairs[:, 1], "candidate": candidate})
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        kind: str = "rates",
+        alpha: float | None = None,
+        step: int | None = None,
+        label: Any = None,
+    ) -> Any:
+        """Draw the running rates, or one step's scores, and return the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw; two axes for "rates". By default a new figure.
+        kind : {"rates", "error", "refusal", "scores"}, default "rates"
+            "error" is the running error against alpha, with the band that chance allows, and "refusal" the
+            running share of refusals. "rates" is both, or refusal alone until there are labels. "scores"
+            shows `vectors(step, label)` with the acceptance sets of the conjugate and the classical rule.
+        alpha : float, optional
+            The one level to show. "scores" needs it if there are several.
+        step, label : optional
+            As in `vectors`.
+        """
+        from confsets.plots import stream as plots
+
+        kind = read_choice(kind, "kind", ("rates", "error", "refusal", "scores"))
+        if kind == "scores":
+            at, code = self._trial(step, label)
+            level = self.state.options["alpha"][self.levels.index(pick_level(self.levels, alpha))][code]
+            vectors = self.vectors(step, label)
+            pairs, rank = vectors[["score", "conjugate"]].to_numpy(), cutoff_rank(level, len(vectors) - 1)
+            contested = np.where(is_contested(pairs), pairs[:, 0], -np.inf)
+            cuts = np.sort([contested, pairs[:, 0]])[:, -1 - rank]
+            title = f"Row t = {self.times[at]} tried as {self.state.classes[code]}, alpha = {float(level):g}"
+            return plots.plot_scores(vectors, cuts[0], cuts[1], title, ax)
+        if not len(self.index):
+            raise ValueError("this result has no rows to plot")
+        if self.labels is None and kind == "error":
+            raise ValueError("these rows have no labels, so no errors; give them with evaluate(result, y)")
+        running = self.running
+        if alpha is not None:
+            running = running[running["alpha"] == float(pick_level(self.levels, alpha))]
+        if kind == "refusal" or self.labels is None:
+            return plots.plot_refusal(running, ax)
+        return plots.plot_error(running, ax) if kind == "error" else plots.plot_rates(running, ax)
+
+    def __repr__(self) -> str:
+        options, classes = settle(self.state.options), len(self.state.classes)
+        rule = self.rule.capitalize() if options.acceptance is None else "Multidimensional conformal"
+        rows = f"{len(self.index):,} {'unlabelled ' * (self.labels is None)}row{'s' * (len(self.index) != 1)}"
+        parts = [f"{rule} prediction sets for {rows}, scored by {', '.join(map(repr, options.scores))}"]
+        overall, each = self.summary, self.class_summary
+        for at, levels in enumerate(options.levels):
+            parts.append(
+                level_text(levels, options.by_class, overall[at : at + 1], each[at * classes :][:classes])
+            )
+        return "\n\n".join(parts)
+
+    def _trial(self, step: int | None, label: Any) -> tuple[int, int]:
+        """The position of a step and the code of a label."""
+        at = read_count(len(self.index) if step is None else step, "step") - 1
+        if at >= len(self.index):
+            raise ValueError(f"step must be at most {len(self.index)}, the number of rows in this result")
+        if label is not None:
+            return at, int(label_codes(pd.Series([label]), self.state.classes, "label")[0])
+        return at, int((self._predictions()[0] if self.labels is None else self.labels)[at])
 
     def _by_class(self, values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, index=self.index.copy(), columns=self.state.classes.copy(), copy=True)

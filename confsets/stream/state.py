@@ -79,8 +79,6 @@ class Call:
 def read_call(X: Any, y: Any, state: Any, classes: Any, rng: Any, name: str = "X", **given: Any) -> Call:
     if state is None:
         rows, index, encoding = read_features(X, name)
-        if not len(rows):
-            raise ValueError(f"{name} has no rows")
     elif not isinstance(state, StreamState):
         raise ValueError(
             f"state must come from learn() or a result's .state, not be a {type(state).__name__}"

@@ -1,28 +1,14 @@
-"""Column scales that never look ahead, and the pilot rows they come from."""
+"""Which first rows are set aside to give the column scales, so that scaling never looks ahead."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Ints
 
 # In place of a pilot size: scales come from the augmented sample, and every row is ranked.
 AUGMENTED = -1
 SMALLEST_PILOT = 32
-# Sums of squares of values within this limit, and of their reciprocals, stay finite.
-LIMIT = 1e150
-
-
-def standardised(rows: Floats, reference: Floats) -> Floats:
-    """`rows` in the reference's standard units. A column that is constant there becomes 0."""
-    low, high = reference.min(axis=0), reference.max(axis=0)
-    # First into [-1, 1], so that no square overflows or underflows.
-    middle, radius = low / 2 + high / 2, np.where(high > low, high / 2 - low / 2, np.inf)
-    unit = (reference - middle) / radius
-    centre = unit.mean(axis=0)
-    spread = np.sqrt(np.square(unit - centre).mean(axis=0)) + (high == low)
-    with np.errstate(over="ignore"):
-        return np.clip(((rows / 2 - middle / 2) / radius * 2 - centre) / spread, -LIMIT, LIMIT)
 
 
 def pilot_sizes(history: Ints, groups: Ints, needed: Sequence[int]) -> Ints:

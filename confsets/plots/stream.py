@@ -1,0 +1,101 @@
+"""A stream's running rates, and the plane of scores in which its sets are drawn."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import pyplot
+from matplotlib.ticker import PercentFormatter
+
+_POINTS = 2000
+
+
+def plot_rates(running: pd.DataFrame, axes: Any = None) -> Any:
+    """Running error above running refusal."""
+    if axes is None:
+        axes = pyplot.subplots(2, 1, sharex=True, figsize=(6.4, 5.6), layout="constrained")[1]
+    if np.shape(axes) != (2,):
+        raise ValueError("ax must be two axes, for error and refusal; choose one panel with kind=")
+    plot_error(running, axes[0]).set_xlabel("")
+    plot_refusal(running, axes[1])
+    return axes
+
+
+def plot_error(running: pd.DataFrame, ax: Any = None) -> Any:
+    """Each level's running error, with the band that holds 95% of streams that err at exactly that level."""
+    from scipy.stats import binom
+
+    ax = _plot_rate(running, "error_rate", "Error so far", ax)
+    for line, (alpha, rows) in zip(ax.lines[-running["alpha"].nunique() :], _by_level(running), strict=True):
+        lower, upper = binom.interval(0.95, rows["n"], alpha) / rows["n"].to_numpy()
+        ax.fill_between(rows["n"], lower, upper, color=line.get_color(), alpha=0.15, linewidth=0)
+        ax.axhline(alpha, color=line.get_color(), linestyle="--", linewidth=0.8)
+    settled = running[running["n"] >= running["n"].max() / 10]
+    ax.set_ylim(0, min(1, max(2.5 * running["alpha"].max(), 1.2 * settled["error_rate"].max())))
+    ax.set_title("Dashed: the error allowed. Shaded: its 95% range by chance.", loc="left", fontsize="medium")
+    return ax
+
+
+def plot_refusal(running: pd.DataFrame, ax: Any = None) -> Any:
+    ax = _plot_rate(running, "refusal_rate", "Refused so far", ax)
+    ax.set_ylim(0, 1.02)
+    return ax
+
+
+def _by_level(running: pd.DataFrame) -> list[tuple[float, pd.DataFrame]]:
+    return [
+        (alpha, rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _POINTS).astype(int))])
+        for alpha, rows in running.groupby("alpha", sort=False)
+    ]
+
+
+def _plot_rate(running: pd.DataFrame, column: str, name: str, ax: Any) -> Any:
+    ax = ax or pyplot.subplots(layout="constrained")[1]
+    for alpha, rows in _by_level(running):
+        ax.plot(rows["n"], rows[column], label=f"alpha = {alpha:g}")
+    ax.set(xlabel="Rows predicted", ylabel=name)
+    ax.margins(x=0)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(loc="upper right")
+    return ax
+
+
+def plot_scores(
+    vectors: pd.DataFrame, conjugate_cut: float, conformal_cut: float, title: str, ax: Any = None
+) -> Any:
+    """The ranked rows in the plane of own and conjugate scores, over the two rules' acceptance sets."""
+    ax = ax or pyplot.subplots(figsize=(5.6, 6.2), layout="constrained")[1]
+    points = vectors[["score", "conjugate"]].to_numpy()
+    finite = points[np.isfinite(points)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
+    margin = 0.05 * (high - low) or 0.5
+    low, high = low - margin, high + margin
+    points, candidate = points.clip(low, high), vectors["candidate"].to_numpy()  # infinities sit on the edge
+    cut = np.clip(conjugate_cut, low, high)
+    outline = [(low, low), (cut, low), (cut, cut), (high, high), (low, high)]
+    ax.fill(
+        *zip(*outline, strict=True),
+        facecolor="#D55E0022",
+        edgecolor="#D55E00",
+        label="Conjugate rule accepts",
+    )
+    ax.axvline(
+        np.clip(conformal_cut, low, high), color="#009E73", ls="--", label="Classical rule accepts up to"
+    )
+    ax.scatter(
+        *points[~candidate].T, s=12, color="#0072B2", alpha=0.7, lw=0, label="Earlier rows", clip_on=False
+    )
+    ax.scatter(
+        *points[candidate].T,
+        s=170,
+        marker="*",
+        c="black",
+        ec="white",
+        label="This row",
+        clip_on=False,
+        zorder=3,
+    )
+    ax.set(xlim=(low, high), ylim=(low, high), title=title)
+    ax.set(xlabel="Score under the row's own label", ylabel="Smallest score under another label")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=2, frameon=False)
+    return ax
