@@ -1,6 +1,11 @@
 """The one way a kernel is compiled."""
 
+import inspect
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
@@ -11,9 +16,23 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     options = {"nogil": True, "error_model": "numpy", **options}
 
     def compiled(function: Callable[..., Any]) -> Any:
+        # numba watches only the kernel's own file, so the files it calls into go in the cache's name.
+        function.__qualname__ += f"_{_callee_checksum(inspect.getmodule(function)):x}"
         try:
             return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # numba found nowhere writable for its cache
             return numba.njit(**options)(function)
 
     return compiled
+
+
+@cache
+def _callee_checksum(module: ModuleType) -> int:
+    """A checksum of the kernel modules that `module` imports whole, and of theirs."""
+    checksum = 0
+    for value in vars(module).values():
+        if isinstance(value, ModuleType) and value.__name__.startswith("confsets.kernels."):
+            checksum = zlib.crc32(
+                Path(inspect.getfile(value)).read_bytes(), checksum ^ _callee_checksum(value)
+            )
+    return checksum

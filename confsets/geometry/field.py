@@ -1,22 +1,78 @@
 """What geometry needs to know about a set."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
-from confsets.core.arrays import Floats
+import numpy as np
+
+from confsets.core.arrays import Bools, Floats
+
+
+class GeometryError(ValueError):
+    """The set's shape cannot be given, though membership still can."""
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
     """A set as {margin >= 0}, with enough about its whereabouts that no piece is missed."""
 
-    # Continuous where the score allows it, so that root finding converges quickly.
+    # Best if continuous, so that root finding converges quickly.
     margin: Callable[[Floats], Floats]
     # Points near which pieces lie, such as the rows or a mixture's means.
     seeds: Floats
-    # For each column, the size of the set's finest features.
+    # For each column, the size of the set's features; 0 for a column that must match exactly.
     scale: Floats
+    # If known, |margin| / slope is at most the distance to the boundary, in scales. Then empty space is
+    # crossed in long strides, and yet nothing in it is missed.
+    slope: float = math.inf
     # A box that holds the set, as (2, d) corners; None if only a search outwards can tell.
     box: Floats | None = None
+    # Membership, where it is quicker than the margin's sign.
+    membership: Callable[[Floats], Bools] | None = None
+    # The Cholesky factor of the features' correlation, if they are tilted.
+    shear: Floats | None = None
+    # Roughly the vertices that an outline deserves; lower it for a costly margin.
+    detail: int = 1000
     # Why the set is the whole space, if it is known to be.
     everything: str | None = None
+    # What to say if a search outwards finds no end to it.
+    endless: str = "the score still accepts points a million times further out than the data"
+
+    def contains(self, points: Floats) -> Bools:
+        if len(points) == 0:
+            return np.empty(0, bool)
+        return self.membership(points) if self.membership else self.margin(points) >= 0
+
+    def some_seeds(self, most: int) -> Floats:
+        return np.ascontiguousarray(self.seeds[:: math.ceil(len(self.seeds) / most)])
+
+    @cached_property
+    def origin(self) -> Floats:
+        seeds = self.some_seeds(1000)
+        return np.sort(seeds, axis=0)[len(seeds) // 2]
+
+    def to_standard(self, points: Floats) -> Floats:
+        """Coordinates in which features are round and of size one."""
+        scaled = (points - self.origin) / self.scale
+        return scaled if self.shear is None else scaled @ np.linalg.inv(self.shear).T
+
+    def from_standard(self, standard: Floats) -> Floats:
+        return self.origin + (standard if self.shear is None else standard @ self.shear.T) * self.scale
+
+    @property
+    def log_unit_volume(self) -> float:
+        """The log volume of a standard unit cube."""
+        return float(np.log(self.scale if self.shear is None else self.scale * self.shear.diagonal()).sum())
+
+
+def box_around(points: Floats, padding: Floats | float) -> Floats:
+    columns = np.ascontiguousarray(points.T)
+    return np.stack([columns.min(axis=1) - padding, columns.max(axis=1) + padding])
+
+
+def within(points: Floats, box: Floats) -> Bools:
+    return np.logical_and.reduce(
+        [(x >= low) & (x <= high) for x, low, high in zip(points.T, *box, strict=True)]
+    )

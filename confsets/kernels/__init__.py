@@ -1,4 +1,4 @@
 """Compiled loops: arrays in, arrays out.
 
-numba's cache does not notice a change to a callee in another file, so a kernel calls only its own file.
+A kernel reaches another file through its module (`lanes.load`), which is how its cache learns of changes there.
 """

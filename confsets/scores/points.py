@@ -26,14 +26,14 @@ class FittedScore(Protocol):
 class PointScore(Protocol):
     """A frozen dataclass of options."""
 
-    def pilot_size(self, n: int, d: int) -> int:
-        """How many of n rows it would like to learn from. It may be given fewer, or none."""
+    def pilot_size(self, n: int, d: int, spare: int) -> int:
+        """How many of n rows it learns from. More than `spare`, only if it cannot do with less."""
 
     def fit(self, rows: Floats, n_pilot: int, seed: int) -> FittedScore:
         """The first `n_pilot` rows are the pilot, which is never ranked."""
 
     def train(self, rows: Floats, seed: int) -> "Trained":
-        """The score as one fixed function, learnt from `rows` whatever their order."""
+        """The score as one fixed function, learnt from all of `rows`."""
 
 
 class Trained(Protocol):

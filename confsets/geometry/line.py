@@ -1,0 +1,72 @@
+"""Every interval of a set on the line."""
+
+import math
+
+import numpy as np
+
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.geometry.field import Field
+from confsets.geometry.roots import crossings
+from confsets.geometry.shape import Shape, log_of
+
+# In scales: the step at which any undecided stretch is read, and the narrowest piece or gap looked for.
+_STEP, _NARROWEST = 0.25, 1e-7
+
+
+def find_intervals(field: Field, low: float, high: float) -> Floats:
+    """The set's intervals within [low, high]."""
+
+    def margin(x: Floats) -> Floats:
+        return field.margin(x[:, None].copy()).clip(-1e300, 1e300)
+
+    seeds = field.some_seeds(2000 if math.isinf(field.slope) else 300)[:, 0]
+    if field.scale[0] == 0:
+        seeds = np.unique(field.seeds)
+    x = np.append(np.linspace(low, high, 65 if math.isfinite(field.slope) else 513), seeds.clip(low, high))
+    x = np.unique(x)
+    scale = field.scale[0] or (high - low) / 64 or 1.0
+    values = margin(x)
+    while (split := _unsettled(x, values, scale, field.slope if field.scale[0] else math.inf)).any():
+        cells = np.flatnonzero(split)
+        middles = x[cells] + (x[cells + 1] - x[cells]) / 2
+        x, values = np.insert(x, cells + 1, middles), np.insert(values, cells + 1, margin(middles))
+
+    inside = values >= 0
+    cells = np.flatnonzero(inside[:-1] != inside[1:])
+    inner, outer = cells + ~inside[cells], cells + inside[cells]
+    ends = crossings(margin, x[inner], x[outer], values[inner], values[outer], 1e-13)
+    # The set is closed, so each end must be a member; round-off may have left it just outside.
+    for share in (1e-12, 1e-10, 1e-8, 1e-6, 1e-3, 1.0):
+        strays = np.flatnonzero(~field.contains(ends[:, None].copy())) if share < 1 else slice(0)
+        if len(ends[strays]) == 0:
+            break
+        ends[strays] += share * (x[inner] - ends)[strays]
+        ends[strays] = np.nextafter(ends[strays], x[inner][strays])
+    if field.scale[0] == 0:
+        ends = np.where(np.abs(ends - x[inner]) < 1e-9 * scale, x[inner], ends)
+    return np.concatenate([x[:1][inside[:1]], ends, x[-1:][inside[-1:]]]).reshape(-1, 2)
+
+
+def _unsettled(x: Floats, values: Floats, scale: float, slope: float) -> Bools:
+    """The cells that may hide a boundary, or more than one."""
+    widths, size, inside = np.diff(x) / scale, np.abs(values), values >= 0
+    crossing = inside[:-1] != inside[1:]
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        undecided = slope * widths > size[:-1] + size[1:]
+        steep = np.abs(np.diff(values)) / widths
+        # A dip towards zero, steep enough on either side to get there between the readings.
+        dip = (size[1:-1] <= size[:-2]) & (size[1:-1] <= size[2:]) & ~crossing[:-1] & ~crossing[1:]
+        dip &= size[1:-1] < 2 * np.maximum(steep[:-1], steep[1:]) * np.maximum(widths[:-1], widths[1:])
+    beside_dip = np.append(dip, False) | np.append(False, dip)
+    coarse = (widths > _STEP) & (crossing | (undecided & math.isfinite(slope)))
+    divisible = np.diff(x) > 4 * np.spacing(np.maximum(np.abs(x[:-1]), np.abs(x[1:])))
+    return (coarse | (beside_dip & undecided & (widths > _NARROWEST))) & divisible
+
+
+def interval_shape(intervals: Floats, unbounded: str | None = None) -> Shape:
+    def label(points: Floats) -> Ints:
+        return np.searchsorted(intervals[:-1, 1] / 2 + intervals[1:, 0] / 2, points[:, 0])
+
+    length = float(np.diff(intervals).sum())
+    reason = unbounded if math.isinf(length) else None
+    return Shape(log_of(length), 0.0, len(intervals), label, intervals=intervals, unbounded=reason)

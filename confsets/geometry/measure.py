@@ -1,0 +1,135 @@
+"""From a field to its shape, in any dimension."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from confsets.core.arrays import Bools, Floats
+from confsets.geometry.enclose import HORIZON, home_radius, outposts
+from confsets.geometry.field import Field, box_around, within
+from confsets.geometry.line import find_intervals, interval_shape
+from confsets.geometry.plane import box_shape, plane_shape
+from confsets.geometry.sampling import Membership, estimate, fit_proposal
+from confsets.geometry.shape import Shape, log_of
+
+_RELATIVE_ERROR = 0.005
+
+
+def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
+    """The shape of the set within `bounds`, (2, d) corners that may be infinite."""
+    d = field.seeds.shape[1]
+    bounds = np.array([[-np.inf] * d, [np.inf] * d]) if bounds is None else bounds
+    if field.everything:
+        return _all_of(field, bounds)
+    rng = np.random.default_rng(seed)
+    contains = _membership(field, bounds)
+    if field.box is not None:
+        box, endless = field.box, False
+    else:
+        searched = field if field.scale.all() else replace(field, scale=np.abs(field.origin) + 1)
+        box, endless = _search(searched, bounds, rng)
+    box = box.clip(*bounds)
+    if d == 1:
+        return _on_line(field, box[:, 0], bounds[:, 0], endless)
+    if endless:
+        return replace(
+            _connected(field, contains, field.to_standard(field.some_seeds(2000)), np.empty((0, d))),
+            unbounded=field.endless,
+        )
+    if (box[0] >= box[1]).any():
+        return Shape(-math.inf, 0.0, 0)
+    if d == 2:
+        return _in_plane(field, box, bounds)
+
+    proposal = fit_proposal(contains, field.to_standard(field.seeds), field.detail, rng)
+    # The size is set from a trial, so that stopping early cannot flatter the error.
+    trial_error = estimate(proposal.sample(contains, field.detail, rng)[1], field.detail)[1]
+    size = int(field.detail * np.clip((trial_error / _RELATIVE_ERROR) ** 2 or 20, 5, 20))
+    hits, log_weights = proposal.sample(contains, size, rng)
+    log_volume, error = estimate(log_weights, size)
+
+    def sample(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        points, log_weights = proposal.sample(contains, size, rng)
+        return field.from_standard(points), log_weights + field.log_unit_volume
+
+    shape = _connected(field, contains, proposal.centres, hits[: field.detail])
+    return replace(shape, log_volume=log_volume + field.log_unit_volume, relative_error=error, sample=sample)
+
+
+def _membership(field: Field, bounds: Floats) -> Membership:
+    def contains(standard: Floats) -> Bools:
+        points = field.from_standard(standard)
+        inside = within(points, bounds)
+        inside[inside] = field.contains(points[inside])
+        return inside
+
+    return contains
+
+
+def _all_of(field: Field, bounds: Floats) -> Shape:
+    d = bounds.shape[1]
+    if d == 1:
+        return interval_shape(bounds.T.copy(), field.everything)
+    if np.isinf(bounds).any():
+        return Shape(math.inf, 0.0, 1, unbounded=field.everything)
+    sides = bounds[1] - bounds[0]
+    if d == 2:
+        return box_shape(replace(field, scale=sides, shear=None), bounds)
+    log_volume = sum(map(log_of, sides))
+
+    def sample(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        return bounds[0] + sides * rng.random((size, d)), np.full(size, log_volume - math.log(size))
+
+    return Shape(log_volume, 0.0, 1, sample=sample)
+
+
+def _search(field: Field, bounds: Floats, rng: np.random.Generator) -> tuple[Floats, bool]:
+    """A box around all that was found of the set, and whether it runs on past the horizon."""
+    seeds = field.to_standard(np.vstack([field.some_seeds(200), box_around(field.seeds, 0.0)]))
+    found = np.vstack([seeds, outposts(_membership(field, bounds), seeds, rng)])
+    box = box_around(field.from_standard(found), field.scale)
+    return _grown(box, 0.25), bool(np.abs(found).max() >= HORIZON * home_radius(seeds))
+
+
+def _grown(box: Floats, share: float) -> Floats:
+    return box + share * (box - box[::-1])
+
+
+def _on_line(field: Field, box: Floats, bounds: Floats, endless: bool) -> Shape:
+    if endless:  # a box this long would leave the data with no readings between its own rows
+        span = np.ptp(field.seeds) or 1.0
+        steps = span * np.append(np.linspace(0, 1, 100), np.geomspace(1, HORIZON, 200))
+        extra = np.concatenate(
+            [field.seeds.min() - steps, field.seeds.max() + steps, field.seeds.min() + steps]
+        )
+        field = replace(field, seeds=np.vstack([field.some_seeds(1000), extra[:, None]]))
+    intervals = find_intervals(field, *box)
+    if endless:
+        for end, bound in zip(box, bounds, strict=True):
+            intervals[intervals == end] = bound
+    return interval_shape(intervals, field.endless)
+
+
+def _in_plane(field: Field, box: Floats, bounds: Floats) -> Shape:
+    """A box that came from a search is widened for as long as the set runs into its sides."""
+    for _ in range(10):
+        shape = plane_shape(field, box)
+        if field.box is not None or not shape.polygons:
+            return shape
+        corners = np.array([polygon.bounds for polygon in shape.polygons]).reshape(-1, 2)
+        touching = np.abs(box_around(corners, 0.0) - box) < 1e-6 * (box[1] - box[0])
+        if not (touching & (box != bounds)).any():
+            return shape
+        box = _grown(box, 1.5).clip(*bounds)
+    return Shape(math.inf, 0.0, shape.components, shape.label, unbounded=field.endless)
+
+
+def _connected(field: Field, contains: Membership, anchors: Floats, links: Floats) -> Shape:
+    from confsets.geometry.graph import Graph  # scipy.spatial is slow to import
+
+    anchors = np.unique(anchors[contains(anchors)], axis=0)
+    if len(anchors) == 0:
+        return Shape(math.inf, 0.0, min(len(links), 1))
+    graph = Graph(contains, np.vstack([anchors, links]), len(anchors))
+    return Shape(math.inf, 0.0, graph.components, lambda points: graph.label(field.to_standard(points)))

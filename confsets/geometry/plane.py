@@ -1,0 +1,86 @@
+"""A set in the plane as polygons with holes."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import shapely
+
+from confsets.core.arrays import Floats, Ints
+from confsets.geometry.field import Field
+from confsets.geometry.outline import VERTEX_TOLERANCE, Points, find_rings
+from confsets.geometry.shape import Shape, log_of
+
+
+def plane_shape(field: Field, box: Floats) -> Shape:
+    """The part of the set within the box."""
+    padding = np.diff(box, axis=0)[0] / 16
+    low, high = box[0] - padding, box[1] + padding
+
+    def margin(standard: Points) -> Floats:
+        points = field.from_standard(_pairs(standard))
+        gaps = np.maximum(low - points, points - high) / field.scale
+        values = -np.maximum(gaps[:, 0], gaps[:, 1])
+        near = np.flatnonzero(values >= 0)
+        if len(near):
+            values[near] = field.margin(points.take(near, axis=0)).clip(-1e300, 1e300)
+        return values
+
+    extent = np.abs(field.to_standard(_corners(np.stack([low, high])))).max() * 1.001
+    seeds = np.ascontiguousarray(field.to_standard(field.some_seeds(1000))).view(complex).ravel()
+    rings = find_rings(margin, extent, seeds, field.slope, field.detail)
+    frame = shapely.Polygon(field.to_standard(_corners(box)))
+    polygons = _assemble(rings)
+    cut = ~shapely.contains(frame, shapely.envelope(polygons)) | ~shapely.is_valid(polygons)
+    polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut], method="structure"), frame)
+    return polygon_shape(field, shapely.get_parts(polygons), sum(map(_area_error, rings)))
+
+
+def polygon_shape(field: Field, standard: Any, area_error: float = 0.0) -> Shape:
+    """From an array of polygons in standard coordinates."""
+    areas = shapely.area(standard)
+    standard = shapely.orient_polygons(standard[np.argsort(-areas, kind="stable")[: np.count_nonzero(areas)]])
+
+    def label(points: Floats) -> Ints:
+        if len(standard) <= 1:
+            return np.zeros(len(points), np.int64)
+        return shapely.STRtree(standard).nearest(shapely.points(field.to_standard(points)))
+
+    area = float(areas.sum())
+    polygons = tuple(shapely.transform(standard, field.from_standard))
+    log_volume = log_of(area) + field.log_unit_volume
+    return Shape(log_volume, area and area_error / area, len(polygons), label, polygons=polygons)
+
+
+def box_shape(field: Field, box: Floats) -> Shape:
+    return polygon_shape(field, np.array([shapely.Polygon(field.to_standard(_corners(box)))]))
+
+
+def _pairs(points: Points) -> Floats:
+    return np.ascontiguousarray(points).view(float).reshape(-1, 2)
+
+
+def _corners(box: Floats) -> Floats:
+    return np.array(list(itertools.product(*box.T)))[[0, 2, 3, 1]]
+
+
+def _assemble(rings: list[Points]) -> Any:
+    """Anticlockwise rings are shells; each other ring is a hole in the smallest shell around it."""
+    loops = np.array([shapely.linearrings(_pairs(ring)) for ring in rings], dtype=object)
+    outer = shapely.is_ccw(loops)
+    shells, holes = loops[outer], loops[~outer]
+    polygons = np.array([shapely.Polygon(shell) for shell in shells], dtype=object)
+    hole, shell = shapely.STRtree(polygons).query(shapely.get_point(holes, 0), predicate="intersects")
+    smallest_last = np.argsort(-shapely.area(polygons)[shell])
+    owner = np.full(len(holes), -1)
+    owner[hole[smallest_last]] = shell[smallest_last]
+    for at in np.unique(owner[owner >= 0]):
+        polygons[at] = shapely.Polygon(shells[at], holes[owner == at])
+    return polygons
+
+
+def _area_error(ring: Points) -> float:
+    """Twice the area between the chords and arcs that bend as the ring does, plus the vertices' own error."""
+    chords = np.roll(ring, -1) - ring
+    turns = np.abs(np.angle(chords * np.roll(chords, 1).conj()))
+    return float((np.abs(chords) ** 2 * ((turns + np.roll(turns, -1)) / 12 + VERTEX_TOLERANCE)).sum())

@@ -1,0 +1,145 @@
+"""Gaussian sums in linear time for d <= 3.
+
+A Gaussian is the convolution of two of half the variance, and the trapezoid rule converges geometrically
+on that integral. So rows are spread on a grid, and sums are gathered from it with the same weights.
+
+Each axis is a few runs of nodes laid end to end. `runs[axis, run]` holds the fields named below.
+"""
+
+import numpy as np
+
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.jit import kernel
+from confsets.kernels import lanes
+
+# The rows from LOW to HIGH are on the run; no row off the grid is within reach of CALM_LOW to CALM_HIGH.
+LOW, HIGH, CALM_LOW, CALM_HIGH, FIRST_NODE, NODES = range(6)
+
+
+@kernel(inline="always")
+def _nearest_run(runs: Floats, axis: int, value: float) -> int:
+    run = 0
+    while run + 1 < runs.shape[1] and runs[axis, run + 1, LOW] - value < value - runs[axis, run, HIGH]:
+        run += 1
+    return run
+
+
+@kernel(inline="always")
+def _weigh(
+    runs: Floats, axis: int, run: int, offset: float, steps: Floats, spacing: float, weights: Floats
+) -> int:
+    """Fill one axis of `weights` for a point `offset` nodes above the run's LOW; return its first node."""
+    width = len(steps)
+    first = int(min(max(offset, 0.0), runs[axis, run, NODES] - width))
+    centre = offset - first + (width // 2 - 1)
+    for at in range(0, width, lanes.WIDTH):
+        gap = (lanes.load(steps, at) - centre) * spacing
+        lanes.store(weights, axis * width + at, lanes.exp(0.0 - gap * gap))
+    return first + int(runs[axis, run, FIRST_NODE])
+
+
+@kernel()
+def spread(
+    rows: Floats,
+    density: Floats,
+    runs: Floats,
+    strides: Ints,
+    width: int,
+    spacing: float,
+    grid: Floats,
+    off: Bools,
+) -> None:
+    """Add the rows to the flat `grid`, and mark those that are off it. `density` is nodes per data unit."""
+    d = rows.shape[1]
+    steps = np.empty(width)
+    for at in range(width):
+        steps[at] = at
+    weights = np.empty(d * width)
+    for i in range(len(rows)):
+        corner = 0
+        outside = False
+        for axis in range(d):
+            value = rows[i, axis]
+            run = _nearest_run(runs, axis, value)
+            outside |= (value < runs[axis, run, LOW]) | (value > runs[axis, run, HIGH])
+            offset = (value - runs[axis, run, LOW]) * density[axis]
+            corner += strides[axis] * _weigh(runs, axis, run, offset, steps, spacing, weights)
+        off[i] = outside
+        if outside:
+            continue
+        for at in range(0, width, lanes.WIDTH):
+            line = lanes.load(weights, (d - 1) * width + at)
+            if d == 1:
+                lanes.store(grid, corner + at, lanes.load(grid, corner + at) + line)
+                continue
+            stride = strides[d - 2]
+            for plane in range(width if d == 3 else 1):
+                scaled = line * (weights[plane] if d == 3 else 1.0)
+                node = corner + plane * strides[0] + at
+                for across in range((d - 2) * width, (d - 1) * width):
+                    lanes.store(grid, node, lanes.load(grid, node) + scaled * weights[np.uint64(across)])
+                    node += stride
+
+
+@kernel()
+def gather(
+    points: Floats,
+    density: Floats,
+    runs: Floats,
+    strides: Ints,
+    width: int,
+    spacing: float,
+    grid: Floats,
+    sums: Floats,
+    calm: Bools,
+) -> None:
+    """The grid rows' kernel sum at each point; or, out of their reach, minus the bandwidths to them."""
+    d = points.shape[1]
+    steps = np.empty(width)
+    for at in range(width):
+        steps[at] = at
+    weights = np.empty(d * width)
+    normaliser = (spacing * np.sqrt(2 / np.pi)) ** d
+    for i in range(len(points)):
+        corner = 0
+        beyond = 0.0
+        quiet = True
+        for axis in range(d):
+            value = points[i, axis]
+            run = _nearest_run(runs, axis, value)
+            offset = (value - runs[axis, run, LOW]) * density[axis]
+            beyond = max(beyond, -offset, (value - runs[axis, run, HIGH]) * density[axis])
+            quiet &= (value >= runs[axis, run, CALM_LOW]) & (value <= runs[axis, run, CALM_HIGH])
+            corner += strides[axis] * _weigh(runs, axis, run, offset, steps, spacing, weights)
+        calm[i] = quiet
+        if beyond > width:
+            sums[i] = -beyond * spacing
+            continue
+        result = lanes.full(0.0)
+        for at in range(0, width, lanes.WIDTH):
+            line = lanes.load(weights, (d - 1) * width + at)
+            if d == 1:
+                result = result + line * lanes.load(grid, corner + at)
+                continue
+            stride = strides[d - 2]
+            for plane in range(width if d == 3 else 1):
+                even = odd = lanes.full(0.0)
+                node = corner + plane * strides[0] + at
+                for across in range((d - 2) * width, (d - 1) * width, 2):
+                    even = even + lanes.load(grid, node) * weights[np.uint64(across)]
+                    odd = odd + lanes.load(grid, node + stride) * weights[np.uint64(across + 1)]
+                    node += 2 * stride
+                result = result + (even + odd) * (line * (weights[plane] if d == 3 else 1.0))
+        sums[i] = lanes.total(result) * normaliser
+
+
+@kernel()
+def extent(rows: Floats) -> Floats:
+    """Each column's least and greatest value; numpy is slow down the columns of a narrow array."""
+    found = np.empty((2, rows.shape[1]))
+    for axis in range(rows.shape[1]):
+        low = high = rows[0, axis]
+        for i in range(len(rows)):
+            low, high = min(low, rows[i, axis]), max(high, rows[i, axis])
+        found[0, axis], found[1, axis] = low, high
+    return found

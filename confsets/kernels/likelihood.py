@@ -1,0 +1,177 @@
+"""Full conformal ranks when each candidate picks its own bandwidth by leave-one-out likelihood.
+
+`columns` is (column, row), padded with infinities by two lanes' width. `inverse[i, m]` holds one over
+candidate i's m-th bandwidth, widest first.
+"""
+
+import math
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel
+from confsets.core.rank import TIE
+from confsets.kernels import gaussian, lanes, order, tree
+
+_SMALLEST = 1e-250
+# Bandwidths that a candidate must move to change a log likelihood by one, roughly.
+_BANDWIDTHS_PER_NAT = 0.2
+
+
+@kernel()
+def _pair_sums(rows: Floats, columns: Floats, inverse: Floats, terms: Floats, own: Floats) -> None:
+    """Each row's kernel sum over the others, for every bandwidth."""
+    n, stride = len(rows), columns.shape[1]
+    halved = np.zeros(len(inverse), np.bool_)
+    for m in range(len(inverse)):
+        halved[m] = m > 0
+        for column in range(inverse.shape[1]):
+            halved[m] &= inverse[m, column] == 2 * inverse[m - 1, column]
+        for at in range(stride):
+            own[m, at] = 0.0
+    for row in range(n - 1):
+        for m in range(len(inverse)):
+            total = lanes.full(0.0)
+            scales = inverse[m]
+            for at in range(row + 1, n, lanes.WIDTH):
+                if halved[m]:  # half the bandwidth is the fourth power of the kernel
+                    values = lanes.zero_unless_above(lanes.load(terms, at), 1e-70)
+                    values = values * values
+                    values = values * values
+                else:
+                    values = lanes.exp(tree.squares(columns, at, stride, rows, row, scales) * -0.5)
+                lanes.store(terms, at, values)
+                lanes.store(own, m * stride + at, lanes.load(own, m * stride + at) + values)
+                total = total + values
+            own[m, row] += lanes.total(total)
+
+
+@kernel()
+def _direct(
+    columns: Floats, n: int, points: Floats, i: int, inverse: Floats, squares: Floats
+) -> tuple[float, float]:
+    size = (n // lanes.WIDTH + 1) * lanes.WIDTH
+    for at in range(0, size, lanes.WIDTH):
+        lanes.store(squares, at, tree.squares(columns, at, columns.shape[1], points, i, inverse))
+    return gaussian.log_sums(squares, size)
+
+
+@kernel()
+def _trimmed_sum(values: Floats, ones: Ints, size: int, dropped: int) -> float:
+    """The sum without the lowest values; a row that matches no other is left out for every bandwidth."""
+    cut = order.select(values, ones, size, dropped + 1)
+    total, kept = 0.0, 0
+    for at in range(size):
+        if values[at] > cut:
+            total += values[at]
+            kept += 1
+    return total + (size - dropped - kept) * cut if cut > -np.inf else total
+
+
+@kernel()
+def ranks(
+    points: Floats,
+    rows: Floats,
+    columns: Floats,
+    inverse: Floats,
+    log_volume: Floats,
+    dropped: int,
+    rank: int,
+    likelihood: Floats,
+    counts: Ints,
+    margins: Floats,
+) -> None:
+    """Fill each candidate's log likelihoods and (stranger, tied) counts; and its margin, if `rank` > 0."""
+    n, multiples, stride = len(rows), inverse.shape[1], columns.shape[1]
+    own, squares = np.empty((multiples, stride)), np.empty((multiples, stride))
+    sums, scratch = np.empty((multiples, 2)), np.empty(stride)
+    values, ones = np.empty(n + 1), np.ones(n + 1, np.int64)
+    ceiling = math.log(max(n, 1))
+    for i in range(len(points)):
+        _pair_sums(rows, columns, inverse[i], scratch, own)
+        best = 0
+        for m in range(multiples):
+            sums[m, 0], sums[m, 1] = _direct(columns, n, points, i, inverse[i, m], squares[m])
+            for at in range(0, n, lanes.WIDTH):
+                terms = lanes.exp(lanes.load(squares, m * stride + at) * -0.5)
+                lanes.store(scratch, at, lanes.load(own, m * stride + at) + terms)
+            for row in range(n):
+                values[row] = math.log(scratch[row])
+            for row in range(n):
+                if own[m, row] < _SMALLEST:  # kept as its logarithm, which the sign gives away
+                    own[m, row] = _direct(columns, n, rows, row, inverse[i, m], scratch)[1]
+                    values[row] = gaussian.log_add(own[m, row], -squares[m, row] / 2)
+            values[n] = sums[m, 0]
+            matched = 0
+            for row in range(n + 1):
+                matched += values[row] > -np.inf
+            kept = min(n + 1 - dropped, matched)
+            likelihood[i, m] = _trimmed_sum(values, ones, n + 1, dropped) - kept * log_volume[i, m]
+            if likelihood[i, m] > likelihood[i, best] + 1e-9 * n:
+                best = m
+
+        margin, side = np.inf, 1.0
+        for turn in range(multiples if rank > 0 else 1):
+            m = (best + turn) % multiples
+            # A rival bandwidth that is about to take over pulls the margin its way, so that it is continuous.
+            lead = max(_BANDWIDTHS_PER_NAT * (likelihood[i, best] - likelihood[i, m]), 1e-300)
+            if lead * 0.5**best >= margin:
+                continue
+            stranger = tied = 0
+            for row in range(n):
+                theirs = math.log(own[m, row]) if own[m, row] > 0 else own[m, row]
+                mine = gaussian.without(sums[m, 0], sums[m, 1], squares[m, row])
+                standing = order.standing(theirs, mine, 1.0)
+                stranger += standing[0]
+                tied += standing[1]
+                values[row] = -gaussian.clearance(theirs, mine, ceiling)
+            clearance = -order.select(values, ones, n, rank) * 0.5**m if rank > 0 else 0.0
+            if turn == 0:
+                counts[i, 0], counts[i, 1] = stranger, tied
+                margin, side = abs(clearance), 1.0 if clearance >= 0 else -1.0
+            else:
+                margin = min(margin, max(lead * 0.5**best, side * clearance))
+        margins[i] = side * margin
+
+
+@kernel()
+def epanechnikov_scores(
+    points: Floats,
+    columns: Floats,
+    inverse: Floats,
+    log_volume: Floats,
+    dropped: int,
+    likelihood: Floats,
+    scores: Floats,
+) -> None:
+    """Fill each candidate's log likelihoods, and the augmented sample's scores under its best bandwidth."""
+    n, stride = scores.shape[1] - 1, columns.shape[1]
+    columns, rows = columns.copy(), columns.T.copy()
+    own, values, ones = np.empty(stride), np.empty(n + 1), np.ones(n + 1, np.int64)
+    for i in range(len(points)):
+        for column in range(len(columns)):
+            rows[n, column] = columns[column, n] = points[i, column]
+        best = 0
+        for m in range(inverse.shape[1]):
+            own[:] = 0.0
+            scales = inverse[i, m]
+            for row in range(n):
+                total = lanes.full(0.0)
+                for at in range(row + 1, n + 1, lanes.WIDTH):
+                    terms = lanes.maximum(1.0 - tree.squares(columns, at, stride, rows, row, scales), 0.0)
+                    lanes.store(own, at, lanes.load(own, at) + terms)
+                    total = total + terms
+                own[row] += lanes.total(total)
+            isolated = 0
+            for row in range(n + 1):
+                isolated += own[row] <= TIE
+                values[row] = math.log(own[row])
+            likelihood[i, m] = -np.inf
+            if isolated <= dropped:
+                likelihood[i, m] = (
+                    _trimmed_sum(values, ones, n + 1, dropped) - (n + 1 - dropped) * log_volume[i, m]
+                )
+            if m == 0 or likelihood[i, m] > likelihood[i, best] + 1e-9 * n:
+                best = m
+                for row in range(n + 1):
+                    scores[i, row] = 1 / (1 + own[row])

@@ -1,0 +1,74 @@
+"""Ties, counts and order statistics inside kernels. Values here are conformities: lower is stranger."""
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel
+from confsets.core.rank import TIE
+
+
+@kernel()
+def slack(value: float, floor: float) -> float:
+    """How far a tie with `value` reaches; it is relative down to values of size `floor`."""
+    return TIE * max(abs(value), floor) if abs(value) < np.inf else 0.0
+
+
+@kernel()
+def standing(theirs: float, mine: float, floor: float) -> tuple[int, int]:
+    """Whether a row is stranger than the candidate, and whether it ties."""
+    reach = slack(mine, floor)
+    stranger = theirs < mine - reach
+    return int(stranger), int(not stranger and theirs <= mine + reach)
+
+
+@kernel()
+def count_below(ordered: Floats, value: float, inclusive: bool) -> int:
+    low, size = 0, len(ordered)
+    while size > 0:
+        half = size // 2
+        probe = ordered[low + half]
+        low += (size - half) * ((probe < value) | (inclusive & (probe == value)))
+        size = half
+    return low
+
+
+@kernel()
+def tally(ordered: Floats, mine: float, floor: float) -> tuple[int, int]:
+    """How many of the ascending values are stranger than the candidate, and how many tie."""
+    reach = slack(mine, floor)
+    stranger = count_below(ordered, mine - reach, np.bool_(False))
+    if stranger == len(ordered) or ordered[stranger] > mine + reach:
+        return stranger, 0
+    return stranger, count_below(ordered, mine + reach, np.bool_(True)) - stranger
+
+
+@kernel()
+def select(values: Floats, copies: Ints, size: int, rank: int) -> float:
+    """The rank-th smallest, from 1, of the first `size` values with their copies. Reorders both."""
+    low, high = 0, size
+    while True:
+        pivot = values[(low + high) // 2]
+        smaller, larger, at = low, high, low
+        below = tied = 0
+        while at < larger:
+            value, count = values[at], copies[at]
+            if value < pivot:
+                values[at], copies[at] = values[smaller], copies[smaller]
+                values[smaller], copies[smaller] = value, count
+                below += count
+                smaller += 1
+                at += 1
+            elif value > pivot:
+                larger -= 1
+                values[at], copies[at] = values[larger], copies[larger]
+                values[larger], copies[larger] = value, count
+            else:
+                tied += count
+                at += 1
+        if rank <= below:
+            high = smaller
+        elif rank <= below + tied or larger == high:
+            return pivot
+        else:
+            rank -= below + tied
+            low = larger

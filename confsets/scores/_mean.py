@@ -1,0 +1,127 @@
+"""Distance to the mean."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.record import saved
+from confsets.core.threads import map_blocks
+from confsets.geometry.field import Field, box_around
+from confsets.kernels import centre
+from confsets.scores.adapters import Refitted, score_margin
+from confsets.scores.ordered import in_order
+from confsets.scores.scales import Scales, augmented_scales, distance_pilot, distance_scales, inverse_of
+
+
+@saved("mean")
+@dataclass(frozen=True)
+class mean:
+    """Distance to the augmented sample's mean, with each column in its own standard deviations.
+
+    Up to 300 rows the deviations are the augmented sample's; above that, a small pilot's.
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> cs.conformal_pvalues([1, 2, 3, 4], [2.5, 10], score="mean").p_value.tolist()
+    [1.0, 0.2]
+    """
+
+    def pilot_size(self, n: int, d: int, spare: int) -> int:
+        return distance_pilot(n, d, spare)
+
+    def fit(self, rows: Floats, n_pilot: int, seed: int) -> "Refitted | _MeanRanks":
+        if n_pilot == 0 and rows.shape[1] > 1:
+            return Refitted(lambda new: _augmented_distances(rows, new), rows)
+        return _MeanRanks(_Ball(rows, distance_scales(rows[:n_pilot] if n_pilot else rows)), n_pilot)
+
+    def train(self, rows: Floats, seed: int) -> "_Ball":
+        return _Ball(rows, distance_scales(rows))
+
+
+def _offsets(points: Floats, scales: Scales) -> Floats:
+    """From the median, in deviations. Infinite where a column without spread does not match."""
+    with np.errstate(over="ignore"):
+        offsets = (points - scales.median) * inverse_of(scales.deviation)
+    return np.where((scales.deviation == 0) & (offsets != 0), np.inf, offsets)
+
+
+def _lengths(offsets: Floats) -> Floats:
+    return np.sqrt(np.einsum("...j,...j->...", offsets, offsets))
+
+
+def _augmented_distances(rows: Floats, new: Floats) -> Floats:
+    table = np.empty((len(new), len(rows) + 1))
+    size = 1 + 200_000 // rows.size
+    for start in range(0, len(new), size):
+        block = new[start : start + size]
+        scales = Scales(*(scale[:, None] for scale in augmented_scales(rows, block)))
+        offsets = _offsets(
+            np.hstack([np.broadcast_to(rows, (len(block), *rows.shape)), block[:, None]]), scales
+        )
+        offsets -= np.where(scales.deviation > 0, offsets, 0).mean(axis=1, keepdims=True)
+        table[start : start + size] = _lengths(offsets)
+    return table
+
+
+class _Ball:
+    """Distance to the mean of fixed rows."""
+
+    tuning = None
+
+    def __init__(self, rows: Floats, scales: Scales) -> None:
+        self.rows, self._scales = rows, scales
+        self._mean = np.where(scales.deviation > 0, _offsets(rows, scales), 0).mean(axis=0)
+
+    def offsets(self, points: Floats) -> Floats:
+        return _offsets(points, self._scales) - self._mean
+
+    def scores(self, points: Floats) -> Floats:
+        return _lengths(self.offsets(points))
+
+    def own_scores(self) -> Floats:
+        return self.scores(self.rows)
+
+    def field(self, threshold: float) -> Field:
+        deviation = self._scales.deviation
+        middle = (self._scales.median + self._mean * deviation)[None]
+        field = Field(lambda points: score_margin(threshold, self.scores(points)), self.rows, deviation)
+        if not 0 < threshold < np.inf:
+            return field
+        radius = deviation * threshold
+        seeds = np.vstack([middle, self.rows[:: 1 + len(self.rows) // 200]])
+        return replace(
+            field, seeds=seeds, scale=radius / 2, slope=threshold, box=box_around(middle, 4 * radius)
+        )
+
+
+class _MeanRanks:
+    tuning = None
+
+    def __init__(self, ball: _Ball, n_pilot: int) -> None:
+        self._ball = ball
+        offsets = ball.offsets(ball.rows[n_pilot:])
+        self._ordered = in_order(-_lengths(offsets), offsets)
+
+    def _ranks(self, new: Floats, rank: int) -> tuple[Ints, Floats]:
+        points, counts, margins = (
+            self._ball.offsets(new),
+            np.empty((len(new), 2), np.int64),
+            np.empty(len(new)),
+        )
+        rule = (len(self._ball.rows), *self._ordered, rank)
+        map_blocks(lambda a, b: centre.ranks(points[a:b], *rule, counts[a:b], margins[a:b]), len(new), 300)
+        return counts, margins
+
+    def counts(self, new: Floats) -> tuple[Ints, Ints]:
+        counts = self._ranks(new, 0)[0]
+        return counts[:, 0], counts[:, 1] + 1
+
+    def field(self, rank: int) -> Field:
+        field = replace(
+            self._ball.field(-self._ordered.own[rank - 1]), margin=lambda new: self._ranks(new, rank)[1]
+        )
+        if len(self._ball.rows) == 1:
+            return replace(field, everything="two points are always equally far from their mean")
+        return field

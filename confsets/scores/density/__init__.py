@@ -1,0 +1,1 @@
+"""Kernel densities: their sums, their bandwidths and their conformal ranks."""

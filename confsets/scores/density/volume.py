@@ -1,0 +1,49 @@
+"""The "volume" bandwidth: the one whose conformal set on the pilot is smallest."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from confsets.core.arrays import Floats
+from confsets.geometry.smallest import Gauge, smallest
+from confsets.geometry.tree import build_tree
+from confsets.scores.density.likelihood import scott
+from confsets.scores.density.ranks import Density
+from confsets.scores.density.sums import KERNELS
+from confsets.scores.scales import inverse_of, sample_scales
+
+# One order statistic of a small pilot is noisy, so volumes are averaged over levels around 0.1.
+_LEVELS = np.linspace(0.05, 0.15, 11)
+_MULTIPLES = 2 ** np.arange(2, -20, -0.5)
+
+
+def smallest_bandwidth(pilot: Floats, n: int, kernel: str, seed: int) -> tuple[Floats, pd.DataFrame]:
+    """The bandwidth for a density of n rows, and the volumes tried."""
+    m, d = pilot.shape
+    deviation, step, _ = sample_scales(pilot)
+    lower, upper = np.quantile(pilot, [0.25, 0.75], axis=0)
+    # Heavy tails inflate one column's deviation at random, which would distort the kernel's shape.
+    spread = np.where(upper > lower, np.minimum(deviation, 1.5 * (upper - lower)), deviation)
+    varied = deviation > 0
+    if not varied.any():
+        return deviation, smallest("multiple", [1.0], lambda multiple: -math.inf)[1]
+    rows, reference = np.ascontiguousarray(pilot[:, varied]), spread[varied] * scott(m, d)
+    tree, gauge = build_tree(rows, inverse_of(reference)), Gauge(seed)
+    ranks = np.maximum((_LEVELS * (m + 1)).astype(int), 1) - 1
+
+    def log_volume(multiple: float) -> float:
+        bandwidth = np.maximum(multiple * reference, step[varied])
+        sums = KERNELS[kernel](rows, bandwidth, tree)
+        levels = np.sort(sums.own)[ranks]
+        if math.isinf(sums.reach(levels[0])):
+            return math.inf
+        field = Density(sums, bandwidth).above(levels[len(levels) // 2])
+        return gauge.log_volume(
+            field, lambda points: np.searchsorted(levels, sums.at(points), "right") / len(levels)
+        )
+
+    floored = (_MULTIPLES[:, None] * reference <= step[varied]).all(axis=1)
+    multiples = _MULTIPLES[: len(_MULTIPLES) - np.count_nonzero(floored) + 1]
+    multiple, tuning = smallest("multiple", multiples.tolist(), log_volume, tolerance=0.0, patience=4)
+    return np.maximum(multiple * spread * scott(n, d), step), tuning

@@ -1,0 +1,100 @@
+"""What prediction sets and oracle sets share: nested regions, one for each level."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from confsets.core.arrays import Bools, Floats
+from confsets.core.inputs import Table, read_new
+from confsets.core.options import pick_level
+from confsets.geometry.field import GeometryError
+from confsets.geometry.shape import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Region(ABC):
+    """The underscored methods are the package's own view of a region, on checked arrays."""
+
+    levels: tuple[Fraction, ...]
+
+    @property
+    @abstractmethod
+    def _space(self) -> Table:
+        """A table with the region's columns."""
+
+    @abstractmethod
+    def _shape(self, level: Fraction) -> Shape: ...
+
+    @abstractmethod
+    def _members(self, points: Floats, level: Fraction) -> Bools: ...
+
+    def _measures(self) -> pd.DataFrame:
+        """The columns that every summary starts with."""
+        shapes = [self._shape(level) for level in self.levels]
+        volumes = [volume_of(shape) for shape in shapes]
+        errors = [
+            shape.relative_error and shape.relative_error * v
+            for shape, v in zip(shapes, volumes, strict=True)
+        ]
+        components = [shape.components for shape in shapes]
+        alphas = [float(level) for level in self.levels]
+        return pd.DataFrame(
+            {"alpha": alphas, "volume": volumes, "volume_error": errors, "components": components}
+        )
+
+    @property
+    def regions(self) -> pd.DataFrame:
+        """On the line, a row for each interval. In the plane, a row for each vertex of each closed ring,
+        where ring 0 is a component's outline and the others are its holes; an unbounded set has none."""
+        d = len(self._space.columns)
+        if d > 2:
+            raise GeometryError(
+                f"regions needs one or two columns, not {d}; use contains, cluster and summary"
+            )
+        describe = _interval_rows if d == 1 else _vertex_rows
+        frames = [
+            pd.DataFrame({"alpha": float(level), **describe(self._shape(level))}) for level in self.levels
+        ]
+        return pd.concat(frames, ignore_index=True)
+
+    def contains(self, new: Any, alpha: float | None = None) -> pd.Series:
+        """Whether each new point is in the set, by the exact rule. `alpha` picks one of several levels."""
+        level, asked = pick_level(self.levels, alpha), read_new(new, self._space)
+        return pd.Series(self._members(asked.values, level), index=asked.index, name="contains")
+
+    def cluster(self, new: Any, alpha: float | None = None) -> pd.Series:
+        """The component that holds each new point, or -1 outside. `alpha` picks one of several levels."""
+        level, asked = pick_level(self.levels, alpha), read_new(new, self._space)
+        inside = self._members(asked.values, level)
+        labels = np.full(len(inside), -1)
+        labels[inside] = self._shape(level).label(asked.values[inside])
+        return pd.Series(labels, index=asked.index, name="cluster")
+
+
+def volume_of(shape: Shape) -> float:
+    if 700 < abs(shape.log_volume) < math.inf and shape.intervals is None:
+        power = shape.log_volume / math.log(10)
+        raise GeometryError(f"the volume, about 1e{power:.0f}, is beyond floating point; rescale the columns")
+    return math.exp(shape.log_volume) if shape.intervals is None else float(np.diff(shape.intervals).sum())
+
+
+def _interval_rows(shape: Shape) -> dict[str, Any]:
+    assert shape.intervals is not None
+    return {
+        "component": np.arange(shape.components),
+        "lower": shape.intervals[:, 0],
+        "upper": shape.intervals[:, 1],
+    }
+
+
+def _vertex_rows(shape: Shape) -> dict[str, Any]:
+    rings, component = shapely.get_rings(np.array(shape.polygons, dtype=object), return_index=True)
+    vertices, ring = shapely.get_coordinates(rings, return_index=True)
+    number = np.arange(len(rings)) - np.searchsorted(component, component)
+    return {"component": component[ring], "ring": number[ring], "x": vertices[:, 0], "y": vertices[:, 1]}
