@@ -28,7 +28,8 @@ _CHILDREN = np.array([[0, 4, 8, 7], [4, 1, 5, 8], [8, 5, 2, 6], [7, 8, 6, 3]])
 # The cell at which any undecided area is read, and the largest on which a boundary is traced.
 _READ, _TRACE = 0.5, 0.25
 # Further halvings in search of pieces and holes that fit inside one traced cell.
-_SPECK_LEVELS = 7
+# A seed on the wrong side of its cell is proof of one, and is pursued further.
+_SPECK_LEVELS, _SEED_LEVELS = 6, 24
 _MOST_CELLS = 3_000_000
 # A vertex is on the boundary to about this share of its cell.
 VERTEX_TOLERANCE = 2e-3
@@ -57,7 +58,7 @@ def find_rings(margin: Margin, extent: float, seeds: Points, slope: float, detai
     rings: list[Points] = []
     traced_at = None
     for level in range(2200):
-        if len(cells.corner) == 0 or (traced_at is not None and level > traced_at + _SPECK_LEVELS):
+        if len(cells.corner) == 0 or (traced_at is not None and level > traced_at + _SEED_LEVELS):
             break
         cells, bend = _split(margin, cells)
         sizes = np.abs(cells.values.T)
@@ -65,12 +66,10 @@ def find_rings(margin: Margin, extent: float, seeds: Points, slope: float, detai
         stride = slope * cells.size * math.sqrt(2)
         undecided = (nearest <= stride / 2) & (furthest <= stride)
         holding = (np.floor(seeds.real / cells.size) + 1j * np.floor(seeds.imag / cells.size)) * cells.size
-        if level < 4:
-            suspect = undecided
-        elif cells.size > _READ and math.isfinite(slope):
+        if level < 4 or (cells.size > _READ and math.isfinite(slope)):
             suspect = undecided
         else:
-            suspect = undecided & (nearest < bend)
+            suspect = undecided & (nearest < bend) & (traced_at is None or level < traced_at + _SPECK_LEVELS)
             if cells.size > _READ:
                 suspect |= np.isin(cells.corner, holding)
             for inside in (True, False):

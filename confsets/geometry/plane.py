@@ -19,12 +19,12 @@ def plane_shape(field: Field, box: Floats) -> Shape:
 
     def margin(standard: Points) -> Floats:
         points = field.from_standard(_pairs(standard))
-        gaps = np.maximum(low - points, points - high) / field.scale
-        values = -np.maximum(gaps[:, 0], gaps[:, 1])
-        near = np.flatnonzero(values >= 0)
-        if len(near):
-            values[near] = field.margin(points.take(near, axis=0)).clip(-1e300, 1e300)
-        return values
+        nearest = np.minimum(np.maximum(points, low), high)
+        values = field.margin(nearest).clip(-1e300, 1e300)
+        # Outside the box the margin carries on from its edge, since a jump would look like a feature.
+        gaps = np.abs(points - nearest) / field.scale
+        beyond = np.maximum(gaps[:, 0], gaps[:, 1])
+        return np.where(beyond > 0, np.minimum(values, -beyond), values)
 
     extent = np.abs(field.to_standard(_corners(np.stack([low, high])))).max() * 1.001
     seeds = np.ascontiguousarray(field.to_standard(field.some_seeds(1000))).view(complex).ravel()

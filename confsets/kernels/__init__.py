@@ -1,4 +1,4 @@
 """Compiled loops: arrays in, arrays out.
 
-A kernel reaches another file through its module (`lanes.load`), which is how its cache learns of changes there.
+A kernel reaches another file through its module (`lanes.load`), so that its cache sees changes there.
 """

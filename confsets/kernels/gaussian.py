@@ -79,7 +79,7 @@ def radius(level: float, ceiling: float) -> float:
 
 @kernel()
 def clearance(own: float, mine: float, ceiling: float) -> float:
-    """At least 0 when the row is as strange as the candidate; else no more than the bandwidths to such a place."""
+    """A signed distance in bandwidths: at least 0 when the row is as strange as the candidate."""
     return radius(own, ceiling) - radius(mine + order.slack(mine, 1.0), ceiling)
 
 

@@ -80,10 +80,11 @@ class kde:
         if np.ndim(self.bandwidth) == 2:
             shear = Shear(self.bandwidth, rows)
             return Sheared(replace(self, bandwidth=1.0).density(shear.whiten(rows), pilot, seed), shear)
-        bandwidth, tuning = self._choose(pilot, *rows.shape, seed)
+        bandwidth, tuning = self._choose(pilot, len(rows), seed)
         return Density(KERNELS[self.kernel](rows, bandwidth), bandwidth, tuning)
 
-    def _choose(self, pilot: Floats, n: int, d: int, seed: int) -> tuple[Floats, pd.DataFrame | None]:
+    def _choose(self, pilot: Floats, n: int, seed: int) -> tuple[Floats, pd.DataFrame | None]:
+        d = pilot.shape[1]
         if not self.rule:
             return np.full(d, self.bandwidth), None
         if (

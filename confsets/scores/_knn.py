@@ -7,7 +7,10 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
 from confsets.core.record import saved
 from confsets.scores.knn_learner import KnnLearner
+from confsets.scores.knn_points import Neighbours, fit_neighbours
 from confsets.scores.labels import Learner
+from confsets.scores.points import FittedScore
+from confsets.scores.scales import distance_pilot
 
 
 @saved("knn")
@@ -16,7 +19,8 @@ class knn:
     """Mean Euclidean distance to the `k` nearest other rows; with labels, to those of the class.
 
     With fewer than `k` such rows the mean is over those there are, and with none it is infinite.
-    A step of a stream costs one pass over the earlier rows.
+    A step of a stream costs one pass over the earlier rows. For points, each column is in its own
+    standard deviations: the augmented sample's up to 300 rows, and a small pilot's above that.
 
     Parameters
     ----------
@@ -40,3 +44,12 @@ class knn:
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> Learner:
         return KnnLearner(X, y, classes, self.k)
+
+    def pilot_size(self, n: int, d: int, spare: int) -> int:
+        return distance_pilot(n, d, spare)
+
+    def fit(self, rows: Floats, n_pilot: int, seed: int) -> FittedScore:
+        return fit_neighbours(rows, n_pilot, self.k)
+
+    def train(self, rows: Floats, seed: int) -> Neighbours:
+        return Neighbours(rows, rows, self.k)

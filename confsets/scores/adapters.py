@@ -103,7 +103,7 @@ def score_margin(threshold: Any, scores: Floats) -> Floats:
 
 
 def feature_scale(rows: Floats) -> Floats:
-    """The size of feature to look for in a set whose score has no scale of its own; 0 for a constant column."""
+    """The size of feature to look for when a score has no scale of its own; 0 for a constant column."""
     low, lower, upper, high = np.quantile(rows[:: 1 + len(rows) // 2000], [0, 0.25, 0.75, 1], axis=0)
     deviation = sample_scales(rows[:: 1 + len(rows) // 2000]).deviation
     return np.select([upper > lower, deviation > 0], [upper - lower, deviation], high - low) / 5

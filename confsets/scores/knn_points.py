@@ -15,15 +15,14 @@ from confsets.scores.scales import augmented_scales, distance_scales, inverse_of
 
 
 def fit_neighbours(rows: Floats, n_pilot: int, k: int) -> "Refitted | _NeighbourRanks":
-    if n_pilot or rows.shape[1] == 1:
+    if n_pilot or (rows.shape[1] == 1 and len(rows) > k):
         return _NeighbourRanks(Neighbours(rows, rows[:n_pilot] if n_pilot else rows, k), n_pilot)
-    columns = padded_columns(rows[build_tree(rows, inverse_of(distance_scales(rows).deviation)).row_of_slot])
+    unit = distance_scales(rows).deviation
+    columns = padded_columns(rows[rows[:, 0].argsort()])
 
     def table(new: Floats) -> Floats:
-        inverse, scores = (
-            inverse_of(augmented_scales(rows, new).deviation),
-            np.empty((len(new), len(rows) + 1)),
-        )
+        deviation = augmented_scales(rows, new).deviation if len(unit) > 1 else np.full(new.shape, unit)
+        inverse, scores = inverse_of(deviation), np.empty((len(new), len(rows) + 1))
         map_blocks(
             lambda a, b: point_neighbours.augmented_scores(
                 new[a:b], columns, inverse[a:b], min(k, len(rows)), scores[a:b]

@@ -12,7 +12,7 @@ from confsets.core.options import is_number
 
 
 def read_bounds(bounds: Any, data: Table) -> Floats | None:
-    """(2, d) corners, from one (lower, upper) pair, a pair for each column, or a mapping from column to pair."""
+    """(2, d) corners, from one (lower, upper) pair, one for each column, or a mapping by column."""
     if bounds is None:
         return None
     names = data.columns.tolist()
@@ -25,9 +25,7 @@ def read_bounds(bounds: Any, data: Table) -> Floats | None:
     if pairs.shape not in ((2,), (len(names), 2)) or not all(
         end is None or is_number(end) for end in pairs.flat
     ):
-        raise ValueError(
-            f"bounds must be one (lower, upper) pair or one for each of the {len(names)} column(s), not {bounds!r}"
-        )
+        raise ValueError(f"bounds must be one (lower, upper) pair or one for each column, not {bounds!r}")
     ends = np.where(np.equal(pairs, None), [-np.inf, np.inf], pairs).astype(float)  # type: ignore[call-overload]
     box = np.broadcast_to(ends, (len(names), 2)).T.copy()
     if not (box[0] < box[1]).all():

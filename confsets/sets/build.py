@@ -150,8 +150,9 @@ def prediction_set(
     ranking = plan_ranking(table, score, method, n_pilot, repeatable_seed(rng))
     ranks = tuple(_cutoff(level, certainty, ranking.n_ranked) for level in levels)
     for level in (level for level, rank in zip(levels, ranks, strict=True) if rank == 0):
+        enough = _rows_needed(level, certainty) + n_pilot
         warn(
-            f"alpha={float(level):g} needs at least {_rows_needed(level, certainty) + n_pilot} rows, but the data "
+            f"alpha={float(level):g} needs at least {enough} rows, but the data "
             f"has {len(table.values)}, so the set is the whole space",
             SmallSampleWarning,
         )

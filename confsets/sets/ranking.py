@@ -91,5 +91,5 @@ def pilot_size(data: Table, score: Any, method: str, needed: int) -> int:
 
 def plan_ranking(data: Table, score: PointScore, method: str, n_pilot: int, seed: int) -> Ranking:
     n = len(data.values)
-    pilot = np.random.default_rng(seed).choice(n, min(n_pilot, n), replace=False) if n_pilot else []
+    pilot = np.random.default_rng(seed).choice(n, min(n_pilot, n), replace=False)
     return Ranking(data, score, method, np.array(pilot, np.int64), seed)

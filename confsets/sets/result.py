@@ -86,9 +86,8 @@ class PredictionSet(Region):
         for level in self.levels:
             promise = "covers at least" if self._valid else "aims at"
             samples = f" in {float(100 * self._confidence):.7g}% of samples" if self._confidence else ""
-            lines.append(
-                f"  alpha = {float(level):g} {promise} {float(100 - 100 * level):.9g}%{samples}: {self._describe(level)}"
-            )
+            coverage = f"{promise} {float(100 - 100 * level):.9g}%{samples}"
+            lines.append(f"  alpha = {float(level):g} {coverage}: {self._describe(level)}")
         return "\n".join(lines)
 
     @property
@@ -134,9 +133,9 @@ class PredictionSet(Region):
         field = self._ranking.fitted.field(rank)
         if not field.everything and not field.scale.all():
             flat = column_name(data.columns, int(field.scale.argmin()), data.named)
-            problem = f"{flat} has no spread, so a member must match it exactly and the set has no volume"
+            problem = f"{flat} has too little spread: members must match it exactly, so the set has no volume"
             if len(data.columns) > 1:
-                raise GeometryError(f"{problem}; drop the column, or give a bandwidth")
+                raise GeometryError(f"{problem}; drop the column, or use kde with a fixed bandwidth")
             warn(problem)
         return field
 

@@ -14,10 +14,10 @@ import numpy as np
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.rank import TIE
 from confsets.core.threads import map_blocks
+from confsets.geometry.tree import Tree, build_tree, gaussian_sums
 from confsets.kernels import epanechnikov, gaussian
 from confsets.scores.density.grid import COARSE, FINE, Grid, build_grid
 from confsets.scores.scales import inverse_of
-from confsets.geometry.tree import Tree, build_tree, gaussian_sums
 
 
 class Sums(ABC):
@@ -44,7 +44,7 @@ class Sums(ABC):
 
     @abstractmethod
     def before_window(self, points: Floats, n_pilot: int) -> tuple[Floats, Bools, Ints]:
-        """What `kernels.window.counts` starts from: (total, rest), which points are settled, and their shifts."""
+        """What `kernels.window.counts` starts from: (total, rest), the settled points, their shifts."""
 
     @abstractmethod
     def outliner(self, level: float) -> Callable[[Floats], Floats]:
@@ -136,7 +136,7 @@ class GaussianSums(Sums):
             return None
         precision = COARSE if d == 2 else FINE
         grid = build_grid(self.rows, self.inverse, precision) if d == 2 else self._grid
-        return grid and _Sketch(self, grid, n * precision.tail_error)
+        return _Sketch(self, grid, n * precision.tail_error) if grid else None
 
     def own_near(self, n_pilot: int, rank: int) -> tuple[float, int, Ints, Floats]:
         if self._sketch:
