@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -33,6 +34,11 @@ class Region(ABC):
 
     @abstractmethod
     def _members(self, points: Floats, level: Fraction) -> Bools: ...
+
+    @property
+    def _true_density(self) -> Callable[[Floats], Floats] | None:
+        """The density behind an oracle set, whose `_space` then holds draws and not data."""
+        return None
 
     def _measures(self) -> pd.DataFrame:
         """The columns that every summary starts with."""
@@ -75,6 +81,42 @@ class Region(ABC):
         labels = np.full(len(inside), -1)
         labels[inside] = self._shape(level).label(asked.values[inside])
         return pd.Series(labels, index=asked.index, name="cluster")
+
+    def plot(self, ax: Any = None, new: Any = None) -> Any:
+        """Draw a set of one or two columns, with its data, and return the axes.
+
+        On the line: the density, or for other scores the p-value, over a bar for each level. In the plane:
+        the nested regions. Pass the axes to another set's `plot`, such as an oracle's, to overlay it.
+        Points far from the rest are drawn on the edge of the axes, and the legend counts them.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw. By default a new figure.
+        new : array or frame, optional
+            Points to mark as in or outside the widest set.
+
+        Examples
+        --------
+        >>> import confsets as cs
+        >>> s = cs.kde_prediction_set(cs.distributions.ring.rvs(100, random_state=0), alpha=[0.1, 0.5])
+        >>> ax = s.plot(new=[[0, 0], [3, 0]])
+        """
+        from confsets.sets.picture import plot_region
+
+        return plot_region(self, ax, new)
+
+    def plot_tuning(self, ax: Any = None) -> Any:
+        """Draw the volume, or the log likelihood, of each value in `tuning`, and return the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw. By default a new figure.
+        """
+        from confsets.plots.tuning import plot_tuning
+
+        return plot_tuning(getattr(self, "tuning", pd.DataFrame()), ax)
 
 
 def volume_of(shape: Shape) -> float:

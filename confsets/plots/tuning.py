@@ -1,0 +1,58 @@
+"""What a tuning rule tried, and what it chose."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+
+from confsets.plots.style import BLUE, VERMILION, add_legend, axes_for, label_axes
+
+_NAMES = {
+    "multiple": "Bandwidth, as a multiple of Scott's rule",
+    "log_likelihood": "Log likelihood, less the best",
+}
+
+
+def plot_tuning(frame: pd.DataFrame, ax: Any = None) -> Any:
+    """`volume`, or else the column before `chosen`, against the first column."""
+    if frame.empty:
+        raise ValueError("nothing was tuned, so there is no tuning to plot")
+    parameter, criterion = frame.columns[0], "volume" if "volume" in frame else frame.columns[-2]
+    frame = frame.sort_values(parameter)
+    x, y, chosen = (
+        frame[parameter].to_numpy(),
+        frame[criterion].to_numpy(float),
+        frame["chosen"].to_numpy(bool),
+    )
+    finite = np.isfinite(y)
+    ax = axes_for(ax)
+    ax.plot(x, np.where(finite, y, np.nan), "o-", color=BLUE, markersize=4, label="Tried")
+    edge = {"transform": ax.get_xaxis_transform(), "color": BLUE, "clip_on": False}
+    for which, height, marker, label in (
+        (y == np.inf, 1, "^", "Infinite"),
+        (y == -np.inf, 0, "v", "Minus infinity"),
+    ):
+        if which.any():
+            ax.plot(x[which], np.full(which.sum(), height), marker, label=label, **edge)
+    for value in x[chosen]:
+        ax.axvline(value, color=VERMILION, linestyle="--", linewidth=1, label=f"Chosen: {value:.3g}")
+
+    plain = FuncFormatter(lambda value, _: f"{value:.4g}")
+    if x.dtype.kind in "iu":
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    elif 0 < 4 * x[0] <= x[-1]:
+        ax.set_xscale("log", base=2 if x[-1] < 300 * x[0] else 10)
+        ax.xaxis.set(major_formatter=plain, minor_formatter=NullFormatter())
+    # One very bad candidate would flatten the contest among the good ones.
+    if finite.any() and 0 < 20 * y[finite].min() < y[finite].max():
+        ax.set_yscale("log")
+    elif finite.any() and y[finite].max() <= 0 and y[finite].min() < -100:
+        ax.set_yscale("symlog", linthresh=10)
+        ax.set_ylim(1.5 * y[finite].min(), 2)
+        ax.yaxis.set_major_formatter(plain)
+    label_axes(
+        ax, *(_NAMES.get(name, str(name).replace("_", " ").capitalize()) for name in (parameter, criterion))
+    )
+    add_legend(ax)
+    return ax
