@@ -66,23 +66,6 @@ def bootstrap(keys: np.ndarray, copies: Ints, trees: int) -> np.ndarray:
     return drawn
 
 
-@kernel()
-def append_row(columns: Floats, ranks: np.ndarray, x: Floats) -> tuple[Floats, np.ndarray]:
-    """`columns` and `ranks` with one more row."""
-    d, n = columns.shape
-    wider, reranked = np.empty((d, n + 1)), np.empty((d, n + 1), np.uint32)
-    for f in range(d):
-        value, rank, known = x[f], np.uint32(0), False
-        for i in range(n):
-            wider[f, i] = columns[f, i]
-            rank = max(rank, np.uint32(ranks[f, i] + 1) if columns[f, i] < value else np.uint32(0))
-            known |= columns[f, i] == value
-        for i in range(n):
-            reranked[f, i] = ranks[f, i] + np.uint32((ranks[f, i] >= rank) & (not known))
-        wider[f, n], reranked[f, n] = value, rank
-    return wider, reranked
-
-
 @kernel(inline="always")
 def _header(d: int) -> int:
     """The length of a split, at which floor(sqrt(d)) features are drawn."""
@@ -266,93 +249,6 @@ def _vote(tree: Floats, at: int, header: int, columns: Floats, row: Any) -> int:
     return -1 - int(tree[at])
 
 
-@kernel()
-def regrow(
-    columns: Floats,
-    ranks: np.ndarray,
-    labels: np.ndarray,
-    classes: int,
-    drawn: np.ndarray,
-    forest: Floats,
-    offsets: Ints,
-    target: int,
-    redrawn: np.ndarray,
-    seed: int,
-    start: int,
-    stop: int,
-) -> tuple[Floats, Ints, Ints]:
-    """Trees start..stop once row `target` has the draws `redrawn`; a tree not yet grown is grown whole.
-
-    Tree k is `forest[offsets[k]:offsets[k + 1]]`, grown on `drawn`, which lacks a column for a new row.
-    Returns the patches and spans that `splice` takes, and the change in each row's out-of-bag votes, with
-    abstentions in column 0.
-    """
-    d, n = columns.shape
-    header = _header(d)
-    known = drawn.shape[2]
-    weights, rows, spare = np.zeros(n, np.int32), np.empty(n + 1, np.uint32), np.empty(n + 1, np.uint32)
-    bits, summary = np.zeros(n // 64 + 1, np.uint64), np.zeros(n // 4096 + 1, np.uint64)
-    room = (np.zeros((n, classes), np.int32), np.empty(n, np.uint32), bits, summary)
-    node, present = np.empty((2, classes), np.int64), np.empty(classes, np.uint32)
-    work = (room, node, present, np.arange(d), np.empty(d, np.int64), spare, np.empty((n + 1, 4), np.int64))
-    data = (columns, ranks, labels, weights, rows)
-    largest = (n + 1) * (header + 1)
-    patches, used = np.empty(2 * largest), 0
-    spans, votes = np.zeros((stop - start, 4), np.int64), np.zeros((n, classes + 1), np.int64)
-
-    for tree in range(start, stop):
-        old = forest[offsets[tree] : offsets[tree + 1]]
-        weight, left_out = drawn[0, tree], drawn[1, tree]
-        before = weight[target] if target < known else 0
-        if target < known:
-            votes[target, _vote(old, 0, header, columns, target)] -= left_out[target]
-        if len(old) and redrawn[0, tree, 0] == before:
-            votes[target, _vote(old, 0, header, columns, target)] += redrawn[1, tree, 0]
-            continue
-
-        for i in range(known):
-            weights[i] = weight[i]
-        if len(old):
-            weights[target] = redrawn[0, tree, 0]
-        m = np.uint64(0)
-        for i in range(n):
-            rows[m] = i
-            m += np.uint64(weights[i] > 0)
-        if used + largest > len(patches):
-            patches = np.concatenate((patches, patches))
-        patch = patches[used:]
-        # Each unit of weight taken away lowers an impurity by less than 2.
-        slack = 2.0 * max(before - redrawn[0, tree, 0], 0) if len(old) else 0.0
-        key = _hash(_hash(np.uint64(seed), 1), tree)
-        length, standing, old_at, old_stop = _grow(data, np.int64(m), key, old, target, slack, patch, work)
-        span = spans[tree - start]
-        span[0], span[1], span[2], span[3] = length, standing, old_at, old_stop
-        used += length
-
-        new_at = standing * header
-        if len(old):
-            votes[target, _vote(patch, new_at, header, columns, target)] += redrawn[1, tree, 0]
-            if patch[new_at] == old[old_at] < 0:
-                continue
-        m = np.uint64(0)
-        for i in range(known):
-            rows[m] = i
-            m += np.uint64((left_out[i] > 0) & (i != target))
-        for at in range(0, new_at, header):
-            f, threshold, kept = np.uint64(patch[at]), patch[at + 1], np.uint64(0)
-            side = columns[f, target] <= threshold
-            for j in range(m):
-                row = rows[kept] = rows[j]
-                kept += np.uint64((columns[f, row] <= threshold) == side)
-            m = kept
-        for j in range(m):
-            row = rows[j]
-            votes[row, _vote(patch, new_at, header, columns, row)] += left_out[row]
-            if len(old):
-                votes[row, _vote(old, old_at, header, columns, row)] -= left_out[row]
-    return patches[:used].copy(), spans, votes
-
-
 @kernel(inline="always")
 def _copy(source: Floats, start: int, stop: int, tape: Floats, at: int) -> int:
     for i in range(np.uint64(stop - start)):
@@ -361,28 +257,162 @@ def _copy(source: Floats, start: int, stop: int, tape: Floats, at: int) -> int:
 
 
 @kernel()
-def splice(forest: Floats, offsets: Ints, patches: Floats, spans: Ints, d: int) -> tuple[Floats, Ints]:
-    """The forest and its offsets with `regrow`'s patches applied."""
+def _splice(old: Floats, patch: Floats, span: Any, header: int, tape: Floats) -> int:
+    """Write to `tape` the tree that `_grow`'s patch makes of `old`, and return its length."""
+    length, standing, old_at, old_stop = span
+    end = _copy(patch, standing * header, length, tape, _copy(old, 0, old_at, tape, 0))
+    at = 0
+    for split in range(0, standing * header, header):
+        _copy(patch, split, split + header, tape, at)
+        right = at + int(tape[at + 2])
+        if old_at < right:
+            tape[at + 2] += end - old_stop
+        at = at + header if old_at < right else right
+    return _copy(old, old_stop, len(old), tape, end)
+
+
+@kernel()
+def _recount(
+    columns: Floats,
+    left_out: Any,
+    n: int,
+    old: Floats,
+    patch: Floats,
+    span: Any,
+    target: int,
+    rows: Any,
+    votes: Any,
+) -> None:
+    """Move the votes of the out-of-bag rows under a regrown subtree, but for the target's."""
+    header = _header(len(columns))
+    new_at, old_at = span[1] * header, span[2]
+    if len(old) and patch[new_at] == old[old_at] < 0:
+        return
+    m = np.uint64(0)
+    for i in range(n):
+        rows[m] = i
+        m += np.uint64((left_out[i] > 0) & (i != target))
+    for at in range(0, new_at, header):
+        f, threshold, kept = np.uint64(patch[at]), patch[at + 1], np.uint64(0)
+        side = columns[f, target] <= threshold
+        for j in range(m):
+            row = rows[kept] = rows[j]
+            kept += np.uint64((columns[f, row] <= threshold) == side)
+        m = kept
+    for j in range(m):
+        row = rows[j]
+        votes[row, _vote(patch, new_at, header, columns, row)] += left_out[row]
+        if len(old):
+            votes[row, _vote(old, old_at, header, columns, row)] -= left_out[row]
+
+
+@kernel()
+def regrow(
+    columns: Floats,
+    ranks: np.ndarray,
+    labels: np.ndarray,
+    drawn: np.ndarray,
+    tree: int,
+    old: Floats,
+    seed: int,
+    trials: Ints,
+    redrawn: np.ndarray,
+    votes: np.ndarray,
+) -> Floats:
+    """Put one tree through the trials, adding to `votes[trial]` the change in each row's out-of-bag votes.
+
+    `old` was grown on `drawn`, which has no entries for rows yet to come. A trial is (row, label, whether
+    to keep it, its place in `votes`) and gives that row its entry of `redrawn`. An empty `old` takes a trial
+    of row -1, which grows it whole. Column 0 of `votes` is abstentions. Returns the tree as it ends up.
+    """
+    (d, n), classes, known = columns.shape, votes.shape[2] - 1, drawn.shape[2]
     header = _header(d)
-    cells = len(forest) + len(patches)
-    for tree in range(len(spans)):
-        cells -= spans[tree, 1] * header + spans[tree, 3] - spans[tree, 2]
-    tape, moved, used = np.empty(cells), np.zeros_like(offsets), 0
-    for tree in range(len(spans)):
-        length, standing, old_at, old_stop = spans[tree, 0], spans[tree, 1], spans[tree, 2], spans[tree, 3]
-        source, root = offsets[tree], moved[tree]
-        end = _copy(forest, source, source + old_at, tape, root)
-        end = _copy(patches, used + standing * header, used + length, tape, end)
-        growth = end - root - old_stop
-        moved[tree + 1] = _copy(forest, source + old_stop, offsets[tree + 1], tape, end)
-        at = root
-        for patch in range(used, used + standing * header, header):
-            _copy(patches, patch, patch + header, tape, at)
-            right = at + int(tape[at + 2])
-            if root + old_at < right:
-                tape[at + 2] += growth
-                at += header
-            else:
-                at = right
-        used += length
-    return tape, moved
+    labels, weights, left_out = labels.copy(), np.zeros(n, np.int32), np.zeros(n, np.int32)
+    for i in range(known):
+        weights[i], left_out[i] = drawn[0, tree, i], drawn[1, tree, i]
+    rows, spare = np.empty(n + 1, np.uint32), np.empty(n + 1, np.uint32)
+    bits, summary = np.zeros(n // 64 + 1, np.uint64), np.zeros(n // 4096 + 1, np.uint64)
+    room = (np.zeros((n, classes), np.int32), np.empty(n, np.uint32), bits, summary)
+    node, present = np.empty((2, classes), np.int64), np.empty(classes, np.uint32)
+    work = (room, node, present, np.arange(d), np.empty(d, np.int64), spare, np.empty((n + 1, 4), np.int64))
+    data = (columns, ranks, labels, weights, rows)
+    largest = (n + 1) * (header + 1)
+    patch, tape, other = np.empty(largest), np.empty(largest), np.empty(largest)
+    key, kept_any = _hash(_hash(np.uint64(seed), 1), tree), False
+
+    for trial in range(len(trials)):
+        target, label, keep, tally = (
+            trials[trial, 0],
+            trials[trial, 1],
+            trials[trial, 2],
+            votes[trials[trial, 3]],
+        )
+        weight, out, before = redrawn[0, tree, trial], redrawn[1, tree, trial], 0
+        if target >= 0:
+            known, before = max(known, target + 1), weights[target]
+            labels[target], weights[target] = label, weight
+            vote = _vote(old, 0, header, columns, target) if out or left_out[target] else 0
+            tally[target, vote] -= left_out[target]
+        if target < 0 or weight != before:
+            m = np.uint64(0)
+            for i in range(known):
+                rows[m] = i
+                m += np.uint64(weights[i] > 0)
+            # Each unit of weight taken away lowers an impurity by less than 2.
+            span = _grow(data, np.int64(m), key, old, target, 2.0 * max(before - weight, 0), patch, work)
+            _recount(columns, left_out, known, old, patch, span, target, rows, tally)
+            vote = _vote(patch, span[1] * header, header, columns, target) if out else 0
+            if keep:
+                old = tape[: _splice(old, patch, span, header, tape)]
+                tape, other, kept_any = other, tape, True
+        if target >= 0:
+            tally[target, vote] += out
+            weights[target], left_out[target] = (weight, out) if keep else (before, left_out[target])
+    return old.copy() if kept_any else old
+
+
+@kernel()
+def against(votes: Ints) -> Floats:
+    """The share of each row's votes that are against each label; with none, nothing speaks for any label."""
+    scores = np.empty((len(votes), votes.shape[1] - 1))
+    for i in range(len(votes)):
+        total = 0
+        for c in range(scores.shape[1]):
+            total += votes[i, 1 + c]
+        for c in range(scores.shape[1]):
+            scores[i, c] = (total - votes[i, 1 + c]) / total if total else 1.0
+    return scores
+
+
+@kernel()
+def list_changes(votes: Ints, moved: np.ndarray, trials: Ints, distinct: Ints, held: int) -> Any:
+    """The scores of each trial's own row, then a trial, a row and its scores for each other change.
+
+    The stream's row i is distinct row `distinct[i]`; `held` rows precede the first trial, and another follows
+    each that is kept, whose changes stay in `votes`.
+    """
+    kinds = votes.shape[1]
+    own, listed = np.empty((len(trials), kinds), np.int64), 0
+    most = len(trials) * len(distinct) + 1
+    places, rows, tallies = (
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+        np.empty((most, kinds), np.int64),
+    )
+    for trial in range(len(trials)):
+        target, keep, place = trials[trial, 0], trials[trial, 2], trials[trial, 3]
+        for c in range(kinds):
+            own[place, c] = votes[target, c] + moved[place, target, c]
+        for row in range(held):
+            changed = False
+            places[listed], rows[listed] = place, row
+            for c in range(kinds):
+                changed |= moved[place, distinct[row], c] != 0
+                tallies[listed, c] = votes[distinct[row], c] + moved[place, distinct[row], c]
+            listed += changed
+        if keep:
+            held += 1
+            for i in range(len(votes)):
+                for c in range(kinds):
+                    votes[i, c] += moved[place, i, c]
+    return against(own), places[:listed], rows[:listed], against(tallies[:listed])

@@ -3,8 +3,10 @@
 import copy
 import math
 import threading
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,9 +14,15 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
-from confsets.kernels.forest import append_row, bootstrap, regrow, row_keys, splice
-from confsets.scores.bags import distinct_rows
+from confsets.kernels.forest import against, bootstrap, list_changes, regrow, row_keys
+from confsets.kernels.stream_ranks import own_and_rival
+from confsets.scores.bags import Offer, distinct_rows
+from confsets.scores.batches import Trials
 from confsets.scores.labels import Change
+
+_BLOCK = 64
+_BLOCK_ENTRIES = 500_000  # blocks shrink so that their tables of votes stay about this size
+_FIT_IN_TRIALS = 10  # growing a tree takes about as long as this many trials
 
 
 @saved("forest")
@@ -55,131 +63,128 @@ class forest:
         return ForestLearner(self.trees, X, y, classes, seed)
 
 
-class _Trial(NamedTuple):
-    """A row under one label: the distinct row that it is or becomes, and what it does to the forest."""
-
-    target: int
-    labels: np.ndarray
-    copies: int
-    redrawn: np.ndarray
-
-
-class _Regrowth(NamedTuple):
-    patches: list[tuple[Floats, Ints]]
-    votes: Ints
-
-
-class _Proposal(NamedTuple):
-    changes: list[Change]
-    key: np.ndarray
-    columns: Floats
-    ranks: np.ndarray
-    trials: list[_Trial]
-    regrowths: list[_Regrowth]
-
-
 class ForestLearner:
-    """Holds each distinct labelled row once. Its arrays are replaced, never changed, so copies share them."""
+    """Holds each distinct labelled row once. Its arrays are replaced, never changed, so copies share them.
+
+    Rows are taken a block at a time, and each tree goes through the whole block on one thread.
+    """
+
+    row_cost = None  # the threads are spent on trees
 
     def __init__(self, trees: int, X: Floats, y: Ints, classes: int, seed: int) -> None:
-        self._trees, self._classes, self._seed = trees, classes, seed
+        self._classes, self._seed = classes, seed
         keys = row_keys(X, seed)
         first, self._distinct, self._copies = distinct_rows(keys, X, y)
         self._keys, self._labels = keys[first], y[first].astype(np.uint32)
         self._columns = np.ascontiguousarray(X[first].T)
-        self._ranks = np.empty(self._columns.shape, np.uint32)
-        for ranks, column in zip(self._ranks, self._columns, strict=True):
-            ranks[:] = np.unique(column, return_inverse=True)[1]
         self._drawn = bootstrap(self._keys, self._copies, trees)
-        self._forest, self._offsets = np.empty(0), np.zeros(trees + 1, np.int64)
-        self._votes = np.zeros((len(first), classes + 1), np.int64)
+        self._trees = [np.empty(0)] * trees
+        whole, undrawn = np.array([[-1, 0, 1, 0]]), np.zeros((2, trees, 1), np.int32)
+        self._trees, votes = self._regrow(self._columns, self._labels, whole, undrawn, _FIT_IN_TRIALS)
+        self._votes = votes[0].astype(np.int64)
 
-        n = len(first)
-        nothing = _Trial(n, self._labels, 0, np.zeros((2, trees, 1), np.int32))
-        cost = 10 * n * math.log2(n + 2) * (1 + math.sqrt(X.shape[1]))
-        (grown,) = self._regrow(self._columns, self._ranks, [nothing], cost)
-        self._apply(grown, n)
+    @property
+    def block_rows(self) -> int:
+        entries = (len(self._distinct) + _BLOCK) * self._classes**2
+        return max(1, min(_BLOCK, _BLOCK_ENTRIES // entries))
 
     @property
     def scores(self) -> Floats:
-        return _against(self._votes)[self._distinct]
+        return against(self._votes)[self._distinct]
 
-    def propose(self, x: Floats) -> _Proposal:
-        n = len(self._keys)
-        key = row_keys(x[None], self._seed)
-        twins = {
-            int(self._labels[row]): int(row)
-            for row in np.flatnonzero(self._keys == key[0])
-            if np.array_equal(self._columns[:, row], x)
-        }
-        trials, draws = [], {}
-        for label in range(self._classes):
-            target = twins.get(label, n)
-            copies = 1 if target == n else int(self._copies[target]) + 1
-            if copies not in draws:
-                draws[copies] = bootstrap(key, np.array([copies]), self._trees)
-            labels = np.empty(n + 1, np.uint32)
-            labels[:n], labels[n] = self._labels, label
-            trials.append(_Trial(target, labels, copies, draws[copies]))
+    def propose(self, x: Floats) -> Offer:
+        own, trials, rows, scores = self._advance(x[None], None, trying=True)
+        changes = [Change(rows[trials == c], scores[trials == c], own[c]) for c in range(self._classes)]
+        return Offer(changes, x.copy())
 
-        columns, ranks = append_row(self._columns, self._ranks, x)
-        cost = 4 * self._classes * n * (1 + math.sqrt(len(x)))
-        regrowths = self._regrow(columns, ranks, trials, cost)
-        changes = []
-        for trial, (_, votes) in zip(trials, regrowths, strict=True):
-            changed = votes.any(axis=1)
-            votes[:n] += self._votes
-            scores = _against(votes)
-            rows = np.flatnonzero(changed[self._distinct])
-            changes.append(Change(rows, scores[self._distinct[rows]], scores[trial.target]))
-        return _Proposal(changes, key, columns, ranks, trials, regrowths)
+    def add(self, proposal: Offer, label: int) -> None:
+        self.extend(proposal.x[None], np.array([label]))
 
-    def add(self, proposal: _Proposal, label: int) -> None:
-        target, labels, copies, redrawn = proposal.trials[label]
-        if target == len(self._keys):
-            self._columns, self._ranks, self._labels = proposal.columns, proposal.ranks, labels
-            self._keys = np.concatenate([self._keys, proposal.key])
-            self._copies = np.concatenate([self._copies, [copies]])
-            self._drawn = np.concatenate([self._drawn, redrawn], axis=2)
-        else:
-            self._copies, self._drawn = self._copies.copy(), self._drawn.copy()
-            self._copies[target], self._drawn[:, :, target] = copies, redrawn[:, :, 0]
-        self._distinct = np.concatenate([self._distinct, [target]])
-        self._apply(proposal.regrowths[label], len(self._keys))
+    def extend(self, X: Floats, y: Ints) -> None:
+        size = self.block_rows
+        for first in range(0, len(X), size):
+            self._advance(X[first : first + size], y[first : first + size], trying=False)
+
+    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
+        own, trials, rows, scores = self._advance(X, y, trying=True)
+        labels = self._labels[self._distinct[rows]].astype(np.int64)
+        tried = np.arange(len(own)) % self._classes
+        return Trials(own_and_rival(own, tried), trials, rows, own_and_rival(scores, labels))
 
     def copy(self) -> "ForestLearner":
         return copy.copy(self)
 
-    def _regrow(
-        self, columns: Floats, ranks: np.ndarray, trials: list[_Trial], cost: float
-    ) -> list[_Regrowth]:
-        """Each trial's patches and change in votes; a tree takes `cost` nanoseconds for all of them."""
-        votes = np.zeros((len(trials), columns.shape[1], self._classes + 1), np.int64)
-        lock = threading.Lock()
-        grown = (self._classes, self._drawn, self._forest, self._offsets)
+    def with_room(self, rows: int) -> "ForestLearner":
+        return self.copy()
 
-        def work(start: int, stop: int) -> list[tuple[Floats, Ints]]:
-            patches = []
-            for total, (target, labels, _, redrawn) in zip(votes, trials, strict=True):
-                *patch, change = regrow(
-                    columns, ranks, labels, *grown, target, redrawn, self._seed, start, stop
+    def _advance(self, X: Floats, y: Ints | None, trying: bool) -> tuple[Floats, Ints, Ints, Floats]:
+        """Try each row under every label if `trying`, keep it under its own if there is `y`; list changes."""
+        n, new = len(self._keys), np.arange(len(X))
+        keys = np.concatenate([self._keys, row_keys(np.array(X), self._seed)])
+        columns = np.ascontiguousarray(np.concatenate([self._columns, X.T], axis=1))
+        labels = np.concatenate([self._labels, np.zeros(len(X), np.uint32)])
+        copies = np.concatenate([self._copies, np.zeros_like(new)])
+        trials, counts = [], []
+        for step, truth in enumerate([-1] * len(X) if y is None else y.tolist()):
+            row = n + step
+            twins = {
+                labels[twin]: twin
+                for twin in np.flatnonzero(keys == keys[row])
+                if copies[twin] and np.array_equal(columns[:, twin], columns[:, row])
+            }
+            for label in sorted(range(self._classes), key=truth.__eq__) if trying else [truth]:
+                target = twins.get(label, row)
+                trials.append(
+                    (target, label, label == truth, step * self._classes + label if trying else step)
                 )
-                patches.append(tuple(patch))
-                with lock:
-                    total += change
-            return patches
+                counts.append(copies[target] + 1)
+                if label == truth:
+                    labels[target], copies[target] = label, counts[-1]
 
-        blocks = map_blocks(work, self._trees, cost)
-        return [_Regrowth([block[at] for block in blocks], votes[at]) for at in range(len(trials))]
+        plan = np.array(trials, dtype=np.int64)
+        redrawn = bootstrap(keys[plan[:, 0]], np.array(counts), len(self._trees))
+        trees, moved = self._regrow(columns, labels, plan, redrawn, len(plan))
+        kept = np.flatnonzero(plan[:, 2])
+        distinct = np.concatenate([self._distinct, plan[kept, 0]])
+        votes = np.concatenate([self._votes, np.zeros((len(X), self._classes + 1), np.int64)])
+        changes = list_changes(votes, moved, plan, distinct, len(self._distinct))
+        if y is not None:
+            used = np.flatnonzero(copies)  # a repeated row leaves its own place empty
+            self._distinct = np.searchsorted(used, distinct)
+            self._keys, self._labels, self._copies = keys[used], labels[used], copies[used]
+            self._columns, self._votes, self._trees = columns.take(used, axis=1), votes[used], trees
+            room = np.empty((2, len(trees), len(used) - n), np.int32)
+            self._drawn = np.concatenate([self._drawn, room], axis=2)
+            for row, trial in zip(self._distinct[-len(X) :], kept, strict=True):
+                self._drawn[:, :, row] = redrawn[:, :, trial]
+        return changes
 
-    def _apply(self, regrowth: _Regrowth, n: int) -> None:
-        patches, spans = (np.concatenate(parts) for parts in zip(*regrowth.patches, strict=True))
-        self._forest, self._offsets = splice(self._forest, self._offsets, patches, spans, len(self._columns))
-        self._votes = regrowth.votes[:n]
+    def _regrow(
+        self, columns: Floats, labels: np.ndarray, plan: Ints, redrawn: np.ndarray, effort: int
+    ) -> tuple[list[Floats], np.ndarray]:
+        """The trees after the plan's trials, and each trial's change to the votes."""
+        d, n = columns.shape
+        ranks = _dense_ranks(columns)
+        # Whole numbers, so their sum does not depend on which thread counts what.
+        tallies: dict[int, np.ndarray] = defaultdict(
+            lambda: np.zeros((len(plan), n, self._classes + 1), np.int32)
+        )
+
+        def work(start: int, stop: int) -> list[Floats]:
+            bag, votes = (columns, ranks, labels, self._drawn), tallies[threading.get_ident()]
+            return [
+                regrow(*bag, tree, self._trees[tree], self._seed, plan, redrawn, votes)
+                for tree in range(start, stop)
+            ]
+
+        blocks = map_blocks(work, len(self._trees), effort * 8 * n * (1 + math.sqrt(d)))
+        return [tree for block in blocks for tree in block], reduce(np.add, tallies.values())
 
 
-def _against(votes: Ints) -> Floats:
-    """The share of votes against each label; with no votes, nothing speaks for any label."""
-    cast = votes[:, 1:]
-    total = np.maximum(cast.sum(axis=1, keepdims=True), 1)
-    return (total - cast) / total
+def _dense_ranks(columns: Floats) -> np.ndarray:
+    order = np.argsort(columns, axis=1)
+    ordered = np.take_along_axis(columns, order, axis=1)
+    rises, ranks = np.zeros((2, *columns.shape), np.uint32)
+    np.cumsum(ordered[:, 1:] > ordered[:, :-1], axis=1, out=rises[:, 1:])
+    np.put_along_axis(ranks, order, rises, axis=1)
+    return ranks

@@ -2,19 +2,22 @@
 
 import copy
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.options import read_positive
 from confsets.core.progress import progress_bar
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
-from confsets.kernels.ridge import extend, inverse_factor, margin_scores, next_row, similarities, solve_panel
+from confsets.kernels.ridge import absorb, finish_rows, similarities, solve_panel, tabulate, try_block
+from confsets.kernels.stream_ranks import own_and_rival
+from confsets.scores.bags import Offer
+from confsets.scores.batches import Trials
 from confsets.scores.labels import Change
 
-_PANEL = 128  # rows of the triangular factor stored together; a multiple of 4
+_PANEL = 64  # rows of the triangular factor stored together; a multiple of 4
 # With less, round-off among thousands of repeated rows would grow past the width of a tie.
 _LEAST_PENALTY = 0.03
 
@@ -25,8 +28,8 @@ class ridge:
     """How far a label trails its best rival in leave-one-out kernel ridge regression.
 
     The score is 2 minus the label's margin, from a fit to each label's indicator on all the other rows. With
-    d features the kernel is ``exp(-L1 distance / (15 + d / 3)) + 1``, which suits standardised columns. The
-    score depends on the bag of rows alone, so the guarantee is exact for any penalty.
+    d columns that vary, the kernel is ``exp(-L1 distance / (15 + d / 3)) + 1``, which suits standard units.
+    The score depends on the bag of rows alone, so the guarantee is exact for any penalty.
 
     A step after t rows takes time, and the fit memory, in proportion to t squared. The limit is 10,000 rows,
     which take 400 MB.
@@ -53,85 +56,128 @@ class ridge:
         object.__setattr__(self, "penalty", read_positive(self.penalty, "penalty"))
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> "RidgeLearner":
-        d = max(X.shape[1], 1)
-        return RidgeLearner(X, y, classes, 15 + d / 3, max(self.penalty / d, _LEAST_PENALTY))
-
-
-class _Proposal(NamedTuple):
-    changes: list[Change]
-    x: Floats
-    row: Floats
-    weights: Floats
-    diagonal: Floats
-    labels: Ints
+        learner = RidgeLearner(self.penalty, classes, np.zeros(X.shape[1], dtype=bool))
+        learner.extend(X, y)
+        return learner
 
 
 class RidgeLearner:
-    """W, the inverse Cholesky factor, in panels. Its old rows never change, so errors do not pile up."""
+    """W, the inverse Cholesky factor, in panels. Its old rows never change, so errors do not pile up.
 
-    def __init__(self, X: Floats, y: Ints, classes: int, width: float, penalty: float) -> None:
-        self._X, self._y, self._width, self._penalty = X.copy(), y.copy(), width, penalty
-        self._panels: list[Floats] = []
-        self._weights, self._diagonal = np.zeros((classes, len(y))), np.zeros(len(y))
-        indicators = (np.arange(classes)[:, None] == y).astype(float)
-        with progress_bar(len(y)) as advance:
-            for first in range(0, len(y), _PANEL):
-                block = self._factor_rows(first, min(first + _PANEL, len(y)))
-                rows, stop = block.shape
-                self._open_panel()
-                self._panels[-1][:rows, :stop] = block
-                self._weights[:, :stop] += indicators[:, :stop] @ block.T @ block
-                self._diagonal[:stop] += np.einsum("ij,ij->j", block, block)
-                advance(rows)
+    Only the last panel is ever changed in place, so copies share everything else.
+    """
+
+    block_rows = _PANEL
+
+    def __init__(self, penalty: float, classes: int, varying: Bools) -> None:
+        self._penalty, self._varying = penalty, varying
+        self._X, self._y = np.empty((0, len(varying))), np.empty(0, np.int64)
+        self._panels = [np.zeros((_PANEL, _PANEL))]
+        self._weights, self._diagonal = np.empty((classes, 0)), np.empty(0)
+
+    @property
+    def row_cost(self) -> float:
+        return 0.1 * len(self._y) ** 2 + 10 * self._weights.size * len(self._weights) + 1000
 
     @property
     def scores(self) -> Floats:
-        return margin_scores(self._weights, self._diagonal, self._y)
-
-    def propose(self, x: Floats) -> _Proposal:
         t = len(self._y)
-        k = similarities(x[None], self._X[:t], self._width)[0]
+        return tabulate(np.zeros(t), self._y, t, self._weights, self._diagonal).T.copy()
 
-        def work(start: int, stop: int) -> tuple[Floats, float]:
-            solution, squares = np.zeros(t), 0.0
-            for at in range(start, stop):
-                squares += solve_panel(self._panels[at], at * _PANEL, k, solution)
-            return solution, squares
+    def propose(self, x: Floats) -> Offer:
+        fit, t = self._covering(x[None]), len(self._y)
+        (gained,), y, weights, diagonal = fit._grow(x[None], None)
+        changes, rows = [], np.arange(t)
+        for label in range(len(weights)):
+            y[t] = label
+            table = tabulate(gained, y, t + 1, weights, diagonal).T
+            changes.append(Change(rows, table[:t], table[t]))
+        return Offer(changes, x.copy())
 
-        solutions, squares = zip(*map_blocks(work, len(self._panels), 0.15 * _PANEL * t), strict=True)
-        row = next_row(sum(solutions[1:], solutions[0]), 2 + self._penalty - sum(squares))
-        weights, diagonal, labels, scores = extend(row, self._weights, self._diagonal, self._y)
-        rows = np.arange(t)
-        changes = [Change(rows, scores[label, :t], scores[label, t]) for label in range(len(scores))]
-        return _Proposal(changes, x, row, weights, diagonal, labels)
+    def add(self, proposal: Offer, label: int) -> None:
+        self.extend(proposal.x[None], np.array([label]))
 
-    def add(self, proposal: _Proposal, label: int) -> None:
-        t = len(self._y)
-        if t % _PANEL == 0:
-            self._open_panel()
-        if t == len(self._X):
-            self._X = np.concatenate([self._X, np.empty((_PANEL, self._X.shape[1]))])
-        self._X[t], self._panels[-1][t % _PANEL, : t + 1] = proposal.x, proposal.row
-        self._weights, self._diagonal = proposal.weights[label], proposal.diagonal
-        self._y = proposal.labels[label]
+    def extend(self, X: Floats, y: Ints) -> None:
+        vars(self).update(vars(self._covering(X)))
+        first = 0
+        with progress_bar(len(X)) as advance:
+            while first < len(X):
+                t, stop = len(self._y), first + _PANEL - len(self._y) % _PANEL
+                gained, labels, weights, diagonal = self._grow(X[first:stop], y[first:stop])
+                absorb(gained, labels, t, weights, diagonal)
+                advance(len(gained))
+                first = stop
+
+    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
+        told = np.empty((2, len(self._y) + len(X)))
+        told[:, : len(self._y)] = own_and_rival(self.scores, self._y).T
+        parts, first = [], 0
+        while first < len(X):
+            fit, t = self._covering(X[first : first + 1]), len(self._y)
+            if y is not None:
+                vars(self).update(vars(fit))
+                fit = self
+            # A run of rows ends with the panel, or where the bag's varying columns become others.
+            ahead = X[first : first + _PANEL - t % _PANEL * (y is not None)]
+            alike = ~fit._newly_varying(ahead).any(axis=1) & (fit is self)
+            stop = first + max(1, int(np.append(alike, False).argmin()))
+            gained, labels, weights, diagonal = fit._grow(X[first:stop], None if y is None else y[first:stop])
+            candidates, trials, *changes = try_block(
+                gained, labels, t, weights, diagonal, y is not None, told
+            )
+            parts.append((candidates, trials + first * len(weights), *changes))
+            first = stop
+        return Trials(*map(np.concatenate, zip(*parts, strict=True)))
 
     def copy(self) -> "RidgeLearner":
         twin = copy.copy(self)
-        twin._X = self._X.copy()
-        twin._panels = self._panels[:-1] + [last.copy() for last in self._panels[-1:]]
+        twin._panels = [*self._panels[:-1], self._panels[-1].copy()]
         return twin
 
-    def _open_panel(self) -> None:
-        self._panels.append(np.zeros((_PANEL, _PANEL * (len(self._panels) + 1))))
+    def with_room(self, rows: int) -> "RidgeLearner":
+        return self.copy()
 
-    def _factor_rows(self, first: int, stop: int) -> Floats:
-        """Rows first..stop of W from the full panels before them: `propose`'s step, in matrix products."""
-        k = similarities(self._X[first:stop], self._X[:stop], self._width)
-        pivots = k[:, first:] + self._penalty * np.eye(stop - first)
-        solutions = np.zeros((stop - first, first))
-        for panel in self._panels:
-            products = k[:, : panel.shape[1]] @ panel.T
-            solutions[:, : panel.shape[1]] += products @ panel
-            pivots -= products @ products.T
-        corner = inverse_factor(pivots)
-        return np.hstack([-corner @ solutions, corner])
+    def _newly_varying(self, X: Floats) -> Bools:
+        """The cells of X that differ from the bag in a column that has been constant."""
+        return np.not_equal(X, self._X[:1] if len(self._X) else X[:1]) & ~self._varying
+
+    def _covering(self, X: Floats) -> "RidgeLearner":
+        """This learner, or a refit if X makes another column vary, since the kernel counts those that do."""
+        fresh = self._newly_varying(X).any(axis=0)
+        if not fresh.any():
+            return self
+        refit = RidgeLearner(self._penalty, len(self._weights), self._varying | fresh)
+        refit.extend(self._X, self._y)
+        return refit
+
+    def _grow(self, X: Floats, y: Ints | None) -> tuple[Floats, Ints, Floats, Floats]:
+        """The rows that W gains, and the labels, weights and diagonal with room to absorb them.
+
+        With `y`, the rows join the last panel, and those arrays become the learner's own.
+        """
+        t, learning, d = len(self._y), y is not None, max(int(self._varying.sum()), 1)
+        rows = np.concatenate([self._X, X]) if learning else self._X
+        k = similarities(np.array(X), rows, 15 + d / 3, learning)
+        *full, last = self._panels
+
+        def work(start: int, stop: int) -> tuple[Floats, Floats]:
+            solved, squares = np.zeros((len(k), t + len(X))), np.zeros(len(k))
+            for panel in full[start:stop]:
+                solve_panel(panel, t, k, 0, len(X), solved, squares)
+            return solved, squares
+
+        # Rows that are only tried are spread over the threads by the caller.
+        (solved, squares), *others = map_blocks(work, len(full), learning * 0.08 * _PANEL * t * len(k))
+        for more, more_squares in others:
+            solved += more
+            squares += more_squares
+        finish_rows(last, t, k, solved, squares, 2 + max(self._penalty / d, _LEAST_PENALTY), learning)
+
+        labels = np.concatenate([self._y, np.zeros(len(X), np.int64) if y is None else y])
+        weights, diagonal = np.zeros((len(self._weights), len(labels))), np.zeros(len(labels))
+        weights[:, :t], diagonal[:t] = self._weights, self._diagonal
+        if learning:
+            self._X, self._y, self._weights, self._diagonal = rows, labels, weights, diagonal
+            if len(labels) % _PANEL == 0:
+                self._panels.append(np.zeros((_PANEL, len(labels) + _PANEL)))
+        return solved[:-1], labels, weights, diagonal

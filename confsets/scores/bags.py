@@ -1,8 +1,18 @@
-"""Labelled rows as a multiset."""
+"""What learners share in holding a bag of labelled rows."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
+from confsets.scores.labels import Change
+
+
+class Offer(NamedTuple):
+    """The proposal of a learner that keeps nothing from its trials but the row."""
+
+    changes: list[Change]
+    x: Floats
 
 
 def distinct_rows(keys: np.ndarray, X: Floats, y: Ints) -> tuple[Ints, Ints, Ints]:
