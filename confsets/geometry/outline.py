@@ -32,7 +32,7 @@ _READ, _TRACE = 0.5, 0.25
 _SPECK_LEVELS, _SEED_LEVELS = 6, 24
 _MOST_CELLS = 3_000_000
 # A vertex is on the boundary to about this share of its cell.
-VERTEX_TOLERANCE = 2e-3
+VERTEX_TOLERANCE = 5e-3
 
 
 class _Cells(NamedTuple):

@@ -72,6 +72,6 @@ def gaussian_sums(
 
 def padded_columns(rows: Floats) -> Floats:
     """(column, row), with room for one more row and for lanes that run past the end."""
-    columns = np.full((rows.shape[1], len(rows) + 2 * WIDTH + 1), np.inf)
+    columns = np.full((rows.shape[1], (len(rows) // WIDTH + 3) * WIDTH), np.inf)
     columns[:, : len(rows)] = rows.T
     return columns

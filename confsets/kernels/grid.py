@@ -90,15 +90,20 @@ def gather(
     width: int,
     spacing: float,
     grid: Floats,
+    known: Floats,
     sums: Floats,
     calm: Bools,
 ) -> None:
-    """The grid rows' kernel sum at each point; or, out of their reach, minus the bandwidths to them."""
+    """The grid rows' kernel sum at each point; or, out of their reach, minus the bandwidths to them.
+
+    `known`, unless empty, has for each node a value to give the calm points in its cell, or NaN for none.
+    """
     d = points.shape[1]
     steps = np.empty(width)
     for at in range(width):
         steps[at] = at
     weights = np.empty(d * width)
+    offsets, chosen = np.empty(d), np.empty(d, np.int64)
     normaliser = (spacing * np.sqrt(2 / np.pi)) ** d
     for i in range(len(points)):
         corner = 0
@@ -110,11 +115,22 @@ def gather(
             offset = (value - runs[axis, run, LOW]) * density[axis]
             beyond = max(beyond, -offset, (value - runs[axis, run, HIGH]) * density[axis])
             quiet &= (value >= runs[axis, run, CALM_LOW]) & (value <= runs[axis, run, CALM_HIGH])
-            corner += strides[axis] * _weigh(runs, axis, run, offset, steps, spacing, weights)
+            offsets[axis], chosen[axis] = offset, run
         calm[i] = quiet
         if beyond > width:
             sums[i] = -beyond * spacing
             continue
+        if len(known) > 0 and quiet and beyond == 0:
+            node = 0
+            for axis in range(d):
+                node += strides[axis] * int(
+                    runs[axis, chosen[axis], FIRST_NODE] + offsets[axis] + (width - 1) / 2
+                )
+            sums[i] = known[node]
+            if not np.isnan(sums[i]):
+                continue
+        for axis in range(d):
+            corner += strides[axis] * _weigh(runs, axis, chosen[axis], offsets[axis], steps, spacing, weights)
         result = lanes.full(0.0)
         for at in range(0, width, lanes.WIDTH):
             line = lanes.load(weights, (d - 1) * width + at)
@@ -143,3 +159,33 @@ def extent(rows: Floats) -> Floats:
             low, high = min(low, rows[i, axis]), max(high, rows[i, axis])
         found[0, axis], found[1, axis] = low, high
     return found
+
+
+@kernel()
+def clear_of(grid: Floats, stride: int, taps: Floats, spacing: float, low: float, high: float) -> Floats:
+    """For each node in the plane: 0 if every sum in its cell is below `low`, infinity if above `high`, else NaN.
+
+    A log sum plus half the squared distance from any point is convex. So the sums at the nine nodes around
+    bound a cell's from above, and that bound, mirrored in the middle node, bounds them from below.
+    """
+    reach = len(taps) // 2
+    sums = grid
+    for step in (1, stride):
+        source, sums = sums, np.zeros(len(grid))
+        for node in range(reach * step, len(grid) - reach * step - lanes.WIDTH + 1, lanes.WIDTH):
+            total = lanes.full(0.0)
+            for tap in range(len(taps)):
+                total = total + lanes.load(source, node + (tap - reach) * step) * taps[tap]
+            lanes.store(sums, node, total)
+    known = np.empty(len(grid))
+    known[:] = np.nan
+    bulge = np.exp(spacing**2 / 4) * 1.01
+    for node in range((reach + 1) * stride + 1, len(grid) - (reach + 1) * stride - lanes.WIDTH - 1):
+        upper = 0.0
+        for line in (node - stride, node, node + stride):
+            upper = max(upper, sums[line - 1] * bulge, sums[line] * bulge, sums[line + 1] * bulge)
+        if upper < low:
+            known[node] = 0.0
+        elif sums[node] ** 2 > high * upper * bulge**2:
+            known[node] = np.inf
+    return known

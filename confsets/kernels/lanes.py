@@ -109,9 +109,15 @@ def _exp(builder: Any, x: Any) -> Any:
     shifter = constant(1.5 * 2**52)
     shifted = _add(builder, _multiply(builder, x, constant(1 / math.log(2))), shifter)
     rest = _subtract(builder, x, _multiply(builder, builder.fsub(shifted, shifter), constant(math.log(2))))
-    series = constant(1 / math.factorial(11))
-    for power in reversed(range(11)):
-        series = _add(builder, _multiply(builder, series, rest), constant(1 / math.factorial(power)))
+    # Estrin's scheme: a shorter chain of dependent steps than Horner's.
+    terms, power = [constant(1 / math.factorial(degree)) for degree in range(12)], rest
+    while len(terms) > 1:
+        pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
+        terms = [
+            _add(builder, low, _multiply(builder, high[0], power)) if high else low for low, *high in pairs
+        ]
+        power = _multiply(builder, power, power)
+    series = terms[0]
     exponent = builder.shl(builder.bitcast(shifted, _BITS), _BITS([52] * WIDTH))
     scaled = builder.bitcast(builder.add(builder.bitcast(series, _BITS), exponent), _VECTOR)
     return builder.select(builder.fcmp_ordered(">", x, constant(-700.0)), scaled, constant(0.0))

@@ -22,28 +22,43 @@ _BANDWIDTHS_PER_NAT = 0.2
 def _pair_sums(rows: Floats, columns: Floats, inverse: Floats, terms: Floats, own: Floats) -> None:
     """Each row's kernel sum over the others, for every bandwidth."""
     n, stride = len(rows), columns.shape[1]
-    halved = np.zeros(len(inverse), np.bool_)
+    halved, across = np.zeros(len(inverse), np.bool_), np.empty((len(inverse), n))
     for m in range(len(inverse)):
         halved[m] = m > 0
         for column in range(inverse.shape[1]):
             halved[m] &= inverse[m, column] == 2 * inverse[m - 1, column]
         for at in range(stride):
             own[m, at] = 0.0
+    # In a row's own block only the later rows count, so that each pair is met once.
+    later = np.empty(2 * lanes.WIDTH)
+    for at in range(2 * lanes.WIDTH):
+        later[at] = at >= lanes.WIDTH
+    blocks = (n - 1) // lanes.WIDTH + 1
     for row in range(n - 1):
+        first = (row + 1) // lanes.WIDTH * lanes.WIDTH
         for m in range(len(inverse)):
+            if not halved[m]:
+                scales = inverse[m]
+                for at in range(first, blocks * lanes.WIDTH, lanes.WIDTH):
+                    lanes.store(
+                        terms, at, lanes.exp(tree.squares(columns, at, stride, rows, row, scales) * -0.5)
+                    )
+                lanes.store(
+                    terms, first, lanes.load(terms, first) * lanes.load(later, first + lanes.WIDTH - row - 1)
+                )
             total = lanes.full(0.0)
-            scales = inverse[m]
-            for at in range(row + 1, n, lanes.WIDTH):
-                if halved[m]:  # half the bandwidth is the fourth power of the kernel
-                    values = lanes.zero_unless_above(lanes.load(terms, at), 1e-70)
-                    values = values * values
-                    values = values * values
-                else:
-                    values = lanes.exp(tree.squares(columns, at, stride, rows, row, scales) * -0.5)
-                lanes.store(terms, at, values)
+            for at in range(first, blocks * lanes.WIDTH, lanes.WIDTH):
+                values = lanes.load(terms, at)
                 lanes.store(own, m * stride + at, lanes.load(own, m * stride + at) + values)
                 total = total + values
-            own[m, row] += lanes.total(total)
+                # Half the bandwidth is the fourth power of the kernel.
+                values = lanes.zero_unless_above(values, 1e-70)
+                values = values * values
+                lanes.store(terms, at, values * values)
+            across[m, row] = lanes.total(total)
+    for m in range(len(inverse)):
+        for row in range(n - 1):
+            own[m, row] += across[m, row]
 
 
 @kernel()
@@ -57,15 +72,31 @@ def _direct(
 
 
 @kernel()
-def _trimmed_sum(values: Floats, ones: Ints, size: int, dropped: int) -> float:
-    """The sum without the lowest values; a row that matches no other is left out for every bandwidth."""
-    cut = order.select(values, ones, size, dropped + 1)
-    total, kept = 0.0, 0
-    for at in range(size):
-        if values[at] > cut:
-            total += values[at]
-            kept += 1
-    return total + (size - dropped - kept) * cut if cut > -np.inf else total
+def _log(value: float) -> float:
+    """A sum too small for a float is held as its logarithm, which keeps the order and shows in the sign."""
+    return math.log(value) if value > 0 else value
+
+
+@kernel()
+def _log_likelihood(sums: Floats, lowest: Floats, log_volume: float) -> float:
+    """Leave out the len(lowest) - 1 lowest sums, and any row that matches no other at every bandwidth."""
+    lowest[:] = np.inf
+    for value in sums:
+        order.admit(lowest, value)
+    cut, above = lowest[-1], 0
+    total, product = 0.0, 1.0
+    for value in sums:
+        if value > cut:
+            above += 1
+            if value <= 0:
+                total += value
+                continue
+            product *= value
+            if not 1e-50 < product < 1e50:
+                total, product = total + math.log(product), 1.0
+    ties = len(sums) - (len(lowest) - 1) - above
+    total += math.log(product) - above * log_volume
+    return total + ties * (_log(cut) - log_volume) if cut > -np.inf else total
 
 
 @kernel()
@@ -86,7 +117,7 @@ def ranks(
     own, squares = np.empty((multiples, stride)), np.empty((multiples, stride))
     sums, scratch = np.empty((multiples, 2)), np.empty(stride)
     values, ones = np.empty(n + 1), np.ones(n + 1, np.int64)
-    ceiling = math.log(max(n, 1))
+    ceiling, lowest = math.log(max(n, 1)), np.empty(dropped + 1)
     for i in range(len(points)):
         _pair_sums(rows, columns, inverse[i], scratch, own)
         best = 0
@@ -96,17 +127,14 @@ def ranks(
                 terms = lanes.exp(lanes.load(squares, m * stride + at) * -0.5)
                 lanes.store(scratch, at, lanes.load(own, m * stride + at) + terms)
             for row in range(n):
-                values[row] = math.log(scratch[row])
+                values[row] = scratch[row]
             for row in range(n):
-                if own[m, row] < _SMALLEST:  # kept as its logarithm, which the sign gives away
+                if own[m, row] < _SMALLEST:
                     own[m, row] = _direct(columns, n, rows, row, inverse[i, m], scratch)[1]
-                    values[row] = gaussian.log_add(own[m, row], -squares[m, row] / 2)
-            values[n] = sums[m, 0]
-            matched = 0
-            for row in range(n + 1):
-                matched += values[row] > -np.inf
-            kept = min(n + 1 - dropped, matched)
-            likelihood[i, m] = _trimmed_sum(values, ones, n + 1, dropped) - kept * log_volume[i, m]
+                    if values[row] < _SMALLEST:
+                        values[row] = gaussian.log_add(own[m, row], -squares[m, row] / 2)
+            values[n] = math.exp(sums[m, 0]) if sums[m, 0] > math.log(_SMALLEST) else sums[m, 0]
+            likelihood[i, m] = _log_likelihood(values, lowest, log_volume[i, m])
             if likelihood[i, m] > likelihood[i, best] + 1e-9 * n:
                 best = m
 
@@ -119,7 +147,7 @@ def ranks(
                 continue
             stranger = tied = 0
             for row in range(n):
-                theirs = math.log(own[m, row]) if own[m, row] > 0 else own[m, row]
+                theirs = _log(own[m, row])
                 mine = gaussian.without(sums[m, 0], sums[m, 1], squares[m, row])
                 standing = order.standing(theirs, mine, 1.0)
                 stranger += standing[0]
@@ -147,7 +175,7 @@ def epanechnikov_scores(
     """Fill each candidate's log likelihoods, and the augmented sample's scores under its best bandwidth."""
     n, stride = scores.shape[1] - 1, columns.shape[1]
     columns, rows = columns.copy(), columns.T.copy()
-    own, values, ones = np.empty(stride), np.empty(n + 1), np.ones(n + 1, np.int64)
+    own, lowest = np.empty(stride), np.empty(dropped + 1)
     for i in range(len(points)):
         for column in range(len(columns)):
             rows[n, column] = columns[column, n] = points[i, column]
@@ -165,12 +193,9 @@ def epanechnikov_scores(
             isolated = 0
             for row in range(n + 1):
                 isolated += own[row] <= TIE
-                values[row] = math.log(own[row])
             likelihood[i, m] = -np.inf
             if isolated <= dropped:
-                likelihood[i, m] = (
-                    _trimmed_sum(values, ones, n + 1, dropped) - (n + 1 - dropped) * log_volume[i, m]
-                )
+                likelihood[i, m] = _log_likelihood(own[: n + 1], lowest, log_volume[i, m])
             if m == 0 or likelihood[i, m] > likelihood[i, best] + 1e-9 * n:
                 best = m
                 for row in range(n + 1):

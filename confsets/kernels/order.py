@@ -42,6 +42,17 @@ def tally(ordered: Floats, mine: float, floor: float) -> tuple[int, int]:
     return stranger, count_below(ordered, mine + reach, np.bool_(True)) - stranger
 
 
+@kernel(inline="always")
+def admit(lowest: Floats, value: float) -> None:
+    """Keep the ascending `lowest` up to date with one more value."""
+    at = len(lowest) - 1
+    if value < lowest[at]:
+        while at > 0 and lowest[at - 1] > value:
+            lowest[at] = lowest[at - 1]
+            at -= 1
+        lowest[at] = value
+
+
 @kernel()
 def select(values: Floats, copies: Ints, size: int, rank: int) -> float:
     """The rank-th smallest, from 1, of the first `size` values with their copies. Reorders both."""

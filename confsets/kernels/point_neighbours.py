@@ -10,18 +10,6 @@ from confsets.core.jit import kernel
 from confsets.kernels import lanes, order, tree
 
 
-@kernel(inline="always")
-def _admit(best: Floats, squares: Floats) -> None:
-    """Merge a lane's worth of squared distances into the ascending `best`."""
-    for lane in range(lanes.WIDTH):
-        at = len(best) - 1
-        if squares[lane] < best[at]:
-            while at > 0 and best[at - 1] > squares[lane]:
-                best[at] = best[at - 1]
-                at -= 1
-            best[at] = squares[lane]
-
-
 @kernel()
 def nearest(points: Floats, leaves: Floats, boxes: Floats, inverse: Floats, found: Floats) -> None:
     """Fill each row of `found` with a point's distances to its nearest rows, ascending."""
@@ -43,7 +31,8 @@ def nearest(points: Floats, leaves: Floats, boxes: Floats, inverse: Floats, foun
                 values = tree.squares(leaves, (node - count) * d * size + slot, size, points, i, inverse)
                 if lanes.least(values) < best[-1]:
                     lanes.store(squares, 0, values)
-                    _admit(best, squares)
+                    for lane in range(lanes.WIDTH):
+                        order.admit(best, squares[lane])
         for at in range(len(best)):
             found[i, at] = np.sqrt(best[at])
 
@@ -148,7 +137,8 @@ def augmented_scores(points: Floats, columns: Floats, inverse: Floats, k: int, s
                 values = tree.squares(columns, at, stride, rows, row, scales)
                 if lanes.least(values) < best[k]:
                     lanes.store(squares, 0, values)
-                    _admit(best, squares)
+                    for lane in range(lanes.WIDTH):
+                        order.admit(best, squares[lane])
             scores[i, row] = 0.0
             for at in range(1, k + 1):
                 scores[i, row] += np.sqrt(best[at])

@@ -38,25 +38,37 @@ class Grid:
     values: Floats
     off: Bools  # the rows that are not on it
 
-    def gather(self, points: Floats) -> tuple[Floats, Bools]:
-        """The sums, and whether the rows off the grid are too far away to matter."""
+    def gather(self, points: Floats, between: tuple[float, float] | None = None) -> tuple[Floats, Bools]:
+        """The sums, and whether the rows off the grid are too far away to matter.
+
+        In the plane, sums that are surely not `between` two values can be given as 0 or infinity instead.
+        """
+        _, _, strides, width, spacing = self.layout
+        known, cost = np.empty(0), _cost(width, len(strides))
+        if between and len(strides) == 2 and len(self.values) < 4 * len(points):
+            taps = (
+                np.exp(-((np.arange(1 - width // 2, width // 2) * spacing) ** 2))
+                * spacing
+                * math.sqrt(2 / math.pi)
+            )
+            known, cost = loops.clear_of(self.values, strides[0], taps, spacing, *between), cost / 4
         sums, calm = np.empty(len(points)), np.empty(len(points), bool)
         map_blocks(
-            lambda a, b: loops.gather(points[a:b], *self.layout, self.values, sums[a:b], calm[a:b]),
+            lambda a, b: loops.gather(points[a:b], *self.layout, self.values, known, sums[a:b], calm[a:b]),
             len(points),
-            _cost(self.layout[3], points.shape[1]),
+            cost,
         )
         return sums, calm
 
 
-def build_grid(rows: Floats, inverse: Floats, precision: Precision) -> Grid | None:
+def build_grid(rows: Floats, extent: Floats, inverse: Floats, precision: Precision) -> Grid | None:
     """None if direct sums would be quicker."""
     n, d = rows.shape
     if n < _FEWEST_ROWS.get(d, math.inf):
         return None
     density = inverse / precision.spacing
     cost = _cost(precision.width, d)
-    runs = _lay_runs(rows, density, precision.width, budget=min(n * cost / 10, max(6e6, 6 * n)))
+    runs = _lay_runs(rows, extent, density, precision.width, budget=min(n * cost / 10, max(6e6, 6 * n)))
     if runs is None:
         return None
     shape = (runs[:, :, loops.FIRST_NODE] + runs[:, :, loops.NODES]).max(axis=1).astype(np.int64)
@@ -84,10 +96,9 @@ def _cost(width: int, d: int) -> float:
     return 1.5 * width * d + 0.2 * width**d
 
 
-def _lay_runs(rows: Floats, density: Floats, width: int, budget: float) -> Floats | None:
+def _lay_runs(rows: Floats, extent: Floats, density: Floats, width: int, budget: float) -> Floats | None:
     """Runs over the rows that have ever more close neighbours, until the grid fits the budget."""
     probes = np.sort(rows[:: math.ceil(len(rows) / _PROBES)].T)
-    extent = loops.extent(rows)
     neighbours = 1
     while neighbours < probes.shape[1] // 2:
         axes = [

@@ -145,9 +145,9 @@ class LikelihoodRanks:
         diagonal = np.linalg.norm(np.ptp(self.rows, axis=0) / self.bandwidth)
         reach = 4 * (diagonal + stretch * math.sqrt(2 * math.log(len(self.rows))))
         spacing = np.sort(_nearest_gaps(self.rows / self.bandwidth))[-rank]
-        coarseness = max(1.0, spacing / 8)
+        coarseness = max(2.0, spacing / 8)  # each reading is costly, and two bandwidths still miss nothing
         box = box_around(self.rows, reach * self.bandwidth)
-        return replace(field, scale=self.bandwidth * coarseness, slope=1.5 * coarseness, box=box)
+        return replace(field, scale=self.bandwidth * coarseness, slope=1.25 * coarseness, box=box)
 
 
 def _nearest_gaps(standard: Floats) -> Floats:

@@ -11,7 +11,7 @@ from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.rank import TIE, tie_band
 from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field
-from confsets.kernels import grid, window
+from confsets.kernels import window
 from confsets.scores.density.sums import Sums
 from confsets.scores.ordered import Ordered, in_order
 
@@ -59,7 +59,7 @@ class Density:
             return Field(margin, sums.rows, self.bandwidth, everything=ISOLATED)
         # A set that reaches far from its rows is a union of large balls, with nothing fine about it.
         coarseness = max(1.0, reach / 8)
-        box = grid.extent(sums.rows) + np.array([[-1], [1]]) * self.bandwidth * reach * 1.001
+        box = sums.extent + np.array([[-1], [1]]) * self.bandwidth * reach * 1.001
         return Field(margin, sums.rows, self.bandwidth * coarseness, slope=coarseness, box=box)
 
 

@@ -16,6 +16,7 @@ from confsets.core.rank import TIE
 from confsets.core.threads import map_blocks
 from confsets.geometry.tree import Tree, build_tree, gaussian_sums
 from confsets.kernels import epanechnikov, gaussian
+from confsets.kernels.grid import extent
 from confsets.scores.density.grid import COARSE, FINE, Grid, build_grid
 from confsets.scores.scales import inverse_of
 
@@ -26,6 +27,10 @@ class Sums(ABC):
     def __init__(self, rows: Floats, inverse: Floats, tree: Tree | None) -> None:
         self.rows, self.inverse, self._tree = rows, inverse, tree
         self.ceiling = math.log(len(rows))
+
+    @cached_property
+    def extent(self) -> Floats:
+        return extent(self.rows)
 
     @property
     def tree(self) -> Tree:
@@ -89,7 +94,7 @@ class GaussianSums(Sums):
 
     @cached_property
     def _grid(self) -> Grid | None:
-        return build_grid(self.rows, self.inverse, FINE)
+        return build_grid(self.rows, self.extent, self.inverse, FINE)
 
     def direct(self, points: Floats) -> Floats:
         """(total, rest) at each point, without the grid."""
@@ -135,13 +140,13 @@ class GaussianSums(Sums):
         if n < 5000 or d > 2:
             return None
         precision = COARSE if d == 2 else FINE
-        grid = build_grid(self.rows, self.inverse, precision) if d == 2 else self._grid
+        grid = build_grid(self.rows, self.extent, self.inverse, precision) if d == 2 else self._grid
         return _Sketch(self, grid, n * precision.tail_error) if grid else None
 
     def own_near(self, n_pilot: int, rank: int) -> tuple[float, int, Ints, Floats]:
         if self._sketch:
             total, inner_rank, near, own = self._near(
-                self._sketch.at(self.rows[n_pilot:]) - 1, n_pilot, rank, False
+                self._sketch.own_around(self.rows[n_pilot:], rank), n_pilot, rank, False
             )
             if total > self._sketch.lowest:
                 return math.log(total), inner_rank, near, np.log(own)
@@ -170,8 +175,20 @@ class _Sketch:
         self._strays = GaussianSums(sums.rows[grid.off], 1 / sums.inverse) if grid.off.any() else None
         self.lowest = 3 + 1e4 * error
 
-    def at(self, points: Floats) -> Floats:
-        sums, calm = self._grid.gather(points)
+    def own_around(self, rows: Floats, rank: int) -> Floats:
+        """Each row's sum over the others, but 0 or infinity for many that are far from the rank-th lowest."""
+        probes = np.sort(self._at(np.ascontiguousarray(rows[:: 1 + len(rows) // 10_000])))
+        place = rank / len(rows) * len(probes)
+        doubt = 4 * math.sqrt(place) + 2
+        low, high = probes[np.clip([place - doubt, place + doubt], 0, len(probes) - 1).astype(int)]
+        sums = self._at(rows, (low - 2, high + 2))
+        if not np.count_nonzero(sums < low) < rank <= np.count_nonzero(sums <= high):  # the probes misled
+            sums = self._at(rows)
+        sums -= 1
+        return sums
+
+    def _at(self, points: Floats, between: tuple[float, float] | None = None) -> Floats:
+        sums, calm = self._grid.gather(points, between)
         if self._strays:
             near = np.flatnonzero(~calm)
             sums[near] = sums[near].clip(0) + np.exp(self._strays.direct(points[near])[:, 0])

@@ -13,8 +13,8 @@ from confsets.scores.density.ranks import Density
 from confsets.scores.density.sums import KERNELS
 from confsets.scores.scales import inverse_of, sample_scales
 
-# One order statistic of a small pilot is noisy, so volumes are averaged over levels around 0.1.
-_LEVELS = np.linspace(0.05, 0.15, 11)
+# One order statistic of a small pilot is noisy, so volumes are averaged over the usual levels.
+_LEVELS = np.linspace(0.05, 0.25, 11)
 _MULTIPLES = 2 ** np.arange(2, -20, -0.5)
 
 
