@@ -26,6 +26,11 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return compiled
 
 
+def step(function: Callable[..., Any]) -> Any:
+    """A part of a kernel's inner loop. It allocates nothing, so it is spared numba's reference counts."""
+    return kernel(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
 @cache
 def _callee_checksum(module: ModuleType) -> int:
     """A checksum of the kernel modules that `module` imports whole, and of theirs."""

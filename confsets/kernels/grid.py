@@ -9,14 +9,14 @@ Each axis is a few runs of nodes laid end to end. `runs[axis, run]` holds the fi
 import numpy as np
 
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 from confsets.kernels import lanes
 
 # The rows from LOW to HIGH are on the run; no row off the grid is within reach of CALM_LOW to CALM_HIGH.
 LOW, HIGH, CALM_LOW, CALM_HIGH, FIRST_NODE, NODES = range(6)
 
 
-@kernel(inline="always")
+@step
 def _nearest_run(runs: Floats, axis: int, value: float) -> int:
     run = 0
     while run + 1 < runs.shape[1] and runs[axis, run + 1, LOW] - value < value - runs[axis, run, HIGH]:
@@ -24,7 +24,7 @@ def _nearest_run(runs: Floats, axis: int, value: float) -> int:
     return run
 
 
-@kernel(inline="always")
+@step
 def _weigh(
     runs: Floats, axis: int, run: int, offset: float, steps: Floats, spacing: float, weights: Floats
 ) -> int:
@@ -163,19 +163,19 @@ def extent(rows: Floats) -> Floats:
 
 @kernel()
 def clear_of(grid: Floats, stride: int, taps: Floats, spacing: float, low: float, high: float) -> Floats:
-    """For each node in the plane: 0 if every sum in its cell is below `low`, infinity if above `high`, else NaN.
+    """For each node in the plane: 0 if its cell's sums are below `low`, inf if above `high`, else NaN.
 
     A log sum plus half the squared distance from any point is convex. So the sums at the nine nodes around
     bound a cell's from above, and that bound, mirrored in the middle node, bounds them from below.
     """
     reach = len(taps) // 2
     sums = grid
-    for step in (1, stride):
+    for skip in (1, stride):
         source, sums = sums, np.zeros(len(grid))
-        for node in range(reach * step, len(grid) - reach * step - lanes.WIDTH + 1, lanes.WIDTH):
+        for node in range(reach * skip, len(grid) - reach * skip - lanes.WIDTH + 1, lanes.WIDTH):
             total = lanes.full(0.0)
             for tap in range(len(taps)):
-                total = total + lanes.load(source, node + (tap - reach) * step) * taps[tap]
+                total = total + lanes.load(source, node + (tap - reach) * skip) * taps[tap]
             lanes.store(sums, node, total)
     known = np.empty(len(grid))
     known[:] = np.nan

@@ -3,7 +3,7 @@
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 from confsets.core.rank import TIE
 
 
@@ -42,7 +42,7 @@ def tally(ordered: Floats, mine: float, floor: float) -> tuple[int, int]:
     return stranger, count_below(ordered, mine + reach, np.bool_(True)) - stranger
 
 
-@kernel(inline="always")
+@step
 def admit(lowest: Floats, value: float) -> None:
     """Keep the ascending `lowest` up to date with one more value."""
     at = len(lowest) - 1

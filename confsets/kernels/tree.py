@@ -8,13 +8,13 @@ subtracting so that data far from the origin loses nothing.
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 from confsets.kernels import lanes
 
 STACK = 128
 
 
-@kernel(inline="always")
+@step
 def squares(columns: Floats, at: int, stride: int, points: Floats, i: int, inverse: Floats) -> object:
     """Squared distances from point i to the sixteen rows whose first column is at flat position `at`."""
     total = lanes.full(0.0)
@@ -24,7 +24,7 @@ def squares(columns: Floats, at: int, stride: int, points: Floats, i: int, inver
     return total
 
 
-@kernel(inline="always")
+@step
 def square(rows: Floats, row: int, points: Floats, i: int, inverse: Floats) -> float:
     total = 0.0
     for column in range(len(inverse)):
@@ -32,7 +32,7 @@ def square(rows: Floats, row: int, points: Floats, i: int, inverse: Floats) -> f
     return total
 
 
-@kernel(inline="always")
+@step
 def box_square(boxes: Floats, node: int, points: Floats, i: int, inverse: Floats) -> float:
     total = 0.0
     for column in range(len(inverse)):
@@ -43,7 +43,7 @@ def box_square(boxes: Floats, node: int, points: Floats, i: int, inverse: Floats
     return total
 
 
-@kernel(inline="always")
+@step
 def push_children(
     boxes: Floats, node: int, points: Floats, i: int, inverse: Floats, nodes: Ints, gaps: Floats, depth: int
 ) -> int:
@@ -57,6 +57,6 @@ def push_children(
     return depth + 2
 
 
-@kernel(inline="always")
+@kernel()
 def new_stack() -> tuple[Ints, Floats]:
     return np.empty(STACK, np.int64), np.empty(STACK)

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 from confsets.kernels import gaussian, order, tree
 
 
-@kernel(inline="always")
+@step
 def _without(total: float, rest: float, square: float, logged: bool) -> float:
     return gaussian.without(total, rest, square) if logged else max(total - max(1 - square, 0.0), 0.0)
 
@@ -48,7 +48,7 @@ def counts(
         found[i, 1] += tied
 
 
-@kernel(inline="always")
+@step
 def _clearance(own: float, mine: float, ceiling: float, logged: bool) -> float:
     if logged:
         return gaussian.clearance(own, mine, ceiling)

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+
+# With a conda tool the environment has R as well; without one it is a plain venv.
+ENV := $(if $(CONDA),.conda,.venv)
+RUN := PATH="$(CURDIR)/$(ENV)/bin:$$PATH"
+
+.PHONY: demo test benchmarks studies vignettes
+
+demo: .venv/.installed
+	.venv/bin/python examples/demo.py
+
+test: $(ENV)/.test
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) pytest $(if $(CONDA),,-m "not r")
+	$(if $(CONDA),,@echo "R's tests were left out: they need micromamba, mamba or conda on the PATH.")
+
+benchmarks: $(ENV)/.test
+	$(RUN) python -m validation benchmarks
+
+studies: $(ENV)/.test
+	$(RUN) python -m validation studies
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.test: .venv/.installed
+	.venv/bin/python -m pip install --quiet --editable ".[test]"
+	touch $@
+
+.conda/.test: environment.yml pyproject.toml
+	rm -rf .conda
+	"$(CONDA)" env create --quiet --yes --prefix "$(CURDIR)/.conda" --file environment.yml
+	.conda/bin/python -m pip install --quiet --editable ".[test]"
+	touch $@

@@ -1,0 +1,104 @@
+"""Data as people hold it gives the clean answer, or an error that names the cause."""
+
+import io
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from confsets.core.inputs import counting_from, read_new, read_table
+
+CLEAN = np.array([[1.0, 4], [2, 5], [3, 7]])
+FRAME = pd.DataFrame(CLEAN, columns=["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN.tolist(),
+        CLEAN.astype(np.uint8),
+        CLEAN.astype(np.float32),
+        CLEAN.astype(">f8"),
+        CLEAN.astype(object),
+        np.asfortranarray(CLEAN),
+        np.broadcast_to(CLEAN, CLEAN.shape),
+        CLEAN.repeat(2, axis=0)[::2],
+        np.ma.masked_array(CLEAN),
+        FRAME.to_records(index=False),
+        FRAME.astype("Int64"),
+        FRAME.astype("float64[pyarrow]"),
+        FRAME.map(Decimal),
+        FRAME.to_dict("list"),
+        FRAME.set_axis(["a", "a"], axis=1),
+        FRAME.set_axis(pd.MultiIndex.from_tuples([(1, 2), (1, 2), (3, 4)])),
+        pl.from_pandas(FRAME),
+        pa.table(FRAME),
+    ],
+)
+def test_every_container_gives_the_same_plain_array(data):
+    table = read_table(data, "data")
+    for values in (table.values, read_new(data, table).values):
+        np.testing.assert_array_equal(values, CLEAN)
+        assert values.dtype == float and values.flags.c_contiguous and values.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([1, 2, np.nan, 4], "data: column 0, row 2 is missing"),
+        ([1, None], "row 1 is missing"),
+        (
+            pd.Series([1, pd.NA], dtype="Int64", index=[7, 8], name="x"),
+            r"column 'x', row 1 \(index 8\) is missing",
+        ),
+        (np.ma.masked_array([1, 2], [False, True]), "row 1 is missing"),
+        (pl.DataFrame({"x": [1, None]}), "column 'x', row 1 is missing"),
+        ([[1, 2], [3, np.inf]], "column 1, row 1 is infinite"),
+        (pd.read_csv(io.StringIO("x;y\n1;2\n2;1,5"), sep=";"), "column 'y', row 1 holds the text '1,5'"),
+        (pd.DataFrame({"day": pd.date_range("2020", periods=2)}), "column 'day', row 0 holds the Timestamp"),
+        (pd.Series([1, 2], dtype="category", name="x"), "column 'x' holds categories"),
+        ([1 + 2j], "complex"),
+        ([[1, 2], [3]], "different lengths"),
+        (np.zeros((2, 2, 2)), "3 dimensions"),
+        ([], "no rows"),
+        (None, "must be a list"),
+    ],
+)
+def test_errors_name_the_cause(data, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(data, "data")
+
+
+def test_rows_are_counted_as_the_caller_counts():
+    with counting_from(1), pytest.raises(ValueError, match="column 1, row 3"):
+        read_table([1, 2, np.nan], "data")
+
+
+@pytest.mark.parametrize("names", [["a", "b"], [1, 0], [("x", 1), ("x", 2)]])
+def test_new_is_matched_by_name(names):
+    frame = FRAME.set_axis(pd.Index(names), axis=1)
+    new = frame.iloc[:, ::-1].copy()
+    new[("note", 1) if isinstance(names[0], tuple) else "note"] = "text"
+    np.testing.assert_array_equal(read_new(new, read_table(frame, "data")).values, CLEAN)
+
+
+@pytest.mark.parametrize("new", [[1, 4], FRAME.iloc[0][::-1], {"b": 4, "a": 1}])
+def test_one_point(new):
+    assert read_new(new, read_table(FRAME, "data")).values.tolist() == [[1, 4]]
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        (FRAME.rename(columns={"b": "c"}), "lacks the data's column 'b'"),
+        (pd.Series({"a": 1, "c": 2}), "lacks the data's column 'b'"),
+        (np.zeros((2, 3)), "3 column"),
+        (FRAME[["a", "b", "b"]], "appears twice"),
+    ],
+)
+def test_new_that_does_not_match(new, message):
+    with pytest.raises(ValueError, match=message):
+        read_new(new, read_table(FRAME, "data"))

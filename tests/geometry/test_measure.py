@@ -1,0 +1,192 @@
+"""Geometry against closed forms and against brute-force membership."""
+
+import math
+
+import numpy as np
+import pytest
+import shapely
+
+import confsets as cs
+from confsets.geometry.field import Field
+from confsets.geometry.measure import measure
+from tests.samples import KINDS, sample
+
+
+def balls(centres, radii, **options):
+    centres = np.array(centres, float)
+
+    def margin(points):
+        return (np.array(radii) - np.linalg.norm(points[:, None] - centres, axis=2)).max(axis=1)
+
+    return Field(margin, centres, np.ones(centres.shape[1]), **options)
+
+
+def ball_volume(d):
+    return math.pi ** (d / 2) / math.gamma(d / 2 + 1)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3, 5, 10, 30])
+def test_volume_and_components_of_distant_balls(d):
+    centres = np.zeros((3, d))
+    centres[:, 0] = [0, 9, 1e5]
+    radii = np.array([2, 1.9, 1.8])
+    shape = measure(balls(centres, radii))
+    error = math.exp(shape.log_volume) / (ball_volume(d) * (radii**d).sum()) - 1
+    assert abs(error) <= (4 if d > 2 else 1) * shape.relative_error + 1e-10
+    assert shape.relative_error < 0.05
+    assert shape.components == 3
+    assert sorted(shape.label(centres + 0.1)) == [0, 1, 2]
+
+
+def test_the_standard_error_of_a_sampled_volume_is_honest():
+    shapes = [
+        measure(balls([[0, 0, 0, 0], [5, 0, 0, 0]], [2, 1], detail=200), seed=seed) for seed in range(40)
+    ]
+    z = [(math.exp(s.log_volume) / (17 * ball_volume(4)) - 1) / s.relative_error for s in shapes]
+    assert abs(np.mean(z)) < 0.5
+    assert 0.65 < np.std(z) < 1.4
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_a_speck_with_no_seed_near_it_is_found(d):
+    big_and_small = balls(np.array([[0, 0], [7.3, 3.1]])[:, :d], [2, 0.02])
+    box = np.array([[-20.0] * d, [20.0] * d])
+    field = Field(big_and_small.margin, np.zeros((1, d)), np.ones(d), slope=1, box=box)
+    assert measure(field).components == 2
+
+
+def test_an_island_in_a_hole():
+    def margin(points):
+        radius = np.linalg.norm(points, axis=1)
+        return np.maximum(1 - np.abs(radius - 5), 0.5 - np.abs(radius - 1.5))
+
+    shape = measure(Field(margin, np.array([[5.0, 0]]), np.ones(2)))
+    assert [len(polygon.interiors) for polygon in shape.polygons] == [1, 1]
+    np.testing.assert_allclose(shapely.area(shape.polygons), [20 * math.pi, 3 * math.pi], rtol=1e-3)
+
+
+def test_regions_number_the_holes_of_a_ring():
+    angle = np.random.default_rng(0).uniform(0, 2 * np.pi, 500)
+    rows = np.column_stack([np.cos(angle), np.sin(angle)]) * 5 + sample("continuous", 500, 2) % 0.5
+    s = cs.kde_prediction_set(rows, alpha=0.01, bandwidth=0.6)
+    outer, hole = (ring[["x", "y"]].to_numpy() for _, ring in s.regions.groupby(["component", "ring"]))
+    assert shapely.Polygon(outer, [hole]).area == pytest.approx(s.summary.volume.item())
+    assert not s.contains([[0, 0]]).item()
+
+
+SCORES = {
+    "default": "kde",
+    "narrow": cs.scores.kde(0.15),
+    "wide": cs.scores.kde(3e5),
+    "epanechnikov": cs.scores.kde(kernel="epanechnikov"),
+    "mean": "mean",
+    "knn": "knn",
+}
+
+
+@pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
+@pytest.mark.parametrize("name", SCORES)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "d"), [(40, 1), (600, 1), (40, 2), (600, 2)])
+def test_regions_agree_with_the_exact_rule(name, kind, n, d):
+    data = sample(kind, n, d)
+    s = cs.prediction_set(data, score=SCORES[name])
+    shape = s._shape(s.levels[0])
+    rng = np.random.default_rng(0)
+    points = np.vstack([data, rng.choice(data, 1500) + rng.standard_t(3, (1500, d))])
+    if d == 1:
+        drawn = ((points >= shape.intervals[:, 0]) & (points <= shape.intervals[:, 1])).any(axis=1)
+        gap = np.abs(points - shape.intervals.ravel()).min(axis=1)
+        allowed = 1e-6
+    else:
+        region = shapely.MultiPolygon(shape.polygons)
+        drawn, gap = (
+            shapely.intersects_xy(region, points),
+            shapely.distance(region.boundary, shapely.points(points)),
+        )
+        allowed = 0.02 * math.sqrt(region.area)
+        assert region.is_valid
+    assert (gap[drawn != s.contains(points)] <= allowed).all()
+    assert (drawn != s.contains(points))[n:].mean() < 0.005
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", 0.25, [[0.5, 0.4], [0.4, 0.5]]])
+def test_the_area_is_within_its_stated_error(bandwidth):
+    from scipy.stats import qmc
+
+    s = cs.kde_prediction_set(sample("continuous", 30, 2), bandwidth=bandwidth)
+    low, high = s.regions[["x", "y"]].min().to_numpy() - 1, s.regions[["x", "y"]].max().to_numpy() + 1
+    area = s.contains(qmc.scale(qmc.Sobol(2, rng=0).random(2**17), low, high)).mean() * (high - low).prod()
+    summary = s.summary.iloc[0]
+    assert abs(summary.volume - area) < summary.volume_error + 1e-3 * area
+    assert summary.volume_error < 0.01 * area
+
+
+def test_a_set_far_from_the_rows_in_the_plane():
+    rows = np.vstack([sample("continuous", 9, 2), [[1e6, 0]]])
+    assert cs.kde_prediction_set(rows, bandwidth=1).summary.volume.item() == pytest.approx(
+        np.pi * 1e12, rel=1e-3
+    )
+
+
+def off_the_line(points):
+    return np.abs(points[:, -1] - 2.3 * points[:, :-1].sum(axis=1)) if points.shape[1] > 1 else points[:, 0]
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_a_strip_is_unbounded(d):
+    s = cs.prediction_set(sample("continuous", 30, d), score=off_the_line)
+    with pytest.warns(cs.UnboundedSetWarning, match="further out"):
+        assert s.summary.volume.item() == np.inf
+    if d == 1:
+        np.testing.assert_allclose(
+            s.regions[["lower", "upper"]], [[-np.inf, np.sort(sample("continuous", 30, 1)[:, 0])[-3]]]
+        )
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_isolated_rows_make_an_epanechnikov_set_the_whole_space(d):
+    rows = sample("heavy", 30, d)
+    with pytest.warns(cs.UnboundedSetWarning, match="kernel's reach"):
+        assert (
+            cs.kde_prediction_set(rows, bandwidth=0.01, kernel="epanechnikov").summary.volume.item() == np.inf
+        )
+    boxed = cs.kde_prediction_set(rows, bandwidth=0.01, kernel="epanechnikov", bounds=(-1e4, 1e4))
+    assert boxed.summary.volume.item() == pytest.approx(2e4**d)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_bounds_cut_the_set(d):
+    rng = np.random.default_rng(0)
+    rows, points = rng.exponential(size=(60, d)), rng.uniform(-2, 7, size=(200_000, d))
+    free, cut = (cs.kde_prediction_set(rows, bandwidth=0.5, bounds=bounds) for bounds in (None, (0, None)))
+    assert cut.contains(points).equals(free.contains(points) & (points >= 0).all(axis=1))
+    assert cut.summary.volume.item() == pytest.approx(cut.contains(points).mean() * 9**d, rel=0.05)
+    assert cut.pvalues([[-0.01] * d]).item() == 0
+    if d < 3:
+        assert cut.regions.iloc[:, -2:].min().min() == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("d", [2, 3, 6])
+def test_clusters(d):
+    rng = np.random.default_rng(0)
+    group = rng.integers(3, size=500)
+    rows = rng.normal(size=(500, d)) + 12 * np.eye(3, d)[group]
+    s = cs.kde_prediction_set(rows, bandwidth=1)
+    labels = s.cluster(rows)
+    assert s.summary.components.item() == 3
+    assert ((labels == -1) == ~s.contains(rows)).all()
+    assert (
+        len(set(zip(group[labels >= 0], labels[labels >= 0], strict=True)))
+        == 3
+        == labels[labels >= 0].nunique()
+    )
+
+
+def test_a_volume_beyond_floats_is_an_error_but_the_outline_is_not():
+    s = cs.kde_prediction_set(sample("continuous", 30, 2) * 1e300)
+    with pytest.raises(ValueError, match="rescale"):
+        _ = s.summary
+    assert s.regions.x.max() / 1e300 == pytest.approx(
+        cs.kde_prediction_set(sample("continuous", 30, 2)).regions.x.max()
+    )

@@ -1,0 +1,71 @@
+"""The package as a whole: its layers, its imports, and running where nothing can be written."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import confsets
+
+ROOT = Path(confsets.__file__).parent
+# Imports run only downwards; packages in one group do not import each other.
+LAYERS = [
+    "rbridge",
+    "diagnostics",
+    "regression",
+    "sets stream",
+    "plots",
+    "scores",
+    "geometry",
+    "kernels",
+    "distributions",
+    "core",
+]
+DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [f"{prefix}{alias.name}".split(".") for alias in node.names]
+            yield from (name[1] for name in names if name[0] == "confsets" and len(name) > 1)
+
+
+def test_imports_run_down_the_layers():
+    for path in ROOT.rglob("*.py"):
+        part = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        if part not in ("__init__", "rbridge"):
+            upward = {
+                name for name in imported_parts(path) if name != part and DEPTH.get(name, -1) <= DEPTH[part]
+            }
+            assert not upward, path
+
+
+def run(code, cwd, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | environment, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def test_the_default_path_imports_nothing_heavy():
+    code = """import sys, confsets as cs
+rows = [[i % 7, i % 11] for i in range(60)]
+repr(cs.kde_prediction_set(rows)), repr(cs.conjugate_predict_stream(rows, [0, 1] * 30))
+print({"scipy.stats", "statsmodels", "sklearn", "matplotlib", "joblib", "rpy2"} & set(sys.modules))"""
+    assert run(code, ROOT.parent).strip() == "set()"
+
+
+def test_it_runs_with_nowhere_to_cache(tmp_path):
+    # Files where the folders would go stop even root from writing.
+    shutil.copytree(ROOT, tmp_path / "confsets", ignore=shutil.ignore_patterns("__pycache__"))
+    for package in (tmp_path / "confsets").rglob("__init__.py"):
+        (package.parent / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
+    code = "import confsets as cs; print(cs.conformal_pvalues([1, 2, 3], [9], score='mean').p_value[0], cs.__file__)"
+    assert run(code, tmp_path, **nowhere).split() == ["0.25", str(tmp_path / "confsets" / "__init__.py")]
+    assert not list(tmp_path.rglob("*.nbi"))
