@@ -145,13 +145,16 @@ def read_table(data: Any, name: str, *, allow_empty: bool = False, allow_infinit
 def match_columns(new: Any, columns: pd.Index, named: bool, name: str = "new") -> pd.DataFrame:
     """`new` with the data's columns: by name when both have names, else by position."""
     frame = as_frame(new, name)
-    if np.ndim(new) == 1 and not frame.empty:
+    is_vector = frame.shape[1] == 1 and np.ndim(new) == 1
+    if is_vector and not frame.empty:
         if len(columns) == 1:
             return frame
-        if len(frame) == len(columns) and frame.shape[1] == 1:  # one point, such as a frame's row
-            by_name = set(frame.index) == set(columns)
-            frame = (frame if by_name else frame.reset_index(drop=True)).T.infer_objects()
-    elif np.ndim(new) == 1:
+        # One point, such as a row of a frame.
+        if named and (frame.index.dtype.kind not in "iu" or set(columns) <= set(frame.index)):
+            frame = frame.T.infer_objects()
+        elif len(frame) == len(columns):
+            frame = frame.reset_index(drop=True).T.infer_objects()
+    elif is_vector:
         return pd.DataFrame(np.empty((0, len(columns))))
     labelled = has_names(frame) or isinstance(new, pd.DataFrame)
     if (named and has_names(frame)) or (labelled and set(columns) <= set(frame.columns)):

@@ -11,6 +11,7 @@ from confsets.geometry.shape import Shape, log_of
 
 # In scales: the step at which any undecided stretch is read, and the narrowest piece or gap looked for.
 _STEP, _NARROWEST = 0.25, 1e-7
+_SPARE_ROUNDS = 6
 
 
 def find_intervals(field: Field, low: float, high: float) -> Floats:
@@ -25,8 +26,18 @@ def find_intervals(field: Field, low: float, high: float) -> Floats:
     x = np.append(np.linspace(low, high, 65 if math.isfinite(field.slope) else 513), seeds.clip(low, high))
     x = np.unique(x)
     scale = field.scale[0] or (high - low) / 64 or 1.0
+    slope, seeds = field.slope if field.scale[0] else math.inf, np.sort(seeds)
     values = margin(x)
-    while (split := _unsettled(x, values, scale, field.slope if field.scale[0] else math.inf)).any():
+    spare_rounds = _SPARE_ROUNDS
+    while True:
+        split, doubt = _unsettled(x, values, seeds, scale, slope)
+        if not split.any():
+            # Order statistics put kinks in a margin, so go on to read wherever doubt is greatest.
+            if spare_rounds == 0 or not doubt.any():
+                break
+            spare_rounds -= 1
+            split[np.argsort(-doubt, kind="stable")[: field.detail // _SPARE_ROUNDS]] = True
+            split &= doubt > 0
         cells = np.flatnonzero(split)
         middles = x[cells] + (x[cells + 1] - x[cells]) / 2
         x, values = np.insert(x, cells + 1, middles), np.insert(values, cells + 1, margin(middles))
@@ -47,20 +58,26 @@ def find_intervals(field: Field, low: float, high: float) -> Floats:
     return np.concatenate([x[:1][inside[:1]], ends, x[-1:][inside[-1:]]]).reshape(-1, 2)
 
 
-def _unsettled(x: Floats, values: Floats, scale: float, slope: float) -> Bools:
-    """The cells that may hide a boundary, or more than one."""
+def _unsettled(x: Floats, values: Floats, seeds: Floats, scale: float, slope: float) -> tuple[Bools, Floats]:
+    """The cells that must be split, and for each how easily it could still hide a boundary."""
     widths, size, inside = np.diff(x) / scale, np.abs(values), values >= 0
     crossing = inside[:-1] != inside[1:]
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         undecided = slope * widths > size[:-1] + size[1:]
+        doubt = widths**2 / (size[:-1] + size[1:])
         steep = np.abs(np.diff(values)) / widths
         # A dip towards zero, steep enough on either side to get there between the readings.
         dip = (size[1:-1] <= size[:-2]) & (size[1:-1] <= size[2:]) & ~crossing[:-1] & ~crossing[1:]
         dip &= size[1:-1] < 2 * np.maximum(steep[:-1], steep[1:]) * np.maximum(widths[:-1], widths[1:])
     beside_dip = np.append(dip, False) | np.append(False, dip)
-    coarse = (widths > _STEP) & (crossing | (undecided & math.isfinite(slope)))
+    coarse = (widths > _STEP) & (crossing | undecided)
+    if math.isinf(slope):  # with no bound to go by, readings thin out with the distance from the seeds
+        after = np.searchsorted(seeds, x[1:])
+        remoteness = np.minimum(np.abs(x[:-1] - seeds[after - 1]), np.abs(seeds[after % len(seeds)] - x[1:]))
+        coarse &= crossing | (widths > remoteness / scale / 8)
     divisible = np.diff(x) > 4 * np.spacing(np.maximum(np.abs(x[:-1]), np.abs(x[1:])))
-    return (coarse | (beside_dip & undecided & (widths > _NARROWEST))) & divisible
+    open_cells = undecided & (widths > _NARROWEST) & divisible
+    return (coarse & divisible) | (beside_dip & open_cells), np.where(open_cells, doubt, 0)
 
 
 def interval_shape(intervals: Floats, unbounded: str | None = None) -> Shape:

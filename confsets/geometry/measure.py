@@ -97,13 +97,6 @@ def _grown(box: Floats, share: float) -> Floats:
 
 
 def _on_line(field: Field, box: Floats, bounds: Floats, endless: bool) -> Shape:
-    if endless:  # a box this long would leave the data with no readings between its own rows
-        span = np.ptp(field.seeds) or 1.0
-        steps = span * np.append(np.linspace(0, 1, 100), np.geomspace(1, HORIZON, 200))
-        extra = np.concatenate(
-            [field.seeds.min() - steps, field.seeds.max() + steps, field.seeds.min() + steps]
-        )
-        field = replace(field, seeds=np.vstack([field.some_seeds(1000), extra[:, None]]))
     intervals = find_intervals(field, *box)
     if endless:
         for end, bound in zip(box, bounds, strict=True):

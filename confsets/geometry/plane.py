@@ -16,6 +16,7 @@ def plane_shape(field: Field, box: Floats) -> Shape:
     """The part of the set within the box."""
     padding = np.diff(box, axis=0)[0] / 16
     low, high = box[0] - padding, box[1] + padding
+    steepness = field.slope if np.isfinite(field.slope) else 1e-300
 
     def margin(standard: Points) -> Floats:
         points = field.from_standard(_pairs(standard))
@@ -24,7 +25,7 @@ def plane_shape(field: Field, box: Floats) -> Shape:
         # Outside the box the margin carries on from its edge, since a jump would look like a feature.
         gaps = np.abs(points - nearest) / field.scale
         beyond = np.maximum(gaps[:, 0], gaps[:, 1])
-        return np.where(beyond > 0, np.minimum(values, -beyond), values)
+        return np.where(beyond > 0, np.minimum(values, -beyond * steepness), values)
 
     extent = np.abs(field.to_standard(_corners(np.stack([low, high])))).max() * 1.001
     seeds = np.ascontiguousarray(field.to_standard(field.some_seeds(1000))).view(complex).ravel()

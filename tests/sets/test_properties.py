@@ -85,13 +85,15 @@ def test_results_are_frozen_and_inputs_untouched():
     data = sample("continuous", 400, 1)
     before, state = data.copy(), np.random.get_state()[1].copy()  # noqa: NPY002
     s = cs.kde_prediction_set(data)
-    summary, inside = s.summary, s.contains(before)
+    inside = s.contains(before)
     np.testing.assert_array_equal(data, before)
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
     data += 100
-    for frame in (s.summary, s.regions, s.pilot, s.bandwidth):
-        frame.iloc[0] = frame.iloc[0] * 2
-    assert s.summary.equals(summary) and s.contains(before).equals(inside)
+    for name in ("summary", "regions", "pilot", "tuning", "bandwidth"):
+        frame, original = getattr(s, name), getattr(s, name).copy()
+        frame.iloc[(0,) * frame.ndim] = 99.0
+        assert getattr(s, name).equals(original)
+    assert s.contains(before).equals(inside)
     with pytest.raises(AttributeError):
         s.levels = ()
 
