@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from confsets.core.arrays import Bools, Floats
-from confsets.geometry.field import GeometryError
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.geometry.field import GeometryError, within
 from confsets.geometry.roots import crossings
 
 Points = NDArray[np.complex128]
@@ -40,7 +40,7 @@ class _Cells(NamedTuple):
     values: Floats
     size: float
 
-    def keep(self, which: Bools) -> "_Cells":
+    def keep(self, which: Bools | Ints) -> "_Cells":
         return _Cells(self.corner[which], self.values[which], self.size)
 
     @property
@@ -49,9 +49,9 @@ class _Cells(NamedTuple):
         return (inside[0] != inside[1]) | (inside[1] != inside[2]) | (inside[2] != inside[3])
 
 
-def find_rings(margin: Margin, extent: float, seeds: Points, slope: float, detail: int) -> list[Points]:
-    """Rings with the set on their left. The margin is negative beyond `extent` from the origin."""
-    half = 2.0 ** math.ceil(math.log2(extent))
+def find_rings(margin: Margin, box: Floats, seeds: Points, slope: float, detail: int) -> list[Points]:
+    """Rings with the set on their left. The margin is negative outside the box."""
+    half = 2.0 ** math.ceil(math.log2(np.abs(box).max() * 1.001))
     corner = half * (_CORNERS - 1 - 1j)
     cells = _Cells(corner, _read(margin, corner[:, None] + half * _CORNERS), half)
     seed_inside = margin(seeds) >= 0
@@ -75,6 +75,7 @@ def find_rings(margin: Margin, extent: float, seeds: Points, slope: float, detai
             for inside in (True, False):
                 unlike = np.flatnonzero((cells.values[:, 0] >= 0) != inside)
                 suspect[unlike] |= np.isin(cells.corner[unlike], holding[seed_inside == inside])
+        suspect &= within(cells.corner.view(float).reshape(-1, 2), box - [[cells.size], [0]])
         crossing = cells.crossing
         ready = level >= 4 and cells.size <= _TRACE and np.count_nonzero(crossing) >= detail
         if traced_at is None and not ready and cells.size > 2.0**-30 * min(half, 1):
@@ -87,6 +88,10 @@ def find_rings(margin: Margin, extent: float, seeds: Points, slope: float, detai
         cells = cells.keep(suspect & ~crossing)
         around = cells.corner[:, None] + cells.size * np.concatenate([_NEIGHBOURS, (1 + 1j) * _NEIGHBOURS])
         cells = cells.keep(~np.isin(around, boundary.corner).any(axis=1))
+        # A margin that hovers at zero would keep every cell suspect, so only the closest calls go on.
+        cells = cells.keep(
+            np.argsort(np.abs(cells.values).max(axis=1), kind="stable")[: max(detail, len(rings))]
+        )
     return rings
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from confsets.core.arrays import Floats, Ints
-from confsets.geometry.field import Field
+from confsets.geometry.field import Field, box_around
 from confsets.geometry.outline import VERTEX_TOLERANCE, Points, find_rings
 from confsets.geometry.shape import Shape, log_of
 
@@ -27,7 +27,7 @@ def plane_shape(field: Field, box: Floats) -> Shape:
         beyond = np.maximum(gaps[:, 0], gaps[:, 1])
         return np.where(beyond > 0, np.minimum(values, -beyond * steepness), values)
 
-    extent = np.abs(field.to_standard(_corners(np.stack([low, high])))).max() * 1.001
+    extent = box_around(field.to_standard(_corners(np.stack([low, high]))), 0.0)
     seeds = np.ascontiguousarray(field.to_standard(field.some_seeds(1000))).view(complex).ravel()
     rings = find_rings(margin, extent, seeds, field.slope, field.detail)
     frame = shapely.Polygon(field.to_standard(_corners(box)))
