@@ -43,6 +43,8 @@ class Encoding:
 
     def encode(self, data: Any, name: str) -> tuple[Floats, pd.Index]:
         """Rows in these columns as finite floats, with their index. There may be none."""
+        if self._is_clean(data):  # spares a call of one row the cost of a frame
+            return np.array(data, dtype=float, order="C"), pd.RangeIndex(len(data))
         frame = match_columns(data, self.columns, self.named, name)
         if all(known is None for known in self.categories):
             return read_table(frame, name, allow_empty=True).values, frame.index
@@ -64,6 +66,10 @@ class Encoding:
             for column, known in zip(cells.T, self.categories, strict=True)
         ]
         return np.ascontiguousarray(np.hstack(parts), dtype=float), frame.index
+
+    def _is_clean(self, data: Any) -> bool:
+        plain = type(data) is np.ndarray and data.dtype == float and data.shape[1:] == (len(self.columns),)
+        return plain and all(known is None for known in self.categories) and bool(np.isfinite(data).all())
 
 
 def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encoding]:
@@ -102,14 +108,15 @@ def _category_codes(frame: pd.DataFrame, at: int, known: pd.Index, name: str) ->
 
 def _codes(column: pd.Series, known: pd.Index) -> Ints:
     """Each cell's position among the known values, or -1. Python's equality decides, so 1 is 1.0."""
-    codes, values = pd.factorize(column)
     places = {value: at for at, value in enumerate(known.tolist())}
-    return np.array([*(places.get(value, -1) for value in values.tolist()), -1], dtype=np.int64)[codes]
+    return np.array([places.get(value, -1) for value in column.tolist()], dtype=np.int64)
 
 
 def read_labels(y: Any, rows: int, name: str = "y", against: str = "X") -> pd.Series:
     """One label for each row, none missing."""
-    if not isinstance(y, pd.Series):
+    if type(y) is np.ndarray and y.ndim == 1:
+        y = pd.Series(y, copy=False)
+    elif not isinstance(y, pd.Series):
         frame = as_frame(y, name)
         if frame.shape[1] != 1:
             raise ValueError(f"{name} must be one column of labels, not {frame.shape[1]}")

@@ -13,7 +13,7 @@ _TILE = 256
 _SLACK = 1 + 1e-8
 
 
-@kernel()
+@kernel(forceinline=True)
 def _insert(best: Floats, i: int, c: int, distance: float) -> None:
     """Without branches: where a distance lands cannot be predicted."""
     for at in range(best.shape[2]):
@@ -22,7 +22,7 @@ def _insert(best: Floats, i: int, c: int, distance: float) -> None:
         distance = distance if held < distance else held
 
 
-@kernel()
+@kernel(forceinline=True)
 def _mean_with(best: Floats, i: int, c: int, distance: float) -> float:
     """Row i's score under class c if a row of that class appeared at this distance; inf is no row."""
     total, count = 0.0, 0
@@ -37,7 +37,7 @@ def _mean_with(best: Floats, i: int, c: int, distance: float) -> float:
     return total / count if count else np.inf
 
 
-@kernel()
+@kernel(forceinline=True)
 def _rival(scores: Floats, i: int, own: int, other: int) -> float:
     """Row i's smallest score, leaving out two classes."""
     rival = np.inf
@@ -47,7 +47,7 @@ def _rival(scores: Floats, i: int, own: int, other: int) -> float:
     return rival
 
 
-@kernel()
+@kernel(forceinline=True)
 def _reach(best: Floats, scores: Floats, i: int, own: int, c: int) -> float:
     """The distance under which a row of class c moves row i's own score, or its score under c across that."""
     k = best.shape[2]
@@ -70,7 +70,7 @@ def _full_reach(best: Floats, scores: Floats, i: int, own: int) -> float:
     return reach
 
 
-@kernel()
+@kernel(forceinline=True)
 def _bar(distance: float) -> np.float32:
     """A single-precision square that errs on the large side. Nothing is nearer than 0."""
     return np.float32(distance * distance * (1 + 1e-6) + 1e-30 if distance > 0 else -np.inf)
@@ -106,6 +106,50 @@ def _coarse(X: Floats, i: int, centre: Floats, out: np.ndarray, j: int) -> np.fl
     return np.float32(length * (1 - (X.shape[1] + 10) * 2e-7) if length < 1e30 else -np.inf)
 
 
+@kernel(fastmath={"contract"}, forceinline=True)
+def _lower_bounds(
+    tile: np.ndarray,
+    norms: np.ndarray,
+    width: int,
+    queries: np.ndarray,
+    lengths: np.ndarray,
+    step: int,
+    out: np.ndarray,
+) -> None:
+    """Squared distances from two queries at once, which share each load from the tile."""
+    first, second = lengths[step], lengths[step + 1]
+    for group in range(len(tile) // 4):
+        f = 4 * group
+        p0, p1, p2, p3 = queries[f, step], queries[f + 1, step], queries[f + 2, step], queries[f + 3, step]
+        q0, q1 = queries[f, step + 1], queries[f + 1, step + 1]
+        q2, q3 = queries[f + 2, step + 1], queries[f + 3, step + 1]
+        for j in range(width):
+            a, b, c, d = tile[f, j], tile[f + 1, j], tile[f + 2, j], tile[f + 3, j]
+            p = out[0, j] if group else norms[j] + first
+            q = out[1, j] if group else norms[j] + second
+            out[0, j] = p - p0 * a - p1 * b - p2 * c - p3 * d
+            out[1, j] = q - q0 * a - q1 * b - q2 * c - q3 * d
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def rows_near(X: Floats, y: Ints, best: Floats, reach: Floats, x: Floats, label: int) -> Ints:
+    """The rows that `sweep` needs for the one new row x, and a few more: cheaper than packing them all."""
+    last = best.shape[2] - 1
+    squares = np.empty((1, best.shape[1], last + 1))
+    squares.fill(np.inf)
+    near, count = np.zeros(len(y), np.int64), 0
+    for i in range(len(y)):
+        square = 0.0
+        for f in range(len(x)):
+            square += (X[i, f] - x[f]) ** 2
+        radius = max(reach[i], best[i, label, last]) * _SLACK
+        if square < squares[0, y[i], last] * _SLACK or (radius > 0 and square <= radius * radius):
+            _insert(squares, np.int64(0), y[i], square)
+            near[count] = i
+            count += 1
+    return near[:count]
+
+
 @kernel(fastmath={"contract"})
 def sweep(
     X: Floats,
@@ -132,20 +176,21 @@ def sweep(
     for f in range(d):
         low, middle, high = new[0, f], new[m // 2, f], new[m - 1, f]
         centre[f] = max(min(low, middle), min(max(low, middle), high))
-    queries = np.zeros((padded, m), np.float32)
-    lengths = np.zeros(m, np.float32)
+    queries = np.zeros((padded, m + 1), np.float32)
+    lengths = np.zeros(m + 1, np.float32)
     for step in range(m):
         lengths[step] = _coarse(new, step, centre, queries, step)
+        for f in range(d):
+            queries[f, step] *= 2
 
     tile = np.zeros((padded, _TILE), np.float32)
     bars = np.zeros((classes + 1, _TILE), np.float32)
     norms = np.zeros(_TILE, np.float32)
     reaches = np.zeros(_TILE, np.float32)
-    bound = np.zeros(_TILE, np.float32)
+    bounds = np.zeros((2, _TILE), np.float32)
     passed = np.zeros(_TILE, np.uint8)
     words = passed.view(np.uint64)
     changes = [0.0 for _ in range(0)]
-    minus_two = np.float32(-2)
 
     start = 0
     while start < len(order):
@@ -158,36 +203,29 @@ def sweep(
             for c in range(classes if len(labels) else 0):
                 bars[c, size] = _bar(best[i, c, last])
             size += 1
-        live = 0
+        live, width = 0, (size + 31) // 32 * 32
+        passed.fill(0)
         for step in range(m):
             while live < size and order[start + live] < first + step:
                 live += 1
-            width = (live + 31) // 32 * 32
+            side = step & 1
+            if side == 0:
+                _lower_bounds(tile, norms, width, queries, lengths, step, bounds)
             label = labels[step] if len(labels) else classes
-            length, bar = lengths[step], _bar(nearest[step, own, last])
-            for j in range(width):
-                bound[j] = norms[j] + length
-            for f4 in range(padded // 4):
-                f = 4 * f4
-                q0, q1 = minus_two * queries[f, step], minus_two * queries[f + 1, step]
-                q2, q3 = minus_two * queries[f + 2, step], minus_two * queries[f + 3, step]
-                for j in range(width):
-                    bound[j] = (
-                        bound[j]
-                        + q0 * tile[f, j]
-                        + q1 * tile[f + 1, j]
-                        + q2 * tile[f + 2, j]
-                        + q3 * tile[f + 3, j]
-                    )
+            bar = _bar(nearest[step, own, last])
             for j in range(width):
                 limit = reaches[j] if reaches[j] > bar else bar
                 limit = bars[label, j] if bars[label, j] > limit else limit
-                passed[j] = not bound[j] >= limit  # an overflow's NaN passes
-            for word in range((live + 7) // 8):
+                passed[j] = not bounds[side, j] >= limit  # an overflow's NaN passes
+            any_passed = np.uint64(0)
+            for word in range(_TILE // 8):
+                any_passed |= words[word]
+            for word in range((live + 7) // 8 if any_passed else 0):
                 if not words[word]:
                     continue
                 for j in range(8 * word, min(8 * word + 8, live)):
-                    if (bound[j] >= bar) & (bound[j] >= reaches[j]) & (bound[j] >= bars[label, j]):
+                    bound = bounds[side, j]
+                    if (bound >= bar) & (bound >= reaches[j]) & (bound >= bars[label, j]):
                         continue
                     i = order[start + j]
                     distance = 0.0
@@ -230,26 +268,29 @@ def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k:
 
     Every distance is measured and merged in without a branch, which is quickest for a few hundred rows.
     """
-    most, d = samples.shape[1:]
-    columns, squares = np.zeros((d, most)), np.zeros(most)
+    most, d = samples.shape[1] + 16, samples.shape[2]
+    columns, squares = np.zeros((d + 3, most)), np.zeros(most)
     nearest, best = np.zeros((classes, k, most)), np.zeros((most, classes, k))
     scores = np.zeros((most, classes))
     for s in range(len(samples)):
         n = history[s]
+        width = (n + 16) // 16 * 16  # whole vectors
         for i in range(n + 1):
             for f in range(d):
                 columns[f, i] = samples[s, i, f]
         nearest.fill(np.inf)
         for j in range(n + 1):
-            squares.fill(0.0)
-            for f in range(d):
-                at = columns[f, j]
-                for i in range(n + 1):
-                    squares[i] += (columns[f, i] - at) ** 2
+            for group in range((d + 3) // 4):
+                f = 4 * group
+                x0, x1, x2, x3 = columns[f, j], columns[f + 1, j], columns[f + 2, j], columns[f + 3, j]
+                for i in range(width):
+                    square = squares[i] if group else 0.0
+                    square = square + (columns[f, i] - x0) ** 2 + (columns[f + 1, i] - x1) ** 2
+                    squares[i] = square + (columns[f + 2, i] - x2) ** 2 + (columns[f + 3, i] - x3) ** 2
             squares[j] = np.inf
             for place in range(k if j < n else 0):  # the candidate's distances stay in `squares`
                 own = y[j]
-                for i in range(n + 1):
+                for i in range(width):
                     held, square = nearest[own, place, i], squares[i]
                     nearest[own, place, i] = held if held < square else square
                     squares[i] = square if held < square else held

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
 
 # Infinite scores are ranked as this, which leaves room for a band of ties on either side.
@@ -14,29 +14,40 @@ def own_and_rival(scores: Floats, labels: Ints) -> Floats:
     """(rows, 2): each row's score under its label, and its smallest under any other."""
     pairs = np.empty((len(labels), 2))
     for i in range(len(labels)):
-        rival = np.inf
-        for c in range(scores.shape[1]):
-            other = np.inf if c == labels[i] else scores[i, c]
-            rival = other if other < rival else rival
-        pairs[i, 0] = scores[i, labels[i]]
-        pairs[i, 1] = rival
+        own, rival = np.uint64(labels[i]), np.inf
+        for other in range(scores.shape[1] - 1):
+            score = scores[i, np.uint64(other + (other >= labels[i]))]  # skips its own, without a branch
+            rival = score if score < rival else rival
+        pairs[i, 0], pairs[i, 1] = scores[i, own], rival
     return pairs
 
 
 @kernel()
-def _cell(edges: Floats, score: float) -> int:
-    """How many edges lie below the score, found without branches."""
-    score = max(score, -LARGEST)
-    score = min(score, LARGEST)
-    at, width = 0, len(edges)
-    while width > 1:
-        half = width >> 1
-        at += half * (edges[at + half - 1] < score)
-        width -= half
-    return at + (edges[at] < score)
+def contested_pairs(pairs: Floats, tolerance: float) -> Bools:
+    """Whether each own score is above its rival or ties with it."""
+    contested = np.empty(len(pairs), np.bool_)
+    for i in range(len(pairs)):
+        rival = pairs[i, 1]
+        contested[i] = pairs[i, 0] >= rival * (1 - tolerance if rival > 0 else 1 + tolerance)
+    return contested
 
 
 @kernel()
+def _cells(edges: Floats, pairs: Floats) -> np.ndarray:
+    """How many edges lie below each own score. All the bisections advance together, so that none branches."""
+    cells = np.zeros(len(pairs), np.int32)
+    width = len(edges)
+    while width:
+        half = max(width >> 1, 1)
+        for i in range(len(pairs)):
+            score = pairs[i, 0]
+            score = LARGEST if score > LARGEST else -LARGEST if score < -LARGEST else score
+            cells[i] += half * (edges[np.uint64(cells[i] + half - 1)] < score)
+        width -= half
+    return cells
+
+
+@kernel(forceinline=True)
 def _tally(tree: Ints, group: int, cell: int, contested: int, amount: int) -> None:
     while cell > 0:
         tree[group, cell, 0] += amount
@@ -51,8 +62,8 @@ def count_above(
     groups: Ints,
     pools: Ints,
     labels: Ints,
-    own: Floats,
-    contested: Ints,
+    pairs: Floats,
+    contested: Bools,
     held: int,
     trials: Ints,
     rows: Ints,
@@ -60,16 +71,17 @@ def count_above(
     """(2, 2, trials): how many rows, then how many contested ones, score above `edges[asked[side, trial]]`.
 
     Row i is in `groups[i]`, negative if unranked, and a trial of label c counts the group `pools[c]`.
-    `own` and `contested` describe the `held` rows, then each trial's candidate, then each change.
+    `pairs` and `contested` describe the `held` rows, then each trial's candidate, then each change.
     If there are `labels`, each step's row joins under its own. The counts live in a Fenwick tree.
     """
     classes, n_trials, top = len(pools), asked.shape[1], len(edges)
     tree = np.zeros((pools[classes - 1] + 1, top + 1, 2), np.int64)
-    cells = np.zeros(len(groups), np.int64)
-    flags = np.zeros(len(groups), np.int64)
+    found = _cells(edges, pairs)
+    cells = np.zeros(len(groups), np.int32)
+    flags = np.zeros(len(groups), np.int8)
     for i in range(held):
         if groups[i] >= 0:
-            cells[i], flags[i] = _cell(edges, own[i]), contested[i]
+            cells[i], flags[i] = found[i], contested[i]
             tree[groups[i], cells[i], 0] += 1
             tree[groups[i], cells[i], 1] += flags[i]
     for group in range(len(tree)):
@@ -101,16 +113,16 @@ def count_above(
                     i, entry = rows[link - 1], held + n_trials + link - 1
                     if groups[i] == pools[c]:
                         was = cells[i] > at
-                        now = min(max(own[entry], -LARGEST), LARGEST) > edges[at]
+                        now = found[entry] > at
                         every += 1 * now - 1 * was
-                        among_contested += now * contested[entry] - was * flags[i]
+                        among_contested += 1 * now * contested[entry] - was * flags[i]
                     link = previous[link - 1]
                 counts[0, side, trial], counts[1, side, trial] = every, among_contested
         if len(labels):
             trial = step * classes + labels[step]
             i, entry, link = held + step, held + trial, latest[trial]
             while True:  # the new row, then each row it changes
-                cell = _cell(edges, own[entry])
+                cell = found[entry]
                 if groups[i] >= 0 and (cell != cells[i] or contested[entry] != flags[i]):
                     _tally(tree, groups[i], cells[i], flags[i], np.int64(-1))
                     cells[i], flags[i] = cell, contested[entry]

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.progress import showing
+from confsets.core.progress import progress_bar, showing
+from confsets.core.row_log import RowLog
 from confsets.core.threads import map_blocks, thread_count
-from confsets.kernels.class_neighbours import scores_with, small_sample_pairs, summarise, sweep
+from confsets.kernels.class_neighbours import rows_near, scores_with, small_sample_pairs, summarise, sweep
 from confsets.kernels.stream_ranks import own_and_rival
 from confsets.scores.batches import Trials
 from confsets.scores.labels import Change
@@ -29,9 +30,13 @@ class KnnLearner:
 
     def __init__(self, X: Floats, y: Ints, classes: int, k: int) -> None:
         self.size, self.classes, self.k = 0, classes, k
-        self.X, self.y = X[:0], y[:0]
+        self.log, self.y = RowLog(X[:0], 0), y[:0]
         self.best, self.table, self.reach = np.empty((0, classes, k)), np.empty((0, classes)), np.empty(0)
         self.extend(X, y)
+
+    @property
+    def X(self) -> Floats:
+        return self.log.rows
 
     @property
     def scores(self) -> Floats:
@@ -54,9 +59,9 @@ class KnnLearner:
         return self.with_room(0)
 
     def propose(self, x: Floats) -> _Proposal:
-        distances = np.sqrt(np.square(self.X[: self.size] - x).sum(axis=1))
+        distances = np.sqrt(np.square(self.X - x).sum(axis=1))
         after = scores_with(self.best[: self.size], distances)
-        own = self._scores_of(self._show(self._by_class(0, self.size), x[None], _NO_LABELS, False)[0])[0]
+        own = self._scores_of(self._show(self._audience(x[None], 0), x[None], _NO_LABELS, False)[0])[0]
         changes = []
         for label in range(self.classes):
             rows = np.flatnonzero(after[:, label] != self.scores[:, label])
@@ -71,14 +76,16 @@ class KnnLearner:
     def extend(self, X: Floats, y: Ints) -> None:
         self._reserve(len(X))
         start = 0
-        while start < len(X):
-            block = slice(start, start + self.block_rows)
-            self._add_block(X[block], y[block], False)
-            start = block.stop
+        with showing(None if len(X) > 1000 else False), progress_bar(len(X)) as advance:
+            while start < len(X):
+                block = slice(start, start + self.block_rows)
+                self._add_block(X[block], y[block], False)
+                advance(len(y[block]))
+                start = block.stop
 
     def try_rows(self, X: Floats, y: Ints | None) -> Trials:
         if y is None:
-            nearest, changes = self._show(self._by_class(0, self.size), X, _NO_LABELS, True)
+            nearest, changes = self._show(self._audience(X, 0), X, _NO_LABELS, True)
         else:
             self._reserve(len(X))
             nearest, changes = self._add_block(X, y, True)
@@ -97,15 +104,20 @@ class KnnLearner:
             self._move(max(self.size + rows, self.size * 5 // 4))
 
     def _move(self, capacity: int) -> None:
-        for name in ("X", "y", "best", "table", "reach"):
+        for name in ("y", "best", "table", "reach"):
             old = getattr(self, name)
             new = np.empty((capacity, *old.shape[1:]), old.dtype)
             new[: self.size] = old[: self.size]
             setattr(self, name, new)
 
-    def _by_class(self, start: int, stop: int) -> Ints:
-        narrow = self.y[start:stop].astype(np.min_scalar_type(self.classes))  # sorted in linear time
-        return start + np.argsort(narrow, kind="stable")
+    def _by_class(self, rows: Ints) -> Ints:
+        return rows[np.argsort(self.y[rows].astype(np.int16), kind="stable")]  # linear time for 16 bits
+
+    def _audience(self, X: Floats, label: int) -> Ints:
+        """The held rows to which X must be shown."""
+        if len(X) > 1:
+            return self._by_class(np.arange(self.size))
+        return self._by_class(rows_near(self.X, self.y[: self.size], self.best, self.reach, X[0], label))
 
     def _scores_of(self, nearest: Floats) -> Floats:
         return scores_with(nearest, np.full(len(nearest), np.inf))
@@ -121,9 +133,10 @@ class KnnLearner:
     def _add_block(self, X: Floats, y: Ints, trying: bool) -> tuple[Floats, Floats]:
         """A row's neighbours change only through later rows, so earlier rows are shared out among threads."""
         block = slice(self.size, self.size + len(X))
+        self.log = self.log.appended(X)
         # With every distance 0 the block's own rows serve as neighbours, yet cannot change.
-        self.X[block], self.y[block], self.best[block], self.reach[block] = X, y, 0, 0
-        order = self._by_class(0, block.stop)
+        self.y[block], self.best[block], self.reach[block] = y, 0, 0
+        order = self._audience(X, y[0]) if len(X) == 1 else self._by_class(np.arange(block.stop))
         cost = self.row_cost * len(X)
         n_parts = min(thread_count(), int(cost / _THREADED_BLOCK))
         if n_parts < 2:
@@ -138,6 +151,6 @@ class KnnLearner:
             earlier = np.concatenate([part[1] for part in shown])
         self.best[block] = nearest
         summarise(self.best[block], y, self.table[block], self.reach[block])
-        _, inside = self._show(self._by_class(block.start, block.stop), X, y, trying, within=0.0)
+        _, inside = self._show(self._by_class(np.arange(block.start, block.stop)), X, y, trying, within=0.0)
         self.size = block.stop
         return nearest, np.concatenate([earlier, inside])

@@ -21,6 +21,7 @@ from confsets.stream.state import Call, StreamState
 
 # A user's function is checked on at most this many rows, in each call until the stream holds as many.
 _CHECKED_ROWS = 64
+_MOST_CELLS = 2**31
 
 
 def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
@@ -29,7 +30,7 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
     if rule == "conjugate" and options.acceptance is not None:
         raise ValueError("state has an acceptance set; continue it with conformal_predict_stream")
     taus = _taus(state, options, call, tau, rng)
-    if state.n == 0 and tau is not None and np.ndim(tau) == 0:
+    if tau is not None and np.ndim(tau) == 0 and not options.smooth:
         state = state.changed(tau=float(tau))
     if call.y is not None:
         state = state.extended(call.X, call.y)
@@ -89,6 +90,12 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
             raise ValueError(
                 f"score {type(score).__name__} holds at most {score.row_limit:,} rows, and this stream would "
                 f"have {state.n:,}; use knn or forest"
+            )
+        rows = state.n + len(call.X) * (call.y is None)
+        if rows * len(state.classes) * (getattr(score, "k", 1) + 8) > _MOST_CELLS:
+            raise ValueError(
+                f"X: {rows:,} rows of {len(state.classes):,} classes under {score!r} need more than "
+                f"{_MOST_CELLS * 8 // 2**30} GB; use fewer rows, classes or neighbours"
             )
         if score.needs_scaling and options.scale is None and len(call.X):
             largest = np.abs(call.X).max()

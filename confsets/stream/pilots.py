@@ -20,8 +20,8 @@ def pilot_sizes(history: Ints, groups: Ints, needed: Sequence[int]) -> Ints:
     room = history // 4
     for group, need in enumerate(needed):
         members = np.flatnonzero(groups == group)
-        spare = np.searchsorted(members, history) - need
         if len(members) >= need:
+            spare = np.searchsorted(members, history) - need
             room = np.where(spare >= 0, np.minimum(room, members[np.maximum(spare, 0)]), room)
     sizes = (1 << np.frexp(room)[1].astype(np.int64)) >> 1
     return np.where(sizes >= SMALLEST_PILOT, sizes, AUGMENTED)

@@ -65,12 +65,12 @@ class Plan:
 
     def epochs(self) -> Iterator[tuple[int, int, int]]:
         """(start, stop, pilot) for each run of steps that share their scales."""
-        cuts = np.flatnonzero(np.diff(self.pilots, prepend=-2, append=-2)).tolist()
-        return ((start, stop, int(self.pilots[start])) for start, stop in pairwise(cuts))
+        cuts = [0, *(np.flatnonzero(self.pilots[1:] != self.pilots[:-1]) + 1).tolist(), len(self.X)]
+        return ((start, stop, int(self.pilots[start])) for start, stop in pairwise(cuts) if start < stop)
 
     def totals(self) -> Ints:
         """(steps, classes): how many rows each candidate is ranked among, itself included."""
-        bounds = np.stack([np.maximum(self.pilots, 0), self.history])
+        bounds = np.array([np.maximum(self.pilots, 0), self.history])
         if not self.options.by_class:
             return np.repeat((bounds[1] - bounds[0] + 1)[:, None], self.classes, axis=1)
         before = np.stack(

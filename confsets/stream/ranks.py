@@ -7,9 +7,9 @@ import numpy as np
 
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.progress import progress_bar
-from confsets.core.rank import count_augmented, tie_band
+from confsets.core.rank import TIE, count_augmented, tie_band
 from confsets.core.threads import map_blocks
-from confsets.kernels.stream_ranks import LARGEST, count_above, own_and_rival
+from confsets.kernels.stream_ranks import LARGEST, contested_pairs, count_above, own_and_rival
 from confsets.scores.batches import BatchLearner
 from confsets.stream.fits import Fit, keep, learner_for
 from confsets.stream.pairs import augmented_pairs, short_cut
@@ -31,13 +31,16 @@ class Ranks(NamedTuple):
 
 
 def is_contested(pairs: Floats) -> Bools:
-    return pairs[..., 0] >= tie_band(pairs[..., 1])[0]
+    return contested_pairs(pairs.reshape(-1, 2), TIE).reshape(pairs.shape[:-1])
 
 
 def rank_stream(plan: Plan) -> Ranks:
     shape = (len(plan.X), plan.classes)
     counts = np.empty((2, 2, *shape), dtype=np.int64)
     ranks = Ranks(counts[0], counts[1], np.empty(shape), np.empty(shape, dtype=bool))
+    if len(plan.X) and plan.pilots[0] != AUGMENTED and plan.options.scale != "all":
+        # Rows learnt earlier are fitted first, under a progress bar of their own.
+        learner_for(plan, plan.options.scores[0], int(plan.pilots[0]), int(plan.history[0]))
     with progress_bar(len(plan.X)) as advance:
         for start, stop, pilot in plan.epochs():
             if pilot == AUGMENTED:
@@ -84,7 +87,7 @@ def _rank_epoch(
         learner = learner.with_room(0 if plan.y is None else len(X))
 
     def rank_rows(first: int, last: int) -> None:
-        most = 64
+        most = max(1, min(64, _MOST_ENTRIES // plan.classes**2))
         while first < last:
             end = min(last, first + min(most, learner.block_rows))
             y = None if plan.y is None else plan.y[start + first : start + end]
@@ -109,16 +112,17 @@ def _rank_block(
     before = own_and_rival(np.ascontiguousarray(learner.scores, dtype=float), plan.state.y[:held])
     tried = learner.try_rows(X, y)
     pairs = np.concatenate([before, tried.candidates, tried.pairs])
-    own, contested = pairs[:, 0].copy(), is_contested(pairs)
+    own, contested = pairs[:, 0], is_contested(pairs)
     lowest, highest = tie_band(tried.candidates[:, 0].clip(-LARGEST, LARGEST))
-    bounds = np.stack([highest, np.nextafter(lowest, -np.inf)])
+    bounds = np.array([highest, np.nextafter(lowest, -np.inf)])
     edges = np.sort(bounds, axis=None)
     groups = plan.groups[: held + len(X)].copy()
     groups[:pilot] = -1
     labels = _NO_LABELS if y is None else y
     asked = np.searchsorted(edges, bounds)
-    flags = contested.astype(np.int64)
-    above = count_above(edges, asked, groups, plan.pools, labels, own, flags, held, tried.trials, tried.rows)
+    above = count_above(
+        edges, asked, groups, plan.pools, labels, pairs, contested, held, tried.trials, tried.rows
+    )
     steps, candidates = slice(step, step + len(X)), slice(held, held + len(tried.candidates))
     out.greater[:, steps] = above[:, 0].reshape(2, *shape)
     out.equal[:, steps] = (above[:, 1] - above[:, 0] + 1).reshape(2, *shape)

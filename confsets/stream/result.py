@@ -185,7 +185,8 @@ class StreamResult:
             at, code = self._trial(step, label)
             level = self.state.options["alpha"][self.levels.index(pick_level(self.levels, alpha))][code]
             vectors = self.vectors(step, label)
-            pairs, rank = vectors[["score", "conjugate"]].to_numpy(), cutoff_rank(level, len(vectors) - 1)
+            pairs = np.column_stack([vectors["score"], vectors["conjugate"]])
+            rank = cutoff_rank(level, len(pairs) - 1)
             contested = np.where(is_contested(pairs), pairs[:, 0], -np.inf)
             cuts = np.sort([contested, pairs[:, 0]])[:, -1 - rank]
             title = f"Row t = {self.times[at]} tried as {self.state.classes[code]}, alpha = {float(level):g}"

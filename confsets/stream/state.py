@@ -11,10 +11,11 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.features import Encoding, classes_of, label_codes, read_classes, read_features, read_labels
 from confsets.core.randomness import generator
 from confsets.core.record import saved
+from confsets.core.row_log import RowLog
 from confsets.core.warnings import warn
 from confsets.stream.options import merge_options
 
-_MOST_CLASSES = 2000
+_MOST_CLASSES = 1000
 
 
 @saved("stream_state")
@@ -51,18 +52,23 @@ class StreamState:
         """Learners that hold these rows or the first of them. Whoever would change one copies it."""
         return []
 
+    @cached_property
+    def _log(self) -> RowLog:
+        return RowLog(self.X, self.n)
+
     def __repr__(self) -> str:
         return f"<stream state: {self.n:,} rows of {len(self.classes)} classes>"
 
     def changed(self, **fields: Any) -> "StreamState":
         """A state of the same rows, which shares this one's fits."""
         state = replace(self, **fields)
-        state.__dict__["fits"] = self.fits
+        state.__dict__.update(fits=self.fits, _log=self._log)
         return state
 
     def extended(self, X: Floats, y: Ints) -> "StreamState":
-        state = replace(self, X=np.concatenate([self.X, X]), y=np.concatenate([self.y, y]))
-        state.fits.extend(self.fits)
+        log = self._log.appended(X)
+        state = replace(self, X=log.rows, y=np.concatenate([self.y, y]))
+        state.__dict__.update(fits=list(self.fits), _log=log)
         return state
 
 
@@ -90,6 +96,8 @@ def read_call(X: Any, y: Any, state: Any, classes: Any, rng: Any, name: str = "X
         state = empty_state(encoding, _first_classes(labels, classes), rng)
     elif classes is not None and read_classes(classes).tolist() != state.classes.tolist():
         raise ValueError(f"classes contradicts the state, whose classes are {state.classes.tolist()}")
+    if rng is not None and not state.seeded:
+        state = state.changed(tau_seed=int(generator(rng).integers(2**53)), seeded=True)
     codes = None if labels is None else label_codes(labels, state.classes)
     return Call(state.changed(options=merge_options(state.options, given, state.classes)), rows, codes, index)
 

@@ -1,0 +1,156 @@
+"""The knn stream's speed: beside online-cp, beside a bare pass over all distances, and one row at a time."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+
+import numba
+import numpy as np
+import pandas as pd
+
+import confsets as cs
+from confsets.core.threads import map_blocks
+from validation.claims import report
+from validation.timing import SHAPES, sample, seconds, versus
+
+
+def labelled(shape: str, n: int, d: int, classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """Classes that overlap: slabs along a noisy first column."""
+    X = sample(shape, n, d)
+    noisy = X[:, 0] + np.random.default_rng(1).normal(size=n)
+    return X, np.searchsorted(np.quantile(noisy, np.arange(1, classes) / classes), noisy)
+
+
+@numba.njit(nogil=True, fastmath=True)
+def _distance_pass(columns: np.ndarray, queries: np.ndarray, first: int, triangle: bool) -> float:
+    """The sum of squared distances, in doubles, vectorised over tiles that stay in the fastest cache."""
+    d, n = columns.shape
+    squares, sums, tile = np.zeros(256), np.zeros(256), np.zeros((d, 256))
+    for start in range(0, min(n, first + len(queries)) if triangle else n, 256):
+        size = min(256, n - start)
+        tile[:, :size] = columns[:, start : start + size]
+        for q in range(len(queries)):
+            live = min(size, first + q - start) if triangle else size
+            for j in range(live):
+                squares[j] = 0.0
+            for pair in range(d // 2):
+                f = 2 * pair
+                a, b = queries[q, f], queries[q, f + 1]
+                for j in range(live):
+                    squares[j] += (tile[f, j] - a) ** 2 + (tile[f + 1, j] - b) ** 2
+            for f in range(d - d % 2, d):
+                a = queries[q, f]
+                for j in range(live):
+                    squares[j] += (tile[f, j] - a) ** 2
+            for j in range(live):
+                sums[j] += squares[j]
+    return sums.sum()
+
+
+def distance_pass(X: np.ndarray, new: np.ndarray | None = None) -> float:
+    """Each pair of rows once, or each new row with each row, on as many threads as the package uses."""
+    columns, queries = np.ascontiguousarray(X.T), X if new is None else new
+    cost = 0.1 * X.size
+    return sum(
+        map_blocks(lambda a, b: _distance_pass(columns, queries[a:b], a, new is None), len(queries), cost)
+    )
+
+
+def online_cp(X: np.ndarray, y: np.ndarray) -> None:
+    from online_cp import ConformalNearestNeighboursClassifier
+
+    model = ConformalNearestNeighboursClassifier(k=5, label_space=np.unique(y), rnd_state=0)
+    for x, label in zip(X, y, strict=True):
+        _, distances = model.predict(x, return_update=True)
+        model.learn_one(x, label, precomputed=distances)
+
+
+def beside_online_cp(shape: str, n: int, d: int = 10, classes: int = 2) -> dict:
+    X, y = labelled(shape, n, d, classes)
+    ours, theirs = (
+        seconds(lambda: cs.conjugate_predict_stream(X, y).pvalues),
+        seconds(partial(online_cp, X, y)),
+    )
+    return versus(f"stream, n={n}, d=10", shape, "online-cp", ours, theirs, 1000 if n >= 2000 else 2)
+
+
+def beside_distances(shape: str, n: int, d: int, classes: int, target: float) -> dict:
+    X, y = labelled(shape, n, d, classes)
+    ours, theirs = (
+        seconds(lambda: cs.conjugate_predict_stream(X, y).pvalues),
+        seconds(partial(distance_pass, X)),
+    )
+    return versus(f"stream, n={n}, d={d}, {classes} classes", shape, "distance pass", ours, theirs, target)
+
+
+def beside_scikit_learn(shape: str, n: int, new: int) -> dict:
+    """Its classifier finds each new row's neighbours, and neither ranks nor covers."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    X, y = labelled(shape, n + new, 10)
+    ours = seconds(lambda: cs.classify(X[:n], y[:n], X[n:]).pvalues)
+    theirs = seconds(lambda: KNeighborsClassifier().fit(X[:n], y[:n]).predict(X[n:]))
+    return versus(f"classify, n={n}, new={new}", shape, "KNeighborsClassifier", ours, theirs, 1)
+
+
+def one_row_at_a_time(shape: str, t: int, steps: int = 200) -> dict:
+    X, y = labelled(shape, t + steps, 10)
+    start = cs.conjugate_predict_stream(X[:t], y[:t]).state
+
+    def singly() -> None:
+        state = start
+        for at in range(t, t + steps):
+            state = cs.conjugate_predict_stream(X[at : at + 1], y[at : at + 1], state=state).state
+
+    single = seconds(singly) / steps * 1e3
+    inside = seconds(lambda: cs.conjugate_predict_stream(X[t:], y[t:], state=start)) / steps * 1e3
+    row = {"job": f"a step through state, t={t}", "shape": shape, "alone_ms": single, "in_a_call_ms": inside}
+    return row | {"holds": single - inside <= 1}
+
+
+def start_up() -> list[dict]:
+    """A new process that runs a stream of 300 rows, first with nothing compiled."""
+    stream = "import numpy as np, confsets as cs; cs.conjugate_predict_stream(np.arange(300), [0, 1] * 150)"
+    with tempfile.TemporaryDirectory() as cache:
+
+        def process(code: str) -> None:
+            subprocess.run(
+                [sys.executable, "-c", code], check=True, env=os.environ | {"NUMBA_CACHE_DIR": cache}
+            )
+
+        began = time.perf_counter()
+        process(stream)
+        first = time.perf_counter() - began
+        later, peer = (seconds(partial(process, code), 3) for code in (stream, "import statsmodels.api"))
+    name = "import statsmodels.api"
+    return [
+        versus("first process", "-", name, first, peer, 0.1),
+        versus("later process", "-", name, later, peer, 1),
+    ]
+
+
+def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+    X, y = labelled("clustered", 300, 10)
+    cs.conjugate_predict_stream(X, y)
+    np.testing.assert_allclose(distance_pass(X), np.square(X[:, None] - X).sum() / 2)
+    if quick:
+        return pd.DataFrame([beside_online_cp("clustered", 50)]), pd.DataFrame(
+            [one_row_at_a_time("rounded", 500)]
+        )
+    rows = [beside_online_cp("clustered", 50)]
+    rows += [beside_online_cp(shape, 2000) for shape in SHAPES]
+    rows += [beside_distances(shape, 100_000, 10, 2, 0.5) for shape in SHAPES]
+    rows += [
+        beside_distances("clustered", 50_000, d, classes, 0.1) for d, classes in ((1, 2), (50, 2), (10, 20))
+    ]
+    rows += [beside_scikit_learn(shape, 10_000, 20_000) for shape in SHAPES]
+    return pd.DataFrame(rows + start_up()), pd.DataFrame(
+        [one_row_at_a_time(shape, 10_000) for shape in SHAPES]
+    )
+
+
+if __name__ == "__main__":
+    report(*run())
