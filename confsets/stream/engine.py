@@ -91,10 +91,10 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
                 f"score {type(score).__name__} holds at most {score.row_limit:,} rows, and this stream would "
                 f"have {state.n:,}; use knn or forest"
             )
-        rows = state.n + len(call.X) * (call.y is None)
-        if rows * len(state.classes) * (getattr(score, "k", 1) + 8) > _MOST_CELLS:
+        size = state.n + len(call.X) * (call.y is None)
+        if size * len(state.classes) * (getattr(score, "k", 1) + 8) > _MOST_CELLS:
             raise ValueError(
-                f"X: {rows:,} rows of {len(state.classes):,} classes under {score!r} need more than "
+                f"X: {size:,} rows of {len(state.classes):,} classes under {score!r} need more than "
                 f"{_MOST_CELLS * 8 // 2**30} GB; use fewer rows, classes or neighbours"
             )
         if score.needs_scaling and options.scale is None and len(call.X):
