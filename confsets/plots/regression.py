@@ -1,0 +1,90 @@
+"""Bands over their data, and intervals in order."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from confsets.core.arrays import Floats
+from confsets.plots.style import BLUE, VERMILION, add_legend, axes_for, label_axes, tint
+
+_MOST_INTERVALS = 2000
+
+
+def plot_band(pieces: pd.DataFrame, points: pd.DataFrame, held: str, ax: Any = None) -> Any:
+    """`pieces` has alpha, row, x, lower and upper on ascending x; `held` says where other covariates are."""
+    ax = axes_for(ax)
+    x, y = points.to_numpy().T
+    low, high = _limits(y, pieces)
+    steps = pieces.drop_duplicates("row")["x"].to_numpy()
+    # Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely.
+    edges = np.concatenate([steps[:1], steps[:-1] / 2 + steps[1:] / 2, steps[-1:]])
+    if len(steps) == 1:
+        edges = edges + np.array([-0.05, 0.05]) * (abs(steps[0]) or 1)
+    for (_, part), shade in _shaded(pieces, "band"):
+        part = part[part["component"] >= 0]
+        left, right = edges[part["row"]], edges[part["row"] + 1]
+        lower, upper = part[["lower", "upper"]].to_numpy().clip(low, high).T
+        corners = np.column_stack([left, lower, right, lower, right, upper, left, upper]).reshape(-1, 2)
+        codes = np.tile([Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO], len(part))
+        ax.add_patch(PathPatch(Path(corners, codes), linewidth=0, snap=False, **shade))
+    label = f"Rows near {held}".replace("$", r"\$") if held else "Data"
+    ax.scatter(x, y, s=_dot(len(x)), color="black", alpha=0.6, linewidths=0, label=label, zorder=3)
+    ax.set_ylim(low, high)
+    label_axes(ax, *points.columns)
+    add_legend(ax)
+    return ax
+
+
+def plot_intervals(intervals: pd.DataFrame, y: Floats | None, ax: Any = None) -> Any:
+    """`intervals` has alpha, fit, lower and upper, with the same rows under each level."""
+    if intervals.empty:
+        raise ValueError("X_new had no rows, so there are no intervals to plot")
+    ax = axes_for(ax)
+    widest = intervals[intervals["alpha"] == intervals["alpha"].min()]
+    fit = widest["fit"].to_numpy()
+    place = np.arange(0, len(fit), 1 + (len(fit) - 1) // _MOST_INTERVALS)
+    order = fit.argsort(kind="stable")[place]
+    low, high = _limits(fit if y is None else np.append(fit, y[order]), intervals)
+    for (_, part), shade in _shaded(intervals, "interval"):
+        lower, upper = part[["lower", "upper"]].to_numpy()[order].clip(low, high).T
+        if len(fit) > 80:
+            ax.fill_between(place + 1, lower, upper, step="mid", linewidth=0, **shade)
+        else:
+            ax.bar(place + 1, upper - lower, 0.6, lower, **shade)
+    ax.plot(place + 1, fit[order], "-" if len(fit) > 80 else "_", color=BLUE, label="Fit")
+    if y is not None:
+        inside = ((widest["lower"].to_numpy() <= y) & (y <= widest["upper"].to_numpy()))[order]
+        dots = {"s": _dot(len(order)), "zorder": 3}
+        ax.scatter(place[inside] + 1, y[order][inside], color="black", linewidths=0, label="Covered", **dots)
+        missed = (place[~inside] + 1, y[order][~inside])
+        ax.scatter(*missed, color=VERMILION, marker="x", s=16, linewidths=1, zorder=3, label="Missed")
+    ax.set_ylim(low, high)
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    label_axes(ax, "New rows, in order of fit", "Response")
+    add_legend(ax)
+    return ax
+
+
+def _shaded(frame: pd.DataFrame, noun: str) -> list[tuple[Any, dict[str, Any]]]:
+    """Each level's rows and how to fill them, the widest first and palest."""
+    groups = list(frame.groupby("alpha"))
+    strengths = np.linspace(0.2, 0.6, len(groups)) if len(groups) > 1 else [0.3]
+    return [
+        (group, {"facecolor": tint(BLUE, strength), "label": f"{100 - 100 * group[0]:.6g}% {noun}"})
+        for group, strength in zip(groups, strengths, strict=True)
+    ]
+
+
+def _limits(y: Floats, ends: pd.DataFrame) -> tuple[float, float]:
+    """Room for every finite value. An unbounded end runs to the edge."""
+    values = np.append(y, ends[["lower", "upper"]].to_numpy())
+    low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
+    margin = 0.04 * (high - low if high - low > 1e-12 * abs(high) else abs(high) or 1)
+    return low - margin, high + margin
+
+
+def _dot(count: int) -> float:
+    return float(np.clip(250 / count**0.5, 3, 20))

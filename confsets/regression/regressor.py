@@ -1,0 +1,40 @@
+"""A user's scikit-learn regressor, as a repeatable fit to the pilot."""
+
+from typing import Any
+
+import numpy as np
+
+from confsets.core.arrays import Floats
+
+
+def read_regressor(model: Any, seed: int) -> Any:
+    """A private, seeded copy."""
+    from sklearn.base import BaseEstimator, clone, is_regressor
+
+    if not (isinstance(model, BaseEstimator) and is_regressor(model)):
+        raise ValueError(f"model must be 'lasso' or a scikit-learn regressor, such as Ridge(), not {model!r}")
+    model = clone(model)
+    for name, value in model.get_params().items():
+        option = name.rpartition("__")[2]
+        if option == "random_state" and value is None:
+            model.set_params(**{name: seed % 2**32})
+        elif option == "cv" and getattr(value, "random_state", 0) is None:
+            value.random_state = seed % 2**32
+    return model
+
+
+def picks_columns(model: Any) -> bool:
+    """Whether it holds a ColumnTransformer, and so expects the frame as the user has it."""
+    return any(hasattr(part, "transformers") for part in model.get_params().values())
+
+
+def fit_and_predict(model: Any, X: Any, y: Floats, *asked: Any) -> list[Floats]:
+    name = type(model).__name__
+    try:
+        model.fit(X, y)
+        fits = [np.array(model.predict(rows), dtype=float).ravel() if len(rows) else y[:0] for rows in asked]
+    except ValueError as error:
+        raise ValueError(f"model: {name} failed, with {len(y)} pilot rows to learn from: {error}") from error
+    if not all(np.isfinite(fit).all() for fit in fits):
+        raise ValueError(f"model: {name} predicted a missing or infinite value")
+    return fits
