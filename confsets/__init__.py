@@ -9,6 +9,7 @@ _HOMES = {
     "prediction_set": "sets.build",
     "PredictionSet": "sets.result",
     "detect_anomalies": "sets.anomalies",
+    "control_chart": "sets.control",
     "conjugate_predict_stream": "stream.predict",
     "conformal_predict_stream": "stream.predict",
     "learn": "stream.predict",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.core.arrays import Bools, Floats
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.inputs import Table, column_name, read_new
 from confsets.core.progress import showing
 from confsets.core.rank import p_values
@@ -17,6 +17,10 @@ from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.geometry.field import Field, GeometryError, within
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
+from confsets.scores._pseudo_density import pseudo_density
+from confsets.sets.cluster_tree import Level, cluster_tree
+from confsets.sets.curves import NO_VOLUME, curve_groups, own_counts, unmeasured
+from confsets.sets.ellipsoids import ellipsoid_frame
 from confsets.sets.ranking import Ranking
 from confsets.sets.region import Region, volume_of
 
@@ -35,10 +39,14 @@ class PredictionSet(Region):
 
     @property
     def summary(self) -> pd.DataFrame:
-        """A row for each level: alpha, volume, volume_error, components, n, n_ranked, method, valid."""
+        """A row for each level: alpha, volume, volume_error, components, n, n_ranked, method, valid.
+
+        A set of curves has no volume, and its components are only counted in `cluster_tree`: all are NaN.
+        """
         ranking = self._ranking
         sizes = {"n": len(ranking.data.values), "n_ranked": ranking.n_ranked}
-        return self._measures().assign(**sizes, method=ranking.method, valid=self._valid)
+        measures = self._measures().assign(components=np.nan) if self._is_curves else self._measures()
+        return measures.assign(**sizes, method=ranking.method, valid=self._valid)
 
     @property
     def bandwidth(self) -> pd.Series | None:
@@ -65,6 +73,36 @@ class PredictionSet(Region):
         data, rows = self._space, np.sort(self._ranking.pilot)
         return pd.DataFrame(data.values[rows], index=data.index[rows], columns=data.columns)
 
+    @property
+    def ellipsoids(self) -> pd.DataFrame | None:
+        """The ellipsoids whose union, within any `bounds`, is a mixture or k-means set; otherwise None.
+
+        A row for each alpha, ellipsoid and column: the cluster's `weight`, the `radius`, the `centre`, and
+        that row of the covariance in a `covariance_<column>` for each column. An ellipsoid holds the points
+        within Mahalanobis distance `radius` of its centre. A light one may be absent from a narrow set.
+        """
+        return ellipsoid_frame(self._ranking, dict(zip(map(float, self.levels), self._ranks, strict=True)))
+
+    @property
+    def curve_pvalues(self) -> pd.Series | None:
+        """How ordinary each of the data's own rows is under `pseudo_density`; None for other scores.
+
+        Each is left out of its own density, as it would not be in `pvalues(data)`.
+        """
+        if not isinstance(self._ranking.score, pseudo_density):
+            return None
+        values = self._own_counts / (self._ranking.n_ranked + 1)
+        return pd.Series(values, index=self._space.index, name="p_value")
+
+    @property
+    def cluster_tree(self) -> pd.DataFrame:
+        """A row for each component of each level, widest set first: alpha, component, parent, size.
+
+        `component` is numbered as in `cluster`. `parent` is the component that holds it at the next smaller
+        alpha, or -1 at the smallest. `size` counts the data's rows in it. Several levels make it a tree.
+        """
+        return cluster_tree(self._level(level) for level in sorted(self.levels))
+
     def pvalues(self, new: Any) -> pd.Series:
         """Each new point's p-value; 0 outside `bounds`.
 
@@ -73,6 +111,49 @@ class PredictionSet(Region):
         asked = read_new(new, self._space)
         values = p_values(*self._counts(asked.values), self._ranking.n_ranked + 1)
         return pd.Series(values, index=asked.index, name="p_value")
+
+    def plot(self, ax: Any = None, new: Any = None) -> Any:
+        """Draw the set with its data, and return the axes.
+
+        On the line: the density, or for other scores the p-value, over a bar for each level. In the plane:
+        the nested regions, on whose axes another set's `plot` can be overlaid. For a `pseudo_density` of
+        more columns: the typical and the outlying curves.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw. By default a new figure.
+        new : array or frame, optional
+            Points or curves to mark as in or outside the widest set.
+        """
+        if not self._is_curves:
+            return super().plot(ax, new)
+        from confsets.plots.curves import plot_curves
+
+        data, levels = self._space, sorted(self.levels)
+        asked = data.values[:0] if new is None else read_new(new, data).values
+        typical = {float(level): self._typical(level) for level in levels}
+        inside = self._members(asked, levels[0])
+        return plot_curves(data.values, data.columns, self._own_counts, typical, asked, inside, ax)
+
+    def plot_cluster_tree(self, ax: Any = None) -> Any:
+        """Draw `cluster_tree`, each component as a bar on top of its parent, and return the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw. By default a new figure.
+
+        Examples
+        --------
+        >>> import confsets as cs
+        >>> rows = cs.distributions.bimodal.rvs(200, random_state=0)
+        >>> s = cs.kde_prediction_set(rows, alpha=[0.05, 0.2, 0.5])
+        >>> ax = s.plot_cluster_tree()
+        """
+        from confsets.plots.cluster_tree import plot_cluster_tree
+
+        return plot_cluster_tree(self.cluster_tree, ax)
 
     def __repr__(self) -> str:
         ranking, (n, d) = self._ranking, self._space.values.shape
@@ -98,6 +179,21 @@ class PredictionSet(Region):
     def _space(self) -> Table:
         return self._ranking.data
 
+    @property
+    def _is_curves(self) -> bool:
+        return isinstance(self._ranking.score, pseudo_density) and len(self._space.columns) > 2
+
+    @cached_property
+    def _own_counts(self) -> Ints:
+        with showing(self._progress):
+            return own_counts(self._ranking)
+
+    def _rank(self, level: Fraction) -> int:
+        return self._ranks[self.levels.index(level)]
+
+    def _typical(self, level: Fraction) -> Bools:
+        return self._own_counts > self._rank(level)
+
     def _counts(self, points: Floats) -> tuple[Any, Any]:
         with showing(self._progress):
             greater, equal = self._ranking.counts(points)
@@ -105,14 +201,16 @@ class PredictionSet(Region):
         return greater * possible, equal * possible
 
     def _members(self, points: Floats, level: Fraction) -> Bools:
-        return np.add(*self._counts(points)) > self._ranks[self.levels.index(level)]
+        return np.add(*self._counts(points)) > self._rank(level)
 
     @cached_property
     def _shapes(self) -> dict[int, Shape]:
         return {}
 
     def _shape(self, level: Fraction) -> Shape:
-        rank = self._ranks[self.levels.index(level)]
+        rank = self._rank(level)
+        if self._is_curves:
+            return unmeasured(lambda points: self._curve_groups(level).label(points))
         if rank not in self._shapes:
             with showing(self._progress):
                 shape = measure(self._field(rank), self._bounds, self._ranking.seed)
@@ -122,6 +220,20 @@ class PredictionSet(Region):
                 )
             self._shapes[rank] = shape
         return self._shapes[rank]
+
+    def _curve_groups(self, level: Fraction) -> Shape:
+        if (rank := self._rank(level)) not in self._shapes:
+            typical = self._space.values[self._typical(level)]
+            self._shapes[rank] = curve_groups(typical, lambda points: self._members(points, level))
+        return self._shapes[rank]
+
+    def _level(self, level: Fraction) -> Level:
+        rows = self._space.values
+        if self._is_curves:
+            return Level(float(level), self._curve_groups(level), rows[self._typical(level)], rows[:0])
+        shape = self._shape(level)
+        seeds = self._field(self._rank(level)).some_seeds(2000) if rows.shape[1] > 2 else rows[:0]
+        return Level(float(level), shape, *(part[self._members(part, level)] for part in (rows, seeds)))
 
     def _field(self, rank: int) -> Field:
         data = self._space
@@ -140,6 +252,8 @@ class PredictionSet(Region):
         return field
 
     def _describe(self, level: Fraction) -> str:
+        if self._is_curves:
+            return NO_VOLUME if self._rank(level) else "every curve, since there are too few rows"
         try:
             shape = self._shape(level)
             volume = volume_of(shape)

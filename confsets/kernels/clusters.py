@@ -1,0 +1,170 @@
+"""Distances to ellipsoids, and single steps of k-means and EM.
+
+Points are (column, row), so that inner loops run along rows. A whitener is a lower-triangular matrix stored
+by bands: entry (a, t) multiplies column a - t, and a diagonal one has a single band.
+"""
+
+import math
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel
+
+
+@kernel()
+def squares(columns: Floats, centres: Floats, whiteners: Floats, found: Floats) -> None:
+    """Fill `found`, (centre, row), with squared Mahalanobis distances."""
+    d, n = columns.shape
+    along = np.empty(n)
+    for j in range(len(centres)):
+        total = found[j]
+        for i in range(n):
+            total[i] = 0.0
+        for a in range(d):
+            column, centre, weight = columns[a], centres[j, a], whiteners[j, a, 0]
+            bands = min(a + 1, whiteners.shape[2])
+            if bands == 1:
+                for i in range(n):
+                    total[i] += (weight * (column[i] - centre)) ** 2
+                continue
+            for i in range(n):
+                along[i] = weight * (column[i] - centre)
+            for t in range(1, bands):
+                column, centre, weight = columns[a - t], centres[j, a - t], whiteners[j, a, t]
+                for i in range(n):
+                    along[i] += weight * (column[i] - centre)
+            for i in range(n):
+                total[i] += along[i] ** 2
+
+
+@kernel()
+def seed_centres(columns: Floats, whitener: Floats, draws: Floats, centres: Floats) -> None:
+    """Greedy k-means++: each centre is the best of one trial for each of its uniform `draws`."""
+    d, n = columns.shape
+    nearest, best, trial = np.full(n, np.inf), np.empty(n), np.empty((1, n))
+    cumulative, centre = np.arange(1.0, n + 1), np.empty((1, d))
+    for j in range(len(centres)):
+        least = np.inf
+        for draw in draws[j]:
+            row, target = 0, draw * cumulative[n - 1]
+            while row < n - 1 and cumulative[row] <= target:
+                row += 1
+            for a in range(d):
+                centre[0, a] = columns[a, row]
+            squares(columns, centre, whitener, trial)
+            total = 0.0
+            for i in range(n):
+                trial[0, i] = min(trial[0, i], nearest[i])
+                total += trial[0, i]
+            if total < least:
+                least = total
+                for i in range(n):
+                    best[i] = trial[0, i]
+                for a in range(d):
+                    centres[j, a] = centre[0, a]
+        total = 0.0
+        for i in range(n):
+            nearest[i] = best[i]
+            total += best[i]
+            cumulative[i] = total
+
+
+@kernel()
+def lloyd_step(columns: Floats, floor: Floats, centres: Floats, whiteners: Floats, labels: Ints) -> float:
+    """Move the centres, and rescale each column by its spread about them. Returns the log determinant."""
+    (d, n), k = columns.shape, len(centres)
+    table, least, sizes, sums = np.empty((1, n)), np.full(n, np.inf), np.zeros(k), np.empty(k)
+    for j in range(k):
+        squares(columns, centres[j : j + 1], whiteners[j : j + 1], table)
+        for i in range(n):
+            closer = table[0, i] < least[i]
+            labels[i] = j if closer else labels[i]
+            least[i] = table[0, i] if closer else least[i]
+    for i in range(n):
+        sizes[labels[i]] += 1
+    loss = 0.0
+    for a in range(d):
+        for j in range(k):
+            sums[j] = 0.0
+        for i in range(n):
+            sums[labels[i]] += columns[a, i]
+        for j in range(k):
+            if sizes[j]:
+                centres[j, a] = sums[j] / sizes[j]
+        scatter = 0.0
+        for i in range(n):
+            scatter += (columns[a, i] - centres[labels[i], a]) ** 2
+        variance = scatter / n + floor[a]
+        for j in range(k):
+            whiteners[j, a, 0] = 1 / math.sqrt(variance)
+        loss += math.log(variance)
+    return loss
+
+
+@kernel()
+def expect(table: Floats, offsets: Floats) -> float:
+    """Turn squared distances into each component's share of each row. Returns the mean deviance."""
+    k, n = table.shape
+    least, total = np.full(n, np.inf), np.zeros(n)
+    for j in range(k):
+        for i in range(n):
+            table[j, i] += offsets[j]
+            least[i] = min(least[i], table[j, i])
+    for j in range(k):
+        for i in range(n):
+            excess = table[j, i] - least[i]
+            table[j, i] = math.exp(-excess / 2) if excess < 40 else 0.0
+            total[i] += table[j, i]
+    for j in range(k):
+        for i in range(n):
+            table[j, i] /= total[i]
+    deviance = 0.0
+    for i in range(n):
+        deviance += least[i] - 2 * math.log(total[i])
+    return deviance / n
+
+
+@kernel(fastmath={"reassoc"})
+def maximise(
+    columns: Floats,
+    shares: Floats,
+    prior: Floats,
+    floor: Floats,
+    weights: Floats,
+    centres: Floats,
+    whiteners: Floats,
+    offsets: Floats,
+) -> None:
+    """Each component from its shares of the rows, and from one imagined row with variances `prior`."""
+    d, n = columns.shape
+    centred, factor = np.empty((d, n)), np.empty((d, d))
+    for j in range(len(shares)):
+        share, size = shares[j], 1e-100
+        for i in range(n):
+            size += share[i]
+        weights[j] = size / n
+        offsets[j] = -2 * math.log(weights[j])
+        for a in range(d):
+            total = 0.0
+            for i in range(n):
+                total += share[i] * columns[a, i]
+            centre = centres[j, a] = total / size
+            for i in range(n):
+                centred[a, i] = columns[a, i] - centre
+            # Row a of the covariance, of its Cholesky factor, and of that factor's inverse.
+            for b in range(a + 1):
+                total = 0.0
+                for i in range(n):
+                    total += share[i] * centred[a, i] * centred[b, i]
+                total /= size + 1
+                least = prior[a] / (size + 1) + floor[a] + 1e-9 * total
+                for c in range(b):
+                    total -= factor[a, c] * factor[b, c]
+                factor[a, b] = total / factor[b, b] if b < a else math.sqrt(max(total, 0.0) + least)
+            offsets[j] += 2 * math.log(factor[a, a])
+            for b in range(a + 1):
+                total = 1.0 if a == b else 0.0
+                for c in range(b, a):
+                    total -= factor[a, c] * whiteners[j, c, c - b]
+                whiteners[j, a, a - b] = total / factor[a, a]

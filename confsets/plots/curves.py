@@ -1,0 +1,62 @@
+"""Typical and outlying curves."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.plots.style import BLUE, GREEN, VERMILION, add_legend, axes_for, label_axes, tint
+
+_TYPICAL, _OUTLYING, _NEW = 200, 30, 50
+
+
+def plot_curves(
+    rows: Floats,
+    columns: pd.Index,
+    standing: Ints,
+    typical: dict[float, Bools],
+    new: Floats,
+    inside: Bools,
+    ax: Any,
+) -> Any:
+    """`typical` marks the curves in each level's set, widest first; `inside` judges `new` by the widest."""
+    ax = axes_for(ax, 4.8)
+    x = _places(columns, ax)
+
+    def draw(which: Floats, most: int, name: str, **style: Any) -> None:
+        if len(which):
+            count = f"{len(which):,}" + (f", {most} drawn" if len(which) > most else "")
+            lines = np.stack(np.broadcast_arrays(x, which[:most]), axis=-1)
+            ax.add_collection(LineCollection(list(lines), label=f"{name} ({count})", **style))
+
+    masks = list(typical.values())
+    for at, (alpha, mask) in enumerate(typical.items()):
+        own = rows[mask & ~masks[at + 1]] if at + 1 < len(masks) else rows[mask]
+        name = f"{'Also in' if at + 1 < len(masks) else 'Typical: in'} the {100 - 100 * alpha:.7g}% set"
+        colour = tint(BLUE, 0.3 + 0.45 * (at + 1) / len(masks))
+        shuffled = np.random.default_rng(0).permutation(own)
+        draw(shuffled, _TYPICAL, name, color=colour, linewidth=0.7, alpha=0.6, zorder=2 + at / len(masks))
+    order = standing.argsort(kind="stable")
+    draw(rows[order[~masks[0][order]]], _OUTLYING, "Outlying", color=VERMILION, linewidth=0.9, zorder=1.5)
+    ax.plot(x, rows[order[-1]], color="black", linewidth=1.8, label="Most typical", zorder=3)
+    draw(new[inside], _NEW, "New, in the set", color=GREEN, linewidth=1.6, zorder=4)
+    draw(new[~inside], _NEW, "New, outside", color="black", linewidth=1.4, linestyle="--", zorder=4)
+    ax.margins(x=0)
+    ax.autoscale_view()
+    label_axes(ax, "Column" if columns.name is None else str(columns.name), "Value")
+    add_legend(ax)
+    return ax
+
+
+def _places(columns: pd.Index, ax: Any) -> Floats:
+    """Columns named by rising numbers sit at those numbers; any others are evenly spaced."""
+    numbers = pd.to_numeric(pd.Series(map(str, columns)), errors="coerce").to_numpy(float)
+    if np.isfinite(numbers).all() and (np.diff(numbers) > 0).all():
+        return numbers
+    ticks = np.array(MaxNLocator(6, integer=True).tick_values(0, len(columns) - 1), int)
+    ticks = ticks[(ticks >= 0) & (ticks < len(columns))]
+    ax.set_xticks(ticks, [str(name) for name in columns[ticks]], parse_math=False)
+    return np.arange(len(columns), dtype=float)

@@ -1,0 +1,124 @@
+"""What the mixture and k-means scores share: from pilot rows to a fixed score in the data's units."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.options import read_count
+from confsets.core.rank import TIE, tie_band
+from confsets.geometry.field import Field
+from confsets.scores.adapters import score_margin
+from confsets.scores.clusters.count import smallest_count
+from confsets.scores.clusters.ellipsoids import Ellipsoids
+from confsets.scores.clusters.fits import KMeans
+from confsets.scores.knn_points import Neighbours
+from confsets.scores.scales import SMALLEST_PILOT, half_pilot, sample_scales
+from confsets.scores.standard import Standard
+
+UNMATCHED = (
+    "too many ranked rows differ from the pilot in a column where it has no spread, "
+    "so every point is as ordinary as they are"
+)
+
+
+def read_cluster_count(value: Any, name: str) -> int | str:
+    if not isinstance(value, str):
+        return read_count(value, name)
+    if value != "volume":
+        raise ValueError(f"{name} must be 'volume' or a whole number, not {value!r}")
+    return value
+
+
+def enough_rows(d: int, count: int | str) -> int:
+    """Past this many rows a fit gains too little to be worth its time."""
+    return max(min(max(2000, 200 * d), 10_000), 0 if isinstance(count, str) else 50 * count)
+
+
+def cluster_pilot(n: int, d: int, spare: int, count: int | str) -> int:
+    return min(half_pilot(n, spare), enough_rows(d, count))
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Ellipsoids in the columns that vary; the other columns must match exactly."""
+
+    rows: Floats
+    standard: Standard
+    model: Ellipsoids
+    tuning: pd.DataFrame | None
+
+    def scores(self, points: Floats) -> Floats:
+        scores = self.model.scores(self.standard.varied(points))
+        scores[self.standard.mismatches(points).any(axis=1)] = np.inf
+        return scores
+
+    def own_scores(self) -> Floats:
+        return self.scores(self.rows)
+
+    def field(self, threshold: float) -> Field:
+        origin, unit = self.standard.origin, self.standard.unit
+        plain = Field(lambda points: score_margin(threshold, self.scores(points)), origin[None], unit)
+        if math.isinf(threshold):
+            return replace(plain, everything=UNMATCHED)
+        if not unit.all():
+            return plain
+        field = self.model.field(threshold * (1 + TIE))
+        assert field.box is not None
+        return replace(
+            field,
+            margin=lambda points: field.margin(self.standard.varied(points)),
+            membership=lambda points: tie_band(self.scores(points))[0] <= threshold,
+            seeds=origin + unit * field.seeds,
+            scale=unit * field.scale,
+            box=origin + unit * field.box,
+        )
+
+    def describe(self, threshold: float) -> tuple[Ints, Floats, Floats, Floats, Floats]:
+        """The number, weight, radius, centre and covariance of each ellipsoid, in the data's units."""
+        present, radii = self.model.within(threshold)
+        unit, d = self.standard.unit, len(self.standard.unit)
+        to_data = np.diag(unit)[:, unit > 0]
+        factors = to_data @ present.factors()
+        with np.errstate(over="ignore"):
+            covariances = (factors @ factors.transpose(0, 2, 1)).reshape(-1, d, d)
+        centres = self.standard.origin + present.centres @ to_data.T
+        return np.flatnonzero(self.model.offsets <= threshold), present.weights, radii, centres, covariances
+
+
+def train_clusters(rows: Floats, method: type[KMeans], name: str, count: int | str, seed: int) -> Clusters:
+    rng, most = np.random.default_rng(seed), enough_rows(rows.shape[1], count)
+    sample = _without_strays(rows[rng.choice(len(rows), most, replace=False)] if len(rows) > most else rows)
+    standard = Standard.of(sample)
+    columns = standard.varied(sample).T.copy()
+    if len(columns) == 0:
+        point = Ellipsoids(np.ones(1), np.empty((1, 0)), np.empty((1, 0, 1)), np.zeros(1))
+        return Clusters(rows, standard, point, None)
+    # No cluster is thinner than the recording step, or rounded data would get a comb of slivers.
+    floor = np.maximum(sample_scales(columns.T.copy()).step / 2, 1e-9) ** 2
+    fitter, tuning = method(columns, floor, rng), None
+    if isinstance(count, str):
+        log_unit = float(np.log(standard.unit[standard.unit > 0]).sum())
+        model, tuning = smallest_count(fitter, columns, name, log_unit, rng)
+    else:
+        count = min(count, len(sample))
+        for halvings in range(count.bit_length() - 1, 0, -1):  # coarser fits find the columns' scales
+            KMeans.fit(fitter, math.ceil(count / 2**halvings))
+        model = fitter.fit(count)
+    return Clusters(rows, standard, model.keep(np.argsort(-model.weights, kind="stable")).from_zero(), tuning)
+
+
+def _without_strays(rows: Floats) -> Floats:
+    """A row far from all others would drag a cluster towards it, or take one for itself and look typical."""
+    if len(rows) < SMALLEST_PILOT:
+        return rows
+    placed = Standard.of(rows).varied(rows).copy()
+    if placed.size == 0:
+        return rows
+    probes = placed[:: 1 + len(rows) // 500].copy()
+    gaps = Neighbours(probes, probes, 4).scores(placed)
+    usual = np.quantile(gaps, 0.85)
+    return rows[gaps <= 4.001 * usual] if usual > 0 else rows

@@ -1,0 +1,1 @@
+"""The pseudo-density of curves: metrics, kernel sums over them, and the bandwidth."""
