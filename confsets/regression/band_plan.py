@@ -11,6 +11,7 @@ from confsets import scores
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
+from confsets.regression.bandwidths import cell_bandwidths
 from confsets.regression.cells import Cells, cut_cells
 from confsets.regression.residuals import DensitySet, Local, Marginal
 from confsets.regression.split import draw_pilot, most_needed, whole_ranks
@@ -20,6 +21,8 @@ from confsets.scores.scales import sample_scales
 # The rows that a cell has at the least by default, and the pilot rows that it needs at the least and most.
 _CELL_ROWS, _FEWEST_IN_CELL, _MOST_IN_CELL = 100, 10, 300
 _ENOUGH_FOR_TREND = 2500
+# With fewer pilot rows, the ranked rows choose a better bandwidth together with each candidate.
+_FEWEST_TUNING = 16
 
 
 @saved("band_plan")
@@ -51,13 +54,18 @@ class BandPlan:
         x, y = self.x.values.take(order, axis=0), self.y.values.take(order)
         residuals, floor = self.residuals_of(x, y), _finest_bandwidth(y[:m])
         if self.method == "marginal":
-            return Marginal(Cells(), [DensitySet(np.column_stack([x, residuals]), m, floor, self.seed)])
+            joint, bandwidth = np.column_stack([x, residuals]), None
+            if m >= _FEWEST_TUNING:
+                bandwidth = scores.kde("volume").density(joint, joint[:m], self.seed).bandwidth
+                bandwidth[-1] = max(bandwidth[-1], floor)
+            return Marginal(Cells(), [DensitySet(joint, m, bandwidth)])
+        if m < _FEWEST_TUNING:
+            return Local(Cells(), [DensitySet(residuals[:, None], m, None)])
         cells = cut_cells(x[:m], residuals[:m], self.most_cells, self.fewest_in_cell)
-        sets = [
-            DensitySet(residuals[rows, None], int(rows.searchsorted(m)), floor, self.seed)
-            for rows in cells.members(x)
-        ]
-        return Local(cells, sets)
+        parts = [(residuals[rows], int(rows.searchsorted(m))) for rows in cells.members(x)]
+        tuned = cell_bandwidths([own[:first] for own, first in parts], [len(own) for own, _ in parts])
+        pairs = zip(parts, np.maximum(tuned, floor)[:, None], strict=True)
+        return Local(cells, [DensitySet(own[:, None], first, bandwidth) for (own, first), bandwidth in pairs])
 
 
 def plan_band(

@@ -1,27 +1,22 @@
 """Conformal density sets of residuals: one for each cell, or one jointly with the covariates."""
 
-import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from confsets import scores
 from confsets.core.arrays import Floats, Ints
 from confsets.core.rank import cutoff_rank
 from confsets.geometry.field import Field
 from confsets.geometry.measure import measure
 from confsets.regression.cells import Cells
 from confsets.regression.slices import slices
+from confsets.scores.density.likelihood import LikelihoodRanks
 from confsets.scores.density.ranks import Density, FullRanks
 from confsets.scores.density.sums import GaussianSums
-from confsets.scores.points import FittedScore
 
-# With fewer pilot rows, the ranked rows choose a better bandwidth together with each candidate.
-_FEWEST_TUNING = 16
 WHOLE_LINE = np.array([[-np.inf, np.inf]])
 
 
@@ -39,32 +34,27 @@ class DensitySet:
 
     rows: Floats
     n_pilot: int
-    # The least bandwidth for the residual.
-    floor: float
-    seed: int
+    # For each column. If None, the ranked rows choose it together with each candidate, without the pilot.
+    tuned: Floats | None
 
     @property
     def n_ranked(self) -> int:
         return len(self.rows) - self.n_pilot
 
     @cached_property
-    def _fit(self) -> tuple[FittedScore, pd.DataFrame | None]:
-        if self.n_pilot < _FEWEST_TUNING:
-            return scores.kde("likelihood").fit(self.rows[self.n_pilot :], 0, self.seed), None
-        tuned = scores.kde("volume").density(self.rows, self.rows[: self.n_pilot], self.seed)
-        if tuned.bandwidth[-1] >= self.floor:
-            return FullRanks(tuned, self.n_pilot), tuned.tuning
-        bandwidth = np.append(tuned.bandwidth[:-1], self.floor)
-        return FullRanks(Density(GaussianSums(self.rows, bandwidth), bandwidth), self.n_pilot), tuned.tuning
+    def _fit(self) -> FullRanks | LikelihoodRanks:
+        if self.tuned is None:
+            return LikelihoodRanks(self.rows[self.n_pilot :], "gaussian")
+        return FullRanks(Density(GaussianSums(self.rows, self.tuned), self.tuned), self.n_pilot)
 
     @property
     def bandwidth(self) -> float:
-        return float(self._fit[0].bandwidth[-1]) if self.n_ranked else math.nan  # type: ignore[attr-defined]
+        return float(self._fit.bandwidth[-1])
 
     def counts(self, points: Floats) -> tuple[Ints, Ints]:
         if len(points) == 0 or self.n_ranked == 0:
             return np.zeros(len(points), np.int64), np.ones(len(points), np.int64)
-        return self._fit[0].counts(points)
+        return self._fit.counts(points)
 
     @cached_property
     def _fields(self) -> dict[int, Field]:
@@ -74,7 +64,7 @@ class DensitySet:
         """None if there are too few rows to exclude anything."""
         rank = cutoff_rank(level, self.n_ranked)
         if rank and rank not in self._fields:
-            self._fields[rank] = self._fit[0].field(rank)
+            self._fields[rank] = self._fit.field(rank)
         return self._fields.get(rank)
 
 
@@ -99,7 +89,7 @@ class Local:
     def intervals(self, level: Fraction) -> list[Floats]:
         if level not in self._intervals:
             fields = (own.field(level) for own in self.sets)
-            self._intervals[level] = [measure(field).intervals if field else WHOLE_LINE for field in fields]  # type: ignore[misc]
+            self._intervals[level] = [np.asarray(measure(f).intervals) if f else WHOLE_LINE for f in fields]
         return self._intervals[level]
 
     def pieces(self, x: Floats, level: Fraction) -> Pieces:
@@ -123,7 +113,7 @@ class Marginal:
         field = self.sets[0].field(level)
         if field is None or field.everything or len(x) == 0:
             return Pieces(np.zeros(len(x), np.int64), np.ones(1, np.int64), WHOLE_LINE)
-        order = np.lexsort(x.T)
+        order = np.lexsort(x.T) if x.shape[1] > 1 else x[:, 0].argsort()
         opens = np.append(True, (x[order[1:]] != x[order[:-1]]).any(axis=1))
         which = np.empty(len(x), np.int64)
         which[order] = np.cumsum(opens) - 1

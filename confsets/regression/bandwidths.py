@@ -1,0 +1,83 @@
+"""A bandwidth for each cell: the one whose set on the pilot is shortest, with the cells tuned together."""
+
+import numpy as np
+
+from confsets.core.arrays import Floats
+from confsets.geometry.smallest import smallest
+from confsets.geometry.tree import build_tree, gaussian_sums
+from confsets.regression.trend import spread_of
+from confsets.scores.density.likelihood import scott
+
+_MULTIPLES = 2 ** np.arange(1.5, -10, -0.5)
+# One order statistic of a small pilot is noisy, so lengths are averaged over levels.
+_LEVELS = np.linspace(0.05, 0.35, 7)
+# The pilot rows read in all, and in each cell at the least.
+_MOST_ROWS, _CELL_ROWS = 2000, 80
+# A cell's own pilot and the mean over all cells count equally at this many rows.
+_EQUAL_SAY = 80
+# In reference bandwidths: outliers are pulled in to here, so that cells can lie side by side on one line.
+_FURTHEST = 100
+_BEYOND = 2.0 ** np.arange(-1, 8)
+
+
+def cell_bandwidths(pilots: list[Floats], sizes: list[int]) -> Floats:
+    """From each cell's pilot residuals, in random order, for a density of its `sizes` rows."""
+    pilots = [np.sort(pilot[: max(_MOST_ROWS // len(pilots), _CELL_ROWS)]) for pilot in pilots]
+    spreads = np.array([_spread(pilot) for pilot in pilots])
+    rulers = _Rulers(
+        [
+            (pilot - pilot[len(pilot) // 2]).clip(-_FURTHEST * unit, _FURTHEST * unit) / (unit or 1)
+            for pilot, unit in zip(pilots, spreads * [scott(len(p), 1) for p in pilots], strict=True)
+        ]
+    )
+    lengths: dict[float, Floats] = {}
+
+    def mean_log_length(multiple: float) -> float:
+        lengths[multiple] = rulers.log_lengths(multiple)
+        return float(lengths[multiple].mean())
+
+    def best_for(cell: int) -> float:
+        say = _EQUAL_SAY / len(pilots[cell])
+        return smallest(
+            "multiple", lengths, lambda tried: lengths[tried][cell] + say * lengths[tried].mean()
+        )[0]
+
+    smallest("multiple", _MULTIPLES.tolist(), mean_log_length, patience=4)
+    return np.array([best_for(cell) * scott(size, 1) for cell, size in enumerate(sizes)]) * spreads
+
+
+def _spread(values: Floats) -> float:
+    """The standard deviation, unless heavy tails inflate it."""
+    robust, offsets = float(spread_of(values)), values - values[len(values) // 2]
+    return robust and robust * min(float((offsets.clip(-1e3 * robust, 1e3 * robust) / robust).std()), 2)
+
+
+class _Rulers:
+    """The cells' ascending rows, far apart on one line, with marks at which to read their densities."""
+
+    def __init__(self, cells: list[Floats]) -> None:
+        cells = [rows + 20 * _FURTHEST * at for at, rows in enumerate(cells)]
+        marks = [
+            np.sort(
+                np.concatenate([rows, rows[:-1] / 2 + rows[1:] / 2, rows[0] - _BEYOND, rows[-1] + _BEYOND])
+            )
+            for rows in cells
+        ]
+        self._rows, self._marks = np.concatenate(cells)[:, None], np.concatenate(marks)[:, None]
+        self._tree = build_tree(self._rows, np.ones(1))
+        sizes, counts = (np.array([len(part) for part in parts]) for parts in (cells, marks))
+        self._row_cell, self._mark_cell = (np.arange(len(cells)).repeat(each) for each in (sizes, counts))
+        self._row_marks = self._marks[:, 0].searchsorted(self._rows[:, 0])
+        self._ranks = np.cumsum(sizes) - np.maximum((_LEVELS[:, None] * (sizes + 1)).astype(int), 1)
+        self._widths = np.diff(self._marks[:, 0]) * (np.diff(self._mark_cell) == 0)
+
+    def log_lengths(self, bandwidth: float) -> Floats:
+        """For each cell, the log of its sets' mean length."""
+        sums = gaussian_sums(self._tree, self._marks, np.array([1 / bandwidth]))[0]
+        # On this scale a density falls away from its rows in nearly straight lines.
+        heights, own = np.sqrt(np.log(len(self._rows)) + 1 - sums.T)
+        own = own[self._row_marks]
+        cuts = own[np.lexsort((own, self._row_cell))][self._ranks][:, self._mark_cell[1:]]
+        rise, foot = np.abs(np.diff(heights)) + 1e-9, np.minimum(heights[:-1], heights[1:])
+        held = ((cuts - foot) / rise).clip(0, 1).mean(axis=0)
+        return np.log(np.bincount(self._mark_cell[1:], held * self._widths) + 1e-6)
