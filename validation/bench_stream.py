@@ -74,16 +74,18 @@ def beside_online_cp(shape: str, n: int, d: int = 10, classes: int = 2) -> dict:
         seconds(lambda: cs.conjugate_predict_stream(X, y).pvalues),
         seconds(partial(online_cp, X, y)),
     )
-    return versus(f"stream, n={n}, d=10", shape, "online-cp", ours, theirs, 1000 if n >= 2000 else 2)
+    return versus(
+        f"stream, n={n}, d={d}, {classes} classes", shape, "online-cp", ours, theirs, 1000 if n >= 2000 else 2
+    )
 
 
-def beside_distances(shape: str, n: int, d: int, classes: int, target: float) -> dict:
-    X, y = labelled(shape, n, d, classes)
+def beside_distances(shape: str, n: int, d: int) -> dict:
+    X, y = labelled(shape, n, d)
     ours, theirs = (
         seconds(lambda: cs.conjugate_predict_stream(X, y).pvalues),
         seconds(partial(distance_pass, X)),
     )
-    return versus(f"stream, n={n}, d={d}, {classes} classes", shape, "distance pass", ours, theirs, target)
+    return versus(f"stream, n={n}, d={d}", shape, "distance pass", ours, theirs, 0.5)
 
 
 def beside_scikit_learn(shape: str, n: int, new: int) -> dict:
@@ -142,10 +144,9 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
         )
     rows = [beside_online_cp("clustered", 50)]
     rows += [beside_online_cp(shape, 2000) for shape in SHAPES]
-    rows += [beside_distances(shape, 100_000, 10, 2, 0.5) for shape in SHAPES]
-    rows += [
-        beside_distances("clustered", 50_000, d, classes, 0.1) for d, classes in ((1, 2), (50, 2), (10, 20))
-    ]
+    rows += [beside_distances(shape, 100_000, 10) for shape in SHAPES]
+    rows += [beside_distances("clustered", 30_000, 50)]
+    rows += [beside_online_cp("clustered", 300, d, classes) for d, classes in ((1, 2), (50, 2), (10, 20))]
     rows += [beside_scikit_learn(shape, 10_000, 20_000) for shape in SHAPES]
     return pd.DataFrame(rows + start_up()), pd.DataFrame(
         [one_row_at_a_time(shape, 10_000) for shape in SHAPES]

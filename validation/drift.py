@@ -1,0 +1,83 @@
+"""How often `drift_check` raises a false alarm, and how soon it finds a real change."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import confsets as cs
+from validation.claims import report
+
+Stream = tuple[np.ndarray, np.ndarray | None]
+CHANGE, LENGTH = 500, 1000
+
+STEADY: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "continuous": lambda X: X,
+    "heavy-tailed": lambda X: X / np.roll(X, 1, axis=1),
+    "rounded": np.round,
+    "binary": lambda X: X > 1.5,
+    "constant": np.zeros_like,
+}
+# What happens to the rows after the change, and whether the labels are watched too.
+CHANGES: dict[str, tuple[Callable[[np.ndarray, np.ndarray], Stream], bool]] = {
+    "every column moves by 2 sd": (lambda X, y: (X + 2, y), False),
+    "every column moves by 1 sd": (lambda X, y: (X + 1, y), False),
+    "one column moves by 3 sd": (lambda X, y: (X + np.eye(X.shape[1])[-1] * 3, y), False),
+    "spread grows by half": (lambda X, y: (X * 1.5, y), False),
+    "spread halves": (lambda X, y: (X / 2, y), False),
+    "labels swap": (lambda X, y: (X, 1 - y), True),
+}
+
+
+def draw(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Five normal columns, the first of which separates two classes by 3 sd."""
+    rng = np.random.default_rng([1, seed])
+    y, X = rng.integers(2, size=LENGTH), rng.normal(size=(LENGTH, 5))
+    X[:, 0] += 3 * y - 1.5
+    return X, y
+
+
+def false_alarms(repeats: int) -> pd.DataFrame:
+    rows = []
+    for case, (name, transform) in enumerate(STEADY.items()):
+        for labelled in (False, True):
+            seeds = range((2 * case + labelled) * repeats, (2 * case + labelled + 1) * repeats)
+            streams = [(transform(X), y if labelled else None) for X, y in map(draw, seeds)]
+            checks = [cs.drift_check(*stream, rng=seed) for stream, seed in zip(streams, seeds, strict=True)]
+            peaks = np.array([check.martingale.max() for check in checks])
+            uniform = stats.kstest(np.concatenate([check.p for check in checks]), "uniform").pvalue
+            for alpha in (0.01, 0.1):
+                alarms = int((peaks >= 1 / alpha).sum())
+                holds = alarms <= stats.binom.ppf(0.999, repeats, alpha) and uniform > 1e-4
+                row = {"data": name, "labelled": labelled, "alpha": alpha, "streams": repeats}
+                rows.append(
+                    row | {"false_alarm_rate": alarms / repeats, "uniformity_p": uniform, "holds": holds}
+                )
+    return pd.DataFrame(rows)
+
+
+def delays(repeats: int) -> pd.DataFrame:
+    """The claim is that most such changes are found within the 500 rows that follow them."""
+    rows = []
+    for name, (change, labelled) in CHANGES.items():
+        waits = np.empty(repeats)
+        for seed in range(repeats):
+            X, y = draw(seed)
+            X[CHANGE:], y[CHANGE:] = change(X[CHANGE:], y[CHANGE:])
+            waits[seed] = (cs.drift_check(X, y if labelled else None, rng=seed).alarm_at or np.inf) - CHANGE
+        waits = waits[waits > 0]
+        median, slow = np.quantile(waits, [0.5, 0.9], method="inverted_cdf")
+        found = np.isfinite(waits).mean()
+        rows.append(
+            {"change": name, "found": found, "median_delay": median, "delay_90": slow, "holds": found > 0.5}
+        )
+    return pd.DataFrame(rows)
+
+
+def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return false_alarms(20 if quick else 500), delays(20 if quick else 200)
+
+
+if __name__ == "__main__":
+    report(*run())
