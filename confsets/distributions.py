@@ -112,11 +112,12 @@ class GaussianMixture(Distribution):
         return points
 
     def _log_density(self, points: Floats) -> Floats:
-        total = np.full(len(points), -np.inf)
-        for weight, mean, factor in zip(self.weights, self.means, self._factors, strict=True):
-            part = _log_normal((points - mean) @ np.linalg.inv(factor).T)
-            total = np.logaddexp(total, part + math.log(weight) - np.log(factor.diagonal()).sum())
-        return total
+        parts = np.empty((len(self.weights), len(points)))
+        for part, weight, mean, factor in zip(parts, self.weights, self.means, self._factors, strict=True):
+            part[:] = _log_normal((points - mean) @ np.linalg.inv(factor).T)
+            part += math.log(weight) - np.log(factor.diagonal()).sum()
+        top = parts.max(axis=0)
+        return top + np.log(np.exp((parts - top.clip(min=-1e300)).clip(min=-700)).sum(axis=0))
 
 
 def gaussian_mixture(means: Any, *, sd: Any = None, cov: Any = None, weights: Any = None) -> GaussianMixture:
@@ -202,34 +203,38 @@ class _Family(Distribution):
 
 class _MixtureFamily(_Family):
     @abstractmethod
-    def _mixture(self) -> GaussianMixture: ...
+    def _build(self) -> GaussianMixture: ...
+
+    @cached_property
+    def _mixture(self) -> GaussianMixture:
+        return self._build()
 
     def _draw(self, size: int, rng: np.random.Generator) -> Floats:
-        return self._mixture()._draw(size, rng)
+        return self._mixture._draw(size, rng)
 
     def _log_density(self, points: Floats) -> Floats:
-        return self._mixture()._log_density(points)
+        return self._mixture._log_density(points)
 
 
 class _Gaussian(_MixtureFamily, name="gaussian"):
-    def _mixture(self) -> GaussianMixture:
+    def _build(self) -> GaussianMixture:
         return gaussian_mixture(np.zeros((1, self.d)))
 
 
 class _Bimodal(_MixtureFamily, name="bimodal"):
-    def _mixture(self) -> GaussianMixture:
+    def _build(self) -> GaussianMixture:
         return gaussian_mixture(np.outer([-3, 3], np.eye(self.d)[0]), sd=[0.7, 1], weights=[0.4, 0.6])
 
 
 class _LShape(_MixtureFamily, name="l_shape"):
     _fewest = 2
 
-    def _mixture(self) -> GaussianMixture:
+    def _build(self) -> GaussianMixture:
         return gaussian_mixture(1.9 * np.eye(self.d), sd=0.5 + 1.5 * np.eye(self.d))
 
 
 class _Blobs(_MixtureFamily, name="blobs"):
-    def _mixture(self) -> GaussianMixture:
+    def _build(self) -> GaussianMixture:
         means = np.array([[-7, 0], [0, 7], [7, 0]]) @ np.eye(2, self.d)
         return gaussian_mixture(means, sd=[1, 0.6, 0.8], weights=[0.45, 0.25, 0.3])
 

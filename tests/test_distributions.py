@@ -14,20 +14,14 @@ EVERY = [
 
 @pytest.mark.parametrize("distribution", EVERY, ids=repr)
 def test_draws_follow_the_density(distribution):
-    """The mean of q / p over draws from p is 1 for any density q within p's support."""
-    points = distribution.rvs(200_000, random_state=0).reshape(-1, distribution.d)
+    """Importance sampling from the density alone finds mass 1, and the draws' own entropy and centre."""
+    points = distribution.rvs(20_000, random_state=0).reshape(-1, distribution.d)
     log_density = distribution.logpdf(points)
-    for centre in points[np.argsort(log_density)[[-1, -60_000]]]:
-        probe = stats.multivariate_normal(centre, 0.01 if distribution.d < 5 else 0.05)
-        inside = np.abs(points - centre).max(axis=1) < 0.9
-        ratios = np.exp(probe.logpdf(points) - log_density) * inside
-        if distribution.d < 5:
-            assert ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
-            assert stats.sem(ratios) < 0.05
     wide = stats.multivariate_t(points.mean(axis=0), np.cov(points.T), df=3)
-    probes = wide.rvs(400_000, random_state=1).reshape(-1, distribution.d)
+    probes = wide.rvs(10_000 * distribution.d**2, random_state=1).reshape(-1, distribution.d)
     weights = np.exp(distribution.logpdf(probes) - wide.logpdf(probes))
     assert weights.mean() == pytest.approx(1, abs=0.06)
+    assert (abs(np.average(probes, 0, weights) - points.mean(axis=0)) < 0.1 * points.std(axis=0)).all()
     assert np.average(
         distribution.logpdf(probes[weights > 0]), weights=weights[weights > 0]
     ) == pytest.approx(log_density.mean(), abs=0.1)

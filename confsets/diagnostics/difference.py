@@ -1,0 +1,212 @@
+"""The volume on which two sets disagree."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.options import read_count
+from confsets.core.randomness import repeatable_seed
+from confsets.diagnostics.oracle import OracleSet
+from confsets.geometry.field import Field, box_around
+from confsets.geometry.measure import measure
+from confsets.geometry.sampling import estimate
+from confsets.geometry.shape import Shape
+from confsets.sets.region import Region, volume_of
+
+_RELATIVE_ERROR, _TRIAL, _BLOCK = 0.002, 2000, 50_000
+# Asking a fitted set about a point can cost a hundred times more than asking a density.
+_MOST_DRAWS, _MOST_ORACLE_DRAWS = 40_000, 1_000_000
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One set at one level. Its columns are those at `order` among the shared ones."""
+
+    region: Region
+    level: Fraction
+    order: Ints
+
+    @property
+    def shape(self) -> Shape:
+        return self.region._shape(self.level)
+
+    def holds(self, points: Floats) -> Bools:
+        return self.region._members(np.ascontiguousarray(points[:, self.order]), self.level)
+
+    def shared(self, points: Floats) -> Floats:
+        return points[:, np.argsort(self.order)]
+
+    @property
+    def blur(self) -> float:
+        """The volume by which the set as measured here may be off."""
+        if self.shape.unbounded:
+            return 0.0
+        if self.shape.sample is None:
+            return self.shape.relative_error * volume_of(self.shape)
+        oracle = self.region
+        return (
+            oracle._cut(self.level).level_error * volume_of(self.shape)
+            if isinstance(oracle, OracleSet)
+            else 0.0
+        )
+
+
+def symmetric_difference(a: Any, b: Any, *, draws: int | None = None, rng: Any = None) -> pd.DataFrame:
+    """The volume that lies in one of two sets and not in the other; against an oracle, a set's inefficiency.
+
+    Parameters
+    ----------
+    a, b : PredictionSet or OracleSet
+        Columns are matched by name if both sets have names, and otherwise by position. The sets are
+        compared at each level that they share.
+    draws : int, optional
+        Above two dimensions, how many points to draw for each set. By default, enough for a standard error
+        of 0.2%, but at most 40,000, or a million between two oracles.
+    rng : int or numpy.random.Generator, optional
+        For those draws. If None, results are repeatable.
+
+    Returns
+    -------
+    DataFrame
+        A row for each level: `alpha`; `volume`, the sum of `only_a` and `only_b`; and `volume_error`, which
+        is 0 on the line, the error of the outlines in the plane, and a standard error above that.
+
+    Notes
+    -----
+    Intervals and polygons are subtracted exactly. An unbounded set less a bounded one has volume `inf`.
+    When both are unbounded, in two or more dimensions, their difference is searched for outwards from the
+    data, and a piece far from every row can be missed.
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> from scipy import stats
+    >>> cs.symmetric_difference(cs.oracle_set(stats.norm(0, 1)), cs.oracle_set(stats.norm(0.5, 1))).round(3)
+       alpha  volume  only_a  only_b  volume_error
+    0    0.1     1.0     0.5     0.5           0.0
+    """
+    for name, given in (("a", a), ("b", b)):
+        if not isinstance(given, Region):
+            raise ValueError(f"{name} must be a prediction set or an oracle set, not {type(given).__name__}")
+    size, seed = None if draws is None else read_count(draws, "draws", 100), repeatable_seed(rng)
+    order, rows = _column_order(a, b), []
+    for level in _shared_levels(a, b):
+        first, second = _Side(a, level, np.arange(len(order))), _Side(b, level, order)
+        only_a, only_b, error = _compare(first, second, size, np.random.default_rng(seed))
+        rows.append((float(level), only_a + only_b, only_a, only_b, error))
+    return pd.DataFrame(rows, columns=["alpha", "volume", "only_a", "only_b", "volume_error"])
+
+
+def _shared_levels(a: Region, b: Region) -> list[Fraction]:
+    shared = [level for level in a.levels if level in b.levels]
+    if not shared:
+        first, second = (", ".join(f"{float(level):g}" for level in s.levels) for s in (a, b))
+        raise ValueError(f"a has alpha {first} and b has alpha {second}; build both with the same alpha")
+    return shared
+
+
+def _column_order(a: Region, b: Region) -> Ints:
+    """Where each of b's columns is among a's."""
+    first, second = a._space.columns, b._space.columns
+    if len(first) != len(second):
+        raise ValueError(f"a has {len(first)} column(s) but b has {len(second)}")
+    if len(first) == 1 or not (a._space.named and b._space.named) or first.equals(second):
+        return np.arange(len(first))
+    if first.has_duplicates or set(first) != set(second):
+        raise ValueError(
+            f"a has columns {first.tolist()} and b has {second.tolist()}; they cannot be matched"
+        )
+    return np.array([first.tolist().index(name) for name in second])
+
+
+def _compare(a: _Side, b: _Side, size: int | None, rng: np.random.Generator) -> tuple[float, float, float]:
+    """(only in a, only in b, the error of their sum)."""
+    if a.shape.intervals is not None and b.shape.intervals is not None:
+        return *_interval_differences(a.shape.intervals, b.shape.intervals), 0.0
+    if len(a.order) == 2 and not (a.shape.unbounded or b.shape.unbounded):
+        return *_polygon_differences(a, b), a.blur + b.blur
+    if size is None:
+        # The size is set from a trial, so that stopping early cannot flatter the error.
+        sampled = [_sampled(x, y, _TRIAL, rng) for x, y in ((a, b), (b, a)) if x.shape.sample]
+        volume, error = sum(part[0] for part in sampled), math.hypot(*(part[1] for part in sampled))
+        most = _MOST_ORACLE_DRAWS if all(isinstance(x.region, OracleSet) for x in (a, b)) else _MOST_DRAWS
+        size = int(
+            np.clip(_TRIAL * (error / volume / _RELATIVE_ERROR) ** 2 if volume else most, _TRIAL, most)
+        )
+    (only_a, error_a), (only_b, error_b) = _excess(a, b, size, rng), _excess(b, a, size, rng)
+    return only_a, only_b, math.hypot(error_a, error_b, a.blur, b.blur) if only_a + only_b < math.inf else 0.0
+
+
+def _interval_differences(a: Floats, b: Floats) -> tuple[float, float]:
+    ends = np.unique(np.concatenate([a.ravel(), b.ravel()]))
+    # A stretch is inside if an odd number of ends come at or before its start.
+    in_a, in_b = (np.searchsorted(intervals.ravel(), ends[:-1], "right") % 2 == 1 for intervals in (a, b))
+    return float(np.diff(ends)[in_a & ~in_b].sum()), float(np.diff(ends)[in_b & ~in_a].sum())
+
+
+def _polygon_differences(a: _Side, b: _Side) -> tuple[float, float]:
+    if not (a.shape.polygons and b.shape.polygons):
+        return volume_of(a.shape), volume_of(b.shape)
+    first, second = (shapely.transform(shapely.MultiPolygon(x.shape.polygons), x.shared) for x in (a, b))
+    # Overlay multiplies coordinates, so it needs them near 1 whatever the units.
+    low, high = np.reshape(first.bounds, (2, 2))
+    first, second = (
+        shapely.make_valid(
+            shapely.transform(x, lambda points: (points - low) / (high - low)), method="structure"
+        )
+        for x in (first, second)
+    )
+    unit = float(np.prod(high - low))
+    return first.difference(second).area * unit, second.difference(first).area * unit
+
+
+def _excess(a: _Side, b: _Side, size: int, rng: np.random.Generator) -> tuple[float, float]:
+    """The volume in a but not b, and its error."""
+    if a.shape.unbounded and not b.shape.unbounded:
+        return math.inf, 0.0
+    if a.shape.sample:
+        return _sampled(a, b, size, rng)
+    if a.shape.log_volume == -math.inf:
+        return 0.0, 0.0
+    return _traced(a, b, rng)
+
+
+def _sampled(a: _Side, b: _Side, size: int, rng: np.random.Generator) -> tuple[float, float]:
+    assert a.shape.sample
+    volume_of(a.shape)  # refuses a volume beyond floating point
+    found, typical = [], -math.inf
+    for start in range(0, size, _BLOCK):
+        count = min(_BLOCK, size - start)
+        points, log_weights = a.shape.sample(count, rng)
+        log_weights = log_weights + math.log(count / size)
+        found.append(log_weights[~b.holds(a.shared(points))])
+        typical = float(np.median(log_weights)) if len(points) else typical
+    log_volume, error = estimate(np.concatenate(found), size)
+    # No draw in the difference does not prove it empty: one draw's worth stays in doubt.
+    return math.exp(log_volume), math.hypot(error * math.exp(log_volume), math.exp(typical))
+
+
+def _traced(a: _Side, b: _Side, rng: np.random.Generator) -> tuple[float, float]:
+    """With no outline or sampler to work from, the difference is measured as a set of its own."""
+    rows = np.vstack([x.shared(x.region._space.values[:500]) for x in (a, b)])
+    corners = shapely.bounds(np.array(a.shape.polygons, dtype=object)).reshape(-1, 2)
+    box = box_around(a.shared(corners), 0.0) if len(corners) else None
+    sides = np.ptp(rows if box is None else box, axis=0)
+
+    def margin(points: Floats) -> Floats:
+        inside = a.holds(points)
+        inside[inside] = ~b.holds(points[inside])
+        return np.where(inside, 1.0, -1.0)
+
+    seeds = rows if box is None else rows.clip(*box)
+    shape = measure(
+        Field(margin, seeds, np.where(sides > 0, sides, 1) / 16, box=box), seed=int(rng.integers(2**53))
+    )
+    volume = math.inf if shape.unbounded else volume_of(shape)
+    return volume, shape.relative_error and shape.relative_error * volume

@@ -1,0 +1,115 @@
+from fractions import Fraction
+from math import comb
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import confsets as cs
+from confsets import distributions as ds
+from tests.diagnostics.truth import normal_oracle
+from validation import coverage_check as study
+
+
+def labelled(n, seed):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(n) < 0.3).astype(int)
+    return rng.normal(size=(n, 2)) + y[:, None], y
+
+
+def test_a_split_sets_p_value_counts_orderings():
+    s = cs.kde_prediction_set(ds.bimodal.rvs(60, 0), alpha=[0.1, 0.3], method="split", bandwidth=1)
+    new = ds.bimodal.rvs(40, 1) * 1.2
+    frame, n, m = cs.coverage_check(s, new), s.summary.n_ranked[0], len(new)
+    assert frame.columns.tolist() == ["alpha", "n", "coverage", "lower", "upper", "p_value"]
+    for row in frame.itertuples():
+        rank, covered = int(Fraction(str(row.alpha)) * (n + 1)), s.contains(new, row.alpha).sum()
+        # All interleavings of ranked and new points are equally likely; k new ones precede the rank-th.
+        ways = sum(comb(rank - 1 + k, k) * comb(n - rank + m - k, m - k) for k in range(m - covered, m + 1))
+        assert (row.n, row.coverage) == (m, covered / m)
+        assert row.p_value == pytest.approx(ways / comb(n + m, m))
+        assert (row.lower, row.upper) == pytest.approx(stats.binomtest(covered, m).proportion_ci())
+
+
+def test_an_oracle_is_binomial():
+    new = np.repeat([0, 9], [85, 15])
+    frame = cs.coverage_check(normal_oracle(1), new)
+    np.testing.assert_allclose(frame.p_value, stats.binom.sf(14, 100, frame.alpha))
+
+
+def test_one_sets_luck_is_allowed_for():
+    s = cs.kde_prediction_set(np.arange(39.0), bandwidth=3)
+    assert cs.coverage_check(s, np.repeat([20, 1e3], [8500, 1500])).p_value[0] > 0.1
+    assert cs.coverage_check(s, np.repeat([20, 1e3], [6000, 4000])).p_value[0] < 0.01
+
+
+def test_the_whole_space_passes():
+    with pytest.warns(cs.SmallSampleWarning):
+        s = cs.kde_prediction_set([1, 2, 3])
+    assert cs.coverage_check(s, [1e9]).iloc[0][["coverage", "upper", "p_value"]].tolist() == [1, 1, 1]
+
+
+def test_new_is_matched_by_name():
+    data, new = (pd.DataFrame(ds.banana.rvs(80, seed), columns=["a", "b"]) for seed in (0, 1))
+    s = cs.kde_prediction_set(data, bandwidth=0.5)
+    pd.testing.assert_frame_equal(
+        cs.coverage_check(s, new[["b", "a"]].assign(c="x")), cs.coverage_check(s, new)
+    )
+    with pytest.warns(cs.ConfsetsWarning, match="overstated"):
+        cs.coverage_check(s, data)
+
+
+def test_a_learning_stream_is_binomial():
+    result = cs.conformal_predict_stream(*labelled(300, 0), alpha=[0.1, 0.2])
+    frame = cs.coverage_check(result)
+    np.testing.assert_allclose(frame.coverage, 1 - result.summary.error_rate)
+    np.testing.assert_allclose(
+        frame.p_value, stats.binom.sf(np.rint(300 * (1 - frame.coverage)) - 1, 300, frame.alpha)
+    )
+
+
+def test_each_class_is_held_to_its_own_level():
+    X, y = labelled(300, 0)
+    result = cs.conformal_predict_stream(X, y, alpha={0: 0.02, 1: 0.3}, by_class=True)
+    chances = np.convolve(
+        *(stats.binom.pmf(range(301), (y == c).sum(), a) for c, a in enumerate([0.02, 0.3]))
+    )
+    assert cs.coverage_check(result).p_value[0] == pytest.approx(chances[result.steps.error.sum() :].sum())
+
+
+@pytest.mark.parametrize("by_class", [False, True])
+def test_rows_predicted_from_one_state_share_its_luck(by_class):
+    X, _ = labelled(2000, 1)
+    result = cs.conformal_predict_stream(X, None, state=cs.learn(*labelled(60, 0), by_class=by_class))
+    with pytest.raises(ValueError, match="no labels"):
+        cs.coverage_check(result)
+    labels = result.sets().to_numpy().argmax(axis=1)
+    labels[np.flatnonzero(result.steps["size"] == 1)[:260]] ^= 1
+    row = cs.coverage_check(cs.evaluate(result, labels)).iloc[0]
+    assert stats.binom.cdf(round(2000 * row.coverage), 2000, 0.9) < 0.001
+    assert row.p_value > 0.05
+    ranked = np.bincount(labelled(60, 0)[1]) if by_class else [60]
+    sizes = np.bincount(labels) if by_class else [2000]
+    chances = np.ones(1)
+    for size, n in zip(sizes, ranked, strict=True):
+        weight = 0.1 * 0.9 / (1.5**2 * stats.beta.var(0.1 * (n + 1), 0.9 * (n + 1))) - 1
+        chances = np.convolve(chances, stats.betabinom.pmf(range(size + 1), size, 0.1 * weight, 0.9 * weight))
+    assert row.p_value == pytest.approx(chances[round(2000 * (1 - row.coverage)) :].sum())
+
+
+def test_refused():
+    stream = cs.conformal_predict_stream(*labelled(30, 0))
+    for arguments, message in [
+        ((normal_oracle(1),), "new is needed"),
+        ((normal_oracle(1), []), "no rows"),
+        ((normal_oracle(1), [1, np.nan]), "row 1 is missing"),
+        ((stream, [1]), "takes no new"),
+        ((stream.state,), "result must be"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            cs.coverage_check(*arguments)
+
+
+def test_the_checks_own_error_rates():
+    assert all(table.holds.all() for table in study.run(quick=True))
