@@ -14,6 +14,7 @@ Membership = Callable[[Floats], Bools]
 _FIRST_CENTRES = 256
 _WIDTHS = 10
 _ROUNDS = 4
+_RAYS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +67,9 @@ def fit_proposal(contains: Membership, seeds: Floats, batch: int, rng: np.random
     d = seeds.shape[1]
     centres, radii = _cover(contains, seeds, rng)
     widths = np.geomspace(radii.min() / 2, radii.max() * 1.5, _WIDTHS) / math.sqrt(d)
-    spread = np.diag(centres.std(axis=0) + np.median(radii) / math.sqrt(d))
-    shares = np.full(_WIDTHS + 1, 1 / (_WIDTHS + 1))
-    proposal = Proposal(
-        centres, build_tree(centres, np.ones(d)), widths, centres.mean(axis=0), spread, shares
-    )
+    whole = _overall(contains, centres, np.median(radii) ** 2 / d, rng)
+    shares = np.append(np.full(_WIDTHS, 0.7 / _WIDTHS), 0.3)
+    proposal = Proposal(centres, build_tree(centres, np.ones(d)), widths, *whole, shares)
     for _ in range(_ROUNDS):
         points = proposal.draw(batch, rng)
         points = points[contains(points)]
@@ -88,17 +87,52 @@ def _cover(contains: Membership, seeds: Floats, rng: np.random.Generator) -> tup
     first = rng.permutation(len(seeds))[:_FIRST_CENTRES]
     inside = contains(seeds[first])
     centres = seeds[first[inside] if inside.any() else first]
-    starts = rng.choice(centres, 48)
-    directions = rng.normal(size=starts.shape)
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    radii, going = np.full(len(starts), 2.0**-6), np.ones(len(starts), bool)
-    while going.any():
-        going[going] = contains(starts[going] + radii[going, None] * directions[going])
-        radii[going] *= math.sqrt(2)
+    radii = _exit_radii(contains, rng.choice(centres, _RAYS), _directions(seeds.shape[1], rng))
     others = np.delete(seeds, first, axis=0)
     inverse = np.full(seeds.shape[1], 1 / np.median(radii))
     remote = others[gaussian_sums(build_tree(centres, inverse), others, inverse)[0][:, 0] < -1]
     return np.vstack([centres, remote[contains(remote)]]), np.maximum(radii, np.quantile(radii, 0.1))
+
+
+def _directions(d: int, rng: np.random.Generator) -> Floats:
+    directions = rng.normal(size=(_RAYS, d))
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def _exit_radii(contains: Membership, starts: Floats, directions: Floats) -> Floats:
+    """How far each ray runs inside the set, to a few percent."""
+    radii, going = np.full(len(starts), 2.0**-6), np.ones(len(starts), bool)
+    while going.any():
+        going[going] = contains(starts[going] + radii[going, None] * directions[going])
+        radii[going] *= 4
+    radii /= 2
+    for factor in 2**0.5 ** np.arange(1, 5):
+        radii *= np.where(contains(starts + radii[:, None] * directions), factor, 1 / factor)
+    return radii
+
+
+def _overall(
+    contains: Membership, centres: Floats, blur: float, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """A first Gaussian over the whole set. In many dimensions nearly all the volume is at the rim, so its
+    size has to be right to a few percent; where the set has a middle, rays from there measure that."""
+    (count, d), mean = centres.shape, centres.mean(axis=0)
+    scatter = (centres - mean).T @ (centres - mean) / count
+    trust = _trust(count, d)
+    factor = _factor(trust * scatter + np.diag((1 - trust) * scatter.diagonal() + blur))
+    if d > 3 and contains(mean[None])[0]:
+        radii = _exit_radii(contains, np.tile(mean, (_RAYS, 1)), _directions(d, rng) @ factor.T)
+        factor *= np.quantile(radii, 0.75) / math.sqrt(d + 2)
+    return mean, factor
+
+
+def _trust(points: float, d: int) -> float:
+    """The weight to give a covariance estimated from so many points."""
+    return points / (points + d * d / 2)
+
+
+def _factor(covariance: Floats) -> Floats:
+    return np.linalg.cholesky(covariance + 1e-9 * np.diag(covariance.diagonal()))
 
 
 def _adapted(proposal: Proposal, hits: Floats) -> Proposal:
@@ -110,10 +144,12 @@ def _adapted(proposal: Proposal, hits: Floats) -> Proposal:
     ratios, shares = np.exp(parts - density) / proposal.shares[:, None], proposal.shares
     for _ in range(5):
         shares = shares * (ratios @ (weights / (shares @ ratios)))
-    # A few heavy weights say little about a covariance, so the old one keeps a say.
-    trust = 1 / (1 + 2 * hits.shape[1] * (weights**2).sum())
+    d, effective = hits.shape[1], 1 / (weights**2).sum()
+    trust = _trust(effective, d)
     mean = trust * (weights @ hits) + (1 - trust) * proposal.mean
     scatter = ((hits - mean).T * weights) @ (hits - mean)
-    covariance = trust * 1.1 * scatter + (1 - trust) * proposal.factor @ proposal.factor.T
-    factor = np.linalg.cholesky(covariance + 1e-9 * np.diag(covariance.diagonal()))
+    # A few heavy weights tell the size of a covariance long before they tell its shape.
+    old = proposal.factor @ proposal.factor.T
+    growth = (np.trace(np.linalg.solve(old, scatter)) / d) ** (effective / (effective + 2))
+    factor = _factor(trust * scatter + (1 - trust) * growth * old)
     return replace(proposal, mean=mean, factor=factor, shares=0.9 * shares + 0.1 / len(shares))

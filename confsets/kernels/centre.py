@@ -1,21 +1,21 @@
-"""Conformal ranks for the distance to the augmented mean, at fixed column scales.
-
-Rows are standardised offsets from the data's mean, in order of `own`, which is minus their length. A
-candidate moves the mean by 1 / (n + 1) of its offset, and no row's distance by more than that.
-"""
+"""The distance to the augmented mean."""
 
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.kernels import order
+from confsets.kernels import lanes, order, tree
 
 
 @kernel()
 def ranks(
     points: Floats, n: int, own: Floats, rows: Floats, run_end: Ints, rank: int, counts: Ints, margins: Floats
 ) -> None:
-    """Fill (stranger, tied) if `rank` is 0, and otherwise the margins."""
+    """At fixed column scales, fill (stranger, tied) if `rank` is 0, and otherwise the margins.
+
+    Rows are standardised offsets from the data's mean, in order of `own`, which is minus their length. A
+    candidate moves the mean by 1 / (n + 1) of its offset, and no row's distance by more than that.
+    """
     values, copies = np.empty(len(own) if rank else 0), np.empty(len(own) if rank else 0, np.int64)
     for i in range(len(points)):
         length = 0.0
@@ -46,3 +46,19 @@ def ranks(
             at = run_end[at]
         if rank:
             margins[i] = mine + order.slack(mine, 0.0) - order.select(values, copies, size, rank - first)
+
+
+@kernel()
+def augmented_scores(
+    points: Floats, centres: Floats, columns: Floats, inverse: Floats, scores: Floats
+) -> None:
+    """Distances to each augmented sample's own centre, at its own scales. `columns` is padded."""
+    n, stride = scores.shape[1] - 1, columns.shape[1]
+    squares = np.empty(stride)
+    for i in range(len(points)):
+        scales = inverse[i]
+        for at in range(0, n, lanes.WIDTH):
+            lanes.store(squares, at, tree.squares(columns, at, stride, centres, i, scales))
+        squares[n] = tree.square(points, i, centres, i, scales)
+        for row in range(n + 1):
+            scores[i, row] = np.sqrt(squares[row])

@@ -8,6 +8,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field, box_around
+from confsets.geometry.tree import padded_columns
 from confsets.kernels import centre
 from confsets.scores.adapters import Refitted, score_margin
 from confsets.scores.ordered import in_order
@@ -52,16 +53,13 @@ def _lengths(offsets: Floats) -> Floats:
 
 
 def _augmented_distances(rows: Floats, new: Floats) -> Floats:
+    # Measured from a central row, so that data far from the origin loses nothing in the mean.
+    middle = np.sort(rows, axis=0)[len(rows) // 2]
+    rows, new = rows - middle, new - middle
+    deviation, _, median = augmented_scales(rows, new)
+    centres = np.where(deviation > 0, (rows.sum(axis=0) + new) / (len(rows) + 1), median)
     table = np.empty((len(new), len(rows) + 1))
-    size = 1 + 200_000 // rows.size
-    for start in range(0, len(new), size):
-        block = new[start : start + size]
-        scales = Scales(*(scale[:, None] for scale in augmented_scales(rows, block)))
-        offsets = _offsets(
-            np.hstack([np.broadcast_to(rows, (len(block), *rows.shape)), block[:, None]]), scales
-        )
-        offsets -= np.where(scales.deviation > 0, offsets, 0).mean(axis=1, keepdims=True)
-        table[start : start + size] = _lengths(offsets)
+    centre.augmented_scores(new, centres, padded_columns(rows), inverse_of(deviation), table)
     return table
 
 
