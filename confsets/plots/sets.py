@@ -56,7 +56,10 @@ def plot_line(picture: Picture, curve: tuple[str, Floats, Floats], ax: Any) -> A
     colour, (low, high) = _colour(ax, picture), picture.window[:, 0]
     # A density cannot share an axis with p-values.
     comparable = first or ax.get_ylabel() == height_name
-    top = max(0 if first else ax.get_ylim()[1], 1.06 * heights.max() * comparable) or 1
+    top = (
+        max(0 if first else ax.get_ylim()[1], 1.06 * heights[(x >= low) & (x <= high)].max() * comparable)
+        or 1
+    )
     style = {"color": colour, "linestyle": "--" if oracle else "-", "linewidth": 1.3}
     name = "True density" if oracle else "Kernel density" if height_name == "Density" else height_name
     drawn = (x, heights) if comparable else ([], [])

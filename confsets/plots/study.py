@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import pyplot
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from confsets.plots.style import MARKERS, PALETTE, axes_for, label_axes
 
@@ -26,6 +26,7 @@ def plot_study(summary: pd.DataFrame, kind: str | None = None, ax: Any = None) -
     if np.shape(ax) != (2,):
         raise ValueError("ax must be one axes, or two for coverage and symmetric difference")
     _plot_panel(summary, "coverage", ax[0]).get_legend().remove()
+    ax[0].set_title("Dotted: 1 - alpha. Bars: two standard errors.", loc="left", fontsize="medium")
     _plot_panel(summary, "symmetric_difference", ax[1])
     return ax
 
@@ -65,7 +66,7 @@ def _plot_panel(summary: pd.DataFrame, kind: str, ax: Any) -> Any:
         ax.set_xlim(sizes[0] / nudge ** (len(methods) + 1), sizes[0] * nudge ** (len(methods) + 1))
     finite = summary[kind][np.isfinite(summary[kind])]
     if kind == "coverage":
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     elif 0 < 4 * finite.min() < finite.max():  # a rate of convergence is then a slope
         ax.set_yscale("log")
         steps = (1, 2, 5) if finite.max() < 1000 * finite.min() else (1,)

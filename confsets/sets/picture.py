@@ -90,9 +90,10 @@ def _polygons(region: "Region", level: Fraction, box: Floats, order: slice) -> A
 def _curve(region: Any, box: Floats, edges: Floats) -> tuple[str, Floats, Floats]:
     """The name of the height, and the curve: a density if the set comes from one, else the p-value."""
     rows, (low, high) = region._space.values, box[:, 0]
-    # Readings at the rows catch bumps that are narrower than the even steps.
-    x = np.concatenate([np.linspace(low, high, 800), rows[:: math.ceil(len(rows) / 400), 0], edges[:, 0]])
-    x = np.unique(x.clip(low, high))
+    # Readings at the rows catch narrow bumps; those past the window serve if a later plot widens it.
+    steps = np.append(np.linspace(0, 1, 800), np.linspace(-3, 4, 700))
+    marks = np.append(rows[:: math.ceil(len(rows) / 400), 0], edges[:, 0]).clip(low, high)
+    x = np.unique(np.append(low + (high - low) * steps, marks))
     points = x[:, None].copy()
     if region._true_density:
         heights = region._true_density(points)
