@@ -34,15 +34,20 @@ def standardise(X, reference):
     return np.where(varies, (X - reference.mean(axis=0)) / np.where(varies, reference.std(axis=0), 1), 0)
 
 
-def pilot_size(labels, alpha, by_class):
-    """The rows set aside after these labels; 0 while the augmented sample gives the scales."""
-    labels, needed = list(labels), math.ceil(1 / alpha) - 1
-    for size in (2**power for power in range(20, 4, -1)):
-        counts = [(labels.count(c), labels[size:].count(c)) for c in set(labels)]
-        counts = counts if by_class else [(len(labels), len(labels) - size)]
-        if 4 * size <= len(labels) and all(left >= needed or held < needed for held, left in counts):
-            return size
-    return 0
+def pilot_rows(labels, alpha, by_class):
+    """The rows set aside after these labels; none while the augmented sample gives the scales."""
+
+    def power_of_two(count):
+        return max([0, *(2**power for power in range(30) if 2**power <= count)])
+
+    first, needed, pilot = power_of_two(len(labels) / 4), math.ceil(1 / alpha) - 1, []
+    for group in set(labels) if by_class else [None]:
+        rows = [i for i, label in enumerate(labels) if group in (None, label)]
+        given = [i for i in rows if i < first]
+        if len(rows) >= needed > len(rows) - len(given):
+            given = given[: power_of_two(len(rows) - needed)]
+        pilot += given
+    return pilot if len(pilot) >= 32 else []
 
 
 def vectors(
@@ -50,14 +55,14 @@ def vectors(
 ):
     """The ranked rows' (alpha_i, beta_i) when row t, counted from 0, has this label. Row t comes last."""
     rows, labels = X[: t + 1], np.append(y[:t], label).astype(int)
-    pilot = pilot_size(y[:t], alpha, by_class) if scale == "online" else 0
+    pilot = pilot_rows(y[:t], alpha, by_class) if scale == "online" else []
     if scale is not None:
-        rows = standardise(rows, X if scale == "all" else rows[:pilot] if pilot else rows)
+        rows = standardise(rows, X if scale == "all" else rows[pilot] if pilot else rows)
     scores = table(rows, labels, classes).tolist()
     return [
         (scores[i][own], min(scores[i][:own] + scores[i][own + 1 :], default=math.inf))
         for i, own in enumerate(labels.tolist())
-        if i >= pilot and (own == label or not by_class)
+        if i not in pilot and (own == label or not by_class)
     ]
 
 

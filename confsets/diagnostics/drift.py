@@ -20,7 +20,7 @@ from confsets.scores.labels import LabelScore
 from confsets.scores.points import PointScore
 from confsets.stream.engine import check_rows, smoothing_draws
 from confsets.stream.options import SCALE, SCORE, Default, Options, carried, named_score, read_score
-from confsets.stream.pilots import AUGMENTED, SMALLEST_PILOT
+from confsets.stream.pilots import AUGMENTED, SMALLEST_PILOT, Pilot
 from confsets.stream.plan import Plan
 from confsets.stream.printing import percent
 from confsets.stream.ranks import rank_stream
@@ -224,16 +224,18 @@ class _FixedPilot(Plan):
 
     @cached_property
     def pilots(self) -> Ints:
-        return np.where(self.history < SMALLEST_PILOT, AUGMENTED, SMALLEST_PILOT) * self.options.scaled
+        return (
+            np.where(self.history[:, None] < SMALLEST_PILOT, AUGMENTED, SMALLEST_PILOT) * self.options.scaled
+        )
 
-    def features(self, score: LabelScore, rows: Floats, pilot: int) -> Floats:
+    def features(self, score: LabelScore, rows: Floats, pilot: Pilot) -> Floats:
         scaled = super().features(score, rows, pilot)
-        if pilot:
+        if any(pilot):
             # A column constant in the pilot cannot sit out for ever. Leaving that value counts for as much
             # as it would have in the pilot, whatever the units.
             first = self.state.X[0]
-            still = (self.state.X[:pilot] == first).all(axis=0)
-            scaled += np.sqrt(pilot) * still * ((rows > first).astype(float) - (rows < first))
+            still = (self.state.X[:SMALLEST_PILOT] == first).all(axis=0)
+            scaled += np.sqrt(SMALLEST_PILOT) * still * ((rows > first).astype(float) - (rows < first))
         return scaled
 
 

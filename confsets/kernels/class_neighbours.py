@@ -62,8 +62,19 @@ def _reach(best: Floats, scores: Floats, i: int, own: int, c: int) -> float:
     return room + 1e-300 if room >= 0 else 0.0
 
 
+@kernel(forceinline=True)
+def _settled(best: Floats, scores: Floats, i: int, own: int) -> bool:
+    """Whether a class with k neighbours fits row i as well as its own, which no other class can then undo."""
+    for c in range(scores.shape[1]):
+        if c != own and scores[i, c] <= scores[i, own] and best[i, c, best.shape[2] - 1] < np.inf:
+            return True
+    return False
+
+
 @kernel()
 def _full_reach(best: Floats, scores: Floats, i: int, own: int) -> float:
+    if _settled(best, scores, i, own):
+        return best[i, own, best.shape[2] - 1]
     reach = 0.0
     for c in range(scores.shape[1]):
         reach = max(reach, _reach(best, scores, i, own, c))
@@ -242,6 +253,8 @@ def sweep(
                         if c != own and min(moved, scores[i, c]) > score * _SLACK:
                             continue
                         rival = _rival(scores, i, own, c)
+                        if c != own and rival <= score:
+                            continue
                         changes.append(float(step * classes + c))
                         changes.append(float(i))
                         changes.append(moved if c == own else score)
@@ -249,7 +262,7 @@ def sweep(
                     if label < classes and distance < best[i, label, last]:
                         _insert(best, i, label, distance)
                         scores[i, label] = _mean_with(best, i, label, np.inf)
-                        if label == own or reach[i] == np.inf:
+                        if label == own or reach[i] == np.inf or _settled(best, scores, i, own):
                             reach[i] = _full_reach(best, scores, i, own)
                         else:
                             reach[i] = max(reach[i], _reach(best, scores, i, own, label))

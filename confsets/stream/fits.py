@@ -7,6 +7,7 @@ import numpy as np
 from confsets.core.arrays import Floats
 from confsets.scores.batches import BatchLearner, batched
 from confsets.scores.labels import LabelScore
+from confsets.stream.pilots import Pilot
 from confsets.stream.plan import Plan
 from confsets.stream.state import StreamState
 
@@ -16,7 +17,7 @@ _CATCH_UP = 8
 
 class Fit(NamedTuple):
     score: LabelScore
-    pilot: int  # the scales come from this many first rows; 0 for raw features
+    pilot: Pilot
     size: int
     learner: BatchLearner
 
@@ -27,7 +28,7 @@ def fit_afresh(state: StreamState, score: LabelScore, rows: Floats) -> BatchLear
     return batched(score.start(np.array(rows), labels, len(state.classes), state.seed), labels)
 
 
-def learner_for(plan: Plan, score: LabelScore, pilot: int, size: int) -> BatchLearner:
+def learner_for(plan: Plan, score: LabelScore, pilot: Pilot, size: int) -> BatchLearner:
     """A learner of the state's first `size` rows. It is shared, so copy it before changing it."""
     state = plan.state
     for fit in list(state.fits):

@@ -42,12 +42,12 @@ def step_pairs(plan: Plan, score: LabelScore, steps: range) -> Iterator[Floats]:
     """(labels, rows, 2) for each step, with the candidate in the last row."""
     state, current = plan.state, None
     for step in steps:
-        size, pilot = int(plan.history[step]), int(plan.pilots[step]) * score.needs_scaling
-        if pilot != current and pilot != AUGMENTED:
+        size, pilot = int(plan.history[step]), plan.pilot_at(step) if score.needs_scaling else ()
+        if pilot != current and AUGMENTED not in pilot:
             learner = learner_for(plan, score, pilot, size).with_room(0)
             first, X = step, plan.features(score, plan.X[step : steps.stop], pilot)
         current = pilot
-        if pilot == AUGMENTED:
+        if AUGMENTED in pilot:
             yield augmented_pairs(plan, score, step, step + 1)[0]
             continue
         proposal = learner.propose(X[step - first])

@@ -1,27 +1,31 @@
 """Which first rows are set aside to give the column scales, so that scaling never looks ahead."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from confsets.core.arrays import Ints
 
-# In place of a pilot size: scales come from the augmented sample, and every row is ranked.
+# How many of its first rows each group of rows gives up; all 0 for features that need no pilot.
+Pilot = tuple[int, ...]
+# In place of those numbers: scales come from the augmented sample, and every row is ranked.
 AUGMENTED = -1
 SMALLEST_PILOT = 32
 
 
-def pilot_sizes(history: Ints, groups: Ints, needed: Sequence[int]) -> Ints:
-    """The pilot for each step, given how many earlier rows it has.
+def pilot_sizes(history: Ints, members: list[Ints], needed: list[int]) -> Ints:
+    """(steps, groups): the pilot of each step, given how many earlier rows it has.
 
-    It is the largest power of two within a quarter of them that leaves each group of rows ranked together
-    the number it needs. A group that has too few rows with or without a pilot has no say.
+    The pilot is the first rows, a power of two within a quarter of them. A group of rows ranked together
+    gives up fewer if it would be left without the number it needs, unless it lacks them anyway.
     """
-    room = history // 4
-    for group, need in enumerate(needed):
-        members = np.flatnonzero(groups == group)
-        if len(members) >= need:
-            spare = np.searchsorted(members, history) - need
-            room = np.where(spare >= 0, np.minimum(room, members[np.maximum(spare, 0)]), room)
-    sizes = (1 << np.frexp(room)[1].astype(np.int64)) >> 1
-    return np.where(sizes >= SMALLEST_PILOT, sizes, AUGMENTED)
+    first = _power_of_two(history // 4)
+    sizes = np.empty((len(history), len(members)), dtype=np.int64)
+    for group, (rows, need) in enumerate(zip(members, needed, strict=True)):
+        share, spare = np.searchsorted(rows, first), np.searchsorted(rows, history) - need
+        sizes[:, group] = np.where((spare < 0) | (spare >= share), share, _power_of_two(spare))
+    sizes[sizes.sum(axis=1) < SMALLEST_PILOT] = AUGMENTED
+    return sizes
+
+
+def _power_of_two(counts: Ints) -> Ints:
+    """Rounded down, so that a pilot changes, and the score is refitted, only now and then."""
+    return (1 << np.frexp(counts)[1].astype(np.int64)) >> 1

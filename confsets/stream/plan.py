@@ -12,7 +12,7 @@ from confsets.core.rank import rows_needed
 from confsets.kernels.standardise import standardised
 from confsets.scores.labels import LabelScore
 from confsets.stream.options import Options
-from confsets.stream.pilots import pilot_sizes
+from confsets.stream.pilots import Pilot, pilot_sizes
 from confsets.stream.state import StreamState
 
 
@@ -49,31 +49,36 @@ class Plan:
         return [rows_needed(level) for level in smallest[: self.pools[-1] + 1]]
 
     @cached_property
-    def pilots(self) -> Ints:
-        """For each step: how many first rows give the scales, 0 if none do, or AUGMENTED."""
-        if not self.options.scaled or self.options.scale == "all":
-            return np.zeros(len(self.X), dtype=np.int64)
-        return pilot_sizes(self.history, self.groups, self.needed)
+    def members(self) -> list[Ints]:
+        return [np.flatnonzero(self.groups == group) for group in range(self.pools[-1] + 1)]
 
-    def features(self, score: LabelScore, rows: Floats, pilot: int) -> Floats:
+    @cached_property
+    def pilots(self) -> Ints:
+        """(steps, groups): each step's pilot, or a row of AUGMENTED."""
+        if not self.options.scaled or self.options.scale == "all":
+            return np.zeros((len(self.X), len(self.members)), dtype=np.int64)
+        return pilot_sizes(self.history, self.members, self.needed)
+
+    def pilot_at(self, step: int) -> Pilot:
+        return tuple(self.pilots[step].tolist())
+
+    def pilot_rows(self, pilot: Pilot) -> Ints:
+        return np.concatenate([rows[: max(size, 0)] for rows, size in zip(self.members, pilot, strict=True)])
+
+    def features(self, score: LabelScore, rows: Floats, pilot: Pilot) -> Floats:
         """Rows in the units that the score gets under this pilot."""
         if score.needs_scaling and self.options.scale == "all":
-            return standardised(
-                rows, self.state.X if self.y is not None else np.vstack([self.state.X, self.X])
-            )
-        return standardised(rows, self.state.X[:pilot]) if pilot else rows
+            whole = self.state.X if self.y is not None else np.vstack([self.state.X, self.X])
+            return standardised(rows, whole)
+        return standardised(rows, self.state.X.take(self.pilot_rows(pilot), axis=0)) if any(pilot) else rows
 
-    def epochs(self) -> Iterator[tuple[int, int, int]]:
+    def epochs(self) -> Iterator[tuple[int, int, Pilot]]:
         """(start, stop, pilot) for each run of steps that share their scales."""
-        cuts = [0, *(np.flatnonzero(self.pilots[1:] != self.pilots[:-1]) + 1).tolist(), len(self.X)]
-        return ((start, stop, int(self.pilots[start])) for start, stop in pairwise(cuts) if start < stop)
+        changes = np.flatnonzero((self.pilots[1:] != self.pilots[:-1]).any(axis=1)) + 1
+        cuts = [0, *changes.tolist(), len(self.X)]
+        return ((start, stop, self.pilot_at(start)) for start, stop in pairwise(cuts) if start < stop)
 
     def totals(self) -> Ints:
         """(steps, classes): how many rows each candidate is ranked among, itself included."""
-        bounds = np.array([np.maximum(self.pilots, 0), self.history])
-        if not self.options.by_class:
-            return np.repeat((bounds[1] - bounds[0] + 1)[:, None], self.classes, axis=1)
-        before = np.stack(
-            [np.searchsorted(np.flatnonzero(self.groups == c), bounds) for c in self.pools], axis=2
-        )
-        return before[1] - before[0] + 1
+        held = np.column_stack([np.searchsorted(rows, self.history) for rows in self.members])
+        return (held - np.maximum(self.pilots, 0) + 1)[:, self.pools]

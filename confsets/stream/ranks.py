@@ -13,7 +13,7 @@ from confsets.kernels.stream_ranks import LARGEST, contested_pairs, count_above,
 from confsets.scores.batches import BatchLearner
 from confsets.stream.fits import Fit, keep, learner_for
 from confsets.stream.pairs import augmented_pairs, short_cut
-from confsets.stream.pilots import AUGMENTED
+from confsets.stream.pilots import AUGMENTED, Pilot
 from confsets.stream.plan import Plan
 
 _NO_LABELS = np.empty(0, dtype=np.int64)
@@ -38,12 +38,12 @@ def rank_stream(plan: Plan) -> Ranks:
     shape = (len(plan.X), plan.classes)
     counts = np.empty((2, 2, *shape), dtype=np.int64)
     ranks = Ranks(counts[0], counts[1], np.empty(shape), np.empty(shape, dtype=bool))
-    if len(plan.X) and plan.pilots[0] != AUGMENTED and plan.options.scale != "all":
+    if len(plan.X) and AUGMENTED not in plan.pilot_at(0) and plan.options.scale != "all":
         # Rows learnt earlier are fitted first, under a progress bar of their own.
-        learner_for(plan, plan.options.scores[0], int(plan.pilots[0]), int(plan.history[0]))
+        learner_for(plan, plan.options.scores[0], plan.pilot_at(0), int(plan.history[0]))
     with progress_bar(len(plan.X)) as advance:
         for start, stop, pilot in plan.epochs():
-            if pilot == AUGMENTED:
+            if AUGMENTED in pilot:
                 _rank_augmented(plan, start, stop, ranks, advance)
             else:
                 _rank_epoch(plan, start, stop, pilot, ranks, advance)
@@ -77,7 +77,7 @@ def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Call
 
 
 def _rank_epoch(
-    plan: Plan, start: int, stop: int, pilot: int, out: Ranks, advance: Callable[[int], object]
+    plan: Plan, start: int, stop: int, pilot: Pilot, out: Ranks, advance: Callable[[int], object]
 ) -> None:
     score, size = plan.options.scores[0], int(plan.history[start])
     learner = learner_for(plan, score, pilot, size)
@@ -105,7 +105,7 @@ def _rank_epoch(
 
 
 def _rank_block(
-    plan: Plan, learner: BatchLearner, step: int, X: Floats, y: Ints | None, pilot: int, out: Ranks
+    plan: Plan, learner: BatchLearner, step: int, X: Floats, y: Ints | None, pilot: Pilot, out: Ranks
 ) -> int:
     """Rank the rows from `step` on into `out`, and return how many entries that took."""
     held, shape = int(plan.history[step]), (len(X), plan.classes)
@@ -117,7 +117,7 @@ def _rank_block(
     bounds = np.array([highest, np.nextafter(lowest, -np.inf)])
     edges = np.sort(bounds, axis=None)
     groups = plan.groups[: held + len(X)].copy()
-    groups[:pilot] = -1
+    groups[plan.pilot_rows(pilot)] = -1
     labels = _NO_LABELS if y is None else y
     asked = np.searchsorted(edges, bounds)
     above = count_above(

@@ -18,10 +18,10 @@ def score_vectors(plan: Plan, scores: Sequence[Any], steps: range) -> Iterator[l
     fitted = plan.options.fitted_scores
     columns = [2 * fitted.index(base_of(score)) + isinstance(score, conjugate) for score in scores]
     for step, *pairs in zip(steps, *(step_pairs(plan, score, steps) for score in fitted), strict=True):
-        held = np.arange(max(plan.pilots[step], 0), plan.history[step])
-        vectors = []
+        size, vectors = plan.history[step], []
         for label, pool in enumerate(plan.pools):
-            ranked = np.append(held[plan.groups[held] == pool], plan.history[step])
+            rows = plan.members[pool][max(plan.pilots[step, pool], 0) :]
+            ranked = np.append(rows[rows < size], size)
             vectors.append(np.hstack([_snapped(one[label][ranked]) for one in pairs])[:, columns])
         yield vectors
 

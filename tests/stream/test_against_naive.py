@@ -59,12 +59,13 @@ def test_single_precision_screen_loses_no_neighbour(size):
 
 
 @pytest.mark.parametrize(
-    ("alpha", "by_class"), [(Fraction(1, 125), False), (Fraction(1, 200), False), (Fraction(1, 40), True)]
+    ("alpha", "by_class"),
+    [(Fraction(1, 125), False), (Fraction(1, 200), False), (Fraction(1, 40), True), (Fraction(1, 64), True)],
 )
 def test_pilots_shrink_or_wait(alpha, by_class):
     X, y = labelled("continuous", 290)
     steps = range(120, 290, 5)
-    assert any(naive.pilot_size(y[:t], alpha, by_class) != naive.pilot_size(y[:t], 0.5, False) for t in steps)
+    assert any(naive.pilot_rows(y[:t], alpha, by_class) != naive.pilot_rows(y[:t], 0.5, False) for t in steps)
     expected = naive.stream_pvalues(X, y, 2, "conformal", steps=steps, alpha=alpha, by_class=by_class)
     result = cs.conformal_predict_stream(X, y, alpha=[0.3, alpha], by_class=by_class)
     np.testing.assert_allclose(result.pvalues.iloc[steps], expected)

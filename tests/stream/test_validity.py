@@ -113,3 +113,12 @@ def test_classify_covers_after_a_sorted_table(by_class):
         result = cs.classify(X[order], y[order], X[256:], rule="conformal", by_class=by_class)
         errors.append(cs.evaluate(result, y[256:]).summary["error_rate"][0])
     assert 0.07 < np.mean(errors) < 0.1 + 3 * np.std(errors) / np.sqrt(30)
+
+
+def test_a_class_keeps_the_rows_it_needs_from_the_pilot():
+    X, y = labelled("continuous", 300)[0], (np.arange(300) % 25 == 24).astype(int)
+    rare = np.flatnonzero(y)  # twelve rows, of which two are among the first 64
+    options = {"by_class": True, "alpha": 1 / 12, "tau": 0.5}
+    p = [result.p[0, 1] for result in held_out(cs.conformal_predict_stream, X, y, rare, **options)]
+    assert np.mean(p) == pytest.approx(0.5)
+    assert min(p) < 1 / 12
