@@ -27,9 +27,9 @@ def plot_band(pieces: pd.DataFrame, points: pd.DataFrame, held: str, ax: Any = N
         part = part[part["component"] >= 0]
         left, right = edges[part["row"]], edges[part["row"] + 1]
         lower, upper = part[["lower", "upper"]].to_numpy().clip(low, high).T
-        corners = np.column_stack([left, lower, right, lower, right, upper, left, upper]).reshape(-1, 2)
-        codes = np.tile([Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO], len(part))
-        ax.add_patch(PathPatch(Path(corners, codes), linewidth=0, snap=False, **shade))
+        corners = np.column_stack([left, lower, right, lower, right, upper, left, upper, left, lower])
+        codes = np.tile([Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO, Path.CLOSEPOLY], len(part))
+        ax.add_patch(PathPatch(Path(corners.reshape(-1, 2), codes), linewidth=0, snap=False, **shade))
     label = f"Rows near {held}".replace("$", r"\$") if held else "Data"
     ax.scatter(x, y, s=_dot(len(x)), color="black", alpha=0.6, linewidths=0, label=label, zorder=3)
     ax.set_ylim(low, high)

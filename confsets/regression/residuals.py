@@ -111,7 +111,9 @@ class Marginal:
 
     def pieces(self, x: Floats, level: Fraction) -> Pieces:
         field = self.sets[0].field(level)
-        if field is None or field.everything or len(x) == 0:
+        if len(x) == 0:
+            return Pieces(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))
+        if field is None or field.everything:
             return Pieces(np.zeros(len(x), np.int64), np.ones(1, np.int64), WHOLE_LINE)
         order = np.lexsort(x.T) if x.shape[1] > 1 else x[:, 0].argsort()
         opens = np.append(True, (x[order[1:]] != x[order[:-1]]).any(axis=1))

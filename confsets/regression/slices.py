@@ -12,9 +12,9 @@ from confsets.geometry.roots import crossings
 
 _LINES = 4000
 # In scales: the longest and shortest step that is not known to be safe.
-_STEP, _FINEST = 0.35, 1e-4
+_STEP, _FINEST = 0.5, 1e-3
 # Among many lines through a plane: the widest gap between searched ones, and the error allowed between them.
-_GAP, _ERROR = 1 / 8, 1e-5
+_GAP, _ERROR = 1 / 8, 1e-4
 
 
 def slices(field: Field, x: Floats) -> tuple[Ints, Floats]:
@@ -28,7 +28,7 @@ def slices(field: Field, x: Floats) -> tuple[Ints, Floats]:
 
 
 def _searched(field: Field, x: Floats) -> tuple[Ints, Floats]:
-    cut = _together if field.box is not None and field.scale[-1] > 0 else _one_by_one
+    cut = _one_by_one if field.box is None else _together if field.scale[-1] else _single_values
     parts = []
     with progress_bar(len(x)) as advance:
         for start in range(0, len(x), _LINES):
@@ -52,6 +52,13 @@ def _one_by_one(field: Field, x: Floats) -> tuple[Ints, Floats]:
     return np.array([len(ends) for ends in found]), np.vstack(found)
 
 
+def _single_values(field: Field, x: Floats) -> tuple[Ints, Floats]:
+    """For a set whose members must match some row's last column exactly."""
+    values = np.unique(field.seeds[:, -1])
+    inside = np.array([_margin(field, x, np.full(len(x), value)) >= 0 for value in values]).T
+    return inside.sum(axis=1), values[inside.nonzero()[1], None].repeat(2, axis=1)
+
+
 def _together(field: Field, x: Floats) -> tuple[Ints, Floats]:
     """Walk up all the lines at once. The imaginary part of a position is its line."""
     assert field.box is not None
@@ -67,7 +74,7 @@ def _together(field: Field, x: Floats) -> tuple[Ints, Floats]:
         # down before any narrow piece or gap, where the margin levels off.
         room = np.abs(values) / field.slope
         with np.errstate(over="ignore"):
-            step = np.maximum(room, np.sqrt(room).clip(_FINEST, _STEP)) * field.scale[-1]
+            step = np.maximum(room, np.sqrt(4 * room).clip(_FINEST, _STEP)) * field.scale[-1]
         ahead = np.minimum(here.real + np.maximum(step, np.spacing(np.abs(here.real))), high) + 1j * here.imag
         following = margin(ahead)
         crossed, going = (values >= 0) != (following >= 0), ahead.real < high
@@ -106,9 +113,12 @@ def _interpolated(field: Field, x: Floats) -> tuple[Ints, Floats]:
         middle = at.searchsorted(at[left] / 2 + at[right] / 2).clip(left + 1, right - 1)
         search(middle)
         alike = (np.isnan(table[[left, right]]) == np.isnan(table[middle])).all(axis=(0, 2))
-        bent = (np.abs(between(left, middle, right) - table[middle]) > _ERROR * field.scale[-1]).any(axis=1)
-        width, shorter = at[right] - at[left], np.minimum(at[middle] - at[left], at[right] - at[middle])
-        doubtful = bent | ~alike | (width > _GAP * field.scale[0]) | (shorter < width / 4)
+        width = at[right] - at[left]
+        share = (at[middle] - at[left]) / width
+        # The middle line shows four times the error that is left once it is used too.
+        allowed = 16 * share * (1 - share) * _ERROR * field.scale[-1]
+        bent = (np.abs(between(left, middle, right) - table[middle]) > allowed[:, None]).any(axis=1)
+        doubtful = bent | ~alike | (width > _GAP * field.scale[0])
         left, right = (
             np.append(left[doubtful], middle[doubtful]),
             np.append(middle[doubtful], right[doubtful]),
