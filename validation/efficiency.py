@@ -1,0 +1,75 @@
+"""Default sets are small: in volume on `l_shape`, and in symmetric difference beside splitting the data."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import confsets as cs
+from validation.claims import report
+
+VOLUME_LIMITS = {40: 36.0, 200: 26.8, 2000: 24.9}
+DISTRIBUTIONS = ("l_shape", "gaussian", "bimodal", "blobs", "ring", "banana", "heavy_tailed")
+
+
+def tuned_on_half(data: np.ndarray) -> Any:
+    """The slides' recipe: the smallest set's bandwidth from one half, the full conformal set of the other."""
+    first, second = np.array_split(data, 2)
+    bandwidth = cs.kde_prediction_set(first, bandwidth="volume", method="plugin").bandwidth
+    return cs.kde_prediction_set(second, bandwidth=bandwidth)
+
+
+def study(methods: dict, name: str, n: int, repeats: int, quick: bool) -> pd.DataFrame:
+    distribution = getattr(cs.distributions, name)
+    options = {"repeats": 4 if quick else repeats, "test_size": 10, "n_jobs": 1 if quick else -1}
+    return cs.coverage_study(methods, distribution, n=n, **options).draws
+
+
+def volumes(quick: bool) -> pd.DataFrame:
+    rows = []
+    for (n, limit), repeats in zip(VOLUME_LIMITS.items(), (1000, 300, 200), strict=True):
+        volume = study({"default": cs.kde_prediction_set}, "l_shape", n, repeats, quick).volume
+        rows.append(
+            {"claim": f"mean volume, n = {n}", "value": volume.mean(), "error": volume.sem(), "limit": limit}
+        )
+    # The same rows but one, either side of the change of method.
+    sides = {"likelihood": lambda data: cs.kde_prediction_set(data[:300]), "volume": cs.kde_prediction_set}
+    volume = study(sides, "l_shape", 301, 200, quick).pivot(index="repeat", columns="method", values="volume")
+    jump = volume["volume"] - volume["likelihood"]
+    rows.append(
+        {
+            "claim": "rise from n = 300 to 301",
+            "value": jump.mean(),
+            "error": jump.sem(),
+            "limit": 2 * jump.sem(),
+        }
+    )
+    table = pd.DataFrame(rows)
+    return table.assign(holds=table.value <= table.limit)
+
+
+def against_splitting(quick: bool) -> pd.DataFrame:
+    rows, methods = [], {"default": cs.kde_prediction_set, "half": tuned_on_half}
+    for name in DISTRIBUTIONS[: 1 if quick else None]:
+        for n, repeats in {40: 150, 200: 60, 301: 100, 2000: 60}.items():
+            draws = study(methods, name, n, repeats, quick)
+            both = draws.pivot(index="repeat", columns="method", values="symmetric_difference")
+            gain = both["half"] - both["default"]
+            rows.append(
+                {
+                    "distribution": name,
+                    "n": n,
+                    **both.mean(),
+                    "gain_error": gain.sem(),
+                    "holds": gain.mean() > 0,
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return volumes(quick), against_splitting(quick)
+
+
+if __name__ == "__main__":
+    report(*run())
