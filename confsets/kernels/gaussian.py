@@ -17,6 +17,9 @@ from confsets.kernels import lanes, order, tree
 NEGLIGIBLE = 30.0
 # Above this log sum, taking away one kernel value (at most 1) cannot cancel.
 SOLID = 0.1
+# A plain sum below this may have lost terms to underflow.
+SMALLEST = 1e-250
+_BATCH = 32
 
 
 @kernel()
@@ -142,3 +145,31 @@ def tree_sums(
                     stranger += after[0] - before[0]
                     tied += after[1] - before[1]
         shifts[i, 0], shifts[i, 1] = stranger, tied
+
+
+@kernel()
+def leaf_sums(rows: Floats, start: int, leaves: Floats, boxes: Floats, inverse: Floats, sums: Floats) -> None:
+    """Plain sums over the other rows, for consecutive slots from `start`, whose `rows` are given.
+
+    In many dimensions little is pruned, so each leaf is fetched once for a batch of rows, not once a row.
+    """
+    count, d, size = leaves.shape
+    others = np.ones(2 * size)
+    others[size] = 0.0
+    for first in range(0, len(rows), _BATCH):
+        for turn in range(count):
+            leaf = ((start + first) // size) ^ turn  # nearby leaves first, so that far ones can be skipped
+            for i in range(first, min(first + _BATCH, len(rows))):
+                gap = tree.box_square(boxes, count + leaf, rows, i, inverse)
+                if gap > 2 * NEGLIGIBLE and math.exp(NEGLIGIBLE - gap / 2) * count * size <= sums[i]:
+                    continue
+                own_slot = start + i - leaf * size
+                total = lanes.full(0.0)
+                for slot in range(0, size, lanes.WIDTH):
+                    terms = lanes.exp(
+                        tree.squares(leaves, leaf * d * size + slot, size, rows, i, inverse) * -0.5
+                    )
+                    if 0 <= own_slot < size:
+                        terms = terms * lanes.load(others, size + slot - own_slot)
+                    total = total + terms
+                sums[i] += lanes.total(total)

@@ -13,7 +13,6 @@ from confsets.core.jit import kernel
 from confsets.core.rank import TIE
 from confsets.kernels import gaussian, lanes, order, tree
 
-_SMALLEST = 1e-250
 # Bandwidths that a candidate must move to change a log likelihood by one, roughly.
 _BANDWIDTHS_PER_NAT = 0.2
 
@@ -129,11 +128,11 @@ def ranks(
             for row in range(n):
                 values[row] = scratch[row]
             for row in range(n):
-                if own[m, row] < _SMALLEST:
+                if own[m, row] < gaussian.SMALLEST:
                     own[m, row] = _direct(columns, n, rows, row, inverse[i, m], scratch)[1]
-                    if values[row] < _SMALLEST:
+                    if values[row] < gaussian.SMALLEST:
                         values[row] = gaussian.log_add(own[m, row], -squares[m, row] / 2)
-            values[n] = math.exp(sums[m, 0]) if sums[m, 0] > math.log(_SMALLEST) else sums[m, 0]
+            values[n] = math.exp(sums[m, 0]) if sums[m, 0] > math.log(gaussian.SMALLEST) else sums[m, 0]
             likelihood[i, m] = _log_likelihood(values, lowest, log_volume[i, m])
             if likelihood[i, m] > likelihood[i, best] + 1e-9 * n:
                 best = m

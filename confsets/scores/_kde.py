@@ -16,7 +16,7 @@ from confsets.scores.density.ranks import Density, FullRanks
 from confsets.scores.density.shear import Shear, Sheared
 from confsets.scores.density.sums import KERNELS
 from confsets.scores.density.volume import smallest_bandwidth
-from confsets.scores.scales import REFIT_ROWS, SMALLEST_PILOT, pilot_share, sample_scales
+from confsets.scores.scales import REFIT_LIMIT, REFIT_ROWS, SMALLEST_PILOT, pilot_share, sample_scales
 
 PILOT_CAP = 2000
 
@@ -55,6 +55,10 @@ class kde:
 
     def for_table(self, data: Table) -> "kde":
         """With any names in its options resolved against the data's."""
+        if self.rule == "likelihood" and len(data.values) > REFIT_LIMIT:
+            raise ValueError(
+                f"bandwidth='likelihood' takes at most {REFIT_LIMIT:,} rows, not {len(data.values):,}; use 'auto'"
+            )
         return replace(self, bandwidth=for_columns(self.bandwidth, data))
 
     def pilot_size(self, n: int, d: int, spare: int) -> int:

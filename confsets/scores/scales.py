@@ -10,6 +10,8 @@ from confsets.kernels import spread
 
 # Up to this many rows, scores refit on each augmented sample and need no pilot.
 REFIT_ROWS = 300
+# Refitting takes time quadratic in the rows for every candidate, so it is never done on more than this.
+REFIT_LIMIT = 5000
 # A smaller pilot says too little about a scale.
 SMALLEST_PILOT = 10
 
@@ -40,14 +42,14 @@ def inverse_of(scale: Floats) -> Floats:
 
 
 def pilot_share(n: int, spare: int, cap: int) -> int:
-    """About a quarter of the rows, or none if too few can be spared.
+    """About a quarter of the rows, or none if too few can be spared and refitting will do instead.
 
     Where it can, it leaves a multiple of 20 to rank, so that the usual levels are met with no excess.
     """
     size = min(n // 4, cap)
     size += (n + 1 - size + 10) % 20 - 10 if size >= 40 else 0
     size = min(size, spare)
-    return size if size >= SMALLEST_PILOT else 0
+    return size if size >= SMALLEST_PILOT else SMALLEST_PILOT * (n > REFIT_LIMIT)
 
 
 def half_pilot(n: int, spare: int) -> int:

@@ -55,13 +55,12 @@ def test_matrix_bandwidth(kind, kernel):
 def test_sums_of_many_rows(kind, kernel, n, d):
     data, new = with_candidates(kind, n, d, m=150)
     sums = KERNELS[kernel](data, np.full(d, 0.5))
-    found = np.exp(sums.at(new)) if sums.logged else sums.at(new)
-    np.testing.assert_allclose(
-        found,
-        naive.kernel_sums(data, new, 0.5, kernel),
-        rtol=2e-11 if kind != "scattered" else 1e-9,
-        atol=1e-10,
-    )
+    found = np.concatenate([sums.at(new), sums.own[::40]])
+    expected = naive.kernel_sums(data, np.vstack([new, data[::40]]), 0.5, kernel)
+    expected[len(new) :] -= 1
+    # The twin subtracts an origin first, which costs it digits when clusters are far apart.
+    tolerance = 1e-9 if kind == "scattered" else 2e-11
+    np.testing.assert_allclose(np.exp(found) if sums.logged else found, expected, rtol=tolerance, atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", KINDS)

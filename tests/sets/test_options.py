@@ -57,6 +57,13 @@ def test_bad_scores(score, message):
         cs.prediction_set(FRAME, score=score)
 
 
+def test_the_likelihood_rule_refuses_more_rows_than_it_can_refit():
+    with pytest.raises(ValueError, match="at most 5,000 rows"):
+        cs.kde_prediction_set(np.arange(5001), bandwidth="likelihood")
+    with pytest.warns(cs.SmallSampleWarning, match="at least 10009 rows"):
+        cs.kde_prediction_set(np.arange(10_000), alpha=1e-4)
+
+
 def test_a_question_about_several_levels_names_one():
     s = cs.kde_prediction_set(A, alpha=[0.2, 0.3])
     with pytest.raises(ValueError, match="choose one"):

@@ -111,10 +111,22 @@ class GaussianSums(Sums):
 
     @cached_property
     def own(self) -> Floats:
-        sums, missing = self._from_grid(self.rows)
-        levels = np.log(sums - 1)
+        if self.rows.shape[1] > 3:
+            sums = self._by_leaf()
+            missing = sums < gaussian.SMALLEST
+        else:
+            sums, missing = self._from_grid(self.rows)
+            sums -= 1
+        levels = np.log(sums, where=~missing, out=sums)
         levels[missing] = self.direct(self.rows[missing])[:, 1]
         return levels
+
+    def _by_leaf(self) -> Floats:
+        tree, (n, d) = self.tree, self.rows.shape
+        rows, sums = self.rows[tree.row_of_slot], np.zeros(n)
+        parts = (tree.leaves, tree.boxes, self.inverse)
+        map_blocks(lambda a, b: gaussian.leaf_sums(rows[a:b], a, *parts, sums[a:b]), n, n * (0.5 + d / 16))
+        return sums[tree.row_of_slot.argsort()]
 
     def _totals(self, points: Floats, n_pilot: int | None = None) -> tuple[Floats, Bools, Ints]:
         gathered, missing = self._from_grid(points)
