@@ -246,7 +246,10 @@ def sweep(
                     if distance < nearest[step, own, last]:
                         _insert(nearest, step, own, distance)
                         bar = _bar(nearest[step, own, last])
-                    for c in range(classes if trying and distance < reach[i] else 0):
+                    tried, stop = 0, classes if trying and distance < reach[i] else 0
+                    if stop and _settled(best, scores, i, own):
+                        tried, stop = own, own + 1
+                    for c in range(tried, stop):
                         if distance >= best[i, c, last]:
                             continue
                         score, moved = scores[i, own], _mean_with(best, i, c, distance)
