@@ -15,13 +15,19 @@ _CHUNK = 512  # columns of a panel that stay in the cache while every new row vi
 _SLACK = 1e-8
 
 
+@kernel()
+def aligned_zeros(rows: int, width: int) -> Floats:
+    """At least this wide, with every row on a boundary of 32 bytes, which numba gives and numpy does not."""
+    return np.zeros((rows, (width + 3) // 4 * 4))
+
+
 @kernel(fastmath=_VECTOR_SUMS)
 def similarities(new: Floats, rows: Floats, width: float, learning: bool) -> Floats:
     """exp(-L1 distance / width) + 1 from each new row to the rows before it, then a spare row of zeros.
 
     When `learning`, the new rows are the last of `rows`.
     """
-    k = np.zeros((len(new) + 1, len(rows)))
+    k = aligned_zeros(len(new) + 1, len(rows) + 1)
     for b in range(len(new)):
         before = len(rows) - len(new) + b if learning else len(rows)
         for i in range(before):
@@ -46,9 +52,9 @@ def solve_panel(
     filled = len(panel) - (panel.shape[1] - width)
     u = np.zeros((stop - start + 1, len(panel)))
     for left in range(0, width, _CHUNK):
-        for b in range(start, stop, 2):
-            c, at = b + 1 if b + 1 < stop else len(k) - 1, b - start
-            for j in range(0, filled, 4):
+        for j in range(0, filled, 4):
+            for b in range(start, stop, 2):
+                c, at = b + 1 if b + 1 < stop else len(k) - 1, b - start
                 p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
                 for i in range(np.uint64(left), np.uint64(min(left + _CHUNK, width))):
                     w0, w1, w2, w3 = panel[j, i], panel[j + 1, i], panel[j + 2, i], panel[j + 3, i]

@@ -11,13 +11,22 @@ from confsets.core.options import read_positive
 from confsets.core.progress import progress_bar
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
-from confsets.kernels.ridge import absorb, finish_rows, similarities, solve_panel, tabulate, try_block
+from confsets.kernels.ridge import (
+    absorb,
+    aligned_zeros,
+    finish_rows,
+    similarities,
+    solve_panel,
+    tabulate,
+    try_block,
+)
 from confsets.kernels.stream_ranks import own_and_rival
 from confsets.scores.bags import Offer
 from confsets.scores.batches import Trials
 from confsets.scores.labels import Change
 
 _PANEL = 64  # rows of the triangular factor stored together; a multiple of 4
+_GROUP = 16  # new rows that share a thread's pass over the factor; even
 # With less, round-off among thousands of repeated rows would grow past the width of a tie.
 _LEAST_PENALTY = 0.03
 
@@ -56,7 +65,7 @@ class ridge:
         object.__setattr__(self, "penalty", read_positive(self.penalty, "penalty"))
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> "RidgeLearner":
-        learner = RidgeLearner(self.penalty, classes, np.zeros(X.shape[1], dtype=bool))
+        learner = RidgeLearner(self.penalty, classes, np.not_equal(X, X[:1]).any(axis=0))
         learner.extend(X, y)
         return learner
 
@@ -72,7 +81,7 @@ class RidgeLearner:
     def __init__(self, penalty: float, classes: int, varying: Bools) -> None:
         self._penalty, self._varying = penalty, varying
         self._X, self._y = np.empty((0, len(varying))), np.empty(0, np.int64)
-        self._panels = [np.zeros((_PANEL, _PANEL))]
+        self._panels = [aligned_zeros(_PANEL, _PANEL)]
         self._weights, self._diagonal = np.empty((classes, 0)), np.empty(0)
 
     @property
@@ -159,18 +168,14 @@ class RidgeLearner:
         rows = np.concatenate([self._X, X]) if learning else self._X
         k = similarities(np.array(X), rows, 15 + d / 3, learning)
         *full, last = self._panels
+        solved, squares = aligned_zeros(*k.shape), np.zeros(len(k))
 
-        def work(start: int, stop: int) -> tuple[Floats, Floats]:
-            solved, squares = np.zeros((len(k), t + len(X))), np.zeros(len(k))
-            for panel in full[start:stop]:
-                solve_panel(panel, t, k, 0, len(X), solved, squares)
-            return solved, squares
+        def work(start: int, stop: int) -> None:
+            for panel in full:
+                solve_panel(panel, t, k, start * _GROUP, min(stop * _GROUP, len(X)), solved, squares)
 
         # Rows that are only tried are spread over the threads by the caller.
-        (solved, squares), *others = map_blocks(work, len(full), learning * 0.08 * _PANEL * t * len(k))
-        for more, more_squares in others:
-            solved += more
-            squares += more_squares
+        map_blocks(work, -(-len(X) // _GROUP), learning * 0.06 * _GROUP * t * t)
         finish_rows(last, t, k, solved, squares, 2 + max(self._penalty / d, _LEAST_PENALTY), learning)
 
         labels = np.concatenate([self._y, np.zeros(len(X), np.int64) if y is None else y])
@@ -179,5 +184,5 @@ class RidgeLearner:
         if learning:
             self._X, self._y, self._weights, self._diagonal = rows, labels, weights, diagonal
             if len(labels) % _PANEL == 0:
-                self._panels.append(np.zeros((_PANEL, len(labels) + _PANEL)))
+                self._panels.append(aligned_zeros(_PANEL, len(labels) + _PANEL))
         return solved[:-1], labels, weights, diagonal
