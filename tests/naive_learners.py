@@ -81,7 +81,7 @@ def forest_scores(X, y, classes, seed, trees):
 
 def ridge_scores(X, y, classes, penalty):
     n, d = len(X), max(1, sum(len(set(column)) > 1 for column in X.T))
-    kernel = np.exp(-np.abs(X[:, None] - X).sum(axis=2) / (15 + d / 3)) + 1
+    kernel = np.exp(-np.abs(X[:, None] - X).sum(axis=2) / max(5 * math.sqrt(d), d / 3)) + 1
     table = np.empty((n, classes))
     for i in range(n):
         others = np.arange(n) != i

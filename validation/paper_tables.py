@@ -2,7 +2,8 @@
 
 A cell agrees if it is within 0.03 of the paper's, or 0.07 for a refusal rate. One that does not is shown with
 a `cause`, which is put to the test: `like_for_like` is the gap once that cause is removed, and the cell holds
-only if that gap is within the same tolerance or within the noise of two means of so few shuffles.
+only if that gap is within the same tolerance or, marked "and noise", within three standard errors of a
+difference between two means of ten shuffles. Some cells of Table 5 rest on a dozen rows a shuffle.
 
 level
     A smoothed classical predictor errs at exactly alpha on average, but the paper's Table 2 is often higher,
@@ -28,9 +29,9 @@ import confsets as cs
 from confsets.core.rank import TIE
 from validation import uci
 from validation.claims import report
+from validation.published import CELL, paper_figures
 
 SCORES = {"knn": cs.scores.knn(k=5), "forest": cs.scores.forest(trees=100)}
-CELL = ["score", "data", "alpha"]
 START_UP = 10
 QUANTITIES = pd.DataFrame(
     [
@@ -124,21 +125,22 @@ def compare(draws: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
     )
     agrees = (table["ours"] - table["paper"]).abs() <= table["tolerance"]
     gap = table["adjusted"] - target
+    close = gap.abs() <= table["tolerance"]
     return (
         table[["table", "quantity", *CELL, "ours", "error", "paper"]]
         .rename(columns={"error": "standard_error"})
         .assign(
             agrees=agrees,
-            cause=table["cause"].mask(agrees, ""),
+            cause=table["cause"].where(close, table["cause"] + " and noise").mask(agrees, ""),
             like_for_like=gap.mask(agrees),
-            holds=agrees | (gap.abs() <= np.maximum(table["tolerance"], 3 * math.sqrt(2) * table["error"])),
+            holds=agrees | close | (gap.abs() <= 3 * math.sqrt(2) * table["error"]),
         )
     )
 
 
 def run(quick: bool = False, folder: Path | str = uci.FOLDER) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables, a row for each cell, and the theorem, a row for each score and data set."""
-    paper = uci.read_csv("paper_tables", folder).set_index(CELL)
+    paper = paper_figures()
     draws, counts = [], []
     for name, score in SCORES.items():
         for data in ("parkinsons",) if quick else uci.NAMES:

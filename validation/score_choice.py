@@ -12,6 +12,7 @@ from sklearn import datasets
 import confsets as cs
 from validation import uci
 from validation.claims import report
+from validation.published import paper_figures
 
 TARGET = 0.20
 # Ten shuffles leave a standard error of 0.005, too coarse for the target; ridge is quick enough for more.
@@ -61,7 +62,7 @@ def ridge_claim(claim: str, runs: pd.DataFrame, bound: float) -> dict[str, objec
 
 def run(quick: bool = False, folder: Path | str = uci.FOLDER) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every cell, and the claims. `quick` leaves out the target, which takes many shuffles to resolve."""
-    paper = uci.read_csv("paper_tables", folder).groupby(["data", "alpha"])["conjugate_refusal"].min().mean()
+    paper = paper_figures().groupby(["data", "alpha"])["conjugate_refusal"].min().mean()
     own = streams(
         {name: uci.load(name, folder) for name in uci.NAMES}, {"ridge": 5} if quick else SHUFFLES, "all"
     )

@@ -46,14 +46,13 @@ def row_keys(X: Floats, seed: int) -> np.ndarray:
 
 
 @kernel()
-def bootstrap(keys: np.ndarray, copies: Ints, trees: int) -> np.ndarray:
-    """(2, trees, rows): each row's summed Poisson(1) weights, and how many of its copies are left out.
+def bootstrap(keys: np.ndarray, copies: Ints, drawn: np.ndarray, start: int, stop: int) -> None:
+    """Fill `drawn[:, start:stop]` with each row's summed Poisson(1) weights, and its copies left out.
 
     The draws depend on the number of copies and not on the label. So they ignore how labels are named, and
     rows that differ only in label are still resampled independently, unless they are equally many.
     """
-    drawn = np.empty((2, trees, len(keys)), np.int32)
-    for tree in range(trees):
+    for tree in range(start, stop):
         for i in range(len(keys)):
             key = _hash(_hash(keys[i], copies[i]), tree)
             weight = left_out = 0
@@ -63,7 +62,6 @@ def bootstrap(keys: np.ndarray, copies: Ints, trees: int) -> np.ndarray:
                 for step in range(len(_POISSON_CDF)):
                     weight += uniform >= _POISSON_CDF[step]
             drawn[0, tree, i], drawn[1, tree, i] = weight, left_out
-    return drawn
 
 
 @kernel(inline="always")

@@ -42,9 +42,13 @@ class estimator:
     Examples
     --------
     >>> import confsets as cs
+    >>> from sklearn.datasets import load_iris
     >>> from sklearn.naive_bayes import GaussianNB
-    >>> cs.scores.estimator(GaussianNB(), folds=3)
-    estimator(model=GaussianNB(), folds=3, standardise=True)
+    >>> X, y = load_iris(return_X_y=True)
+    >>> state = cs.learn(X, y, score=cs.scores.estimator(GaussianNB(), folds=3))
+    >>> cs.conjugate_predict_stream([[5.0, 3.3, 1.5, 0.3]], None, state=state).sets()
+          0      1      2
+    0  True  False  False
     """
 
     model: Any

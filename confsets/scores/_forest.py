@@ -5,7 +5,7 @@ import math
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import ClassVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from confsets.scores.bags import Offer, distinct_rows
 from confsets.scores.batches import Trials
 from confsets.scores.labels import Change
 
+_MOST_TREE_ROWS = 10**8  # trees times rows; each takes about 22 bytes
 _BLOCK = 64
 _BLOCK_ENTRIES = 500_000  # blocks shrink so that their tables of votes stay about this size
 _FIT_IN_TRIALS = 10  # growing a tree takes about as long as this many trials
@@ -36,8 +37,9 @@ class forest:
     guarantee is exact. A new row regrows only the subtrees whose split it changes, which gives the very
     forest that a refit would. Identical rows pool their votes, and a tied leaf abstains.
 
-    A step costs time in proportion to `trees`, the classes and the rows so far. Memory is a few kilobytes a
-    row for 100 trees, and the limit is 1,000,000 rows. The features are never rescaled.
+    A step costs time in proportion to `trees`, the classes and the rows so far. With 100 trees, memory is
+    about 2 kB a row and the limit is 1,000,000 rows; more trees lower it in proportion. The features are
+    never rescaled.
 
     Parameters
     ----------
@@ -47,17 +49,24 @@ class forest:
     Examples
     --------
     >>> import confsets as cs
-    >>> cs.scores.forest(trees=50)
-    forest(trees=50)
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> state = cs.learn(X, y, score=cs.scores.forest(trees=50))
+    >>> cs.conjugate_predict_stream([[5.0, 3.3, 1.5, 0.3]], None, state=state).sets()
+          0      1      2
+    0  True  False  False
     """
 
     trees: int = 100
 
     needs_scaling: ClassVar[bool] = False
-    row_limit: ClassVar[int | None] = 1_000_000
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "trees", read_count(self.trees, "trees"))
+
+    @property
+    def row_limit(self) -> int:
+        return _MOST_TREE_ROWS // self.trees
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> "ForestLearner":
         return ForestLearner(self.trees, X, y, classes, seed)
@@ -77,7 +86,7 @@ class ForestLearner:
         first, self._distinct, self._copies = distinct_rows(keys, X, y)
         self._keys, self._labels = keys[first], y[first].astype(np.uint32)
         self._columns = np.ascontiguousarray(X[first].T)
-        self._drawn = bootstrap(self._keys, self._copies, trees)
+        self._drawn = draw_samples(self._keys, self._copies, trees)
         self._trees = [np.empty(0)] * trees
         whole, undrawn = np.array([[-1, 0, 1, 0]]), np.zeros((2, trees, 1), np.int32)
         self._trees, votes = self._regrow(self._columns, self._labels, whole, undrawn, _FIT_IN_TRIALS)
@@ -142,7 +151,7 @@ class ForestLearner:
                     labels[target], copies[target] = label, counts[-1]
 
         plan = np.array(trials, dtype=np.int64)
-        redrawn = bootstrap(keys[plan[:, 0]], np.array(counts), len(self._trees))
+        redrawn = draw_samples(keys[plan[:, 0]], np.array(counts), len(self._trees))
         trees, moved = self._regrow(columns, labels, plan, redrawn, len(plan))
         kept = np.flatnonzero(plan[:, 2])
         distinct = np.concatenate([self._distinct, plan[kept, 0]])
@@ -179,6 +188,13 @@ class ForestLearner:
 
         blocks = map_blocks(work, len(self._trees), effort * 8 * n * (1 + math.sqrt(d)))
         return [tree for block in blocks for tree in block], reduce(np.add, tallies.values())
+
+
+def draw_samples(keys: np.ndarray, copies: Ints, trees: int) -> np.ndarray:
+    """(2, trees, rows): each row's weight in each tree, and how many of its copies are out of bag."""
+    drawn = np.empty((2, trees, len(keys)), np.int32)
+    map_blocks(partial(bootstrap, keys, copies, drawn), trees, 5.0 * copies.sum())
+    return drawn
 
 
 def _dense_ranks(columns: Floats) -> np.ndarray:

@@ -37,8 +37,8 @@ class ridge:
     """How far a label trails its best rival in leave-one-out kernel ridge regression.
 
     The score is 2 minus the label's margin, from a fit to each label's indicator on all the other rows. With
-    d columns that vary, the kernel is ``exp(-L1 distance / (15 + d / 3)) + 1``, which suits standard units.
-    The score depends on the bag of rows alone, so the guarantee is exact for any penalty.
+    d columns that vary, the kernel is ``exp(-L1 distance / max(5 sqrt(d), d / 3)) + 1``, which suits standard
+    units. The score depends on the bag of rows alone, so the guarantee is exact for any penalty.
 
     A step after t rows takes time, and the fit memory, in proportion to t squared. The limit is 10,000 rows,
     which take 400 MB.
@@ -47,13 +47,16 @@ class ridge:
     ----------
     penalty : float, default 5.0
         The ridge penalty is ``penalty / d``, and at least 0.03. Raise it for noisy labels, and lower it for
-        a sharp boundary.
+        a sharp boundary or one that rests on interactions between a few columns.
 
     Examples
     --------
     >>> import confsets as cs
-    >>> cs.scores.ridge(penalty=2)
-    ridge(penalty=2.0)
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cs.classify(X, y, [[5.0, 3.3, 1.5, 0.3]], score=cs.scores.ridge(penalty=2)).sets()
+          0      1      2
+    0  True  False  False
     """
 
     penalty: float = 5.0
@@ -166,7 +169,7 @@ class RidgeLearner:
         """
         t, learning, d = len(self._y), y is not None, max(int(self._varying.sum()), 1)
         rows = np.concatenate([self._X, X]) if learning else self._X
-        k = similarities(np.array(X), rows, 15 + d / 3, learning)
+        k = similarities(np.array(X), rows, max(5 * d**0.5, d / 3), learning)
         *full, last = self._panels
         solved, squares = aligned_zeros(*k.shape), np.zeros(len(k))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.warnings import warn
+from confsets.kernels.standardise import standardised
 
 # With this many rows in every class, and two for each feature, a failure is not for want of rows.
 _AMPLE = 100
@@ -57,7 +58,8 @@ class Classifier:
     def _fit(self, X: Floats, y: Ints, new: Floats, quiet: bool) -> Floats:
         from sklearn.base import clone
 
-        X, new = _standard_units(X, new) if self._standardise else (X, new)
+        if self._standardise:  # trees take only what single precision can hold
+            X, new = standardised(X, X), standardised(new, X).clip(-1e30, 1e30)
         with warnings.catch_warnings(action="ignore" if quiet else None):
             model = clone(self._model).fit(X, y)
             table = np.zeros((len(new), self._classes))
@@ -87,12 +89,3 @@ def _beliefs(model: Any, new: Floats) -> Floats:
             np.column_stack([np.zeros(len(new)), margins]) if margins.ndim == 1 else margins, axis=1
         )
     return model.predict(new)[:, None] == model.classes_
-
-
-def _standard_units(X: Floats, new: Floats) -> tuple[Floats, Floats]:
-    """Both in the standard units of X. A column that is constant there becomes 0."""
-    size = np.where(X.max(axis=0) > X.min(axis=0), np.abs(X).max(axis=0), np.inf)  # so no square overflows
-    X = X / size
-    centre, spread = X.mean(axis=0), X.std(axis=0) + np.isinf(size)
-    with np.errstate(over="ignore"):
-        return (X - centre) / spread, np.clip((new / size - centre) / spread, -1e30, 1e30)

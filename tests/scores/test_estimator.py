@@ -12,7 +12,7 @@ from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
@@ -116,8 +116,9 @@ def test_a_model_that_more_rows_cannot_help_is_refused(model, shift, cause):
 
 def test_a_failure_on_ample_rows_is_an_error():
     X, y = labelled("continuous", 400, 1, 2)
-    with pytest.raises(ValueError, match="QuadraticDiscriminantAnalysis failed on"):
-        estimator(QuadraticDiscriminantAnalysis()).start(np.hstack([X, X]), y, 2, 0)
+    model = make_pipeline(FunctionTransformer(lambda X: np.where(X < 50, X, np.nan)), GaussianNB())
+    with pytest.raises(ValueError, match=r"Pipeline failed on \d+ rows: .*NaN"):
+        estimator(model, standardise=False).start(X + 100, y, 2, 0)
 
 
 def test_a_rare_class_that_stops_the_model_is_reported():

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from confsets.kernels.forest import bootstrap, row_keys
+from confsets.kernels.forest import row_keys
 from confsets.scores import forest
+from confsets.scores._forest import draw_samples
 from tests import naive_learners as naive
 from tests.labelled_samples import KINDS, labelled
 
@@ -66,12 +67,12 @@ def test_constant_columns_do_no_harm():
 
 def test_bootstrap_weights_are_poisson():
     keys = row_keys(np.arange(2000.0)[:, None], 0)
-    weights, left_out = bootstrap(keys, np.ones(2000, np.int64), 100)
+    weights, left_out = draw_samples(keys, np.ones(2000, np.int64), 100)
     np.testing.assert_array_equal(left_out, weights == 0)
     np.testing.assert_allclose(
         np.bincount(weights.ravel())[:4] / weights.size, [1, 1, 1 / 2, 1 / 6] / np.exp(1), atol=0.004
     )
-    weights, left_out = bootstrap(keys, np.full(2000, 20), 100)
+    weights, left_out = draw_samples(keys, np.full(2000, 20), 100)
     np.testing.assert_allclose(
         [weights.mean(), weights.var(), left_out.mean()], [20, 20, 20 / np.e], rtol=0.015
     )

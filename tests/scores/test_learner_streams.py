@@ -147,11 +147,12 @@ def test_a_class_absent_so_far_has_its_column():
         assert p[2].iloc[-1] < 1
 
 
-@compiled_scores
-def test_rows_past_the_limit_are_refused(name):
-    n = SCORES[name].row_limit + 1
-    with pytest.raises(ValueError, match=f"at most {n - 1:,} rows"):
-        cs.learn(np.zeros(n), np.arange(n) % 2, score=name)
+@pytest.mark.parametrize(
+    ("score", "limit"), [("ridge", 10_000), ("forest", 1_000_000), (cs.scores.forest(trees=10**7), 10)]
+)
+def test_rows_past_the_limit_are_refused(score, limit):
+    with pytest.raises(ValueError, match=f"at most {limit:,} rows"):
+        cs.learn(np.zeros(limit + 1), np.arange(limit + 1) % 2, score=score)
 
 
 def p_values(name):
