@@ -15,7 +15,7 @@ _ROWS_A_CLUSTER = 5
 _FOLDS = 4
 _DRAWS = 200
 # Volumes level off while clusters are still merged, so the search outlasts a long plateau.
-_PATIENCE = 6
+_PATIENCE = 8
 
 
 def smallest_count(

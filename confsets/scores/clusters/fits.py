@@ -8,7 +8,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.kernels import clusters
 from confsets.scores.clusters.ellipsoids import Ellipsoids
 
-_STARTS = 3
+_STARTS = 2
 _STEPS = 100
 # A fit stops once a step gains less than this in deviance for each row.
 _GAIN = 2e-3
@@ -22,26 +22,43 @@ class KMeans:
 
     def __init__(self, columns: Floats, floor: Floats, rng: np.random.Generator) -> None:
         self._columns, self._floor, self._rng = columns, floor, rng
-        self._whitener = np.ones((1, len(columns), 1))
+        d = len(columns)
+        _, self._last, self._labels = self._lloyd(columns, np.zeros((1, d)), np.ones((1, d, 1)))
 
     def fit(self, k: int) -> Ellipsoids:
-        """Each fit starts from the scales of the last, so ask for counts in rising order."""
-        return self._partition(k)[0]
+        """Each fit builds on the last, so ask for counts in rising order."""
+        if k > 1:
+            starts = [self._divided(k), *(self._seeded(k) for _ in range(_STARTS))]
+            whitener = self._last.whiteners[:1]
+            trials = [self._lloyd(self._columns, start, whitener.repeat(len(start), 0)) for start in starts]
+            least = min(trial[0] for trial in trials)
+            _, self._last, self._labels = next(trial for trial in trials if trial[0] <= least + 1e-6)
+        return self._last
 
     def refit(self, model: Ellipsoids, columns: Floats) -> Ellipsoids:
         """The fit to other rows that lies nearest to `model`."""
         return self._lloyd(columns, model.centres.copy(), model.whiteners.copy())[1]
 
-    def _partition(self, k: int) -> tuple[Ellipsoids, Ints]:
-        trials = []
-        for _ in range(_STARTS if k > 1 else 1):
-            centres, draws = np.zeros((k, len(self._columns))), self._rng.random((k, 2 + int(math.log(k))))
-            clusters.seed_centres(self._columns, self._whitener, draws, centres)
-            trials.append(self._lloyd(self._columns, centres, self._whitener.repeat(k, axis=0)))
-        least = min(trial[0] for trial in trials)
-        _, model, labels = next(trial for trial in trials if trial[0] <= least + 1e-6)
-        self._whitener = model.whiteners[:1]
-        return model, labels
+    def _divided(self, k: int) -> Floats:
+        """The last centres, with those doubled whose clusters fall most clearly in two along one column.
+
+        Random starts seldom find the few columns that matter among many.
+        """
+        centres, sizes = self._last.centres, np.bincount(self._labels)
+        spreads = np.array(
+            [np.bincount(self._labels, np.abs(x - c[self._labels])) for x, c in zip(self._columns, centres.T, strict=True)]
+        ).T / sizes[:, None]
+        # Rounded, so that round-off cannot choose between equal gains.
+        gains = (sizes[:, None] * (spreads * self._last.whiteners[:, :, 0]) ** 2).round(6)
+        chosen = np.argsort(-gains.max(axis=1), kind="stable")[: k - len(centres)]
+        column, steps = gains[chosen].argmax(axis=1), np.zeros_like(centres)
+        steps[chosen, column] = spreads[chosen, column]
+        return np.vstack([centres - steps, (centres + steps)[chosen]])
+
+    def _seeded(self, k: int) -> Floats:
+        centres, draws = np.zeros((k, len(self._columns))), self._rng.random((k, 2 + int(math.log(k))))
+        clusters.seed_centres(self._columns, self._last.whiteners[:1], draws, centres)
+        return centres
 
     def _lloyd(self, columns: Floats, centres: Floats, whiteners: Floats) -> tuple[float, Ellipsoids, Ints]:
         labels, loss = np.zeros(columns.shape[1], np.int64), math.inf
@@ -50,15 +67,18 @@ class KMeans:
             if before - loss < _GAIN:
                 break
         weights = np.bincount(labels, minlength=len(centres)) / len(labels)
-        return loss, Ellipsoids(weights, centres, whiteners, np.zeros(len(centres))).keep(weights > 0), labels
+        model = Ellipsoids(weights, centres, whiteners, np.zeros(len(centres)))
+        if weights.all():
+            return loss, model, labels
+        return loss, model.keep(weights > 0), (np.cumsum(weights > 0) - 1)[labels]
 
 
 class Mixture(KMeans):
     """EM from the k-means partition, whose variances also steady components that have few rows."""
 
     def fit(self, k: int) -> Ellipsoids:
-        labels = self._partition(k)[1]
-        return self._em(self._columns, (labels == np.unique(labels)[:, None]).astype(float))
+        found = len(super().fit(k).centres)
+        return self._em(self._columns, (self._labels == np.arange(found)[:, None]).astype(float))
 
     def refit(self, model: Ellipsoids, columns: Floats) -> Ellipsoids:
         shares = model.squares(columns)
@@ -68,7 +88,7 @@ class Mixture(KMeans):
     def _em(self, columns: Floats, shares: Floats) -> Ellipsoids:
         k, d, loss = len(shares), len(columns), math.inf
         model = Ellipsoids(np.empty(k), np.empty((k, d)), np.zeros((k, d, d)), np.empty(k))
-        prior = self._whitener[0, :, 0] ** -2
+        prior = self._last.whiteners[0, :, 0] ** -2
         for _ in range(_STEPS):
             clusters.maximise(columns, shares, prior, self._floor, *vars(model).values())
             shares = model.squares(columns)
