@@ -130,13 +130,14 @@ def maximise(
     columns: Floats,
     shares: Floats,
     prior: Floats,
+    imagined: float,
     floor: Floats,
     weights: Floats,
     centres: Floats,
     whiteners: Floats,
     offsets: Floats,
 ) -> None:
-    """Each component from its shares of the rows, and from one imagined row with variances `prior`."""
+    """Each component from its shares of the rows, and from `imagined` rows with covariance `prior`."""
     d, n = columns.shape
     centred, factor = np.empty((d, n)), np.empty((d, d))
     for j in range(len(shares)):
@@ -157,8 +158,8 @@ def maximise(
                 total = 0.0
                 for i in range(n):
                     total += share[i] * centred[a, i] * centred[b, i]
-                total /= size + 1
-                least = prior[a] / (size + 1) + floor[a] + 1e-9 * total
+                total = (total + imagined * prior[a, b]) / (size + imagined)
+                least = floor[a] + 1e-9 * total
                 for c in range(b):
                     total -= factor[a, c] * factor[b, c]
                 factor[a, b] = total / factor[b, b] if b < a else math.sqrt(max(total, 0.0) + least)

@@ -20,7 +20,10 @@ class Standard:
     def of(cls, rows: Floats) -> "Standard":
         """Each column's median, and its standard deviation with the two extremes pulled in if any is left."""
         deviation, _, median = sample_scales(rows)
-        return cls(median, np.where(deviation > 0, deviation, np.ptp(rows, axis=0) / np.sqrt(len(rows))))
+        low, lower, upper, high = np.sort(rows, axis=0)[[0, len(rows) // 4, -1 - len(rows) // 4, -1]]
+        unit = np.where(deviation > 0, deviation, (high - low) / np.sqrt(len(rows)))
+        # Two wild values would otherwise silence their column.
+        return cls(median, np.where((upper > lower) & (unit / 10 > upper - lower), upper - lower, unit))
 
     def varied(self, points: Floats) -> Floats:
         """The columns that are not constant, standardised."""

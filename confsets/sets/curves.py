@@ -47,5 +47,6 @@ def curve_groups(typical: Floats, contains: Callable[[Floats], Bools]) -> Shape:
     anchors = np.unique(typical[:: 1 + (len(typical) - 1) // _ANCHORS], axis=0)
     standard = Standard.of(anchors)
     origin, unit = standard.origin, np.where(standard.unit > 0, standard.unit, 1)
-    graph = Graph(lambda points: contains(origin + unit * points), (anchors - origin) / unit, len(anchors))
-    return Shape(np.nan, np.nan, graph.components, lambda points: graph.label((points - origin) / unit))
+    place = Standard(origin, unit).varied
+    graph = Graph(lambda points: contains(origin + unit * points), place(anchors), len(anchors))
+    return Shape(np.nan, np.nan, graph.components, lambda points: graph.label(place(points)))

@@ -19,12 +19,14 @@ _PATIENCE = 8
 
 
 def smallest_count(
-    fitter: KMeans, columns: Floats, name: str, log_unit: float, rng: np.random.Generator
+    fitter: KMeans, columns: Floats, step: Floats, name: str, log_unit: float, rng: np.random.Generator
 ) -> tuple[Ellipsoids, pd.DataFrame]:
     """The chosen fit and the volumes tried. `log_unit` is the log volume of a standardised unit cube."""
     d, m = columns.shape
     fold = rng.permutation(m) % _FOLDS
-    splits = [(columns.compress(fold != f, 1), columns.compress(fold == f, 1)) for f in range(min(_FOLDS, m))]
+    # Held-out rows are spread over their recording step, or rounded data would get a comb of slivers.
+    blurred = columns + step[:, None] * rng.uniform(-0.5, 0.5, (d, m))
+    splits = [(columns.compress(fold != f, 1), blurred.compress(fold == f, 1)) for f in range(min(_FOLDS, m))]
     ball = rng.normal(size=(d, _DRAWS))
     ball *= ((np.arange(_DRAWS) + 0.5) / _DRAWS) ** (1 / d) / np.linalg.norm(ball, axis=0)
     log_ball = d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1)

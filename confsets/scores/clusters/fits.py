@@ -45,9 +45,15 @@ class KMeans:
         Random starts seldom find the few columns that matter among many.
         """
         centres, sizes = self._last.centres, np.bincount(self._labels)
-        spreads = np.array(
-            [np.bincount(self._labels, np.abs(x - c[self._labels])) for x, c in zip(self._columns, centres.T, strict=True)]
-        ).T / sizes[:, None]
+        spreads = (
+            np.array(
+                [
+                    np.bincount(self._labels, np.abs(x - c[self._labels]))
+                    for x, c in zip(self._columns, centres.T, strict=True)
+                ]
+            ).T
+            / sizes[:, None]
+        )
         # Rounded, so that round-off cannot choose between equal gains.
         gains = (sizes[:, None] * (spreads * self._last.whiteners[:, :, 0]) ** 2).round(6)
         chosen = np.argsort(-gains.max(axis=1), kind="stable")[: k - len(centres)]
@@ -74,7 +80,7 @@ class KMeans:
 
 
 class Mixture(KMeans):
-    """EM from the k-means partition, whose variances also steady components that have few rows."""
+    """EM from the k-means partition, with a component of few rows drawn towards the pooled covariance."""
 
     def fit(self, k: int) -> Ellipsoids:
         found = len(super().fit(k).centres)
@@ -88,9 +94,13 @@ class Mixture(KMeans):
     def _em(self, columns: Floats, shares: Floats) -> Ellipsoids:
         k, d, loss = len(shares), len(columns), math.inf
         model = Ellipsoids(np.empty(k), np.empty((k, d)), np.zeros((k, d, d)), np.empty(k))
-        prior = self._last.whiteners[0, :, 0] ** -2
+        centres = columns @ shares.T / shares.sum(axis=1).clip(1e-100)
+        residuals = columns - centres @ shares
+        # One row's worth of k-means' variances keeps the pooled covariance invertible.
+        scatter = residuals @ residuals.T + np.diag(self._last.whiteners[0, :, 0] ** -2)
+        prior, imagined = scatter / (columns.shape[1] + 1), max(1.0, d / 4)
         for _ in range(_STEPS):
-            clusters.maximise(columns, shares, prior, self._floor, *vars(model).values())
+            clusters.maximise(columns, shares, prior, imagined, self._floor, *vars(model).values())
             shares = model.squares(columns)
             before, loss = loss, clusters.expect(shares, model.offsets)
             if before - loss < _GAIN:

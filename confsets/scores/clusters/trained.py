@@ -97,12 +97,12 @@ def train_clusters(rows: Floats, method: type[KMeans], name: str, count: int | s
     if len(columns) == 0:
         point = Ellipsoids(np.ones(1), np.empty((1, 0)), np.empty((1, 0, 1)), np.zeros(1))
         return Clusters(rows, standard, point, None)
-    # No cluster is thinner than the recording step, or rounded data would get a comb of slivers.
-    floor = np.maximum(sample_scales(columns.T.copy()).step / 2, 1e-9) ** 2
+    step = sample_scales(columns.T.copy()).step
+    floor = np.maximum(step / 2, 1e-9) ** 2  # no cluster is thinner than the recording step
     fitter, tuning = method(columns, floor, rng), None
     if isinstance(count, str):
         log_unit = float(np.log(standard.unit[standard.unit > 0]).sum())
-        model, tuning = smallest_count(fitter, columns, name, log_unit, rng)
+        model, tuning = smallest_count(fitter, columns, step, name, log_unit, rng)
     else:
         count = min(count, len(sample))
         for halvings in range(count.bit_length() - 1, 0, -1):  # coarser fits find the columns' scales
@@ -115,10 +115,12 @@ def _without_strays(rows: Floats) -> Floats:
     """A row far from all others would drag a cluster towards it, or take one for itself and look typical."""
     if len(rows) < SMALLEST_PILOT:
         return rows
-    placed = Standard.of(rows).varied(rows).copy()
-    if placed.size == 0:
+    probes = slice(None, None, 1 + len(rows) // 500)
+    varied = rows[:, sample_scales(rows[probes]).deviation > 0]
+    if varied.size == 0:
         return rows
-    probes = placed[:: 1 + len(rows) // 500].copy()
-    gaps = Neighbours(probes, probes, 4).scores(placed)
-    usual = np.quantile(gaps, 0.85)
-    return rows[gaps <= 4.001 * usual] if usual > 0 else rows
+    placed = Standard.of(varied).varied(varied).copy()
+    near = placed[probes].copy()
+    gaps = Neighbours(near, near, 4).scores(placed)
+    usual = np.sort(gaps)[int(0.8 * len(gaps))]
+    return rows[gaps <= 5.001 * usual] if usual > 0 else rows

@@ -36,7 +36,7 @@ def untuned_bandwidth(distances: Floats) -> float:
 def _typical(distances: Floats) -> float:
     finite = distances[np.isfinite(distances)]
     # Some metrics leave round-off between identical curves.
-    apart = finite[finite > 1e-14 * min(finite.max(initial=0), 1)]
+    apart = finite[finite > 1e-12 * min(finite.max(initial=0), 1)]
     return float(np.median(apart)) if len(apart) else 1.0
 
 

@@ -1,0 +1,22 @@
+"""The exact test of validity for a score of points."""
+
+import numpy as np
+
+from confsets.core.inputs import read_table
+from confsets.sets.ranking import Ranking, pilot_size
+
+
+def held_out_counts(bag, score, method="full"):
+    """For each ranked row as the candidate, with the pilot fixed: the ranked rows at least as strange."""
+    n_pilot = pilot_size(read_table(bag[1:], "data"), score, method, 9)
+    counts = []
+    for row in range(n_pilot, len(bag)):
+        data = read_table(np.delete(bag, row, axis=0), "data")
+        counts.append(np.add(*Ranking(data, score, method, np.arange(n_pilot), 0).counts(bag[[row]]))[0])
+    return np.array(counts)
+
+
+def assert_valid(counts):
+    """At every level at once: at most l rows have a count of l or less."""
+    assert len(counts) >= 5
+    assert (np.sort(counts) >= np.arange(1, len(counts) + 1)).all()

@@ -1,0 +1,135 @@
+"""Anomaly detection with control of the false discovery rate."""
+
+import itertools
+import warnings
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial import KDTree, distance
+from scipy.stats import false_discovery_control
+
+import confsets as cs
+from tests import naive_extensions as naive
+from tests.samples import sample
+from validation.anomalies import exact_rates
+
+pytestmark = pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+
+
+def nearest_row(pilot):
+    return lambda points: KDTree(pilot).query(points)[0]
+
+
+def from_median(points):
+    return np.abs(points - np.median(points, axis=0)).sum(axis=1)
+
+
+SCORES = [
+    "kde",
+    "mean",
+    "knn",
+    "mixture",
+    "kmeans",
+    "pseudo_density",
+    cs.scores.fitted(nearest_row),
+    from_median,
+]
+
+
+@pytest.mark.parametrize("score", [cs.scores.kde(0.8), cs.scores.pseudo_density("euclidean", 0.8)])
+@pytest.mark.parametrize("kind", ["continuous", "tied", "heavy", "duplicates"])
+def test_equals_the_naive_procedure(score, kind):
+    data, new = np.split(sample(kind, 50, 2), [40])
+    new[:3] += [[20, 0], [0, -30], [40, 40]]
+    pvalues, flags = naive.anomalies(
+        data, new, lambda rows: naive.pseudo_density_scores(rows, distance.euclidean, 0.8), Fraction(3, 10)
+    )
+    found = cs.detect_anomalies(data, new, fdr=0.3, score=score)
+    assert found["p_value"].tolist() == [float(p) for p in pvalues]
+    assert found["anomaly"].tolist() == flags
+    np.testing.assert_allclose(found["q_value"], false_discovery_control(found["p_value"]))
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("kind", ["continuous", "duplicates"])
+@pytest.mark.parametrize("planted", [0, 1])
+def test_the_rate_over_every_division_of_a_bag(score, kind, planted):
+    bag, shares = sample(kind, 10, 2), []
+    for pair in itertools.combinations(range(10), 2):
+        new = np.vstack([bag[list(pair)], np.full((planted, 2), 30.0)])
+        flags = cs.detect_anomalies(np.delete(bag, pair, axis=0), new, fdr=0.35, score=score)["anomaly"]
+        shares.append(flags[:2].sum() / max(flags.sum(), 1))
+    assert np.mean(shares) <= 0.35 * 2 / (2 + planted) + 1e-12
+
+
+def test_the_naive_procedure_fails_where_ours_holds():
+    assert exact_rates()["fdr"].tolist() == [15 / 55, 11 / 55]
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("kind", ["continuous", "tied"])
+def test_row_order_does_not_matter(score, kind):
+    data, new = np.split(sample(kind, 400, 2), [350])
+    found = cs.detect_anomalies(data, new, score=score).to_numpy()
+    assert (cs.detect_anomalies(data[::-1], new[::-1], score=score).to_numpy()[::-1] == found).all()
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("method", ["full", "split"])
+def test_scattered_anomalies_are_found(score, method):
+    data, new = np.split(sample("continuous", 420, 2), [400])
+    new[:4] = [[20, 0], [0, -20], [-15, 15], [30, 30]]
+    flags = cs.detect_anomalies(data, new, score=score, method=method)["anomaly"]
+    assert flags[:4].all()
+    assert flags[4:].sum() <= 3
+
+
+def test_split_finds_a_stuck_sensor():
+    data, new = np.split(sample("continuous", 560, 2), [500])
+    new[:30] = [12, -12]
+    assert cs.detect_anomalies(data, new, method="split")["anomaly"][:30].all()
+
+
+def test_a_q_value_equal_to_the_rate_is_flagged():
+    found = cs.detect_anomalies(range(29), [50, 1, 1], fdr=1 - 0.9, score="precomputed")
+    assert found.iloc[0].tolist() == [1 / 30, 0.1, True]
+
+
+def test_it_warns_exactly_when_a_lone_anomaly_cannot_be_flagged():
+    new = [500, 20, 21, 22, 23]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert cs.detect_anomalies(range(49), new)["anomaly"].tolist() == [True] + [False] * 4
+    with pytest.warns(cs.SmallSampleWarning, match="needs 49 ranked rows.* 48.* at least 2"):
+        assert not cs.detect_anomalies(range(48), new)["anomaly"].any()
+    with pytest.warns(cs.SmallSampleWarning, match="nothing can be flagged"):
+        cs.detect_anomalies([1.0], new)
+
+
+def test_labels_are_kept_and_inputs_unchanged():
+    data = pd.DataFrame(sample("continuous", 100, 2), columns=["a", "b"])
+    new = pd.DataFrame({"note": ["x", "y"], "b": [0.0, 0.0], "a": [40.0, 0.0]}, index=[7, 7])
+    before = data.copy()
+    found = cs.detect_anomalies(data, new)
+    assert found.index.tolist() == [7, 7]
+    assert found["anomaly"].tolist() == [True, False]
+    pd.testing.assert_frame_equal(data, before)
+    assert cs.detect_anomalies(data, new[:0]).dtypes.tolist() == found.dtypes.tolist() == [float, float, bool]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fdr": 10}, "fdr=0.1"),
+        ({"fdr": [0.1]}, "fdr"),
+        ({"method": "plugin"}, "method"),
+        ({"score": "forest"}, "labelled"),
+        ({"score": "precomputed"}, "one column"),
+        ({"score": lambda points: np.arange(len(points))}, "shuffled"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        cs.detect_anomalies(sample("continuous", 30, 2), [[0, 0]], **options)
