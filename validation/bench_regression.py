@@ -81,6 +81,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Whole jobs beside the peers, and questions to a fitted band."""
     sizes, kinds = ((1000,), slice(1)) if quick else ((1000, 100_000), slice(None))
     shapes = ("two branches", "heavy-tailed", "counts", "three covariates")[kinds]
+    bands(shapes[0], 1000), lasso("dense", 100, 5)  # so that no timing includes compiling
     rows = [row for n in sizes for kind in shapes for row in bands(kind, n)]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         rows += [

@@ -21,8 +21,6 @@ from confsets.scores.scales import sample_scales
 # The rows that a cell has at the least by default, and the pilot rows that it needs at the least and most.
 _CELL_ROWS, _FEWEST_IN_CELL, _MOST_IN_CELL = 100, 10, 300
 _ENOUGH_FOR_TREND = 2500
-# With fewer pilot rows, the ranked rows choose a better bandwidth together with each candidate.
-_FEWEST_TUNING = 16
 
 
 @saved("band_plan")
@@ -55,16 +53,16 @@ class BandPlan:
         residuals, floor = self.residuals_of(x, y), _finest_bandwidth(y[:m])
         if self.method == "marginal":
             joint, bandwidth = np.column_stack([x, residuals]), None
-            if m >= _FEWEST_TUNING:
+            if m:
                 bandwidth = scores.kde("volume").density(joint, joint[:m], self.seed).bandwidth
                 bandwidth[-1] = max(bandwidth[-1], floor)
             return Marginal(Cells(), [DensitySet(joint, m, bandwidth)])
-        if m < _FEWEST_TUNING:
+        if m == 0:
             return Local(Cells(), [DensitySet(residuals[:, None], m, None)])
         cells = cut_cells(x[:m], residuals[:m], self.most_cells, self.fewest_in_cell)
         parts = [(residuals[rows], int(rows.searchsorted(m))) for rows in cells.members(x)]
-        tuned = cell_bandwidths([own[:first] for own, first in parts], [len(own) for own, _ in parts])
-        pairs = zip(parts, np.maximum(tuned, floor)[:, None], strict=True)
+        tuned = cell_bandwidths([own[:first] for own, first in parts], [len(own) for own, _ in parts], floor)
+        pairs = zip(parts, tuned[:, None], strict=True)
         return Local(cells, [DensitySet(own[:, None], first, bandwidth) for (own, first), bandwidth in pairs])
 
 
@@ -73,8 +71,8 @@ def plan_band(
 ) -> BandPlan:
     n, d = x.values.shape
     if cells is None:
-        cells = max(min(round(0.6 * n ** (1 / 3) * math.sqrt(d)), n // _CELL_ROWS), 1)
-    wanted = min(n / 4 + min(n / 6, 10 * d), max(_ENOUGH_FOR_TREND, _MOST_IN_CELL * cells))
+        cells = max(min(round(0.6 * n ** (1 / 3)), n // _CELL_ROWS), 1)
+    wanted = min(n / 4 + min(n / 3, 12 + 6 * d), max(_ENOUGH_FOR_TREND, _MOST_IN_CELL * cells))
     if method == "marginal" and n > 1000:
         wanted = scores.kde("volume").pilot_size(n, d + 1, n)
     pilot = draw_pilot(n, whole_ranks(n, wanted), levels, seed)
@@ -85,7 +83,7 @@ def plan_band(
 
 def _finest_bandwidth(y: Floats) -> float:
     """The response's recording step, which its residuals no longer show, and well above their round-off."""
-    if len(y) < 2:
+    if len(y) == 0:
         return 0.0
     step = sample_scales(y[:, None].copy()).step[0]
     # In continuous data the gaps between values are no step, and may be far larger than the residuals.

@@ -20,8 +20,8 @@ _FURTHEST = 100
 _BEYOND = 2.0 ** np.arange(-1, 8)
 
 
-def cell_bandwidths(pilots: list[Floats], sizes: list[int]) -> Floats:
-    """From each cell's pilot residuals, in random order, for a density of its `sizes` rows."""
+def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: float) -> Floats:
+    """From each cell's shuffled pilot residuals, for a density of its `sizes` rows. None is below `floor`."""
     pilots = [np.sort(pilot[: max(_MOST_ROWS // len(pilots), _CELL_ROWS)]) for pilot in pilots]
     spreads = np.array([_spread(pilot) for pilot in pilots])
     rulers = _Rulers(
@@ -42,8 +42,10 @@ def cell_bandwidths(pilots: list[Floats], sizes: list[int]) -> Floats:
             "multiple", lengths, lambda tried: lengths[tried][cell] + say * lengths[tried].mean()
         )[0]
 
-    smallest("multiple", _MULTIPLES.tolist(), mean_log_length, patience=4)
-    return np.array([best_for(cell) * scott(size, 1) for cell, size in enumerate(sizes)]) * spreads
+    references = spreads * [scott(size, 1) for size in sizes]
+    useful = np.count_nonzero(_MULTIPLES * references.max() > floor) + 1
+    smallest("multiple", _MULTIPLES[:useful].tolist(), mean_log_length, patience=4)
+    return np.maximum([best_for(cell) for cell in range(len(pilots))] * references, floor)
 
 
 def _spread(values: Floats) -> float:

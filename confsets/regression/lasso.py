@@ -23,6 +23,8 @@ _LEVELS = np.linspace(0.02, 0.4, 39)
 _MOST_SCORED = 10_000
 # The descent stops when no step moves the fit by more than this share of the residuals' sum of squares.
 _TOLERANCE = 1e-6
+# A variance, in standard units, that may be round-off alone.
+_NEGLIGIBLE = 1e-11
 
 
 class Lasso(NamedTuple):
@@ -53,22 +55,30 @@ class Lasso(NamedTuple):
             return np.append(self.centre[-1] - slopes @ self.centre[:-1], slopes)
 
 
+class Design(NamedTuple):
+    """Centred features and then the response are `(columns - shifts) * kept`, so folds can share columns."""
+
+    columns: Floats
+    shifts: Floats
+    kept: Floats
+    squares: Floats
+
+
 class Path:
     """The lasso of some rows at ever smaller penalties, each started from the last."""
 
-    def __init__(self, table: Floats, mean: Floats, rows: int) -> None:
-        """`table` has a row for each centred feature and then the response, or the same inner products."""
-        self._columns, self._residuals, self._rows = table[:-1], table[-1].copy(), rows
-        self._squares = np.einsum("ij,ij->i", self._columns, self._columns)
-        self._mean, self.weights, self.size = mean, np.zeros(len(table) - 1), table.size
+    def __init__(self, design: Design, mean: Floats, rows: int) -> None:
+        self._design, self._mean, self._rows = design, mean, rows
+        self._residuals = (design.columns[-1] - design.shifts[-1]) * design.kept
+        self.weights, self.size = np.zeros(len(mean) - 1), design.columns.size
 
     def largest_penalty(self) -> float:
-        return float(np.abs(self._columns @ self._residuals).max(initial=0) / self._rows)
+        return float(np.abs(self._design.columns[:-1] @ self._residuals).max(initial=0) / self._rows)
 
     def solve(self, penalty: float) -> None:
         tolerance = _TOLERANCE * max(self._residuals @ self._residuals, 1e-12 * self._rows)
-        problem = (self._columns, self._squares, penalty * self._rows * (1 + 1e-12), tolerance)
-        while not descend(*problem, self.weights, self._residuals):
+        threshold = penalty * self._rows * (1 + 1e-12)
+        while not descend(*self._design, threshold, tolerance, self.weights, self._residuals):
             pass
 
     def errors(self, rows: Floats) -> Floats:
@@ -116,15 +126,19 @@ def _paths(rows: Floats, folds: list[Floats]) -> list[Path]:
     m, width = rows.shape
     left_out = [rows[:0], *folds]
     sums = [np.ones(len(part)) @ part for part in left_out]
-    grams = [part.T @ part for part in left_out] if m > 2 * width else []
-    total, gram, paths = sum(sums), sum(grams), []
+    tall = m > 2 * width
+    products = [part.T @ part if tall else np.einsum("ij,ij->j", part, part) for part in left_out]
+    columns = rows if tall else np.ascontiguousarray(rows.T)
+    total, product, paths = sum(sums), sum(products), []
     for at, (start, stop) in enumerate(pairwise(np.cumsum([0, *map(len, left_out)]).tolist())):
         count = m - (stop - start)
         mean = (total - sums[at]) / count
-        if grams:  # a Cholesky factor has the same inner products in far fewer rows
-            centred = gram - grams[at] - count * np.outer(mean, mean)
-            table = np.linalg.cholesky(centred + 1e-11 * m * np.eye(width))
+        if tall:  # a Cholesky factor has the same inner products in far fewer rows
+            gram = product - products[at] - count * np.outer(mean, mean) + _NEGLIGIBLE * m * np.eye(width)
+            design = Design(np.linalg.cholesky(gram), np.zeros(width), np.ones(width), gram.diagonal().copy())
         else:
-            table = np.ascontiguousarray((np.delete(rows, slice(start, stop), axis=0) - mean).T)
-        paths.append(Path(table, mean, count))
+            kept, squares = np.ones(m), product - products[at] - count * mean**2
+            kept[start:stop] = 0
+            design = Design(columns, mean, kept, squares * (squares > _NEGLIGIBLE * m))
+        paths.append(Path(design, mean, count))
     return paths

@@ -34,7 +34,7 @@ class DensitySet:
 
     rows: Floats
     n_pilot: int
-    # For each column. If None, the ranked rows choose it together with each candidate, without the pilot.
+    # For each column. With no pilot it is None, and the rows choose it together with each candidate.
     tuned: Floats | None
 
     @property
@@ -44,7 +44,7 @@ class DensitySet:
     @cached_property
     def _fit(self) -> FullRanks | LikelihoodRanks:
         if self.tuned is None:
-            return LikelihoodRanks(self.rows[self.n_pilot :], "gaussian")
+            return LikelihoodRanks(self.rows, "gaussian")
         return FullRanks(Density(GaussianSums(self.rows, self.tuned), self.tuned), self.n_pilot)
 
     @property

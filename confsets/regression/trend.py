@@ -1,14 +1,13 @@
 """The trend that a band takes out first: a plane plus smooth curves and interactions, fitted robustly."""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.threads import map_blocks
+from confsets.kernels import chebyshev
 
 # The highest degree of one covariate's curve, by the number of covariates, and of an interaction.
 _CURVE_DEGREE = {1: 40, 2: 24, 3: 20}
@@ -33,47 +32,51 @@ class _Basis:
     Beyond the pilot's range the polynomials stay level, and only the plane goes on.
     """
 
+    # A row for each covariate. `low` and `width` are the pilot's range, tails pulled in.
     centre: Floats
     spread: Floats
-    # (2, d) corners of the pilot, tails pulled in.
-    box: Floats
-    # A row for each product, with its degree in each covariate.
+    low: Floats
+    width: Floats
+    # A row for each product, with its degree in each of three covariates.
     degrees: Ints
 
-    def standard(self, x: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return ((x - self.centre) / self.spread).clip(-_FURTHEST, _FURTHEST)
+    def sums(self, x: Floats, weights: Floats, targets: Ints) -> Floats:
+        """Each term times its weight, added to its target row; a column for each x."""
+        standard, d = _standard(x, self.centre, self.spread), x.shape[1]
+        unit = (2 * (_pulled_in(standard) - self.low) / self.width - 1).clip(-1, 1)
+        out = np.zeros((targets[-1] + 1, len(x)))
+        for column, weight, target in zip(standard, weights, targets, strict=False):
+            out[target] += weight * column
+        chebyshev.add_products(unit, self.degrees, weights[d:], targets[d:], out)
+        return out
 
-    def terms(self, x: Floats) -> Iterator[Floats]:
-        standard = self.standard(x)
-        yield from standard.T
-        low, high = self.box
-        unit = (2 * (np.arcsinh(standard / 2) - low) / np.where(high > low, high - low, 1) - 1).clip(-1, 1)
-        powers = [chebvander(u, top).T for u, top in zip(unit.T, self.degrees.max(axis=0), strict=True)]
-        for degrees in self.degrees.tolist():
-            factors = [power[k] for power, k in zip(powers, degrees, strict=True) if k] or [powers[0][0]]
-            yield factors[0] if len(factors) == 1 else np.multiply.reduce(factors)
+
+def _standard(x: Floats, centre: Floats, spread: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return ((np.ascontiguousarray(x.T) - centre) / spread).clip(-_FURTHEST, _FURTHEST)
+
+
+def _pulled_in(standard: Floats) -> Floats:
+    return np.arcsinh(standard / 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Trend:
     level: float = 0.0
+    unit: float = 0.0
     basis: _Basis | None = None
     weights: Floats | None = None
 
     def __call__(self, x: Floats) -> Floats:
-        """Summed term by term, since a matrix product may round equal rows differently."""
-        basis, weights, fit = self.basis, self.weights, np.zeros(len(x))
-        if basis is not None and weights is not None:
-
-            def add_up(start: int, stop: int) -> None:
-                for at in range(start, stop, 8192):
-                    block = slice(at, min(at + 8192, stop))
-                    for weight, term in zip(weights, basis.terms(x[block]), strict=True):
-                        fit[block] += weight * term
-
-            map_blocks(add_up, len(x), 0.1 * len(weights))
-        return self.level + fit
+        basis, weights = self.basis, self.weights
+        if basis is None or weights is None:
+            return np.full(len(x), self.level)
+        together = np.zeros(len(weights), np.int64)
+        parts = map_blocks(
+            lambda a, b: basis.sums(x[a:b], weights, together)[0], len(x), 10 + len(weights) / 3
+        )
+        with np.errstate(over="ignore"):
+            return (self.level + self.unit * np.concatenate(parts)).clip(-1e308, 1e308)
 
 
 def fit_trend(x: Floats, y: Floats) -> Trend:
@@ -85,27 +88,29 @@ def fit_trend(x: Floats, y: Floats) -> Trend:
     basis = _basis_for(x)
     d, degrees = x.shape[1], basis.degrees
     # Each set of covariates has its own smoothness; the plane and the constant are group 0.
-    groups = np.append(np.zeros(d, np.int64), (degrees > 0) @ 2 ** np.arange(d))
+    groups = np.append(np.zeros(d, np.int64), (degrees > 0) @ [1, 2, 4])
     prior = np.append(np.ones(d), np.maximum(np.linalg.norm(degrees, axis=1), 1) ** -2.0)
-    design = np.array(list(basis.terms(x))).T * prior
+    design = basis.sums(x, prior, np.arange(len(prior))).T
     with np.errstate(over="ignore"):
         response = ((y - level) / unit).clip(-_FURTHEST, _FURTHEST)
-    return Trend(level, basis, _robust_ridge(design, response, groups) * prior * unit)
+    return Trend(level, unit, basis, _robust_ridge(design, response, groups) * prior)
 
 
 def _basis_for(x: Floats) -> _Basis:
     m, d = x.shape
-    spread = spread_of(x)
-    basis = _Basis(np.sort(x, axis=0)[m // 2], np.where(spread > 0, spread, np.inf), x, np.empty(0, np.int64))
-    pulled = np.arcsinh(basis.standard(x) / 2)
-    tops = [min(len(np.unique(column)) - 1, _CURVE_DEGREE[d], m // 4) for column in x.T]
-    joint = min(_JOINT_DEGREE[d], m // 10)
-    degrees = {(0,) * at + (k,) + (0,) * (d - 1 - at) for at, top in enumerate(tops) for k in range(top + 1)}
-    degrees |= {
-        k for k in itertools.product(*(range(min(top, joint) + 1) for top in tops)) if sum(k) <= joint
-    }
-    box = np.stack([pulled.min(axis=0), pulled.max(axis=0)])
-    return replace(basis, box=box, degrees=np.array(sorted(degrees), np.int64))
+    ordered, spread = np.sort(x, axis=0), spread_of(x)[:, None]
+    centre, spread = ordered[m // 2, :, None], np.where(spread > 0, spread, np.inf)
+    low, high = np.hsplit(_pulled_in(_standard(ordered[[0, -1]], centre, spread)), 2)
+    tops = np.zeros(3, np.int64)
+    tops[:d] = (
+        (ordered[1:] > ordered[:-1]).sum(axis=0).clip(max=min(_CURVE_DEGREE[d], max(m - 4 * d - 3, 0) // 4))
+    )
+    degrees = np.indices((tops + 1).tolist()).reshape(3, -1).T
+    joint = min(_JOINT_DEGREE[d], math.floor(m ** (1 / 3)) - (d == 3))
+    kept = (degrees.sum(axis=1) <= joint) | ((degrees > 0).sum(axis=1) <= 1)
+    return _Basis(
+        centre, spread, low, np.where(high > low, high - low, 1), np.ascontiguousarray(degrees[kept])
+    )
 
 
 def _robust_ridge(design: Floats, response: Floats, groups: Ints) -> Floats:

@@ -126,7 +126,7 @@ def test_degenerate_columns_do_no_harm():
 @pytest.fixture(scope="module")
 def frame():
     rng = np.random.default_rng(0)
-    town = pd.Categorical(rng.choice(["Åre", "Köln", "Nice"], 300))
+    town = pd.Categorical.from_codes(rng.integers(3, size=300), ["Åre", "Köln", "Nice"])
     table = pd.DataFrame({"size": rng.normal(size=300), "town": town, "new": rng.random(300) < 0.5})
     price = 2 * table["size"] + 10 * (town == "Nice") + 5 * table["new"] + 0.1 * rng.normal(size=300)
     return table.assign(price=price).set_axis(pd.MultiIndex.from_product([range(150), ["a", "b"]]))
