@@ -5,22 +5,16 @@ from typing import Any
 import numpy as np
 
 from confsets.core.arrays import Floats
+from confsets.core.models import seeded_clone
 
 
 def read_regressor(model: Any, seed: int) -> Any:
     """A private, seeded copy."""
-    from sklearn.base import BaseEstimator, clone, is_regressor
+    from sklearn.base import BaseEstimator, is_regressor
 
     if not (isinstance(model, BaseEstimator) and is_regressor(model)):
         raise ValueError(f"model must be 'lasso' or a scikit-learn regressor, such as Ridge(), not {model!r}")
-    model = clone(model)
-    for name, value in model.get_params().items():
-        option = name.rpartition("__")[2]
-        if option == "random_state" and value is None:
-            model.set_params(**{name: seed % 2**32})
-        elif option == "cv" and getattr(value, "random_state", 0) is None:
-            value.random_state = seed % 2**32
-    return model
+    return seeded_clone(model, seed)
 
 
 def picks_columns(model: Any) -> bool:

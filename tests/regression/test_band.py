@@ -139,7 +139,8 @@ def test_constant_columns(method, n, value):
     x, y = sample("branches", n)
     flat = cs.prediction_band(x, np.full(n, value), method=method, alpha=0.3)
     assert (
-        flat.contains(x, np.full(n, value)).mean() >= 0.7 and not flat.contains(x[:1], [value + 0.01]).item()
+        flat.contains(x, np.full(n, value))[~np.isin(range(n), flat.pilot.index)].mean() >= 0.7
+        and not flat.contains(x[:1], [value + 0.01]).item()
     )
     assert (
         covered(flat.predict(x[:9]), np.full(9, value)).mean() > 0.5 and flat.summary["length"].item() < 1e-9

@@ -163,7 +163,8 @@ def test_terms_printing_pickling_and_editing(frame):
     assert "covers at least 10%" in repr(result) and "of 5 columns" in repr(result)
     copy = pickle.loads(pickle.dumps(result))
     for name in ("intervals", "summary", "tuning", "coefficients"):
-        getattr(result, name).iloc[:, 1] = 0.0
+        edited = getattr(result, name)
+        edited.iloc[:, 1] = 0.0
         pd.testing.assert_frame_equal(getattr(result, name), getattr(copy, name))
 
 
