@@ -65,7 +65,7 @@ def _solved(landscape: Landscape, alpha: float) -> Cut:
     for reach in 10.0 ** np.arange(-8, 5, 3):
         if surplus(guess - reach) >= 0 >= surplus(guess + reach):
             root = brentq(surplus, guess - reach, guess + reach, xtol=min(1e-7 * reach, 1e-11), maxiter=500)
-            if abs(surplus(root)) < 1e-3 * min(alpha, 1 - alpha) + 1e-10:
+            if abs(surplus(root)) < 1e-5:
                 return Cut(root)
             break
     raise ValueError(f"distribution: no level set of its pdf has mass {1 - alpha:g} by its cdf")

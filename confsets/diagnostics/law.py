@@ -37,6 +37,8 @@ class Law:
                 "give it one value for each parameter"
             )
         self.d = trial.size // 7
+        # The cdf of scipy's multivariate laws, which have a `dim`, is itself a random estimate.
+        self._has_cdf = self.d == 1 and self._has("cdf") and not hasattr(distribution, "dim")
 
     def _has(self, *methods: str) -> bool:
         return any(callable(getattr(self._source, method, None)) for method in methods)
@@ -85,14 +87,14 @@ class Law:
     @cached_property
     def sample(self) -> Floats:
         """Fixed draws that show where the mass is. Few will do where a cdf can find the rest."""
-        return self.draw(400 if self.d == 1 and self._has("cdf") else 100_000, np.random.default_rng(0))
+        return self.draw(400 if self._has_cdf else 100_000, np.random.default_rng(0))
 
     def mass(self, intervals: Floats) -> float:
         """The probability of disjoint intervals on the line."""
         return float(np.diff(self.cdf(intervals.ravel()).reshape(-1, 2)).sum()) if len(intervals) else 0.0
 
     def cdf(self, x: Floats) -> Floats:
-        if self._has("cdf"):
+        if self._has_cdf:
             # Far out in a tail, scipy's numerical routines warn of overflow and yet give 0 or 1.
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
                 return np.reshape(self._source.cdf(x), x.shape)

@@ -115,8 +115,8 @@ def coverage_study(
     volumes : bool
         False measures coverage alone, which is much quicker above two dimensions.
     test_size : int, optional
-        How many fresh points estimate each set's coverage. By default 20,000 against polygons and 2,000
-        against the exact rule. Intervals need none, since their probability is computed.
+        How many fresh points estimate each set's coverage. By default 2,000; or 20,000 against polygons,
+        with one in twenty also put to the exact rule. Intervals need none: their probability is computed.
     n_jobs : int, optional
         How many joblib workers; -1 is all cores. By default one, or what `joblib.parallel_config` says.
         The numbers do not depend on it.

@@ -23,6 +23,7 @@ from confsets.sets.region import Region, volume_of
 
 # Test points by default: an outline answers far more cheaply than the exact rule.
 _OUTLINE_POINTS, _RULE_POINTS = 20_000, 2000
+_CHECKED = 0.05
 
 # The method's position, n, repeat, alpha, coverage, volume, symmetric difference, the oracle's volume.
 Row = tuple[float, ...]
@@ -96,7 +97,7 @@ class Trials:
             best = [volume_of(oracle._shape(level)) for level in region.levels]
             if all(volume == math.inf for volume in volumes):
                 differences = volumes
-            elif all(shapes):
+            elif not np.isnan(volumes).any():
                 differences = symmetric_difference(region, oracle, draws=_RULE_POINTS, rng=rng)[
                     "volume"
                 ].tolist()
@@ -110,13 +111,16 @@ class Trials:
             if shape.intervals is not None:
                 return min(self.law.mass(shape.intervals), 1.0)
             if shape.polygons:
-                return _share_inside(shape, self.law.draw(self.test_size or _OUTLINE_POINTS, rng))
+                return _share_inside(region, level, self.law.draw(self.test_size or _OUTLINE_POINTS, rng))
         points = self.law.draw(self.test_size or _RULE_POINTS, rng)
         distinct, counts = np.unique(points, axis=0, return_counts=True)
         return float(np.average(region._members(distinct, level), weights=counts))
 
 
-def _share_inside(shape: Shape, points: Floats) -> float:
-    outline = shapely.MultiPolygon(shape.polygons)
+def _share_inside(region: Region, level: Fraction, points: Floats) -> float:
+    """By the outline, corrected by the exact rule on a few of the points, so that its errors add no bias."""
+    outline = shapely.MultiPolygon(region._shape(level).polygons)
     shapely.prepare(outline)
-    return float(shapely.contains_xy(outline, points).mean())
+    inside, few = shapely.contains_xy(outline, points), math.ceil(len(points) * _CHECKED)
+    correction = region._members(points[:few], level).mean() - inside[:few].mean()
+    return float(np.clip(inside.mean() + correction, 0, 1))

@@ -112,8 +112,8 @@ def plot_plane(picture: Picture, ax: Any) -> Any:
     oracle, first = picture.rows is None, not _drawn(ax, _SET, _ORACLE)
     filled, colour = first or not (oracle or _drawn(ax, _SET)), _colour(ax, picture)
     for at, (layer, strength) in enumerate(zip(picture.layers, _strengths(picture), strict=True)):
-        # Shells run anticlockwise and holes clockwise, so the holes stay unpainted.
-        rings = shapely.get_rings(shapely.orient_polygons(np.array(layer.pieces, dtype=object)))
+        # Holes run the opposite way round to shells, and so stay unpainted.
+        rings = shapely.get_rings(layer.pieces)
         path = Path.make_compound_path(*(Path(np.array(ring.coords), closed=True) for ring in rings))
         dashes = _DASHES[(at - (not oracle)) % len(_DASHES)] if oracle or (at and not filled) else "-"
         edge = {"edgecolor": colour, "linestyle": dashes, "linewidth": 1.4 if oracle or not filled else 0.9}

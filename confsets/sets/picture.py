@@ -41,6 +41,8 @@ def plot_region(region: "Region", ax: Any, new: Any) -> Any:
     edges = [_edges(shape) for shape in shapes]
     points = asked if truth else np.vstack([space.values, asked])
     box = window(space.values, points, np.vstack(edges), 0.12 if d == 1 else 0.05)
+    if (box[1] - box[0] < 1e-280).any():
+        raise ValueError("the values are too small for matplotlib to draw; rescale the columns")
     box = window_on(ax, box[:, order])[:, order]
     noun, layers = "oracle" if truth else "set", []
     for at, (level, shape) in enumerate(zip(levels, shapes, strict=True)):

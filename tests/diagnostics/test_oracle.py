@@ -33,6 +33,7 @@ def test_gaussian_volumes(d):
         (ds.gaussian(1), [[-Z, Z]]),
         (stats.cauchy(), [stats.cauchy.interval(0.9)]),
         (ds.heavy_tailed(1), [stats.t(3).interval(0.9)]),
+        (stats.multivariate_t([0], df=3), [stats.t(3).interval(0.9)]),
         (stats.expon(), [[0, math.log(10)]]),
         (stats.pareto(0.5), [[1, 100]]),
         (stats.gamma(0.1), [[0, stats.gamma(0.1).ppf(0.9)]]),

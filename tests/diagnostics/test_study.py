@@ -126,6 +126,23 @@ def test_unbounded_sets_are_counted():
     assert row[["coverage", "volume", "symmetric_difference", "unbounded"]].tolist() == [1, np.inf, np.inf, 1]
 
 
+def test_an_outlines_errors_do_not_bias_the_coverage():
+    def method(data):
+        s = FIXED(data)
+        s.__dict__["_shape"] = lambda level: FIXED(data / 2)._shape(level)
+        return s
+
+    coverage = cs.coverage_study({"true": FIXED, "wrong": method}, ds.l_shape, n=50, repeats=1).draws.coverage
+    assert coverage[1] == pytest.approx(coverage[0], abs=0.05)
+
+
+def test_a_set_without_volume_still_has_coverage():
+    methods = {"curves": partial(cs.prediction_set, score="pseudo_density")}
+    row = cs.coverage_study(methods, ds.gaussian(4), n=99, repeats=1).summary.iloc[0]
+    assert 0.75 < row.coverage < 1
+    assert np.isnan(row.symmetric_difference)
+
+
 def test_progress(capsys):
     cs.coverage_study({"full": FIXED}, stats.norm, n=20, repeats=3, progress=True)
     assert "3/3" in capsys.readouterr().err

@@ -143,6 +143,8 @@ def test_refused():
     with pytest.raises(ValueError, match="nothing was tuned"):
         s.plot_tuning()
     assert not pyplot.get_fignums()
+    with pytest.raises(ValueError, match="rescale"):
+        cs.kde_prediction_set(np.array(A) * 1e-300).plot()
 
 
 @pytest.mark.parametrize(("rule", "column"), [("likelihood", "log_likelihood"), ("volume", "volume")])
