@@ -66,6 +66,7 @@ def test_it_runs_with_nowhere_to_cache(tmp_path):
         (package.parent / "__pycache__").touch()
     (tmp_path / "home").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
-    code = "import confsets as cs; print(cs.conformal_pvalues([1, 2, 3], [9], score='mean').p_value[0], cs.__file__)"
+    code = "import confsets as cs; "
+    code += "print(cs.conformal_pvalues([1, 2, 3], [9], score='mean').p_value[0], cs.__file__)"
     assert run(code, tmp_path, **nowhere).split() == ["0.25", str(tmp_path / "confsets" / "__init__.py")]
     assert not list(tmp_path.rglob("*.nbi"))

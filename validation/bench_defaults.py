@@ -43,7 +43,8 @@ def start_up() -> Iterator[dict[str, Any]]:
         command = [sys.executable, "-c", code]
         return seconds(lambda: subprocess.run(command, check=True, env=os.environ | environment), 3)
 
-    first_set = "import confsets as cs, numpy as np; repr(cs.kde_prediction_set(np.random.default_rng(0).normal(size=(100, 2))))"
+    first_set = "import confsets as cs, numpy as np; "
+    first_set += "repr(cs.kde_prediction_set(np.random.default_rng(0).normal(size=(100, 2))))"
     theirs = process("import statsmodels.api")
     yield versus(
         "new process, set of 100 rows", "normal", "import statsmodels.api", process(first_set), theirs, 1

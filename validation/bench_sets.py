@@ -44,7 +44,7 @@ def exact_density(shape: str, d: int, target: float) -> dict[str, Any]:
 
 
 def binned_level_set(data: np.ndarray) -> float:
-    """Hyndman's region from KDEpy: the density on a grid, its 10% quantile over the rows, and that contour."""
+    """Hyndman's region from KDEpy: the density on a grid, its 10% quantile over the rows, a contour."""
     grid, density = FFTKDE(bw=MILLION_BANDWIDTH).fit(data).evaluate(256)
     x, y, density = grid[::256, 0], grid[:256, 1], density.reshape(256, 256)
     level = np.quantile(map_coordinates(density, ((data - grid[0]) / (grid[257] - grid[0])).T, order=1), 0.1)

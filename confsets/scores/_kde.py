@@ -57,7 +57,7 @@ class kde:
         """With any names in its options resolved against the data's."""
         if self.rule == "likelihood" and len(data.values) > REFIT_LIMIT:
             raise ValueError(
-                f"bandwidth='likelihood' takes at most {REFIT_LIMIT:,} rows, not {len(data.values):,}; use 'auto'"
+                f"bandwidth='likelihood' takes at most {REFIT_LIMIT:,} rows; use 'auto' for more"
             )
         return replace(self, bandwidth=for_columns(self.bandwidth, data))
 
