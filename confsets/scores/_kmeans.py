@@ -15,7 +15,7 @@ class kmeans:
     """Distance to the nearest k-means centre of the pilot rows.
 
     Each column is measured in its standard deviation within clusters, so units do not matter. The set is a
-    union of equal balls in those units, listed in `s.ellipsoids`.
+    union of equal balls in those units, listed in `s.ellipsoids`. It takes up to 1,000 columns.
 
     Parameters
     ----------

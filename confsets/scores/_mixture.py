@@ -8,8 +8,6 @@ from confsets.scores.adapters import FixedRanks, split_ranks
 from confsets.scores.clusters.fits import Mixture
 from confsets.scores.clusters.trained import Clusters, cluster_pilot, read_cluster_count, train_clusters
 
-MOST_COLUMNS = 200
-
 
 @saved("mixture")
 @dataclass(frozen=True)
@@ -52,9 +50,4 @@ class mixture:
         return split_ranks(self.train(rows[:n_pilot], seed), rows[n_pilot:])
 
     def train(self, rows: Floats, seed: int) -> Clusters:
-        if rows.shape[1] > MOST_COLUMNS:
-            raise ValueError(
-                f"score: mixture takes at most {MOST_COLUMNS} columns, not {rows.shape[1]}; "
-                "use 'kmeans' or 'pseudo_density'"
-            )
         return train_clusters(rows, Mixture, "components", self.components, seed)

@@ -195,4 +195,6 @@ def test_bad_counts_are_named(count):
 def test_limits_and_other_scores():
     with pytest.raises(ValueError, match="at most 200 columns"):
         cs.prediction_set(np.ones((30, 201)), score="mixture")
+    with pytest.raises(ValueError, match="kmeans takes at most 1000"):
+        cs.prediction_set(np.ones((30, 1001)), score="kmeans")
     assert cs.prediction_set(range(30), score="mean", method="split").ellipsoids is None

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats
+from confsets.core.progress import progress_bar
 from confsets.geometry.smallest import smallest
 from confsets.scores.clusters.ellipsoids import Ellipsoids
 from confsets.scores.clusters.fits import KMeans
 
 MOST_CLUSTERS = 30
-_ROWS_A_CLUSTER = 5
 _FOLDS = 4
 _DRAWS = 200
 # Volumes level off while clusters are still merged, so the search outlasts a long plateau.
@@ -38,10 +38,12 @@ def smallest_count(
         held_out = np.concatenate([fitter.refit(model, seen).scores(unseen.T) for seen, unseen in splits])
         # One order statistic is noisy, so the threshold is the mean of those for levels around 0.1.
         threshold = np.sort(held_out)[int(0.85 * m) : math.ceil(0.95 * m)].mean()
+        advance(1)
         return model.log_volume(threshold, ball) + log_ball + log_unit
 
-    counts = range(1, min(MOST_CLUSTERS, max(1, m // _ROWS_A_CLUSTER)) + 1)
+    counts = range(1, min(MOST_CLUSTERS, max(1, m // fitter.rows_a_cluster())) + 1)
     # A further cluster must gain more than chance would give it.
     tolerance = 0.02 + 1.5 * math.sqrt(d / m)
-    count, tuning = smallest(name, counts, log_volume, tolerance=tolerance, patience=_PATIENCE)
+    with progress_bar(len(counts), "fit") as advance:
+        count, tuning = smallest(name, counts, log_volume, tolerance=tolerance, patience=_PATIENCE)
     return models[count], tuning

@@ -10,8 +10,10 @@ from confsets.scores.clusters.ellipsoids import Ellipsoids
 
 _STARTS = 2
 _STEPS = 100
-# A fit stops once a step gains less than this in deviance for each row.
-_GAIN = 2e-3
+# A refit starts close to where it will end.
+_REFIT_STEPS = 3
+# A fit stops once a step gains less than this in deviance for each row and column.
+_GAIN = 1e-3
 
 
 class KMeans:
@@ -20,10 +22,16 @@ class KMeans:
     Their overall spread would squash round clusters along the very columns that tell them apart.
     """
 
+    most_columns = 1000
+
     def __init__(self, columns: Floats, floor: Floats, rng: np.random.Generator) -> None:
         self._columns, self._floor, self._rng = columns, floor, rng
         d = len(columns)
         _, self._last, self._labels = self._lloyd(columns, np.zeros((1, d)), np.ones((1, d, 1)))
+
+    def rows_a_cluster(self) -> int:
+        """The fewest with which another cluster is worth trying."""
+        return 5
 
     def fit(self, k: int) -> Ellipsoids:
         """Each fit builds on the last, so ask for counts in rising order."""
@@ -37,7 +45,7 @@ class KMeans:
 
     def refit(self, model: Ellipsoids, columns: Floats) -> Ellipsoids:
         """The fit to other rows that lies nearest to `model`."""
-        return self._lloyd(columns, model.centres.copy(), model.whiteners.copy())[1]
+        return self._lloyd(columns, model.centres.copy(), model.whiteners.copy(), _REFIT_STEPS)[1]
 
     def _divided(self, k: int) -> Floats:
         """The last centres, with those doubled whose clusters fall most clearly in two along one column.
@@ -66,11 +74,13 @@ class KMeans:
         clusters.seed_centres(self._columns, self._last.whiteners[:1], draws, centres)
         return centres
 
-    def _lloyd(self, columns: Floats, centres: Floats, whiteners: Floats) -> tuple[float, Ellipsoids, Ints]:
+    def _lloyd(
+        self, columns: Floats, centres: Floats, whiteners: Floats, steps: int = _STEPS
+    ) -> tuple[float, Ellipsoids, Ints]:
         labels, loss = np.zeros(columns.shape[1], np.int64), math.inf
-        for _ in range(_STEPS):
+        for _ in range(steps):
             before, loss = loss, clusters.lloyd_step(columns, self._floor, centres, whiteners, labels)
-            if before - loss < _GAIN:
+            if before - loss < _GAIN * len(columns):
                 break
         weights = np.bincount(labels, minlength=len(centres)) / len(labels)
         model = Ellipsoids(weights, centres, whiteners, np.zeros(len(centres)))
@@ -82,6 +92,11 @@ class KMeans:
 class Mixture(KMeans):
     """EM from the k-means partition, with a component of few rows drawn towards the pooled covariance."""
 
+    most_columns = 200
+
+    def rows_a_cluster(self) -> int:
+        return max(super().rows_a_cluster(), len(self._columns) ** 2 // 30)
+
     def fit(self, k: int) -> Ellipsoids:
         found = len(super().fit(k).centres)
         return self._em(self._columns, (self._labels == np.arange(found)[:, None]).astype(float))
@@ -89,9 +104,9 @@ class Mixture(KMeans):
     def refit(self, model: Ellipsoids, columns: Floats) -> Ellipsoids:
         shares = model.squares(columns)
         clusters.expect(shares, model.offsets)
-        return self._em(columns, shares)
+        return self._em(columns, shares, _REFIT_STEPS)
 
-    def _em(self, columns: Floats, shares: Floats) -> Ellipsoids:
+    def _em(self, columns: Floats, shares: Floats, steps: int = _STEPS) -> Ellipsoids:
         k, d, loss = len(shares), len(columns), math.inf
         model = Ellipsoids(np.empty(k), np.empty((k, d)), np.zeros((k, d, d)), np.empty(k))
         centres = columns @ shares.T / shares.sum(axis=1).clip(1e-100)
@@ -99,10 +114,10 @@ class Mixture(KMeans):
         # One row's worth of k-means' variances keeps the pooled covariance invertible.
         scatter = residuals @ residuals.T + np.diag(self._last.whiteners[0, :, 0] ** -2)
         prior, imagined = scatter / (columns.shape[1] + 1), max(1.0, d / 4)
-        for _ in range(_STEPS):
+        for _ in range(steps):
             clusters.maximise(columns, shares, prior, imagined, self._floor, *vars(model).values())
             shares = model.squares(columns)
             before, loss = loss, clusters.expect(shares, model.offsets)
-            if before - loss < _GAIN:
+            if before - loss < _GAIN * d:
                 break
         return model.keep(model.weights > 1e-9)

@@ -35,7 +35,7 @@ def read_cluster_count(value: Any, name: str) -> int | str:
 
 def enough_rows(d: int, count: int | str) -> int:
     """Past this many rows a fit gains too little to be worth its time."""
-    return max(min(max(2000, 200 * d), 10_000), 0 if isinstance(count, str) else 50 * count)
+    return max(min(max(2000, 100 * d), 5000), 0 if isinstance(count, str) else 50 * count)
 
 
 def cluster_pilot(n: int, d: int, spare: int, count: int | str) -> int:
@@ -90,6 +90,11 @@ class Clusters:
 
 
 def train_clusters(rows: Floats, method: type[KMeans], name: str, count: int | str, seed: int) -> Clusters:
+    if rows.shape[1] > method.most_columns:
+        raise ValueError(
+            f"score: {method.__name__.lower()} takes at most {method.most_columns} columns, "
+            f"not {rows.shape[1]}; use 'pseudo_density'"
+        )
     rng, most = np.random.default_rng(seed), enough_rows(rows.shape[1], count)
     sample = _without_strays(rows[rng.choice(len(rows), most, replace=False)] if len(rows) > most else rows)
     standard = Standard.of(sample)
