@@ -35,7 +35,9 @@ def smallest_count(
     def log_volume(k: int) -> float:
         model = models[k] = fitter.fit(k)
         # Rows lie too close to a fit that has seen them, the more so the more clusters it has.
-        held_out = np.concatenate([fitter.refit(model, seen).scores(unseen.T) for seen, unseen in splits])
+        held_out = np.concatenate(
+            [fitter.refit(model, seen).column_scores(unseen) for seen, unseen in splits]
+        )
         # One order statistic is noisy, so the threshold is the mean of those for levels around 0.1.
         threshold = np.sort(held_out)[int(0.85 * m) : math.ceil(0.95 * m)].mean()
         advance(1)

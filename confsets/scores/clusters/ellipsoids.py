@@ -33,19 +33,22 @@ class Ellipsoids:
         clusters.squares(columns, self.centres, self.whiteners, table)
         return table
 
-    def _reduce(self, points: Floats, summarise: Callable[[Floats], Floats]) -> Floats:
+    def _by_chunk(self, points: Floats, of_columns: Callable[[Floats], Floats]) -> Floats:
         found = np.empty(len(points))
 
         def work(start: int, stop: int) -> None:
             for at in range(start, stop, _CHUNK):
                 chunk = slice(at, min(at + _CHUNK, stop))
-                found[chunk] = summarise(self.squares(points[chunk].T.copy()))
+                found[chunk] = of_columns(points[chunk].T.copy())
 
         map_blocks(work, len(points), 2 + self.whiteners.size / 4)
         return found
 
+    def column_scores(self, columns: Floats) -> Floats:
+        return (self.squares(columns) + self.offsets[:, None]).min(axis=0)
+
     def scores(self, points: Floats) -> Floats:
-        return self._reduce(points, lambda table: (table + self.offsets[:, None]).min(axis=0))
+        return self._by_chunk(points, self.column_scores)
 
     def within(self, threshold: float) -> tuple["Ellipsoids", Floats]:
         """Those that make up the set of scores up to `threshold`, and their radii."""
@@ -75,8 +78,9 @@ class Ellipsoids:
         strides = (np.linalg.svd(standard, compute_uv=False)[:, -1] / radii)[:, None]
 
         def margin(points: Floats) -> Floats:
-            return present._reduce(
-                points, lambda table: (strides * (radii[:, None] - np.sqrt(table))).max(axis=0)
+            return present._by_chunk(
+                points,
+                lambda columns: (strides * (radii[:, None] - np.sqrt(present.squares(columns)))).max(axis=0),
             )
 
         box = np.stack(
