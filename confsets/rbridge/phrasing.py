@@ -1,0 +1,25 @@
+"""Messages in R's spelling."""
+
+import re
+
+_SPELLINGS = {
+    r"\bTrue\b": "TRUE",
+    r"\bFalse\b": "FALSE",
+    r"\bNone(Type)?\b": "NULL",
+    r"<NA>|\bnan\b": "NA",
+    r"\binf\b": "Inf",
+    r"\ba score from (cs|confsets)\.scores\b": "a score such as score_knn()",
+    r"\b((cs|confsets)\.)?scores\.(?=\w+\()": "score_",
+    r"(?<= )\.(?=state\b)": "$",
+    r", a numpy Generator": "",
+    r"\barray\(\[([^][]*)\]\)": r"c(\1)",
+}
+_QUOTED = re.compile(r"""((?<!\w)'[^']*'|"[^"]*")""")
+
+
+def for_r(message: str) -> str:
+    """Quoted text is the user's own, and is left alone."""
+    pieces = _QUOTED.split(message)
+    for pattern, spelling in _SPELLINGS.items():
+        pieces[::2] = [re.sub(pattern, spelling, piece) for piece in pieces[::2]]
+    return "".join(pieces)

@@ -1,0 +1,126 @@
+"""The R package inside rpy2's R. rpy2 is imported on first use, since importing it starts R."""
+
+import signal
+import sys
+import threading
+from functools import cache
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from confsets.rbridge import extras, server
+
+_INSTALL = """function(source) {
+  if (isNamespaceLoaded("confsets")) return(asNamespace("confsets"))
+  needed <- strsplit(read.dcf(file.path(source, "DESCRIPTION"), "Imports"), ",\\\\s*")[[1]]
+  absent <- Filter(function(name) !nzchar(system.file(package = name)), sub(" .*", "", needed))
+  if (length(absent)) stop("confsets needs R packages: run install.packages(", deparse(absent), ")")
+  library <- tempfile("library")
+  dir.create(library)
+  utils::install.packages(source, library, repos = NULL, type = "source", quiet = TRUE,
+                          INSTALL_opts = c("--no-byte-compile", "--no-test-load"))
+  .libPaths(c(library, .libPaths()))
+  loadNamespace("confsets")
+}"""
+
+
+def r_source() -> Path:
+    """The R package: beside this file in a wheel, and at the top of a clone."""
+    here = Path(__file__).parent
+    return here / "r-bridge" if (here / "r-bridge").is_dir() else here.parents[1] / "r-bridge"
+
+
+def expose() -> None:
+    """Attach the R package in rpy2's R, as `library(confsets)` does, with this Python behind it.
+
+    The first call installs the package into R's temporary folder, which takes a few seconds. Afterwards
+    `%%R` cells and `rpy2.robjects.r` have every function, method and help page.
+    """
+    _namespace()
+    _rinterface().baseenv["library"]("confsets")
+
+
+def to_r(value: Any) -> Any:
+    """A frame, Series, array or result as an R object, to assign in R or to pass to an R function.
+
+    Parameters
+    ----------
+    value : frame, Series, array, list, dict, result, state or score
+        A frame becomes a `data.frame`, its index the row names and its categoricals factors. A result
+        becomes what the R function of the same name returns, and is not copied.
+    """
+    fetch = _namespace()["from_tray"]
+    extras.put(value)
+    return fetch()
+
+
+def from_r(value: Any) -> Any:
+    """An R object as Python's.
+
+    Parameters
+    ----------
+    value : rpy2 object
+        A data frame becomes a frame, a matrix an array, a vector a Series (a scalar at length one), and a
+        result, state or score the Python object behind it. Every kind of NA becomes a missing value.
+    """
+    _namespace()["to_tray"](value)
+    return extras.take()
+
+
+def run_script(path: str, arguments: list[str]) -> int:
+    """Run an R script much as Rscript would, and return the exit status."""
+    from rpy2.rinterface_lib import callbacks, embedded
+
+    options: Any = ("rpy2", "--no-echo", "--no-save", "--no-restore", "--args", *arguments)
+    embedded.set_initoptions(options)
+    callbacks.consolewrite_warnerror = lambda s: print(s, end="", file=sys.stderr)
+    expose()
+    return int(_namespace()["run_script"](path)[0])
+
+
+@cache
+def _rinterface() -> Any:
+    from rpy2 import rinterface
+
+    rinterface.initr()
+    return rinterface
+
+
+@cache
+def _namespace() -> Any:
+    r = _rinterface()
+
+    namespace = r.evalr(_INSTALL)(str(r_source()))
+    library, answer_python = namespace["r_library"](), namespace["answer_python"]
+    server.connect(lambda request: np.asarray(answer_python(_raw(request))), library[0])
+    namespace["use_host"](_host())
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, _on_ctrl_c)
+    return namespace
+
+
+@cache  # rpy2 frees what is behind the R function as soon as Python lets go of it
+def _host() -> Any:
+    r = _rinterface().openrlib.rlib
+
+    def answer(request: Any) -> Any:
+        pending, r.R_interrupts_pending = r.R_interrupts_pending, 0
+        return _raw(server.interrupted() if pending else server.answer(np.asarray(request)))
+
+    return _rinterface().rternalize(answer)
+
+
+def _on_ctrl_c(number: int, frame: FrameType | None) -> None:
+    """Interrupt whichever language is at work. rpy2 prints and drops an exception raised between the two."""
+    while frame and not server.is_serving(frame):
+        if frame.f_code.co_qualname in ("SexpClosure.__call__", "evalr_expr", "evalr_expr_with_visible"):
+            _rinterface().openrlib.rlib.R_interrupts_pending = 1
+            return
+        frame = frame.f_back
+    raise KeyboardInterrupt
+
+
+def _raw(content: bytearray) -> Any:
+    return _rinterface().ByteSexpVector.from_memoryview(memoryview(content))

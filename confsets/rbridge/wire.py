@@ -1,0 +1,87 @@
+"""Messages as bytes, in the part of R's own serialisation format that has no attributes.
+
+Both hosts carry nothing but these bytes, so neither one's conversions can turn an NA into a number or a
+vector into a scalar. A message is a nest of lists, arrays, strings, bytes and None. The format is described
+in "R Internals", under "Serialization Formats"; this is version 2, in the machine's byte order.
+"""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+NA_INTEGER = -(2**31)
+LAZY_CLASS, LAZY_PACKAGE = "record", "confsets"
+
+_SYMBOL, _PAIR, _CHARS, _INTEGER, _DOUBLE, _STRING, _LIST, _RAW = 1, 2, 9, 13, 14, 16, 19, 24
+_ALTREP, _NULL = 238, 254
+_UTF8 = 8 << 12
+_HEADER = b"B\n" + struct.pack("3i", 2, 0x040000, 0x020300)
+
+
+@dataclass(frozen=True)
+class LazyRecord:
+    """Arrives in R as the raw vector of `lazy_record`."""
+
+    key: str
+
+
+def loads(message: Any) -> Any:
+    """Arrays in the answer are views of the message."""
+    return _read(memoryview(message).cast("B"), len(_HEADER))[0]
+
+
+def dumps(value: Any) -> bytearray:
+    return bytearray().join([_HEADER, *_write(value)])
+
+
+def _read(message: memoryview, at: int) -> tuple[Any, int]:
+    kind = struct.unpack_from("i", message, at)[0] & 0xFF
+    if kind == _NULL:
+        return None, at + 4
+    length, at = struct.unpack_from("i", message, at + 4)[0], at + 8
+    if kind == _LIST:
+        items = []
+        for _ in range(length):
+            item, at = _read(message, at)
+            items.append(item)
+        return items, at
+    if kind == _STRING:  # always of length one; text in bulk travels as bytes
+        return _read(message, at)
+    if kind in (_CHARS, _RAW):
+        cells = bytes(message[at : at + length])
+        return cells if kind == _RAW else cells.decode(errors="backslashreplace"), at + length
+    array = np.frombuffer(message, {_INTEGER: np.int32, _DOUBLE: np.float64}[kind], length, at)
+    return array, at + array.nbytes
+
+
+def _write(value: Any) -> Iterator[Any]:
+    match value:
+        case None:
+            yield struct.pack("i", _NULL)
+        case str():
+            yield struct.pack("2i", _STRING, 1) + _chars(value)
+        case bytes():
+            yield from (struct.pack("2i", _RAW, len(value)), value)
+        case list() | tuple():
+            yield struct.pack("2i", _LIST, len(value))
+            for item in value:
+                yield from _write(item)
+        case LazyRecord():
+            # The class as a pairlist of its name, package and type; then its state, and no attributes.
+            yield struct.pack("i", _ALTREP)
+            for name in (LAZY_CLASS, LAZY_PACKAGE):
+                yield struct.pack("2i", _PAIR, _SYMBOL) + _chars(name)
+            yield struct.pack("5i", _PAIR, _INTEGER, 1, _RAW, _NULL)
+            yield from (*_write(value.key.encode() + b"\0"), *_write(None))
+        case _:
+            real = np.asarray(value).dtype.kind == "f"
+            array = np.ascontiguousarray(value, np.float64 if real else np.int32)
+            yield from (struct.pack("2i", _DOUBLE if real else _INTEGER, array.size), array.data)
+
+
+def _chars(text: str) -> bytes:
+    cells = text.encode(errors="backslashreplace")
+    return struct.pack("2i", _CHARS | _UTF8, len(cells)) + cells

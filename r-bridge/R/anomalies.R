@@ -1,0 +1,53 @@
+#' Flag the rows of a batch that are unlike the data
+#'
+#' If the batch's ordinary rows are exchangeable with the data, the expected share of ordinary rows among
+#' those flagged is at most `fdr`, at every sample size. [p.adjust()] on [conformal_pvalues()] has no such
+#' guarantee. Flagging a lone anomaly takes about `nrow(new) / fdr` rows of data; with fewer you get a warning.
+#'
+#' @inheritParams conformal_pvalues
+#' @param data Ordinary rows: a numeric matrix or data frame, or a vector of points on the line.
+#' @param new The batch. Named columns are matched to the data's by name.
+#' @param fdr The false discovery rate to allow.
+#' @param score As in [prediction_set()]. With `"precomputed"`, `data` and `new` are scores already, larger
+#'   for stranger, from a model that has seen neither.
+#' @param method `"full"` learns the score on the data and the batch together, so anomalies that resemble one
+#'   another make each other look ordinary. `"split"` finds those too: it learns from up to half the data.
+#' @param rng A whole number that seeds pilots and fits. Without it they are the same in every call.
+#' @return A data frame with the row names of `new`: `p_value`, `q_value` (the smallest `fdr` that flags the
+#'   row) and `anomaly`.
+#' @examples
+#' detect_anomalies(faithful, data.frame(eruptions = c(2, 4.5, 1), waiting = c(55, 80, 100)))
+#' @export
+detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "full", rng = NULL,
+                             progress = NULL) {
+  forward("detect_anomalies")
+}
+
+#' A control chart of p-values
+#'
+#' A point at or below the line is a signal. While the process is in control, each point signals with
+#' probability at most `alpha`.
+#'
+#' @param pvalues P-values in order, or a data frame with a `p_value` column, as from [conformal_pvalues()].
+#'   Rows that [detect_anomalies()] flagged are ringed.
+#' @param alpha The control limit.
+#' @return A ggplot.
+#' @examples
+#' control_chart(conformal_pvalues(Nile[1:27], Nile[28:100]), alpha = 0.05)
+#' @export
+control_chart <- function(pvalues, alpha = 0.1) {
+  points <- forward("pictures.control")
+  floor <- min(alpha, points$p_value[points$p_value > 0]) / 2
+  points$p_value <- pmax(points$p_value, floor)
+  ggplot(points, aes(.data$row, .data$p_value)) +
+    geom_hline(yintercept = alpha, colour = vermilion, linetype = "dashed") +
+    list(if (nrow(points) %in% 2:500) geom_line(colour = blue, alpha = 0.3)) +
+    geom_point(aes(colour = ifelse(.data$signal, "Signal", "In control"))) +
+    geom_point(data = points[points$anomaly, ], shape = 1, size = 4) +
+    scale_colour_manual(NULL, values = c("In control" = blue, Signal = vermilion)) +
+    scale_y_log10() +
+    labs(x = "Row", y = "p-value", subtitle = sprintf(
+      "%d of %d signal; in control, at most %g would on average",
+      sum(points$signal), nrow(points), alpha * nrow(points)
+    ))
+}

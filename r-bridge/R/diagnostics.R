@@ -1,0 +1,81 @@
+#' The smallest set for a known distribution
+#'
+#' The set of least volume that holds `1 - alpha` of the distribution: the yardstick for a prediction set.
+#'
+#' @param distribution One of the [distributions].
+#' @param alpha The mass left outside; several levels give nested sets.
+#' @param rng A whole number that seeds the draws that place the cut in two or more dimensions. Without it
+#'   they are the same in every call.
+#' @return A set with `summary`, `regions`, `distribution`, `contains()` and `cluster()`, and the [methods][set_methods] of a
+#'   prediction set.
+#' @examples
+#' oracle_set(distribution_bimodal())$regions
+#' @export
+oracle_set <- function(distribution, alpha = 0.1, rng = NULL) {
+  forward("oracle_set")
+}
+
+#' The volume in one set and not in the other
+#'
+#' Against an oracle, this is a set's inefficiency. Intervals and polygons are subtracted exactly. The sets
+#' are compared at each level that they share.
+#'
+#' @param a,b Prediction sets or oracle sets. Columns are matched by name if both have names.
+#' @param draws Above two dimensions, how many points to draw for each set. By default, enough for a standard
+#'   error of about 0.2%.
+#' @param rng A whole number that seeds those draws. Without it they are the same in every call.
+#' @return A data frame with a row for each level: `alpha`, `volume` (the sum of `only_a` and `only_b`) and
+#'   `volume_error`.
+#' @examples
+#' set.seed(1)
+#' truth <- distribution_bimodal()
+#' symmetric_difference(kde_prediction_set(truth$rvs(100)), oracle_set(truth))
+#' @export
+symmetric_difference <- function(a, b, draws = NULL, rng = NULL) {
+  forward("symmetric_difference")
+}
+
+#' Does a result cover often enough?
+#'
+#' The guarantee is an average over samples: one set from 40 rows may well cover 84% or 95%. The p-value
+#' allows for that, as well as for the noise in the count. A small one says that the new points are not
+#' exchangeable with the data, or that the method is not valid.
+#'
+#' @param result A set, or a stream's result with its labels.
+#' @param new For a set, points that were not used to build it.
+#' @param confidence The level of the interval from `lower` to `upper`.
+#' @return A data frame with a row for each level: `alpha`, `n`, `coverage`, `lower`, `upper` and `p_value`.
+#' @examples
+#' coverage_check(kde_prediction_set(faithful[1:150, ]), faithful[151:272, ])
+#' @export
+coverage_check <- function(result, new = NULL, confidence = 0.95) {
+  forward("coverage_check")
+}
+
+#' Compare methods by simulation
+#'
+#' Runs each method on the same samples, and measures each set's coverage, its volume and its symmetric
+#' difference from the oracle set.
+#'
+#' @inheritParams oracle_set
+#' @inheritParams kde_prediction_set
+#' @param methods A named list of functions. Each takes the data, a matrix or on the line a vector, and
+#'   returns a prediction set.
+#' @param n The sample sizes.
+#' @param repeats How many samples of each size.
+#' @param volumes `FALSE` measures coverage alone, which is much quicker above two dimensions.
+#' @param test_size How many fresh points estimate each set's coverage. By default 20,000 against polygons and
+#'   2,000 against the exact rule; intervals need none.
+#' @param n_jobs How many forked workers; -1 is all cores. The numbers do not depend on it, unless a method
+#'   uses R's random numbers. Windows cannot fork, and uses one.
+#' @param rng A whole number that seeds the samples. Without it they are the same in every call.
+#' @return A study with the fields `draws` (a row for each method, size, repeat and level) and `summary` (their
+#'   means and standard errors), and [methods][study_methods] such as `autoplot()`.
+#' @examples
+#' methods <- list(full = kde_prediction_set, plugin = function(x) kde_prediction_set(x, method = "plugin"))
+#' coverage_study(methods, distribution_bimodal(), n = 30, repeats = 10)$summary[1:6]
+#' @export
+coverage_study <- function(methods, distribution, n, repeats = 200, volumes = TRUE, test_size = NULL,
+                           n_jobs = NULL, rng = NULL, progress = NULL) {
+  forward("coverage_study")
+}

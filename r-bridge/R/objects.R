@@ -1,0 +1,121 @@
+#' Results and their fields
+#'
+#' Every result, state and score is read-only. `names(x)` lists its fields and methods, which are those of the
+#' Python object: `s$regions` is a field, and `s$contains(new)` a method. Fields are worked out when you ask
+#' for them. Rows, components and rings count from 1. The field `levels` holds a result's values of `alpha`.
+#' The methods `plot()`, `plot_tuning()` and `plot_cluster_tree()` draw what `autoplot()` returns for that `kind`.
+#'
+#' [saveRDS()], [save()] and `parallel::mclapply()` all keep a result whole. What is saved includes the raw
+#' rows of your data.
+#'
+#' @param x,object A result, state or score.
+#' @param name,i The name of a field or method.
+#' @param value Never used: results cannot be changed.
+#' @param pattern A regular expression, for completion at the console.
+#' @param row.names,optional Ignored.
+#' @param ... Passed by `plot()` to `autoplot()`, and otherwise ignored.
+#' @return `$` gives a field, or a method as a function. `summary()` and `glance()` give the `summary` field,
+#'   and `as.data.frame()` what `tidy()` does. `plot()` draws what `autoplot()` returns.
+#' @examples
+#' s <- kde_prediction_set(faithful$waiting)
+#' s
+#' names(s)
+#' s$contains(c(55, 100))
+#' @name confsets_object
+#' @export
+`$.confsets_object` <- function(x, name) {
+  field <- call_python("extras.field", list(value = x, name = name))
+  if (!field$is_method) {
+    field$value
+  } else if (name == "plot") {
+    function(...) plot(x, ...)
+  } else if (startsWith(name, "plot_")) {
+    function(...) plot(x, kind = sub("plot_", "", name), ...)
+  } else {
+    function(...) call_python(name, list(...), target = x, call = sys.call())
+  }
+}
+
+#' @rdname confsets_object
+#' @export
+`[[.confsets_object` <- function(x, i) `$.confsets_object`(x, i)
+
+#' @rdname confsets_object
+#' @export
+`$<-.confsets_object` <- function(x, name, value) { # nolint: object_name_linter.
+  fail("a confsets result cannot be changed; copy the field and change the copy", new_frame())
+}
+
+#' @rdname confsets_object
+#' @export
+`[[<-.confsets_object` <- function(x, i, value) `$<-.confsets_object`(x, i, value)
+
+#' @rdname confsets_object
+#' @export
+names.confsets_object <- function(x) as.character(call_python("extras.fields", list(value = x)))
+
+#' @rdname confsets_object
+#' @exportS3Method utils::.DollarNames
+.DollarNames.confsets_object <- function(x, pattern = "") { # nolint: object_name_linter.
+  grep(pattern, names(x), value = TRUE)
+}
+
+#' @rdname confsets_object
+#' @export
+format.confsets_object <- function(x, ...) call_python("extras.printed", list(value = x))
+
+#' @rdname confsets_object
+#' @export
+print.confsets_object <- function(x, ...) {
+  writeLines(format(x))
+  invisible(x)
+}
+
+#' @rdname confsets_object
+#' @export
+plot.confsets_object <- function(x, ...) invisible(print(autoplot(x, ...)))
+
+#' @rdname confsets_object
+#' @export
+summary.confsets_object <- function(object, ...) glance(object)
+
+#' @rdname confsets_object
+#' @export
+as.data.frame.confsets_object <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint: object_name_linter.
+  tidy(x, ...)
+}
+
+#' @rdname confsets_object
+#' @export
+glance.confsets_object <- function(x, ...) x$summary
+
+#' @rdname confsets_object
+#' @exportS3Method utils::str
+str.confsets_object <- function(object, ...) cat(" <", class(object)[[1]], ">\n", sep = "")
+
+#' Move a result between R and Python
+#'
+#' Within R, use [saveRDS()]. A record is the same content as bytes: what Python's `pickle` writes and reads.
+#' It holds the raw rows of your data. Open only records that you trust, since a pickle can run code.
+#'
+#' @param result A result, state or score.
+#' @param record A raw vector, from `to_record()` or from a file that Python's `pickle.dump` wrote.
+#' @return `to_record()` gives a raw vector, and `from_record()` the result. Any R function that the result
+#'   calls is an attribute of the vector, so it does not reach a file through [writeBin()].
+#' @examples
+#' record <- to_record(kde_prediction_set(precip))
+#' from_record(record)
+#' @export
+to_record <- function(result) {
+  record <- call_python("extras.record", list(result = result), call = sys.call())
+  structure(record, functions = if (is.environment(result)) .subset2(result, "functions"))
+}
+
+#' @rdname to_record
+#' @export
+from_record <- function(record) {
+  if (!is.raw(record)) fail("record must be a raw vector", new_frame(sys.call()))
+  result <- call_python("extras.reopen", list(saved = record), call = sys.call())
+  if (is.environment(result)) assign("functions", attr(record, "functions"), envir = result)
+  result
+}

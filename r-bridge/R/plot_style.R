@@ -1,0 +1,27 @@
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+blue <- "#0072B2"
+vermilion <- "#D55E00"
+green <- "#009E73"
+
+# Fills for nested sets, palest for the widest.
+shades <- function(count) {
+  strength <- if (count == 1) 0.3 else seq(0.18, 0.6, length.out = count)
+  grDevices::rgb(grDevices::colorRamp(c("white", blue))(strength), maxColorValue = 255)
+}
+
+percent <- function(share) ifelse(is.na(share), NA, paste0(signif(100 * share, 7), "%"))
+
+# Levels as a factor with the widest set first, so that narrower ones are drawn over it.
+level_names <- function(alpha, noun) {
+  levels <- sort(unique(alpha))
+  factor(match(alpha, levels), seq_along(levels), paste(percent(1 - levels), noun))
+}
+
+as_title <- function(name) sub("^(.)", "\\U\\1", gsub("_", " ", name), perl = TRUE)
+
+clamp <- function(x, range) pmin(pmax(x, range[[1]]), range[[2]])
+
+# At most `most` evenly spread positions out of n.
+thinned <- function(n, most) round(seq(1, n, length.out = min(n, most)))
+
+line_colours <- function(count) rep_len(c(blue, vermilion, green, "#CC79A7", "#E69F00", "#56B4E9", "black"), count)

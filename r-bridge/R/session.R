@@ -1,0 +1,60 @@
+# Raised with any change to the messages; confsets/rbridge/server.py holds the same number.
+protocol <- 1L
+
+session <- new.env(parent = emptyenv())
+
+.onLoad <- function(libname, pkgname) {
+  # Serialising copies an environment, so a handle with another token was read from somewhere.
+  session$token <- new.env(parent = emptyenv())
+  session$released <- new.env(parent = emptyenv())
+  session$pinned <- list()
+  session$bytes <- 0
+}
+
+# A host is one function, from a request's bytes to the answer's.
+use_host <- function(host) {
+  session$host <- host
+  invisible()
+}
+
+python_host <- function() {
+  if (is.null(session$host)) use_host(reticulate_host())
+  session$host
+}
+
+# R's shared library, or "" if R was built without one.
+r_library <- function() {
+  candidates <- c(file.path(R.home("lib"), c("libR.so", "libR.dylib")), file.path(R.home("bin"), "R.dll"))
+  c(candidates[file.exists(candidates)], "")[[1]]
+}
+
+reticulate_host <- function() {
+  if (startsWith(commandArgs()[[1]], "rpy2")) {
+    cannot_connect("This R runs inside Python. Call confsets.rbridge.expose() there first.")
+  }
+  # Or reticulate would download a Python of its own, which could not have confsets.
+  if (!nzchar(Sys.getenv("RETICULATE_USE_MANAGED_VENV"))) {
+    Sys.setenv(RETICULATE_USE_MANAGED_VENV = "no")
+    on.exit(Sys.unsetenv("RETICULATE_USE_MANAGED_VENV"))
+  }
+  # Its search for Python warns of Poetry in any folder with a pyproject.toml, such as a clone.
+  server <- tryCatch(suppressWarnings(reticulate::import("confsets.rbridge.server")), error = function(error) {
+    python <- if (reticulate::py_available()) reticulate::py_config()$python else "Python"
+    cannot_connect(
+      "R could not load the Python package confsets from ", python, ":\n  ",
+      sub("\n.*Run.*py_last_error.*", "", conditionMessage(error)), "\n",
+      "In your clone of confsets, run:  python -m pip install .\n",
+      "Then restart R and name that Python before the first call:\n",
+      "  Sys.setenv(RETICULATE_PYTHON = \"/path/to/python\")"
+    )
+  })
+  if (!identical(server$PROTOCOL, protocol)) {
+    cannot_connect("The R and Python packages confsets do not match. Install both from the same clone.")
+  }
+  server$connect(answer_python, r_library())
+  server$answer
+}
+
+cannot_connect <- function(...) {
+  stop(errorCondition(paste0(...), class = c("confsets_connection_error", "confsets_error")))
+}

@@ -1,0 +1,130 @@
+#' @rdname set_methods
+#' @export
+autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning", "cluster_tree"), ...) {
+  kind <- match.arg(kind)
+  if (kind != "set") {
+    return(if (kind == "tuning") plot_tuning(object$tuning) else plot_cluster_tree(object$cluster_tree))
+  }
+  picture <- call_python("pictures.region", list(region = object, new = new), call = sys.call(-1))
+  if (!is.null(picture$curves)) {
+    return(plot_curves(picture))
+  }
+  picture$rows <- picture$rows[thinned(nrow(picture$rows), 20000), , drop = FALSE]
+  plot <- if (is.null(picture$profile)) plot_plane(picture) else plot_line(picture)
+  plot + scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE)
+}
+
+#' @rdname set_methods
+#' @export
+autolayer.confsets_region <- function(object, ...) {
+  picture <- call_python("pictures.region", list(region = object, new = NULL), call = sys.call(-1))
+  pieces <- picture$pieces
+  if (is.null(pieces)) fail("a set of curves has no outline", new_frame(sys.call(-1)))
+  outline <- if (is.null(picture$profile)) {
+    groups <- aes(.data$x, .data$y, group = interaction(.data$set, .data$ring), linetype = .data$set)
+    geom_path(groups, pieces, inherit.aes = FALSE)
+  } else {
+    ends <- data.frame(x = c(pieces$lower, pieces$upper), set = pieces$set)
+    geom_vline(aes(xintercept = .data$x, linetype = .data$set), ends[is.finite(ends$x), ])
+  }
+  list(outline, scale_linetype_manual(NULL, values = rep_len(2:6, nlevels(pieces$set))))
+}
+
+plot_plane <- function(picture) {
+  window <- picture$window
+  names <- c(picture$names, "First column", "Second column")
+  size <- min(1.2, max(0.2, 15 / sqrt(nrow(picture$rows) + 1)))
+  ggplot(mapping = aes(.data$x, .data$y)) +
+    # Each level is one shape of many rings, and the even-odd rule leaves its holes unpainted.
+    geom_polygon(
+      aes(fill = .data$set, group = .data$set, subgroup = .data$ring), picture$pieces,
+      rule = "evenodd", colour = blue, linewidth = 0.3
+    ) +
+    geom_point(data = within_window(picture$rows, window), colour = "grey20", size = size, alpha = 0.7) +
+    mark_new(within_window(picture$new, window), picture$pieces$set) +
+    coord_cartesian(window$x, window$y, expand = FALSE) +
+    labs(x = names[[1]], y = names[[2]], caption = strays_caption(picture))
+}
+
+plot_line <- function(picture) {
+  window <- picture$window
+  pieces <- picture$pieces
+  lane <- max(picture$profile$y) / 25
+  pieces$top <- -lane * (as.integer(pieces$set) + 0.3)
+  foot <- -lane * (nlevels(pieces$set) + 2)
+  new <- within_window(picture$new, window)
+  new$y <- rep(foot, nrow(new))
+  rows <- within_window(picture$rows, window)
+  bars <- aes(xmin = .data$lower, xmax = .data$upper, ymin = .data$top - 0.7 * lane, ymax = .data$top)
+  ggplot() +
+    geom_line(aes(.data$x, .data$y), picture$profile, colour = blue) +
+    geom_linerange(aes(.data$x, ymin = -lane, ymax = -lane / 4), rows, colour = "grey20", alpha = 0.5) +
+    geom_rect(utils::modifyList(bars, aes(fill = .data$set)), pieces, colour = blue, linewidth = 0.3) +
+    mark_new(new, pieces$set) +
+    coord_cartesian(window$x) +
+    scale_x_continuous(expand = c(0, 0)) +
+    scale_y_continuous(breaks = function(limits) pretty(c(0, limits[[2]]))) +
+    labs(x = c(picture$names, "Value")[[1]], y = picture$height, caption = strays_caption(picture))
+}
+
+mark_new <- function(new, sets) {
+  if (nrow(new) == 0) {
+    return(NULL)
+  }
+  new$verdict <- factor(new$inside, c(TRUE, FALSE), paste(c("In the", "Outside the"), levels(sets)[[1]]))
+  named <- function(values) stats::setNames(values, levels(new$verdict))
+  list(
+    geom_point(aes(.data$x, .data$y, colour = .data$verdict, shape = .data$verdict), new, size = 2.5, stroke = 1.2),
+    scale_colour_manual("New points", values = named(c(green, vermilion))),
+    scale_shape_manual("New points", values = named(c(16, 4)))
+  )
+}
+
+within_window <- function(points, window) {
+  for (axis in names(window)) points[[axis]] <- clamp(points[[axis]], window[[axis]])
+  points
+}
+
+strays_caption <- function(picture) {
+  points <- rbind(picture$rows, picture$new[names(picture$rows)])
+  strays <- sum(rowSums(points != within_window(points, picture$window)) > 0)
+  if (strays) paste(strays, "point(s) beyond the axes are drawn on the edge")
+}
+
+plot_tuning <- function(tuning) {
+  if (nrow(tuning) == 0) fail("nothing was tuned, so there is no tuning to plot", new_frame())
+  parameter <- names(tuning)[[1]]
+  criterion <- if ("volume" %in% names(tuning)) "volume" else names(tuning)[[ncol(tuning) - 1]]
+  tried <- tuning[[parameter]]
+  ggplot(tuning, aes(.data[[parameter]], .data[[criterion]])) +
+    list(if (nrow(tuning) > 1) geom_line(colour = blue, na.rm = TRUE)) +
+    geom_point(colour = blue, na.rm = TRUE) +
+    geom_vline(xintercept = tried[tuning$chosen], colour = vermilion, linetype = "dashed") +
+    list(if (is.double(tried) && all(tried > 0)) scale_x_log10()) +
+    labs(x = as_title(parameter), y = as_title(criterion), caption = "Dashed: the value chosen")
+}
+
+# Each component is a bar as wide as its rows, standing on its parent.
+plot_cluster_tree <- function(tree) {
+  tree$level <- match(tree$alpha, sort(unique(tree$alpha)))
+  tree$left <- 0
+  for (level in unique(tree$level)) {
+    here <- tree$level == level
+    below <- tree[tree$level == level - 1, ]
+    start <- if (level == 1) 0 else below$left[match(tree$parent[here], below$component)]
+    tree$left[here] <- start + stats::ave(tree$size[here], tree$parent[here], FUN = cumsum) - tree$size[here]
+  }
+  tree$gap <- pmin(max(tree$left + tree$size) / 150, tree$size / 4)
+  ggplot(tree, aes(xmin = .data$left + .data$gap, xmax = .data$left + .data$size - .data$gap)) +
+    geom_rect(aes(ymin = .data$level - 0.5, ymax = .data$level + 0.5), fill = shades(1), colour = blue) +
+    scale_y_continuous("Set", unique(tree$level), NULL, labels = percent(1 - unique(tree$alpha))) +
+    labs(x = "Rows in each component")
+}
+
+plot_curves <- function(picture) {
+  colours <- c(Typical = shades(1), Outlying = vermilion, "New, in the set" = green, "New, outside" = "black")
+  ggplot(picture$curves, aes(.data$x, .data$y, group = .data$curve, colour = .data$kind)) +
+    geom_line(linewidth = 0.4) +
+    scale_colour_manual(picture$label, values = colours) +
+    labs(x = "Column", y = "Value")
+}

@@ -1,0 +1,85 @@
+#' A region that holds the next point
+#'
+#' If the rows and the next point are exchangeable, the set holds that point with probability at least
+#' `1 - alpha`. This is true at every sample size, with the tuning of the bandwidth included.
+#' `kde_prediction_set()` gives a region of high density, and `prediction_set()` the set of any score.
+#'
+#' The Gaussian kernel takes time linear in the rows for up to three columns, and quadratic above. Geometry is
+#' computed when you first ask for it. With too few rows for the level the set is the whole space, and you get
+#' a warning of class `confsets_small_sample_warning`.
+#'
+#' @param data A numeric matrix or data frame with a row for each point, or a vector of points on the line.
+#' @param alpha The chance of a miss: 0.1 is 90% coverage. Several levels give nested sets from one fit.
+#' @param bandwidth The kernel's standard deviation: one number, one for each column, or a covariance matrix,
+#'   chosen without looking at the data. Or a rule: `"likelihood"` picks it anew for each candidate, at a cost
+#'   quadratic in the rows; `"volume"` picks the smallest set on pilot rows, which are then not ranked;
+#'   `"auto"` is the first up to 300 rows and the second above.
+#' @param kernel `"gaussian"` or `"epanechnikov"`.
+#' @param score A name such as `"kde"`, `"mean"` or `"knn"`, or any score for points from [scores]. Or a
+#'   function that takes the matrix of the data with one candidate added and gives each row a number, larger
+#'   for stranger. It must not depend on the order of the rows.
+#' @param method `"full"` adds each candidate to the data. `"split"` fits on half the rows and ranks the rest.
+#'   For a kernel density, `"outer"` and `"inner"` are the level sets that sandwich the full set, and
+#'   `"plugin"` is Hyndman's highest density region. `"inner"` and `"plugin"` have no guarantee.
+#' @param confidence Ask for a tolerance region: a split set that covers at least `1 - alpha` in this share of
+#'   samples.
+#' @param bounds A known support: `c(lower, upper)` for all columns, or a list of such pairs, one for each
+#'   column or named by column. `-Inf` and `Inf` leave an end open.
+#' @param rng A whole number that seeds pilots and Monte-Carlo volumes. Without it they are the same in every
+#'   call.
+#' @param progress Show a progress bar? By default, only for long work on a terminal.
+#' @return A set, with [methods][set_methods] such as `predict()` and `autoplot()`, and these fields:
+#' * `summary`: a row for each level, with `alpha`, `volume`, `volume_error`, `components`, `n`, `n_ranked`,
+#'   `method` and `valid`.
+#' * `regions`: on the line, a row for each interval. In the plane, a row for each vertex of each closed ring,
+#'   where ring 1 is a component's outline and any others are its holes.
+#' * `bandwidth`, `tuning` (what was tried) and `pilot` (the rows that were not ranked).
+#' * `cluster_tree`: a row for each component of each level, with its `parent` at the next wider level (0 at
+#'   the widest) and its `size` in rows.
+#' * `ellipsoids`, for [score_mixture()] and [score_kmeans()]: each one's weight, radius, centre and covariance.
+#' * `curve_pvalues`, for [score_pseudo_density()]: how ordinary each of the data's own curves is.
+#' * `pvalues(new)`, `contains(new, alpha)` and `cluster(new, alpha)`: the component that holds each new
+#'   point, or 0 outside the set.
+#' @examples
+#' s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
+#' s
+#' predict(s, data.frame(eruptions = c(2, 3), waiting = c(55, 90)))
+#'
+#' from_median <- function(points) abs(points - median(points))
+#' prediction_set(precip, score = from_median)$contains(c(30, 70))
+#' @export
+kde_prediction_set <- function(data, alpha = 0.1, bandwidth = "auto", kernel = "gaussian", method = "full",
+                               confidence = NULL, bounds = NULL, rng = NULL, progress = NULL) {
+  forward("kde_prediction_set")
+}
+
+#' @rdname kde_prediction_set
+#' @export
+prediction_set <- function(data, score, alpha = 0.1, method = "full", confidence = NULL, bounds = NULL,
+                           rng = NULL, progress = NULL) {
+  forward("prediction_set")
+}
+
+#' How ordinary each new point is
+#'
+#' If a new point is exchangeable with the data, its p-value is at most `a` with probability at most `a`, at
+#' every sample size, and exactly `a` when smoothed. Each new point is tested alone.
+#'
+#' @inheritParams kde_prediction_set
+#' @param new The points to test. Named columns are matched to the data's by name, and extra ones are ignored.
+#' @param score As in [prediction_set()]. With `"precomputed"`, `data` and `new` are scores already, larger
+#'   for stranger, and `new` may have a column for each class.
+#' @param smooth Break ties at random? [set.seed()] controls the draws.
+#' @param tau The share of ties to count, in place of a random draw: one number, or one for each row.
+#' @param rng A whole number that seeds the pilot and smoothing. Without it, a call that smooths draws one
+#'   from R's generator, and any other call uses a fixed one.
+#' @return A data frame with the row names of `new`: `p_value` (or the columns of a precomputed `new`), and
+#'   `tau` if smoothed.
+#' @examples
+#' conformal_pvalues(1:9, c(8, 8.5), score = "precomputed")
+#' conformal_pvalues(faithful, data.frame(eruptions = 3, waiting = 90))
+#' @export
+conformal_pvalues <- function(data, new, score = "kde", smooth = FALSE, tau = NULL, rng = NULL,
+                              progress = NULL) {
+  forward("conformal_pvalues")
+}

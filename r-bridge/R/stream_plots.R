@@ -1,0 +1,82 @@
+#' @rdname stream_methods
+#' @export
+autoplot.confsets_stream_result <- function(object, kind = c("rates", "error", "refusal", "scores"),
+                                            alpha = NULL, step = NULL, label = NULL, ...) {
+  kind <- match.arg(kind)
+  if (kind == "scores") {
+    arguments <- list(result = object, alpha = alpha, step = step, label = label)
+    return(plot_scores(call_python("pictures.scores", arguments, call = sys.call(-1))))
+  }
+  running <- call_python("pictures.running", list(result = object, alpha = alpha), call = sys.call(-1))
+  labelled <- !anyNA(running$error_rate)
+  if (kind == "error" && !labelled) {
+    fail("these rows have no labels, so no errors; give them with evaluate(result, y)", new_frame())
+  }
+  plot_rates(running, c(if (kind != "refusal" && labelled) "error", if (kind != "error") "refusal"))
+}
+
+plot_rates <- function(running, kinds) {
+  running <- running[running$n %in% thinned(max(running$n), 2000), ]
+  titles <- c(error = "Error so far", refusal = "Refused so far")
+  rates <- do.call(rbind, lapply(kinds, function(kind) {
+    data.frame(running[c("n", "alpha")], panel = titles[[kind]], rate = running[[paste0(kind, "_rate")]])
+  }))
+  rates$level <- factor(signif(rates$alpha, 7))
+  errors <- rates[rates$panel == titles[["error"]], ]
+  # The first few rows' range would dwarf the rest.
+  top <- max(2.5 * errors$alpha, errors$rate, 0)
+  bound <- function(share) pmin(stats::qbinom(share, errors$n, errors$alpha) / errors$n, top)
+  errors$lower <- bound(0.025)
+  errors$upper <- bound(0.975)
+  ggplot(rates, aes(.data$n, colour = .data$level)) +
+    geom_ribbon(aes(ymin = .data$lower, ymax = .data$upper, fill = .data$level), errors, colour = NA, alpha = 0.15) +
+    geom_line(aes(y = .data$alpha), errors, linetype = "dashed") +
+    geom_line(aes(y = .data$rate)) +
+    facet_wrap("panel", ncol = 1, scales = "free_y") +
+    scale_y_continuous(labels = percent, limits = c(0, NA)) +
+    scale_colour_manual("alpha", values = line_colours(nlevels(rates$level)), aesthetics = c("colour", "fill")) +
+    labs(
+      x = "Rows predicted", y = NULL,
+      caption = if (nrow(errors)) "Dashed: the error allowed. Shaded: its 95% range by chance."
+    )
+}
+
+plot_scores <- function(picture) {
+  vectors <- picture$vectors
+  ends <- range(Filter(is.finite, c(vectors$score, vectors$conjugate)), if (nrow(vectors) < 3) 0:1)
+  ends <- grDevices::extendrange(ends)
+  vectors[1:2] <- lapply(vectors[1:2], clamp, ends)
+  cuts <- clamp(picture$cuts, ends)
+  accepted <- data.frame(
+    score = c(ends[[1]], cuts[[1]], cuts[[1]], ends[[2]], ends[[1]]),
+    conjugate = c(ends[[1]], ends[[1]], cuts[[1]], ends[[2]], ends[[2]])
+  )
+  ggplot(vectors, aes(.data$score, .data$conjugate)) +
+    geom_polygon(data = accepted, fill = vermilion, colour = vermilion, alpha = 0.12) +
+    geom_vline(xintercept = cuts[[2]], colour = green, linetype = "dashed") +
+    geom_point(data = vectors[!vectors$candidate, ], colour = blue, alpha = 0.7) +
+    geom_point(data = vectors[vectors$candidate, ], shape = 8, size = 4, stroke = 1) +
+    labs(
+      x = "Score under the row's own label", y = "Smallest score under another label", title = picture$title,
+      caption = "Star: this row. Shaded: the conjugate rule accepts. Dashed: the classical rule accepts up to here."
+    )
+}
+
+#' @rdname stream_methods
+#' @export
+autoplot.confsets_drift_result <- function(object, ...) {
+  level <- 1 / call_python("pictures.drift_alpha", list(result = object))
+  steps <- object$steps
+  alarm_at <- object$alarm_at
+  # Far above the alarm level the size says nothing more, and would flatten the rest.
+  ggplot(steps, aes(.data$t, pmin(.data$martingale, 1e6 * level))) +
+    geom_line(colour = blue) +
+    geom_hline(yintercept = level, colour = vermilion, linetype = "dashed") +
+    list(if (any(steps$t <= alarm_at) && any(steps$alarm)) geom_vline(xintercept = alarm_at, linetype = "dotted")) +
+    scale_y_log10() +
+    labs(
+      x = "Row t", y = "Evidence of drift",
+      subtitle = if (is.null(alarm_at)) "No alarm" else paste("Alarm at t =", alarm_at),
+      caption = sprintf("Dashed: the alarm level, 1 / alpha = %g. Drawn up to %g.", level, 1e6 * level)
+    )
+}

@@ -1,0 +1,144 @@
+#' Classify rows one after another, with a bounded error
+#'
+#' Each row gets a set of labels from the rows before it, and is then learnt. If the rows are exchangeable,
+#' each set lacks the true label with probability at most `alpha`. A set with several labels is a refusal to
+#' decide. Shuffle a table that is sorted, as `iris` is, or use [classify()].
+#'
+#' `conformal_predict_stream()` keeps a label when the row, under that label, is not among the strangest
+#' `alpha` of the rows so far. `conjugate_predict_stream()` (Kocak, Erkip and Shasha, 2016) always keeps a
+#' label that fits the row better than any other, and ranks the rest only among rows that another label fits
+#' as well as their own, so it refuses far less. With the default score, step t takes time in proportion to t.
+#'
+#' @inheritParams conformal_pvalues
+#' @param X A matrix or data frame of rows in order of arrival. Columns may be numeric, logical or factors.
+#' @param y Their labels. `NULL` predicts every row from `state` and learns nothing.
+#' @param alpha The error rate allowed: 0.1 is 90% coverage. Several give nested sets. With `by_class`, a
+#'   vector named by class gives each class its own level.
+#' @param score `"knn"`, `"forest"`, `"ridge"` or a score for labels from [scores]. Or a function of the
+#'   scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry `[i, k]` is how strange
+#'   row `i` is under class `k`, given the other rows. With `acceptance`, a list of scores.
+#' @param acceptance A function of the ranked rows' scores (a column for each entry of `score`) and `alpha`
+#'   that returns 0 (interior), 1 (boundary) or 2 (outside) for each row. An interior candidate is kept, and
+#'   any other is ranked by these codes. Such a result has no p-values.
+#' @param classes Every possible label. By default a factor's levels, or else the labels in the first call.
+#' @param scale `"online"` standardises the columns without looking ahead. `"all"` standardises the whole
+#'   input at once and cannot be resumed. `NULL` leaves them alone.
+#' @param by_class Bound the error within each class? Otherwise the bound is over all rows, and a rare class
+#'   may bear most of the errors.
+#' @param state Continue from [learn()] or from an earlier result's `$state`. Options left out are the
+#'   state's. Any cut of a stream into calls gives the same numbers.
+#' @param rng A whole number that seeds smoothing and random scores. Without it, a stream that smooths draws
+#'   one from R's generator, and any other uses a fixed one.
+#' @return A result with [methods][stream_methods] such as `predict()` and `autoplot()`, and these fields:
+#' * `pvalues` and `sets(alpha)`: a row for each row and a column for each class.
+#' * `steps`: a row for each row and level, with `t`, `alpha`, `label`, `prediction` (the best label),
+#'   `decision` (`NA` unless the set has one label), `size`, `refused`, `empty`, `error` and `credibility`
+#'   (small for a row unlike any class). Labels are factors.
+#' * `summary`, `class_summary` and `running`: rates of error and refusal by level, by class, and so far.
+#' * `vectors(step, label)`: the scores behind one p-value.
+#' * `state`: everything learnt so far, raw rows included.
+#' @examples
+#' set.seed(1)
+#' flowers <- iris[sample(150), ]
+#' r <- conjugate_predict_stream(flowers[1:4], flowers$Species, alpha = 0.05)
+#' r
+#' tail(r$steps, 3)
+#' conformal_predict_stream(flowers[1:4], flowers$Species, alpha = 0.05)$summary
+#' @export
+conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", classes = NULL,
+                                     scale = "online", by_class = FALSE, state = NULL, smooth = FALSE,
+                                     tau = NULL, rng = NULL, progress = NULL) {
+  forward("conjugate_predict_stream")
+}
+
+#' @rdname conjugate_predict_stream
+#' @export
+conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
+                                     classes = NULL, scale = "online", by_class = FALSE, state = NULL,
+                                     smooth = FALSE, tau = NULL, rng = NULL, progress = NULL) {
+  forward("conformal_predict_stream")
+}
+
+#' Use labels that arrive late
+#'
+#' `learn()` adds labelled rows to a stream without predicting them. `evaluate()` scores earlier predictions
+#' against their labels, and learns nothing.
+#'
+#' The guarantee holds if the rows come in order of arrival or in random order, and if which labels arrive
+#' does not depend on the rows or the predictions. With `by_class` it may depend on the class.
+#'
+#' @inheritParams conjugate_predict_stream
+#' @param y The label of each row.
+#' @param state The stream to add to, which is not changed. By default a new one.
+#' @param scale `"online"` standardises the columns without looking ahead. `NULL` leaves them alone.
+#' @param result Predictions made with `y = NULL`, or by [classify()].
+#' @return `learn()` gives a state, with the fields `n` and `classes`. `evaluate()` gives the same predictions
+#'   with labels and error rates filled in.
+#' @examples
+#' set.seed(1)
+#' flowers <- iris[sample(150), ]
+#' state <- learn(flowers[1:100, 1:4], flowers$Species[1:100])
+#' today <- conjugate_predict_stream(flowers[101:150, ], state = state)
+#' evaluate(today, flowers$Species[101:150])
+#' @export
+learn <- function(X, y, state = NULL, acceptance = NULL, alpha = 0.1, score = "knn", classes = NULL,
+                  scale = "online", by_class = FALSE, smooth = FALSE, rng = NULL) {
+  forward("learn")
+}
+
+#' @rdname learn
+#' @export
+evaluate <- function(result, y) {
+  forward("evaluate")
+}
+
+#' Classify new rows, or refuse to
+#'
+#' If a new row is exchangeable with the table's rows of its class, its set lacks its label with probability
+#' at most `alpha`. The table is learnt in a shuffled order, so it may be sorted.
+#'
+#' @inheritParams conjugate_predict_stream
+#' @param X A matrix or data frame of labelled rows. Columns may be numeric, logical or factors.
+#' @param y Their labels.
+#' @param X_new The rows to classify. Named columns are matched by name, and extra ones are ignored.
+#' @param rule `"conjugate"` refuses less. `"conformal"` gives a row unlike every class an empty set.
+#' @param scale `"online"` standardises the columns so that no new row affects another's set. `"all"`
+#'   standardises `X` and `X_new` together. `NULL` leaves them alone.
+#' @return Predictions for `X_new`, as from [conjugate_predict_stream()]. [evaluate()] scores them.
+#' @examples
+#' held_out <- c(1, 51, 71, 101)
+#' classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
+#' @export
+classify <- function(X, y, X_new, alpha = 0.1, score = "knn", rule = "conjugate", by_class = TRUE,
+                     classes = NULL, scale = "online", smooth = FALSE, tau = NULL, rng = NULL,
+                     progress = NULL) {
+  forward("classify")
+}
+
+#' Watch a stream for a change in distribution
+#'
+#' Each row gets a smoothed conformal p-value from the rows before it. While the rows are exchangeable, a
+#' martingale that bets against these reaches `1 / alpha` with probability at most `alpha`, however long the
+#' stream runs. No alarm is not proof of no change.
+#'
+#' @inheritParams conjugate_predict_stream
+#' @param data The rows in order of arrival. Columns may be numeric, logical or factors.
+#' @param y Their labels, if any. With them, a change in how labels depend on the rows is found too.
+#' @param alpha The chance allowed of ever raising a false alarm.
+#' @param score With `y`, as in [conjugate_predict_stream()]. Without, `"knn"`, a function that scores every
+#'   row of a matrix, or another score for points, which is trained once on the first 100 rows.
+#' @param state An earlier check's `$state`, to continue with its options.
+#' @param scale `"online"` standardises the columns by the first 32 rows. `NULL` leaves them alone.
+#' @param rng A whole number that seeds the smoothing. Without it, one is drawn from R's generator.
+#' @return A result with the fields `steps` (`t`, `p_value`, `martingale`, `alarm` and `tau` for each row),
+#'   `alarm_at` (the first `t` with an alarm, or `NULL`) and `state`.
+#' @examples
+#' set.seed(1)
+#' d <- drift_check(c(rnorm(200), rnorm(100, sd = 6)))
+#' d
+#' autoplot(d)
+#' @export
+drift_check <- function(data, y = NULL, alpha = 0.01, score = "knn", state = NULL, classes = NULL,
+                        scale = "online", rng = NULL, progress = NULL) {
+  forward("drift_check")
+}

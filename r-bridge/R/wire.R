@@ -1,0 +1,126 @@
+# Values travel as nested unnamed lists that start with a tag and hold bare vectors.
+# confsets/rbridge/decode.py reads what to_wire() writes, and encode.py writes what from_wire() reads.
+
+as_bytes <- function(message) serialize(message, NULL, xdr = FALSE, version = 2)
+
+to_wire <- function(x, frame) {
+  if (is.null(x)) {
+    NULL
+  } else if (inherits(x, "confsets_object")) {
+    list("handle", lend(x, frame))
+  } else if (is.function(x)) {
+    list("function", lend_function(x, frame))
+  } else if (is.data.frame(x)) {
+    frame_to_wire(x)
+  } else if (is.raw(x)) {
+    list("raw", as.vector(x))
+  } else if (is.list(x) && !inherits(x, "POSIXlt")) {
+    list("list", lapply(unname(as.list(x)), to_wire, frame), cells_to_wire(names(x)))
+  } else {
+    array_to_wire(x, frame)
+  }
+}
+
+array_to_wire <- function(x, frame) {
+  if (!is.atomic(x) && !inherits(x, "POSIXlt")) {
+    fail(paste0("cannot use an object of class ", class(x)[[1]], "; give a vector, matrix or data frame"), frame)
+  }
+  if (length(dim(x)) < 2) {
+    return(list("vector", cells_to_wire(x), cells_to_wire(names(x))))
+  }
+  names <- if (is.matrix(x)) dimnames(x)
+  list("array", cells_to_wire(x), as.integer(dim(x)), cells_to_wire(names[[1]]), cells_to_wire(names[[2]]))
+}
+
+frame_to_wire <- function(x) {
+  columns <- flat_columns(x)
+  rows <- if (.row_names_info(x) > 0) attr(x, "row.names")
+  if (identical(rows, seq_len(nrow(x)))) rows <- NULL
+  list(
+    "frame", lapply(unname(columns), cells_to_wire), as.integer(nrow(x)),
+    cells_to_wire(rows), cells_to_wire(as.character(names(columns)))
+  )
+}
+
+# A column may be a matrix, as from scale(), or a data frame.
+flat_columns <- function(x) {
+  parts <- Map(function(column, name) {
+    if (length(dim(column)) != 2) {
+      return(stats::setNames(list(column), name))
+    }
+    inner <- flat_columns(as.data.frame(column))
+    stats::setNames(inner, if (length(inner) == 1) name else paste(name, names(inner), sep = "."))
+  }, unname(as.list(x)), names(x))
+  do.call(c, unname(parts))
+}
+
+cells_to_wire <- function(x) {
+  if (is.null(x)) {
+    NULL
+  } else if (is.factor(x)) {
+    levels <- ifelse(is.na(levels(x)), "<NA>", levels(x))
+    list("factor", as.integer(x), cells_to_wire(as.character(levels)), as.integer(is.ordered(x)))
+  } else if (inherits(x, c("Date", "POSIXt"))) {
+    zone <- c(attr(x, "tzone"), "")[[1]]
+    list("time", as.double(as.POSIXct(x)), if (grepl("/", zone)) zone else "UTC")
+  } else if (inherits(x, "integer64")) {
+    list("integer64", as.double(unclass(x)))
+  } else {
+    switch(typeof(x),
+      double = list("double", as.double(unclass(x))),
+      integer = list("integer", as.integer(unclass(x))),
+      logical = list("logical", as.integer(unclass(x))),
+      character = list("text", writeBin(enc2utf8(as.vector(x)), raw(), useBytes = TRUE), unname(which(is.na(x)))),
+      list("other", typeof(x), length(x))
+    )
+  }
+}
+
+from_wire <- function(node, frame) {
+  if (is.null(node)) {
+    return(NULL)
+  }
+  switch(node[[1]],
+    raw = node[[2]],
+    vector = stats::setNames(cells_from_wire(node[[2]]), cells_from_wire(node[[3]])),
+    array = array(cells_from_wire(node[[2]]), node[[3]]),
+    list = stats::setNames(lapply(node[[2]], from_wire, frame), cells_from_wire(node[[3]])),
+    frame = structure(
+      lapply(node[[2]], cells_from_wire),
+      names = cells_from_wire(node[[5]]), row.names = row_names(node[[4]], node[[3]]), class = "data.frame"
+    ),
+    handle = new_handle(node, frame)
+  )
+}
+
+row_names <- function(node, n) {
+  rows <- cells_from_wire(node)
+  if (is.null(rows)) {
+    return(.set_row_names(n))
+  }
+  if (anyNA(rows)) rows[is.na(rows)] <- "NA"
+  if (anyDuplicated(rows) || is.double(rows)) make.unique(as.character(rows)) else rows
+}
+
+cells_from_wire <- function(node) {
+  if (is.null(node)) {
+    return(NULL)
+  }
+  switch(node[[1]],
+    logical = as.logical(node[[2]]),
+    text = {
+      text <- readBin(node[[2]], "character", node[[3]])
+      Encoding(text) <- "UTF-8"
+      replace(text, node[[4]], NA)
+    },
+    factor = structure(
+      node[[2]],
+      levels = make.unique(cells_from_wire(node[[3]])), class = c(if (node[[4]]) "ordered", "factor")
+    ),
+    time = .POSIXct(nan_as_na(node[[2]]), node[[3]]),
+    double = nan_as_na(node[[2]]),
+    integer = node[[2]]
+  )
+}
+
+nan_as_na <- function(x) if (anyNA(x)) replace(x, is.na(x), NA) else x

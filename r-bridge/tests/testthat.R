@@ -1,0 +1,4 @@
+library(testthat)
+library(confsets)
+
+test_check("confsets")

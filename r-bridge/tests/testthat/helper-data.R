@@ -1,0 +1,29 @@
+two_bumps <- c(0, 0.4, 1.1, 1.5, 2.3, 10, 10.6, 11.3, 11.7)
+flowers <- iris[(seq_len(150) * 47) %% 150 + 1, ]
+
+flower_stream <- function(y = flowers$Species, ...) conjugate_predict_stream(flowers[1:4], y, ...)
+
+ranks <- function(data, new, ...) conformal_pvalues(data, new, score = "precomputed", ...)
+
+from_median <- function(points) abs(points - stats::median(points))
+
+# The default score for labels, with k = 1, as a user would write it.
+nearest <- function(X, y) {
+  distance <- as.matrix(stats::dist(X))
+  diag(distance) <- Inf
+  sapply(1:3, function(class) apply(cbind(Inf, distance[, y == class, drop = FALSE]), 1, min))
+}
+
+through_file <- function(x) {
+  path <- tempfile(fileext = ".rds")
+  on.exit(unlink(path))
+  saveRDS(x, path)
+  readRDS(path)
+}
+
+read_text <- function(lines, reader = utils::read.csv, ...) {
+  path <- tempfile(fileext = ".csv")
+  on.exit(unlink(path))
+  writeLines(lines, path, useBytes = TRUE)
+  reader(path, ...)
+}

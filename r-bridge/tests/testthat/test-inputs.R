@@ -1,0 +1,121 @@
+test_that("every kind of NA is an error that counts rows from 1", {
+  expect_error(ranks(c(1, 2, NA, 4), 1), "row 3 is missing", class = "confsets_error")
+  expect_error(ranks(c(1, 2, NaN, 4), 1), "row 3 is missing")
+  expect_error(ranks(c(1L, 2L, NA, 4L), 1), "row 3 is missing")
+  expect_error(ranks(c(TRUE, NA), 1), "row 2 is missing")
+  expect_error(ranks(1:3, NA), "new: column 1, row 1 is missing")
+  expect_error(kde_prediction_set(cbind(1:3, c(1L, NA, 3L))), "column 2, row 2 is missing")
+  expect_error(kde_prediction_set(airquality), "column 'Ozone', row 5 is missing")
+  expect_error(kde_prediction_set(airquality[-1, ]), "row 4 (index 5) is missing", fixed = TRUE)
+  for (y in list(c("a", NA, "b"), factor(c("a", NA, "b")), c(TRUE, NA, FALSE), c(1L, NA, 2L), c(1, NA, 2))) {
+    expect_error(learn(1:3, y), "row 2 is missing")
+  }
+  expect_error(learn(data.frame(f = factor(c("a", NA))), 1:2), "'f', row 2 is missing")
+  expect_error(kde_prediction_set(precip, alpha = NA), "alpha must be a number.*NA")
+  expect_error(ranks(1:3, 1, smooth = NA), "smooth must be TRUE or FALSE, not NA")
+})
+
+test_that("containers of the same numbers give the same answer", {
+  new <- data.frame(eruptions = c(2, 3), waiting = c(55, 90))
+  expected <- conformal_pvalues(faithful, new)
+  scaled <- faithful
+  scaled$waiting <- scale(faithful$waiting, FALSE, FALSE)
+  whole <- transform(faithful, waiting = as.integer(waiting))
+  same <- list(as.matrix(faithful), unname(as.matrix(faithful)), as.list(faithful), scaled, whole)
+  for (data in c(same, list(tibble::as_tibble(faithful), ts(faithful)))) {
+    expect_equal(conformal_pvalues(data, new), expected)
+  }
+  cluttered <- tibble::tibble(id = c("a", NA), day = Sys.Date(), any = list(1, sum), z = 1i, new[2:1])
+  expect_equal(conformal_pvalues(faithful, cluttered), expected)
+  for (data in list(I(1:9), ts(1:9), array(1:9), matrix(1:9), as.difftime(1:9, units = "days"))) {
+    expect_equal(ranks(data, 8)$p_value, 0.3)
+  }
+  bits <- readBin(writeBin(c(rbind(1:9, 0L)), raw(), endian = "little"), "double", 9, endian = "little")
+  expect_equal(ranks(structure(bits, class = "integer64"), 8)$p_value, 0.3)
+})
+
+test_that("one value, one row and no rows stay tables", {
+  expect_equal(ranks(1, 2), data.frame(p_value = 0.5))
+  expect_equal(ranks(1:3, numeric()), data.frame(p_value = numeric()))
+  s <- kde_prediction_set(faithful)
+  for (point in list(faithful[1, ], unlist(faithful[1, 2:1]), c(3.6, 79))) {
+    expect_equal(predict(s, point), predict(s)[1, ])
+    expect_identical(nrow(augment(s, point)), 1L)
+  }
+  expect_identical(nrow(predict(s, faithful[0, ])), 0L)
+  one <- conjugate_predict_stream(flowers[1, 1:4], "setosa", state = flower_stream()$state)
+  expect_identical(dim(one$pvalues), c(1L, 3L))
+  expect_error(kde_prediction_set(faithful[0, ]), "data has no rows")
+})
+
+test_that("row names are kept, and never used as positions", {
+  expect_identical(rownames(conformal_pvalues(mtcars[1:2], mtcars[3:1, ])), rownames(mtcars)[3:1])
+  expect_identical(attr(flower_stream()$pvalues, "row.names"), attr(flowers, "row.names"))
+  expect_identical(rownames(ranks(1:9, c(a = 1, a = 2))), c("a", "a.1"))
+  rows <- data.frame(x = sin(1:400))
+  pilot <- kde_prediction_set(rows)$pilot
+  expect_equal(pilot, rows[as.integer(rownames(pilot)), , drop = FALSE])
+})
+
+test_that("labels give the same numbers under any naming", {
+  expected <- unname(as.matrix(flower_stream()$pvalues))
+  codes <- as.integer(flowers$Species)
+  for (labels in list(c(7, 3, 12), c(7L, 3L, 12L), c("z", "NA", "a b"), c(0.5, 1, 2), c("é", "日本", "ñ"))) {
+    r <- flower_stream(labels[codes])
+    expect_identical(class(r$steps), "data.frame")
+    expect_equal(unname(as.matrix(r$pvalues[as.character(labels)])), expected)
+    expect_identical(as.character(r$steps$label), as.character(labels[codes]))
+  }
+  flags <- flower_stream(codes == 2, alpha = c("TRUE" = 0.2, "FALSE" = 0.1), by_class = TRUE)
+  expect_equal(flags$class_summary[1:2], data.frame(alpha = c(0.1, 0.2), label = factor(c(FALSE, TRUE))))
+})
+
+test_that("a factor's levels are the classes, in their order, seen or not", {
+  levels <- c("virginica", "unseen", "setosa", "versicolor")
+  r <- flower_stream(factor(flowers$Species, levels))
+  expect_named(r$sets(), levels)
+  expect_identical(r$state$classes, levels)
+  expect_identical(levels(r$steps$decision), levels)
+  expect_identical(is.na(r$steps$decision), r$steps$size != 1)
+})
+
+test_that("a feature's levels are matched by name", {
+  cars <- data.frame(wt = mtcars$wt, gear = factor(mtcars$gear), vs = mtcars$vs == 1)
+  new <- transform(cars[1:6, ], gear = factor(gear, c(4, 3)))
+  expect_equal(classify(cars, mtcars$am, new)$pvalues, classify(cars, mtcars$am, cars[1:6, ])$pvalues)
+})
+
+test_that("names in any encoding, and text that looks like code, arrive whole", {
+  names <- c(iconv("durée", "UTF-8", "latin1"), "待ち`); stop('x')")
+  data <- stats::setNames(faithful, names)
+  expect_named(kde_prediction_set(data)$bandwidth, names)
+  data[2, 1] <- NA
+  expect_error(kde_prediction_set(data), "'durée', row 2")
+})
+
+test_that("spreadsheet exports give the clean answer or name the column", {
+  rows <- paste(two_bumps, 1:9, sep = ",")
+  clean <- conformal_pvalues(cbind(two_bumps, 1:9), c(1, 2))
+  marked <- read_text(paste0(c("\xef\xbb\xbfsize (cm),n", rows), "\r"), fileEncoding = "UTF-8-BOM")
+  expect_equal(conformal_pvalues(marked, c(1, 2)), clean)
+  european <- chartr(".,", ",;", c("size,n", rows))
+  expect_equal(conformal_pvalues(read_text(european, utils::read.csv2), c(1, 2)), clean)
+  expect_error(kde_prediction_set(read_text(european, sep = ";")), "'size', row 2 holds the text '0,4'")
+  expect_error(learn(read_text(european, sep = ";", stringsAsFactors = TRUE), 1:9 %% 2), "'size'.*commas")
+  expect_error(kde_prediction_set(read_text(paste0(c("a,b", rows), ","))), "'X', row 1 is missing")
+  expect_error(kde_prediction_set(read_text(c("a,b", rows, ","))), "'a', row 10 is missing")
+  expect_error(kde_prediction_set(read_text(c("a,b", rows, "#N/A,1"))), "'a', row 10 holds the text '#N/A'")
+  windows <- read_text(c("x,y", paste0(1:12, c(",caf\xe9", ",th\xe9"))))
+  expect_identical(ncol(conjugate_predict_stream(windows["x"], windows$y)$pvalues), 2L)
+})
+
+test_that("what is no measurement is refused by name", {
+  expect_error(kde_prediction_set(iris), "'Species' holds categories")
+  expect_error(kde_prediction_set(data.frame(day = Sys.Date() + 1:20)), "'day', row 1")
+  expect_error(kde_prediction_set(data.frame(z = 1i * 1:20)), "'z', row 1 holds the complex")
+  expect_error(kde_prediction_set(array(0, c(2, 2, 2))), "3 dimensions")
+  expect_error(kde_prediction_set(y ~ x), "class formula")
+  expect_error(kde_prediction_set(faithful$nothing), "data must be .* not NULL")
+  expect_error(kde_prediction_set(), "\"data\" is missing")
+  expect_error(kde_prediction_set(precip, alpha = 90), "pass alpha=0.1")
+})

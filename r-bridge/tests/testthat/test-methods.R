@@ -1,0 +1,92 @@
+test_that("a set has the usual methods", {
+  s <- kde_prediction_set(two_bumps, alpha = c(0.2, 0.5), bandwidth = 1)
+  expect_output(print(s), "covers at least 80%")
+  expect_identical(summary(s), s$summary)
+  expect_identical(glance(s), s[["summary"]])
+  expect_identical(as.data.frame(s), s$regions)
+  expected <- data.frame(row = 1:2, alpha = 0.2, p_value = c(1, 0.1), contains = c(TRUE, FALSE))
+  expect_equal(predict(s, c(1, 6), alpha = 0.2), expected)
+  expect_identical(nrow(predict(s)), 18L)
+  expect_named(augment(s, c(1, 6)), c("value", ".alpha", ".p_value", ".contains"))
+  expect_named(predict(oracle_set(distribution_bimodal()), 3), c("row", "alpha", "contains"))
+})
+
+test_that("augment keeps the caller's columns beside their own answers", {
+  new <- tibble::tibble(id = c("odd", "usual"), waiting = c(90, 55), eruptions = 2)
+  added <- augment(kde_prediction_set(faithful, alpha = c(0.1, 0.2)), new)
+  expect_s3_class(added, "tbl_df")
+  expect_identical(added$.contains, added$id == "usual")
+  steps <- augment(flower_stream(alpha = c(0.1, 0.2)), flowers)
+  expect_identical(steps$.label, steps$Species)
+  fit <- prediction_intervals(mtcars[-1], mtcars$mpg, mtcars[1:3, ], alpha = c(0.1, 0.2))
+  expect_identical(augment(fit, mtcars[1:3, ])$mpg, rep(mtcars$mpg[1:3], 2))
+  expect_error(augment(fit, mtcars), "32 rows but the result has 3")
+  expect_named(augment(prediction_band(faithful[2], faithful[1]))[1:2], c("waiting", ".alpha"))
+})
+
+test_that("a stream predicts by its own rule, and is scored later", {
+  r <- conformal_predict_stream(flowers[1:4], flowers$Species)
+  strange <- flowers[1, 1:4] * 100
+  expect_true(predict(r, strange)$empty)
+  expect_false(predict(r$state, strange)$empty)
+  today <- conjugate_predict_stream(iris[1:2, ], state = r$state)
+  expect_identical(today$steps$error, c(NA, NA))
+  expect_identical(evaluate(today, c("setosa", "virginica"))$steps$error, c(FALSE, TRUE))
+  expect_identical(glance(drift_check(precip, rng = 1))$n, 70L)
+})
+
+test_that("results are read-only, and list their fields", {
+  r <- flower_stream()
+  expect_true(all(c("steps", "state", "sets", "pvalues") %in% names(r)))
+  expect_error(r$steps <- NULL, "cannot be changed")
+  expect_error(r$stepz, "no field 'stepz'.*steps")
+  expect_error(r$sets(0.1, 2), "too many arguments")
+  expect_output(str(list(r)), "confsets_stream_result")
+})
+
+# Draw a plot with no margins, and read the red of the pixel at its centre.
+centre_red <- function(plot) {
+  path <- tempfile(fileext = ".bmp")
+  grDevices::bmp(path, 100, 100, antialias = "none")
+  print(plot + ggplot2::theme_void() + ggplot2::guides(fill = "none"))
+  grDevices::dev.off()
+  bytes <- as.integer(readBin(path, "raw", file.size(path)))
+  start <- sum(bytes[11:14] * 256^(0:3))
+  if (bytes[[29]] == 8) bytes[[57 + 4 * bytes[[start + 5051]]]] else bytes[[start + 3 * 5051]]
+}
+
+test_that("a hole is left unpainted", {
+  circle <- cbind(cos(1:60), sin(1:60))
+  ring <- kde_prediction_set(circle, bandwidth = 0.2)
+  expect_identical(unique(ring$regions$ring), 1:2)
+  expect_identical(centre_red(autoplot(ring)), 255L)
+  expect_lt(centre_red(autoplot(prediction_set(circle, "mean"))), 200)
+})
+
+test_that("a set on the line is drawn at its intervals", {
+  s <- kde_prediction_set(two_bumps, alpha = c(0.2, 0.25), bandwidth = 1)
+  bars <- ggplot2::layer_data(autoplot(s), 3)
+  expect_equal(bars$xmin, s$regions$lower)
+  expect_length(unique(bars$ymax), 2)
+})
+
+test_that("every plot draws, in silence", {
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
+  r <- flower_stream(alpha = c(0.1, 0.2))
+  fit <- prediction_intervals(mtcars[-1], mtcars$mpg, mtcars)
+  everything <- suppressWarnings(lapply(list(1:3, faithful[1:3, ]), kde_prediction_set))
+  plots <- list(
+    autoplot(s, new = faithful[1:2, ] * c(1, 100)) + autolayer(s), autoplot(s, kind = "cluster_tree"),
+    autoplot(everything[[1]]), autoplot(everything[[2]]), autoplot(oracle_set(distribution_bimodal())),
+    autoplot(prediction_set(outer(sin(1:30), 1:5), "pseudo_density"), new = 1:5),
+    autoplot(r), autoplot(r, "scores", alpha = 0.1, step = 1), autoplot(classify(iris[1:4], iris[5], iris)),
+    autoplot(drift_check(precip)), autoplot(prediction_band(trees[1:2], trees[3]), along = 2),
+    autoplot(fit, mtcars$mpg), autoplot(fit, kind = "tuning"), control_chart(detect_anomalies(1:99, c(5, 500))),
+    autoplot(coverage_study(list(a = kde_prediction_set), distribution_bimodal(), n = c(5, 20), repeats = 2))
+  )
+  for (plot in plots) expect_silent(print(plot))
+  expect_s3_class(s$plot_tuning(), "ggplot")
+  expect_error(plot(kde_prediction_set(trees)), "one or two columns")
+})

@@ -1,0 +1,108 @@
+"""Small saved results of each kind, which every later version must open and answer alike.
+
+`python -m tests.core.saved.write` writes any that are missing. Rewriting one hides a break in the format.
+"""
+
+import json
+import pickle
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import confsets as cs
+from confsets.core.record import VERSION
+
+FOLDER = Path(__file__).parent
+_rng = np.random.default_rng(0)
+ROWS = pd.DataFrame(_rng.normal(size=(44, 2)).round(2), columns=["a", "é"], index=np.arange(44)[::-1] * 3)
+LABELS = pd.Series(np.where(ROWS["a"] + _rng.normal(size=44) > 0, "high", "low"))
+FEATURES = ROWS.assign(kind=pd.Categorical(["u", "v"] * 22))
+OLD, NEW = slice(40), slice(40, None)
+
+
+def distance(points):
+    return np.abs(points - np.median(points, axis=0)).sum(axis=1)
+
+
+def fit(pilot):
+    return lambda points: np.abs(points - pilot.mean(axis=0)).sum(axis=1)
+
+
+def class_distance(X, y):
+    return np.column_stack([np.abs(X - X[y == c].sum(axis=0) / len(X)).sum(axis=1) for c in range(2)])
+
+
+def accept(vectors, alpha):
+    return 2 * (vectors[:, 0] > vectors[:, 1])
+
+
+@cache
+def results():
+    from sklearn.naive_bayes import GaussianNB
+
+    def stream(**options):
+        return cs.conformal_predict_stream(FEATURES[OLD], LABELS[OLD], alpha=[0.1, 0.3], rng=0, **options)
+
+    rows, x, y = ROWS[OLD], ROWS["a"][OLD], ROWS["é"][OLD]
+    points = {"kde": "kde", "mean": "mean", "knn": "knn", "mixture": "mixture", "kmeans": "kmeans"}
+    points |= {"pseudo_density": "pseudo_density", "function": distance, "fitted": cs.scores.fitted(fit)}
+    labels = {"knn": "knn", "forest": cs.scores.forest(5), "ridge": "ridge", "function": class_distance}
+    families = {name: getattr(cs.distributions, name) for name in cs.distributions.__all__}
+    return {
+        **{f"set_{name}": cs.prediction_set(rows, score=score) for name, score in points.items()},
+        **{f"stream_{name}": stream(score=score, smooth=True) for name, score in labels.items()},
+        "tolerance_region": cs.kde_prediction_set(x, alpha=0.2, confidence=0.8, bounds=(-9, None)),
+        "stream_acceptance": stream(score=["knn", cs.scores.conjugate()], acceptance=accept),
+        "state": cs.learn(FEATURES[OLD], LABELS[OLD]),
+        "estimator": cs.scores.estimator(GaussianNB(), folds=2),
+        "drift": cs.drift_check(rows, rng=0),
+        "band": cs.prediction_band(x, y),
+        "band_marginal": cs.prediction_band(x, y, method="marginal"),
+        "intervals": cs.prediction_intervals(x, y, ROWS["a"][NEW]),
+        "oracle": cs.oracle_set(cs.distributions.bimodal),
+        "study": cs.coverage_study({"kde": cs.kde_prediction_set}, cs.distributions.bimodal, n=20, repeats=2),
+        "distributions": families | {"gaussian_mixture": cs.distributions.gaussian_mixture([[0, 1], [2, 3]])},
+    }
+
+
+def answers(name, result):
+    """Numbers that need the saved rows, options and seeds, and a fit rebuilt from them."""
+    match name.partition("_")[0]:
+        case "set":
+            found = [result.pvalues(ROWS[NEW]), result.pilot.index]
+        case "tolerance" | "oracle":
+            found = [result.regions]
+        case "stream" | "state":
+            state = getattr(result, "state", result)
+            later = cs.conformal_predict_stream(FEATURES[NEW], LABELS[NEW], state=state)
+            found = [r.steps.select_dtypes("number") for r in (later, result) if hasattr(r, "steps")]
+        case "estimator":
+            found = [cs.classify(ROWS[OLD], LABELS[OLD], ROWS[NEW], score=result, alpha=0.2).pvalues]
+        case "drift":
+            found = [cs.drift_check(ROWS[NEW], state=result.state).steps]
+        case "band":
+            found = [result.pvalues(ROWS["a"][NEW], ROWS["é"][NEW])]
+        case "intervals":
+            found = [result.intervals]
+        case "study":
+            found = [result.draws.drop(columns="method")]
+        case "distributions":
+            found = [family.logpdf(np.ones(family.d)) for family in result.values()]
+    return np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in found]).tolist()
+
+
+def write():
+    for name, result in results().items():
+        path = FOLDER / f"v{VERSION}" / f"{name}.pickle"
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(pickle.dumps(result, protocol=5))
+            path.with_suffix(".json").write_text(json.dumps(answers(name, result)) + "\n")
+
+
+if __name__ == "__main__":
+    from tests.core.saved import write as module  # so that the functions are not pickled as __main__'s
+
+    module.write()

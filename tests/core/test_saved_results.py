@@ -1,0 +1,48 @@
+import copy
+import json
+import pickle
+import pickletools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from confsets.core import record
+from confsets.rbridge.handles import parts
+from tests.core.saved.write import FOLDER, answers, results
+
+FILES = sorted(FOLDER.glob("v*/*.pickle"))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_record_opens_and_gives_its_stored_answers(path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    np.testing.assert_allclose(answers(path.stem, pickle.loads(path.read_bytes())), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", [path.stem for path in FILES if path.parent.name == f"v{record.VERSION}"])
+def test_a_fresh_result_pickles_and_copies_with_no_internals(name):
+    result = results()[name]
+    expected, saved = answers(name, result), pickle.dumps(result)
+    for twin in (pickle.loads(saved), copy.deepcopy(result)):
+        np.testing.assert_array_equal(answers(name, twin), expected)
+    texts = [text for _, text, _ in pickletools.genops(saved) if isinstance(text, str)]
+    assert not [text for text in texts if text.startswith(("confsets.", "pandas", "numpy", "shapely"))]
+
+
+def test_every_saved_class_is_in_a_stored_record():
+    with pytest.raises(ValueError, match="newer"):
+        record._find("imports every module")
+    stored = {record.kind_of(part) for path in FILES for part in parts(pickle.loads(path.read_bytes()))}
+    ours = {kind for kind, cls in record._classes.items() if cls.__module__.startswith("confsets.")}
+    assert ours - stored == set()
+
+
+def test_a_record_opens_in_a_process_that_has_imported_nothing():
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).summary.n_ranked[0])"
+    saved = (FOLDER / "v1" / "set_kde.pickle").read_bytes()
+    done = subprocess.run(
+        [sys.executable, "-c", code], input=saved, cwd=FOLDER.parents[2], capture_output=True
+    )
+    assert done.stdout.strip() == b"40", done.stderr

@@ -1,0 +1,25 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.rbridge.hosts import ROOT, Hosts, run
+
+
+@pytest.fixture(scope="session")
+def r_environment():
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return os.environ | {"RETICULATE_PYTHON": sys.executable, "PYTHONPATH": paths, "LANG": "C.UTF-8"}
+
+
+@pytest.fixture(scope="session")
+def r_library(tmp_path_factory, r_environment) -> Path:
+    library = tmp_path_factory.mktemp("library")
+    run(["R", "CMD", "INSTALL", "--no-test-load", "-l", library, ROOT / "r-bridge"], r_environment)
+    return library
+
+
+@pytest.fixture
+def hosts(tmp_path, r_environment, r_library):
+    return Hosts(tmp_path, r_environment, r_library)

@@ -1,0 +1,85 @@
+"""Whatever is public in Python is public in R, with the same arguments and defaults."""
+
+import inspect
+import re
+
+import pytest
+
+import confsets as cs
+from confsets.rbridge import encode, server
+from confsets.rbridge.extras import fields
+from confsets.stream.options import Default
+from tests.core.saved.write import results
+from tests.rbridge.hosts import ROOT
+
+FORMALS = """
+for (name in getNamespaceExports("confsets")) {
+  defaults <- vapply(formals(get(name)), deparse, "")
+  writeLines(paste(c(name, paste0(names(defaults), "=", defaults, recycle0 = TRUE)), collapse = "\\t"))
+}
+"""
+# R's plots are ggplots, which need no axes.
+PYTHON_ONLY = {"ax"}
+
+
+def public_functions():
+    for prefix, module in (("", cs), ("score_", cs.scores), ("distribution_", cs.distributions)):
+        for name in module.__all__:
+            value = getattr(module, name)
+            if callable(value) and not (module is cs and inspect.isclass(value)):
+                yield prefix + name, value
+
+
+def as_r(default):
+    value = default.value if isinstance(default, Default) else default
+    if value is inspect.Parameter.empty:
+        return ""
+    if value is None or isinstance(value, bool):
+        return {None: "NULL", True: "TRUE", False: "FALSE"}[value]
+    return f'"{value}"' if isinstance(value, str) else f"{value:g}"
+
+
+def r_text(folder):
+    return "".join(
+        path.read_text(encoding="utf-8") for path in sorted((ROOT / "r-bridge" / folder).iterdir())
+    )
+
+
+@pytest.mark.r
+def test_every_function_has_the_same_arguments_and_defaults_in_r(hosts):
+    lines = [line.split("\t") for line in hosts.r("reticulate", FORMALS).stdout.splitlines()]
+    in_r = {name: arguments for name, *arguments in lines}
+    expected = {
+        name: [
+            f"{parameter.name}={as_r(parameter.default)}"
+            for parameter in inspect.signature(function).parameters.values()
+            if parameter.name not in PYTHON_ONLY
+        ]
+        for name, function in public_functions()
+    }
+    assert len(expected) > 35
+    assert {name: in_r.get(name) for name in expected} == expected
+
+
+def test_every_field_of_a_result_is_in_the_r_help():
+    help_pages = r_text("man")
+    names = {name for result in results().values() if hasattr(result, "plot") for name in fields(result)}
+    assert len(names) > 25
+    assert {name for name in names if not re.search(rf"\\code{{{name}[}}(]", help_pages)} == set()
+
+
+def test_every_plot_option_is_an_argument_of_autoplot():
+    source = r_text("R")
+    for result in (result for result in results().values() if hasattr(result, "plot")):
+        methods = (re.search(rf"autoplot\.{cls} <- [^{{]*", source) for cls in encode.r_classes(type(result)))
+        usage = next(method[0] for method in methods if method)
+        for name in inspect.signature(result.plot).parameters.keys() - PYTHON_ONLY:
+            assert f"{name} = " in usage, (result, name)
+        for name in (name for name in dir(result) if name.startswith("plot_")):
+            assert f'"{name.removeprefix("plot_")}"' in usage, (result, name)
+
+
+def test_the_two_packages_have_one_protocol_and_version():
+    assert f"protocol <- {server.PROTOCOL}L" in r_text("R")
+    version = re.search(r'^version = "(.*)"', (ROOT / "pyproject.toml").read_text(), re.MULTILINE)[1]
+    assert f"Version: {version}\n" in (ROOT / "r-bridge" / "DESCRIPTION").read_text()

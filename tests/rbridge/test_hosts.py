@@ -1,0 +1,128 @@
+import pickle
+import re
+import signal
+import subprocess
+import threading
+import time
+
+import pytest
+
+import confsets as cs
+from tests.rbridge.hosts import HOSTS, ROOT
+
+pytestmark = pytest.mark.r
+
+ASK = """
+ask <- function(x) list(
+  x$set$summary, x$own$pvalues(c(5, 30)), x$fitted$pvalues(c(5, 30)), x$band$predict(70),
+  conjugate_predict_stream(iris[1:4], iris$Species, state = x$state)$steps,
+  drift_check(precip, state = x$drift$state)$steps
+)
+"""
+SAVE = """
+around <- function(shift) function(points) abs(points - mean(points) - shift)
+x <- list(
+  set = kde_prediction_set(faithful), own = prediction_set(precip, around(2)),
+  fitted = prediction_set(precip, score_fitted(function(pilot) function(points) abs(points - mean(pilot)))),
+  band = prediction_band(faithful$waiting, faithful$eruptions), drift = drift_check(precip),
+  state = learn(iris[1:4], iris$Species, smooth = TRUE)
+)
+saveRDS(list(x, ask(x)), "results.rds")
+writeBin(to_record(x$set), "from_r.pickle")
+"""
+OPEN = """
+saved <- readRDS("results.rds")
+stopifnot(identical(ask(saved[[1]]), saved[[2]]))
+cat(from_record(readBin("from_python.pickle", "raw", 1e6))$pvalues(6))
+"""
+
+
+def test_results_saved_under_one_host_open_under_the_other_and_in_python(hosts):
+    made = cs.kde_prediction_set([0, 0.4, 1.1, 1.5, 2.3, 10, 10.6, 11.3, 11.7], bandwidth=1)
+    (hosts.folder / "from_python.pickle").write_bytes(pickle.dumps(made))
+    hosts.r("rpy2", ASK + SAVE)
+    assert hosts.r("reticulate", ASK + OPEN).stdout == "0.1"
+    opened = pickle.loads((hosts.folder / "from_r.pickle").read_bytes())
+    assert opened.bandwidth.index.tolist() == ["eruptions", "waiting"]
+
+
+def test_records_are_made_only_when_saved_and_results_are_released(hosts):
+    code = """
+        handles <- function() reticulate::import("confsets.rbridge.handles", convert = FALSE)
+        count <- function(name) length(handles()[[name]])
+        state <- learn(iris[1:4], iris$Species)
+        for (row in 1:20) state <- learn(iris[row, 1:4], iris$Species[row], state = state)
+        invisible(gc())
+        cat(state$n, count("_held"), count("_records"), "")
+        saveRDS(state, "state.rds")
+        cat(count("_records"), "")
+
+        newer <- to_record(score_knn())
+        newer[grepRaw("version", newer) + 9] <- as.raw(99)
+        cat(tryCatch(from_record(newer), confsets_error = conditionMessage))
+    """
+    output = hosts.r("reticulate", code).stdout
+    assert output.startswith("170 1 0 1 this record is from a newer confsets: it has format version 99")
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_ctrl_c_stops_python_and_r_functions_and_leaves_the_session_working(hosts, host):
+    code = """
+        wait <- function(job) {
+          cat("started\\n")
+          flush(stdout())
+          cat(tryCatch({ job; "finished" }, interrupt = function(condition) "interrupted"), "\\n", sep = "")
+        }
+        rows <- matrix(sin(1:2e7), ncol = 10)
+        invisible(conformal_pvalues(rows[1:5000, ], rows[1:5000, ], score_kde(1)))
+        wait(conformal_pvalues(rows, rows[1:10, ], score_kde(1)))
+        wait(prediction_set(1:20, function(points) repeat sum(points)))
+        wait(prediction_set(1:20, function(points) abs(points))$pvalues(1:1e7))
+        cat(conformal_pvalues(1:9, 8, "precomputed")$p_value)
+    """
+    command, environment = hosts.command(host, code)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    environment = environment | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(command, env=environment, cwd=hosts.folder, **pipes) as process:
+        watchdog = threading.Timer(300, process.kill)
+        watchdog.start()
+        try:
+            for _ in range(3):
+                assert process.stdout.readline() == "started\n"
+                time.sleep(1)
+                process.send_signal(signal.SIGINT)
+                assert next(line for line in process.stdout if line.strip()) == "interrupted\n"
+            assert process.stdout.read() == "0.3"
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
+def test_a_missing_python_package_gets_instructions(hosts):
+    (hosts.folder / "confsets.py").write_text("raise ModuleNotFoundError(\"No module named 'confsets'\")")
+    error = hosts.r("reticulate", "kde_prediction_set(precip)", status=1, PYTHONPATH=str(hosts.folder)).stderr
+    assert "python -m pip install ." in error and "RETICULATE_PYTHON" in error
+    assert "py_last_error" not in error and "Traceback" not in error
+
+
+def test_the_script_runner_prints_takes_arguments_and_fails_as_rscript_does(hosts):
+    code = "commandArgs(TRUE)\nconfsets::score_knn(3)\nkde_prediction_set(c(1, NA))\ncat('not reached')"
+    done = hosts.r("rpy2", code, "a b", "--flag", status=1)
+    assert done.stdout == '[1] "a b"    "--flag"\nknn(k=3)\n'
+    assert done.stderr.startswith("Error in kde_prediction_set(c(1, NA)): data: column 1, row 2 is missing")
+
+
+def test_to_r_and_from_r(hosts):
+    assert hosts.python("from tests.rbridge.conversions import check; check()").stdout == "checked\n"
+
+
+def test_the_manual_runs(hosts):
+    text = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("r.md", "saving.md"))
+    blocks = re.findall(r"```(r|python)\n(.*?)```", text, re.DOTALL)
+    r, python = (
+        [code for kind, code in blocks if kind == language and not re.search(">>>|RETICULATE", code)]
+        for language in ("r", "python")
+    )
+    assert len(r) >= 3 and python
+    hosts.r("reticulate", "".join(r))
+    hosts.python("".join(python))

@@ -1,0 +1,32 @@
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+import confsets as cs
+from confsets.rbridge.functions import RFunction
+from confsets.rbridge.phrasing import for_r
+from tests.rbridge.hosts import ROOT
+
+
+def test_the_package_imports_and_runs_with_no_r():
+    code = (
+        "import sys; sys.modules['rpy2'] = None; import confsets as cs, confsets.rbridge; "
+        "print(cs.conformal_pvalues(range(1, 10), [8], score='precomputed').p_value[0])"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout == "0.3\n", done.stderr
+
+
+def test_an_r_function_opened_in_python_says_where_it_works():
+    with pytest.raises(ValueError, match="answers only in R"):
+        cs.prediction_set(range(20), score=pickle.loads(pickle.dumps(RFunction("key"))))
+
+
+def test_messages_are_respelt_but_the_users_own_text_is_not():
+    message = "the data's column 'None' must be True or None; pass scores.knn() or a result's .state"
+    assert (
+        for_r(message)
+        == "the data's column 'None' must be TRUE or NULL; pass score_knn() or a result's $state"
+    )
