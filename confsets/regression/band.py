@@ -48,7 +48,8 @@ def prediction_band(
         The most cells that "local" may use. By default they grow with the rows, from two at 200 rows.
         Fewer are used if some would have too few rows for the smallest alpha.
     trend : bool, default True
-        Take out a smooth trend first, and build the sets on the residuals.
+        Take out a smooth trend first, and build the sets on the residuals. For "local" the trend has a
+        scale too, so the band also widens and narrows within a cell.
     rng : int or numpy.random.Generator, optional
         For the pilot. If None, results are repeatable.
     progress : bool, optional

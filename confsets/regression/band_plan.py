@@ -14,8 +14,9 @@ from confsets.core.record import saved
 from confsets.regression.bandwidths import cell_bandwidths
 from confsets.regression.cells import Cells, cut_cells
 from confsets.regression.residuals import DensitySet, Local, Marginal
+from confsets.regression.robust import spread_of
 from confsets.regression.split import draw_pilot, most_needed, whole_ranks
-from confsets.regression.trend import Trend, fit_trend, spread_of
+from confsets.regression.trend import Trend, fit_trend
 from confsets.scores.scales import sample_scales
 
 # The rows that a cell has at the least by default, and the pilot rows that it needs at the least and most.
@@ -39,11 +40,12 @@ class BandPlan:
     def trend(self) -> Trend:
         if not (self.detrend and len(self.pilot)):
             return Trend()
-        return fit_trend(self.x.values[self.pilot], self.y.values[self.pilot, 0])
+        return fit_trend(self.x.values[self.pilot], self.y.values[self.pilot, 0], self.method == "local")
 
     def residuals_of(self, x: Floats, y: Floats) -> Floats:
+        middle, scale = self.trend(x)
         with np.errstate(over="ignore"):
-            return (y - self.trend(x)).clip(-1e307, 1e307)
+            return ((y - middle) / scale).clip(-1e307, 1e307)
 
     @cached_property
     def residuals(self) -> Local | Marginal:
@@ -60,8 +62,10 @@ class BandPlan:
         if m == 0:
             return Local(Cells(), [DensitySet(residuals[:, None], m, None)])
         cells = cut_cells(x[:m], residuals[:m], self.most_cells, self.fewest_in_cell)
-        parts = [(residuals[rows], int(rows.searchsorted(m))) for rows in cells.members(x)]
-        tuned = cell_bandwidths([own[:first] for own, first in parts], [len(own) for own, _ in parts], floor)
+        members, scale = cells.members(x), self.trend(x[:m])[1]
+        parts = [(residuals[rows], int(rows.searchsorted(m))) for rows in members]
+        floors = floor / np.array([np.median(scale[rows[rows < m]]) for rows in members])
+        tuned = cell_bandwidths([own[:first] for own, first in parts], [len(own) for own, _ in parts], floors)
         pairs = zip(parts, tuned[:, None], strict=True)
         return Local(cells, [DensitySet(own[:, None], first, bandwidth) for (own, first), bandwidth in pairs])
 
@@ -71,8 +75,8 @@ def plan_band(
 ) -> BandPlan:
     n, d = x.values.shape
     if cells is None:
-        cells = max(min(round(0.6 * n ** (1 / 3)), n // _CELL_ROWS), 1)
-    wanted = min(n / 4 + min(n / 3, 12 + 6 * d), max(_ENOUGH_FOR_TREND, _MOST_IN_CELL * cells))
+        cells = max(min(round(0.4 * n ** (1 / 3)), n // _CELL_ROWS), 1)
+    wanted = min(0.3 * n + min(0.3 * n, 12 + 6 * d), max(_ENOUGH_FOR_TREND, _MOST_IN_CELL * cells))
     if method == "marginal" and n > 1000:
         wanted = scores.kde("volume").pilot_size(n, d + 1, n)
     pilot = draw_pilot(n, whole_ranks(n, wanted), levels, seed)

@@ -42,10 +42,10 @@ class PredictionBand:
         plan, x = self._plan, self._plan.x.values
         if plan.method == "marginal":
             x = x[:: math.ceil(len(x) / _SUMMARY_ROWS)]
-        rows = []
+        rows, scale = [], plan.trend(x)[1]
         for level in self.levels:
             which, sizes, ends = self._pieces(x, level)
-            shares = np.bincount(which, minlength=len(sizes)).repeat(sizes) / len(x)
+            shares = np.bincount(which, scale, len(sizes)).repeat(sizes) / len(x)
             rows.append((float(level), float(shares @ np.diff(ends)[:, 0]), int(sizes.max())))
         n = len(plan.x.values)
         return pd.DataFrame(rows, columns=["alpha", "length", "components"]).assign(
@@ -54,9 +54,10 @@ class PredictionBand:
 
     @property
     def cells(self) -> pd.DataFrame:
-        """A row for each cell: cell, its two edges in each covariate, n, n_ranked, the residuals' bandwidth.
+        """A row for each cell: cell, its two edges in each covariate, n, n_ranked, bandwidth.
 
-        A cell holds its upper edges but not its lower ones. A marginal band has one cell.
+        A cell holds its upper edges but not its lower ones. The bandwidth is that of the scaled residuals.
+        A marginal band has one cell.
         """
         plan, sets = self._plan, self._plan.residuals.sets
         names = column_labels(plan.x, "x")
@@ -146,7 +147,7 @@ class PredictionBand:
         return pieces
 
     def _frame(self, x: Floats) -> pd.DataFrame:
-        fit, frames = self._plan.trend(x), []
+        (fit, scale), frames = self._plan.trend(x), []
         for level in self.levels:
             which, sizes, ends = self._pieces(x, level)
             listed = np.maximum(sizes, 1)[which]
@@ -155,7 +156,7 @@ class PredictionBand:
             piece = (np.cumsum(sizes) - sizes)[which[row]] + component
             empty = (sizes == 0)[which[row]]
             component[empty] = piece[empty] = -1
-            lower, upper = around(fit[row], *(np.append(end, np.nan)[piece] for end in ends.T))
+            lower, upper = around(fit[row], *(np.append(end, np.nan)[piece] * scale[row] for end in ends.T))
             columns = {"row": row, "alpha": float(level), "component": component}
             frames.append(pd.DataFrame(columns | {"lower": lower, "upper": upper}, copy=False))
         return pd.concat(frames, ignore_index=True)

@@ -5,7 +5,7 @@ import numpy as np
 from confsets.core.arrays import Floats
 from confsets.geometry.smallest import smallest
 from confsets.geometry.tree import build_tree, gaussian_sums
-from confsets.regression.trend import spread_of
+from confsets.regression.robust import spread_of
 from confsets.scores.density.likelihood import scott
 
 _MULTIPLES = 2 ** np.arange(1.5, -10, -0.5)
@@ -20,7 +20,7 @@ _FURTHEST = 100
 _BEYOND = 2.0 ** np.arange(-1, 8)
 
 
-def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: float) -> Floats:
+def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: Floats) -> Floats:
     """From each cell's shuffled pilot residuals, for a density of its `sizes` rows. None is below `floor`."""
     pilots = [np.sort(pilot[: max(_MOST_ROWS // len(pilots), _CELL_ROWS)]) for pilot in pilots]
     spreads = np.array([_spread(pilot) for pilot in pilots])
@@ -43,7 +43,7 @@ def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: float) -> Flo
         )[0]
 
     references = spreads * [scott(size, 1) for size in sizes]
-    useful = np.count_nonzero(_MULTIPLES * references.max() > floor) + 1
+    useful = np.count_nonzero((_MULTIPLES[:, None] * references > floor).any(axis=1)) + 1
     smallest("multiple", _MULTIPLES[:useful].tolist(), mean_log_length, patience=4)
     return np.maximum([best_for(cell) for cell in range(len(pilots))] * references, floor)
 

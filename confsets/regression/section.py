@@ -9,8 +9,8 @@ import pandas as pd
 from confsets.core.arrays import Floats
 from confsets.core.inputs import position
 from confsets.regression.band_plan import BandPlan
+from confsets.regression.robust import spread_of
 from confsets.regression.split import column_labels
-from confsets.regression.trend import spread_of
 
 _STEPS, _MOST_POINTS = 600, 3000
 

@@ -63,8 +63,8 @@ def around(fit: Floats, lower: Any, upper: Any) -> tuple[Floats, Floats]:
     """Residuals' ends as responses, rounded outwards so that a response that ties with an end stays in."""
     with np.errstate(over="ignore"):
         lower, upper = fit + lower, fit + upper
-        slack = 4e-16 * np.abs(fit)
-        return lower - (slack + 4e-16 * np.abs(lower)), upper + (slack + 4e-16 * np.abs(upper))
+        slack = 1e-15 * np.abs(fit)
+        return lower - (slack + 1e-15 * np.abs(lower)), upper + (slack + 1e-15 * np.abs(upper))
 
 
 def promise(level: Fraction) -> str:

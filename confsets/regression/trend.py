@@ -1,4 +1,4 @@
-"""The trend that a band takes out first: a plane plus smooth curves and interactions, fitted robustly."""
+"""The trend that a band takes out first: a middle and a scale, each a plane plus curves and interactions."""
 
 import math
 from dataclasses import dataclass
@@ -8,21 +8,18 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.threads import map_blocks
 from confsets.kernels import chebyshev
+from confsets.regression.robust import robust_ridge, spread_of
 
 # The highest degree of one covariate's curve, by the number of covariates, and of an interaction.
 _CURVE_DEGREE = {1: 40, 2: 24, 3: 20}
 _JOINT_DEGREE = {1: 0, 2: 10, 3: 7}
-_MOST_ROWS = 5000
-# In spreads: how far out the plane is followed, and the residual beyond which a row's pull stops growing.
-_FURTHEST, _OUTLYING = 1e8, 2.5
-
-
-def spread_of(values: Floats) -> Floats:
-    """For each column, a normal sample's standard deviation, read robustly; 0 only if it is constant."""
-    ordered = np.sort(values, axis=0)
-    n = len(ordered)
-    quartiles = (ordered[-1 - n // 4] - ordered[n // 4]) / 1.35
-    return np.where(quartiles > 0, quartiles, (np.abs(ordered - ordered[n // 2]) / n).sum(axis=0) * 1.25)
+_MOST_ROWS = 4000
+# The pilot rows, for each covariate, that a scale needs.
+_ROWS_FOR_SCALE = 40
+# Before the data speak, a polynomial's weight falls with this power of its degree.
+_DECAY = 2.5
+# In spreads: how far out the plane is followed.
+_FURTHEST = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +38,14 @@ class _Basis:
     degrees: Ints
 
     def sums(self, x: Floats, weights: Floats, targets: Ints) -> Floats:
-        """Each term times its weight, added to its target row; a column for each x."""
+        """For each row of `weights`, each term times its weight, added to its target row."""
         standard, d = _standard(x, self.centre, self.spread), x.shape[1]
         unit = (2 * (_pulled_in(standard) - self.low) / self.width - 1).clip(-1, 1)
-        out = np.zeros((targets[-1] + 1, len(x)))
-        for column, weight, target in zip(standard, weights, targets, strict=False):
-            out[target] += weight * column
-        chebyshev.add_products(unit, self.degrees, weights[d:], targets[d:], out)
+        out = np.zeros((targets.max() + 1, len(x)))
+        for own, rows in zip(weights, targets, strict=True):
+            for column, weight, row in zip(standard, own, rows, strict=False):
+                out[row] += weight * column
+            chebyshev.add_products(unit, self.degrees, own[d:], rows[d:], out)
         return out
 
 
@@ -65,22 +63,25 @@ class Trend:
     level: float = 0.0
     unit: float = 0.0
     basis: _Basis | None = None
+    # A row for the middle, in units from the level, and one for the log of the scale.
     weights: Floats | None = None
+    # The least and greatest log scale in the pilot.
+    limits: tuple[float, float] = (0.0, 0.0)
 
-    def __call__(self, x: Floats) -> Floats:
+    def __call__(self, x: Floats) -> tuple[Floats, Floats]:
+        """The response's middle at each x, and its scale there, which is about 1 on average."""
         basis, weights = self.basis, self.weights
         if basis is None or weights is None:
-            return np.full(len(x), self.level)
-        together = np.zeros(len(weights), np.int64)
-        parts = map_blocks(
-            lambda a, b: basis.sums(x[a:b], weights, together)[0], len(x), 10 + len(weights) / 3
-        )
+            return np.full(len(x), self.level), np.ones(len(x))
+        rows = np.arange(2).repeat(weights.shape[1]).reshape(2, -1)
+        parts = map_blocks(lambda a, b: basis.sums(x[a:b], weights, rows), len(x), 10 + weights.size / 3)
+        middle, log_scale = np.hstack(parts)
         with np.errstate(over="ignore"):
-            return (self.level + self.unit * np.concatenate(parts)).clip(-1e308, 1e308)
+            return (self.level + self.unit * middle).clip(-1e308, 1e308), np.exp(log_scale.clip(*self.limits))
 
 
-def fit_trend(x: Floats, y: Floats) -> Trend:
-    """The trend of pilot rows, which come in random order."""
+def fit_trend(x: Floats, y: Floats, scaled: bool) -> Trend:
+    """The trend of pilot rows, which come in random order. Unless `scaled`, its scale is 1 everywhere."""
     x, y = x[:_MOST_ROWS], y[:_MOST_ROWS]
     level, unit = float(np.sort(y)[len(y) // 2]), float(spread_of(y))
     if unit == 0:
@@ -89,11 +90,31 @@ def fit_trend(x: Floats, y: Floats) -> Trend:
     d, degrees = x.shape[1], basis.degrees
     # Each set of covariates has its own smoothness; the plane and the constant are group 0.
     groups = np.append(np.zeros(d, np.int64), (degrees > 0) @ [1, 2, 4])
-    prior = np.append(np.ones(d), np.maximum(np.linalg.norm(degrees, axis=1), 1) ** -2.0)
-    design = basis.sums(x, prior, np.arange(len(prior))).T
+    prior = np.append(np.ones(d), np.maximum(np.linalg.norm(degrees, axis=1), 1) ** -_DECAY)
+    design = basis.sums(x, prior[None], np.arange(len(prior))[None]).T
     with np.errstate(over="ignore"):
         response = ((y - level) / unit).clip(-_FURTHEST, _FURTHEST)
-    return Trend(level, unit, basis, _robust_ridge(design, response, groups) * prior)
+
+    middle, penalties = robust_ridge(design, response, groups, rounds=3)
+    scale = np.zeros(len(prior))
+    if len(y) >= _ROWS_FOR_SCALE * d:
+        scale = _log_scale(design, np.abs(response - design @ middle), groups)
+        inverse = np.exp(-design @ scale)  # rows count for less where they are noisier
+        middle, _ = robust_ridge(
+            design * inverse[:, None], response * inverse, groups, 2, (middle, penalties)
+        )
+    log_scales = design @ scale * scaled
+    return Trend(level, unit, basis, np.stack([middle, scale]) * prior, (log_scales.min(), log_scales.max()))
+
+
+def _log_scale(design: Floats, sizes: Floats, groups: Ints) -> Floats:
+    """A cushion keeps residuals near 0 from ruling the logarithms. The second pass makes it local."""
+    fit = np.zeros(design.shape[1]), np.ones(groups.max() + 1)
+    for _ in range(2):
+        scale = np.exp(design @ fit[0])
+        logs = np.log(sizes + 0.2 * scale * max(np.quantile(sizes / scale, 0.6), 1e-6))
+        fit = robust_ridge(design, logs - logs.mean(), groups, 1, fit)
+    return fit[0]
 
 
 def _basis_for(x: Floats) -> _Basis:
@@ -111,27 +132,3 @@ def _basis_for(x: Floats) -> _Basis:
     return _Basis(
         centre, spread, low, np.where(high > low, high - low, 1), np.ascontiguousarray(degrees[kept])
     )
-
-
-def _robust_ridge(design: Floats, response: Floats, groups: Ints) -> Floats:
-    """Huber regression, with a ridge penalty for each group set by Schall's variance-component iteration."""
-    m = len(design)
-    penalties = np.ones(groups.max() + 1)
-    weights, residuals = np.zeros(design.shape[1]), response
-    for _ in range(4):
-        limit = _OUTLYING * max(float(spread_of(residuals)), float(np.median(np.abs(residuals))), 1e-9)
-        root = np.sqrt(limit / np.maximum(np.abs(residuals), limit))
-        rows, target = design * root[:, None], response * root
-        gram, moments = rows.T @ rows, rows.T @ target
-        # The floor keeps the equations solvable when the data have no noise.
-        floor = 1e-10 * gram.diagonal() + 1e-10
-        for _ in range(3):
-            ridge = np.maximum(penalties[groups] * (groups > 0), floor)
-            inverse = np.linalg.inv(gram + np.diag(ridge))
-            weights = inverse @ moments
-            freedom = (1 - ridge * inverse.diagonal()).clip(1e-12, 1)
-            noise = np.minimum((response - design @ weights) ** 2, limit**2).sum() / max(m - freedom.sum(), 1)
-            penalties = noise * np.bincount(groups, freedom) / (np.bincount(groups, weights**2) + 1e-30)
-            penalties = penalties.clip(0, 1e8)
-        residuals = response - design @ weights
-    return weights

@@ -107,7 +107,8 @@ def test_cells_leave_enough_rows_for_the_smallest_level():
 def test_cells_follow_the_covariate_that_matters_and_keep_ties_together():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.normal(size=2000), rng.random(2000) < 0.3])
-    band = cs.prediction_band(x, rng.normal(size=2000) * (1 + 5 * x[:, 1]), cells=2)
+    skewed = np.where(x[:, 1], 1, -1) * rng.exponential(size=2000)  # which no middle or scale can undo
+    band = cs.prediction_band(x, skewed, cells=2)
     assert (band.cell(x) == x[:, 1]).all()
 
 
@@ -214,3 +215,10 @@ def test_an_unbounded_band_is_drawn_to_the_edges():
     with pytest.warns(cs.SmallSampleWarning):
         ax = cs.prediction_band([1, 2, 3], [1, 4, 9]).plot()
     assert tuple(ax.patches[0].get_path().get_extents().intervaly) == ax.get_ylim()
+
+
+def test_the_width_follows_the_noise_within_a_cell():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, 5000)
+    pieces = cs.prediction_band(x, np.exp(x) * rng.normal(size=5000), cells=1).predict([0.2, 1, 1.8])
+    np.testing.assert_allclose(pieces["upper"] - pieces["lower"], 3.29 * np.exp([0.2, 1, 1.8]), rtol=0.15)

@@ -10,6 +10,11 @@ from tests.regression.data import KINDS, covered, sample, swaps
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
 
 
+def residuals_from(band, x, y):
+    middle, scale = band._plan.trend(x)
+    return (y - middle) / scale
+
+
 def ranked_mask(band, n):
     return ~np.isin(np.arange(n), band.pilot.index)
 
@@ -21,7 +26,7 @@ def test_local_pvalues_equal_the_twin(kind, d, trend):
     band = cs.prediction_band(x[:500], y[:500], trend=trend)
     cells = band.cells
     boxes = np.stack([cells.filter(like="_lower"), cells.filter(like="_upper")], axis=1)
-    residuals = y - band._plan.trend(x) if trend else y
+    residuals = residuals_from(band, x, y) if trend else y
     known = (x[:500], residuals[:500], ranked_mask(band, 500), boxes, cells["bandwidth"])
     expected = [naive_regression.local_p(*known, x[at], residuals[at]) for at in range(495, 515)]
     assert len(cells) > 1
@@ -33,7 +38,7 @@ def test_local_pvalues_equal_the_twin(kind, d, trend):
 def test_marginal_pvalues_equal_the_twin(kind, d):
     x, y = sample(kind, 165, d)
     band = cs.prediction_band(x[:150], y[:150], method="marginal")
-    rows = np.column_stack([x, y - band._plan.trend(x)])
+    rows = np.column_stack([x, residuals_from(band, x, y)])
     known = (rows[:150], ranked_mask(band, 150), band._plan.residuals.sets[0].tuned)
     expected = [naive_regression.density_p(*known, row) for row in rows[145:]]
     assert band.pvalues(x[145:], y[145:]).tolist() == expected
