@@ -79,13 +79,16 @@ class RidgeLearner:
     Only the last panel is ever changed in place, so copies share everything else.
     """
 
-    block_rows = _PANEL
-
     def __init__(self, penalty: float, classes: int, varying: Bools) -> None:
         self._penalty, self._varying = penalty, varying
         self._X, self._y = np.empty((0, len(varying))), np.empty(0, np.int64)
         self._panels = [aligned_zeros(_PANEL, _PANEL)]
         self._weights, self._diagonal = np.empty((classes, 0)), np.empty(0)
+
+    @property
+    def block_rows(self) -> int:
+        """Fewer with many classes, so that Ctrl-C is heard."""
+        return max(1, min(_PANEL, 10**8 // (self._weights.size * len(self._weights) + 1)))
 
     @property
     def row_cost(self) -> float:
