@@ -15,6 +15,8 @@ _LEVELS = np.linspace(0.05, 0.35, 7)
 _MOST_ROWS, _CELL_ROWS = 2000, 80
 # A cell's own pilot and the mean over all cells count equally at this many rows.
 _EQUAL_SAY = 80
+# So that noise does not cut slivers, a further piece must shorten the set by this share.
+_PIECE = 0.05
 # In reference bandwidths: outliers are pulled in to here, so that cells can lie side by side on one line.
 _FURTHEST = 100
 _BEYOND = 2.0 ** np.arange(-1, 8)
@@ -37,10 +39,9 @@ def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: Floats) -> Fl
         return float(lengths[multiple].mean())
 
     def best_for(cell: int) -> float:
-        say = _EQUAL_SAY / len(pilots[cell])
-        return smallest(
-            "multiple", lengths, lambda tried: lengths[tried][cell] + say * lengths[tried].mean()
-        )[0]
+        say = len(pilots[cell]) / (len(pilots[cell]) + _EQUAL_SAY)
+        blend = {tried: say * logs[cell] + (1 - say) * logs.mean() for tried, logs in lengths.items()}
+        return smallest("multiple", blend, blend.__getitem__)[0]
 
     references = spreads * [scott(size, 1) for size in sizes]
     useful = np.count_nonzero((_MULTIPLES[:, None] * references > floor).any(axis=1)) + 1
@@ -74,12 +75,14 @@ class _Rulers:
         self._widths = np.diff(self._marks[:, 0]) * (np.diff(self._mark_cell) == 0)
 
     def log_lengths(self, bandwidth: float) -> Floats:
-        """For each cell, the log of its sets' mean length."""
+        """For each cell, the log of its sets' mean length, with a charge for each piece."""
         sums = gaussian_sums(self._tree, self._marks, np.array([1 / bandwidth]))[0]
         # On this scale a density falls away from its rows in nearly straight lines.
         heights, own = np.sqrt(np.log(len(self._rows)) + 1 - sums.T)
         own = own[self._row_marks]
         cuts = own[np.lexsort((own, self._row_cell))][self._ranks][:, self._mark_cell[1:]]
         rise, foot = np.abs(np.diff(heights)) + 1e-9, np.minimum(heights[:-1], heights[1:])
-        held = ((cuts - foot) / rise).clip(0, 1).mean(axis=0)
-        return np.log(np.bincount(self._mark_cell[1:], held * self._widths) + 1e-6)
+        held = ((cuts - foot) / rise).clip(0, 1)
+        lengths = np.bincount(self._mark_cell[1:], held.mean(axis=0) * self._widths)
+        ends = np.bincount(self._mark_cell[1:], ((held > 0) & (held < 1)).mean(axis=0))
+        return np.log(lengths + 1e-6) + _PIECE * ends / 2

@@ -1,5 +1,7 @@
 """Estimates that outliers cannot carry off."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
@@ -16,14 +18,21 @@ def spread_of(values: Floats) -> Floats:
     return np.where(quartiles > 0, quartiles, (np.abs(ordered - ordered[n // 2]) / n).sum(axis=0) * 1.25)
 
 
+class Ridge(NamedTuple):
+    weights: Floats
+    penalties: Floats
+    # Of the penalised Gram matrix.
+    inverse: Floats
+
+
 def robust_ridge(
-    design: Floats, response: Floats, groups: Ints, rounds: int, start: tuple[Floats, Floats] | None = None
-) -> tuple[Floats, Floats]:
-    """Huber regression with a ridge penalty for each group of columns but group 0: (weights, penalties).
+    design: Floats, response: Floats, groups: Ints, rounds: int, start: Ridge | None = None
+) -> Ridge:
+    """Huber regression with a ridge penalty for each group of columns but group 0.
 
     Rows are reweighted once a round. The penalties come from Schall's iteration for variance components.
     """
-    weights, penalties = start or (np.zeros(design.shape[1]), np.ones(groups.max() + 1))
+    weights, penalties = start[:2] if start else (np.zeros(design.shape[1]), np.ones(groups.max() + 1))
     residuals = response - design @ weights
     for _ in range(rounds):
         limit = _OUTLYING * max(float(spread_of(residuals)), float(np.median(np.abs(residuals))), 1e-9)
@@ -41,4 +50,4 @@ def robust_ridge(
             noise = np.minimum(residuals**2, limit**2).sum() / max(len(design) - freedom.sum(), 1)
             penalties = noise * np.bincount(groups, freedom) / (np.bincount(groups, weights**2) + 1e-30)
             penalties = penalties.clip(0, 1e8)
-    return weights, penalties
+    return Ridge(weights, penalties, inverse)

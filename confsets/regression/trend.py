@@ -8,7 +8,7 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.threads import map_blocks
 from confsets.kernels import chebyshev
-from confsets.regression.robust import robust_ridge, spread_of
+from confsets.regression.robust import Ridge, robust_ridge, spread_of
 
 # The highest degree of one covariate's curve, by the number of covariates, and of an interaction.
 _CURVE_DEGREE = {1: 40, 2: 24, 3: 20}
@@ -95,26 +95,25 @@ def fit_trend(x: Floats, y: Floats, scaled: bool) -> Trend:
     with np.errstate(over="ignore"):
         response = ((y - level) / unit).clip(-_FURTHEST, _FURTHEST)
 
-    middle, penalties = robust_ridge(design, response, groups, rounds=3)
-    scale = np.zeros(len(prior))
+    middle, scale = robust_ridge(design, response, groups, rounds=3), np.zeros(len(prior))
     if len(y) >= _ROWS_FOR_SCALE * d:
-        scale = _log_scale(design, np.abs(response - design @ middle), groups)
-        inverse = np.exp(-design @ scale)  # rows count for less where they are noisier
-        middle, _ = robust_ridge(
-            design * inverse[:, None], response * inverse, groups, 2, (middle, penalties)
-        )
+        # Left-out residuals, or the band would pinch around a lone row that the middle runs through.
+        leverage = np.einsum("ij,ij->i", design @ middle.inverse, design).clip(0, 0.99)
+        sizes = np.abs(response - design @ middle.weights) / (1 - leverage)
+        rough = _log_scale(design, sizes, groups, None)
+        scale = _log_scale(design, sizes, groups, rough).weights
+        trust = np.exp(-design @ scale)
+        middle = robust_ridge(design * trust[:, None], response * trust, groups, 2, middle)
     log_scales = design @ scale * scaled
-    return Trend(level, unit, basis, np.stack([middle, scale]) * prior, (log_scales.min(), log_scales.max()))
+    weights = np.stack([middle.weights, scale]) * prior
+    return Trend(level, unit, basis, weights, (log_scales.min(), log_scales.max()))
 
 
-def _log_scale(design: Floats, sizes: Floats, groups: Ints) -> Floats:
-    """A cushion keeps residuals near 0 from ruling the logarithms. The second pass makes it local."""
-    fit = np.zeros(design.shape[1]), np.ones(groups.max() + 1)
-    for _ in range(2):
-        scale = np.exp(design @ fit[0])
-        logs = np.log(sizes + 0.2 * scale * max(np.quantile(sizes / scale, 0.6), 1e-6))
-        fit = robust_ridge(design, logs - logs.mean(), groups, 1, fit)
-    return fit[0]
+def _log_scale(design: Floats, sizes: Floats, groups: Ints, rough: Ridge | None) -> Ridge:
+    """A cushion keeps residuals near 0 from ruling the logarithms; it follows a rough scale, if given."""
+    scale = np.exp(design @ rough.weights) if rough else 1.0
+    logs = np.log(sizes + 0.2 * scale * max(np.quantile(sizes / scale, 0.6), 1e-6))
+    return robust_ridge(design, logs - logs.mean(), groups, 1, rough)
 
 
 def _basis_for(x: Floats) -> _Basis:

@@ -222,3 +222,23 @@ def test_the_width_follows_the_noise_within_a_cell():
     x = rng.uniform(0, 2, 5000)
     pieces = cs.prediction_band(x, np.exp(x) * rng.normal(size=5000), cells=1).predict([0.2, 1, 1.8])
     np.testing.assert_allclose(pieces["upper"] - pieces["lower"], 3.29 * np.exp([0.2, 1, 1.8]), rtol=0.15)
+
+
+def test_the_band_does_not_pinch_around_a_lone_pilot_row():
+    from statsmodels.datasets import engel
+
+    households = engel.load_pandas().data
+    bands = (cs.prediction_band(households["income"], households["foodexp"], rng=rng) for rng in range(12))
+    knowing = [band for band in bands if households["income"].idxmax() in band.pilot.index]
+    assert knowing
+    for band in knowing:
+        pieces = band.predict([1000, households["income"].max()])
+        typical, richest = np.bincount(pieces["row"], pieces["upper"] - pieces["lower"])
+        assert richest > typical
+
+
+def test_a_sharp_edge_does_not_shred_the_band():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(5, 2000))
+    summary = pd.concat(cs.prediction_band(own, 3 * own + rng.exponential(size=2000)).summary for own in x)
+    assert summary["components"].mean() < 4 and summary["length"].mean() < 1.2 * np.log(10)
