@@ -9,6 +9,9 @@ _SPELLINGS = {
     r"<NA>|\bnan\b": "NA",
     r"\binf\b": "Inf",
     r"\ba score from (cs|confsets)\.scores\b": "a score such as score_knn()",
+    r"\b(cs|confsets)\.distributions\.(\w+)": r"distribution_\2()",
+    r"\bscipy\.stats\.gamma\(2\)": 'distribution_scipy("gamma", a = 2)',
+    r"\bsuch as ([A-Z]\w+)\(\)": r'such as sklearn_model("\1")',
     r"\b((cs|confsets)\.)?scores\.(?=\w+\()": "score_",
     r"(?<= )\.(?=state\b)": "$",
     r", a numpy Generator": "",
@@ -19,6 +22,7 @@ _QUOTED = re.compile(r"""((?<!\w)'[^']*'|"[^"]*")""")
 
 def for_r(message: str) -> str:
     """Quoted text is the user's own, and is left alone."""
+    message = re.sub(r"\{'(\w+)': cs\.(\w+)\}", r"list(\1 = \2)", message)
     pieces = _QUOTED.split(message)
     for pattern, spelling in _SPELLINGS.items():
         pieces[::2] = [re.sub(pattern, spelling, piece) for piece in pieces[::2]]

@@ -2,7 +2,8 @@
 # it; see confsets/rbridge/lazy_record.py) and the R functions that it calls.
 
 new_handle <- function(node, frame) {
-  handle <- new.env(parent = emptyenv())
+  # With the namespace as its parent, reading a saved result loads the package and so its methods.
+  handle <- new.env(parent = topenv())
   handle$key <- node[[2]]
   handle$record <- node[[3]]
   handle$functions <- if (node[[5]]) frame$functions

@@ -73,7 +73,7 @@ autoplot.confsets_drift_result <- function(object, ...) {
     geom_line(colour = blue) +
     geom_hline(yintercept = level, colour = vermilion, linetype = "dashed") +
     list(if (any(steps$t <= alarm_at) && any(steps$alarm)) geom_vline(xintercept = alarm_at, linetype = "dotted")) +
-    scale_y_log10() +
+    scale_y_log10(breaks = 100^(-10:10)) +
     labs(
       x = "Row t", y = "Evidence of drift",
       subtitle = if (is.null(alarm_at)) "No alarm" else paste("Alarm at t =", alarm_at),

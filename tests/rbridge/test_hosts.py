@@ -8,7 +8,7 @@ import time
 import pytest
 
 import confsets as cs
-from tests.rbridge.hosts import HOSTS, ROOT
+from tests.rbridge.hosts import HOSTS, ROOT, run
 
 pytestmark = pytest.mark.r
 
@@ -44,6 +44,12 @@ def test_results_saved_under_one_host_open_under_the_other_and_in_python(hosts):
     assert hosts.r("reticulate", ASK + OPEN).stdout == "0.1"
     opened = pickle.loads((hosts.folder / "from_r.pickle").read_bytes())
     assert opened.bandwidth.index.tolist() == ["eruptions", "waiting"]
+
+
+def test_a_workspace_saved_on_quitting_answers_before_the_package_is_attached(hosts):
+    hosts.r("reticulate", 's <- score_knn(3); q("yes")')
+    environment = hosts.command("reticulate", "")[1]
+    assert run(["Rscript", "-e", 'load(".RData"); cat(s$k)'], environment, hosts.folder).stdout == "3"
 
 
 def test_records_are_made_only_when_saved_and_results_are_released(hosts):

@@ -24,6 +24,12 @@ def test_an_r_function_opened_in_python_says_where_it_works():
         cs.prediction_set(range(20), score=pickle.loads(pickle.dumps(RFunction("key"))))
 
 
+def test_examples_in_messages_are_r_code():
+    message = "as {'kde': cs.kde_prediction_set} does, such as Ridge() or cs.distributions.ring"
+    expected = 'as list(kde = kde_prediction_set) does, such as sklearn_model("Ridge") or distribution_ring()'
+    assert for_r(message) == expected
+
+
 def test_messages_are_respelt_but_the_users_own_text_is_not():
     message = "the data's column 'None' must be True or None; pass scores.knn() or a result's .state"
     assert (
