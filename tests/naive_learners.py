@@ -87,7 +87,7 @@ def ridge_scores(X, y, classes, penalty):
         others = np.arange(n) != i
         system = kernel[np.ix_(others, others)] + max(penalty / d, 0.03) * np.eye(n - 1)
         fit = kernel[i, others] @ np.linalg.solve(system, np.eye(classes)[y[others]])
-        table[i] = [2 - (fit[c] - np.delete(fit, c).max()) for c in range(classes)]
+        table[i] = [10 - (fit[c] - np.delete(fit, c).max()) for c in range(classes)]
     return table
 
 

@@ -125,9 +125,9 @@ def absorb(gained: Floats, y: Ints, t: int, weights: Floats, diagonal: Floats) -
 
 @kernel()
 def tabulate(row: Floats, y: Ints, t: int, weights: Floats, diagonal: Floats) -> Floats:
-    """The (classes, t) scores if W's last row were `row`: 2 minus each label's leave-one-out margin.
+    """The (classes, t) scores if W's last row were `row`: 10 minus each label's leave-one-out margin.
 
-    Ties are judged relative to a score's size, so a margin of zero must not give a score of zero.
+    Ties are judged relative to a score's size, so the offset makes them wider than a margin's round-off.
     """
     classes = len(weights)
     table, top, second = np.empty((classes, t)), np.empty(t), np.empty(t)
@@ -144,7 +144,7 @@ def tabulate(row: Floats, y: Ints, t: int, weights: Floats, diagonal: Floats) ->
     for c in range(classes):
         for i in range(t):
             rival = second[i] if table[c, i] == top[i] else top[i]
-            table[c, i] = 2 - (table[c, i] - (rival if classes > 1 else 0.0))
+            table[c, i] = 10 - (table[c, i] - (rival if classes > 1 else 0.0))
     return table
 
 

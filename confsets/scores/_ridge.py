@@ -36,7 +36,7 @@ _LEAST_PENALTY = 0.03
 class ridge:
     """How far a label trails its best rival in leave-one-out kernel ridge regression.
 
-    The score is 2 minus the label's margin, from a fit to each label's indicator on all the other rows. With
+    The score is 10 minus the label's margin, from a fit to each label's indicator on the other rows. With
     d columns that vary, the kernel is ``exp(-L1 distance / max(5 sqrt(d), d / 3)) + 1``, which suits standard
     units. The score depends on the bag of rows alone, so the guarantee is exact for any penalty.
 

@@ -38,11 +38,11 @@ def test_true_ties_survive_thousands_of_steps(penalty):
     order = rng.permutation(2000)
     X, y = np.concatenate([half, -half])[order, None], np.concatenate([labels, 1 - labels])[order]
     stepwise, at_once = grown(ridge(penalty), X, y, 2).scores, ridge(penalty).start(X, y, 2, 0).scores
-    np.testing.assert_allclose(stepwise, at_once, rtol=TIE / 2)
+    np.testing.assert_allclose(stepwise, at_once, rtol=TIE / 10)
     _, first, alike = np.unique(X[:, 0] * (2 * y - 1), return_index=True, return_inverse=True)
     for table in (stepwise, at_once):
         own = table[np.arange(2000), y]
-        np.testing.assert_allclose(own, own[first][alike], rtol=TIE / 2)
+        np.testing.assert_allclose(own, own[first][alike], rtol=TIE / 10)
 
 
 def test_a_margin_of_zero_is_a_tie():
