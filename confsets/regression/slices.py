@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
@@ -22,13 +23,30 @@ def slices(field: Field, x: Floats) -> tuple[Ints, Floats]:
 
     With one other column, its values ascend.
     """
-    if x.shape[1] == 1 and len(x) > _LINES and field.scale.all():
-        return _interpolated(field, x)
-    return _searched(field, x)
+    many = x.shape[1] == 1 and len(x) > _LINES and field.scale.all()
+    return _with_tied_rows(field, x, *(_interpolated if many else _searched)(field, x))
+
+
+def _with_tied_rows(field: Field, x: Floats, sizes: Ints, ends: Floats) -> tuple[Ints, Floats]:
+    """Add members that are data rows. With ties, one can be a piece of no length, yet well worth having."""
+    rows = field.seeds[pd.Index(field.seeds[:, 0]).isin(x[:, 0])]
+    if len(rows) == 0:
+        return sizes, ends
+    line = pd.MultiIndex.from_arrays(list(x.T)).get_indexer(pd.MultiIndex.from_arrays(list(rows.T[:-1])))
+    # Complex numbers sort by line, and then along it.
+    places = np.unique((line + 1j * rows[:, -1])[line >= 0])
+    known = np.arange(len(x)).repeat(2 * sizes) + 1j * ends.ravel().clip(-1e308, 1e308)
+    after = known.searchsorted(places)
+    line, y = places.real.astype(np.int64), places.imag
+    absent = (after % 2 == 0) & (after == known.searchsorted(places, "right"))
+    absent[absent] = field.contains(np.column_stack([x[line[absent]], y[absent]]))
+    sizes = sizes + np.bincount(line[absent], minlength=len(x))
+    return sizes, np.insert(ends, after[absent] // 2, y[absent, None], axis=0)
 
 
 def _searched(field: Field, x: Floats) -> tuple[Ints, Floats]:
-    cut = _one_by_one if field.box is None else _together if field.scale[-1] else _single_values
+    boxed = field.box is not None and np.isfinite(field.box).all()
+    cut = (_together if field.scale[-1] else _single_values) if boxed else _one_by_one
     parts = []
     with progress_bar(len(x)) as advance:
         for start in range(0, len(x), _LINES):
@@ -68,23 +86,27 @@ def _together(field: Field, x: Floats) -> tuple[Ints, Floats]:
         return _margin(field, x.take(at.imag.astype(np.int64), axis=0), at.real)
 
     here = low + 1j * np.arange(len(x))
-    values, found = margin(here), []
+    values, least, found = margin(here), np.full(len(x), _FINEST), []
     while len(here):
         # The margin's slope makes one step safe. Nearer the boundary, a step of the margin's root slows
         # down before any narrow piece or gap, where the margin levels off.
         room = np.abs(values) / field.slope
+        bold = np.maximum(np.sqrt(4 * room), least).clip(max=_STEP)
         with np.errstate(over="ignore"):
-            step = np.maximum(room, np.sqrt(4 * room).clip(_FINEST, _STEP)) * field.scale[-1]
+            step = np.maximum(room, bold) * field.scale[-1]
         ahead = np.minimum(here.real + np.maximum(step, np.spacing(np.abs(here.real))), high) + 1j * here.imag
         following = margin(ahead)
         crossed, going = (values >= 0) != (following >= 0), ahead.real < high
         found.append([here[crossed], ahead[crossed], values[crossed], following[crossed]])
-        here, values = ahead[going], following[going]
+        level = np.abs(following - values) <= 0.05 * np.abs(values) + 1e-9  # speed up over a plateau
+        here, values, least = ahead[going], following[going], np.where(level, 2 * bold, _FINEST)[going]
 
     table = np.hstack(found)
     table = table[:, table[0].imag.argsort(kind="stable")]
     table[:, ::2] = table[[1, 0, 3, 2], ::2]  # every other crossing enters the set
     ends = crossings(margin, table[0], table[1], table[2].real, table[3].real, 1e-9).real
+    # Outwards, past the root finder's error, but not past the reading that is known to be outside.
+    ends += 1e-8 * (table[1].real - ends)
     return np.bincount(table[0, ::2].imag.astype(np.int64), minlength=len(x)), ends.reshape(-1, 2)
 
 

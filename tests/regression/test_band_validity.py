@@ -114,3 +114,16 @@ def test_many_marginal_slices_equal_those_searched_one_batch_at_a_time():
     assert set(few["component"]) >= {-1, 0, 1}
     tolerance = 1e-3 * band.cells["bandwidth"].item()
     np.testing.assert_allclose(many[["lower", "upper"]], few[["lower", "upper"]], rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("method", ["local", "marginal"])
+@pytest.mark.parametrize("trend", [True, False])
+@pytest.mark.parametrize("values", [1, 2, 4])
+@pytest.mark.parametrize("n", [12, 60, 400])
+def test_a_response_that_ties_with_the_threshold_is_in_the_pieces(method, trend, values, n):
+    rng = np.random.default_rng(n)
+    x = rng.integers(values, size=n) + 1.0
+    y = x + 1 + 9 * (rng.random(n) < 0.1 * (values - 1))
+    band = cs.prediction_band(x, y, method=method, trend=trend, alpha=[0.1, 0.3, 0.5])
+    for alpha, pieces in band.predict(x).groupby("alpha"):
+        assert (covered(pieces, y) == band.contains(x, y, alpha)).all()
