@@ -70,7 +70,7 @@ s <- kde_prediction_set(X); state <- classify(X, y, X[1, ], by_class = FALSE)$st
 _RETICULATE = """library(confsets)
 given <- commandArgs(TRUE)
 bench <- reticulate::import("validation.bench_r", convert = FALSE)
-timer <- eval(parse(text = reticulate::py_to_r(bench$`_TIMER`)))
+timer <- reticulate::r_to_py(eval(parse(text = reticulate::py_to_r(bench$`_TIMER`))), convert = TRUE)
 invisible(bench$measure(timer, given[[1]], given[[2]] == "True")$to_pickle(file.path(given[[1]], "times")))
 """
 
