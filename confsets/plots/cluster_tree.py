@@ -35,5 +35,5 @@ def plot_cluster_tree(tree: pd.DataFrame, ax: Any) -> Any:
     ax.set_yticks(shown, [f"{alpha:.4g}" for alpha in alphas[shown]])
     ax.set_xlim(-0.01 * whole, 1.01 * whole)
     label_axes(ax, "Rows (a bar's width is its component's size)", "alpha")
-    ax.set_title("Each numbered component lies within the one below it", loc="left", fontsize="medium")
+    ax.set_title("Each component lies within the one below it", loc="left", fontsize="medium")
     return ax
