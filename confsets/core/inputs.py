@@ -53,7 +53,8 @@ def cell_error(name: str, frame: pd.DataFrame, column: int, row: int, problem: s
 
 
 def has_names(frame: pd.DataFrame) -> bool:
-    return not isinstance(frame.columns, pd.RangeIndex)
+    columns = frame.columns
+    return not (isinstance(columns, pd.RangeIndex) and (columns.start, columns.step) == (0, 1))
 
 
 def as_frame(data: Any, name: str) -> pd.DataFrame:
@@ -65,6 +66,7 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
     if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(data).to_frame()
     if type(data).__module__.startswith("polars"):
+        data = data.collect() if hasattr(data, "collect") else data
         columns = data.get_columns() if hasattr(data, "get_columns") else [data]
         return pd.DataFrame({column.name or 0: _from_polars(column) for column in columns})
     if hasattr(data, "to_pandas"):
@@ -74,6 +76,8 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
             return pd.DataFrame({key: [v] if np.isscalar(v) else v for key, v in data.items()})
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
+    if isinstance(data, list) and data and isinstance(data[0], Mapping | pd.Series):
+        return pd.DataFrame(data)
     return pd.DataFrame(_as_array(data, name), copy=False)
 
 
@@ -88,7 +92,8 @@ def _as_array(data: Any, name: str) -> Any:
     if hasattr(data, "toarray"):
         raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
     try:
-        array = np.asanyarray(data)
+        masked_rows = isinstance(data, list | tuple) and np.ma.MaskedArray in set(map(type, data))
+        array = np.ma.array(data) if masked_rows else np.asanyarray(data)
     except ValueError:
         raise ValueError(f"{name}: the rows have different lengths") from None
     if array.dtype.kind in "US" and not isinstance(data, np.ndarray):

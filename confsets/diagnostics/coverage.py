@@ -98,7 +98,7 @@ def _set_tallies(region: Region, new: Any) -> list[_Tally]:
         ]
     if np.array_equal(points, region._space.values):
         warn("new is the data that built the set, so its coverage is overstated; check on other points")
-    total, widening = region._ranking.n_ranked + 1, 1 if region._ranking.method == "split" else _WIDENING
+    total, widening = region._ranking.n_ranked + 1, 1 if region._ranking.is_split else _WIDENING
     counts = np.add(*region._counts(points))  # once for all levels
     return [
         (level, n, int((counts <= rank).sum()), _misses(n, rank / total, total, widening))

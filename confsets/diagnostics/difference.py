@@ -116,7 +116,8 @@ def _column_order(a: Region, b: Region) -> Ints:
     first, second = a._space.columns, b._space.columns
     if len(first) != len(second):
         raise ValueError(f"a has {len(first)} column(s) but b has {len(second)}")
-    if len(first) == 1 or not (a._space.named and b._space.named) or first.equals(second):
+    by_name = (a._space.named and b._space.named) or set(first) == set(second)
+    if len(first) == 1 or not by_name or first.equals(second):
         return np.arange(len(first))
     if first.has_duplicates or set(first) != set(second):
         raise ValueError(

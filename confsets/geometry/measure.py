@@ -25,10 +25,10 @@ def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
     rng = np.random.default_rng(seed)
     contains = _membership(field, bounds)
     if field.box is not None:
-        box, endless = field.box, False
+        box, far_members, endless = field.box, field.seeds[:0], False
     else:
         searched = field if field.scale.all() else replace(field, scale=np.abs(field.origin) + 1)
-        box, endless = _search(searched, bounds, rng)
+        box, far_members, endless = _search(searched, bounds, rng)
     box = box.clip(*bounds)
     if d == 1:
         return _on_line(field, box[:, 0], bounds[:, 0], endless)
@@ -42,7 +42,8 @@ def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
     if d == 2:
         return _in_plane(field, box, bounds)
 
-    proposal = fit_proposal(contains, field.to_standard(field.seeds), field.detail, rng)
+    seeds = field.to_standard(np.vstack([field.seeds, far_members]))
+    proposal = fit_proposal(contains, seeds, field.detail, rng)
     # The size is set from a trial, so that stopping early cannot flatter the error.
     trial_error = estimate(proposal.sample(contains, field.detail, rng)[1], field.detail)[1]
     size = int(field.detail * np.clip((trial_error / _RELATIVE_ERROR) ** 2 or 20, 5, 20))
@@ -84,12 +85,16 @@ def _all_of(field: Field, bounds: Floats) -> Shape:
     return Shape(log_volume, 0.0, 1, sample=sample)
 
 
-def _search(field: Field, bounds: Floats, rng: np.random.Generator) -> tuple[Floats, bool]:
-    """A box around all that was found of the set, and whether it runs on past the horizon."""
+def _search(field: Field, bounds: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, bool]:
+    """A box around the set, the members that a search outwards found, and whether it runs on past the horizon."""
     seeds = field.to_standard(np.vstack([field.some_seeds(200), box_around(field.seeds, 0.0)]))
-    found = np.vstack([seeds, outposts(_membership(field, bounds), seeds, rng)])
-    box = box_around(field.from_standard(found), field.scale)
-    return _grown(box, 0.25), bool(np.abs(found).max() >= HORIZON * home_radius(seeds))
+    found = outposts(_membership(field, bounds), seeds, rng)
+    box = box_around(field.from_standard(np.vstack([seeds, found])), field.scale)
+    return (
+        _grown(box, 0.25),
+        field.from_standard(found),
+        bool(np.abs(found).max(initial=0) >= HORIZON * home_radius(seeds)),
+    )
 
 
 def _grown(box: Floats, share: float) -> Floats:

@@ -30,7 +30,8 @@ _READ, _TRACE = 0.5, 0.25
 # Further halvings in search of pieces and holes that fit inside one traced cell.
 # A seed on the wrong side of its cell is proof of one, and is pursued further.
 _SPECK_LEVELS, _SEED_LEVELS = 6, 24
-_MOST_CELLS = 3_000_000
+_MOST_CELLS, _LONGEST_FOLLOW = 3_000_000, 5000
+_INTRICATE = "the set has too many pieces, or too long and thin a one, to outline; contains still works"
 # A vertex is on the boundary to about this share of its cell.
 VERTEX_TOLERANCE = 5e-3
 
@@ -104,7 +105,7 @@ def _split(margin: Margin, cells: _Cells) -> tuple[_Cells, Floats]:
     """The children, and for each how far its parent's middles were from a straight line."""
     cells = cells.keep(cells.size > 2.0**-48 * np.abs(cells.corner))  # floats cannot divide the rest
     if 4 * len(cells.corner) > _MOST_CELLS:
-        raise GeometryError("the set has too many pieces to outline; a wider bandwidth would join them")
+        raise GeometryError(_INTRICATE)
     middles = _read(margin, cells.corner[:, None] + cells.size * _MIDDLES)
     straight = (cells.values + np.roll(cells.values, -1, axis=1)) / 2
     errors = np.abs(middles - np.column_stack([straight, (straight[:, 0] + straight[:, 2]) / 2]))
@@ -122,6 +123,8 @@ def _follow(margin: Margin, cells: _Cells, rounds: float) -> _Cells:
         fresh = set((found[-1].corner[cell] + cells.size * _NEIGHBOURS[edge]).tolist()) - known
         if not fresh:
             break
+        if len(found) > _LONGEST_FOLLOW:
+            raise GeometryError(_INTRICATE)
         known |= fresh
         corner = np.sort(np.array(list(fresh)))
         found.append(_Cells(corner, _read(margin, corner[:, None] + cells.size * _CORNERS), cells.size))

@@ -14,16 +14,15 @@ from confsets.geometry.shape import Shape, log_of
 
 def plane_shape(field: Field, box: Floats) -> Shape:
     """The part of the set within the box."""
-    padding = np.diff(box, axis=0)[0] / 16
+    padding = np.minimum(np.diff(box, axis=0)[0] / 16, field.scale)
     low, high = box[0] - padding, box[1] + padding
     steepness = field.slope if np.isfinite(field.slope) else 1e-300
 
     def margin(standard: Points) -> Floats:
         points = field.from_standard(_pairs(standard))
-        nearest = np.minimum(np.maximum(points, low), high)
-        values = field.margin(nearest).clip(-1e300, 1e300)
+        values = field.margin(np.minimum(np.maximum(points, box[0]), box[1])).clip(-1e300, 1e300)
         # Outside the box the margin carries on from its edge, since a jump would look like a feature.
-        gaps = np.abs(points - nearest) / field.scale
+        gaps = np.maximum(low - points, points - high) / field.scale
         beyond = np.maximum(gaps[:, 0], gaps[:, 1])
         return np.where(beyond > 0, np.minimum(values, -beyond * steepness), values)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.kernels import lanes, order, tree
+from confsets.kernels import order
 
 
 @kernel()
@@ -49,16 +49,20 @@ def ranks(
 
 
 @kernel()
-def augmented_scores(
-    points: Floats, centres: Floats, columns: Floats, inverse: Floats, scores: Floats
-) -> None:
-    """Distances to each augmented sample's own centre, at its own scales. `columns` is padded."""
-    n, stride = scores.shape[1] - 1, columns.shape[1]
-    squares = np.empty(stride)
-    for i in range(len(points)):
-        scales = inverse[i]
-        for at in range(0, n, lanes.WIDTH):
-            lanes.store(squares, at, tree.squares(columns, at, stride, centres, i, scales))
-        squares[n] = tree.square(points, i, centres, i, scales)
-        for row in range(n + 1):
-            scores[i, row] = np.sqrt(squares[row])
+def augmented_scores(points: Floats, columns: Floats, scores: Floats) -> None:
+    """Add to `scores` the squared distances to each augmented sample's mean, in mean absolute deviations."""
+    d, n = columns.shape
+    for column in range(d):
+        values = columns[column]
+        share = 0.0
+        for row in range(n):
+            share += values[row] / (n + 1)
+        for i in range(len(points)):
+            centre = share + points[i, column] / (n + 1)
+            deviation = abs(points[i, column] - centre) / (n + 1)
+            for row in range(n):
+                deviation += abs(values[row] - centre) * (1 / (n + 1))
+            inverse = 1 / max(deviation, 1e-307)
+            scores[i, n] += ((points[i, column] - centre) * inverse) ** 2
+            for row in range(n):
+                scores[i, row] += ((values[row] - centre) * inverse) ** 2

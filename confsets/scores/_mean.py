@@ -8,19 +8,19 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field, box_around
-from confsets.geometry.tree import padded_columns
 from confsets.kernels import centre
 from confsets.scores.adapters import Refitted, score_margin
 from confsets.scores.ordered import in_order
-from confsets.scores.scales import Scales, augmented_scales, distance_pilot, distance_scales, inverse_of
+from confsets.scores.scales import Scales, distance_pilot, distance_scales, inverse_of
 
 
 @saved("mean")
 @dataclass(frozen=True)
 class mean:
-    """Distance to the augmented sample's mean, with each column in its own standard deviations.
+    """Distance to the augmented sample's mean, with each column in units of its own spread.
 
-    Up to 300 rows the deviations are the augmented sample's; above that, a small pilot's.
+    Up to 300 rows that is the augmented sample's mean absolute deviation. Above, it is a small pilot's
+    standard deviation, with the two extremes pulled in to their neighbours.
 
     Examples
     --------
@@ -55,12 +55,9 @@ def _lengths(offsets: Floats) -> Floats:
 def _augmented_distances(rows: Floats, new: Floats) -> Floats:
     # Measured from a central row, so that data far from the origin loses nothing in the mean.
     middle = np.sort(rows, axis=0)[len(rows) // 2]
-    rows, new = rows - middle, new - middle
-    deviation, _, median = augmented_scales(rows, new)
-    centres = np.where(deviation > 0, (rows.sum(axis=0) + new) / (len(rows) + 1), median)
-    table = np.empty((len(new), len(rows) + 1))
-    centre.augmented_scores(new, centres, padded_columns(rows), inverse_of(deviation), table)
-    return table
+    table = np.zeros((len(new), len(rows) + 1))
+    centre.augmented_scores(new - middle, np.ascontiguousarray((rows - middle).T), table)
+    return np.sqrt(table)
 
 
 class _Ball:

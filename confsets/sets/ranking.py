@@ -53,6 +53,11 @@ class Ranking:
     def n_ranked(self) -> int:
         return len(self.data.values) - len(self.pilot)
 
+    @property
+    def is_split(self) -> bool:
+        """Whether the score is a fixed function of the pilot, as some are under any method."""
+        return self.method == "split" or (self.method == "full" and isinstance(self.fitted, FixedRanks))
+
     @cached_property
     def fitted(self) -> FittedScore:
         rows, n_pilot = self.data.values, len(self.pilot)

@@ -196,9 +196,12 @@ class PredictionSet(Region):
 
     def _counts(self, points: Floats) -> tuple[Any, Any]:
         with showing(self._progress):
-            greater, equal = self._ranking.counts(points)
-        possible = True if self._bounds is None else within(points, self._bounds)
-        return greater * possible, equal * possible
+            if self._bounds is None:
+                return self._ranking.counts(points)
+            # A user's score may be undefined outside the bounds.
+            counts, possible = np.zeros((2, len(points)), np.int64), within(points, self._bounds)
+            counts[:, possible] = self._ranking.counts(points[possible])
+        return counts[0], counts[1]
 
     def _members(self, points: Floats, level: Fraction) -> Bools:
         return np.add(*self._counts(points)) > self._rank(level)
@@ -246,8 +249,12 @@ class PredictionSet(Region):
         if not field.everything and not field.scale.all():
             flat = column_name(data.columns, int(field.scale.argmin()), data.named)
             problem = f"{flat} has too little spread: members must match it exactly, so the set has no volume"
+            if not field.scale.any() and np.ptp(data.values, axis=0).all():
+                problem = (
+                    "so many rows coincide that a member must equal one of them, so the set has no volume"
+                )
             if len(data.columns) > 1:
-                raise GeometryError(f"{problem}; drop the column, or use kde with a fixed bandwidth")
+                raise GeometryError(f"{problem}; kde with a fixed bandwidth would give it one")
             warn(problem)
         return field
 

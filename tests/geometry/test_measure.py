@@ -196,3 +196,30 @@ def test_a_volume_beyond_floats_is_an_error_but_the_outline_is_not():
     assert s.regions.x.max() / 1e300 == pytest.approx(
         cs.kde_prediction_set(sample("continuous", 30, 2)).regions.x.max()
     )
+
+
+@pytest.mark.parametrize("sentinel", [9999, 1e6, 1e12])
+@pytest.mark.parametrize("score", ["kde", "knn"])
+def test_a_sentinel_row_leaves_the_area_alone(score, sentinel):
+    rows = np.random.default_rng(0).normal(size=(30, 2))
+    near, far = (cs.prediction_set(np.vstack([rows, [[x, x]]]), score=score).summary for x in (100, sentinel))
+    assert far.volume.item() == pytest.approx(near.volume.item(), rel=0.01)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_the_volume_of_a_set_that_an_outlier_drags_along(d):
+    rng = np.random.default_rng(1)
+    s = cs.prediction_set(np.vstack([rng.normal(size=(30, d)), [[1e4] * d]]), score="mean")
+    points = rng.uniform(-1000, 2000, size=(100_000, d))
+    inside = s.contains(points)
+    assert np.abs(points[inside] - 500).max() < 1450
+    assert s.summary.volume.item() == pytest.approx(inside.mean() * 3000**d, rel=0.06)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_a_score_is_never_asked_outside_the_bounds(d):
+    rows = np.random.default_rng(1).lognormal(size=(60, d))
+    score = cs.scores.fitted(lambda pilot: lambda points: np.abs(np.sqrt(points) - 1).sum(axis=1))
+    s = cs.prediction_set(rows, score=score, bounds=(0, None))
+    assert 0 < s.summary.volume.item() < np.inf
+    assert s.pvalues([[-1] * d, [1] * d]).tolist() == [0, 1]

@@ -74,6 +74,8 @@ def test_distance_scores(name, kind, n, d, n_pilot):
     def twin(y):
         points = np.vstack([data, y])
         scale = naive.deviation_and_step(data[:n_pilot] if n_pilot else points)[0] if d > 1 else 1.0
+        if name == "mean" and d > 1 and not n_pilot:
+            scale = np.abs((points - points[0]) - (points - points[0]).mean(axis=0)).mean(axis=0)
         scores = naive.mean_scores(points, scale) if name == "mean" else naive.knn_scores(points, scale, 5)
         return naive.counts(scores, slice(n_pilot, None))
 

@@ -165,3 +165,19 @@ def test_all_rows_equal(n):
     assert s.contains([2.5, 2.5001]).tolist() == [True, False]
     with pytest.warns(cs.ConfsetsWarning, match="column 0"):
         assert ends(s).tolist() == [[2.5, 2.5]]
+
+
+@pytest.mark.parametrize("score", ["kde", "mean", "knn"])
+@pytest.mark.parametrize("n", [40, 400])
+def test_the_largest_floats_are_the_strangest_points(score, n):
+    s = cs.prediction_set(np.random.default_rng(0).normal(size=(n, 2)), score=score)
+    assert s.pvalues([[1e160, 0], [1e308, -1e308]]).tolist() == [1 / (n - len(s.pilot) + 1)] * 2
+
+
+def test_coinciding_rows_are_named_as_the_cause_of_a_flat_set():
+    with pytest.warns(cs.ConfsetsWarning, match="coincide"):
+        assert ends(cs.prediction_set(np.repeat([1, 2, 3], 20), score="knn")).tolist() == [
+            [1, 1],
+            [2, 2],
+            [3, 3],
+        ]

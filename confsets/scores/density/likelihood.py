@@ -1,6 +1,7 @@
 """The "likelihood" bandwidth: a symmetric function of each augmented sample, so that no row is set aside."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -118,26 +119,29 @@ class LikelihoodRanks:
     def _refitted(self) -> Refitted:
         return Refitted(lambda new: _Trials(self.rows, new).epanechnikov()[1], self.rows)
 
-    def _gaussian(self, new: Floats, rank: int, part: int) -> np.ndarray:
-        starts = range(0, max(len(new), 1), _BLOCK)
-        return np.concatenate(
-            [_Trials(self.rows, new[at : at + _BLOCK]).gaussian(rank)[part] for at in starts]
-        )
+    def _blocks(self, new: Floats) -> Iterator[_Trials]:
+        return (_Trials(self.rows, new[at : at + _BLOCK]) for at in range(0, max(len(new), 1), _BLOCK))
+
+    def _margin(self, new: Floats, rank: int) -> Floats:
+        """In the data's own bandwidths. The kernel measures in the candidate's widest, and a candidate that
+        joins an outlier can have a far wider one."""
+        margins = []
+        for trials in self._blocks(new):
+            widening = trials.bandwidths[:, 0] / np.where(self.bandwidth > 0, self.bandwidth, np.inf)
+            margins.append(trials.gaussian(rank)[2] * widening.max(axis=1, initial=1))
+        return np.concatenate(margins)
 
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
         if self.kernel != "gaussian":
             return self._refitted().counts(new)
-        found = self._gaussian(new, 0, 1)
+        found = np.concatenate([trials.gaussian(0)[1] for trials in self._blocks(new)])
         return found[:, 0], found[:, 1] + 1
 
     def field(self, rank: int) -> Field:
         if self.kernel != "gaussian":
             return replace(self._refitted().field(rank), endless=ISOLATED)
-        # The kernel measures margins in the widest bandwidth.
         stretch = MULTIPLES[0] / MULTIPLES[self.tuning["chosen"].argmax()]
-        field = Field(
-            lambda new: self._gaussian(new, rank, 2) * stretch, self.rows, self.bandwidth, detail=300
-        )
+        field = Field(lambda new: self._margin(new, rank), self.rows, self.bandwidth, detail=300)
         if not self.bandwidth.all():  # a candidate may give the column the spread that it lacks
             constant = np.ptp(self.rows, axis=0) == 0
             return replace(field, scale=np.where(constant, 0, feature_scale(self.rows)))
