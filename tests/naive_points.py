@@ -44,10 +44,14 @@ def deviation_and_step(points):
     if len(points) < 4:
         return np.zeros(points.shape[1]), np.zeros(points.shape[1])
     pulled_in = ordered.clip(ordered[1], ordered[-2])
-    steps = []
+    steps, quarter = [], (len(points) - 1) // 4
     for column in pulled_in.T:
         gaps = np.diff(column)
-        steps.append(np.median(gaps[gaps > 1e-10 * np.ptp(column)]) if np.ptp(column) else 0)
+        steps.append(
+            np.median(gaps[gaps > 1e-10 * np.ptp(column[quarter : len(column) - quarter])])
+            if np.ptp(column)
+            else 0
+        )
     return (pulled_in - pulled_in[0]).std(axis=0, ddof=1), np.array(steps)
 
 

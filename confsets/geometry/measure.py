@@ -86,15 +86,13 @@ def _all_of(field: Field, bounds: Floats) -> Shape:
 
 
 def _search(field: Field, bounds: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, bool]:
-    """A box around the set, the members that a search outwards found, and whether it runs on past the horizon."""
+    """A box around the set, the furthest members found, and whether it runs on past the horizon."""
     seeds = field.to_standard(np.vstack([field.some_seeds(200), box_around(field.seeds, 0.0)]))
     found = outposts(_membership(field, bounds), seeds, rng)
     box = box_around(field.from_standard(np.vstack([seeds, found])), field.scale)
-    return (
-        _grown(box, 0.25),
-        field.from_standard(found),
-        bool(np.abs(found).max(initial=0) >= HORIZON * home_radius(seeds)),
-    )
+    furthest = found[np.argsort(-np.abs(found).max(axis=1))[: len(field.seeds) // 4]]
+    endless = bool(np.abs(found).max(initial=0) >= HORIZON * home_radius(seeds))
+    return _grown(box, 0.25), field.from_standard(furthest), endless
 
 
 def _grown(box: Floats, share: float) -> Floats:

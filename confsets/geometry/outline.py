@@ -66,13 +66,14 @@ def find_rings(margin: Margin, box: Floats, seeds: Points, slope: float, detail:
         nearest, furthest = np.minimum.reduce(sizes), np.maximum.reduce(sizes)
         stride = slope * cells.size * math.sqrt(2)
         undecided = (nearest <= stride / 2) & (furthest <= stride)
-        holding = (np.floor(seeds.real / cells.size) + 1j * np.floor(seeds.imag / cells.size)) * cells.size
+        holding = (np.floor(seeds.view(float) / cells.size) * cells.size).view(complex)
         if level < 4 or (cells.size > _READ and math.isfinite(slope)):
             suspect = undecided
         else:
             suspect = undecided & (nearest < bend) & (traced_at is None or level < traced_at + _SPECK_LEVELS)
-            if cells.size > _READ:
-                suspect |= np.isin(cells.corner, holding)
+        if cells.size > _READ:
+            suspect |= np.isin(cells.corner, holding)
+        else:
             for inside in (True, False):
                 unlike = np.flatnonzero((cells.values[:, 0] >= 0) != inside)
                 suspect[unlike] |= np.isin(cells.corner[unlike], holding[seed_inside == inside])

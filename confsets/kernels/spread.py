@@ -30,6 +30,7 @@ def augmented(ordered: Floats, points: Floats, found: Floats) -> None:
                 continue
             column[0], column[n] = column[1], column[n - 1]
             span = column[n] - column[0]
+            round_off = TIE * (column[n - n // 4] - column[n // 4])
             mean = squares = 0.0
             size = 0
             for at in range(n + 1):
@@ -38,7 +39,7 @@ def augmented(ordered: Floats, points: Floats, found: Floats) -> None:
             for at in range(n + 1):
                 squares += ((column[at] - column[0]) / span - mean) ** 2
                 # Values that differ by round-off alone are one recorded value.
-                if at > 0 and column[at] - column[at - 1] > TIE * span:
+                if at > 0 and column[at] - column[at - 1] > round_off:
                     gaps[size] = column[at] - column[at - 1]
                     size += 1
             found[i, 0, axis] = span * np.sqrt(squares / n)

@@ -13,7 +13,8 @@ class Trials(NamedTuple):
     """Several rows, each tried under every label. Trial `step * classes + label` is one such try.
 
     A row's pair is its score under its own label and its rival, the smallest under any other. A change
-    may be left out if it moves only the rival, and not across the own score.
+    may be left out if it moves only the rival, and not across the own score, or if it cannot alter
+    that trial's rank.
     """
 
     candidates: Floats  # (trials, 2): the tried row's pair

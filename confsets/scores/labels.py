@@ -44,8 +44,10 @@ class LabelScore(Protocol):
 
     # False for a score that takes raw features because it ignores their units, and so needs no pilot.
     needs_scaling: ClassVar[bool]
-    # The most rows it can hold, if it has a limit; the engine refuses more at once.
-    row_limit: ClassVar[int | None]
+
+    @property
+    def row_limit(self) -> int | None:
+        """The most rows it can hold, if it has a limit; the engine refuses more at once."""
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> Learner:
         """A learner holding these rows, of which there may be none; labels are 0 .. classes - 1."""
