@@ -64,13 +64,15 @@ def estimate(log_weights: Floats, size: int) -> tuple[float, float]:
 
 
 def fit_proposal(contains: Membership, seeds: Floats, batch: int, rng: np.random.Generator) -> Proposal:
+    """Adapted to the set on a few batches of draws; a `batch` of 0 takes a first guess, good in few dimensions."""
     d = seeds.shape[1]
     centres, radii = _cover(contains, seeds, rng)
-    widths = np.geomspace(radii.min() / 2, radii.max() * 1.5, _WIDTHS) / math.sqrt(d)
+    count = _WIDTHS if batch else 2
+    widths = np.geomspace(radii.min() / 2, radii.max() * (1.5 if batch else 0.5), count) / math.sqrt(d)
     whole = _overall(contains, centres, np.median(radii) ** 2 / d, rng)
-    shares = np.append(np.full(_WIDTHS, 0.7 / _WIDTHS), 0.3)
+    shares = np.append(np.full(count, 0.7 / count), 0.3)
     proposal = Proposal(centres, build_tree(centres, np.ones(d)), widths, *whole, shares)
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if batch else 0):
         points = proposal.draw(batch, rng)
         points = points[contains(points)]
         if len(points):

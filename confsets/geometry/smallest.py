@@ -45,7 +45,7 @@ def smallest(
 class Gauge:
     """Quick volumes of rival sets on the same draws, so that most of the noise drops out of a comparison."""
 
-    def __init__(self, seed: int, draws: int = 3000) -> None:
+    def __init__(self, seed: int, draws: int = 2000) -> None:
         self._rng, self._size = np.random.default_rng(seed), draws
         self._points: Floats | None = None
         self._log_weights = np.empty(0)
@@ -69,8 +69,9 @@ class Gauge:
 
     def _draw(self, field: Field) -> None:
         seeds = field.to_standard(field.some_seeds(1000))
+        batch = 300 if seeds.shape[1] > 3 else 0
         proposal = fit_proposal(
-            lambda points: field.contains(field.from_standard(points)), seeds, 300, self._rng
+            lambda points: field.contains(field.from_standard(points)), seeds, batch, self._rng
         )
         points, log_weights = proposal.sample(
             lambda points: np.ones(len(points), bool), self._size, self._rng

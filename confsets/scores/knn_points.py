@@ -46,7 +46,7 @@ class Neighbours:
         self.inverse = inverse_of(self.deviation)
         self.tree = build_tree(rows, self.inverse)
         n, d = rows.shape
-        self.cost = min(500 * 1.6**d, 500 + n * d / 8) + 20 * self.k
+        self.cost = min(500 * 1.6 ** min(d, 30), 500 + n * d / 8) + 20 * self.k
 
     def distances(self, points: Floats, count: int) -> Floats:
         found, parts = np.empty((len(points), count)), (self.tree.leaves, self.tree.boxes, self.inverse)

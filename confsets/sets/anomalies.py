@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.inputs import read_new, read_table
+from confsets.core.inputs import Table, read_new, read_table
 from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
@@ -16,6 +16,7 @@ from confsets.core.rank import count_sorted, p_values, rows_needed
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.scores._fitted import UserFitted
 from confsets.scores.points import PointScore
+from confsets.scores.scales import REFIT_ROWS
 from confsets.sets.ranking import pilot_size, plan_ranking, read_score
 
 
@@ -25,7 +26,7 @@ def detect_anomalies(
     *,
     fdr: float = 0.1,
     score: Any = "kde",
-    method: str = "full",
+    method: str = "auto",
     rng: Any = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
@@ -46,10 +47,11 @@ def detect_anomalies(
     score : str, score or function
         Any score for points, as in `prediction_set`. With "precomputed", `data` and `new` are one column
         of scores each, larger for stranger, from a model that has seen neither.
-    method : {"full", "split"}
+    method : {"auto", "full", "split"}
         "full" learns and tunes the score on the data and the batch together, and ranks against all the
         data. Anomalies that resemble one another then make each other look ordinary. "split" finds those
-        too: it learns from up to half the data alone, and ranks against the rest.
+        too: it learns from up to half the data alone, and ranks against the rest. "auto" splits
+        more than 300 rows, unless only all of them together are enough to flag a lone anomaly.
     rng : int or numpy.random.Generator, optional
         For pilots and fits. If None, results are repeatable.
     progress : bool, optional
@@ -78,7 +80,7 @@ def detect_anomalies(
     [False, False, True]
     """
     table, level, seed = read_table(data, "data"), read_level(fdr, "fdr"), repeatable_seed(rng)
-    read_choice(method, "method", ("full", "split"))
+    read_choice(method, "method", ("auto", "full", "split"))
     precomputed = isinstance(score, str) and score == "precomputed"
     if precomputed and table.values.shape[1] > 1:
         raise ValueError(f"data must be one column of precomputed scores, not {table.values.shape[1]}")
@@ -87,10 +89,7 @@ def detect_anomalies(
     with showing(progress):
         if precomputed or m == 0:
             counts = count_sorted(np.sort(table.values[:, 0]), asked.values[:, 0], tolerance=0.0)
-        elif method == "split":
-            n_pilot = pilot_size(table, score, "split", rows_needed(level))
-            # A large batch needs small p-values, so up to half the pilot gives way to ranked rows.
-            n_pilot = min(n_pilot, max(n_pilot // 2, n_ranked - rows_needed(level / m), min(n_pilot, 50)))
+        elif n_pilot := _pilot(table, score, method, level, m):
             ranking = plan_ranking(table, score, "split", n_pilot, seed)
             counts, n_ranked = ranking.counts(asked.values), ranking.n_ranked
         else:
@@ -100,6 +99,16 @@ def detect_anomalies(
     q_values = _q_values(np.add(*counts), n_ranked + 1)
     columns = {"p_value": p_values(*counts, n_ranked + 1), "q_value": q_values}
     return pd.DataFrame({**columns, "anomaly": q_values <= float(level)}, index=asked.index)
+
+
+def _pilot(data: Table, score: PointScore, method: str, fdr: Fraction, m: int) -> int:
+    """How many rows of the data the score learns from alone; none if it learns from data and batch together."""
+    n, needed = len(data.values), rows_needed(fdr / m)
+    size = pilot_size(data, score, "split", rows_needed(fdr))
+    # A large batch needs small p-values, so up to half the pilot gives way to ranked rows.
+    size = min(size, max(size // 2, n - needed, 50))
+    affordable = n > REFIT_ROWS and not n - size < needed <= n
+    return size if method == "split" or (method == "auto" and affordable) else 0
 
 
 def _pooled_scores(score: PointScore, rows: Floats, seed: int) -> Floats:

@@ -70,10 +70,10 @@ def test_the_naive_procedure_fails_where_ours_holds():
 
 @pytest.mark.parametrize("score", SCORES)
 @pytest.mark.parametrize("kind", ["continuous", "tied"])
-def test_row_order_does_not_matter(score, kind):
+def test_row_order_does_not_matter_when_pooled(score, kind):
     data, new = np.split(sample(kind, 400, 2), [350])
-    found = cs.detect_anomalies(data, new, score=score).to_numpy()
-    assert (cs.detect_anomalies(data[::-1], new[::-1], score=score).to_numpy()[::-1] == found).all()
+    found = cs.detect_anomalies(data, new, score=score, method="full").to_numpy()
+    assert (cs.detect_anomalies(data[::-1], new[::-1], score=score, method="full").to_numpy()[::-1] == found).all()
 
 
 @pytest.mark.parametrize("score", SCORES)
@@ -133,3 +133,11 @@ def test_labels_are_kept_and_inputs_unchanged():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         cs.detect_anomalies(sample("continuous", 30, 2), [[0, 0]], **options)
+
+
+@pytest.mark.parametrize(("n", "stuck"), [(1500, 20), (400, 30), (400, 100), (320, 1)])
+@pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+def test_the_default_finds_a_stuck_sensor_and_a_lone_anomaly(n, stuck):
+    ordinary = sample("continuous", 30 * (stuck == 1), 2, seed=1)
+    found = cs.detect_anomalies(sample("continuous", n, 2), np.vstack([np.full((stuck, 2), 25.0), ordinary]))
+    assert found["anomaly"][:stuck].all()
