@@ -1,39 +1,58 @@
 """Exact conformal prediction sets for densities and for classified streams."""
 
-from importlib import import_module
-from typing import Any
+from confsets import distributions, scores
+from confsets.core.record import from_record, to_record
+from confsets.core.warnings import ConfsetsWarning, SmallSampleWarning, UnboundedSetWarning
+from confsets.diagnostics.coverage import coverage_check
+from confsets.diagnostics.difference import symmetric_difference
+from confsets.diagnostics.drift import DriftResult, drift_check
+from confsets.diagnostics.oracle import OracleSet, oracle_set
+from confsets.diagnostics.study import CoverageStudy, coverage_study
+from confsets.regression.band import prediction_band
+from confsets.regression.band_result import PredictionBand
+from confsets.regression.intervals import prediction_intervals
+from confsets.regression.intervals_result import PredictionIntervals
+from confsets.sets.anomalies import detect_anomalies
+from confsets.sets.build import kde_prediction_set, prediction_set
+from confsets.sets.control import control_chart
+from confsets.sets.pvalues import conformal_pvalues
+from confsets.sets.result import PredictionSet
+from confsets.stream.classify import classify
+from confsets.stream.predict import conformal_predict_stream, conjugate_predict_stream, evaluate, learn
+from confsets.stream.result import StreamResult
+from confsets.stream.state import StreamState
 
-_HOMES = {
-    "conformal_pvalues": "sets.pvalues",
-    "kde_prediction_set": "sets.build",
-    "prediction_set": "sets.build",
-    "PredictionSet": "sets.result",
-    "detect_anomalies": "sets.anomalies",
-    "control_chart": "sets.control",
-    "conjugate_predict_stream": "stream.predict",
-    "conformal_predict_stream": "stream.predict",
-    "learn": "stream.predict",
-    "evaluate": "stream.predict",
-    "classify": "stream.classify",
-    "prediction_band": "regression.band",
-    "prediction_intervals": "regression.intervals",
-    "oracle_set": "diagnostics.oracle",
-    "symmetric_difference": "diagnostics.difference",
-    "coverage_check": "diagnostics.coverage",
-    "coverage_study": "diagnostics.study",
-    "drift_check": "diagnostics.drift",
-    "from_record": "core.record",
-    "to_record": "core.record",
-    "SmallSampleWarning": "core.warnings",
-    "UnboundedSetWarning": "core.warnings",
-    "ConfsetsWarning": "core.warnings",
-}
-__all__ = [*_HOMES, "distributions", "scores"]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"confsets.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"confsets.{name}")
-    raise AttributeError(f"module 'confsets' has no attribute {name!r}")
+__all__ = [
+    "ConfsetsWarning",
+    "CoverageStudy",
+    "DriftResult",
+    "OracleSet",
+    "PredictionBand",
+    "PredictionIntervals",
+    "PredictionSet",
+    "SmallSampleWarning",
+    "StreamResult",
+    "StreamState",
+    "UnboundedSetWarning",
+    "classify",
+    "conformal_predict_stream",
+    "conformal_pvalues",
+    "conjugate_predict_stream",
+    "control_chart",
+    "coverage_check",
+    "coverage_study",
+    "detect_anomalies",
+    "distributions",
+    "drift_check",
+    "evaluate",
+    "from_record",
+    "kde_prediction_set",
+    "learn",
+    "oracle_set",
+    "prediction_band",
+    "prediction_intervals",
+    "prediction_set",
+    "scores",
+    "symmetric_difference",
+    "to_record",
+]

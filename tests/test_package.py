@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import confsets
+from docs import build_reference
 
 ROOT = Path(confsets.__file__).parent
 # Imports run only downwards; packages in one group do not import each other.
@@ -70,3 +71,7 @@ def test_it_runs_with_nowhere_to_cache(tmp_path):
     code += "print(cs.conformal_pvalues([1, 2, 3], [9], score='mean').p_value[0], cs.__file__)"
     assert run(code, tmp_path, **nowhere).split() == ["0.25", str(tmp_path / "confsets" / "__init__.py")]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_the_reference_is_up_to_date():
+    assert build_reference.PATH.read_text(encoding="utf-8") == build_reference.reference()

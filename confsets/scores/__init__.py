@@ -1,7 +1,16 @@
 """Nonconformity scores: larger is stranger. Pass one, or its name, as `score=`."""
 
-from importlib import import_module
-from typing import Any
+from confsets.scores._conjugate import conjugate
+from confsets.scores._estimator import estimator
+from confsets.scores._fitted import fitted
+from confsets.scores._forest import forest
+from confsets.scores._kde import kde
+from confsets.scores._kmeans import kmeans
+from confsets.scores._knn import knn
+from confsets.scores._mean import mean
+from confsets.scores._mixture import mixture
+from confsets.scores._pseudo_density import pseudo_density
+from confsets.scores._ridge import ridge
 
 __all__ = [
     "conjugate",
@@ -16,9 +25,3 @@ __all__ = [
     "pseudo_density",
     "ridge",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module(f"confsets.scores._{name}"), name)
-    raise AttributeError(f"module 'confsets.scores' has no attribute {name!r}")

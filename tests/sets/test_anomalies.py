@@ -73,7 +73,9 @@ def test_the_naive_procedure_fails_where_ours_holds():
 def test_row_order_does_not_matter_when_pooled(score, kind):
     data, new = np.split(sample(kind, 400, 2), [350])
     found = cs.detect_anomalies(data, new, score=score, method="full").to_numpy()
-    assert (cs.detect_anomalies(data[::-1], new[::-1], score=score, method="full").to_numpy()[::-1] == found).all()
+    assert (
+        cs.detect_anomalies(data[::-1], new[::-1], score=score, method="full").to_numpy()[::-1] == found
+    ).all()
 
 
 @pytest.mark.parametrize("score", SCORES)
