@@ -23,6 +23,21 @@ benchmarks: $(ENV)/.test
 studies: $(ENV)/.test
 	$(RUN) python -m validation studies
 
+# DATA is the folder of UCI files, if not ../shared/data. `conda run` sets the variables that Quarto needs.
+REPORTS := $(patsubst %.qmd,%.md,$(wildcard vignettes/*.qmd))
+ACTIVATED = "$(or $(CONDA),$(error The reports need micromamba, mamba or conda on the PATH))" \
+	run --prefix "$(abspath $(ENV))" env PYTHONPATH="$(CURDIR)" VIGNETTES_DATA="$(DATA)"
+.PHONY: vignette-studies $(REPORTS)
+
+vignettes: $(REPORTS)
+
+vignette-studies: $(ENV)/.test
+	$(ACTIVATED) python -m vignettes $(STUDIES)
+
+$(REPORTS): %.md: %.qmd $(ENV)/.test
+	$(ACTIVATED) VIGNETTES_SIZE=full QUARTO_PYTHON="$(abspath $(ENV))/bin/python" \
+		QUARTO_R="$(abspath $(ENV))/bin" quarto render $<
+
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --editable .

@@ -1,0 +1,1 @@
+"""What the reports share. `make vignettes` renders the .qmd files beside this one."""
