@@ -15,7 +15,9 @@ from validation import uci
 from vignettes import report, studies
 
 FOLDER = studies.ROOT / "vignettes"
-CODE = re.compile(r"^```\{python\}\n(?:#\|[^\n]*\n)*(.*?)^```$|`\{python\} ([^`]+)`", re.MULTILINE | re.DOTALL)
+CODE = re.compile(
+    r"^```\{python\}\n(?:#\|[^\n]*\n)*(.*?)^```$|`\{python\} ([^`]+)`", re.MULTILINE | re.DOTALL
+)
 # Quarto's kernel is IPython too. Each piece of code comes on standard input, ended by a null.
 RUNNER = """
 import sys

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -26,7 +27,8 @@ def digest(paths: Iterable[Path]) -> str:
 
 def source_key() -> str:
     patterns = ("confsets/**/*.py", "validation/*.py", "validation/*.R", "environment.yml", "pyproject.toml")
-    return digest(path for pattern in patterns for path in ROOT.glob(pattern))
+    paths = (path for pattern in patterns for path in ROOT.glob(pattern))
+    return digest(path for path in paths if not path.name.startswith("bench_"))
 
 
 def key() -> str:
@@ -42,4 +44,6 @@ def study(name: str) -> Any:
         return run(quick=True, **options)
     data = digest(DATA.glob("*.csv")) if options else ""
     memory = Memory(ROOT / ".study_cache" / key() / data, verbose=0)
-    return memory.cache(run, ignore=list(options))(**options)
+    # A report makes warnings errors, but the study must behave as it does when run alone.
+    with warnings.catch_warnings(action="default"):
+        return memory.cache(run, ignore=list(options))(**options)
