@@ -71,16 +71,15 @@ def cells(column: Any) -> Any:
             texts[missing - 1] = None
             return texts
         case ["factor", codes, levels, ordered]:
-            return pd.Categorical.from_codes(codes.clip(min=0) - 1, cells(levels), bool(ordered[0]))
+            return pd.Categorical.from_codes(codes.clip(min=0) - 1, index(levels), bool(ordered[0]))
         case ["time", seconds, zone]:
             times = pd.to_datetime(np.where(np.isfinite(seconds), seconds, np.nan), unit="s", utc=True)
             return times.tz_convert(zone).array
         case ["other", kind, length]:
             return np.full(length[0], type(kind, (), {"__repr__": lambda self: "value"})(), dtype=object)
-    # R's NA is a signalling NaN, which NumPy would warn of.
-    return (
-        np.where(np.isnan(column[1]), np.nan, column[1]) if column[0] == "double" else column[1].astype(int)
-    )
+        case ["double", numbers]:  # R's NA is a signalling NaN, which NumPy would warn of
+            return np.where(np.isnan(numbers), np.nan, numbers)
+    return column[1].astype(int)
 
 
 def index(names: Any) -> Any:
