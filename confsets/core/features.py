@@ -1,6 +1,7 @@
 """Labelled data: features of any kind as numbers, and class labels as codes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +46,7 @@ class Encoding:
         """Rows in these columns as finite floats, with their index. There may be none."""
         if self._is_clean(data):  # spares a call of one row the cost of a frame
             return np.array(data, dtype=float, order="C"), pd.RangeIndex(len(data))
-        frame = match_columns(data, self.columns, self.named, name)
+        frame = match_columns(self._records_named(data), self.columns, self.named, name)
         if all(known is None for known in self.categories):
             return read_table(frame, name, allow_empty=True).values, frame.index
         if len(frame) * self.width > _MOST_CELLS:
@@ -66,6 +67,21 @@ class Encoding:
             for column, known in zip(cells.T, self.categories, strict=True)
         ]
         return np.ascontiguousarray(np.hstack(parts), dtype=float), frame.index
+
+    def _records_named(self, data: Any) -> Any:
+        """Named tuples, dicts or Series, one for each row, as a frame if they name every column."""
+        if not self.named:
+            return data
+        rows = [data] if hasattr(data, "_asdict") else data
+        if not isinstance(rows, list | tuple) or not rows:
+            return data
+        records = []
+        for row in rows:
+            record = row._asdict() if hasattr(row, "_asdict") else row
+            if not isinstance(record, Mapping | pd.Series) or any(key not in record for key in self.columns):
+                return data
+            records.append(dict(record))
+        return pd.DataFrame(records)
 
     def _is_clean(self, data: Any) -> bool:
         plain = type(data) is np.ndarray and data.dtype == float and data.shape[1:] == (len(self.columns),)

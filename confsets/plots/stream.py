@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import pyplot
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 _POINTS = 2000
 
@@ -26,7 +26,8 @@ def plot_error(running: pd.DataFrame, ax: Any = None) -> Any:
     from scipy.stats import binom
 
     ax = _plot_rate(running, "error_rate", "Error so far", ax)
-    for line, (alpha, rows) in zip(ax.lines[-running["alpha"].nunique() :], _by_level(running), strict=True):
+    for line, (_, rows) in zip(ax.lines[-running["curve"].nunique() :], _curves(running), strict=True):
+        alpha = rows["alpha"].iloc[0]
         lower, upper = binom.interval(0.95, rows["n"], alpha) / rows["n"].to_numpy()
         ax.fill_between(rows["n"], lower, upper, color=line.get_color(), alpha=0.15, linewidth=0)
         ax.axhline(alpha, color=line.get_color(), linestyle="--", linewidth=0.8)
@@ -42,17 +43,18 @@ def plot_refusal(running: pd.DataFrame, ax: Any = None) -> Any:
     return ax
 
 
-def _by_level(running: pd.DataFrame) -> list[tuple[float, pd.DataFrame]]:
+def _curves(running: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     return [
-        (alpha, rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _POINTS).astype(int))])
-        for alpha, rows in running.groupby("alpha", sort=False)
+        (curve, rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _POINTS).astype(int))])
+        for curve, rows in running.groupby("curve", sort=False)
     ]
 
 
 def _plot_rate(running: pd.DataFrame, column: str, name: str, ax: Any) -> Any:
     ax = ax or pyplot.subplots(layout="constrained")[1]
-    for alpha, rows in _by_level(running):
-        ax.plot(rows["n"], rows[column], label=f"alpha = {alpha:g}")
+    for curve, rows in _curves(running):
+        ax.plot(rows["n"], rows[column], label=curve, marker="o" if len(rows) == 1 else "")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.set(xlabel="Rows predicted", ylabel=name)
     ax.margins(x=0)
     ax.yaxis.set_major_formatter(PercentFormatter(1))

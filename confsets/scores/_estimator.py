@@ -57,6 +57,7 @@ class estimator:
 
     # The hash must see raw features: rescaled ones differ in their last bits with the order of the rows.
     needs_scaling: ClassVar[bool] = False
+    is_random: ClassVar[bool] = True
     row_limit: ClassVar[int | None] = None
 
     def __post_init__(self) -> None:

@@ -60,6 +60,7 @@ class forest:
     trees: int = 100
 
     needs_scaling: ClassVar[bool] = False
+    is_random: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "trees", read_count(self.trees, "trees"))

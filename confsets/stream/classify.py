@@ -61,7 +61,8 @@ def classify(
     smooth : bool, default False
         Break ties at random.
     tau : float or array-like, optional
-        The tie-breaking weights themselves, in [0, 1]: one for all new rows or one for each.
+        The tie-breaking weights themselves, in [0, 1]: one for all new rows or one for each. The guarantee
+        needs them to be 1 or drawn uniformly at random.
     rng : int or numpy.random.Generator, optional
         Seeds the shuffle, smoothing and random scores. Without it only smoothing varies between calls.
     progress : bool, optional

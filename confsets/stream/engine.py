@@ -19,13 +19,15 @@ from confsets.stream.ranks import rank_stream
 from confsets.stream.result import StreamResult
 from confsets.stream.state import Call, StreamState
 
-# A user's function is checked on at most this many rows, in each call until the stream holds as many.
+# A user's function is checked on at most this many rows, in each call until it has seen as many.
 _CHECKED_ROWS = 64
 _MOST_CELLS = 2**31
 
 
 def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
-    state = call.state.changed(options=with_defaults(call.state.options, call.state.classes))
+    state, chosen = call.state, with_defaults(call.state.options, call.state.classes)
+    if len(chosen) > len(state.options):
+        state = state.changed(options=chosen)
     options = settle(state.options)
     if rule == "conjugate" and options.acceptance is not None:
         raise ValueError("state has an acceptance set; continue it with conformal_predict_stream")
@@ -97,14 +99,14 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
                 f"X: {size:,} rows of {len(state.classes):,} classes under {score!r} need more than "
                 f"{_MOST_CELLS * 8 // 2**30} GB; use fewer rows, classes or neighbours"
             )
-        if score.needs_scaling and options.scale is None and len(call.X):
-            largest = np.abs(call.X).max()
+        if score.needs_scaling and options.scale is None:
+            largest = max(np.abs(rows).max(initial=0) for rows in (call.X, call.state.X[call.checked :]))
             if largest > LIMIT or (0 < largest < 1 / LIMIT and not (np.abs(state.X) >= 1 / LIMIT).any()):
                 raise ValueError(
                     f"X: values of size {largest:.3g} are too extreme for distances; rescale them, or leave "
                     "scale at its default"
                 )
-        if isinstance(score, LabelFunction) and call.state.n < _CHECKED_ROWS and state.n > 1:
+        if isinstance(score, LabelFunction) and call.checked < _CHECKED_ROWS and state.n > 1:
             picked = np.linspace(0, state.n - 1, min(state.n, _CHECKED_ROWS)).astype(np.int64)
             rows = state.X[picked]
             rows = standardised(rows, rows) if options.scaled else rows

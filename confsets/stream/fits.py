@@ -19,6 +19,7 @@ class Fit(NamedTuple):
     score: LabelScore
     pilot: Pilot
     size: int
+    seed: int | None
     learner: BatchLearner
 
 
@@ -32,7 +33,8 @@ def learner_for(plan: Plan, score: LabelScore, pilot: Pilot, size: int) -> Batch
     """A learner of the state's first `size` rows. It is shared, so copy it before changing it."""
     state = plan.state
     for fit in list(state.fits):
-        if fit.score == score and fit.pilot == pilot and fit.size <= size and plan.options.scale != "all":
+        alike = (fit.score, fit.pilot, fit.seed) == (score, pilot, _seed(state, score))
+        if alike and fit.size <= size and plan.options.scale != "all":
             if fit.size == size:
                 return fit.learner
             if size - fit.size <= _CATCH_UP or fit.learner.row_cost is not None:
@@ -43,10 +45,16 @@ def learner_for(plan: Plan, score: LabelScore, pilot: Pilot, size: int) -> Batch
                 break
     else:
         learner = fit_afresh(state, score, plan.features(score, state.X[:size], pilot))
-    keep(plan, Fit(score, pilot, size, learner))
+    keep(plan, score, pilot, size, learner)
     return learner
 
 
-def keep(plan: Plan, fit: Fit) -> None:
+def keep(plan: Plan, score: LabelScore, pilot: Pilot, size: int, learner: BatchLearner) -> None:
     if plan.options.scale != "all":  # those units belong to one call
-        plan.state.fits[:] = [*(other for other in plan.state.fits if other.score != fit.score), fit]
+        fit = Fit(score, pilot, size, _seed(plan.state, score), learner)
+        plan.state.fits[:] = [*(other for other in plan.state.fits if other.score != score), fit]
+
+
+def _seed(state: StreamState, score: LabelScore) -> int | None:
+    """The seed that a fit depends on, so that a late `rng` refits only the scores that draw."""
+    return state.seed if getattr(score, "is_random", False) else None

@@ -94,10 +94,13 @@ def _read_scores(score: Any) -> tuple[Any, ...]:
     return tuple(read_score(entry) for entry in listed)
 
 
-def _read_alpha(alpha: Any, classes: pd.Index) -> tuple[tuple[Fraction, ...], ...]:
+def _read_alpha(alpha: Any, classes: pd.Index, by_class: bool) -> tuple[tuple[Fraction, ...], ...]:
     names = classes.tolist()
-    if isinstance(alpha, pd.Series) and not isinstance(alpha.index, pd.RangeIndex):
-        alpha = alpha.to_dict()
+    if isinstance(alpha, pd.Series):
+        # An index of 0, 1, ... may be the classes or mere positions.
+        indexed_by_class = by_class and set(alpha.index) == set(names)
+        if indexed_by_class or not isinstance(alpha.index, pd.RangeIndex):
+            alpha = alpha.to_dict()
     if not isinstance(alpha, Mapping):
         return tuple((level,) * len(names) for level in read_levels(alpha))
     # Names are matched as text too, since R's and JSON's can be nothing else.
@@ -107,10 +110,10 @@ def _read_alpha(alpha: Any, classes: pd.Index) -> tuple[tuple[Fraction, ...], ..
     return (tuple(read_level(level) for level in levels),)
 
 
-def _read(name: str, value: Any, classes: pd.Index) -> Any:
+def _read(name: str, value: Any, classes: pd.Index, by_class: bool) -> Any:
     match name:
         case "alpha":
-            return _read_alpha(value, classes)
+            return _read_alpha(value, classes, by_class)
         case "score":
             return _read_scores(value)
         case "scale":
@@ -140,9 +143,10 @@ def carried(options: dict[str, Any], name: str, checked: Any, given: Any) -> Non
 
 def merge_options(held: dict[str, Any], given: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
     merged = dict(held)
-    for name, value in given.items():
+    for name in sorted(given, key=lambda name: name == "alpha"):  # how alpha is read depends on by_class
+        value = given[name]
         if not (isinstance(value, Default) or (name == "acceptance" and value is None)):
-            carried(merged, name, _read(name, value, classes), value)
+            carried(merged, name, _read(name, value, classes, merged.get("by_class", False)), value)
     return merged
 
 

@@ -9,7 +9,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.kernels.standardise import augmented_samples
 from confsets.kernels.stream_ranks import own_and_rival
 from confsets.scores.labels import LabelScore, Learner, Proposal
-from confsets.stream.fits import Fit, fit_afresh, keep, learner_for
+from confsets.stream.fits import fit_afresh, keep, learner_for
 from confsets.stream.pilots import AUGMENTED
 from confsets.stream.plan import Plan
 
@@ -55,7 +55,7 @@ def step_pairs(plan: Plan, score: LabelScore, steps: range) -> Iterator[Floats]:
         if plan.y is not None:
             learner.add(proposal, int(plan.y[step]))
             if size + 1 == state.n:
-                keep(plan, Fit(score, pilot, state.n, learner))
+                keep(plan, score, pilot, state.n, learner)
         yield pairs
 
 

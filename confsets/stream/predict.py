@@ -61,7 +61,8 @@ def conjugate_predict_stream(
     smooth : bool, default False
         Break ties at random, so that no error allowance is left unused by ties.
     tau : float or array-like, optional
-        The tie-breaking weights themselves, in [0, 1]: one for all rows or one for each.
+        The tie-breaking weights themselves, in [0, 1]: one for all rows or one for each. The guarantee
+        needs them to be 1 or drawn uniformly at random.
     rng : int or numpy.random.Generator, optional
         Seeds smoothing and random scores when the stream starts; its state then carries the seeds.
     progress : bool, optional
@@ -140,7 +141,8 @@ def conformal_predict_stream(
     smooth : bool, default False
         Break ties at random.
     tau : float or array-like, optional
-        The tie-breaking weights themselves, in [0, 1]: one for all rows or one for each.
+        The tie-breaking weights themselves, in [0, 1]: one for all rows or one for each. The guarantee
+        needs them to be 1 or drawn uniformly at random.
     rng : int or numpy.random.Generator, optional
         Seeds smoothing and random scores when the stream starts; its state then carries the seeds.
     progress : bool, optional

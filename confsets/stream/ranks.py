@@ -11,7 +11,7 @@ from confsets.core.rank import TIE, count_augmented, tie_band
 from confsets.core.threads import map_blocks
 from confsets.kernels.stream_ranks import LARGEST, contested_pairs, count_above, own_and_rival
 from confsets.scores.batches import BatchLearner
-from confsets.stream.fits import Fit, keep, learner_for
+from confsets.stream.fits import keep, learner_for
 from confsets.stream.pairs import augmented_pairs, short_cut
 from confsets.stream.pilots import AUGMENTED, Pilot
 from confsets.stream.plan import Plan
@@ -101,7 +101,7 @@ def _rank_epoch(
     else:
         rank_rows(0, len(X))
     if plan.y is not None:
-        keep(plan, Fit(score, pilot, size + len(X), learner))
+        keep(plan, score, pilot, size + len(X), learner)
 
 
 def _rank_block(

@@ -171,8 +171,9 @@ class StreamResult:
             Where to draw; two axes for "rates". By default a new figure.
         kind : {"rates", "error", "refusal", "scores"}, default "rates"
             "error" is the running error against alpha, with the band that chance allows, and "refusal" the
-            running share of refusals. "rates" is both, or refusal alone until there are labels. "scores"
-            shows `vectors(step, label)` with the acceptance sets of the conjugate and the classical rule.
+            running share of refusals. "rates" is both, or refusal alone until there are labels. Classes
+            with levels of their own get a line each. "scores" shows `vectors(step, label)` with the
+            acceptance sets of the conjugate and the classical rule.
         alpha : float, optional
             The one level to show. "scores" needs it if there are several.
         step, label : optional
@@ -198,6 +199,7 @@ class StreamResult:
         running = self.running
         if alpha is not None:
             running = running[running["alpha"] == float(pick_level(self.levels, alpha))]
+        running = self._curves(running)
         if kind == "refusal" or self.labels is None:
             return plots.plot_refusal(running, ax)
         return plots.plot_error(running, ax) if kind == "error" else plots.plot_rates(running, ax)
@@ -212,7 +214,24 @@ class StreamResult:
             parts.append(
                 level_text(levels, options.by_class, overall[at : at + 1], each[at * classes :][:classes])
             )
+        if self.tau is not None and not options.smooth and (self.tau < 1).any():
+            parts.append("tau was given: that coverage holds only if it was drawn uniformly at random.")
         return "\n\n".join(parts)
+
+    def _curves(self, running: pd.DataFrame) -> pd.DataFrame:
+        """Running rates with the name of each `curve`: a level, or a class if each has its own level."""
+        levels = self.state.options["alpha"][0]
+        if len(set(levels)) == 1:
+            return running.assign(curve=[f"alpha = {alpha:g}" for alpha in running["alpha"]])
+        if self.labels is None:
+            return running.assign(curve="alpha by class")
+        steps = self.steps.reset_index(drop=True)
+        rows = steps[["error", "refused"]].groupby(self.labels)
+        n = rows.cumcount() + 1
+        rates = rows.cumsum().div(n, axis=0).set_axis(["error_rate", "refusal_rate"], axis=1)
+        names = [f"{name}, alpha = {float(a):g}" for name, a in zip(self.state.classes, levels, strict=True)]
+        alpha, curve = np.array(levels, dtype=float)[self.labels], np.array(names)[self.labels]
+        return rates.assign(n=n, alpha=alpha, curve=curve).iloc[np.argsort(self.labels, kind="stable")]
 
     def _trial(self, step: int | None, label: Any) -> tuple[int, int]:
         """The position of a step and the code of a label."""

@@ -80,6 +80,7 @@ class Call:
     X: Floats
     y: Ints | None
     index: pd.Index
+    checked: int = 0  # how many of the state's rows have been checked under these options
 
 
 def read_call(X: Any, y: Any, state: Any, classes: Any, rng: Any, name: str = "X", **given: Any) -> Call:
@@ -97,17 +98,22 @@ def read_call(X: Any, y: Any, state: Any, classes: Any, rng: Any, name: str = "X
     elif classes is not None and read_classes(classes).tolist() != state.classes.tolist():
         raise ValueError(f"classes contradicts the state, whose classes are {state.classes.tolist()}")
     if rng is not None and not state.seeded:
-        state = state.changed(tau_seed=int(generator(rng).integers(2**53)), seeded=True)
+        state = state.changed(**_seeds(rng))
     codes = None if labels is None else label_codes(labels, state.classes)
-    return Call(state.changed(options=merge_options(state.options, given, state.classes)), rows, codes, index)
+    options = merge_options(state.options, given, state.classes)
+    if len(options) == len(state.options):
+        return Call(state, rows, codes, index, checked=state.n)
+    return Call(state.changed(options=options), rows, codes, index)
 
 
 def empty_state(encoding: Encoding, classes: pd.Index, rng: Any) -> StreamState:
-    tau_seed, seed = generator(rng).integers(2**53, size=2).tolist()
     rows, labels = np.empty((0, encoding.width)), np.empty(0, dtype=np.int64)
-    return StreamState(
-        rows, labels, classes, encoding, {}, 0 if rng is None else seed, tau_seed, rng is not None
-    )
+    return StreamState(rows, labels, classes, encoding, {}, **_seeds(rng))
+
+
+def _seeds(rng: Any) -> dict[str, Any]:
+    tau_seed, seed = generator(rng).integers(2**53, size=2).tolist()
+    return {"seed": 0 if rng is None else seed, "tau_seed": tau_seed, "seeded": rng is not None}
 
 
 def _first_classes(labels: pd.Series | None, classes: Any) -> pd.Index:

@@ -185,3 +185,20 @@ def test_an_order_dependent_function_is_refused_one_row_at_a_time():
     state = cs.learn(X[:1], Y[:1], classes=range(3), score=lambda X, y: np.cumsum(np.abs(X), axis=0))
     with pytest.raises(ValueError, match="shuffled"):
         predict(X[1:2], Y[1:2], state=state)
+
+
+def test_a_series_of_levels_indexed_by_the_classes_is_a_mapping():
+    levels = {0: 0.1, 1: 0.3, 2: 0.2}
+    expected = predict(X, Y, by_class=True, alpha=levels).class_summary
+    for alpha in (pd.Series(levels), pd.Series([0.1, 0.3, 0.2]), pd.Series(levels).iloc[::-1]):
+        assert predict(X, Y, by_class=True, alpha=alpha).class_summary.equals(expected)
+    assert predict(X, Y, alpha=pd.Series([0.1, 0.3, 0.2])).summary["alpha"].tolist() == [0.1, 0.3, 0.2]
+
+
+def test_rows_that_carry_names_are_matched_by_name():
+    state, new = cs.learn(FRAME, Y), FRAME[:9][["c", "a", "b"]]
+    expected = predict(FRAME[:9], None, state=state).p
+    series = [row for _, row in new.iterrows()]
+    for rows in (list(new.itertuples(index=False)), list(new.itertuples()), new.to_dict("records"), series):
+        assert (predict(rows, None, state=state).p == expected).all()
+        assert (np.vstack([predict(row, None, state=state).p for row in rows]) == expected).all()

@@ -104,3 +104,20 @@ def test_classify_is_learn_then_predict():
     assert cs.classify(X[:150], NAMES[:150], X[150:], scale="all").pvalues.equals(expected.pvalues)
     with pytest.raises(ValueError, match="X_new has 2 column"):
         cs.classify(X, NAMES, X[:, :2])
+
+
+def test_classes_with_their_own_levels_are_plotted_against_them():
+    result = cs.conjugate_predict_stream(X, NAMES, by_class=True, alpha={"ant": 0.05, "bee": 0.1, "cat": 0.3})
+    (error, refusal), rates = result.plot(), result.class_summary
+    assert [line.get_ydata()[-1] for line in error.lines] == [*rates["error_rate"], 0.05, 0.1, 0.3]
+    assert [line.get_ydata()[-1] for line in refusal.lines] == rates["refusal_rate"].tolist()
+    assert [line.get_xdata()[-1] for line in refusal.lines] == rates["n"].tolist()
+    assert refusal.lines[0].get_label() == "ant, alpha = 0.05"
+    blind = cs.conjugate_predict_stream(X[:1], None, state=result.state).plot().lines[0]
+    assert (blind.get_label(), blind.get_marker()) == ("alpha by class", "o")
+
+
+def test_a_given_tau_qualifies_the_printed_promise():
+    assert "only if it was drawn" in repr(cs.conformal_predict_stream(X, Y, tau=0))
+    for options in ({}, {"tau": 1}, {"smooth": True}):
+        assert "tau" not in repr(cs.conformal_predict_stream(X, Y, **options))

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.naive_bayes import GaussianNB
 
 import confsets as cs
 from tests.stream.data import RULES, SHAPES, labelled
@@ -174,3 +175,35 @@ def test_results_are_saved_as_plain_values():
         assert opened.steps.equals(result.steps)
         assert repr(opened) == repr(result)
         assert opened.vectors().equals(result.vectors())
+
+
+@pytest.mark.parametrize("labels_known", [True, False])
+def test_options_given_after_learn_are_checked_against_the_rows_already_learnt(labels_known):
+    def by_arrival(X, y):
+        return np.arange(2.0 * len(X)).reshape(-1, 2) // 2
+
+    X, y = labelled("continuous", 110)
+    new = X[100:], y[100:] if labels_known else None
+    with pytest.raises(ValueError, match="shuffled"):
+        predict(*new, state=cs.learn(X[:100], y[:100]), score=by_arrival)
+    with pytest.raises(ValueError, match="shuffled"):
+        cs.learn(X[100:], y[100:], state=cs.learn(X[:100], y[:100]), score=by_arrival)
+    with pytest.raises(ValueError, match="too extreme"):
+        predict(*new, state=cs.learn(X[:100] * 1e300, y[:100]), scale=None)
+
+
+@pytest.mark.parametrize("score", [cs.scores.forest(10), cs.scores.estimator(GaussianNB(), folds=2)])
+def test_an_rng_given_after_learn_seeds_the_score(score):
+    X, y = labelled("continuous", 66)
+    state = cs.learn(X[:60], y[:60], score=score)
+    for rng in (None, 1, 2, None):
+        seeded = cs.learn(X[:60], y[:60], score=score, rng=rng)
+        expected = predict(X[60:], None, state=seeded)
+        assert (predict(X[60:], None, state=state, rng=rng).own == expected.own).all()
+
+
+def test_an_rng_given_after_learn_keeps_a_fit_that_draws_nothing():
+    X, y = labelled("continuous", 200)
+    state = cs.learn(X, y, smooth=True)
+    fits = [predict(X[:1], None, state=state, rng=rng).state.fits[0].learner for rng in (1, 2)]
+    assert fits[0] is fits[1]
