@@ -122,7 +122,7 @@ def _category_codes(frame: pd.DataFrame, at: int, known: pd.Index, name: str) ->
     return np.where(missing, np.nan, codes)
 
 
-def _codes(column: pd.Series, known: pd.Index) -> Ints:
+def _codes(column: pd.Series | np.ndarray, known: pd.Index) -> Ints:
     """Each cell's position among the known values, or -1. Python's equality decides, so 1 is 1.0."""
     places = {value: at for at, value in enumerate(known.tolist())}
     return np.array([places.get(value, -1) for value in column.tolist()], dtype=np.int64)
@@ -163,6 +163,15 @@ def classes_of(labels: pd.Series) -> pd.Index:
 
 def _sorted(labels: list[Any]) -> list[Any]:
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
+
+
+def read_codes(y: Any, rows: int, classes: pd.Index, against: str = "X") -> Ints:
+    """One label for each row, as its position among the classes."""
+    if type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biufU":
+        codes = _codes(y, classes)  # spares a call of one row the cost of a Series
+        if (codes >= 0).all():
+            return codes
+    return label_codes(read_labels(y, rows, against=against), classes)
 
 
 def label_codes(labels: pd.Series, classes: pd.Index, name: str = "y") -> Ints:

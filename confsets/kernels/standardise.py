@@ -10,9 +10,11 @@ LIMIT = 1e150
 
 
 @kernel()
-def _standardise(rows: Floats, reference: Floats, out: Floats) -> None:
+def units_of(reference: Floats) -> Floats:
+    """(4, columns): all that `in_units` needs to know of the reference."""
     n, d = reference.shape
-    low, high, centre, spread = np.zeros(d), np.zeros(d), np.zeros(d), np.zeros(d)
+    units = np.zeros((4, d))
+    low, high, centre, spread = units[0], units[1], units[2], units[3]
     for i in range(n):
         for f in range(d):
             half = reference[i, f] / 2
@@ -32,17 +34,27 @@ def _standardise(rows: Floats, reference: Floats, out: Floats) -> None:
             spread[f] += ((reference[i, f] / 2 - low[f]) / width[f] - centre[f]) ** 2
     for f in range(d):
         spread[f] = np.sqrt(spread[f] / n) if spread[f] > 0 else 1.0
+    return units
+
+
+@kernel()
+def _convert(rows: Floats, units: Floats, out: Floats) -> None:
+    low, width, centre, spread = units[0], units[1], units[2], units[3]
     for i in range(len(rows)):
-        for f in range(d):
+        for f in range(len(low)):
             value = ((rows[i, f] / 2 - low[f]) / width[f] - centre[f]) / spread[f]
             out[i, f] = LIMIT if value > LIMIT else -LIMIT if value < -LIMIT else value
 
 
+def in_units(rows: Floats, units: Floats) -> Floats:
+    out = np.empty(rows.shape)
+    _convert(rows, units, out)
+    return out
+
+
 def standardised(rows: Floats, reference: Floats) -> Floats:
     """`rows` in the reference's standard units. A column that is constant there becomes 0."""
-    out = np.empty(rows.shape)
-    _standardise(rows, reference, out)
-    return out
+    return in_units(rows, units_of(reference))
 
 
 @kernel()
@@ -55,5 +67,5 @@ def augmented_samples(X: Floats, history: Ints, new: Floats) -> Floats:
             source = X[i] if i < history[s] else new[s]
             for f in range(X.shape[1]):
                 rows[i, f] = source[f]
-        _standardise(rows, rows, rows)
+        _convert(rows, units_of(rows), rows)
     return samples

@@ -20,7 +20,7 @@ def pilot_sizes(history: Ints, members: list[Ints], needed: list[int]) -> Ints:
     first = _power_of_two(history // 4)
     sizes = np.empty((len(history), len(members)), dtype=np.int64)
     for group, (rows, need) in enumerate(zip(members, needed, strict=True)):
-        share, spare = np.searchsorted(rows, first), np.searchsorted(rows, history) - need
+        share, spare = rows.searchsorted(first), rows.searchsorted(history) - need
         sizes[:, group] = np.where((spare < 0) | (spare >= share), share, _power_of_two(spare))
     sizes[sizes.sum(axis=1) < SMALLEST_PILOT] = AUGMENTED
     return sizes

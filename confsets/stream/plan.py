@@ -9,7 +9,7 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.rank import rows_needed
-from confsets.kernels.standardise import standardised
+from confsets.kernels.standardise import in_units, standardised, units_of
 from confsets.scores.labels import LabelScore
 from confsets.stream.options import Options
 from confsets.stream.pilots import Pilot, pilot_sizes
@@ -40,7 +40,7 @@ class Plan:
 
     @cached_property
     def groups(self) -> Ints:
-        return self.pools[self.state.y]
+        return self.state.y if self.options.by_class else np.zeros(self.state.n, dtype=np.int64)
 
     @cached_property
     def needed(self) -> list[int]:
@@ -50,7 +50,9 @@ class Plan:
 
     @cached_property
     def members(self) -> list[Ints]:
-        return [np.flatnonzero(self.groups == group) for group in range(self.pools[-1] + 1)]
+        if not self.options.by_class:
+            return [np.arange(self.state.n)]
+        return [np.flatnonzero(self.groups == group) for group in range(self.classes)]
 
     @cached_property
     def pilots(self) -> Ints:
@@ -70,15 +72,19 @@ class Plan:
         if score.needs_scaling and self.options.scale == "all":
             whole = self.state.X if self.y is not None else np.vstack([self.state.X, self.X])
             return standardised(rows, whole)
-        return standardised(rows, self.state.X.take(self.pilot_rows(pilot), axis=0)) if any(pilot) else rows
+        if not any(pilot):
+            return rows
+        if pilot not in self.state.units:
+            self.state.units[pilot] = units_of(self.state.X.take(self.pilot_rows(pilot), axis=0))
+        return in_units(rows, self.state.units[pilot])
 
     def epochs(self) -> Iterator[tuple[int, int, Pilot]]:
         """(start, stop, pilot) for each run of steps that share their scales."""
-        changes = np.flatnonzero((self.pilots[1:] != self.pilots[:-1]).any(axis=1)) + 1
+        changes = (self.pilots[1:] != self.pilots[:-1]).any(axis=1).nonzero()[0] + 1
         cuts = [0, *changes.tolist(), len(self.X)]
         return ((start, stop, self.pilot_at(start)) for start, stop in pairwise(cuts) if start < stop)
 
     def totals(self) -> Ints:
         """(steps, classes): how many rows each candidate is ranked among, itself included."""
-        held = np.column_stack([np.searchsorted(rows, self.history) for rows in self.members])
+        held = np.array([rows.searchsorted(self.history) for rows in self.members]).T
         return (held - np.maximum(self.pilots, 0) + 1)[:, self.pools]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from confsets.core.features import label_codes, read_labels
+from confsets.core.features import read_codes
 from confsets.core.progress import showing
 from confsets.stream.engine import learnt, predict
 from confsets.stream.options import ALPHA, OFF, SCALE, SCORE
@@ -262,8 +262,9 @@ def evaluate(result: StreamResult, y: Any) -> StreamResult:
         raise ValueError(
             f"result must be the result of a stream or of classify, not a {type(result).__name__}"
         )
-    labels = read_labels(y, len(result.index), against="the result")
-    return replace(result, labels=label_codes(labels, result.state.classes))
+    return replace(
+        result, labels=read_codes(y, len(result.index), result.state.classes, against="the result")
+    )
 
 
 def _resume(X: Any, y: Any, state: Any, classes: Any, rng: Any, **given: Any) -> Call:

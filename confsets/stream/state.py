@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.features import Encoding, classes_of, label_codes, read_classes, read_features, read_labels
+from confsets.core.features import Encoding, classes_of, read_classes, read_codes, read_features, read_labels
 from confsets.core.randomness import generator
 from confsets.core.record import saved
 from confsets.core.row_log import RowLog
 from confsets.core.warnings import warn
 from confsets.stream.options import merge_options
+from confsets.stream.pilots import Pilot
 
 _MOST_CLASSES = 1000
 
@@ -53,6 +54,11 @@ class StreamState:
         return []
 
     @cached_property
+    def units(self) -> dict[Pilot, Floats]:
+        """The column scales of the pilots used so far."""
+        return {}
+
+    @cached_property
     def _log(self) -> RowLog:
         return RowLog(self.X, self.n)
 
@@ -62,13 +68,13 @@ class StreamState:
     def changed(self, **fields: Any) -> "StreamState":
         """A state of the same rows, which shares this one's fits."""
         state = replace(self, **fields)
-        state.__dict__.update(fits=self.fits, _log=self._log)
+        state.__dict__.update(fits=self.fits, units=self.units, _log=self._log)
         return state
 
     def extended(self, X: Floats, y: Ints) -> "StreamState":
         log = self._log.appended(X)
         state = replace(self, X=log.rows, y=np.concatenate([self.y, y]))
-        state.__dict__.update(fits=list(self.fits), _log=log)
+        state.__dict__.update(fits=list(self.fits), units=dict(self.units), _log=log)
         return state
 
 
@@ -92,14 +98,14 @@ def read_call(X: Any, y: Any, state: Any, classes: Any, rng: Any, name: str = "X
         )
     else:
         rows, index = state.encoding.encode(X, name)
-    labels = None if y is None else read_labels(y, len(rows), against=name)
     if state is None:
+        labels = None if y is None else read_labels(y, len(rows), against=name)
         state = empty_state(encoding, _first_classes(labels, classes), rng)
     elif classes is not None and read_classes(classes).tolist() != state.classes.tolist():
         raise ValueError(f"classes contradicts the state, whose classes are {state.classes.tolist()}")
     if rng is not None and not state.seeded:
         state = state.changed(**_seeds(rng))
-    codes = None if labels is None else label_codes(labels, state.classes)
+    codes = None if y is None else read_codes(y, len(rows), state.classes, against=name)
     options = merge_options(state.options, given, state.classes)
     if len(options) == len(state.options):
         return Call(state, rows, codes, index, checked=state.n)

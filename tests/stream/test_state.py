@@ -207,3 +207,11 @@ def test_an_rng_given_after_learn_keeps_a_fit_that_draws_nothing():
     state = cs.learn(X, y, smooth=True)
     fits = [predict(X[:1], None, state=state, rng=rng).state.fits[0].learner for rng in (1, 2)]
     assert fits[0] is fits[1]
+
+
+def test_futures_of_one_state_take_scales_from_their_own_pilots():
+    X, y = labelled("continuous", 200)
+    state = predict(X[:20], y[:20]).state
+    for stretch in (1, [100, 1, 0.01]):
+        rows = np.vstack([X[:20], X[20:] * stretch])
+        assert (predict(rows[20:], y[20:], state=state).p == predict(rows, y).p[20:]).all()
