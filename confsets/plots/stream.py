@@ -58,7 +58,7 @@ def _plot_rate(running: pd.DataFrame, column: str, name: str, ax: Any) -> Any:
     ax.set(xlabel="Rows predicted", ylabel=name)
     ax.margins(x=0)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(loc="upper right")
+    ax.legend(loc="best")
     return ax
 
 

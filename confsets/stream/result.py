@@ -229,7 +229,9 @@ class StreamResult:
         rows = steps[["error", "refused"]].groupby(self.labels)
         n = rows.cumcount() + 1
         rates = rows.cumsum().div(n, axis=0).set_axis(["error_rate", "refusal_rate"], axis=1)
-        names = [f"{name}, alpha = {float(a):g}" for name, a in zip(self.state.classes, levels, strict=True)]
+        names = [
+            f"class {name}, alpha = {float(a):g}" for name, a in zip(self.state.classes, levels, strict=True)
+        ]
         alpha, curve = np.array(levels, dtype=float)[self.labels], np.array(names)[self.labels]
         return rates.assign(n=n, alpha=alpha, curve=curve).iloc[np.argsort(self.labels, kind="stable")]
 

@@ -112,7 +112,7 @@ def test_classes_with_their_own_levels_are_plotted_against_them():
     assert [line.get_ydata()[-1] for line in error.lines] == [*rates["error_rate"], 0.05, 0.1, 0.3]
     assert [line.get_ydata()[-1] for line in refusal.lines] == rates["refusal_rate"].tolist()
     assert [line.get_xdata()[-1] for line in refusal.lines] == rates["n"].tolist()
-    assert refusal.lines[0].get_label() == "ant, alpha = 0.05"
+    assert refusal.lines[0].get_label() == "class ant, alpha = 0.05"
     blind = cs.conjugate_predict_stream(X[:1], None, state=result.state).plot().lines[0]
     assert (blind.get_label(), blind.get_marker()) == ("alpha by class", "o")
 
