@@ -64,7 +64,7 @@ def estimate(log_weights: Floats, size: int) -> tuple[float, float]:
 
 
 def fit_proposal(contains: Membership, seeds: Floats, batch: int, rng: np.random.Generator) -> Proposal:
-    """Adapted to the set on a few batches of draws; a `batch` of 0 takes a first guess, good in few dimensions."""
+    """Adapted to the set on a few batches of draws. A `batch` of 0 gives the first guess."""
     d = seeds.shape[1]
     centres, radii = _cover(contains, seeds, rng)
     count = _WIDTHS if batch else 2

@@ -102,7 +102,7 @@ def detect_anomalies(
 
 
 def _pilot(data: Table, score: PointScore, method: str, fdr: Fraction, m: int) -> int:
-    """How many rows of the data the score learns from alone; none if it learns from data and batch together."""
+    """How many rows of the data the score learns from; none if it learns from data and batch together."""
     n, needed = len(data.values), rows_needed(fdr / m)
     size = pilot_size(data, score, "split", rows_needed(fdr))
     # A large batch needs small p-values, so up to half the pilot gives way to ranked rows.

@@ -146,7 +146,7 @@ class LikelihoodRanks:
             constant = np.ptp(self.rows, axis=0) == 0
             return replace(field, scale=np.where(constant, 0, feature_scale(self.rows)))
         # No row is further from the others than the data's diagonal, so no member is much further out.
-        diagonal = np.linalg.norm(np.ptp(self.rows, axis=0) / self.bandwidth)
+        diagonal = math.hypot(*np.ptp(self.rows, axis=0) / self.bandwidth)
         reach = 4 * (diagonal + stretch * math.sqrt(2 * math.log(len(self.rows))))
         spacing = np.sort(_nearest_gaps(self.rows / self.bandwidth))[-rank]
         coarseness = max(2.0, spacing / 8)  # each reading is costly, and two bandwidths still miss nothing

@@ -1,0 +1,125 @@
+"""Time and peak memory of every function, score and method, at three sizes and four widths.
+
+Each call predicts 1,000 new rows, or for a set also measures it. Memory is what the call adds to the process.
+"""
+
+import multiprocessing
+import resource
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.naive_bayes import GaussianNB
+
+import confsets as cs
+from validation.claims import report
+
+WIDTHS = (1, 2, 5, 50)
+LARGE, QUADRATIC = 500_000, 20_000
+
+
+class Job(NamedTuple):
+    call: Callable[[Any], object]
+    # The largest size for each width: less where the cost is quadratic, and 0 where the width is not taken.
+    rows: tuple[int, int, int, int] = (LARGE,) * 4
+
+
+def a_set(score: Any = "kde", **options: Any) -> Callable[[Any], object]:
+    def call(v: Any) -> object:
+        s = cs.prediction_set(v.X, score=score, **options)
+        return s.summary, s.pvalues(v.new)
+
+    return call
+
+
+def a_stream(score: Any) -> Callable[[Any], object]:
+    return lambda v: cs.conjugate_predict_stream(v.X, v.labels, score=score).summary
+
+
+def from_median(points: np.ndarray) -> np.ndarray:
+    return np.abs(points - np.median(points, axis=0)).sum(axis=1)
+
+
+def against_oracle(v: Any) -> object:
+    oracle = cs.oracle_set(cs.distributions.gaussian(d=v.X.shape[1]))
+    s = cs.prediction_set(v.X, score="mean")
+    return cs.symmetric_difference(s, oracle), cs.coverage_check(s, v.new)
+
+
+LOW_WIDTH = (LARGE, LARGE, QUADRATIC, QUADRATIC)
+JOBS = {
+    "p-values, precomputed": Job(
+        lambda v: cs.conformal_pvalues(v.y, v.y, score="precomputed"), (LARGE, 0, 0, 0)
+    ),
+    "set, kde": Job(a_set(), LOW_WIDTH),
+    "set, kde, split": Job(a_set(method="split"), LOW_WIDTH),
+    "set, kde, outer": Job(a_set(method="outer"), LOW_WIDTH),
+    "set, kde, plugin": Job(a_set(method="plugin"), LOW_WIDTH),
+    "set, epanechnikov": Job(a_set(cs.scores.kde(kernel="epanechnikov")), LOW_WIDTH),
+    "set, mean": Job(a_set("mean")),
+    "set, knn": Job(a_set("knn"), (LARGE, LARGE, LARGE, QUADRATIC)),
+    "set, mixture": Job(a_set("mixture")),
+    "set, kmeans": Job(a_set("kmeans")),
+    "set, pseudo_density": Job(a_set("pseudo_density")),
+    "set, fitted": Job(a_set(cs.scores.fitted(lambda pilot: lambda points: np.abs(points).sum(axis=1)))),
+    "set, own function": Job(a_set(from_median), (50,) * 4),
+    "oracle, difference, check": Job(against_oracle),
+    "detect_anomalies": Job(lambda v: cs.detect_anomalies(v.X, v.new), LOW_WIDTH),
+    "band, local": Job(lambda v: cs.prediction_band(v.X, v.y).predict(v.new), (LARGE, LARGE, 0, 0)),
+    "band, marginal": Job(
+        lambda v: cs.prediction_band(v.X, v.y, method="marginal").predict(v.new), (LARGE, LARGE, 0, 0)
+    ),
+    "intervals, lasso": Job(lambda v: cs.prediction_intervals(v.X, v.y, v.new).intervals),
+    "stream, knn": Job(a_stream("knn"), (QUADRATIC,) * 4),
+    "stream, forest": Job(a_stream("forest"), (1000,) * 4),
+    "stream, ridge": Job(a_stream("ridge"), (2000,) * 4),
+    "stream, estimator": Job(a_stream(cs.scores.estimator(GaussianNB())), (50,) * 4),
+    "classify": Job(lambda v: cs.classify(v.X, v.labels, v.new).steps, (QUADRATIC,) * 4),
+    "drift_check": Job(lambda v: cs.drift_check(v.X).steps, (QUADRATIC,) * 4),
+}
+
+
+def variables(n: int, d: int) -> SimpleNamespace:
+    """Skewed classes of unequal size: a shape that no other benchmark uses."""
+    rng = np.random.default_rng([n, d])
+    labels = (rng.random(n + 1000) < 0.3).astype(int)
+    rows = rng.gamma(4, 0.5, size=(n + 1000, d))
+    rows += 1.5 * labels[:, None] - 2
+    return SimpleNamespace(
+        X=rows[:n], new=rows[n:], labels=labels[:n], y=np.sin(rows[:n, 0]) + rng.normal(size=n)
+    )
+
+
+def measure(name: str, n: int, d: int) -> dict[str, Any]:
+    """Run in a forked process, whose peak memory starts from its parent's present use."""
+    v = variables(n, d)
+    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    JOBS[name].call(v)
+    seconds, added = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    return {"job": name, "n": n, "d": d, "seconds": seconds, "MB": added / 1024}
+
+
+def run(names: list[str] | None = None) -> pd.DataFrame:
+    warnings.simplefilter("ignore", cs.ConfsetsWarning)
+    rows = []
+    for name in names or JOBS:
+        for d, most in zip(WIDTHS, JOBS[name].rows, strict=True):
+            if most and d <= 5:  # load the kernels and the libraries
+                JOBS[name].call(variables(min(most, 400), d))
+            with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+                rows += [
+                    pool.apply(measure, (name, n, d))
+                    for n in sorted({min(n, most) for n in (50, 5000, LARGE)} - {0})
+                ]
+    table = pd.DataFrame(rows)
+    # Linear memory: a fixed allowance, and room for thirty numbers a row and eight copies of the data.
+    return table.assign(holds=table.MB <= 250 + table.n * (30 + 8 * table.d) * 8 / 2**20)
+
+
+if __name__ == "__main__":
+    report(run(sys.argv[1:]))
