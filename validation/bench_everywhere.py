@@ -51,7 +51,7 @@ def against_oracle(v: Any) -> object:
     return cs.symmetric_difference(s, oracle), cs.coverage_check(s, v.new)
 
 
-LOW_WIDTH = (LARGE, LARGE, QUADRATIC, QUADRATIC)
+LOW_WIDTH = (LARGE, LARGE, QUADRATIC, 5000)
 JOBS = {
     "p-values, precomputed": Job(
         lambda v: cs.conformal_pvalues(v.y, v.y, score="precomputed"), (LARGE, 0, 0, 0)
@@ -62,7 +62,7 @@ JOBS = {
     "set, kde, plugin": Job(a_set(method="plugin"), LOW_WIDTH),
     "set, epanechnikov": Job(a_set(cs.scores.kde(kernel="epanechnikov")), LOW_WIDTH),
     "set, mean": Job(a_set("mean")),
-    "set, knn": Job(a_set("knn"), (LARGE, LARGE, LARGE, QUADRATIC)),
+    "set, knn": Job(a_set("knn"), (LARGE, LARGE, LARGE, 5000)),
     "set, mixture": Job(a_set("mixture")),
     "set, kmeans": Job(a_set("kmeans")),
     "set, pseudo_density": Job(a_set("pseudo_density")),

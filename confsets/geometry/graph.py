@@ -23,6 +23,8 @@ class Graph:
         neighbours = _nearest(nodes, nodes, _NEIGHBOURS + 1)
         for other in neighbours.T[1:]:
             self._join(np.arange(len(nodes)), other)
+            if self._labels.max() + 1 == len(nodes):  # nothing sees even its nearest neighbour
+                break
         while 1 < len(groups := np.unique(self._labels[:anchors])) <= _MOST_BRIDGED:
             self._join(*np.hstack([self._bridges(group) for group in groups]))
             if len(np.unique(self._labels[:anchors])) == len(groups):

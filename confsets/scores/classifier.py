@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
+from confsets.core.models import seeded_clone
 from confsets.core.warnings import warn
 from confsets.kernels.standardise import standardised
 
@@ -18,20 +19,14 @@ class Classifier:
     """A private, seeded copy of the model. Where rows are too few to fit it, the classes' shares stand in."""
 
     def __init__(self, model: Any, standardise: bool, d: int, classes: int, seed: int) -> None:
-        from sklearn.base import clone
         from sklearn.utils import get_tags
 
-        self._model, self._d, self._classes = clone(model), d, classes
+        self._model, self._d, self._classes = seeded_clone(model, seed), d, classes
         self._ample = max(_AMPLE, 2 * d)
         self._takes_counts = get_tags(model).input_tags.positive_only
         self._standardise = standardise and not self._takes_counts
-        for name, value in self._model.get_params().items():
-            option = name.rpartition("__")[2]
-            if option == "random_state" and value is None:
-                self._model.set_params(**{name: seed % 2**32})
-            elif option == "cv" and getattr(value, "random_state", 0) is None:
-                value.random_state = seed % 2**32
-            elif option == "decision_function_shape":
+        for name in self._model.get_params():
+            if name.rpartition("__")[2] == "decision_function_shape":
                 self._model.set_params(**{name: "ovr"})
 
     def probabilities(self, X: Floats, y: Ints, new: Floats) -> Floats:
