@@ -18,7 +18,7 @@
 #' @examples
 #' detect_anomalies(faithful, data.frame(eruptions = c(2, 4.5, 1), waiting = c(55, 80, 100)))
 #' @export
-detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "full", rng = NULL,
+detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto", rng = NULL,
                              progress = NULL) {
   forward("detect_anomalies")
 }
