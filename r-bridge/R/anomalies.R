@@ -12,6 +12,7 @@
 #'   for stranger, from a model that has seen neither.
 #' @param method `"full"` learns the score on the data and the batch together, so anomalies that resemble one
 #'   another make each other look ordinary. `"split"` finds those too: it learns from up to half the data.
+#'   `"auto"` splits more than 300 rows, unless only all of them together are enough to flag a lone anomaly.
 #' @param rng A whole number that seeds pilots and fits. Without it they are the same in every call.
 #' @return A data frame with the row names of `new`: `p_value`, `q_value` (the smallest `fdr` that flags the
 #'   row) and `anomaly`.

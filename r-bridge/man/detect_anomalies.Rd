@@ -9,7 +9,7 @@ detect_anomalies(
   new,
   fdr = 0.1,
   score = "kde",
-  method = "full",
+  method = "auto",
   rng = NULL,
   progress = NULL
 )
@@ -25,7 +25,8 @@ detect_anomalies(
 for stranger, from a model that has seen neither.}
 
 \item{method}{\code{"full"} learns the score on the data and the batch together, so anomalies that resemble one
-another make each other look ordinary. \code{"split"} finds those too: it learns from up to half the data.}
+another make each other look ordinary. \code{"split"} finds those too: it learns from up to half the data.
+\code{"auto"} splits more than 300 rows, unless only all of them together are enough to flag a lone anomaly.}
 
 \item{rng}{A whole number that seeds pilots and fits. Without it they are the same in every call.}
 
