@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats
+from confsets.core.exports import check_export, text_hint
+from confsets.core.memory import check_memory
 
 _first_row: ContextVar[int] = ContextVar("first_row", default=0)
 
@@ -88,9 +90,18 @@ def _from_polars(column: Any) -> Any:
     return column.to_numpy()
 
 
+def _check_size(rows: int, columns: int, name: str) -> None:
+    # The checked copy, and the two that even the lightest method makes of it.
+    check_memory(3 * rows * columns, f"{name}: {rows:,} rows of {columns:,} column(s)")
+
+
 def _as_array(data: Any, name: str) -> Any:
     if hasattr(data, "toarray"):
         raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    if isinstance(data, range):
+        _check_size(len(data), 1, name)
+    elif isinstance(data, np.ndarray) and data.ndim:  # a view may be far larger than what it holds
+        _check_size(len(data), data[:1].size, name)
     try:
         masked_rows = isinstance(data, list | tuple) and np.ma.MaskedArray in set(map(type, data))
         array = np.ma.array(data) if masked_rows else np.asanyarray(data)
@@ -120,7 +131,8 @@ def numeric_column(frame: pd.DataFrame, at: int, name: str) -> Floats:
             row = strays[int(unreadable.argmax())]
             cell = column.iloc[row]
             kind = "the text" if isinstance(cell, str) else f"the {type(cell).__name__}"
-            raise cell_error(name, frame, at, row, f"holds {kind} {cell!r}, not a number")
+            hint = text_hint(cell) if isinstance(cell, str) else ""
+            raise cell_error(name, frame, at, row, f"holds {kind} {cell!r}, not a number{hint}")
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
@@ -128,7 +140,12 @@ def check_finite(values: Floats, frame: pd.DataFrame, name: str, allow_infinite:
     good = ~np.isnan(values) if allow_infinite else np.isfinite(values)
     if not good.all():
         row, column = np.unravel_index(good.argmin(), good.shape)
-        problem = "is missing" if np.isnan(values[row, column]) else "is infinite"
+        missing = np.isnan(values)
+        problem = "is missing" if missing[row, column] else "is infinite"
+        if len(values) > 1 and missing[:, column].all():
+            problem += ", as is the whole column; drop it"
+        elif values.shape[1] > 1 and missing[row].all():
+            problem += ", as is the whole row; drop the blank rows"
         raise cell_error(name, frame, int(column), int(row), problem)
 
 
@@ -139,12 +156,15 @@ def read_table(data: Any, name: str, *, allow_empty: bool = False, allow_infinit
         raise ValueError(f"{name} has no columns")
     if len(frame) == 0 and not allow_empty:
         raise ValueError(f"{name} has no rows")
+    _check_size(*frame.shape, name)
+    if named := has_names(frame):
+        check_export(frame, name)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
         values = np.array(frame.to_numpy(), dtype=float, order="C")
     else:
         values = np.column_stack([numeric_column(frame, at, name) for at in range(frame.shape[1])])
     check_finite(values, frame, name, allow_infinite)
-    return Table(values, frame.index, frame.columns, has_names(frame))
+    return Table(values, frame.index, frame.columns, named)
 
 
 def match_columns(new: Any, columns: pd.Index, named: bool, name: str = "new") -> pd.DataFrame:

@@ -1,0 +1,40 @@
+"""The marks that a spreadsheet export leaves on a frame when it is read with the wrong settings."""
+
+import re
+
+import pandas as pd
+
+_TEXT_HINTS = {
+    r"[^;\t]*[;\t].*": "read the file with the right separator",
+    r"[-+]?[\d.,]+\s*%": "remove the percent signs",
+    r"[-+]?\d+([.,'\s]\d{3})*,\d+|[-+]?\d+([.,'\s]\d{3})+(\.\d+)?": (
+        "read the file with the right decimal and thousands marks"
+    ),
+    r"[-+]?([$€£¥]\s*[-+]?[\d.,]+|[\d.,]+\s*[$€£¥])": "remove the currency signs",
+}
+
+
+def text_hint(cell: str) -> str:
+    """How to make this text a number, as the end of a message; empty if that is not plain."""
+    text = cell.strip()
+    if text != cell and re.fullmatch(r"(?i)true|false|[-+]?\d*\.?\d+", text):
+        return "; strip the spaces"
+    return next((f"; {hint}" for form, hint in _TEXT_HINTS.items() if re.fullmatch(form, text)), "")
+
+
+def check_export(frame: pd.DataFrame, name: str) -> None:
+    """Refuse the two misreadings that leave only numbers."""
+    first = frame.columns[0]
+    if first == "Unnamed: 0" and frame.dtypes.iloc[0].kind in "iu" and frame.iloc[:, 0].is_unique:
+        raise ValueError(
+            f"{name}: column {first!r} looks like the file's row numbers; "
+            "read it with index_col=0, or rename the column if it is a measurement"
+        )
+    # Cut at its decimal commas, the line 1,5;2,25 becomes the number 25 under the index (1, "5;2").
+    if isinstance(first, str) and (separator := re.search("[;\t]", first)) and len(frame):
+        label = frame.index[0]
+        if any(separator[0] in str(part) for part in (label if isinstance(label, tuple) else [label])):
+            raise ValueError(
+                f"{name}: column {first!r} is several columns cut at their decimal commas; "
+                f"read the file with sep={separator[0]!r} and decimal=','"
+            )
