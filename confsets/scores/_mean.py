@@ -56,7 +56,10 @@ def _augmented_distances(rows: Floats, new: Floats) -> Floats:
     # Measured from a central row, so that data far from the origin loses nothing in the mean.
     middle = np.sort(rows, axis=0)[len(rows) // 2]
     table = np.zeros((len(new), len(rows) + 1))
-    centre.augmented_scores(new - middle, np.ascontiguousarray((rows - middle).T), table)
+    columns = np.ascontiguousarray((rows - middle).T)
+    map_blocks(
+        lambda a, b: centre.augmented_scores(new[a:b] - middle, columns, table[a:b]), len(new), 2 * rows.size
+    )
     return np.sqrt(table)
 
 

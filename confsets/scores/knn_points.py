@@ -6,16 +6,26 @@ from functools import cached_property
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
+from confsets.core.memory import check_memory
 from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field, box_around
 from confsets.geometry.tree import build_tree, padded_columns
 from confsets.kernels import point_neighbours
 from confsets.scores.adapters import Refitted, score_margin
-from confsets.scores.scales import augmented_scales, distance_scales, inverse_of
+from confsets.scores.scales import REFIT_ROWS, augmented_scales, distance_scales, inverse_of
+
+_HELD_DISTANCES = 10_000_000
+# One point's search cannot be interrupted, and with this many it takes about half a second.
+_MOST_NEIGHBOURS = 30_000
+
+
+def _sorting_cost(k: int) -> float:
+    """The nanoseconds spent keeping one point's k nearest in order, by insertion."""
+    return k * (20 + k / 2)
 
 
 def fit_neighbours(rows: Floats, n_pilot: int, k: int) -> "Refitted | _NeighbourRanks":
-    if n_pilot or (rows.shape[1] == 1 and len(rows) > k):
+    if n_pilot or (rows.shape[1] == 1 and len(rows) > min(k, REFIT_ROWS)):
         return _NeighbourRanks(Neighbours(rows, rows[:n_pilot] if n_pilot else rows, k), n_pilot)
     unit = distance_scales(rows).deviation
     columns = padded_columns(rows[rows[:, 0].argsort()])
@@ -28,7 +38,7 @@ def fit_neighbours(rows: Floats, n_pilot: int, k: int) -> "Refitted | _Neighbour
                 new[a:b], columns, inverse[a:b], min(k, len(rows)), scores[a:b]
             ),
             len(new),
-            len(rows) * (150 + rows.size / 4),
+            len(rows) * (150 + rows.size / 4 + _sorting_cost(min(k, len(rows)))),
         )
         return scores
 
@@ -42,11 +52,13 @@ class Neighbours:
 
     def __init__(self, rows: Floats, pilot: Floats, k: int) -> None:
         self.rows, self.k = rows, min(k, len(rows))
+        if self.k > _MOST_NEIGHBOURS:
+            raise ValueError(f"score: k may be at most {_MOST_NEIGHBOURS:,} for points, not {k:,}")
         self.deviation = distance_scales(pilot).deviation
         self.inverse = inverse_of(self.deviation)
         self.tree = build_tree(rows, self.inverse)
         n, d = rows.shape
-        self.cost = min(500 * 1.6 ** min(d, 30), 500 + n * d / 8) + 20 * self.k
+        self.cost = min(500 * 1.6 ** min(d, 30), 500 + n * d / 8) + _sorting_cost(self.k)
 
     def distances(self, points: Floats, count: int) -> Floats:
         found, parts = np.empty((len(points), count)), (self.tree.leaves, self.tree.boxes, self.inverse)
@@ -56,10 +68,15 @@ class Neighbours:
         return found
 
     def scores(self, points: Floats) -> Floats:
-        return self.distances(points, self.k).sum(axis=1)
+        size = max(1, _HELD_DISTANCES // self.k)
+        starts = range(0, max(len(points), 1), size)
+        return np.concatenate([self.distances(points[at : at + size], self.k).sum(axis=1) for at in starts])
 
     def own_distances(self) -> Floats:
         """To the k nearest other rows; the last is infinite if there are only k rows."""
+        check_memory(
+            2 * len(self.rows) * self.k, f"score: k={self.k:,} neighbours of {len(self.rows):,} rows"
+        )
         found, order = np.empty((len(self.rows), self.k)), self.tree.row_of_slot
         found[order] = self.distances(self.rows[order], self.k + 1)[:, 1:]
         return found
@@ -103,8 +120,8 @@ class _NeighbourRanks:
 
     def _ranks(self, new: Floats, rank: int) -> tuple[Ints, Floats]:
         near = self._neighbours
-        mine, counts, margins = -near.scores(new), np.empty((len(new), 2), np.int64), np.empty(len(new))
         rule = (near.tree.leaves, near.tree.boxes, near.inverse, *self._rule, rank)
+        mine, counts, margins = -near.scores(new), np.empty((len(new), 2), np.int64), np.empty(len(new))
         map_blocks(
             lambda a, b: point_neighbours.ranks(new[a:b], mine[a:b], *rule, counts[a:b], margins[a:b]),
             len(new),

@@ -1,0 +1,60 @@
+"""Work that cannot fit is refused, and work that need not be held at once is not."""
+
+import resource
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import confsets as cs
+from confsets.core import memory
+from confsets.scores import knn_points
+
+
+@pytest.fixture
+def ten_megabytes(monkeypatch):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 1e7)
+
+
+def test_the_process_limit_counts(monkeypatch):
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (12345, 12345))
+    assert memory.memory_limit.__wrapped__() == 12345
+
+
+@pytest.mark.parametrize("data", [range(10**13), np.broadcast_to(1.0, 10**13)], ids=["range", "view"])
+def test_rows_that_take_no_room_until_they_are_copied(data):
+    with pytest.raises(ValueError, match=r"data: 10,000,000,000,000 rows of 1 column.*GB of memory"):
+        cs.kde_prediction_set(data)
+
+
+def test_too_many_neighbours(ten_megabytes):
+    rows = np.random.default_rng(0).normal(size=(2000, 2))
+    assert len(cs.conformal_pvalues(rows, rows[:3], score=cs.scores.knn(5))) == 3
+    with pytest.raises(ValueError, match="score: k=1,000 neighbours of 2,000 rows"):
+        cs.conformal_pvalues(rows, rows[:3], score=cs.scores.knn(1000))
+
+
+def test_the_neighbours_of_new_points_are_not_all_held(monkeypatch):
+    rng = np.random.default_rng(0)
+    near, new = knn_points.Neighbours(*[rng.normal(size=(100, 2))] * 2, 50), rng.normal(size=(10_000, 2))
+    whole = near.scores(new)
+    monkeypatch.setattr(knn_points, "_HELD_DISTANCES", 5000)
+    tracemalloc.start()
+    in_parts, peak = near.scores(new), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(in_parts, whole) and peak < 1e6
+
+
+@pytest.mark.parametrize("k", [350, 10**9])
+def test_every_row_as_a_neighbour_needs_no_refit(k):
+    rows, new = np.random.default_rng(0).normal(size=350), np.linspace(-3, 3, 13)
+    sums = [np.abs(bag - bag[:, None]).sum(axis=1) for bag in (np.append(rows, point) for point in new)]
+    s = cs.prediction_set(rows, score=cs.scores.knn(k))
+    np.testing.assert_allclose(s.pvalues(new), [(total >= total[-1]).mean() for total in sums])
+    ((lower, upper),) = s.regions[["lower", "upper"]].to_numpy()
+    assert s.contains([lower - 1e-6, lower + 1e-6, upper - 1e-6, upper + 1e-6]).tolist() == [0, 1, 1, 0]
+
+
+def test_the_limit_on_neighbours():
+    with pytest.raises(ValueError, match="k may be at most 30,000 for points, not 40,000"):
+        cs.prediction_set(range(100_000), score=cs.scores.knn(40_000), method="split")
