@@ -156,7 +156,7 @@ def read_table(data: Any, name: str, *, allow_empty: bool = False, allow_infinit
         raise ValueError(f"{name} has no columns")
     if len(frame) == 0 and not allow_empty:
         raise ValueError(f"{name} has no rows")
-    _check_size(*frame.shape, name)
+    _check_size(len(frame), frame.shape[1], name)
     if named := has_names(frame):
         check_export(frame, name)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):

@@ -1,11 +1,13 @@
 """Checks of scalar options."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sized
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+_MOST_LEVELS = 10_000
 
 
 def is_number(value: Any) -> bool:
@@ -32,6 +34,8 @@ def read_level(value: Any, name: str = "alpha") -> Fraction:
 
 def read_levels(alpha: Any) -> tuple[Fraction, ...]:
     """One level or several, in the caller's order and without repeats."""
+    if isinstance(alpha, Sized) and np.iterable(alpha) and len(alpha) > _MOST_LEVELS:
+        raise ValueError(f"alpha may have at most {_MOST_LEVELS:,} levels, not {len(alpha):,}")
     values = np.ravel(alpha) if hasattr(alpha, "dtype") or np.ndim(alpha) == 0 else alpha
     levels = tuple(dict.fromkeys(read_level(value) for value in values))
     if not levels:

@@ -78,15 +78,17 @@ def _weighted_draws(landscape: Landscape, rng: np.random.Generator) -> tuple[Flo
     """
     law, centre = landscape.law, landscape.centre
     stretch = 1 + 1.2 / math.sqrt(law.d)
-    blocks = []
-    for block in range(32 if law.d == 2 else 64):
-        points = law.draw(_BLOCK, rng)
+    # Many columns make for more and smaller blocks, which bounds their memory and their time.
+    parts = min(2 ** (law.d // 64).bit_length(), _BLOCK)
+    blocks, size = [], _BLOCK // parts
+    for block in range(parts * (32 if law.d == 2 else 64)):
+        points = law.draw(size, rng)
         points = centre + stretch * (points - centre) if block % 2 else points
         own = law.log_density(points)
         stretched = law.log_density(centre + (points - centre) / stretch) - law.d * math.log(stretch)
         proposal = np.logaddexp(own, stretched) - math.log(2)
         seen = own > -np.inf
-        log_weights = np.subtract(own, proposal, where=seen, out=np.full(_BLOCK, -np.inf))
+        log_weights = np.subtract(own, proposal, where=seen, out=np.full(size, -np.inf))
         blocks.append([landscape.heights(points, own), log_weights, proposal])
     columns = np.hstack(blocks)
     heights, log_weights, proposal = columns[:, np.argsort(columns[0])]

@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.memory import check_memory
 from confsets.core.options import read_count
 from confsets.core.randomness import repeatable_seed
 from confsets.diagnostics.oracle import OracleSet
@@ -96,6 +97,8 @@ def symmetric_difference(a: Any, b: Any, *, draws: int | None = None, rng: Any =
             raise ValueError(f"{name} must be a prediction set or an oracle set, not {type(given).__name__}")
     size, seed = None if draws is None else read_count(draws, "draws", 100), repeatable_seed(rng)
     order, rows = _column_order(a, b), []
+    if size and len(order) > 2:
+        check_memory(3 * size, f"draws: {size:,} points")
     for level in _shared_levels(a, b):
         first, second = _Side(a, level, np.arange(len(order))), _Side(b, level, order)
         only_a, only_b, error = _compare(first, second, size, np.random.default_rng(seed))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats
+from confsets.core.memory import check_memory
 from confsets.core.options import is_number, read_choice, read_count, read_flag
 from confsets.core.progress import progress_bar, showing
 from confsets.core.randomness import repeatable_seed
@@ -160,6 +161,8 @@ def coverage_study(
             f"and a study {_MOST_CELLS // 100:,} samples"
         )
 
+    largest = max(*sizes, test_size or 0)
+    check_memory(4 * largest * trials.law.d, f"n or test_size: a sample of {largest:,} rows")
     first, *rest = [(size, repeat) for repeat in range(repeats) for size in sorted(sizes)]
     # Threads that each set and restore the warning filters could leave them changed.
     with showing(progress), progress_bar(1 + len(rest), "sample") as advance, warnings.catch_warnings():

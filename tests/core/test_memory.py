@@ -58,3 +58,16 @@ def test_every_row_as_a_neighbour_needs_no_refit(k):
 def test_the_limit_on_neighbours():
     with pytest.raises(ValueError, match="k may be at most 30,000 for points, not 40,000"):
         cs.prediction_set(range(100_000), score=cs.scores.knn(40_000), method="split")
+
+
+def test_too_many_levels():
+    with pytest.raises(ValueError, match="alpha may have at most 10,000 levels"):
+        cs.kde_prediction_set(range(50), alpha=np.broadcast_to(0.1, 10**12))
+
+
+def test_too_many_draws(ten_megabytes):
+    s = cs.prediction_set(cs.distributions.gaussian(3).rvs(50, random_state=0), score="mean")
+    with pytest.raises(ValueError, match=r"draws: 1,000,000 points.*GB of memory"):
+        cs.symmetric_difference(s, s, draws=10**6)
+    with pytest.raises(ValueError, match=r"a sample of 1,000,000 rows.*GB of memory"):
+        cs.coverage_study({"never run": pytest.fail}, cs.distributions.bimodal, n=[20, 10**6])
