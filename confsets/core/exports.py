@@ -22,19 +22,20 @@ def text_hint(cell: str) -> str:
     return next((f"; {hint}" for form, hint in _TEXT_HINTS.items() if re.fullmatch(form, text)), "")
 
 
-def check_export(frame: pd.DataFrame, name: str) -> None:
-    """Refuse the two misreadings that leave only numbers."""
-    first = frame.columns[0]
-    if first == "Unnamed: 0" and frame.dtypes.iloc[0].kind in "iu" and frame.iloc[:, 0].is_unique:
+def check_export(frame: pd.DataFrame, first_kind: str, name: str) -> None:
+    """Refuse the two misreadings that leave only numbers. Names are slow to look up, so they come last."""
+    if first_kind == "i" and frame.columns[0] == "Unnamed: 0" and frame.iloc[:, 0].is_unique:
         raise ValueError(
-            f"{name}: column {first!r} looks like the file's row numbers; "
+            f"{name}: column 'Unnamed: 0' looks like the file's row numbers; "
             "read it with index_col=0, or rename the column if it is a measurement"
         )
     # Cut at its decimal commas, the line 1,5;2,25 becomes the number 25 under the index (1, "5;2").
-    if isinstance(first, str) and (separator := re.search("[;\t]", first)) and len(frame):
-        label = frame.index[0]
-        if any(separator[0] in str(part) for part in (label if isinstance(label, tuple) else [label])):
-            raise ValueError(
-                f"{name}: column {first!r} is several columns cut at their decimal commas; "
-                f"read the file with sep={separator[0]!r} and decimal=','"
-            )
+    if frame.shape[1] == 1 and frame.index.dtype.kind == "O" and len(frame):
+        column, label = frame.columns[0], frame.index[0]
+        parts = label if isinstance(label, tuple) else [label]
+        for separator in ";\t":
+            if separator in str(column) and any(separator in str(part) for part in parts):
+                raise ValueError(
+                    f"{name}: column {column!r} is several columns cut at their decimal commas; "
+                    f"read the file with sep={separator!r} and decimal=','"
+                )

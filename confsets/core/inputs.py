@@ -92,7 +92,8 @@ def _from_polars(column: Any) -> Any:
 
 def _check_size(rows: int, columns: int, name: str) -> None:
     # The checked copy, and the two that even the lightest method makes of it.
-    check_memory(3 * rows * columns, f"{name}: {rows:,} rows of {columns:,} column(s)")
+    if rows * columns > 10_000:  # wording the cause would slow the smallest calls
+        check_memory(3 * rows * columns, f"{name}: {rows:,} rows of {columns:,} column(s)")
 
 
 def _as_array(data: Any, name: str) -> Any:
@@ -152,17 +153,19 @@ def check_finite(values: Floats, frame: pd.DataFrame, name: str, allow_infinite:
 def read_table(data: Any, name: str, *, allow_empty: bool = False, allow_infinite: bool = False) -> Table:
     """Numeric rows; a 1-D input is n points on the line."""
     frame = as_frame(data, name)
-    if frame.shape[1] == 0:
+    rows, columns = frame.shape
+    if columns == 0:
         raise ValueError(f"{name} has no columns")
-    if len(frame) == 0 and not allow_empty:
+    if rows == 0 and not allow_empty:
         raise ValueError(f"{name} has no rows")
-    _check_size(len(frame), frame.shape[1], name)
-    if named := has_names(frame):
-        check_export(frame, name)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
+    _check_size(rows, columns, name)
+    dtypes, named = frame.dtypes.tolist(), has_names(frame)
+    if named:
+        check_export(frame, dtypes[0].kind, name)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         values = np.array(frame.to_numpy(), dtype=float, order="C")
     else:
-        values = np.column_stack([numeric_column(frame, at, name) for at in range(frame.shape[1])])
+        values = np.column_stack([numeric_column(frame, at, name) for at in range(columns)])
     check_finite(values, frame, name, allow_infinite)
     return Table(values, frame.index, frame.columns, named)
 

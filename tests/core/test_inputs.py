@@ -105,3 +105,15 @@ def test_one_point(new):
 def test_new_that_does_not_match(new, message):
     with pytest.raises(ValueError, match=message):
         read_new(new, read_table(FRAME, "data"))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pd.DataFrame({"Unnamed: 0": [1.5, 2.5]}),
+        pd.DataFrame({"Unnamed: 0": [3, 3]}),
+        pd.DataFrame({"weight; kg": [70, 80]}, index=["first", "second"]),
+    ],
+)
+def test_measurements_with_odd_names_are_not_taken_for_a_misread_file(data):
+    assert read_table(data, "data").values.tolist() == data.to_numpy().tolist()
