@@ -6,8 +6,8 @@
 #' @param alpha The mass left outside; several levels give nested sets.
 #' @param rng A whole number that seeds the draws that place the cut in two or more dimensions. Without it
 #'   they are the same in every call.
-#' @return A set with `summary`, `regions`, `distribution`, `contains()` and `cluster()`, and the [methods][set_methods] of a
-#'   prediction set.
+#' @return A set with `summary`, `regions`, `distribution`, `contains()` and `cluster()`, and the
+#'   [methods][set_methods] of a prediction set.
 #' @examples
 #' oracle_set(distribution_bimodal())$regions
 #' @export

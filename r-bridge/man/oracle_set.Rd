@@ -15,8 +15,8 @@ oracle_set(distribution, alpha = 0.1, rng = NULL)
 they are the same in every call.}
 }
 \value{
-A set with \code{summary}, \code{regions}, \code{distribution}, \code{contains()} and \code{cluster()}, and the \link[=set_methods]{methods} of a
-prediction set.
+A set with \code{summary}, \code{regions}, \code{distribution}, \code{contains()} and \code{cluster()}, and the
+\link[=set_methods]{methods} of a prediction set.
 }
 \description{
 The set of least volume that holds \code{1 - alpha} of the distribution: the yardstick for a prediction set.
