@@ -65,7 +65,7 @@ def likelihood_bandwidth(points, kernel="gaussian"):
         own = np.where(own < math.log(1e-10), -np.inf, own) if kernel != "gaussian" else own
         kept = np.sort(own)[math.floor(0.05 * n) :]
         kept = kept[kept > -np.inf] if kernel == "gaussian" else kept
-        likelihood = (kept - np.log(bandwidth[bandwidth > 0]).sum()).sum()
+        likelihood = (kept - np.log(bandwidth[bandwidth > 0]).sum() - 0.07 * math.log2(2 / multiple)).sum()
         if best is None or likelihood > best_likelihood + 1e-9 * n:
             best, best_likelihood = bandwidth, likelihood
     return best

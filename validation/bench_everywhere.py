@@ -118,7 +118,7 @@ def run(names: list[str] | None = None) -> pd.DataFrame:
                 ]
     table = pd.DataFrame(rows)
     # Linear memory: a fixed allowance, and room for thirty numbers a row and eight copies of the data.
-    return table.assign(holds=table.MB <= 250 + table.n * (30 + 8 * table.d) * 8 / 2**20)
+    return table.assign(holds=250 + table.n * (30 + 8 * table.d) * 8 / 2**20 >= table.MB)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ from confsets.scores.scales import augmented_scales, inverse_of
 
 MULTIPLES = np.array([2, 1, 0.5, 0.25, 0.125])
 _LEFT_OUT = 0.05
+# The log likelihood a row that each halving must gain: the best density is rougher than the best set.
+_HANDICAP = 0.07
 _BLOCK = 20_000
 
 
@@ -46,14 +48,9 @@ class _Trials:
         log_volume = np.log(
             np.divide(self.bandwidths, widest, where=widest > 0, out=np.ones_like(self.bandwidths))
         )
+        charge = log_volume.sum(axis=2) + _HANDICAP * np.arange(len(MULTIPLES))
         cost = n * (100 + n * (0.8 + d / 16))
-        return (
-            columns,
-            inverse_of(self.bandwidths),
-            log_volume.sum(axis=2),
-            math.floor(_LEFT_OUT * (n + 1)),
-            cost,
-        )
+        return columns, inverse_of(self.bandwidths), charge, math.floor(_LEFT_OUT * (n + 1)), cost
 
     def gaussian(self, rank: int) -> tuple[Floats, Ints, Floats]:
         """Log likelihoods, counts and margins."""
@@ -88,7 +85,7 @@ class _Trials:
 
 
 def likeliest(rows: Floats, kernel: str) -> tuple[Floats, pd.DataFrame]:
-    """The rule's bandwidth for these rows alone, and each multiple's log likelihood below the best."""
+    """The rule's bandwidth for these rows alone, and each multiple's handicapped likelihood below the best."""
     if len(rows) == 1:
         rows = rows.repeat(2, axis=0)
     trials = _Trials(rows[:-1], rows[-1:])
