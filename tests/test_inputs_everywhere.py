@@ -315,6 +315,13 @@ def test_new_columns_are_matched_by_name(name):
         call.run(DATA, NEW[["a", "b", "b"]])
 
 
+@pytest.mark.parametrize("name", [name for name in FITS if TABLES[name].data == "X"])
+def test_row_numbers_beside_categories_are_refused(name):
+    X = DATA.assign(b=pd.Categorical(LABELS)).reset_index(names="Unnamed: 0")
+    with pytest.raises(ValueError, match=r"^X: column 'Unnamed: 0' looks like the file's row numbers"):
+        TABLES[name].run(X, X)
+
+
 @pytest.mark.parametrize("name", FITS)
 def test_any_column_names_will_do(name):
     for names in ([1, 0], [2.5, pd.Timestamp(0)], pd.MultiIndex.from_product([["x"], [1, 2]]), ["a", "a"]):

@@ -120,6 +120,8 @@ def _as_array(data: Any, name: str) -> Any:
 def numeric_column(frame: pd.DataFrame, at: int, name: str) -> Floats:
     """One column as floats, missing cells as NaN. Text, dates and categories are errors."""
     column = frame.iloc[:, at]
+    if at == 0:
+        check_export(frame, column.dtype.kind, name)
     if isinstance(column.dtype, pd.CategoricalDtype):
         where = column_name(frame.columns, at, has_names(frame))
         raise ValueError(f"{name}: {where} holds categories, not measurements; drop it or convert it")
@@ -160,9 +162,9 @@ def read_table(data: Any, name: str, *, allow_empty: bool = False, allow_infinit
         raise ValueError(f"{name} has no rows")
     _check_size(rows, columns, name)
     dtypes, named = frame.dtypes.tolist(), has_names(frame)
-    if named:
-        check_export(frame, dtypes[0].kind, name)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        if named:
+            check_export(frame, dtypes[0].kind, name)
         values = np.array(frame.to_numpy(), dtype=float, order="C")
     else:
         values = np.column_stack([numeric_column(frame, at, name) for at in range(columns)])
