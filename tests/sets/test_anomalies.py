@@ -143,3 +143,10 @@ def test_the_default_finds_a_stuck_sensor_and_a_lone_anomaly(n, stuck):
     ordinary = sample("continuous", 30 * (stuck == 1), 2, seed=1)
     found = cs.detect_anomalies(sample("continuous", n, 2), np.vstack([np.full((stuck, 2), 25.0), ordinary]))
     assert found["anomaly"][:stuck].all()
+
+
+@pytest.mark.parametrize("score", ["kmeans", "mixture"])
+@pytest.mark.parametrize("values", [1, 2, 5])
+def test_an_anomaly_among_tied_rows_cannot_hide_in_its_own_cluster(score, values):
+    data = np.random.default_rng(0).integers(values, size=(199, 2))
+    assert cs.detect_anomalies(data, [[0, 50]], score=score).p_value.item() == 1 / 200

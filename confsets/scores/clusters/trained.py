@@ -50,6 +50,7 @@ class Clusters:
     standard: Standard
     model: Ellipsoids
     tuning: pd.DataFrame | None
+    n_fitted: int
 
     def scores(self, points: Floats) -> Floats:
         scores = self.model.scores(self.standard.varied(points))
@@ -57,7 +58,9 @@ class Clusters:
         return scores
 
     def own_scores(self) -> Floats:
-        return self.scores(self.rows)
+        """A row that has a cluster to itself is judged by the other clusters, or it would look typical."""
+        shared = self.model.weights * self.n_fitted > 1.5
+        return replace(self, model=self.model.keep(shared) if shared.any() else self.model).scores(self.rows)
 
     def field(self, threshold: float) -> Field:
         origin, unit = self.standard.origin, self.standard.unit
@@ -101,7 +104,7 @@ def train_clusters(rows: Floats, method: type[KMeans], name: str, count: int | s
     columns = standard.varied(sample).T.copy()
     if len(columns) == 0:
         point = Ellipsoids(np.ones(1), np.empty((1, 0)), np.empty((1, 0, 1)), np.zeros(1))
-        return Clusters(rows, standard, point, None)
+        return Clusters(rows, standard, point, None, len(sample))
     step = sample_scales(columns.T.copy()).step
     floor = np.maximum(step / 2, 1e-9) ** 2  # no cluster is thinner than the recording step
     fitter, tuning = method(columns, floor, rng), None
@@ -113,7 +116,8 @@ def train_clusters(rows: Floats, method: type[KMeans], name: str, count: int | s
         for halvings in range(count.bit_length() - 1, 0, -1):  # coarser fits find the columns' scales
             KMeans.fit(fitter, math.ceil(count / 2**halvings))
         model = fitter.fit(count)
-    return Clusters(rows, standard, model.keep(np.argsort(-model.weights, kind="stable")).from_zero(), tuning)
+    model = model.keep(np.argsort(-model.weights, kind="stable")).from_zero()
+    return Clusters(rows, standard, model, tuning, len(sample))
 
 
 def _without_strays(rows: Floats) -> Floats:
