@@ -45,7 +45,8 @@ class PredictionIntervals:
     @property
     def summary(self) -> pd.DataFrame:
         """A row for each level: alpha, length, n, n_ranked, model."""
-        columns = {"alpha": np.array(self.levels, float), "length": np.diff(self._ends)[:, 0]}
+        with np.errstate(over="ignore"):
+            columns = {"alpha": np.array(self.levels, float), "length": np.diff(self._ends)[:, 0]}
         return pd.DataFrame(columns).assign(n=self._n, n_ranked=self._n - len(self._pilot), model=self._model)
 
     @property
@@ -84,6 +85,8 @@ class PredictionIntervals:
         from confsets.plots.tuning import plot_tuning
 
         ax = plot_tuning(self._tuning, ax)
+        if ax.get_xscale() == "log":  # small penalties have long labels
+            ax.locator_params(axis="x", numticks=6)
         ax.set_ylabel("Interval length on the pilot")
         return ax
 
@@ -100,7 +103,7 @@ class PredictionIntervals:
             )
         elif len(self._pilot) == 0:
             lines.append("  no rows could be spared to fit a model, so the features are not used")
-        for level, (lower, upper) in zip(self.levels, self._ends, strict=True):
+        for level, (lower, upper) in zip(self.levels, self._ends.tolist(), strict=True):
             size = f"length {upper - lower:.4g}" if upper < np.inf else "the whole line"
             lines.append(f"  {promise(level)}: {size}")
         return "\n".join(lines)

@@ -13,6 +13,7 @@ from confsets.geometry.shape import log_of
 from confsets.geometry.smallest import smallest
 from confsets.kernels.lasso import descend
 from confsets.kernels.standardise import LIMIT, standardised
+from confsets.regression.robust import spread_of
 
 _FOLDS = 5
 # Shares of the least penalty that keeps every coefficient at 0.
@@ -25,6 +26,8 @@ _MOST_SCORED = 10_000
 _TOLERANCE = 1e-6
 # A variance, in standard units, that may be round-off alone.
 _NEGLIGIBLE = 1e-11
+# In robust spreads from the median: a response that may be a blunder, or a code for a missing value.
+_WILD = 10
 
 
 class Lasso(NamedTuple):
@@ -89,10 +92,26 @@ class Path:
 def fit_lasso(table: Floats) -> Lasso:
     """Tune and fit on pilot rows, which come in random order with the response last.
 
-    Each penalty's length is that of the conformal interval around the pilot's cross-validated fits.
+    Wild responses carry least squares off. They are left out if they hold most of the sum of squares and
+    the features do not explain them, so that no fit could have come near them.
     """
+    lasso, y = _tuned(table), table[:, -1]
+    middle, spread = np.sort(y)[len(y) // 2], float(spread_of(y)) or 1
+    with np.errstate(over="ignore"):
+        distances = (np.abs(y - middle) / spread).clip(max=LIMIT)
+        wild = distances > _WILD
+        errors = np.abs(y[wild] - lasso.predict(table[wild, :-1])) / spread
+    dominant = (distances[wild] ** 2).sum() > (distances[~wild] ** 2).sum()
+    if dominant and errors.clip(max=LIMIT).sum() > distances[wild].sum() / 2 and (~wild).sum() >= _FOLDS:
+        return _tuned(table[~wild])
+    return lasso
+
+
+def _tuned(table: Floats) -> Lasso:
+    """Each penalty's length is that of the conformal interval around the rows' cross-validated fits."""
     rows = standardised(table, table)
-    spread = np.einsum("ij,ij->j", table - table[0], rows) / len(rows)
+    # Divided first, so that the sum cannot overflow.
+    spread = np.einsum("ij,ij->j", (table - table[0]) / len(rows), rows)
     folds = np.array_split(rows, _FOLDS)
     whole, *others = paths = _paths(rows, folds)
     held = [fold[: _MOST_SCORED // _FOLDS] for fold in folds]
@@ -110,7 +129,8 @@ def fit_lasso(table: Floats) -> Lasso:
 
     with progress_bar(len(penalties), "fit") as advance:
         penalty, tuning = smallest("penalty", penalties, log_length, patience=_PATIENCE)
-    columns = {name: tuning[name].to_numpy() * spread[-1] for name in ("penalty", "volume")}
+    with np.errstate(over="ignore"):
+        columns = {name: tuning[name].to_numpy() * spread[-1] for name in ("penalty", "volume")}
     nonzero = [np.count_nonzero(weights) for weights in fits.values()]
     tuning = pd.DataFrame(columns | {"nonzero": nonzero, "chosen": tuning["chosen"].to_numpy()})
     return Lasso(table[0] - rows[0] * spread, spread, fits[penalty], tuning)
