@@ -83,7 +83,7 @@ class PredictionBand:
 
         The columns are row (the position in `x_new`), alpha, component, lower and upper. Where a marginal
         band is empty, there is one row, with component -1 and missing ends. With one covariate and over
-        4,000 distinct values, a marginal band's ends are interpolated to about 1e-4 of a bandwidth.
+        4,000 distinct values, a marginal band's ends are interpolated to about 1e-3 of a bandwidth.
         """
         asked = read_new(x_new, self._plan.x, "x_new")
         frame = self._frame(asked.values)

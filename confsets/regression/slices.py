@@ -130,8 +130,10 @@ def _interpolated(field: Field, x: Floats) -> tuple[Ints, Floats]:
     first = np.linspace(0, len(x) - 1, 129).astype(np.int64)
     search(first)
     left, right = first[:-1], first[1:]
+    # An S-shaped end runs through its chord's middle, so a stretch's parent must be nearly straight too.
+    rough = np.ones(len(left), bool)
     while (wide := right - left > 1).any():
-        left, right = left[wide], right[wide]
+        left, right, rough = left[wide], right[wide], rough[wide]
         middle = at.searchsorted(at[left] / 2 + at[right] / 2).clip(left + 1, right - 1)
         search(middle)
         alike = (np.isnan(table[[left, right]]) == np.isnan(table[middle])).all(axis=(0, 2))
@@ -139,8 +141,9 @@ def _interpolated(field: Field, x: Floats) -> tuple[Ints, Floats]:
         share = (at[middle] - at[left]) / width
         # The middle line shows four times the error that is left once it is used too.
         allowed = 16 * share * (1 - share) * _ERROR * field.scale[-1]
-        bent = (np.abs(between(left, middle, right) - table[middle]) > allowed[:, None]).any(axis=1)
-        doubtful = bent | ~alike | (width > _GAP * field.scale[0])
+        errors = np.abs(between(left, middle, right) - table[middle])
+        doubtful = (errors > allowed[:, None]).any(axis=1) | rough | ~alike | (width > _GAP * field.scale[0])
+        rough = np.tile(((errors > 4 * allowed[:, None]).any(axis=1) | ~alike)[doubtful], 2)
         left, right = (
             np.append(left[doubtful], middle[doubtful]),
             np.append(middle[doubtful], right[doubtful]),
