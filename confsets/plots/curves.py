@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.plots.style import BLUE, GREEN, VERMILION, add_legend, axes_for, label_axes, tint
+from confsets.plots.view import window
 
 _TYPICAL, _OUTLYING, _NEW = 200, 30, 50
 
@@ -46,6 +47,9 @@ def plot_curves(
     draw(new[~inside], _NEW, "New, outside", color="black", linewidth=1.4, linestyle="--", zorder=4)
     ax.margins(x=0)
     ax.autoscale_view()
+    # One wild reading would flatten every curve, so it runs off the axes.
+    extremes = np.concatenate([rows.min(axis=1), rows.max(axis=1)])[:, None]
+    ax.set_ylim(*window(extremes, np.vstack([extremes, new.reshape(-1, 1)]), extremes[:0], 0.05)[:, 0])
     label_axes(ax, "Column" if columns.name is None else str(columns.name), "Value")
     add_legend(ax)
     return ax

@@ -9,6 +9,7 @@ from matplotlib.path import Path
 
 from confsets.core.arrays import Floats
 from confsets.plots.style import BLUE, VERMILION, add_legend, axes_for, label_axes, tint
+from confsets.plots.view import window
 
 _MOST_INTERVALS = 2000
 
@@ -19,6 +20,7 @@ def plot_band(pieces: pd.DataFrame, points: pd.DataFrame, held: str, ax: Any = N
     x, y = points.to_numpy().T
     low, high = _limits(y, pieces)
     steps = pieces.drop_duplicates("row")["x"].to_numpy()
+    seen = (low <= y) & (y <= high) & (steps[0] <= x) & (x <= steps[-1])
     # Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely.
     edges = np.concatenate([steps[:1], steps[:-1] / 2 + steps[1:] / 2, steps[-1:]])
     if len(steps) == 1:
@@ -31,7 +33,10 @@ def plot_band(pieces: pd.DataFrame, points: pd.DataFrame, held: str, ax: Any = N
         codes = np.tile([Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO, Path.CLOSEPOLY], len(part))
         ax.add_patch(PathPatch(Path(corners.reshape(-1, 2), codes), linewidth=0, snap=False, **shade))
     label = f"Rows near {held}".replace("$", r"\$") if held else "Data"
-    ax.scatter(x, y, s=_dot(len(x)), color="black", alpha=0.6, linewidths=0, label=label, zorder=3)
+    ax.scatter(
+        x[seen], y[seen], s=_dot(len(x)), color="black", alpha=0.6, linewidths=0, label=label, zorder=3
+    )
+    _mark_strays(ax, x[~seen].clip(edges[0], edges[-1]), y[~seen].clip(low, high))
     ax.set_ylim(low, high)
     label_axes(ax, *points.columns)
     add_legend(ax)
@@ -61,6 +66,8 @@ def plot_intervals(intervals: pd.DataFrame, y: Floats | None, ax: Any = None) ->
         ax.scatter(place[inside] + 1, y[order][inside], color="black", linewidths=0, label="Covered", **dots)
         missed = (place[~inside] + 1, y[order][~inside])
         ax.scatter(*missed, color=VERMILION, marker="x", s=16, linewidths=1, zorder=3, label="Missed")
+        strays = (y[order] < low) | (y[order] > high)
+        _mark_strays(ax, place[strays] + 1, y[order][strays].clip(low, high))
     ax.set_ylim(low, high)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     label_axes(ax, "New rows, in order of fit", "Response")
@@ -79,11 +86,24 @@ def _shaded(frame: pd.DataFrame, noun: str) -> list[tuple[Any, dict[str, Any]]]:
 
 
 def _limits(y: Floats, ends: pd.DataFrame) -> tuple[float, float]:
-    """Room for every finite value. An unbounded end runs to the edge."""
-    values = np.append(y, ends[["lower", "upper"]].to_numpy())
-    low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
-    margin = 0.04 * (high - low if high - low > 1e-12 * abs(high) else abs(high) or 1)
+    """Room for the typical set and all but far strays. An unbounded end runs to the edge."""
+    edges = ends[["lower", "upper"]].to_numpy().ravel()
+    edges = edges[np.isfinite(edges)]
+    bulk = [
+        [np.quantile(part, 0.1, method="lower"), np.quantile(part, 0.9, method="higher")]
+        for part in (y, edges)
+        if len(part)
+    ]
+    corners = np.array([[np.min(bulk)], [np.max(bulk)]])
+    low, high = window(corners, y[:, None], edges[:, None], 0.04)[:, 0]
+    margin = 0 if high - low > 1e-12 * abs(high) else 0.04 * abs(high)  # a constant, but for round-off
     return low - margin, high + margin
+
+
+def _mark_strays(ax: Any, x: Floats, y: Floats) -> None:
+    if len(x):
+        label = f"{len(x):,} row{'s' * (len(x) > 1)} beyond the axes"
+        ax.plot(x, y, "D", color="black", markerfacecolor="white", markersize=5, clip_on=False, label=label)
 
 
 def _dot(count: int) -> float:

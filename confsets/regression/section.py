@@ -8,6 +8,7 @@ import pandas as pd
 
 from confsets.core.arrays import Floats
 from confsets.core.inputs import position
+from confsets.plots.view import window
 from confsets.regression.band_plan import BandPlan
 from confsets.regression.robust import spread_of
 from confsets.regression.split import column_labels
@@ -30,8 +31,10 @@ def section(
     shown = shown[:: 1 + (len(shown) - 1) // _MOST_POINTS]
 
     values = x[:, axis]
-    even = np.linspace(values.min(), values.max(), _STEPS)
-    steps = np.unique(np.append(even, np.quantile(values, np.linspace(0, 1, 100))))
+    low, high = window(values[:, None], values[:, None], values[:0, None], 0.01)[:, 0]
+    near = values[(low <= values) & (values <= high)]
+    even = np.linspace(near.min(), near.max(), _STEPS)
+    steps = np.unique(np.append(even, np.quantile(near, np.linspace(0, 1, 100))))
     grid = np.tile(middle, (len(steps), 1))
     grid[:, axis] = steps
     pieces = predict(grid)

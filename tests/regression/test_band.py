@@ -242,3 +242,17 @@ def test_a_sharp_edge_does_not_shred_the_band():
     x = rng.normal(size=(5, 2000))
     summary = pd.concat(cs.prediction_band(own, 3 * own + rng.exponential(size=2000)).summary for own in x)
     assert summary["components"].mean() < 4 and summary["length"].mean() < 1.2 * np.log(10)
+
+
+def test_coded_values_do_not_flatten_the_plot():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=300)
+    y = 10 * x + rng.normal(size=300)
+    x[0], y[1] = -9999, -9999
+    ax = cs.prediction_band(x, y).plot()
+    assert -0.2 < ax.get_xlim()[0] < x[1:].min() and -10 < ax.get_ylim()[0] < y[2:].min()
+    assert "2 rows beyond the axes" in ax.get_legend_handles_labels()[1]
+
+
+def test_a_constant_response_is_not_plotted_at_the_scale_of_round_off():
+    assert np.ptp(cs.prediction_band(np.arange(50), np.full(50, 0.1)).plot().get_ylim()) > 1e-3

@@ -204,3 +204,29 @@ def test_plots(m):
     missed = y[100:][~result.contains(y[100:], 0.2)]
     assert sorted(drawn["Missed"].get_offsets()[:, 1]) == sorted(missed) != []
     assert sorted(result.plot_tuning().lines[0].get_ydata()) == sorted(result.tuning["volume"])
+
+
+@pytest.mark.parametrize("code", [99, -9999, 1e30, 1.7e308])
+@pytest.mark.parametrize("p", [4, 400])
+def test_coded_responses_do_not_carry_the_lasso_off(code, p):
+    X, y = linear(400, p)
+    y[::20] = code
+    result = cs.prediction_intervals(X, y, X[:1], alpha=[0.2, 0.02])
+    assert result.summary.set_index("alpha").length[0.2] < 4  # 2.56 with the true slopes
+    assert "length" in repr(result)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_wild_responses_that_a_feature_explains_are_fitted(noise):
+    X, y = linear(400, 4)
+    rare = np.arange(400) % 20 == 0
+    result = cs.prediction_intervals(np.c_[X, rare], noise * y + 500 * rare, np.c_[X, rare], alpha=0.02)
+    assert result.coefficients.coefficient.iloc[-1] == pytest.approx(500, abs=2)
+
+
+def test_a_coded_response_does_not_flatten_the_plot():
+    X, y = linear(200, 4)
+    y[150] = -9999
+    ax = cs.prediction_intervals(X[:100], y[:100], X[100:]).plot(y_new=y[100:])
+    assert -20 < ax.get_ylim()[0] < np.sort(y[100:])[1]
+    assert "1 row beyond the axes" in ax.get_legend_handles_labels()[1]

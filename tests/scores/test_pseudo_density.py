@@ -191,3 +191,9 @@ def test_bad_options_are_named():
         cs.prediction_set(
             np.random.default_rng(0).normal(size=(40, 30)), score=pseudo_density("jensenshannon")
         )
+
+
+def test_a_wild_reading_does_not_flatten_the_plot():
+    curves = np.random.default_rng(0).normal(size=(60, 10))
+    low, curves[3, 4] = curves.min(), -9999
+    assert -10 < cs.prediction_set(curves, score="pseudo_density").plot().get_ylim()[0] < low
