@@ -85,7 +85,7 @@ class _Trials:
 
 
 def likeliest(rows: Floats, kernel: str) -> tuple[Floats, pd.DataFrame]:
-    """The rule's bandwidth for these rows alone, and each multiple's handicapped likelihood below the best."""
+    """The rule's bandwidth for these rows alone, and each multiple's likelihood, less the best."""
     if len(rows) == 1:
         rows = rows.repeat(2, axis=0)
     trials = _Trials(rows[:-1], rows[-1:])
