@@ -14,14 +14,12 @@ test: $(ENV)/.test
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	$(RUN) pytest $(if $(CONDA),,-m "not r")
+	$(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(CONDA),,-m "not r")
 	$(if $(CONDA),,@echo "R's tests were left out: they need micromamba, mamba or conda on the PATH.")
 
-benchmarks: $(ENV)/.test
-	$(RUN) python -m validation benchmarks
-
-studies: $(ENV)/.test
-	$(RUN) python -m validation studies
+benchmarks studies: $(ENV)/.test
+	$(RUN) python -m pip install --quiet --editable ".[benchmark]"
+	$(RUN) python -m validation $@
 
 # DATA is the folder of UCI files, if not ../shared/data. `conda run` sets the variables that Quarto needs.
 REPORTS := $(patsubst %.qmd,%.md,$(wildcard vignettes/*.qmd))
