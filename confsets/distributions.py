@@ -35,6 +35,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from confsets.core.arrays import Floats
+from confsets.core.memory import check_memory
 from confsets.core.options import read_count
 from confsets.core.randomness import generator
 from confsets.core.record import saved
@@ -66,12 +67,14 @@ class Distribution(ABC):
 
     def rvs(self, size: int = 1, random_state: Any = None) -> Floats:
         """`size` draws, a row each; a vector if d is 1. `random_state` is a seed or a Generator."""
-        points = self._draw(read_count(size, "size", 0), generator(random_state))
+        size = read_count(size, "size", 0)
+        check_memory(3 * size * self.d, f"size={size:,}")
+        points = self._draw(size, generator(random_state))
         return points[:, 0] if self.d == 1 else points
 
     def logpdf(self, x: Any) -> Any:
         """The log density at `x`, whose last axis holds the coordinates; if d is 1 it may be left out."""
-        points = np.asarray(x, dtype=float)
+        points = np.ma.asarray(x, dtype=float).filled(np.nan)
         if self.d == 1 and (points.ndim < 2 or points.shape[-1] != 1):
             points = points[..., None]
         if points.shape[-1:] != (self.d,):

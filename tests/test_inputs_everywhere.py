@@ -245,7 +245,7 @@ REFUSED_TABLES = {
     "percent signs": (exported(cell="{:.0f}%"), "column 'a', row 0 holds .*percent signs"),
     "currency": (exported(cell="${:,.2f}"), "column 'a', row 0 holds .*currency signs"),
     "hard spaces": (exported(cell="{:.0f}\xa0"), "column 'a', row 0 holds .*strip the spaces"),
-    "vast view": (lambda f: np.broadcast_to(1, (10**13, 2)), "10,000,000,000,000 rows.*GB of memory"),
+    "vast view": (lambda f: np.broadcast_to(1.0, (10**13, 2)), "10,000,000,000,000 rows.*GB of memory"),
 }
 # Refused as data. In new rows, columns that the data lacks are ignored.
 EXTRA_COLUMNS = {

@@ -1,7 +1,6 @@
 """Labelled data: features of any kind as numbers, and class labels as codes."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +45,7 @@ class Encoding:
         """Rows in these columns as finite floats, with their index. There may be none."""
         if self._is_clean(data):  # spares a call of one row the cost of a frame
             return np.array(data, dtype=float, order="C"), pd.RangeIndex(len(data))
-        frame = match_columns(self._records_named(data), self.columns, self.named, name)
+        frame = match_columns(data, self.columns, self.named, name)
         if all(known is None for known in self.categories):
             return read_table(frame, name, allow_empty=True).values, frame.index
         if len(frame) * self.width > _MOST_CELLS:
@@ -68,23 +67,9 @@ class Encoding:
         ]
         return np.ascontiguousarray(np.hstack(parts), dtype=float), frame.index
 
-    def _records_named(self, data: Any) -> Any:
-        """Named tuples, dicts or Series, one for each row, as a frame if they name every column."""
-        if not self.named:
-            return data
-        rows = [data] if hasattr(data, "_asdict") else data
-        if not isinstance(rows, list | tuple) or not rows:
-            return data
-        records = []
-        for row in rows:
-            record = row._asdict() if hasattr(row, "_asdict") else row
-            if not isinstance(record, Mapping | pd.Series) or any(key not in record for key in self.columns):
-                return data
-            records.append(dict(record))
-        return pd.DataFrame(records)
-
     def _is_clean(self, data: Any) -> bool:
         plain = type(data) is np.ndarray and data.dtype == float and data.shape[1:] == (len(self.columns),)
+        plain = plain and data.size <= _MOST_CELLS
         return plain and all(known is None for known in self.categories) and bool(np.isfinite(data).all())
 
 
@@ -157,8 +142,14 @@ def read_classes(classes: Any) -> pd.Index:
 def classes_of(labels: pd.Series) -> pd.Index:
     """A categorical's categories; otherwise the labels present, sorted."""
     if isinstance(labels.dtype, pd.CategoricalDtype):
-        return pd.Index(labels.cat.categories.tolist())
-    return pd.Index(_sorted(labels.drop_duplicates().tolist()))
+        classes = labels.cat.categories.tolist()
+    else:
+        classes = _sorted(labels.drop_duplicates().tolist())
+    trimmed: dict[str, str] = {}
+    for label in (label for label in classes if isinstance(label, str)):
+        if (twin := trimmed.setdefault(label.strip(), label)) != label:
+            raise ValueError(f"y: the labels {twin!r} and {label!r} differ only by spaces; strip them first")
+    return pd.Index(classes)
 
 
 def _sorted(labels: list[Any]) -> list[Any]:

@@ -172,8 +172,23 @@ def read_table(data: Any, name: str, *, allow_empty: bool = False, allow_infinit
     return Table(values, frame.index, frame.columns, named)
 
 
+def _records_named(data: Any, columns: pd.Index) -> Any:
+    """Named tuples, dicts or Series, one for each row, as a frame if they name every column."""
+    rows = [data] if hasattr(data, "_asdict") else data
+    if not isinstance(rows, list | tuple) or not rows:
+        return data
+    records = []
+    for row in rows:
+        record = row._asdict() if hasattr(row, "_asdict") else row
+        if not isinstance(record, Mapping | pd.Series) or any(key not in record for key in columns):
+            return data
+        records.append(dict(record))
+    return pd.DataFrame(records)
+
+
 def match_columns(new: Any, columns: pd.Index, named: bool, name: str = "new") -> pd.DataFrame:
     """`new` with the data's columns: by name when both have names, else by position."""
+    new = _records_named(new, columns) if named else new
     frame = as_frame(new, name)
     is_vector = frame.shape[1] == 1 and np.ndim(new) == 1
     if is_vector and not frame.empty:

@@ -7,13 +7,14 @@ import numpy as np
 
 from confsets.core.arrays import Bools, Floats
 from confsets.geometry.enclose import HORIZON, home_radius, outposts
-from confsets.geometry.field import Field, box_around, within
+from confsets.geometry.field import Field, GeometryError, box_around, within
 from confsets.geometry.line import find_intervals, interval_shape
 from confsets.geometry.plane import box_shape, plane_shape
 from confsets.geometry.sampling import Membership, estimate, fit_proposal
 from confsets.geometry.shape import Shape, log_of
 
 _RELATIVE_ERROR = 0.005
+_MOST_COLUMNS = 200
 
 
 def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
@@ -22,6 +23,8 @@ def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
     bounds = np.array([[-np.inf] * d, [np.inf] * d]) if bounds is None else bounds
     if field.everything:
         return _all_of(field, bounds)
+    if d > _MOST_COLUMNS:
+        raise GeometryError(f"a volume is measured in at most {_MOST_COLUMNS} columns, not {d:,}")
     rng = np.random.default_rng(seed)
     contains = _membership(field, bounds)
     if field.box is not None:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import read_new
+from confsets.core.memory import check_memory
 from confsets.core.options import pick_level
 from confsets.core.progress import showing
 from confsets.core.rank import accepted, cutoff_rank, p_values
@@ -147,6 +148,7 @@ class PredictionBand:
         return pieces
 
     def _frame(self, x: Floats) -> pd.DataFrame:
+        check_memory(10 * len(x) * len(self.levels), "the pieces for each level and new row")
         (fit, scale), frames = self._plan.trend(x), []
         for level in self.levels:
             which, sizes, ends = self._pieces(x, level)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats
+from confsets.core.memory import check_memory
 from confsets.core.options import pick_level
 from confsets.core.record import saved
 from confsets.regression.split import around, promise, read_response
@@ -32,6 +33,7 @@ class PredictionIntervals:
     @property
     def intervals(self) -> pd.DataFrame:
         """A row for each level and new row, under `X_new`'s index: alpha, fit, lower, upper."""
+        check_memory(6 * len(self._fit) * len(self.levels), "an interval for each level and new row")
         m, fit = len(self._fit), np.tile(self._fit, len(self.levels))
         lower, upper = around(fit, *self._ends.T.repeat(m, axis=1))
         columns = {

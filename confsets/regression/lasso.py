@@ -45,7 +45,7 @@ class Lasso(NamedTuple):
         def work(start: int, stop: int) -> None:
             with np.errstate(over="ignore"):
                 standard = (X[start:stop].take(used, axis=1) - centre) / spread
-                fit[start:stop] = self.spread[-1] * (standard.clip(-LIMIT, LIMIT) @ weights)
+                fit[start:stop] = self.spread[-1] * (standard.clip(-1e300, 1e300) @ weights)
 
         map_blocks(work, len(X), 3 * len(used))
         return (self.centre[-1] + fit).clip(-1e308, 1e308)

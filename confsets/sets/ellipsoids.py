@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from confsets.core.memory import check_memory
 from confsets.scores.adapters import FixedRanks
 from confsets.scores.clusters.trained import Clusters
 from confsets.sets.ranking import Ranking
@@ -16,6 +17,7 @@ def ellipsoid_frame(ranking: Ranking, ranks: dict[float, int]) -> pd.DataFrame |
     d, frames = len(columns), []
     for alpha, rank in ranks.items():
         number, weight, radius, centre, covariance = fitted.trained.describe(descending[rank])
+        check_memory(2 * len(ranks) * covariance.size, f"the ellipsoids of {len(ranks):,} levels")
         described = {
             "alpha": alpha,
             "ellipsoid": number.repeat(d),

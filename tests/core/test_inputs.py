@@ -88,7 +88,9 @@ def test_new_is_matched_by_name(names):
     np.testing.assert_array_equal(read_new(new, read_table(frame, "data")).values, CLEAN)
 
 
-@pytest.mark.parametrize("new", [[1, 4], FRAME.iloc[0][::-1], {"b": 4, "a": 1}])
+@pytest.mark.parametrize(
+    "new", [[1, 4], FRAME.iloc[0][::-1], {"b": 4, "a": 1}, next(FRAME[["b", "a"]].itertuples())]
+)
 def test_one_point(new):
     assert read_new(new, read_table(FRAME, "data")).values.tolist() == [[1, 4]]
 

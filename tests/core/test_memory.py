@@ -71,3 +71,10 @@ def test_too_many_draws(ten_megabytes):
         cs.symmetric_difference(s, s, draws=10**6)
     with pytest.raises(ValueError, match=r"a sample of 1,000,000 rows.*GB of memory"):
         cs.coverage_study({"never run": pytest.fail}, cs.distributions.bimodal, n=[20, 10**6])
+
+
+def test_a_vast_sample_and_a_volume_of_many_columns_are_refused():
+    with pytest.raises(ValueError, match="GB of memory"):
+        cs.distributions.ring.rvs(10**13)
+    s = cs.prediction_set(np.random.default_rng(0).normal(size=(20, 30_000)), score="mean")
+    assert "at most 200 columns" in repr(s)

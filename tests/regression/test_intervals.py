@@ -230,3 +230,10 @@ def test_a_coded_response_does_not_flatten_the_plot():
     ax = cs.prediction_intervals(X[:100], y[:100], X[100:]).plot(y_new=y[100:])
     assert -20 < ax.get_ylim()[0] < np.sort(y[100:])[1]
     assert "1 row beyond the axes" in ax.get_legend_handles_labels()[1]
+
+
+def test_a_huge_new_value_is_predicted_on_the_line():
+    x = np.arange(60.0)
+    assert cs.prediction_intervals(x, 2 * x, [1e300]).intervals["fit"].item() == pytest.approx(
+        2e300, rel=0.05
+    )

@@ -202,3 +202,8 @@ def test_rows_that_carry_names_are_matched_by_name():
     for rows in (list(new.itertuples(index=False)), list(new.itertuples()), new.to_dict("records"), series):
         assert (predict(rows, None, state=state).p == expected).all()
         assert (np.vstack([predict(row, None, state=state).p for row in rows]) == expected).all()
+
+
+def test_labels_that_differ_by_a_stray_space_are_refused():
+    with pytest.raises(ValueError, match="'u' and 'u ' differ only by spaces"):
+        cs.learn(range(4), ["u", "v", "u ", "v"])
