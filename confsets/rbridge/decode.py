@@ -1,5 +1,6 @@
 """R's values, as R/wire.R describes them, made into Python's."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,17 @@ _BY_NAME = {"alpha", "bandwidth", "bounds"}
 
 def argument(name: str, node: Any) -> Any:
     """R has no scalars, so what a vector means depends on the argument that it was passed as."""
+    if node is not None and node[0] == "frame" and name in _LABELS:
+        return _frame(node, _blank_as_missing)
     if node is None or node[0] != "vector":
         return value(node)
     values = _labels(node[1]) if name in _LABELS else cells(node[1])
     if name in _ROWS or (name == "sent" and len(values) != 1):
         return pd.Series(values, index(node[2]), values.dtype, copy=False)
     if name in _BY_NAME and node[2] is not None:
-        return dict(zip(index(node[2]), values.tolist(), strict=True))
+        named = dict(zip(index(node[2]), values.tolist(), strict=True))
+        is_pair = name == "bounds" and named.keys() == {"lower", "upper"}
+        return (named["lower"], named["upper"]) if is_pair else named
     return _scalar(values)
 
 
@@ -39,10 +44,8 @@ def value(node: Any) -> Any:
             if rows is None and names is None:
                 return array
             return pd.DataFrame(array, index(rows), index(names), copy=False)
-        case ["frame", columns, length, rows, names]:
-            frame = pd.DataFrame(dict(enumerate(map(cells, columns))), pd.RangeIndex(length[0]), copy=False)
-            frame.columns = index(names)
-            return frame if rows is None else frame.set_axis(index(rows))
+        case ["frame", *_]:
+            return _frame(node, cells)
         case ["list", items, names]:
             values = [value(item) for item in items]
             return values if names is None else dict(zip(index(names), values, strict=True))
@@ -89,9 +92,26 @@ def index(names: Any) -> Any:
     return pd.Index(values, values.dtype, name=ROW_NAMES if names[0] == "integer" else None)
 
 
+def _frame(node: Any, read: Callable[[Any], Any]) -> pd.DataFrame:
+    _, columns, length, rows, names = node
+    frame = pd.DataFrame(dict(enumerate(map(read, columns))), pd.RangeIndex(length[0]), copy=False)
+    frame.columns = index(names)
+    return frame if rows is None else frame.set_axis(index(rows))
+
+
+def _blank_as_missing(column: Any) -> Any:
+    """R reads a file's empty cell of text as "", which as a label would become a class."""
+    values = cells(column)
+    if column[0] == "other":
+        raise ValueError(f"a {column[1]} vector cannot be labels or responses; make it numbers or a factor")
+    if column[0] == "text":
+        values[values == ""] = None
+    return values.remove_categories("") if column[0] == "factor" and "" in values.categories else values
+
+
 def _labels(column: Any) -> Any:
     """Labels that print as R prints them, since they become names."""
-    values = cells(column)
+    values = _blank_as_missing(column)
     if column[0] == "logical":
         return np.array(["FALSE", "TRUE", None])[np.where(column[1] == NA_INTEGER, 2, column[1] != 0)]
     return values.astype(np.int64) if _whole(values) else values

@@ -15,6 +15,7 @@ _SPELLINGS = {
     r"\b((cs|confsets)\.)?scores\.(?=\w+\()": "score_",
     r"(?<= )\.(?=state\b)": "$",
     r", a numpy Generator": "",
+    r"\bthe difftime value, not a number": 'a difftime; choose its units, as in as.numeric(x, "hours")',
     r"\barray\(\[([^][]*)\]\)": r"c(\1)",
 }
 _QUOTED = re.compile(r"""((?<!\w)'[^']*'|"[^"]*")""")
@@ -23,6 +24,8 @@ _QUOTED = re.compile(r"""((?<!\w)'[^']*'|"[^"]*")""")
 def for_r(message: str) -> str:
     """Quoted text is the user's own, and is left alone."""
     message = re.sub(r"\{'(\w+)': cs\.(\w+)\}", r"list(\1 = \2)", message)
+    message = re.sub(r"the Timestamp Timestamp\([^()]*\)", "a date or time", message)
+    message = re.sub(r"\bnp\.str_\(('[^']*')\)", r"\1", message)
     pieces = _QUOTED.split(message)
     for pattern, spelling in _SPELLINGS.items():
         pieces[::2] = [re.sub(pattern, spelling, piece) for piece in pieces[::2]]

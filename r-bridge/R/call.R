@@ -49,6 +49,17 @@ fail <- function(message, frame, class = NULL) {
   stop(errorCondition(message, class = union(class, "confsets_error"), call = frame$call))
 }
 
+# An argument that `...` swallowed would leave a method answering about other rows, or another level.
+refuse_dots <- function(...) {
+  if (...length() == 0) {
+    return(invisible())
+  }
+  unused <- c(...names(), "")[[1]]
+  known <- setdiff(names(formals(sys.function(sys.parent())))[-1], "...")
+  fault <- if (is.na(unused) || unused == "") "too many arguments" else paste0("there is no argument '", unused, "'")
+  fail(paste0(fault, "; this method takes ", toString(known)), new_frame(sys.call(sys.parent())))
+}
+
 # A function that failed in a forked worker leaves only its message.
 resignal <- function(frame, message) {
   if (is.null(frame$failure)) fail(message, frame)

@@ -8,7 +8,7 @@
 #' @param y_new Responses to mark as covered or missed.
 #' @param kind `"intervals"` draws them in the order of their fits, and `"tuning"` their length on the pilot
 #'   against the lasso's penalty.
-#' @param ... Ignored.
+#' @param ... An error in `predict()` and `augment()`, and otherwise ignored.
 #' @return
 #' * `predict()` and `tidy()` of a band: a data frame with a row for each level, new row and piece: `row`,
 #'   `alpha`, `component`, `lower` and `upper`. Where the band is empty, `component` is 0 and the ends are `NA`.
@@ -22,6 +22,7 @@
 #' @name regression_methods
 #' @exportS3Method stats::predict
 predict.confsets_prediction_band <- function(object, newdata = NULL, ...) {
+  refuse_dots(...)
   object$predict(if (is.null(newdata)) own_covariates(object) else newdata)
 }
 
@@ -32,6 +33,7 @@ tidy.confsets_prediction_band <- function(x, ...) stats::predict(x)
 #' @rdname regression_methods
 #' @export
 augment.confsets_prediction_band <- function(x, newdata = NULL, ...) {
+  refuse_dots(...)
   if (is.null(newdata)) newdata <- own_covariates(x)
   with_answers(newdata, x$predict(newdata))
 }
@@ -43,6 +45,7 @@ tidy.confsets_prediction_intervals <- function(x, ...) x$intervals
 #' @rdname regression_methods
 #' @export
 augment.confsets_prediction_intervals <- function(x, data = NULL, ...) {
+  refuse_dots(...)
   intervals <- x$intervals
   levels <- length(x$levels)
   row_by_row(data, intervals, rep(seq_len(nrow(intervals) / levels), levels))

@@ -9,7 +9,7 @@
 #' @param kind `"set"` draws a set of one or two columns with its data, or the typical and outlying curves of
 #'   [score_pseudo_density()]. `"tuning"` draws what was tried, and `"cluster_tree"` how the components of
 #'   several levels nest.
-#' @param ... Ignored.
+#' @param ... An error in `predict()` and `augment()`, and otherwise ignored.
 #' @return
 #' * `predict()`: a data frame with a row for each level and point: `row`, `alpha`, `p_value` (not for an
 #'   oracle) and `contains`.
@@ -26,6 +26,7 @@
 #' @name set_methods
 #' @exportS3Method stats::predict
 predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ...) {
+  refuse_dots(...)
   if (is.null(newdata)) newdata <- own_rows(object)
   p_value <- if (inherits(object, "confsets_prediction_set")) object$pvalues(newdata)
   by_level <- lapply(if (is.null(alpha)) object$levels else alpha, function(level) {
@@ -40,6 +41,7 @@ predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ...) {
 #' @rdname set_methods
 #' @export
 augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ...) {
+  refuse_dots(...)
   if (is.null(newdata)) newdata <- own_rows(x)
   with_answers(newdata, stats::predict(x, newdata, alpha))
 }

@@ -47,6 +47,7 @@ tidy.confsets_stream_result <- function(x, ...) x$steps
 #' @rdname stream_methods
 #' @export
 augment.confsets_stream_result <- function(x, data = NULL, ...) {
+  refuse_dots(...)
   steps <- x$steps
   row_by_row(data, steps, rep(seq_len(x$summary$n[[1]]), each = nrow(x$summary)))
 }
@@ -58,6 +59,7 @@ tidy.confsets_drift_result <- function(x, ...) x$steps
 #' @rdname stream_methods
 #' @export
 augment.confsets_drift_result <- function(x, data = NULL, ...) {
+  refuse_dots(...)
   steps <- x$steps
   row_by_row(data, steps, seq_len(nrow(steps)))
 }

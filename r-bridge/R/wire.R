@@ -63,6 +63,9 @@ cells_to_wire <- function(x) {
   } else if (inherits(x, c("Date", "POSIXt"))) {
     zone <- c(attr(x, "tzone"), "")[[1]]
     list("time", as.double(as.POSIXct(x)), if (grepl("/", zone)) zone else "UTC")
+  } else if (inherits(x, "difftime")) {
+    # R picks each one's units by its size, so the bare numbers of two cannot be compared.
+    list("other", "difftime", length(x))
   } else if (inherits(x, "integer64")) {
     list("integer64", as.double(unclass(x)))
   } else {

@@ -30,7 +30,7 @@
 
 \item{newdata}{Covariates at which to read a band; by default its own. Named columns are matched by name.}
 
-\item{...}{Ignored.}
+\item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
 
 \item{data}{The \code{X_new} that the intervals were made for, if you want it beside them.}
 

@@ -28,7 +28,7 @@ happens to equal it, so more than \code{1 - alpha} of them tend to be inside.}
 
 \item{alpha}{One or more of the set's levels; by default all.}
 
-\item{...}{Ignored.}
+\item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
 
 \item{new}{Points to mark as in or outside the widest set.}
 

@@ -27,7 +27,7 @@ test_that("containers of the same numbers give the same answer", {
   }
   cluttered <- tibble::tibble(id = c("a", NA), day = Sys.Date(), any = list(1, sum), z = 1i, new[2:1])
   expect_equal(conformal_pvalues(faithful, cluttered), expected)
-  for (data in list(I(1:9), ts(1:9), array(1:9), matrix(1:9), as.difftime(1:9, units = "days"))) {
+  for (data in list(I(1:9), ts(1:9), array(1:9), matrix(1:9))) {
     expect_equal(ranks(data, 8)$p_value, 0.3)
   }
   bits <- readBin(writeBin(c(rbind(1:9, 0L)), raw(), endian = "little"), "double", 9, endian = "little")
@@ -118,4 +118,47 @@ test_that("what is no measurement is refused by name", {
   expect_error(kde_prediction_set(faithful$nothing), "data must be .* not NULL")
   expect_error(kde_prediction_set(), "\"data\" is missing")
   expect_error(kde_prediction_set(precip, alpha = 90), "pass alpha=0.1")
+})
+
+test_that("durations are never compared as bare numbers in different units", {
+  start <- as.POSIXct("2020-01-01", tz = "UTC")
+  hours <- (start + 3600 * 1:9) - start
+  minutes <- (start + 60 * 8) - start
+  expect_error(ranks(hours, minutes), "data: column 1, row 1 holds a difftime; choose its units")
+  expect_error(ranks(data.frame(wait = 1:9), data.frame(wait = minutes)), "'wait', row 1 holds a difftime")
+  expect_error(learn(1:9, hours), "difftime vector cannot be labels")
+  expect_error(learn(1:9, 1i * 1:9), "complex vector cannot be labels")
+  expect_equal(ranks(as.numeric(hours, "hours"), as.numeric(minutes, "hours"))$p_value, 1)
+})
+
+test_that("a file's empty label is missing, not a class", {
+  for (factors in c(FALSE, TRUE)) {
+    rows <- read_text(c("x,y", "1,a", "2,", "3,b", "4,a", "5,b"), stringsAsFactors = factors)
+    expect_error(learn(rows["x"], rows$y), "label in row 2 is missing")
+    expect_error(learn(rows["x"], rows["y"]), "label in row 2 is missing")
+    expect_identical(learn(rows$x[-2], rows$y[-2])$classes, c("a", "b"))
+  }
+})
+
+test_that("bounds may name their ends", {
+  for (bounds in list(c(lower = 0, upper = 12), c(upper = 12, lower = 0))) {
+    regions <- kde_prediction_set(two_bumps, 0.2, bandwidth = 1, bounds = bounds)$regions
+    expect_equal(range(regions[c("lower", "upper")]), c(0, 12))
+  }
+})
+
+test_that("a misnamed argument does not get an answer about other rows", {
+  s <- kde_prediction_set(two_bumps, 0.2, bandwidth = 1)
+  expect_error(predict(s, new_data = 6), "no argument 'new_data'; .* takes newdata, alpha", class = "confsets_error")
+  expect_error(augment(s, data = 6), "no argument 'data'")
+  expect_error(predict(s, 6, 0.2, 1), "too many arguments")
+  band <- prediction_band(faithful[2], faithful[1])
+  expect_error(predict(band, 70, level = 0.5), "no argument 'level'")
+  expect_error(augment(band, new_data = 70), "no argument 'new_data'")
+  expect_error(augment(flower_stream(), newdata = flowers), "no argument 'newdata'; this method takes data")
+})
+
+test_that("messages show no Python types", {
+  expect_error(ranks(Sys.Date() + 1:9, 1), "row 1 holds a date or time, not a number")
+  expect_error(kde_prediction_set(precip, alpha = "0.1"), "not '0.1'")
 })
