@@ -6,10 +6,8 @@ stored format: a new field needs a default, and any other change needs a new VER
 """
 
 import dataclasses
-import pkgutil
 from collections.abc import Callable
 from fractions import Fraction
-from importlib import import_module
 from typing import Any, TypeVar
 
 from confsets.core.inputs import Table
@@ -149,12 +147,7 @@ def _rebuild(kind: str, fields: dict[str, Any]) -> Any:
 
 
 def _find(kind: str) -> type:
-    """A class registers itself when its module is imported, which in a new process may not have happened."""
-    modules = pkgutil.walk_packages(import_module("confsets").__path__, "confsets.")
-    while kind not in _classes:
-        module = next(modules, None)
-        if module is None:
-            raise _too_new(f"holds a {kind!r}")
-        if not module.name.startswith(("confsets.plots.", "confsets.rbridge.")):
-            import_module(module.name)
+    """A class registers itself when its module is imported, as `import confsets` sees to."""
+    if kind not in _classes:
+        raise _too_new(f"holds a {kind!r}")
     return _classes[kind]

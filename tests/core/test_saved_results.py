@@ -2,6 +2,7 @@ import copy
 import json
 import pickle
 import pickletools
+import re
 import subprocess
 import sys
 
@@ -31,9 +32,17 @@ def test_a_fresh_result_pickles_and_copies_with_no_internals(name):
     assert not [text for text in texts if text.startswith(("confsets.", "pandas", "numpy", "shapely"))]
 
 
+def test_importing_the_package_registers_every_saved_class():
+    root, code = FOLDER.parents[2], "from confsets.core import record; print(*record._classes)"
+    sources = [path for path in (root / "confsets").rglob("*.py") if path.parent.name != "rbridge"]
+    declared = {kind for path in sources for kind in re.findall(r'@saved\("(\w+)"', path.read_text("utf-8"))}
+    done = subprocess.run([sys.executable, "-c", code], cwd=root, capture_output=True, text=True)
+    assert {"prediction_set"} < declared <= set(done.stdout.split()), done.stderr
+
+
 def test_every_saved_class_is_in_a_stored_record():
     with pytest.raises(ValueError, match="newer"):
-        record._find("imports every module")
+        record._find("an unknown kind")
     stored = {record.kind_of(part) for path in FILES for part in parts(pickle.loads(path.read_bytes()))}
     ours = {kind for kind, cls in record._classes.items() if cls.__module__.startswith("confsets.")}
     assert ours - stored == set()
