@@ -10,6 +10,7 @@ from confsets.core.randomness import generator, read_tau
 from confsets.core.rank import accepted, p_values
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.kernels.standardise import LIMIT, standardised
+from confsets.scores._forest import forest
 from confsets.scores.label_function import LabelFunction
 from confsets.scores.symmetry import check_symmetric
 from confsets.stream.acceptance import accept_stream
@@ -89,9 +90,10 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
     """Refuse at once what a score cannot hold or be trusted with. `state` has the call's labelled rows."""
     for score in options.fitted_scores:
         if score.row_limit is not None and state.n > score.row_limit:
+            remedy = "knn or fewer trees" if isinstance(score, forest) else "knn or forest"
             raise ValueError(
                 f"score {type(score).__name__} holds at most {score.row_limit:,} rows, and this stream would "
-                f"have {state.n:,}; use knn or forest"
+                f"have {state.n:,}; use {remedy}"
             )
         size = state.n + len(call.X) * (call.y is None)
         if size * len(state.classes) * (getattr(score, "k", 1) + 8) > _MOST_CELLS:

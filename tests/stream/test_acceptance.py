@@ -87,6 +87,11 @@ def test_a_score_that_needs_no_scaling_gets_raw_features_and_no_pilot():
         cs.learn(*labelled("continuous", 201), score=Raw())
 
 
+def test_a_full_forest_is_not_told_to_use_a_forest():
+    with pytest.raises(ValueError, match=r"at most 10 rows.*use knn or fewer trees$"):
+        cs.learn(*labelled("continuous", 40), score=cs.scores.forest(trees=10**7))
+
+
 def test_raw_and_scaled_scores_share_the_ranked_rows():
     X, y = labelled("continuous", 140)
     seen = []
