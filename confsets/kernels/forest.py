@@ -16,33 +16,12 @@ from numba.cpython.unsafe import numbers
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
+from confsets.kernels import hashing
 
 _FLOORS = 3  # where a split's floors begin
 trailing_zeros: Any = numbers.trailing_zeros
 _ONE = np.uint64(1)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _POISSON_CDF = (np.cumsum([1 / math.e / math.factorial(k) for k in range(12)]) * 2**32).astype(np.int64)
-
-
-@kernel()
-def _hash(key: np.uint64, salt: int) -> np.uint64:
-    """Draw number `salt` of the SplitMix64 generator that starts at `key`."""
-    z = np.uint64(key) + np.uint64(salt + 1) * _GOLDEN
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
-
-
-@kernel()
-def row_keys(X: Floats, seed: int) -> np.ndarray:
-    """A hash of each row's features."""
-    keys = np.empty(len(X), np.uint64)
-    for i in range(len(X)):
-        key = _hash(np.uint64(seed), 0)
-        for value in X[i]:
-            key = _hash(key ^ np.float64(value + 0.0).view(np.uint64), 0)  # adding 0 turns -0.0 into 0.0
-        keys[i] = key
-    return keys
 
 
 @kernel()
@@ -54,10 +33,10 @@ def bootstrap(keys: np.ndarray, copies: Ints, drawn: np.ndarray, start: int, sto
     """
     for tree in range(start, stop):
         for i in range(len(keys)):
-            key = _hash(_hash(keys[i], copies[i]), tree)
+            key = hashing.draw(hashing.draw(keys[i], copies[i]), tree)
             weight = left_out = 0
             for copy in range(copies[i]):
-                uniform = np.int64(_hash(key, copy) >> np.uint64(32))
+                uniform = np.int64(hashing.draw(key, copy) >> np.uint64(32))
                 left_out += uniform < _POISSON_CDF[0]
                 for step in range(len(_POISSON_CDF)):
                     weight += uniform >= _POISSON_CDF[step]
@@ -158,7 +137,8 @@ def _grow(
         tried = drawn = first = 0
         while kinds > 1 and tried < d and (tried < mtry or feature < 0):
             while drawn < max(mtry, tried + 1):
-                swaps[drawn] = drawn + (np.int64(_hash(key, 2 + drawn) >> np.uint64(32)) * (d - drawn) >> 32)
+                uniform = np.int64(hashing.draw(key, 2 + drawn) >> np.uint64(32))
+                swaps[drawn] = drawn + (uniform * (d - drawn) >> 32)
                 features[drawn], features[swaps[drawn]] = features[swaps[drawn]], features[drawn]
                 if following and drawn < mtry and features[drawn] == old[old_at]:
                     first = drawn
@@ -203,16 +183,16 @@ def _grow(
             if columns[feature, target] <= threshold:
                 stop, key, old_at, old_stop = (
                     middle,
-                    _hash(key, 0),
+                    hashing.draw(key, 0),
                     old_at + header,
                     old_at + int(tape[at + 2]),
                 )
             else:
-                start, key, old_at = middle, _hash(key, 1), old_at + int(tape[at + 2])
+                start, key, old_at = middle, hashing.draw(key, 1), old_at + int(tape[at + 2])
         else:
             stack[pending, 0], stack[pending, 1], stack[pending, 2] = middle, stop, at
-            stack[pending, 3] = np.int64(_hash(key, 1))
-            stop, key, pending = middle, _hash(key, 0), pending + 1
+            stack[pending, 3] = np.int64(hashing.draw(key, 1))
+            stop, key, pending = middle, hashing.draw(key, 0), pending + 1
         at += header
 
 
@@ -336,7 +316,7 @@ def regrow(
     data = (columns, ranks, labels, weights, rows)
     largest = (n + 1) * (header + 1)
     patch, tape, other = np.empty(largest), np.empty(largest), np.empty(largest)
-    key, kept_any = _hash(_hash(np.uint64(seed), 1), tree), False
+    key, kept_any = hashing.draw(hashing.draw(np.uint64(seed), 1), tree), False
 
     for trial in range(len(trials)):
         target, label, keep, tally = (

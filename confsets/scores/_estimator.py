@@ -10,7 +10,7 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count, read_flag
 from confsets.core.record import saved
-from confsets.kernels.forest import row_keys
+from confsets.kernels.hashing import row_keys
 from confsets.scores.bags import distinct_rows
 from confsets.scores.classifier import Classifier
 from confsets.scores.labels import Change

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from confsets.kernels.forest import row_keys
+from confsets.kernels.hashing import row_keys
 from confsets.scores import forest
 from confsets.scores._forest import draw_samples
 from tests import naive_learners as naive
