@@ -31,6 +31,11 @@ def cutoff_rank(alpha: Fraction, n_ranked: int) -> int:
     return math.floor(alpha * (n_ranked + 1))
 
 
+def tuning_ranks(levels: Floats, n_ranked: Any) -> Ints:
+    """Cutoff ranks at the levels over which a tuning rule averages; at least 1 to bound each set."""
+    return np.maximum((levels * (n_ranked + 1)).astype(int), 1)
+
+
 def rows_needed(alpha: Fraction) -> int:
     """The fewest ranked rows with which a set can exclude anything."""
     return math.ceil(1 / alpha) - 1

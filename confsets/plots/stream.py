@@ -7,6 +7,8 @@ import pandas as pd
 from matplotlib import pyplot
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from confsets.plots.style import BLUE, GREEN, VERMILION
+
 _POINTS = 2000
 
 
@@ -77,16 +79,12 @@ def plot_scores(
     outline = [(low, low), (cut, low), (cut, cut), (high, high), (low, high)]
     ax.fill(
         *zip(*outline, strict=True),
-        facecolor="#D55E0022",
-        edgecolor="#D55E00",
+        facecolor=f"{VERMILION}22",
+        edgecolor=VERMILION,
         label="Conjugate rule accepts",
     )
-    ax.axvline(
-        np.clip(conformal_cut, low, high), color="#009E73", ls="--", label="Classical rule accepts up to"
-    )
-    ax.scatter(
-        *points[~candidate].T, s=12, color="#0072B2", alpha=0.7, lw=0, label="Earlier rows", clip_on=False
-    )
+    ax.axvline(np.clip(conformal_cut, low, high), color=GREEN, ls="--", label="Classical rule accepts up to")
+    ax.scatter(*points[~candidate].T, s=12, color=BLUE, alpha=0.7, lw=0, label="Earlier rows", clip_on=False)
     ax.scatter(
         *points[candidate].T,
         s=170,

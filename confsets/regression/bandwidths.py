@@ -3,6 +3,7 @@
 import numpy as np
 
 from confsets.core.arrays import Floats
+from confsets.core.rank import tuning_ranks
 from confsets.geometry.smallest import smallest
 from confsets.geometry.tree import build_tree, gaussian_sums
 from confsets.regression.robust import spread_of
@@ -71,7 +72,7 @@ class _Rulers:
         sizes, counts = (np.array([len(part) for part in parts]) for parts in (cells, marks))
         self._row_cell, self._mark_cell = (np.arange(len(cells)).repeat(each) for each in (sizes, counts))
         self._row_marks = self._marks[:, 0].searchsorted(self._rows[:, 0])
-        self._ranks = np.cumsum(sizes) - np.maximum((_LEVELS[:, None] * (sizes + 1)).astype(int), 1)
+        self._ranks = np.cumsum(sizes) - tuning_ranks(_LEVELS[:, None], sizes)
         self._widths = np.diff(self._marks[:, 0]) * (np.diff(self._mark_cell) == 0)
 
     def log_lengths(self, bandwidth: float) -> Floats:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from confsets.core.arrays import Floats
 from confsets.core.progress import progress_bar
+from confsets.core.rank import tuning_ranks
 from confsets.core.threads import map_blocks
 from confsets.geometry.shape import log_of
 from confsets.geometry.smallest import smallest
@@ -116,7 +117,7 @@ def _tuned(table: Floats) -> Lasso:
     whole, *others = paths = _paths(rows, folds)
     held = [fold[: _MOST_SCORED // _FOLDS] for fold in folds]
     m = sum(map(len, held))
-    ranks = m - np.maximum((_LEVELS * (m + 1)).astype(int), 1)
+    ranks = m - tuning_ranks(_LEVELS, m)
     penalties = np.unique(whole.largest_penalty() * _SHARES)[::-1].tolist()
     fits = {}
 

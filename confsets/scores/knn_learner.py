@@ -1,7 +1,7 @@
 """The incremental learner behind the knn score for labelled rows."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from confsets.core.row_log import RowLog
 from confsets.core.threads import map_blocks, thread_count
 from confsets.kernels.class_neighbours import rows_near, scores_with, small_sample_pairs, summarise, sweep
 from confsets.kernels.stream_ranks import own_and_rival
+from confsets.scores.bags import Offer
 from confsets.scores.batches import Trials
 from confsets.scores.labels import Change
 
@@ -18,11 +19,6 @@ _NO_LABELS = np.empty(0, dtype=np.int64)
 # In nanoseconds: the longest block, so that Ctrl-C is heard, and the shortest that repays threads.
 _LONGEST_BLOCK = 1e8
 _THREADED_BLOCK = 2e6
-
-
-class _Proposal(NamedTuple):
-    changes: list[Change]
-    x: Floats
 
 
 class KnnLearner:
@@ -58,7 +54,7 @@ class KnnLearner:
     def copy(self) -> "KnnLearner":
         return self.with_room(0)
 
-    def propose(self, x: Floats) -> _Proposal:
+    def propose(self, x: Floats) -> Offer:
         distances = np.sqrt(np.square(self.X - x).sum(axis=1))
         after = scores_with(self.best[: self.size], distances)
         own = self._scores_of(self._show(self._audience(x[None], 0), x[None], _NO_LABELS, False)[0])[0]
@@ -68,7 +64,7 @@ class KnnLearner:
             table = self.table[rows]
             table[:, label] = after[rows, label]
             changes.append(Change(rows, table, own))
-        return _Proposal(changes, x)
+        return Offer(changes, x)
 
     def add(self, proposal: Any, label: int) -> None:
         self.extend(proposal.x[None], np.array([label]))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
+from confsets.core.rank import tuning_ranks
 from confsets.geometry.smallest import smallest
 from confsets.scores.curves.metric import Metric
 from confsets.scores.curves.sums import log_kernel, log_sums
@@ -51,7 +52,7 @@ def smallest_bandwidth(pilot: Floats, metric: Metric, seed: int) -> tuple[float,
     to_decoys = metric.distances(decoys, placed)
     # A fresh curve has no parent among the rows.
     np.put_along_axis(to_decoys, parents, np.inf, axis=1)
-    typical, ranks = _typical(between), np.maximum((_LEVELS * (len(placed) + 1)).astype(int), 1) - 1
+    typical, ranks = _typical(between), tuning_ranks(_LEVELS, len(placed)) - 1
 
     def log_share(multiple: float) -> float:
         levels = np.sort(log_sums(log_kernel(between, multiple * typical)))[ranks]
