@@ -22,6 +22,7 @@ from confsets.core.inputs import (
 from confsets.core.record import saved
 
 _MOST_CELLS = 2**29
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|NAME\?|(VALUE|REF|NUM|NULL)!)")
 _NUMBER_WITH_COMMA = re.compile(r"\s*[-+]?[\d.]+(,\d+)?\s*")
 
 
@@ -80,20 +81,24 @@ def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encodin
         raise ValueError(f"{name} has no columns")
     categories = tuple(getattr(dtype, "categories", None) for dtype in frame.dtypes)
     for at, known in enumerate(categories):
-        if known is not None and _is_misread(known):
-            raise ValueError(
-                f"{name}: {column_name(frame.columns, at, has_names(frame))} holds numbers with decimal "
-                "commas as categories; read the file with the right decimal mark"
-            )
+        if known is not None and (fault := _misreading(known)):
+            raise ValueError(f"{name}: {column_name(frame.columns, at, has_names(frame))} holds {fault}")
     if len(frame) == 0:
         raise ValueError(f"{name} has no rows")
     encoding = Encoding(frame.columns, has_names(frame), categories)
     return *encoding.encode(frame, name), encoding
 
 
-def _is_misread(categories: pd.Index) -> bool:
-    numbers = all(isinstance(cell, str) and _NUMBER_WITH_COMMA.fullmatch(cell) for cell in categories)
-    return numbers and any("," in cell for cell in categories)
+def _misreading(categories: pd.Index) -> str | None:
+    """Why a file's column of numbers came to be read as categories, if it did."""
+    texts = [cell for cell in categories if isinstance(cell, str)]
+    errors = [cell for cell in texts if _SPREADSHEET_ERROR.fullmatch(cell)]
+    if errors:
+        return f"the spreadsheet error {errors[0]!r} as a category; fix that cell"
+    numbers = len(texts) == len(categories) and all(map(_NUMBER_WITH_COMMA.fullmatch, texts))
+    if numbers and any("," in cell for cell in texts):
+        return "numbers with decimal commas as categories; read the file with the right decimal mark"
+    return None
 
 
 def _category_codes(frame: pd.DataFrame, at: int, known: pd.Index, name: str) -> Floats:

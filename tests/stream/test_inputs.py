@@ -207,3 +207,8 @@ def test_rows_that_carry_names_are_matched_by_name():
 def test_labels_that_differ_by_a_stray_space_are_refused():
     with pytest.raises(ValueError, match="'u' and 'u ' differ only by spaces"):
         cs.learn(range(4), ["u", "v", "u ", "v"])
+
+
+def test_a_spreadsheet_error_is_not_a_category():
+    with pytest.raises(ValueError, match="column 'a' holds the spreadsheet error '#N/A'"):
+        cs.learn(pd.DataFrame({"a": pd.Categorical(["1.5", "#N/A", "2.5", "3.5"])}), [0, 1, 0, 1])
