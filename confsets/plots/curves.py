@@ -1,6 +1,7 @@
 """Typical and outlying curves."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,37 +15,68 @@ from confsets.plots.view import window
 _TYPICAL, _OUTLYING, _NEW = 200, 30, 50
 
 
-def plot_curves(
-    rows: Floats,
-    columns: pd.Index,
-    standing: Ints,
-    typical: dict[float, Bools],
-    new: Floats,
-    inside: Bools,
-    ax: Any,
-) -> Any:
+class Group(NamedTuple):
+    """Curves of one kind, of which only the first `most` are drawn."""
+
+    members: Floats
+    most: int
+
+    @property
+    def drawn(self) -> Floats:
+        return self.members[: self.most]
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
     """`typical` marks the curves in each level's set, widest first; `inside` judges `new` by the widest."""
+
+    rows: Floats
+    columns: pd.Index
+    standing: Ints
+    typical: dict[float, Bools]
+    new: Floats
+    inside: Bools
+
+    @property
+    def strangest_first(self) -> Ints:
+        return self.standing.argsort(kind="stable")
+
+    def sample(self, among: Bools) -> Group:
+        return Group(np.random.default_rng(0).permutation(self.rows[among]), _TYPICAL)
+
+    def groups(self) -> dict[str, Group]:
+        """The curves by where they stand to the widest set."""
+        held, order = self.typical[min(self.typical)], self.strangest_first
+        return {
+            "Typical": self.sample(held),
+            "Outlying": Group(self.rows[order[~held[order]]], _OUTLYING),
+            "New, in the set": Group(self.new[self.inside], _NEW),
+            "New, outside": Group(self.new[~self.inside], _NEW),
+        }
+
+
+def plot_curves(curves: Curves, ax: Any) -> Any:
+    rows, columns, new = curves.rows, curves.columns, curves.new
     ax = axes_for(ax, 4.8)
     x = _places(columns, ax)
 
-    def draw(which: Floats, most: int, name: str, **style: Any) -> None:
-        if len(which):
-            count = f"{len(which):,}" + (f", {most} drawn" if len(which) > most else "")
-            lines = np.stack(np.broadcast_arrays(x, which[:most]), axis=-1)
+    def draw(name: str, group: Group, **style: Any) -> None:
+        if size := len(group.members):
+            count = f"{size:,}" + (f", {group.most} drawn" if size > group.most else "")
+            lines = np.stack(np.broadcast_arrays(x, group.drawn), axis=-1)
             ax.add_collection(LineCollection(list(lines), label=f"{name} ({count})", **style))
 
-    masks = list(typical.values())
-    for at, (alpha, mask) in enumerate(typical.items()):
-        own = rows[mask & ~masks[at + 1]] if at + 1 < len(masks) else rows[mask]
+    masks = list(curves.typical.values())
+    for at, (alpha, mask) in enumerate(curves.typical.items()):
+        own = curves.sample(mask & ~masks[at + 1] if at + 1 < len(masks) else mask)
         name = f"{'Also in' if at + 1 < len(masks) else 'Typical: in'} the {100 - 100 * alpha:.7g}% set"
         colour = tint(BLUE, 0.3 + 0.45 * (at + 1) / len(masks))
-        shuffled = np.random.default_rng(0).permutation(own)
-        draw(shuffled, _TYPICAL, name, color=colour, linewidth=0.7, alpha=0.6, zorder=2 + at / len(masks))
-    order = standing.argsort(kind="stable")
-    draw(rows[order[~masks[0][order]]], _OUTLYING, "Outlying", color=VERMILION, linewidth=0.9, zorder=1.5)
-    ax.plot(x, rows[order[-1]], color="black", linewidth=1.8, label="Most typical", zorder=3)
-    draw(new[inside], _NEW, "New, in the set", color=GREEN, linewidth=1.6, zorder=4)
-    draw(new[~inside], _NEW, "New, outside", color="black", linewidth=1.4, linestyle="--", zorder=4)
+        draw(name, own, color=colour, linewidth=0.7, alpha=0.6, zorder=2 + at / len(masks))
+    _, outlying, accepted, rejected = curves.groups().items()
+    draw(*outlying, color=VERMILION, linewidth=0.9, zorder=1.5)
+    ax.plot(x, rows[curves.strangest_first[-1]], color="black", linewidth=1.8, label="Most typical", zorder=3)
+    draw(*accepted, color=GREEN, linewidth=1.6, zorder=4)
+    draw(*rejected, color="black", linewidth=1.4, linestyle="--", zorder=4)
     ax.margins(x=0)
     ax.autoscale_view()
     # One wild reading would flatten every curve, so it runs off the axes.

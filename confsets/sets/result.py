@@ -129,12 +129,9 @@ class PredictionSet(Region):
         if not self._is_curves:
             return super().plot(ax, new)
         from confsets.plots.curves import plot_curves
+        from confsets.sets.scene import curves_of
 
-        data, levels = self._space, sorted(self.levels)
-        asked = data.values[:0] if new is None else read_new(new, data).values
-        typical = {float(level): self._typical(level) for level in levels}
-        inside = self._members(asked, levels[0])
-        return plot_curves(data.values, data.columns, self._own_counts, typical, asked, inside, ax)
+        return plot_curves(curves_of(self, new), ax)
 
     def plot_cluster_tree(self, ax: Any = None) -> Any:
         """Draw `cluster_tree`, each component as a bar on top of its parent, and return the axes.

@@ -183,23 +183,11 @@ class StreamResult:
 
         kind = read_choice(kind, "kind", ("rates", "error", "refusal", "scores"))
         if kind == "scores":
-            at, code = self._trial(step, label)
-            level = self.state.options["alpha"][self.levels.index(pick_level(self.levels, alpha))][code]
-            vectors = self.vectors(step, label)
-            pairs = np.column_stack([vectors["score"], vectors["conjugate"]])
-            rank = cutoff_rank(level, len(pairs) - 1)
-            contested = np.where(is_contested(pairs), pairs[:, 0], -np.inf)
-            cuts = np.sort([contested, pairs[:, 0]])[:, -1 - rank]
-            title = f"Row t = {self.times[at]} tried as {self.state.classes[code]}, alpha = {float(level):g}"
+            vectors, cuts, title = self._score_plane(alpha, step, label)
             return plots.plot_scores(vectors, cuts[0], cuts[1], title, ax)
-        if not len(self.index):
-            raise ValueError("this result has no rows to plot")
-        if self.labels is None and kind == "error":
+        if len(self.index) and self.labels is None and kind == "error":
             raise ValueError("these rows have no labels, so no errors; give them with evaluate(result, y)")
-        running = self.running
-        if alpha is not None:
-            running = running[running["alpha"] == float(pick_level(self.levels, alpha))]
-        running = self._curves(running)
+        running = self._curves(self._running_at(alpha))
         if kind == "refusal" or self.labels is None:
             return plots.plot_refusal(running, ax)
         return plots.plot_error(running, ax) if kind == "error" else plots.plot_rates(running, ax)
@@ -217,6 +205,29 @@ class StreamResult:
         if self.tau is not None and not options.smooth and (self.tau < 1).any():
             parts.append("tau was given: that coverage holds only if it was drawn uniformly at random.")
         return "\n\n".join(parts)
+
+    def _score_plane(
+        self, alpha: float | None, step: int | None, label: Any
+    ) -> tuple[pd.DataFrame, Floats, str]:
+        """One step's vectors, the conjugate and the classical rule's largest accepted score, and a title."""
+        at, code = self._trial(step, label)
+        level = self.state.options["alpha"][self.levels.index(pick_level(self.levels, alpha))][code]
+        vectors = self.vectors(step, label)
+        pairs = np.column_stack([vectors["score"], vectors["conjugate"]])
+        rank = cutoff_rank(level, len(pairs) - 1)
+        contested = np.where(is_contested(pairs), pairs[:, 0], -np.inf)
+        cuts = np.sort([contested, pairs[:, 0]])[:, -1 - rank]
+        title = f"Row t = {self.times[at]} tried as {self.state.classes[code]}, alpha = {float(level):g}"
+        return vectors, cuts, title
+
+    def _running_at(self, alpha: float | None) -> pd.DataFrame:
+        """The running rates to plot: those of one level, or of all."""
+        if not len(self.index):
+            raise ValueError("this result has no rows to plot")
+        running = self.running.reset_index(drop=True)
+        return (
+            running if alpha is None else running[running["alpha"] == float(pick_level(self.levels, alpha))]
+        )
 
     def _curves(self, running: pd.DataFrame) -> pd.DataFrame:
         """Running rates with the name of each `curve`: a level, or a class if each has its own level."""
