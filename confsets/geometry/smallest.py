@@ -21,8 +21,9 @@ def smallest(
     *,
     tolerance: float = 0.0,
     patience: int | None = None,
+    handicap: Callable[[Candidate], float] = lambda candidate: 0.0,
 ) -> tuple[Candidate, pd.DataFrame]:
-    """The first candidate whose log volume is within `tolerance` of the least, and a frame of those tried.
+    """The first candidate whose log volume plus `handicap` is within `tolerance` of the least, and a frame.
 
     List the simplest or smoothest first. The search stops after `patience` candidates in a row fail to
     improve on a finite volume. Only unranked rows may go into `log_volume`, or the guarantee is lost.
@@ -34,7 +35,8 @@ def smallest(
         logs.append(log_volume(candidate))
         if patience and min(logs) < np.inf and len(logs) - 1 - np.argmin(logs) >= patience:
             break
-    best = int(np.argmax(np.array(logs) <= min(logs) + tolerance + 1e-9))
+    charged = np.add(logs, [handicap(candidate) for candidate in tried])
+    best = int(np.argmax(charged <= charged.min() + tolerance + 1e-9))
     with np.errstate(over="ignore"):
         volumes = np.exp(logs)
     return tried[best], pd.DataFrame(

@@ -75,7 +75,7 @@ def test_boolean_labels_and_an_absent_class():
 
 
 def test_the_callers_index_is_kept_and_inputs_are_not_changed():
-    series, labels = pd.Series(X[:, 0], index=np.arange(140)[::-1] * 10), Y.copy()
+    series, labels = pd.Series(X[:, 0], index=np.arange(140)[::-1] * 10, copy=True), Y.copy()
     result = predict(series, labels, alpha=[0.1, 0.2])
     assert result.pvalues.index.equals(series.index)
     assert result.steps.index.equals(series.index.repeat(2))

@@ -43,7 +43,11 @@ def smallest_bandwidth(pilot: Floats, n: int, kernel: str, seed: int) -> tuple[F
             field, lambda points: np.searchsorted(levels, sums.at(points), "right") / len(levels)
         )
 
+    def handicap(multiple: float) -> float:
+        """A small pilot can favour a narrow kernel by luck, so one below Scott's must win by a little."""
+        return np.clip(math.log2(multiple), -3, 0) ** 2 / m
+
     floored = (_MULTIPLES[:, None] * reference <= step[varied]).all(axis=1)
     multiples = _MULTIPLES[: len(_MULTIPLES) - np.count_nonzero(floored) + 1]
-    multiple, tuning = smallest("multiple", multiples.tolist(), log_volume, tolerance=0.0, patience=4)
+    multiple, tuning = smallest("multiple", multiples.tolist(), log_volume, patience=4, handicap=handicap)
     return np.maximum(multiple * spread * scott(n, d), step), tuning
