@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats
+from confsets.core.rank import tuning_ranks
 from confsets.geometry.smallest import Gauge, smallest
 from confsets.geometry.tree import build_tree
 from confsets.scores.density.likelihood import scott
@@ -30,7 +31,7 @@ def smallest_bandwidth(pilot: Floats, n: int, kernel: str, seed: int) -> tuple[F
         return deviation, smallest("multiple", [1.0], lambda multiple: -math.inf)[1]
     rows, reference = np.ascontiguousarray(pilot[:, varied]), spread[varied] * scott(m, d)
     tree, gauge = build_tree(rows, inverse_of(reference)), Gauge(seed)
-    ranks = np.maximum((_LEVELS * (m + 1)).astype(int), 1) - 1
+    ranks = tuning_ranks(_LEVELS, m) - 1
 
     def log_volume(multiple: float) -> float:
         bandwidth = np.maximum(multiple * reference, step[varied])
