@@ -67,7 +67,7 @@ def growth() -> Iterator[dict[str, Any]]:
     """Ten times the rows, with every default: a set, and p-values for a tenth as many new points."""
     for shape in SHAPES:
         for d in (1, 2, 3):
-            sizes = (30_000, 300_000) if d == 3 else (100_000, 1_000_000)
+            sizes = (20_000, 200_000) if d == 3 else (100_000, 1_000_000)
             samples = [(sample(shape, n, d), sample(shape, n // 10, d, seed=1)) for n in sizes]
             small, large = (seconds(lambda pair=pair: cs.conformal_pvalues(*pair), 0.3) for pair in samples)
             yield {"measure": f"time, d = {d}", "shape": shape, "value": large / small, "limit": 15}

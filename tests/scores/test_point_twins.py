@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import shapely
 
 import confsets as cs
 from confsets.scores.density.sums import KERNELS
@@ -101,3 +102,12 @@ def test_the_outline_of_many_rows_follows_the_exact_rule(kind, d):
     clear = np.abs(margin) > 1e-6
     assert clear.mean() > 0.9
     np.testing.assert_array_equal((margin >= 0)[clear], (np.add(*fitted.counts(new)) > 2000)[clear])
+
+
+@pytest.mark.parametrize("kind", ["continuous", "tied", "heavy"])
+def test_the_polygons_of_a_very_large_sample_follow_the_exact_rule(kind):
+    s = cs.kde_prediction_set(sample(kind, 210_000, 2), alpha=0.3, bandwidth=0.4)
+    new = sample("heavy", 20_000, 2, seed=1)
+    drawn = shapely.intersects_xy(shapely.MultiPolygon(s._shape(s.levels[0]).polygons), new)
+    assert 0.1 < drawn.mean() < 0.9
+    assert (drawn != s.contains(new)).mean() < 1e-3

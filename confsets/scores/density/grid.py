@@ -68,7 +68,13 @@ def build_grid(rows: Floats, extent: Floats, inverse: Floats, precision: Precisi
         return None
     density = inverse / precision.spacing
     cost = _cost(precision.width, d)
-    runs = _lay_runs(rows, extent, density, precision.width, budget=min(n * cost / 10, max(6e6, 6 * n)))
+    runs = _lay_runs(
+        rows,
+        extent,
+        density,
+        precision.width,
+        budget=min(n * cost / 10, 1.6e7 if d == 3 else max(6e6, 6 * n)),
+    )
     if runs is None:
         return None
     shape = (runs[:, :, loops.FIRST_NODE] + runs[:, :, loops.NODES]).max(axis=1).astype(np.int64)
@@ -76,7 +82,7 @@ def build_grid(rows: Floats, extent: Floats, inverse: Floats, precision: Precisi
     layout = (density, runs, strides, *precision)
     size = int(shape.prod())
     # Each part has a grid of its own. Their number is set by the data, never by the threads.
-    parts = int(np.clip(min(n * cost / (20 * size + 2e5), 1.6e7 / size), 1, 8)) // 2 * 2 or 1
+    parts = int(np.clip(min(n * cost / (20 * size + 2e5), 3.2e7 / size), 1, 8)) // 2 * 2 or 1
     grids, off = [np.zeros(size) for _ in range(parts)], np.empty(n, bool)
     share = min(math.ceil(n / parts), int(2e8 / cost))
     for start in range(0, n, share * parts):
@@ -120,7 +126,7 @@ def _lay_runs(rows: Floats, extent: Floats, density: Floats, width: int, budget:
 
 def _axis_runs(ordered: Floats, extent: Floats, density: float, width: int, neighbours: int) -> Floats:
     reach = width / density
-    close = ordered[neighbours:] - ordered[:-neighbours] <= 2 * reach
+    close = ordered[neighbours:] - ordered[:-neighbours] <= 2 * reach / math.sqrt(neighbours)
     low, high = ordered[:-neighbours][close], ordered[neighbours:][close]
     if len(low) == 0:
         return np.empty((0, 6))

@@ -138,7 +138,7 @@ class LikelihoodRanks:
         if self.kernel != "gaussian":
             return replace(self._refitted().field(rank), endless=ISOLATED)
         stretch = MULTIPLES[0] / MULTIPLES[self.tuning["chosen"].argmax()]
-        field = Field(lambda new: self._margin(new, rank), self.rows, self.bandwidth, detail=300)
+        field = Field(lambda new: self._margin(new, rank), self.rows, self.bandwidth, detail=250)
         if not self.bandwidth.all():  # a candidate may give the column the spread that it lacks
             constant = np.ptp(self.rows, axis=0) == 0
             return replace(field, scale=np.where(constant, 0, feature_scale(self.rows)))

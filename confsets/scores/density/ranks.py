@@ -57,10 +57,11 @@ class Density:
         reach = sums.reach(level)
         if math.isinf(reach):
             return Field(margin, sums.rows, self.bandwidth, everything=ISOLATED)
-        # A set that reaches far from its rows is a union of large balls, with nothing fine about it.
-        coarseness = max(1.0, reach / 8)
         box = sums.extent + np.array([[-1], [1]]) * self.bandwidth * reach * 1.001
-        return Field(margin, sums.rows, self.bandwidth * coarseness, slope=coarseness, box=box)
+        # Nothing is fine about a union of large balls, nor about a rim that sums hundreds of many rows.
+        smooth = sums.logged and level > 5 and len(sums.rows) > 200_000
+        coarseness, detail = max(2.0 if smooth else 1.0, reach / 8), 400 if smooth else 1000
+        return Field(margin, sums.rows, self.bandwidth * coarseness, coarseness, box, detail=detail)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from confsets.core.threads import map_blocks
 from confsets.geometry.tree import Tree, build_tree, gaussian_sums
 from confsets.kernels import epanechnikov, gaussian
 from confsets.kernels.grid import extent
-from confsets.scores.density.grid import COARSE, FINE, Grid, build_grid
+from confsets.scores.density.grid import COARSE, FINE, Grid, Precision, build_grid
 from confsets.scores.scales import inverse_of
 
 
@@ -94,7 +94,13 @@ class GaussianSums(Sums):
 
     @cached_property
     def _grid(self) -> Grid | None:
-        return build_grid(self.rows, self.extent, self.inverse, FINE)
+        return build_grid(self.rows[self._sweep], self.extent, self.inverse, FINE)
+
+    @property
+    def _sweep(self) -> Ints | slice:
+        """The order in which to visit the rows. A footprint in three dimensions fills the processor's cache,
+        so there each row should follow a neighbour."""
+        return self.tree.row_of_slot if self.rows.shape[1] == 3 else slice(None)
 
     def direct(self, points: Floats) -> Floats:
         """(total, rest) at each point, without the grid."""
@@ -115,7 +121,8 @@ class GaussianSums(Sums):
             sums = self._by_leaf()
             missing = sums < gaussian.SMALLEST
         else:
-            sums, missing = self._from_grid(self.rows)
+            sums, missing = np.empty(len(self.rows)), np.empty(len(self.rows), bool)
+            sums[self._sweep], missing[self._sweep] = self._from_grid(self.rows[self._sweep])
             sums -= 1
         levels = np.log(sums, where=~missing, out=sums)
         levels[missing] = self.direct(self.rows[missing])[:, 1]
@@ -153,7 +160,7 @@ class GaussianSums(Sums):
             return None
         precision = COARSE if d == 2 else FINE
         grid = build_grid(self.rows, self.extent, self.inverse, precision) if d == 2 else self._grid
-        return _Sketch(self, grid, n * precision.tail_error) if grid else None
+        return _Sketch(self, grid, precision) if grid else None
 
     def own_near(self, n_pilot: int, rank: int) -> tuple[float, int, Ints, Floats]:
         if self._sketch:
@@ -182,10 +189,12 @@ class GaussianSums(Sums):
 class _Sketch:
     """Gaussian sums with a small absolute error: the grid's, plus direct ones over the rows off it."""
 
-    def __init__(self, sums: GaussianSums, grid: Grid, error: float) -> None:
-        self._grid, self._error, self._ceiling = grid, error, sums.ceiling
+    def __init__(self, sums: GaussianSums, grid: Grid, precision: Precision) -> None:
+        self._grid, self._ceiling = grid, sums.ceiling
+        # The most that can come from rows so far off that their footprints barely meet a point's.
+        self._unseen = len(sums.rows) * math.exp(-((precision.width * precision.spacing - 1) ** 2) / 2)
         self._strays = GaussianSums(sums.rows[grid.off], 1 / sums.inverse) if grid.off.any() else None
-        self.lowest = 3 + 1e4 * error
+        self.lowest = 3 + 1e4 * len(sums.rows) * precision.tail_error
 
     def own_around(self, rows: Floats, rank: int) -> Floats:
         """Each row's sum over the others, but 0 or infinity for many that are far from the rank-th lowest."""
@@ -210,7 +219,7 @@ class _Sketch:
         """(total, rest), erring upwards far from the rows so that margins never overstate a distance."""
         sums, calm = self._grid.gather(points)
         with np.errstate(over="ignore"):
-            levels = np.where(sums < 0, self._ceiling - sums**2 / 2, np.log(np.maximum(sums, self._error)))
+            levels = np.where(sums < 0, self._ceiling - sums**2 / 2, np.log(np.maximum(sums, self._unseen)))
         if self._strays:
             levels[~calm] = np.logaddexp(levels[~calm], self._strays.direct(points[~calm])[:, 0])
         return np.column_stack([levels, levels])
