@@ -71,15 +71,19 @@ def growth() -> Iterator[dict[str, Any]]:
             samples = [(sample(shape, n, d), sample(shape, n // 10, d, seed=1)) for n in sizes]
             small, large = (seconds(lambda pair=pair: cs.conformal_pvalues(*pair), 0.3) for pair in samples)
             yield {"measure": f"time, d = {d}", "shape": shape, "value": large / small, "limit": 15}
-    script = "import resource, confsets as cs; from validation.timing import sample; "
+    script = "import confsets as cs; from validation.timing import sample; "
     script += "cs.kde_prediction_set(sample('heavy-tailed', 10**6, 2)).regions; "
-    script += "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)"
+    # Not getrusage, whose peak is inherited from the parent.
+    script += "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024)"
     peak = float(subprocess.check_output([sys.executable, "-c", script]))
     yield {"measure": "peak MB of a process, 1e6 rows", "shape": "heavy-tailed", "value": peak, "limit": 500}
 
 
 def run() -> tuple[pd.DataFrame, pd.DataFrame]:
     rows = []
+    for d in (1, 2, 3, 10):  # compile before timing
+        cs.conformal_pvalues(sample("heavy-tailed", 9000, d), np.zeros((1, d)))
+    whole_set(sample("heavy-tailed", 9000, 2))
     for shape in SHAPES:
         rows += [
             from_scores(shape),

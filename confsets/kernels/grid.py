@@ -4,11 +4,13 @@ A Gaussian is the convolution of two of half the variance, and the trapezoid rul
 on that integral. So rows are spread on a grid, and sums are gathered from it with the same weights.
 
 Each axis is a few runs of nodes laid end to end. `runs[axis, run]` holds the fields named below.
+`strides` and `blocks` (one for each lane's width of a footprint) are tuples, so that their lengths are
+known when compiling and the short loops unroll.
 """
 
 import numpy as np
 
-from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.arrays import Bools, Floats
 from confsets.core.jit import kernel, step
 from confsets.kernels import lanes
 
@@ -43,14 +45,14 @@ def spread(
     rows: Floats,
     density: Floats,
     runs: Floats,
-    strides: Ints,
-    width: int,
+    strides: tuple[int, ...],
+    blocks: tuple[int, ...],
     spacing: float,
     grid: Floats,
     off: Bools,
 ) -> None:
     """Add the rows to the flat `grid`, and mark those that are off it. `density` is nodes per data unit."""
-    d = rows.shape[1]
+    d, width = len(strides), len(blocks) * lanes.WIDTH
     steps = np.empty(width)
     for at in range(width):
         steps[at] = at
@@ -86,8 +88,8 @@ def gather(
     points: Floats,
     density: Floats,
     runs: Floats,
-    strides: Ints,
-    width: int,
+    strides: tuple[int, ...],
+    blocks: tuple[int, ...],
     spacing: float,
     grid: Floats,
     known: Floats,
@@ -98,7 +100,7 @@ def gather(
 
     `known`, unless empty, has for each node a value to give the calm points in its cell, or NaN for none.
     """
-    d = points.shape[1]
+    d, width = len(strides), len(blocks) * lanes.WIDTH
     steps = np.empty(width)
     for at in range(width):
         steps[at] = at

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.arrays import Bools, Floats
 from confsets.core.threads import map_blocks
 from confsets.kernels import grid as loops
+from confsets.kernels.lanes import WIDTH
 
 
 class Precision(NamedTuple):
@@ -34,7 +35,7 @@ _FEWEST_ROWS = {1: 100, 2: 300, 3: 8000}
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    layout: tuple[Floats, Floats, Ints, int, float]
+    layout: tuple[Floats, Floats, tuple[int, ...], tuple[int, ...], float]
     values: Floats
     off: Bools  # the rows that are not on it
 
@@ -43,7 +44,8 @@ class Grid:
 
         In the plane, sums that are surely not `between` two values can be given as 0 or infinity instead.
         """
-        _, _, strides, width, spacing = self.layout
+        _, _, strides, blocks, spacing = self.layout
+        width = len(blocks) * WIDTH
         known, cost = np.empty(0), _cost(width, len(strides))
         if between and len(strides) == 2 and len(self.values) < 4 * len(points):
             taps = (
@@ -79,10 +81,12 @@ def build_grid(rows: Floats, extent: Floats, inverse: Floats, precision: Precisi
         return None
     shape = (runs[:, :, loops.FIRST_NODE] + runs[:, :, loops.NODES]).max(axis=1).astype(np.int64)
     strides = np.append(np.cumprod(shape[:0:-1])[::-1], 1)
-    layout = (density, runs, strides, *precision)
+    layout = (density, runs, tuple(strides.tolist()), (0,) * (precision.width // WIDTH), precision.spacing)
     size = int(shape.prod())
     # Each part has a grid of its own. Their number is set by the data, never by the threads.
-    parts = int(np.clip(min(n * cost / (20 * size + 2e5), 3.2e7 / size), 1, 8)) // 2 * 2 or 1
+    parts = (
+        int(np.clip(min(n * cost / ((20 if d == 3 else 80) * size + 2e5), 3.2e7 / size), 1, 8)) // 2 * 2 or 1
+    )
     grids, off = [np.zeros(size) for _ in range(parts)], np.empty(n, bool)
     share = min(math.ceil(n / parts), int(2e8 / cost))
     for start in range(0, n, share * parts):
