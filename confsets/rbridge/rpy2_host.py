@@ -1,5 +1,6 @@
 """The R package inside rpy2's R. rpy2 is imported on first use, since importing it starts R."""
 
+import _thread
 import signal
 import sys
 import threading
@@ -103,20 +104,20 @@ def _namespace() -> Any:
 
 @cache  # rpy2 frees what is behind the R function as soon as Python lets go of it
 def _host() -> Any:
-    r = _rinterface().openrlib.rlib
-
-    def answer(request: Any) -> Any:
-        pending, r.R_interrupts_pending = r.R_interrupts_pending, 0
-        return _raw(server.interrupted() if pending else server.answer(np.asarray(request)))
-
-    return _rinterface().rternalize(answer)
+    return _rinterface().rternalize(lambda request: _raw(server.answer(np.asarray(request))))
 
 
 def _on_ctrl_c(number: int, frame: FrameType | None) -> None:
-    """Interrupt whichever language is at work. rpy2 prints and drops an exception raised between the two."""
+    """Interrupt whichever language is at work, or try again shortly if rpy2 is between the two.
+
+    There rpy2 would print and drop an exception, and R would jump across Python's frames.
+    """
     while frame and not server.is_serving(frame):
-        if frame.f_code.co_qualname in ("SexpClosure.__call__", "evalr_expr", "evalr_expr_with_visible"):
-            _rinterface().openrlib.rlib.R_interrupts_pending = 1
+        if frame.f_globals.get("__name__", "").startswith("rpy2.rinterface"):
+            if frame.f_code.co_name == "_processevents":  # R is asking whether to stop
+                _rinterface().openrlib.rlib.R_interrupts_pending = 1
+            else:
+                threading.Timer(0.002, _thread.interrupt_main).start()
             return
         frame = frame.f_back
     raise KeyboardInterrupt

@@ -23,7 +23,7 @@ PROTOCOL = 1
 
 def connect(ask_r: Callable[[bytearray], Any], library: str) -> None:
     lazy_record.register(library or None)
-    functions.connect(ask_r)
+    functions.connect(ask_r, library or None)
 
 
 def answer(request: Any) -> bytearray:
@@ -32,7 +32,11 @@ def answer(request: Any) -> bytearray:
         # Last, so that a study still silences its methods.
         warnings.simplefilter("always", ConfsetsWarning, append=True)
         try:
-            outcome = ["value", _serve(*wire.loads(request))]
+            try:
+                functions.ctrl_c_deferred[0] = 0
+                outcome = ["value", _serve(*wire.loads(request))]
+            finally:
+                functions.ctrl_c_deferred[0] = 1
         except functions.StoppedInR as stop:
             outcome = ["stopped", str(stop)]
         except KeyboardInterrupt:
@@ -45,10 +49,6 @@ def answer(request: Any) -> bytearray:
             ]
     distinct = dict.fromkeys((warning.category, str(warning.message)) for warning in caught)
     return wire.dumps([outcome, [_condition(*warning) for warning in distinct]])
-
-
-def interrupted() -> bytearray:
-    return wire.dumps([["interrupt"], []])
 
 
 def is_serving(frame: FrameType) -> bool:

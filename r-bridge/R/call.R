@@ -42,7 +42,9 @@ exchange <- function(request, frame) {
   outer <- session$frame
   on.exit(session$frame <- outer)
   session$frame <- frame
-  unserialize(host(as_bytes(c(list(take_released()), request))))
+  message <- as_bytes(c(list(take_released()), request))
+  # Python lets interrupts in again for as long as it can catch them.
+  unserialize(suspendInterrupts(host(message)))
 }
 
 fail <- function(message, frame, class = NULL) {

@@ -20,7 +20,7 @@ answer_python <- function(request) {
   }
   succeed <- function() list(1L, serve_python(unserialize(request), frame), 0L)
   as_bytes(tryCatch(
-    withCallingHandlers(succeed(), warning = keep, message = keep),
+    withCallingHandlers(allowInterrupts(succeed()), warning = keep, message = keep),
     error = failed, interrupt = failed
   ))
 }

@@ -75,15 +75,16 @@ def test_records_are_made_only_when_saved_and_results_are_released(hosts):
 def test_ctrl_c_stops_python_and_r_functions_and_leaves_the_session_working(hosts, host):
     code = """
         wait <- function(job) {
-          cat("started\\n")
-          flush(stdout())
-          cat(tryCatch({ job; "finished" }, interrupt = function(condition) "interrupted"), "\\n", sep = "")
+          start <- function() { cat("started\\n"); flush(stdout()) }
+          writeLines(tryCatch({ start(); job; "finished" }, interrupt = function(condition) "interrupted"))
         }
         rows <- matrix(sin(1:2e7), ncol = 10)
         invisible(conformal_pvalues(rows[1:5000, ], rows[1:5000, ], score_kde(1)))
         wait(conformal_pvalues(rows, rows[1:10, ], score_kde(1)))
         wait(prediction_set(1:20, function(points) repeat sum(points)))
-        wait(prediction_set(1:20, function(points) abs(points))$pvalues(1:1e7))
+        own <- prediction_set(1:20, function(points) abs(points))
+        invisible(own$pvalues(1:3))
+        for (turn in 1:40) wait(repeat own$pvalues(1:1e4))
         cat(conformal_pvalues(1:9, 8, "precomputed")$p_value)
     """
     command, environment = hosts.command(host, code)
@@ -93,11 +94,12 @@ def test_ctrl_c_stops_python_and_r_functions_and_leaves_the_session_working(host
         watchdog = threading.Timer(300, process.kill)
         watchdog.start()
         try:
-            for _ in range(3):
+            # The last job keeps crossing between the languages, so many signals land on the way.
+            for pause in [1, 1] + [0.02] * 40:
                 assert process.stdout.readline() == "started\n"
-                time.sleep(1)
+                time.sleep(pause)
                 process.send_signal(signal.SIGINT)
-                assert next(line for line in process.stdout if line.strip()) == "interrupted\n"
+                assert process.stdout.readline() == "interrupted\n"
             assert process.stdout.read() == "0.3"
         finally:
             watchdog.cancel()
