@@ -10,7 +10,8 @@ from confsets.core.rank import rows_needed
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.regression.band_plan import plan_band
 from confsets.regression.band_result import PredictionBand
-from confsets.regression.split import read_response, warn_of_few_rows
+from confsets.regression.response import read_response
+from confsets.regression.wording import warn_of_few_rows
 
 _MOST_COVARIATES = 3
 
@@ -28,9 +29,10 @@ def prediction_band(
 ) -> PredictionBand:
     """A band that holds the next response with probability at least 1 - alpha, with no model for the data.
 
-    The band follows the response's density, so it may be lopsided, or have several pieces at one x. The
-    guarantee needs only that the rows and the next row are exchangeable, and holds at every sample size.
-    The trend, the cells and the bandwidths are learnt from pilot rows, which are not ranked.
+    The band follows the response's density, so it may be lopsided, or have several pieces at one x. A value
+    at which the response piles up, such as 0 or a cap, is a piece of no length. The guarantee needs only that
+    the rows and the next row are exchangeable, and holds at every sample size. Such values, the trend, the
+    cells and the bandwidths are learnt from pilot rows, which are not ranked.
 
     Parameters
     ----------
@@ -64,6 +66,8 @@ def prediction_band(
     -----
     "local" takes time linear in the rows, and about a microsecond for each new row. "marginal" costs what
     `kde_prediction_set` does with one more column, and its `predict` searches a line for each distinct x.
+    With several covariates and over 40,000 rows, its density is that of 10,000 pilot rows, and its time is
+    linear.
 
     The outer cells have no outer edge, so every x gets an answer. But an x far outside the data is not
     exchangeable with it, and there the band only continues the trend's linear part.

@@ -17,8 +17,9 @@ from confsets.core.rank import accepted, cutoff_rank, p_values
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.regression.band_plan import BandPlan
-from confsets.regression.residuals import Pieces
-from confsets.regression.split import around, column_labels, promise, read_response
+from confsets.regression.pieces import Pieces
+from confsets.regression.response import read_response
+from confsets.regression.wording import column_labels, promise
 
 # A marginal band's summary is read at no more than this many rows.
 _SUMMARY_ROWS = 1000
@@ -43,11 +44,10 @@ class PredictionBand:
         plan, x = self._plan, self._plan.x.values
         if plan.method == "marginal":
             x = x[:: math.ceil(len(x) / _SUMMARY_ROWS)]
-        rows, scale = [], plan.trend(x)[1]
+        rows = []
         for level in self.levels:
-            which, sizes, ends = self._pieces(x, level)
-            shares = np.bincount(which, scale, len(sizes)).repeat(sizes) / len(x)
-            rows.append((float(level), float(shares @ np.diff(ends)[:, 0]), int(sizes.max())))
+            sizes, ends = self._pieces(x, level)
+            rows.append((float(level), float(np.diff(ends / len(x)).sum()), int(sizes.max())))
         n = len(plan.x.values)
         return pd.DataFrame(rows, columns=["alpha", "length", "components"]).assign(
             cells=len(plan.residuals.sets), n=n, n_ranked=n - len(plan.pilot), method=plan.method
@@ -67,7 +67,7 @@ class PredictionBand:
         frame = pd.DataFrame(boxes.transpose(0, 2, 1).reshape(len(sets), -1), columns=edges)
         frame.insert(0, "cell", np.arange(len(sets)))
         return frame.assign(
-            n=[len(own.rows) for own in sets],
+            n=[len(rows) for rows in plan.residuals.cells.members(plan.x.values)],
             n_ranked=[own.n_ranked for own in sets],
             bandwidth=[own.bandwidth for own in sets],
         )
@@ -136,29 +136,27 @@ class PredictionBand:
         plan, asked = self._plan, read_new(x_new, self._plan.x, "x_new")
         y = read_response(y_new, len(asked.values), "y_new", "x_new").values[:, 0]
         with showing(self._progress):
-            return plan.residuals.counts(asked.values, plan.residuals_of(asked.values, y)), asked.index
+            return plan.counts(asked.values, y), asked.index
 
     def _pieces(self, x: Floats, level: Fraction) -> Pieces:
-        residuals = self._plan.residuals
         with showing(self._progress):
-            pieces = residuals.pieces(x, level)
-        if np.isinf(pieces.ends).any() and all(cutoff_rank(level, own.n_ranked) for own in residuals.sets):
+            pieces, sets = self._plan.pieces(x, level), self._plan.residuals.sets
+        if np.isinf(pieces.ends).any() and all(cutoff_rank(level, own.n_ranked) for own in sets):
             reason = "too many rows are so unlike all the others that no response is stranger"
             warn(f"the band for alpha={float(level):g} is unbounded: {reason}", UnboundedSetWarning)
         return pieces
 
     def _frame(self, x: Floats) -> pd.DataFrame:
         check_memory(10 * len(x) * len(self.levels), "the pieces for each level and new row")
-        (fit, scale), frames = self._plan.trend(x), []
+        frames = []
         for level in self.levels:
-            which, sizes, ends = self._pieces(x, level)
-            listed = np.maximum(sizes, 1)[which]
-            row = np.arange(len(x)).repeat(listed)
-            component = np.arange(len(row)) - (np.cumsum(listed) - listed)[row]
-            piece = (np.cumsum(sizes) - sizes)[which[row]] + component
-            empty = (sizes == 0)[which[row]]
-            component[empty] = piece[empty] = -1
-            lower, upper = around(fit[row], *(np.append(end, np.nan)[piece] * scale[row] for end in ends.T))
+            pieces = self._pieces(x, level)
+            empty = pieces.sizes == 0
+            listed = Pieces(
+                pieces.sizes + empty, np.insert(pieces.ends, pieces.starts[empty], np.nan, axis=0)
+            )
+            row, (lower, upper) = listed.owners, listed.ends.T
+            component = np.arange(len(row)) - (listed.starts + empty)[row]
             columns = {"row": row, "alpha": float(level), "component": component}
             frames.append(pd.DataFrame(columns | {"lower": lower, "upper": upper}, copy=False))
         return pd.concat(frames, ignore_index=True)

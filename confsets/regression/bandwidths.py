@@ -6,7 +6,7 @@ from confsets.core.arrays import Floats
 from confsets.core.rank import tuning_ranks
 from confsets.geometry.smallest import smallest
 from confsets.geometry.tree import build_tree, gaussian_sums
-from confsets.regression.robust import spread_of
+from confsets.regression.robust import leaning, spread_of
 from confsets.scores.density.likelihood import scott
 
 _MULTIPLES = 2 ** np.arange(1.5, -10, -0.5)
@@ -25,7 +25,8 @@ _BEYOND = 2.0 ** np.arange(-1, 8)
 
 def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: Floats) -> Floats:
     """From each cell's shuffled pilot residuals, for a density of its `sizes` rows. None is below `floor`."""
-    pilots = [np.sort(pilot[: max(_MOST_ROWS // len(pilots), _CELL_ROWS)]) for pilot in pilots]
+    most = max(_MOST_ROWS // len(pilots), _CELL_ROWS)
+    pilots = [np.sort(pilot[:most] * leaning(pilot)) for pilot in pilots]
     spreads = np.array([_spread(pilot) for pilot in pilots])
     rulers = _Rulers(
         [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
+from confsets.regression.robust import leaning
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,7 @@ def cut_cells(x: Floats, residuals: Floats, count: int, fewest: int) -> Cells:
 
     Each cut goes along the covariate that best separates the residuals' distributions.
     """
-    m = len(x)
-    count = min(count, m // fewest)
+    count = min(count, len(x) // fewest)
     if count < 2:
         return Cells()
     edges = [_edge(column, count // 2 / count, fewest) for column in x.T]
@@ -55,10 +55,11 @@ def cut_cells(x: Floats, residuals: Floats, count: int, fewest: int) -> Cells:
     if not cuts:
         return Cells()
     if len(cuts) > 1:
-        order = residuals.argsort(kind="stable")
+        order = (residuals * leaning(residuals)).argsort(kind="stable")
         cuts.sort(key=lambda cut: -_separation(cut[2][order]))
     axis, edge, below = cuts[0]
-    lower = int(np.clip(round(count * below.mean()), 1, count - 1))
+    with_first = int(np.clip(round(count * (below == below[0]).mean()), 1, count - 1))
+    lower = with_first if below[0] else count - with_first
     sides = (
         cut_cells(x[below], residuals[below], lower, fewest),
         cut_cells(x[~below], residuals[~below], count - lower, fewest),
@@ -67,17 +68,18 @@ def cut_cells(x: Floats, residuals: Floats, count: int, fewest: int) -> Cells:
 
 
 def _edge(column: Floats, share: float, fewest: int) -> float | None:
-    """A value between two distinct ones, with as near as can be to this share of the rows below."""
-    ordered, m = np.sort(column), len(column)
+    """A value between two distinct ones, with as near as can be to this share of the rows on one side."""
+    sign, m = leaning(column), len(column)
+    ordered = np.sort(sign * column)
     sizes = np.flatnonzero(ordered[:-1] < ordered[1:]) + 1
     sizes = sizes[(sizes >= fewest) & (m - sizes >= fewest)]
     if len(sizes) == 0:
         return None
     size = sizes[np.abs(sizes - share * m).argmin()]
-    low, high = ordered[size - 1 : size + 1]
+    pair = sign * ordered[size - 1 : size + 1]
     # Off centre, so that it is no value of a recording grid, whose side round-off would then decide.
-    edge = low * 0.5003 + high * 0.4997
-    return float(edge if low <= edge < high else low)
+    edge = pair[0] * 0.5003 + pair[1] * 0.4997
+    return float(edge if pair.min() <= edge < pair.max() else pair.min())
 
 
 def _separation(below: np.ndarray) -> float:

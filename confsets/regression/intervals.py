@@ -17,8 +17,11 @@ from confsets.core.rank import cutoff_rank, tie_band
 from confsets.geometry.measure import measure
 from confsets.regression.intervals_result import PredictionIntervals
 from confsets.regression.lasso import fit_lasso
+from confsets.regression.pieces import WHOLE_LINE
+from confsets.regression.pilot import draw_pilot, whole_ranks
 from confsets.regression.regressor import fit_and_predict, picks_columns, read_regressor
-from confsets.regression.split import draw_pilot, read_response, warn_of_few_rows, whole_ranks
+from confsets.regression.response import read_response
+from confsets.regression.wording import warn_of_few_rows
 
 
 def prediction_intervals(
@@ -132,10 +135,7 @@ def _radii(y: Floats, fitted: Floats, levels: tuple[Fraction, ...]) -> Floats:
 
 def _mean_sets(y: Floats, levels: tuple[Fraction, ...]) -> Floats:
     """For each level, the ends of the full conformal set of the distance to the mean."""
-    ranks, ends = (
-        scores.mean().fit(y[:, None].copy(), 0, 0),
-        np.outer(np.ones(len(levels)), [-np.inf, np.inf]),
-    )
+    ranks, ends = scores.mean().fit(y[:, None].copy(), 0, 0), WHOLE_LINE.repeat(len(levels), axis=0)
     for at, level in enumerate(levels):
         if rank := cutoff_rank(level, len(y)):
             intervals = np.asarray(measure(ranks.field(rank)).intervals)

@@ -11,7 +11,9 @@ from confsets.core.arrays import Floats
 from confsets.core.memory import check_memory
 from confsets.core.options import pick_level
 from confsets.core.record import saved
-from confsets.regression.split import around, promise, read_response
+from confsets.regression.pieces import around
+from confsets.regression.response import read_response
+from confsets.regression.wording import promise
 
 
 @saved("prediction_intervals")
@@ -35,7 +37,7 @@ class PredictionIntervals:
         """A row for each level and new row, under `X_new`'s index: alpha, fit, lower, upper."""
         check_memory(6 * len(self._fit) * len(self.levels), "an interval for each level and new row")
         m, fit = len(self._fit), np.tile(self._fit, len(self.levels))
-        lower, upper = around(fit, *self._ends.T.repeat(m, axis=1))
+        lower, upper = around(fit, self._ends.repeat(m, axis=0)).T
         columns = {
             "alpha": np.array(self.levels, float).repeat(m),
             "fit": fit,
@@ -72,7 +74,7 @@ class PredictionIntervals:
 
     def contains(self, y_new: Any, alpha: float | None = None) -> pd.Series:
         """Whether each new row's interval holds its response. `alpha` picks one of several levels."""
-        lower, upper = around(self._fit, *self._ends[self.levels.index(pick_level(self.levels, alpha))])
+        lower, upper = around(self._fit, self._ends[self.levels.index(pick_level(self.levels, alpha))]).T
         y = self._responses(y_new)
         return pd.Series((lower <= y) & (y <= upper), index=self._index.copy(), name="contains")
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,60 +11,66 @@ from confsets.core.rank import cutoff_rank
 from confsets.geometry.field import Field
 from confsets.geometry.measure import measure
 from confsets.regression.cells import Cells
+from confsets.regression.pieces import NOTHING, WHOLE_LINE, Pieces
 from confsets.regression.slices import slices
+from confsets.scores.adapters import FixedRanks, split_ranks
 from confsets.scores.density.likelihood import LikelihoodRanks
 from confsets.scores.density.ranks import Density, FullRanks
 from confsets.scores.density.sums import GaussianSums
 
-WHOLE_LINE = np.array([[-np.inf, np.inf]])
-
-
-class Pieces(NamedTuple):
-    """Sets on the line: the set of each row, how many intervals each set has, and all their ends in order."""
-
-    which: Ints
-    sizes: Ints
-    ends: Floats
-
 
 @dataclass(frozen=True, eq=False)
 class DensitySet:
-    """The kernel density set of rows whose last column is the residual, the pilot's rows first."""
+    """The kernel density set of rows whose last column is the residual, the pilot's rows first.
+
+    A response at one of the `atoms` is as ordinary as can be. Such rows are in `n_ranked`, but not in `rows`.
+    """
 
     rows: Floats
     n_pilot: int
+    n_ranked: int
+    atoms: Floats
     # For each column. With no pilot it is None, and the rows choose it together with each candidate.
-    tuned: Floats | None
-
-    @property
-    def n_ranked(self) -> int:
-        return len(self.rows) - self.n_pilot
+    tuned: Floats | None = None
+    # Whether the density is that of the pilot alone.
+    split: bool = False
 
     @cached_property
-    def _fit(self) -> FullRanks | LikelihoodRanks:
+    def _fit(self) -> FullRanks | FixedRanks | LikelihoodRanks:
         if self.tuned is None:
             return LikelihoodRanks(self.rows, "gaussian")
-        return FullRanks(Density(GaussianSums(self.rows, self.tuned), self.tuned), self.n_pilot)
+        mass = self.rows[: self.n_pilot] if self.split else self.rows
+        density = Density(GaussianSums(mass, self.tuned), self.tuned)
+        return (
+            split_ranks(density, self.rows[len(mass) :]) if self.split else FullRanks(density, self.n_pilot)
+        )
 
     @property
     def bandwidth(self) -> float:
-        return float(self._fit.bandwidth[-1])
+        return float(np.asarray(self._fit.bandwidth)[-1])
 
-    def counts(self, points: Floats) -> tuple[Ints, Ints]:
-        if len(points) == 0 or self.n_ranked == 0:
-            return np.zeros(len(points), np.int64), np.ones(len(points), np.int64)
-        return self._fit.counts(points)
+    def counts(self, points: Floats, y: Floats) -> Ints:
+        """(greater, equal, total), a column for each point, whose response is `y`."""
+        total = self.n_ranked + 1
+        found = np.array([[0], [1], [total]]).repeat(len(y), axis=1)
+        if len(y) and len(self.rows) > self.n_pilot:
+            found[:2] = self._fit.counts(points)
+        scored = len(self.rows) - self.n_pilot
+        found[:2, np.isin(y, self.atoms)] = [[scored], [total - scored]]
+        return found
 
     @cached_property
     def _fields(self) -> dict[int, Field]:
         return {}
 
-    def field(self, level: Fraction) -> Field | None:
-        """None if there are too few rows to exclude anything."""
+    def field(self, level: Fraction) -> Field | Floats:
+        """The set to search, or its intervals on any line if the rank alone settles them."""
         rank = cutoff_rank(level, self.n_ranked)
+        if rank > len(self.rows) - self.n_pilot:
+            return NOTHING
         if rank and rank not in self._fields:
             self._fields[rank] = self._fit.field(rank)
-        return self._fields.get(rank)
+        return WHOLE_LINE if rank == 0 or self._fields[rank].everything else self._fields[rank]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,26 +80,22 @@ class Local:
     cells: Cells
     sets: list[DensitySet]
 
-    def counts(self, x: Floats, residuals: Floats) -> Ints:
-        """(greater, equal, total), a column for each row."""
+    def counts(self, x: Floats, y: Floats, residuals: Floats) -> Ints:
         found = np.empty((3, len(x)), np.int64)
         for own, rows in zip(self.sets, self.cells.members(x), strict=True):
-            found[:2, rows], found[2, rows] = own.counts(residuals[rows, None]), own.n_ranked + 1
+            found[:, rows] = own.counts(residuals[rows, None], y[rows])
         return found
 
     @cached_property
-    def _intervals(self) -> dict[Fraction, list[Floats]]:
+    def _by_cell(self) -> dict[Fraction, Pieces]:
         return {}
 
-    def intervals(self, level: Fraction) -> list[Floats]:
-        if level not in self._intervals:
-            fields = (own.field(level) for own in self.sets)
-            self._intervals[level] = [np.asarray(measure(f).intervals) if f else WHOLE_LINE for f in fields]
-        return self._intervals[level]
-
     def pieces(self, x: Floats, level: Fraction) -> Pieces:
-        intervals = self.intervals(level)
-        return Pieces(self.cells.locate(x), np.array([len(ends) for ends in intervals]), np.vstack(intervals))
+        if level not in self._by_cell:
+            fields = (own.field(level) for own in self.sets)
+            found = [np.asarray(measure(f).intervals) if isinstance(f, Field) else f for f in fields]
+            self._by_cell[level] = Pieces.of(found)
+        return self._by_cell[level].take(self.cells.locate(x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,19 +105,9 @@ class Marginal:
     cells: Cells
     sets: list[DensitySet]
 
-    def counts(self, x: Floats, residuals: Floats) -> Ints:
-        """(greater, equal, total), a column for each row."""
-        joint = self.sets[0]
-        return np.array([*joint.counts(np.column_stack([x, residuals])), np.full(len(x), joint.n_ranked + 1)])
+    def counts(self, x: Floats, y: Floats, residuals: Floats) -> Ints:
+        return self.sets[0].counts(np.column_stack([x, residuals]), y)
 
     def pieces(self, x: Floats, level: Fraction) -> Pieces:
-        field = self.sets[0].field(level)
-        if len(x) == 0:
-            return Pieces(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))
-        if field is None or field.everything:
-            return Pieces(np.zeros(len(x), np.int64), np.ones(1, np.int64), WHOLE_LINE)
-        order = np.lexsort(x.T) if x.shape[1] > 1 else x[:, 0].argsort()
-        opens = np.append(True, (x[order[1:]] != x[order[:-1]]).any(axis=1))
-        which = np.empty(len(x), np.int64)
-        which[order] = np.cumsum(opens) - 1
-        return Pieces(which, *slices(field, x[order[opens]]))
+        field = self.sets[0].field(level) if len(x) else NOTHING
+        return slices(field, x) if isinstance(field, Field) else Pieces.of([field]).take(self.cells.locate(x))

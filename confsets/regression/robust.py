@@ -18,6 +18,21 @@ def spread_of(values: Floats) -> Floats:
     return np.where(quartiles > 0, quartiles, (np.abs(ordered - ordered[n // 2]) / n).sum(axis=0) * 1.25)
 
 
+def leaning(values: Floats) -> Floats:
+    """For each column of shuffled rows, 1 or -1; the other one if the column is negated.
+
+    An arbitrary choice that is made on `values * leaning(values)` does not depend on which way an axis runs.
+    """
+    first_other = np.take_along_axis(values, (values != values[0]).argmax(axis=0)[None], axis=0)[0]
+    return np.where(first_other < values[0], -1.0, 1.0)
+
+
+def middle_of(values: Floats) -> Floats:
+    """Each column's median, which cannot overflow."""
+    ordered = np.sort(values, axis=0)
+    return ordered[len(values) // 2] / 2 + ordered[(len(values) - 1) // 2] / 2
+
+
 class Ridge(NamedTuple):
     weights: Floats
     penalties: Floats

@@ -11,7 +11,7 @@ from confsets.core.inputs import position
 from confsets.plots.view import window
 from confsets.regression.band_plan import BandPlan
 from confsets.regression.robust import spread_of
-from confsets.regression.split import column_labels
+from confsets.regression.wording import column_labels
 
 _STEPS, _MOST_POINTS = 600, 3000
 
@@ -38,8 +38,12 @@ def section(
     grid = np.tile(middle, (len(steps), 1))
     grid[:, axis] = steps
     pieces = predict(grid)
+    # An atom has no length, so it is drawn as a thin line.
+    y = plan.y.values[shown]
+    hair = 0.004 * np.ptp(window(y, y, y[:0], 0)) * (pieces["upper"] == pieces["lower"])
+    pieces = pieces.assign(lower=pieces["lower"] - hair, upper=pieces["upper"] + hair)
     labels = [names[axis], *column_labels(plan.y, "y")]
-    points = pd.DataFrame(np.column_stack([values[shown], plan.y.values[shown]]), columns=labels)
+    points = pd.DataFrame(np.column_stack([values[shown], y]), columns=labels)
     held = ", ".join(f"{names[at]} = {middle[at]:.3g}" for at in others)
     return pieces.assign(x=steps[pieces["row"]]), points, held
 

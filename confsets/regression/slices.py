@@ -10,6 +10,7 @@ from confsets.core.progress import progress_bar
 from confsets.geometry.field import Field
 from confsets.geometry.measure import measure
 from confsets.geometry.roots import crossings
+from confsets.regression.pieces import Pieces
 
 _LINES = 4000
 # In scales: the longest and shortest step that is not known to be safe.
@@ -18,42 +19,36 @@ _STEP, _FINEST = 0.5, 1e-3
 _GAP, _ERROR = 1 / 8, 1e-4
 
 
-def slices(field: Field, x: Floats) -> tuple[Ints, Floats]:
-    """Along the last column, at each distinct row of the others: the number of intervals, and all their ends.
+def slices(field: Field, x: Floats) -> Pieces:
+    """Along the last column, at each row of the others."""
+    order = np.lexsort(x.T) if x.shape[1] > 1 else x[:, 0].argsort()
+    opens = np.append(True, (x[order[1:]] != x[order[:-1]]).any(axis=1))
+    lines, which = x[order[opens]], np.empty(len(x), np.int64)
+    which[order] = np.cumsum(opens) - 1
+    many = x.shape[1] == 1 and len(lines) > _LINES and field.scale.all()
+    return _with_tied_rows(field, lines, (_interpolated if many else _searched)(field, lines)).take(which)
 
-    With one other column, its values ascend.
-    """
-    many = x.shape[1] == 1 and len(x) > _LINES and field.scale.all()
-    return _with_tied_rows(field, x, *(_interpolated if many else _searched)(field, x))
 
-
-def _with_tied_rows(field: Field, x: Floats, sizes: Ints, ends: Floats) -> tuple[Ints, Floats]:
+def _with_tied_rows(field: Field, x: Floats, pieces: Pieces) -> Pieces:
     """Add members that are data rows. With ties, one can be a piece of no length, yet well worth having."""
     rows = field.seeds[pd.Index(field.seeds[:, 0]).isin(x[:, 0])]
     if len(rows) == 0:
-        return sizes, ends
+        return pieces
     line = pd.MultiIndex.from_arrays(list(x.T)).get_indexer(pd.MultiIndex.from_arrays(list(rows.T[:-1])))
-    # Complex numbers sort by line, and then along it.
-    places = np.unique((line + 1j * rows[:, -1])[line >= 0])
-    known = np.arange(len(x)).repeat(2 * sizes) + 1j * ends.ravel().clip(-1e308, 1e308)
-    after = known.searchsorted(places)
-    line, y = places.real.astype(np.int64), places.imag
-    absent = (after % 2 == 0) & (after == known.searchsorted(places, "right"))
-    absent[absent] = field.contains(np.column_stack([x[line[absent]], y[absent]]))
-    sizes = sizes + np.bincount(line[absent], minlength=len(x))
-    return sizes, np.insert(ends, after[absent] // 2, y[absent, None], axis=0)
+    return pieces.with_points(
+        line[line >= 0], rows[line >= 0, -1], lambda at, y: field.contains(np.column_stack([x[at], y]))
+    )
 
 
-def _searched(field: Field, x: Floats) -> tuple[Ints, Floats]:
+def _searched(field: Field, x: Floats) -> Pieces:
     boxed = field.box is not None and np.isfinite(field.box).all()
     cut = (_together if field.scale[-1] else _single_values) if boxed else _one_by_one
     parts = []
     with progress_bar(len(x)) as advance:
         for start in range(0, len(x), _LINES):
             parts.append(cut(field, x[start : start + _LINES]))
-            advance(len(parts[-1][0]))
-    sizes, ends = zip(*parts, strict=True)
-    return np.concatenate(sizes), np.concatenate(ends)
+            advance(len(parts[-1].sizes))
+    return Pieces(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _margin(field: Field, x: Floats, y: Floats) -> Floats:
@@ -62,22 +57,21 @@ def _margin(field: Field, x: Floats, y: Floats) -> Floats:
     return field.margin(points).clip(-1e300, 1e300)
 
 
-def _one_by_one(field: Field, x: Floats) -> tuple[Ints, Floats]:
+def _one_by_one(field: Field, x: Floats) -> Pieces:
     """For a set whose extent is unknown, which happens only with a few degenerate rows."""
     seeds = np.ascontiguousarray(field.seeds[:, -1:])
     lines = (Field(partial(_margin, field, at), seeds, field.scale[-1:]) for at in x)
-    found = [np.asarray(measure(line).intervals) for line in lines]
-    return np.array([len(ends) for ends in found]), np.vstack(found)
+    return Pieces.of([np.asarray(measure(line).intervals) for line in lines])
 
 
-def _single_values(field: Field, x: Floats) -> tuple[Ints, Floats]:
+def _single_values(field: Field, x: Floats) -> Pieces:
     """For a set whose members must match some row's last column exactly."""
     values = np.unique(field.seeds[:, -1])
     inside = np.array([_margin(field, x, np.full(len(x), value)) >= 0 for value in values]).T
-    return inside.sum(axis=1), values[inside.nonzero()[1], None].repeat(2, axis=1)
+    return Pieces(inside.sum(axis=1), values[inside.nonzero()[1], None].repeat(2, axis=1))
 
 
-def _together(field: Field, x: Floats) -> tuple[Ints, Floats]:
+def _together(field: Field, x: Floats) -> Pieces:
     """Walk up all the lines at once. The imaginary part of a position is its line."""
     assert field.box is not None
     low, high = field.box[:, -1]
@@ -107,11 +101,11 @@ def _together(field: Field, x: Floats) -> tuple[Ints, Floats]:
     ends = crossings(margin, table[0], table[1], table[2].real, table[3].real, 1e-9).real
     # Outwards, past the root finder's error, but not past the reading that is known to be outside.
     ends += 1e-8 * (table[1].real - ends)
-    return np.bincount(table[0, ::2].imag.astype(np.int64), minlength=len(x)), ends.reshape(-1, 2)
+    return Pieces(np.bincount(table[0, ::2].imag.astype(np.int64), minlength=len(x)), ends.reshape(-1, 2))
 
 
-def _interpolated(field: Field, x: Floats) -> tuple[Ints, Floats]:
-    """Search ever closer lines, until the ends run straight from each to the next."""
+def _interpolated(field: Field, x: Floats) -> Pieces:
+    """Search ever closer lines of an ascending x, until the ends run straight from each to the next."""
     at, table = x[:, 0], np.empty((len(x), 0))
     searched = np.zeros(len(x), bool)
 
@@ -153,4 +147,4 @@ def _interpolated(field: Field, x: Floats) -> tuple[Ints, Floats]:
     after = np.cumsum(searched)[rest]
     table[rest] = between(known[after - 1], rest, known[after])
     present = ~np.isnan(table)
-    return present.sum(axis=1) // 2, table[present].reshape(-1, 2)
+    return Pieces(present.sum(axis=1) // 2, table[present].reshape(-1, 2))

@@ -8,7 +8,7 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.threads import map_blocks
 from confsets.kernels import chebyshev
-from confsets.regression.robust import Ridge, robust_ridge, spread_of
+from confsets.regression.robust import Ridge, middle_of, robust_ridge, spread_of
 
 # The highest degree of one covariate's curve, by the number of covariates, and of an interaction.
 _CURVE_DEGREE = {1: 40, 2: 24, 3: 20}
@@ -79,11 +79,16 @@ class Trend:
         with np.errstate(over="ignore"):
             return (self.level + self.unit * middle).clip(-1e308, 1e308), np.exp(log_scale.clip(*self.limits))
 
+    def residuals(self, x: Floats, y: Floats) -> Floats:
+        middle, scale = self(x)
+        with np.errstate(over="ignore"):
+            return ((y - middle) / scale).clip(-1e307, 1e307)
+
 
 def fit_trend(x: Floats, y: Floats, scaled: bool) -> Trend:
     """The trend of pilot rows, which come in random order. Unless `scaled`, its scale is 1 everywhere."""
     x, y = x[:_MOST_ROWS], y[:_MOST_ROWS]
-    level, unit = float(np.sort(y)[len(y) // 2]), float(spread_of(y))
+    level, unit = float(middle_of(y)), float(spread_of(y))
     if unit == 0:
         return Trend(level)
     basis = _basis_for(x)
@@ -119,7 +124,7 @@ def _log_scale(design: Floats, sizes: Floats, groups: Ints, rough: Ridge | None)
 def _basis_for(x: Floats) -> _Basis:
     m, d = x.shape
     ordered, spread = np.sort(x, axis=0), spread_of(x)[:, None]
-    centre, spread = ordered[m // 2, :, None], np.where(spread > 0, spread, np.inf)
+    centre, spread = middle_of(x)[:, None], np.where(spread > 0, spread, np.inf)
     low, high = np.hsplit(_pulled_in(_standard(ordered[[0, -1]], centre, spread)), 2)
     tops = np.zeros(3, np.int64)
     tops[:d] = (

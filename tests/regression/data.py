@@ -2,7 +2,7 @@
 
 import numpy as np
 
-KINDS = ("branches", "counts", "heavy", "far", "zeros", "exact")
+KINDS = ("branches", "counts", "heavy", "far", "zeros", "censored", "exact")
 
 
 def sample(kind, n, d=1, seed=0):
@@ -19,6 +19,8 @@ def sample(kind, n, d=1, seed=0):
             return x + 1e9, 1e9 + 3 * x[:, 0] + noise
         case "zeros":
             return x, np.where(rng.random(n) < 0.8, 0, np.exp(noise))
+        case "censored":
+            return x, (3 * x[:, 0] + noise).clip(0, 3)
         case "exact":
             return x, 1 + 2 * x.sum(axis=1)
     return x, 3 * np.sin(2 * x[:, 0]) + rng.choice([-2, 2], n) * (1 + x[:, -1]) + 0.3 * noise

@@ -84,6 +84,36 @@ def test_units_and_origin_do_not_matter(method, kind, n, d, unit, origin):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("kind", "n", "d"), [("branches", 41, 2), ("branches", 700, 1), ("counts", 400, 2)])
+@pytest.mark.parametrize("trend", [True, False])
+def test_the_way_an_axis_runs_does_not_matter(method, kind, n, d, trend):
+    x, y = sample(kind, n + 50, d)
+    expected, *others = (
+        cs.prediction_band(a * x[:n], b * y[:n], method=method, trend=trend).pvalues(a * x[n:], b * y[n:])
+        for a, b in [(1, 1), (-1, 1), (1, -1)]
+    )
+    assert all(found.equals(expected) for found in others)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_zero_inflated_response_gets_zero_and_one_interval(method):
+    x, y = sample("zeros", 6000)
+    pieces = cs.prediction_band(x, y, method=method, alpha=[0.1, 0.3]).predict(x[:200])
+    wide, narrow = (part for _, part in pieces.groupby("alpha"))
+    assert (narrow[["component", "lower", "upper"]] == 0).all(axis=None)
+    assert covered(wide, np.zeros(200)).all() and len(wide) < 2.3 * 200
+    # The shortest interval that holds half of a standard lognormal is 0.93 long.
+    assert (wide["upper"] - wide["lower"]).sum() / 200 < 1.25 * 0.93
+
+
+def test_an_atom_is_only_in_the_cells_that_have_it_and_shows_in_the_plot():
+    band = cs.prediction_band(*sample("censored", 3000))
+    assert band.predict([-0.95])[["lower", "upper"]].to_numpy().tolist() == [[0, 0]]
+    assert band.contains([-0.95, 0.95], [3, 3]).tolist() == [False, True]
+    assert band.plot().patches[0].get_path().contains_point((-0.95, 0.001))
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_too_few_rows(method):
     x, y = sample("branches", 19)
     with pytest.warns(cs.SmallSampleWarning, match="at least 19 rows"):

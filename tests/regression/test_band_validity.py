@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import confsets as cs
+from confsets.regression import band_plan
 from tests import naive_points, naive_regression
 from tests.regression.data import KINDS, covered, sample, swaps
 
@@ -45,6 +46,33 @@ def test_marginal_pvalues_equal_the_twin(kind, d):
 
 
 @pytest.mark.parametrize("method", ["local", "marginal"])
+def test_rows_at_an_atom_are_ranked_as_the_most_ordinary(method):
+    x, y = sample("zeros", 340)
+    band = cs.prediction_band(x[:300], y[:300], method=method, cells=1 if method == "local" else None)
+    rows = np.column_stack([x, residuals_from(band, x, y)])[:, int(method == "local") :]
+    ranked, other = ranked_mask(band, 300), y[:300] != 0
+    known = (rows[:300][other], ranked[other], band._plan.residuals.sets[0].tuned)
+    share = (ranked[other].sum() + 1) / (ranked.sum() + 1)
+    expected = [
+        share * naive_regression.density_p(*known, rows[at]) if y[at] else 1 for at in range(300, 340)
+    ]
+    np.testing.assert_allclose(band.pvalues(x[300:], y[300:]), expected)
+
+
+def test_a_large_marginal_band_ranks_the_pilots_density(monkeypatch):
+    monkeypatch.setattr(band_plan, "ALL_ROWS", 400)
+    monkeypatch.setattr(band_plan, "MASS_ROWS", 200)
+    x, y = sample("branches", 700, 2)
+    band = cs.prediction_band(x[:500], y[:500], method="marginal")
+    rows = np.column_stack([x, residuals_from(band, x, y)]) / band._plan.residuals.sets[0].tuned
+    density = np.exp(-((rows[:, None] - rows[band.pilot.index]) ** 2).sum(axis=2) / 2).sum(axis=1)
+    ranked = density[:500][ranked_mask(band, 500)]
+    expected = ((ranked <= density[500:, None]).sum(axis=1) + 1) / (len(ranked) + 1)
+    np.testing.assert_allclose(band.pvalues(x[500:], y[500:]), expected)
+    assert (covered(band.predict(x[500:]), y[500:]) == (expected > 0.1)).all()
+
+
+@pytest.mark.parametrize("method", ["local", "marginal"])
 def test_with_no_rows_to_spare_the_bandwidth_is_the_augmented_samples(method):
     x, y = sample("branches", 22)
     band = cs.prediction_band(x[:12], y[:12], method=method)
@@ -58,7 +86,8 @@ def test_with_no_rows_to_spare_the_bandwidth_is_the_augmented_samples(method):
     ("method", "kind", "n", "d"),
     [("local", kind, n, 1) for kind in KINDS for n in (9, 24, 50)]
     + [("marginal", kind, 24, 1) for kind in KINDS]
-    + [("local", "branches", 160, 2), ("local", "counts", 160, 1), ("marginal", "branches", 40, 2)],
+    + [("local", "branches", 160, 2), ("local", "counts", 160, 1), ("marginal", "branches", 40, 2)]
+    + [("local", "censored", 160, 1), ("local", "zeros", 160, 1), ("marginal", "censored", 70, 1)],
 )
 def test_each_ranked_row_held_out_in_turn(method, kind, n, d):
     x, y = sample(kind, n + 1, d)

@@ -1,0 +1,63 @@
+"""Many sets on the line, each a few disjoint intervals."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from confsets.core.arrays import Bools, Floats, Ints
+
+WHOLE_LINE, NOTHING = np.array([[-np.inf, np.inf]]), np.empty((0, 2))
+
+
+class Pieces(NamedTuple):
+    """How many intervals each set has, and the (lower, upper) ends of them all, in order."""
+
+    sizes: Ints
+    ends: Floats
+
+    @classmethod
+    def of(cls, sets: list[Floats]) -> "Pieces":
+        return cls(np.array([len(ends) for ends in sets]), np.vstack(sets))
+
+    @property
+    def owners(self) -> Ints:
+        """The set that each interval belongs to."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
+    @property
+    def starts(self) -> Ints:
+        """The position of each set's first interval."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    def take(self, which: Ints) -> "Pieces":
+        sizes = self.sizes[which]
+        shifts = (self.starts[which] - np.cumsum(sizes) + sizes).repeat(sizes)
+        return Pieces(sizes, self.ends.take(np.arange(len(shifts)) + shifts, axis=0))
+
+    def with_points(
+        self, owners: Ints, values: Floats, belongs: Callable[[Ints, Floats], Bools] | None = None
+    ) -> "Pieces":
+        """Add each value that its set lacks as a piece of no length, unless `belongs` turns it down."""
+        if len(owners) == 0:
+            return self
+        # Complex numbers sort by set, and then along the line.
+        places = np.unique(owners + 1j * values)
+        known = self.owners.repeat(2) + 1j * self.ends.ravel().clip(-1e308, 1e308)
+        after = known.searchsorted(places)
+        owners, values = places.real.astype(np.int64), places.imag
+        added = (after % 2 == 0) & (after == known.searchsorted(places, "right"))
+        if belongs:
+            added[added] = belongs(owners[added], values[added])
+        sizes = self.sizes + np.bincount(owners[added], minlength=len(self.sizes))
+        return Pieces(sizes, np.insert(self.ends, after[added] // 2, values[added, None], axis=0))
+
+
+def around(fit: Floats, offsets: Floats) -> Floats:
+    """Residuals' ends as responses, rounded outwards so that a response that ties with an end stays in."""
+    with np.errstate(over="ignore"):
+        lower, upper = fit + offsets[..., 0], fit + offsets[..., 1]
+        slack = 1e-15 * np.abs(fit)
+        lower -= slack + 1e-15 * np.abs(lower)
+        upper += slack + 1e-15 * np.abs(upper)
+    return np.column_stack([lower, upper])

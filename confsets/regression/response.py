@@ -1,0 +1,42 @@
+"""Reading the response, and what it shows of how it was recorded."""
+
+from typing import Any
+
+import numpy as np
+
+from confsets.core.arrays import Floats
+from confsets.core.inputs import Table, read_table
+from confsets.regression.pilot import FEWEST_FITTED
+from confsets.regression.robust import spread_of
+from confsets.scores.scales import sample_scales
+
+# An atom holds this share of the rows, and this many times the rows of the values next to it.
+_ATOM_SHARE, _ATOM_RATIO = 0.05, 4
+
+
+def read_response(y: Any, rows: int, name: str, against: str) -> Table:
+    """One finite number for each row."""
+    table = read_table(y, name, allow_empty=True)
+    n, d = table.values.shape
+    if d != 1:
+        raise ValueError(f"{name} must be one column of numbers, not {d}")
+    if n != rows:
+        raise ValueError(f"{name} has {n} value(s) but {against} has {rows} row(s)")
+    return table
+
+
+def atoms_of(y: Floats) -> Floats:
+    """The values at which an otherwise spread-out response piles up, such as 0 or a cap."""
+    values, counts = np.unique(y, return_counts=True)
+    padded = np.pad(counts, 1)
+    beside = np.maximum(padded[:-2], padded[2:])
+    piled = (counts >= _ATOM_SHARE * len(y)) & (counts >= _ATOM_RATIO * (beside + 1))
+    return values[piled & (np.count_nonzero(~piled) >= FEWEST_FITTED)]
+
+
+def finest_bandwidth(y: Floats) -> float:
+    """The response's recording step, which its residuals no longer show, and well above their round-off."""
+    step = sample_scales(y[:, None].copy()).step[0]
+    # In continuous data the gaps between values are no step, and may be far larger than the residuals.
+    rounded = len(np.unique(y)) < 0.75 * len(y)
+    return float(max(step * rounded, 1e-7 * spread_of(y), 1e-14 * np.median(np.abs(y))))
