@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -152,9 +152,29 @@ def check_finite(values: Floats, frame: pd.DataFrame, name: str, allow_infinite:
         raise cell_error(name, frame, int(column), int(row), problem)
 
 
+def check_whole_numbers(values: Floats, frame: pd.DataFrame, name: str) -> None:
+    """Refuse integers so large, and so close together, that rounding them to floats has blurred them."""
+    for at in np.flatnonzero(np.abs(values[0]) >= 2**52).tolist():
+        column = frame.iloc[:, at]
+        if isinstance(column.iloc[0], Integral) and np.abs(values[:, at]).max() >= 2**53:
+            low, high = int(column.min()), int(column.max())
+            if low < high < low + 1000 * int(np.spacing(abs(values[0, at]))):
+                raise ValueError(
+                    f"{name}: {column_name(frame.columns, at, has_names(frame))} holds whole numbers too "
+                    f"large for floating point to tell apart; subtract {low} from it"
+                )
+
+
 def read_table(data: Any, name: str, *, allow_empty: bool = False, allow_infinite: bool = False) -> Table:
     """Numeric rows; a 1-D input is n points on the line."""
     frame = as_frame(data, name)
+    table = _numeric_table(frame, name, allow_empty, allow_infinite)
+    if len(table.values) > 1:
+        check_whole_numbers(table.values, frame, name)
+    return table
+
+
+def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, allow_infinite: bool = False) -> Table:
     rows, columns = frame.shape
     if columns == 0:
         raise ValueError(f"{name} has no columns")
@@ -221,4 +241,4 @@ def match_columns(new: Any, columns: pd.Index, named: bool, name: str = "new") -
 
 def read_new(new: Any, like: Table, name: str = "new") -> Table:
     """Rows to ask about, in the columns of `like`."""
-    return read_table(match_columns(new, like.columns, like.named, name), name, allow_empty=True)
+    return _numeric_table(match_columns(new, like.columns, like.named, name), name, allow_empty=True)

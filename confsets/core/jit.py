@@ -1,9 +1,11 @@
 """The one way a kernel is compiled."""
 
 import inspect
+import threading
 import zlib
 from collections.abc import Callable
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,9 +21,11 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         # numba watches only the kernel's own file, so the files it calls into go in the cache's name.
         function.__qualname__ += f"_{_callee_checksum(inspect.getmodule(function)):x}"
         try:
-            return numba.njit(cache=True, **options)(function)
+            dispatcher = numba.njit(cache=True, **options)(function)
         except RuntimeError:  # numba found nowhere writable for its cache
-            return numba.njit(**options)(function)
+            dispatcher = numba.njit(**options)(function)
+        dispatcher.compile = partial(_off_main_thread, dispatcher.compile)
+        return dispatcher
 
     return compiled
 
@@ -29,6 +33,17 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 def step(function: Callable[..., Any]) -> Any:
     """A part of a kernel's inner loop. It allocates nothing, so it is spared numba's reference counts."""
     return kernel(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def _off_main_thread(work: Callable[[Any], Any], signature: Any) -> Any:
+    """Ctrl-C is raised on the main thread, and the compiler's callbacks would print and drop it."""
+    if threading.current_thread() is not threading.main_thread():
+        return work(signature)
+    pool = ThreadPoolExecutor(1)
+    outcome = pool.submit(work, signature)
+    wait([outcome])  # if interrupted here, the thread finishes by itself
+    pool.shutdown()
+    return outcome.result()
 
 
 @cache

@@ -4,18 +4,22 @@ import math
 import os
 import sys
 from functools import cache
+from pathlib import Path
+
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 @cache
 def memory_limit() -> float:
-    """The machine's bytes, or the process's own limit if that is lower."""
+    """The machine's bytes, or the container's or the process's own limit if that is lower."""
     if sys.platform == "win32":  # it never grants more than it has, so numpy's own error comes at once
         return math.inf
     import resource
 
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     allowed = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return installed if allowed == resource.RLIM_INFINITY else min(installed, allowed)
+    limits = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()] + [str(allowed)]
+    return min([installed, *(int(limit) for limit in limits if limit.isdecimal())])  # not "max" or -1
 
 
 def check_memory(numbers: int, cause: str) -> None:

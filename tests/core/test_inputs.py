@@ -119,3 +119,16 @@ def test_new_that_does_not_match(new, message):
 )
 def test_measurements_with_odd_names_are_not_taken_for_a_misread_file(data):
     assert read_table(data, "data").values.tolist() == data.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("origin", [2**53, 2**60, -(2**62), 2**63 + 5, 10**30])
+def test_whole_numbers_that_floats_would_blur_are_refused(origin):
+    rows = [origin + step for step in range(50)]
+    with pytest.raises(ValueError, match=f"column 0 holds whole numbers too large.*subtract {origin} from"):
+        read_table(rows, "data")
+
+
+def test_nanosecond_clocks_and_constant_identifiers_are_not_refused():
+    clock = 1_700_000_000 * 10**9 + np.arange(50) * 10**6
+    table = read_table(pd.DataFrame({"clock": clock, "batch": 2**60 + 1}), "data")
+    np.testing.assert_allclose(np.diff(table.values[:, 0]), 1e6, rtol=1e-3)

@@ -21,6 +21,14 @@ def test_the_process_limit_counts(monkeypatch):
     assert memory.memory_limit.__wrapped__() == 12345
 
 
+@pytest.mark.parametrize(("written", "limited"), [("54321\n", True), ("max\n", False)])
+def test_a_container_limit_counts(monkeypatch, tmp_path, written, limited):
+    (tmp_path / "memory.max").write_text(written)
+    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", (tmp_path / "memory.max", tmp_path / "absent"))
+    limit = memory.memory_limit.__wrapped__()
+    assert limit == 54321 if limited else limit > 1e8
+
+
 @pytest.mark.parametrize("data", [range(10**13), np.broadcast_to(1.0, 10**13)], ids=["range", "view"])
 def test_rows_that_take_no_room_until_they_are_copied(data):
     with pytest.raises(ValueError, match=r"data: 10,000,000,000,000 rows of 1 column.*GB of memory"):

@@ -1,0 +1,52 @@
+"""Ctrl-C reaches the caller, whatever is at work."""
+
+import _thread
+import time
+
+import pytest
+from numba.core import event
+
+from confsets.core.jit import kernel
+from confsets.core.threads import map_blocks
+
+
+def press_ctrl_c():
+    time.sleep(0.3)  # by then the caller is waiting
+    _thread.interrupt_main()
+
+
+class PressesCtrlC:
+    def __del__(self):  # as in the compiler's own finalisers, an exception here is dropped
+        press_ctrl_c()
+        for _ in range(1000):
+            pass
+
+
+def test_while_compiling():
+    class Listener(event.Listener):
+        def on_start(self, _):
+            PressesCtrlC()
+
+        def on_end(self, _):
+            pass
+
+    namespace = {"__name__": __name__}
+    exec("def doubled(x): return 2 * x", namespace)  # with no file, it is never found in a cache
+    doubled = kernel()(namespace["doubled"])
+    with event.install_listener("numba:compile", Listener()), pytest.raises(KeyboardInterrupt):
+        doubled(1.0)
+    assert doubled(2.0) == 4
+
+
+def test_between_blocks():
+    done = []
+
+    def work(start, stop):
+        if start == 0:
+            press_ctrl_c()
+        time.sleep(0.01)
+        done.append(start)
+
+    with pytest.raises(KeyboardInterrupt):
+        map_blocks(work, 5000, cost=1e8)
+    assert len(done) < 5000
