@@ -7,22 +7,23 @@ import pandas as pd
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from confsets.core.arrays import Bools, Floats
+from confsets.core.inputs import position
+from confsets.plots.chart import Chart
 from confsets.plots.style import BLUE, VERMILION, add_legend, axes_for, label_axes
 
 
-def plot_control(index: pd.Index, pvalues: Floats, flagged: Bools, alpha: float, first: int, ax: Any) -> Any:
-    """Rows are counted from `first` unless the index gives their places."""
-    ax, n = axes_for(ax), len(pvalues)
+def plot_control(chart: Chart, ax: Any) -> Any:
+    """Rows are counted unless the index gives their places."""
+    ax, n = axes_for(ax), len(chart.pvalues)
+    index, flagged, alpha, floor = chart.index, chart.flagged, chart.alpha, chart.floor
     index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
     if isinstance(index, pd.DatetimeIndex):
         index = index.tz_localize(None)  # clock time, as the caller reads it
     placed = (
         index.dtype.kind in "iufM" and index.is_monotonic_increasing and not index.equals(pd.RangeIndex(n))
     )
-    x = index.to_numpy() if placed else first + np.arange(n)
-    floor = min(alpha, pvalues[pvalues > 0].min(initial=1)) / 2
-    y, signal, many = pvalues.clip(floor), pvalues <= alpha, n > 500
+    x = index.to_numpy() if placed else position(0) + np.arange(n)
+    y, signal, many = chart.pvalues.clip(floor), chart.signal, n > 500
     if not many:
         ax.plot(x, y, color=BLUE, linewidth=0.6, alpha=0.4)
     dots = {"linestyle": "", "markersize": 2 if many else 4, "markeredgewidth": 0, "rasterized": many}
@@ -42,8 +43,7 @@ def plot_control(index: pd.Index, pvalues: Floats, flagged: Bools, alpha: float,
     elif x.dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     name = index.name if placed and index.name is not None else "Time" if x.dtype.kind == "M" else "Row"
-    label_axes(ax, str(name), "p-value" if pvalues.all() else "p-value (0 is drawn at the foot)")
-    title = f"{signal.sum():,} of {n:,} signal; in control, at most {alpha * n:,.6g} would on average"
-    ax.set_title(title, loc="left", fontsize="medium")
+    label_axes(ax, str(name), chart.axis_label)
+    ax.set_title(chart.title, loc="left", fontsize="medium")
     add_legend(ax)
     return ax

@@ -1,29 +1,40 @@
 """R's values, as R/wire.R describes them, made into Python's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confsets.rbridge import handles
+from confsets.rbridge import handles, row_names
 from confsets.rbridge.wire import NA_INTEGER
 
-# Marks whole-number row names, which unlike positions go back to R unchanged.
-ROW_NAMES = "row.names"
-# Arguments that hold data, and so are vectors even at length one; and those among them that hold labels.
-_LABELS = {"y", "classes", "label"}
+# Arguments that hold data, and so are vectors even at length one.
 _ROWS = {"data", "new", "X", "X_new", "x", "x_new", "y", "y_new", "pvalues", "classes"}
+_LABELS = {"y", "classes", "label"}
+# The functions whose `y` is a response and not a label.
+_REGRESSIONS = {"prediction_band", "rows.intervals_with_checksums"}
+# Arguments whose names say which class or column each value is for.
 _BY_NAME = {"alpha", "bandwidth", "bounds"}
 
 
-def argument(name: str, node: Any) -> Any:
+def arguments(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
     """R has no scalars, so what a vector means depends on the argument that it was passed as."""
-    if node is not None and node[0] == "frame" and name in _LABELS:
-        return _frame(node, _blank_as_missing)
+    labels = set() if function in _REGRESSIONS else _LABELS
+    given = {
+        name: _argument(name, node, _labels if name in labels else cells) for name, node in nodes.items()
+    }
+    # R's numbers pick up names in passing, as in `settings["alpha"]`. Only classes give them a meaning.
+    if isinstance(alpha := given.get("alpha"), dict):
+        by_class = "by_class" in parameters and (len(alpha) > 1 or given.get("by_class") is True)
+        given["alpha"] = alpha if by_class else value([*nodes["alpha"][:2], None])
+    return given
+
+
+def _argument(name: str, node: Any, read: Callable[[Any], Any]) -> Any:
     if node is None or node[0] != "vector":
-        return value(node)
-    values = _labels(node[1]) if name in _LABELS else cells(node[1])
+        return _frame(node, read) if node and node[0] == "frame" else value(node)
+    values = read(node[1])
     if name in _ROWS or (name == "sent" and len(values) != 1):
         return pd.Series(values, index(node[2]), values.dtype, copy=False)
     if name in _BY_NAME and node[2] is not None:
@@ -51,6 +62,8 @@ def value(node: Any) -> Any:
             return values if names is None else dict(zip(index(names), values, strict=True))
         case ["handle", key]:
             return handles.held(key)
+        case ["handle", key, kept]:
+            return row_names.restored(handles.held(key), {own: index(names) for own, names in kept})
         case ["function", key]:
             return RFunction(key)
         case ["raw", content]:
@@ -70,51 +83,64 @@ def cells(column: Any) -> Any:
             missing = flags == NA_INTEGER
             return pd.arrays.BooleanArray(flags > 0, missing) if missing.any() else flags > 0
         case ["text", content, missing]:
-            texts = np.array(content.decode(errors="backslashreplace").split("\0")[:-1], dtype=object)
+            texts = np.fromiter(content.decode(errors="backslashreplace").split("\0"), object)[:-1]
             texts[missing - 1] = None
             return texts
         case ["factor", codes, levels, ordered]:
             return pd.Categorical.from_codes(codes.clip(min=0) - 1, index(levels), bool(ordered[0]))
         case ["time", seconds, zone]:
-            times = pd.to_datetime(np.where(np.isfinite(seconds), seconds, np.nan), unit="s", utc=True)
-            return times.tz_convert(zone).array
+            return pd.DatetimeIndex(_moments(seconds, 1e6, "us"), tz="UTC").tz_convert(zone).array
+        case ["date", days]:
+            return _moments(days, 86400, "s")
         case ["other", kind, length]:
             return np.full(length[0], type(kind, (), {"__repr__": lambda self: "value"})(), dtype=object)
         case ["double", numbers]:  # R's NA is a signalling NaN, which NumPy would warn of
-            return np.where(np.isnan(numbers), np.nan, numbers)
+            missing = np.isnan(numbers)
+            return np.where(missing, np.nan, numbers) if missing.any() else numbers.copy()
     return column[1].astype(int)
 
 
 def index(names: Any) -> Any:
     if names is None:
         return None
+    if names[0] == "kept":
+        return row_names.stand_in(names[1], names[2][0])
     values = cells(names)
-    return pd.Index(values, values.dtype, name=ROW_NAMES if names[0] == "integer" else None)
+    return pd.Index(values, values.dtype, name=row_names.WHOLE_NUMBERS if names[0] == "integer" else None)
 
 
 def _frame(node: Any, read: Callable[[Any], Any]) -> pd.DataFrame:
     _, columns, length, rows, names = node
-    frame = pd.DataFrame(dict(enumerate(map(read, columns))), pd.RangeIndex(length[0]), copy=False)
-    frame.columns = index(names)
+    values = [read(column) for column in columns]
+    # pandas is slow over each column of a wide frame unless they make one block.
+    if len(values) > 1 and all(column[0] == "double" for column in columns):
+        frame = pd.DataFrame(np.array(values).T, copy=False)
+    else:
+        frame = pd.DataFrame(dict(enumerate(values)), pd.RangeIndex(length[0]), copy=False)
+    frame.columns = pd.RangeIndex(len(values)) if names is None else index(names)
     return frame if rows is None else frame.set_axis(index(rows))
 
 
-def _blank_as_missing(column: Any) -> Any:
-    """R reads a file's empty cell of text as "", which as a label would become a class."""
-    values = cells(column)
-    if column[0] == "other":
-        raise ValueError(f"a {column[1]} vector cannot be labels or responses; make it numbers or a factor")
-    if column[0] == "text":
-        values[values == ""] = None
-    return values.remove_categories("") if column[0] == "factor" and "" in values.categories else values
-
-
 def _labels(column: Any) -> Any:
-    """Labels that print as R prints them, since they become names."""
-    values = _blank_as_missing(column)
-    if column[0] == "logical":
-        return np.array(["FALSE", "TRUE", None])[np.where(column[1] == NA_INTEGER, 2, column[1] != 0)]
+    """Labels that print as R prints them, since they become names. R reads a file's empty cell as ""."""
+    values = cells(column)
+    match column[0]:
+        case "other":
+            raise ValueError(f"a {column[1]} vector cannot be labels; make it numbers or a factor")
+        case "logical":
+            return np.array(["FALSE", "TRUE", None])[np.where(column[1] == NA_INTEGER, 2, column[1] != 0)]
+        case "date":
+            return np.where(np.isnat(values), None, np.datetime_as_string(values, "D").astype(object))
+        case "text":
+            values[values == ""] = None
+        case "factor" if "" in values.categories:
+            return values.remove_categories("")
     return values.astype(np.int64) if _whole(values) else values
+
+
+def _moments(counts: Any, ticks: float, unit: str) -> Any:
+    """Times since 1970, each count being so many ticks of the unit."""
+    return (ticks * np.where(np.isfinite(counts), counts, np.nan)).round().astype(f"datetime64[{unit}]")
 
 
 def _scalar(values: Any) -> Any:

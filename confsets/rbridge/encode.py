@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.record import kind_of
-from confsets.rbridge import handles
-from confsets.rbridge.decode import ROW_NAMES
+from confsets.rbridge import handles, row_names
 from confsets.rbridge.wire import NA_INTEGER, LazyRecord
 
 # Whole-number columns that count from 0 in Python and from 1 in R. A cluster of -1, outside, becomes 0.
@@ -37,6 +36,8 @@ def node(value: Any, *, first: int = 1) -> Any:
         case np.ndarray() | np.generic() | str() | Real():
             array = np.asarray(value, float if isinstance(value, Fraction) else None)
             return ["vector", _cells(array.ravel()), None]
+        case pd.Index() if row_names.key_of(value):
+            return _row_names(value, first)
         case pd.Index() | pd.api.extensions.ExtensionArray():
             return ["vector", _cells(value), None]
         case Mapping():
@@ -68,12 +69,12 @@ def r_classes(cls: type) -> list[str]:
 
 def _handle(value: Any) -> list[Any]:
     parts, key = list(handles.parts(value)), handles.hold(value)
-    classes = r_classes(type(value)) + ["confsets_score"] * type(value).__module__.startswith(
-        "confsets.scores."
-    )
+    is_score = type(value).__module__.startswith("confsets.scores.")
+    classes = r_classes(type(value)) + ["confsets_score"] * is_score
     has_functions = any(kind_of(part) == "r_function" for part in parts)
     size = float(sum(part.nbytes for part in parts if isinstance(part, np.ndarray)))
-    return ["handle", key, LazyRecord(key), texts(classes), has_functions, size]
+    kept_names = list(set(filter(None, map(row_names.key_of, parts))))
+    return ["handle", key, LazyRecord(key), texts(classes), has_functions, size, kept_names]
 
 
 def _text(label: Any) -> str:
@@ -113,9 +114,11 @@ def _cells(values: Any) -> list[Any]:
 
 
 def _row_names(index: pd.Index, first: int) -> list[Any] | None:
+    if key := row_names.key_of(index):
+        return ["kept", key, index.to_numpy(np.int32) + 1]
     if index.dtype.kind not in "iu":
         return texts(index)
-    if index.name == ROW_NAMES:
+    if index.name == row_names.WHOLE_NUMBERS:
         return _cells(index.to_numpy())
     # Positions name nothing when they are all there in order, or repeated as in a long frame.
     if index.equals(pd.RangeIndex(len(index))) or (first and index.has_duplicates):

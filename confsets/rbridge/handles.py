@@ -1,13 +1,13 @@
 """The Python objects that R holds, each under a key that no other process will ever use."""
 
 import dataclasses
-import pickle
 import secrets
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from confsets.core.record import kind_of
+from confsets.rbridge import records
 
 _held: dict[str, Any] = {}
 _records: dict[str, bytes] = {}
@@ -29,24 +29,14 @@ def release(key: str) -> None:
 
 
 def record(key: str) -> bytes:
-    """What `pickle` would save. R reads these bytes in place, so they live as long as the key."""
+    """R reads these bytes in place, so they live as long as the key."""
     if key not in _records:
         try:
-            _records[key] = pickle.dumps(_held[key], protocol=5)
+            _records[key] = records.write(_held[key])
         except Exception as error:  # there is no way to fail R's serialize from here
             print(f"confsets: a result could NOT be saved, and will not open: {error}", file=sys.stderr)
-            _records[key] = pickle.dumps(ValueError(f"this result could not be saved: {error}"))
+            _records[key] = records.write(ValueError(f"this result could not be saved: {error}"))
     return _records[key]
-
-
-def reopen(saved: bytes) -> Any:
-    try:
-        value = pickle.loads(saved)
-    except (pickle.UnpicklingError, EOFError):
-        raise ValueError("record is not a confsets record") from None
-    if isinstance(value, ValueError):
-        raise value
-    return value
 
 
 def parts(value: Any) -> Iterator[Any]:

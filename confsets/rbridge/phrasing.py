@@ -16,9 +16,10 @@ _SPELLINGS = {
     r"(?<= )\.(?=state\b)": "$",
     r", a numpy Generator": "",
     r"\bthe difftime value, not a number": 'a difftime; choose its units, as in as.numeric(x, "hours")',
-    r"\barray\(\[([^][]*)\]\)": r"c(\1)",
 }
-_QUOTED = re.compile(r"""((?<!\w)'[^']*'|"[^"]*")""")
+_QUOTED = r"(?<!\w)'[^']*'" + r'|"[^"]*"'
+_ITEM = rf"(?:{_QUOTED}|[-+\w.<>]+)"
+_LIST = rf"(?<= )(array\()?\[(?P<items> *{_ITEM}(?: *,\s+{_ITEM})* *|)\](?(1)(?:, dtype=\w+)?\))"
 
 
 def for_r(message: str) -> str:
@@ -26,7 +27,12 @@ def for_r(message: str) -> str:
     message = re.sub(r"\{'(\w+)': cs\.(\w+)\}", r"list(\1 = \2)", message)
     message = re.sub(r"the Timestamp Timestamp\([^()]*\)", "a date or time", message)
     message = re.sub(r"\bnp\.str_\(('[^']*')\)", r"\1", message)
-    pieces = _QUOTED.split(message)
+    message = re.sub(f"{_LIST}|{_QUOTED}", _as_vector, message)
+    pieces = re.split(f"({_QUOTED})", message)
     for pattern, spelling in _SPELLINGS.items():
         pieces[::2] = [re.sub(pattern, spelling, piece) for piece in pieces[::2]]
     return "".join(pieces)
+
+
+def _as_vector(match: re.Match[str]) -> str:
+    return match[0] if match["items"] is None else f"c({match['items'].strip()})"

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from confsets.core.inputs import as_frame, read_table
-from confsets.core.options import read_level
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.regression.section import section
+from confsets.sets.control import read_chart
 from confsets.sets.scene import Scene, curves_of
 
 
@@ -76,15 +75,12 @@ def drift_alpha(result: Any) -> float:
     return float(result.state.options["alpha"])
 
 
-def control(pvalues: Any, alpha: float = 0.1) -> pd.DataFrame:
-    level, frame = float(read_level(alpha)), as_frame(pvalues, "pvalues")
-    values = read_table(frame[["p_value"]] if "p_value" in frame else frame, "pvalues").values
-    if values.shape[1] != 1 or not ((values >= 0) & (values <= 1)).all():
-        raise ValueError("pvalues must be numbers between 0 and 1, or a data frame with a 'p_value' column")
-    p = values[:, 0]
-    anomaly = frame["anomaly"].to_numpy(bool) if "anomaly" in frame else False
-    return pd.DataFrame({"row": np.arange(len(p)), "p_value": p, "signal": p <= level, "anomaly": anomaly})
+def control(pvalues: Any, alpha: float = 0.1) -> dict[str, Any]:
+    chart = read_chart(pvalues, alpha)
+    heights = chart.pvalues.clip(chart.floor)
+    points = {"row": np.arange(len(heights)), "y": heights, "signal": chart.signal, "flagged": chart.flagged}
+    return {"points": pd.DataFrame(points), "alpha": chart.alpha, "title": chart.title, "y": chart.axis_label}
 
 
 def running(result: Any, alpha: Any) -> pd.DataFrame:
-    return result._running_at(alpha)
+    return result._curves(result._running_at(alpha)).reset_index(drop=True)

@@ -18,7 +18,9 @@ from confsets.rbridge.seeds import seeded
 from confsets.rbridge.workers import forking
 
 # Raised with any change to the messages; R/session.R holds the same number.
-PROTOCOL = 1
+PROTOCOL = 2
+# The modules here whose functions R calls.
+_SERVED = {"extras", "fields", "models", "pictures", "records", "rows"}
 
 
 def connect(ask_r: Callable[[bytearray], Any], library: str) -> None:
@@ -70,16 +72,16 @@ def _serve(released: list[str], target: Any, name: str, names: list[str], nodes:
     given = [given or next(free, "") for given in names]
     if "" in given:
         raise ValueError(f"{name}() was given too many arguments")
-    arguments = {key: decode.argument(key, node) for key, node in zip(given, nodes, strict=True)}
+    arguments = decode.arguments(name, dict(zip(given, nodes, strict=True)), parameters)
     with forking() if "n_jobs" in arguments else nullcontext():
         result = function(**seeded(name, arguments, parameters))
     return encode.node(result, first=int(name != "extras.take"))
 
 
 def _function(name: str) -> Any:
-    """A public name, such as "scores.knn", or one from this package, such as "extras.field"."""
+    """A public name, such as "scores.knn", or one from this package, such as "fields.get"."""
     module, _, function = name.rpartition(".")
-    if module in ("extras", "pictures"):
+    if module in _SERVED:
         return getattr(import_module(f"confsets.rbridge.{module}"), function)
     return reduce(getattr, name.split("."), confsets)
 

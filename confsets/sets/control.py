@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from confsets.core.inputs import as_frame, position, read_table
 from confsets.core.options import read_level
+from confsets.plots.chart import Chart
 
 
 def control_chart(pvalues: Any, *, alpha: float = 0.1, ax: Any = None) -> Any:
@@ -35,6 +38,10 @@ def control_chart(pvalues: Any, *, alpha: float = 0.1, ax: Any = None) -> Any:
     """
     from confsets.plots.control import plot_control
 
+    return plot_control(read_chart(pvalues, alpha), ax)
+
+
+def read_chart(pvalues: Any, alpha: float) -> Chart:
     level, frame = read_level(alpha), as_frame(pvalues, "pvalues")
     if "p_value" not in frame and frame.shape[1] != 1:
         raise ValueError(
@@ -45,5 +52,5 @@ def control_chart(pvalues: Any, *, alpha: float = 0.1, ax: Any = None) -> Any:
     if wrong.any():
         row = int(wrong.argmax())
         raise ValueError(f"pvalues: row {position(row)} is {values[row]:g}, not between 0 and 1")
-    flagged = frame["anomaly"].to_numpy(bool) if "anomaly" in frame else values < 0
-    return plot_control(frame.index, values, flagged, float(level), position(0), ax)
+    flagged = frame["anomaly"].to_numpy(bool) if "anomaly" in frame else np.zeros(len(values), bool)
+    return Chart(frame.index, values, flagged, float(level))

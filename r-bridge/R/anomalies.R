@@ -23,32 +23,3 @@ detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto
                              progress = NULL) {
   forward("detect_anomalies")
 }
-
-#' A control chart of p-values
-#'
-#' A point at or below the line is a signal. While the process is in control, each point signals with
-#' probability at most `alpha`.
-#'
-#' @param pvalues P-values in order, or a data frame with a `p_value` column, as from [conformal_pvalues()].
-#'   Rows that [detect_anomalies()] flagged are ringed.
-#' @param alpha The control limit.
-#' @return A ggplot.
-#' @examples
-#' control_chart(conformal_pvalues(Nile[1:27], Nile[28:100]), alpha = 0.05)
-#' @export
-control_chart <- function(pvalues, alpha = 0.1) {
-  points <- forward("pictures.control")
-  floor <- min(alpha, points$p_value[points$p_value > 0]) / 2
-  points$p_value <- pmax(points$p_value, floor)
-  ggplot(points, aes(.data$row, .data$p_value)) +
-    geom_hline(yintercept = alpha, colour = vermilion, linetype = "dashed") +
-    list(if (nrow(points) %in% 2:500) geom_line(colour = blue, alpha = 0.3)) +
-    geom_point(aes(colour = ifelse(.data$signal, "Signal", "In control"))) +
-    geom_point(data = points[points$anomaly, ], shape = 1, size = 4) +
-    scale_colour_manual(NULL, values = c("In control" = blue, Signal = vermilion)) +
-    scale_y_log10() +
-    labs(x = "Row", y = "p-value", subtitle = sprintf(
-      "%d of %d signal; in control, at most %g would on average",
-      sum(points$signal), nrow(points), alpha * nrow(points)
-    ))
-}

@@ -6,18 +6,28 @@ forward <- function(name) {
   left_out <- vapply(names(defaults), function(name) eval(call("missing", as.name(name)), caller), NA)
   required <- vapply(defaults, is.name, NA)
   given <- names(defaults)[required | !left_out]
-  call_python(name, sapply(given, get, envir = caller, simplify = FALSE), call = sys.call(sys.parent()))
+  arguments <- sapply(given, get, envir = caller, simplify = FALSE)
+  call <- sys.call(sys.parent())
+  # Rows that follow a state are matched to its columns, and any others are ignored.
+  if (is.null(arguments[["state"]]) && length(given) && given[[1]] %in% c("data", "X", "x")) {
+    check_export(arguments[[1]], given[[1]], call)
+  }
+  call_python(name, arguments, call = call)
 }
 
-# The one way to Python. With a `target`, `name` is one of its methods.
-call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
+# The one way to Python. With a `target`, `name` is one of its methods. With `whole`, R keeps no row names back.
+call_python <- function(name, arguments = list(), target = NULL, call = NULL, whole = FALSE) {
   force(arguments)
-  frame <- new_frame(call)
+  frame <- new_frame(call, whole)
   nodes <- lapply(unname(arguments), to_wire, frame)
   names <- if (is.null(names(arguments))) character(length(nodes)) else names(arguments)
   request <- list(to_wire(target, frame), name, as.list(enc2utf8(names)), nodes)
   answer <- exchange(request, frame)
   outcome <- answer[[1]]
+  # The names may be what was lacking, and the message should quote them.
+  if (outcome[[1]] == "error" && frame$kept_back) {
+    return(call_python(name, arguments, target, call, whole = TRUE))
+  }
   value <- if (outcome[[1]] == "value") from_wire(outcome[[2]], frame)
   keep_new_functions(frame)
   for (held in frame$conditions) if (inherits(held, "warning")) warning(held) else message(held)
@@ -33,8 +43,9 @@ call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
 }
 
 # What one call lends to Python, and what R's functions signal during it.
-new_frame <- function(call = NULL) {
-  list2env(list(call = call, functions = list(), handles = list(), conditions = list()), parent = emptyenv())
+new_frame <- function(call = NULL, whole = FALSE) {
+  lent <- list(functions = list(), handles = list(), row_names = list(), kept_back = FALSE)
+  list2env(c(list(call = call, whole = whole, conditions = list()), lent), parent = emptyenv())
 }
 
 exchange <- function(request, frame) {

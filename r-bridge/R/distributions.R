@@ -70,5 +70,5 @@ distribution_gaussian_mixture <- function(means, sd = NULL, cov = NULL, weights 
 #' @rdname distributions
 #' @export
 distribution_scipy <- function(family, ...) {
-  call_python("extras.scipy_distribution", list(family = family, options = list(...)), call = sys.call())
+  call_python("models.scipy_distribution", list(family = family, options = list(...)), call = sys.call())
 }

@@ -1,5 +1,5 @@
 # A result is an environment that holds the key of a Python object, its record (made only if R serialises
-# it; see confsets/rbridge/lazy_record.py) and the R functions that it calls.
+# it; see confsets/rbridge/lazy_record.py), the R functions that it calls, and its long row names.
 
 new_handle <- function(node, frame) {
   # With the namespace as its parent, reading a saved result loads the package and so its methods.
@@ -7,6 +7,7 @@ new_handle <- function(node, frame) {
   handle$key <- node[[2]]
   handle$record <- node[[3]]
   handle$functions <- if (node[[5]]) frame$functions
+  handle$row_names <- frame$row_names[unlist(node[[7]])]
   session$bytes <- session$bytes + node[[6]]
   own(handle)
   structure(handle, class = c(cells_from_wire(node[[4]]), "confsets_object"))
@@ -33,10 +34,9 @@ take_released <- function() {
   as.list(keys)
 }
 
-# The key under which this process's Python knows the result.
-lend <- function(handle, frame) {
+handle_to_wire <- function(handle, frame) {
   if (!identical(.subset2(handle, "token"), session$token)) {
-    opened <- call_python("extras.reopen", list(saved = .subset2(handle, "record")), call = frame$call)
+    opened <- call_python("records.read", list(saved = .subset2(handle, "record")), call = frame$call)
     list2env(mget(c("key", "record"), envir = opened), envir = handle)
     assign("key", NULL, envir = opened)
     own(handle)
@@ -44,14 +44,22 @@ lend <- function(handle, frame) {
   functions <- .subset2(handle, "functions")
   frame$functions[names(functions)] <- functions
   frame$handles <- c(frame$handles, handle)
-  .subset2(handle, "key")
+  row_names <- .subset2(handle, "row_names")
+  frame$row_names[names(row_names)] <- row_names
+  node <- list("handle", .subset2(handle, "key"))
+  if (!frame$whole || !length(row_names)) {
+    return(node)
+  }
+  c(node, list(lapply(names(row_names), function(key) list(key, cells_to_wire(row_names[[key]])))))
 }
 
 lend_function <- function(f, frame) {
-  key <- basename(tempfile(""))
+  key <- new_key()
   frame$functions[[key]] <- f
   key
 }
+
+new_key <- function() basename(tempfile(""))
 
 # A result that was read from a file fits its score again, and must keep the function that the fit returned.
 keep_new_functions <- function(frame) {

@@ -24,7 +24,7 @@
 #' @name confsets_object
 #' @export
 `$.confsets_object` <- function(x, name) {
-  field <- call_python("extras.field", list(value = x, name = name))
+  field <- call_python("fields.get", list(value = x, name = name))
   if (!field$is_method) {
     field$value
   } else if (name == "plot") {
@@ -52,7 +52,7 @@
 
 #' @rdname confsets_object
 #' @export
-names.confsets_object <- function(x) as.character(call_python("extras.fields", list(value = x)))
+names.confsets_object <- function(x) as.character(call_python("fields.names", list(value = x)))
 
 #' @rdname confsets_object
 #' @exportS3Method utils::.DollarNames
@@ -62,7 +62,7 @@ names.confsets_object <- function(x) as.character(call_python("extras.fields", l
 
 #' @rdname confsets_object
 #' @export
-format.confsets_object <- function(x, ...) call_python("extras.printed", list(value = x))
+format.confsets_object <- function(x, ...) call_python("fields.printed", list(value = x))
 
 #' @rdname confsets_object
 #' @export
@@ -92,30 +92,3 @@ glance.confsets_object <- function(x, ...) x$summary
 #' @rdname confsets_object
 #' @exportS3Method utils::str
 str.confsets_object <- function(object, ...) cat(" <", class(object)[[1]], ">\n", sep = "")
-
-#' Move a result between R and Python
-#'
-#' Within R, use [saveRDS()]. A record is the same content as bytes: what Python's `pickle` writes and reads.
-#' It holds the raw rows of your data. Open only records that you trust, since a pickle can run code.
-#'
-#' @param result A result, state or score.
-#' @param record A raw vector, from `to_record()` or from a file that Python's `pickle.dump` wrote.
-#' @return `to_record()` gives a raw vector, and `from_record()` the result. Any R function that the result
-#'   calls is an attribute of the vector, so it does not reach a file through [writeBin()].
-#' @examples
-#' record <- to_record(kde_prediction_set(precip))
-#' from_record(record)
-#' @export
-to_record <- function(result) {
-  record <- call_python("extras.record", list(result = result), call = sys.call())
-  structure(record, functions = if (is.environment(result)) .subset2(result, "functions"))
-}
-
-#' @rdname to_record
-#' @export
-from_record <- function(record) {
-  if (!is.raw(record)) fail("record must be a raw vector", new_frame(sys.call()))
-  result <- call_python("extras.reopen", list(saved = record), call = sys.call())
-  if (is.environment(result)) assign("functions", attr(record, "functions"), envir = result)
-  result
-}

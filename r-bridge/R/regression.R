@@ -48,5 +48,7 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #' @export
 prediction_intervals <- function(X, y, X_new, alpha = 0.1, model = "lasso", pilot_share = NULL, rng = NULL,
                                  progress = NULL) {
-  forward("prediction_intervals")
+  made <- forward("rows.intervals_with_checksums")
+  assign("checksums", made$checksums, envir = made$result)
+  made$result
 }

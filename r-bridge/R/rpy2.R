@@ -10,7 +10,7 @@ from_tray <- function() {
 
 # R cannot know when Python has finished with a function, so it keeps it.
 to_tray <- function(value) {
-  frame <- new_frame()
+  frame <- new_frame(whole = TRUE)
   node <- to_wire(value, frame)
   session$pinned[names(frame$functions)] <- frame$functions
   outcome <- exchange(list(NULL, "extras.put", list("sent"), list(node)), frame)[[1]]

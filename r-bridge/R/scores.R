@@ -101,5 +101,5 @@ score_conjugate <- function(score = "knn") forward("scores.conjugate")
 #' score_estimator(sklearn_model("LogisticRegression", C = 0.5))
 #' @export
 sklearn_model <- function(name, ...) {
-  call_python("extras.sklearn_model", list(name = name, options = list(...)), call = sys.call())
+  call_python("models.sklearn_model", list(name = name, options = list(...)), call = sys.call())
 }

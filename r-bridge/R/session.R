@@ -1,5 +1,5 @@
 # Raised with any change to the messages; confsets/rbridge/server.py holds the same number.
-protocol <- 1L
+protocol <- 2L
 
 session <- new.env(parent = emptyenv())
 

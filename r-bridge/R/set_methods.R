@@ -28,14 +28,7 @@
 predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ...) {
   refuse_dots(...)
   if (is.null(newdata)) newdata <- own_rows(object)
-  p_value <- if (inherits(object, "confsets_prediction_set")) object$pvalues(newdata)
-  by_level <- lapply(if (is.null(alpha)) object$levels else alpha, function(level) {
-    contains <- object$contains(newdata, level)
-    columns <- list(row = seq_along(contains), alpha = rep(level, length(contains)))
-    columns$p_value <- unname(p_value)
-    data.frame(columns, contains = unname(contains))
-  })
-  do.call(rbind, by_level)
+  call_python("rows.membership", list(region = object, new = newdata, alpha = alpha), call = sys.call())
 }
 
 #' @rdname set_methods
@@ -50,17 +43,4 @@ augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ...) {
 #' @export
 tidy.confsets_region <- function(x, ...) x$regions
 
-own_rows <- function(set) call_python("extras.rows", list(region = set))
-
-# broom's convention: the caller's rows, with each new column's name after a dot.
-with_answers <- function(data, answers) {
-  if (length(dim(data)) < 2) {
-    one_point <- length(data) > max(answers$row, 0)
-    data <- if (one_point) t(data) else data.frame(value = as.vector(data))
-  }
-  if (!is.data.frame(data)) data <- as.data.frame(data)
-  data <- data[answers$row, , drop = FALSE]
-  answers$row <- NULL
-  data[paste0(".", names(answers))] <- answers
-  data
-}
+own_rows <- function(set) call_python("rows.of_set", list(region = set))

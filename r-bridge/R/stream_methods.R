@@ -4,7 +4,8 @@
 #'   [drift_check()]. `predict()` also takes a state from [learn()].
 #' @param newdata Rows to predict from everything learnt so far. Nothing is learnt from them.
 #' @param rule `"conjugate"` or `"conformal"`. A result keeps to its own rule.
-#' @param data The rows that the result was made from, if you want them beside its steps.
+#' @param data The rows that the result was made from, if you want them beside its steps. They must
+#'   hold the same features in the same order of rows, and may have other columns.
 #' @param kind `"error"` is the running error against `alpha`, with the range that chance allows, and
 #'   `"refusal"` the running share of refusals. `"rates"` is both, or refusal alone until there are labels.
 #'   `"scores"` shows one step's scores with the acceptance sets of the two rules.
@@ -26,7 +27,7 @@
 #' @name stream_methods
 #' @exportS3Method stats::predict
 predict.confsets_stream_result <- function(object, newdata, ...) {
-  stats::predict(object$state, newdata, rule = call_python("extras.rule", list(result = object)), ...)
+  stats::predict(object$state, newdata, rule = call_python("fields.rule", list(result = object)), ...)
 }
 
 #' @rdname stream_methods
@@ -48,8 +49,8 @@ tidy.confsets_stream_result <- function(x, ...) x$steps
 #' @export
 augment.confsets_stream_result <- function(x, data = NULL, ...) {
   refuse_dots(...)
-  steps <- x$steps
-  row_by_row(data, steps, rep(seq_len(x$summary$n[[1]]), each = nrow(x$summary)))
+  summary <- x$summary
+  with_own_answers(x, data, x$steps, rep(seq_len(summary$n[[1]]), each = nrow(summary)))
 }
 
 #' @rdname stream_methods
@@ -61,7 +62,7 @@ tidy.confsets_drift_result <- function(x, ...) x$steps
 augment.confsets_drift_result <- function(x, data = NULL, ...) {
   refuse_dots(...)
   steps <- x$steps
-  row_by_row(data, steps, seq_len(nrow(steps)))
+  with_own_answers(x, data, steps, seq_len(nrow(steps)))
 }
 
 #' @rdname stream_methods
@@ -70,11 +71,4 @@ glance.confsets_drift_result <- function(x, ...) {
   last <- utils::tail(x$steps, 1)
   alarm_at <- rep(c(x$alarm_at, NA_integer_)[[1]], nrow(last))
   data.frame(n = last$t, martingale = last$martingale, alarm = last$alarm, alarm_at = alarm_at)
-}
-
-row_by_row <- function(data, answers, rows) {
-  n <- max(rows, 0)
-  if (is.null(data)) data <- data.frame(.row = seq_len(n))
-  if (NROW(data) != n) fail(sprintf("data has %d rows but the result has %d", NROW(data), n), new_frame())
-  with_answers(data, cbind(row = rows, answers))
 }

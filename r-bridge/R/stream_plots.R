@@ -19,9 +19,9 @@ plot_rates <- function(running, kinds) {
   running <- running[running$n %in% thinned(max(running$n), 2000), ]
   titles <- c(error = "Error so far", refusal = "Refused so far")
   rates <- do.call(rbind, lapply(kinds, function(kind) {
-    data.frame(running[c("n", "alpha")], panel = titles[[kind]], rate = running[[paste0(kind, "_rate")]])
+    data.frame(running[c("n", "alpha", "curve")], panel = titles[[kind]], rate = running[[paste0(kind, "_rate")]])
   }))
-  rates$level <- factor(signif(rates$alpha, 7))
+  rates$level <- factor(rates$curve, unique(rates$curve))
   errors <- rates[rates$panel == titles[["error"]], ]
   # The first few rows' range would dwarf the rest.
   top <- max(2.5 * errors$alpha, errors$rate, 0)
@@ -34,7 +34,7 @@ plot_rates <- function(running, kinds) {
     geom_line(aes(y = .data$rate)) +
     facet_wrap("panel", ncol = 1, scales = "free_y") +
     scale_y_continuous(labels = percent, limits = c(0, NA)) +
-    scale_colour_manual("alpha", values = line_colours(nlevels(rates$level)), aesthetics = c("colour", "fill")) +
+    scale_colour_manual(NULL, values = line_colours(nlevels(rates$level)), aesthetics = c("colour", "fill")) +
     labs(
       x = "Rows predicted", y = NULL,
       caption = if (nrow(errors)) "Dashed: the error allowed. Shaded: its 95% range by chance."
@@ -70,7 +70,7 @@ autoplot.confsets_drift_result <- function(object, ...) {
   alarm_at <- object$alarm_at
   # Far above the alarm level the size says nothing more, and would flatten the rest.
   ggplot(steps, aes(.data$t, pmin(.data$martingale, 1e6 * level))) +
-    geom_line(colour = blue) +
+    list(if (nrow(steps) == 1) geom_point(colour = blue) else geom_line(colour = blue)) +
     geom_hline(yintercept = level, colour = vermilion, linetype = "dashed") +
     list(if (any(steps$t <= alarm_at) && any(steps$alarm)) geom_vline(xintercept = alarm_at, linetype = "dotted")) +
     scale_y_log10(breaks = 100^(-10:10)) +

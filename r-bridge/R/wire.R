@@ -7,11 +7,11 @@ to_wire <- function(x, frame) {
   if (is.null(x)) {
     NULL
   } else if (inherits(x, "confsets_object")) {
-    list("handle", lend(x, frame))
+    handle_to_wire(x, frame)
   } else if (is.function(x)) {
     list("function", lend_function(x, frame))
   } else if (is.data.frame(x)) {
-    frame_to_wire(x)
+    frame_to_wire(x, frame)
   } else if (is.raw(x)) {
     list("raw", as.vector(x))
   } else if (is.list(x) && !inherits(x, "POSIXlt")) {
@@ -22,35 +22,40 @@ to_wire <- function(x, frame) {
 }
 
 array_to_wire <- function(x, frame) {
-  if (!is.atomic(x) && !inherits(x, "POSIXlt")) {
+  # A dist object is a bare vector of the distances, which would pass for points on the line.
+  if (!is.atomic(x) && !inherits(x, "POSIXlt") || inherits(x, "dist")) {
     fail(paste0("cannot use an object of class ", class(x)[[1]], "; give a vector, matrix or data frame"), frame)
   }
   if (length(dim(x)) < 2) {
-    return(list("vector", cells_to_wire(x), cells_to_wire(names(x))))
+    return(list("vector", cells_to_wire(x), row_names_to_wire(names(x), frame)))
   }
   names <- if (is.matrix(x)) dimnames(x)
-  list("array", cells_to_wire(x), as.integer(dim(x)), cells_to_wire(names[[1]]), cells_to_wire(names[[2]]))
+  list("array", cells_to_wire(x), as.integer(dim(x)), row_names_to_wire(names[[1]], frame), cells_to_wire(names[[2]]))
 }
 
-frame_to_wire <- function(x) {
+frame_to_wire <- function(x, frame) {
   columns <- flat_columns(x)
   rows <- if (.row_names_info(x) > 0) attr(x, "row.names")
   if (identical(rows, seq_len(nrow(x)))) rows <- NULL
   list(
     "frame", lapply(unname(columns), cells_to_wire), as.integer(nrow(x)),
-    cells_to_wire(rows), cells_to_wire(as.character(names(columns)))
+    row_names_to_wire(rows, frame), cells_to_wire(names(columns))
   )
 }
 
 # A column may be a matrix, as from scale(), or a data frame.
 flat_columns <- function(x) {
+  columns <- as.list(x)
+  if (!any(lengths(lapply(columns, dim)) == 2)) {
+    return(columns)
+  }
   parts <- Map(function(column, name) {
     if (length(dim(column)) != 2) {
       return(stats::setNames(list(column), name))
     }
     inner <- flat_columns(as.data.frame(column))
     stats::setNames(inner, if (length(inner) == 1) name else paste(name, names(inner), sep = "."))
-  }, unname(as.list(x)), names(x))
+  }, unname(columns), if (is.null(names(x))) "" else names(x))
   do.call(c, unname(parts))
 }
 
@@ -60,7 +65,9 @@ cells_to_wire <- function(x) {
   } else if (is.factor(x)) {
     levels <- ifelse(is.na(levels(x)), "<NA>", levels(x))
     list("factor", as.integer(x), cells_to_wire(as.character(levels)), as.integer(is.ordered(x)))
-  } else if (inherits(x, c("Date", "POSIXt"))) {
+  } else if (inherits(x, "Date")) {
+    list("date", as.double(unclass(x)))
+  } else if (inherits(x, "POSIXt")) {
     zone <- c(attr(x, "tzone"), "")[[1]]
     list("time", as.double(as.POSIXct(x)), if (grepl("/", zone)) zone else "UTC")
   } else if (inherits(x, "difftime")) {
@@ -85,24 +92,17 @@ from_wire <- function(node, frame) {
   }
   switch(node[[1]],
     raw = node[[2]],
-    vector = stats::setNames(cells_from_wire(node[[2]]), cells_from_wire(node[[3]])),
+    vector = stats::setNames(cells_from_wire(node[[2]]), row_names_from_wire(node[[3]], frame)),
+    kept = row_names_from_wire(node, frame),
     array = array(cells_from_wire(node[[2]]), node[[3]]),
     list = stats::setNames(lapply(node[[2]], from_wire, frame), cells_from_wire(node[[3]])),
     frame = structure(
       lapply(node[[2]], cells_from_wire),
-      names = cells_from_wire(node[[5]]), row.names = row_names(node[[4]], node[[3]]), class = "data.frame"
+      names = cells_from_wire(node[[5]]), class = "data.frame",
+      row.names = frame_row_names(row_names_from_wire(node[[4]], frame), node[[3]])
     ),
     handle = new_handle(node, frame)
   )
-}
-
-row_names <- function(node, n) {
-  rows <- cells_from_wire(node)
-  if (is.null(rows)) {
-    return(.set_row_names(n))
-  }
-  if (anyNA(rows)) rows[is.na(rows)] <- "NA"
-  if (anyDuplicated(rows) || is.double(rows)) make.unique(as.character(rows)) else rows
 }
 
 cells_from_wire <- function(node) {

@@ -48,7 +48,8 @@
 
 \item{rule}{\code{"conjugate"} or \code{"conformal"}. A result keeps to its own rule.}
 
-\item{data}{The rows that the result was made from, if you want them beside its steps.}
+\item{data}{The rows that the result was made from, if you want them beside its steps. They must
+hold the same features in the same order of rows, and may have other columns.}
 
 \item{kind}{\code{"error"} is the running error against \code{alpha}, with the range that chance allows, and
 \code{"refusal"} the running share of refusals. \code{"rates"} is both, or refusal alone until there are labels.

@@ -59,6 +59,9 @@ def results(r, globalenv):
     assert from_r(r("s")) is made
     assert from_r(r("tidy(s)"))["component"].tolist() == [1, 2]
 
+    long = from_r(r("list(drift_check(setNames(sin(1:2000), paste0('r', 1:2000))))"))
+    assert long[0].steps.index[-1] == "r2000"
+
     own = from_r(r("prediction_set(1:40, score_fitted(function(pilot) function(points) abs(points)))"))
     r("gc()")
     gc.collect()

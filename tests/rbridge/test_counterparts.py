@@ -6,8 +6,7 @@ import re
 import pytest
 
 import confsets as cs
-from confsets.rbridge import encode, server
-from confsets.rbridge.extras import fields
+from confsets.rbridge import encode, fields, server
 from confsets.stream.options import Default
 from tests.core.saved.write import results
 from tests.rbridge.hosts import ROOT
@@ -63,7 +62,9 @@ def test_every_function_has_the_same_arguments_and_defaults_in_r(hosts):
 
 def test_every_field_of_a_result_is_in_the_r_help():
     help_pages = r_text("man")
-    names = {name for result in results().values() if hasattr(result, "plot") for name in fields(result)}
+    names = {
+        name for result in results().values() if hasattr(result, "plot") for name in fields.names(result)
+    }
     assert len(names) > 25
     assert {name for name in names if not re.search(rf"\\code{{{name}[}}(]", help_pages)} == set()
 

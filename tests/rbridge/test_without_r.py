@@ -36,3 +36,8 @@ def test_messages_are_respelt_but_the_users_own_text_is_not():
         for_r(message)
         == "the data's column 'None' must be TRUE or NULL; pass score_knn() or a result's $state"
     )
+
+
+def test_lists_are_spelt_as_vectors():
+    message = "column 'size [cm]' (of ['a [1]', None]) lies in [0, 1), not array([1., 2.]) or []"
+    assert for_r(message) == "column 'size [cm]' (of c('a [1]', NULL)) lies in [0, 1), not c(1., 2.) or c()"

@@ -162,3 +162,51 @@ test_that("messages show no Python types", {
   expect_error(ranks(Sys.Date() + 1:9, 1), "row 1 holds a date or time, not a number")
   expect_error(kde_prediction_set(precip, alpha = "0.1"), "not '0.1'")
 })
+
+test_that("a file's row numbers are not taken for a measurement", {
+  written <- function(data, ...) read_text(utils::capture.output(utils::write.csv(data)), ...)
+  for (data in list(written(faithful), written(faithful[272:100, ], check.names = FALSE))) {
+    expect_error(kde_prediction_set(data), "data: column 'X?' looks like the file's row numbers")
+    expect_error(learn(data, data$waiting > 70), "X: .*row.names = 1", class = "confsets_error")
+  }
+  expect_equal(conformal_pvalues(faithful, written(faithful)), conformal_pvalues(faithful, faithful))
+  places <- data.frame(X = 1:20, Y = sin(1:20))
+  expect_equal(conformal_pvalues(places, places), conformal_pvalues(unname(places), places))
+  expect_error(kde_prediction_set(written(places)), "'X.1' looks like")
+  expect_error(kde_prediction_set(read_text(c("n;size", paste0(1:20, ";0,", 1:20)))), "'n.size' is several columns")
+  expect_error(kde_prediction_set(dist(faithful)), "class dist")
+})
+
+test_that("a level's name matters only as a class", {
+  expect_identical(kde_prediction_set(precip, alpha = c(a = 0.2, a = 0.1))$levels, c(0.2, 0.1))
+  expect_identical(flower_stream(alpha = c(a = 0.2))$summary$alpha, 0.2)
+  expect_identical(flower_stream()$sets(c(a = 0.1)), flower_stream()$sets())
+  expect_error(
+    flower_stream(alpha = c(setosa = 0.2), by_class = TRUE),
+    "classes c('setosa', 'versicolor', 'virginica'), not for c('setosa')",
+    fixed = TRUE
+  )
+})
+
+test_that("dates and flags are labels as R prints them, in a vector or a column", {
+  days <- as.Date(c("2024-03-01", "2024-03-02", "9999-12-31"))
+  for (y in list(days[flowers$Species], flowers$Species == "setosa")) {
+    expect_identical(as.character(flower_stream(y)$steps$label), as.character(y))
+    expect_identical(learn(flowers[1:4], data.frame(y), state = learn(flowers[1:4], y))$n, 300L)
+  }
+  expect_error(learn(1:3, days[c(1, NA, 2)]), "row 2 is missing")
+  expect_error(prediction_band(1:3, days), "holds a date or time")
+  flags <- mtcars$am == 1
+  expect_equal(tidy(prediction_intervals(mtcars$wt, flags, 3)), tidy(prediction_intervals(mtcars$wt, mtcars$am, 3)))
+})
+
+test_that("a model's or a distribution's bad options are named", {
+  expect_error(distribution_scipy("gamma"), "^the option 'a' must be given; gamma takes a, loc, scale$")
+  expect_error(distribution_scipy("gamma", shape = 2), "no option 'shape'")
+  expect_error(distribution_scipy("gamma", 2), "must have a name")
+  expect_error(distribution_scipy("gamma", a = -1), "gamma is not defined for a = -1")
+  expect_error(distribution_scipy("poisson", mu = 1), "continuous")
+  expect_equal(distribution_scipy("multivariate_normal", mean = c(0, 0))$pdf(c(0, 0)), 1 / (2 * pi))
+  expect_error(sklearn_model("Ridge", lambda = 1), "^there is no option 'lambda'; Ridge takes alpha")
+  expect_error(control_chart(c(0.5, 1.5)), "row 2 is 1.5")
+})

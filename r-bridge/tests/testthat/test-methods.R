@@ -90,3 +90,25 @@ test_that("every plot draws, in silence", {
   expect_s3_class(s$plot_tuning(), "ggplot")
   expect_error(plot(kde_prediction_set(trees)), "one or two columns")
 })
+
+test_that("augment refuses other rows of the same number", {
+  cars <- data.frame(wt = mtcars$wt, gear = factor(mtcars$gear), hp = as.integer(mtcars$hp))
+  fit <- prediction_intervals(cars, mtcars$mpg, cbind(note = "a", cars))
+  results <- list(
+    fit, through_file(fit), from_record(to_record(fit)), classify(cars, mtcars$am, cars), drift_check(cars),
+    conformal_predict_stream(cars, mtcars$am, state = learn(cars[32:1, ], mtcars$am)), drift_check(cars$wt)
+  )
+  for (result in results) {
+    expect_identical(augment(result, cbind(id = 1:32, cars[3:1]))$id, 1:32)
+    expect_identical(augment(result, as.list(cars))$gear, cars$gear)
+    expect_error(augment(result, cars[c(2, 1, 3:32), ]), "not what the result was made from", class = "confsets_error")
+  }
+  expect_error(augment(fit, transform(cars, gear = rev(gear))), "not what")
+  expect_error(augment(results[[4]], transform(cars, gear = rev(gear))), "not what")
+  expect_error(augment(from_record(as.vector(to_record(fit))), cars), "cannot be checked")
+})
+
+test_that("classes with levels of their own get a line each", {
+  r <- flower_stream(alpha = c(setosa = 0.05, versicolor = 0.1, virginica = 0.2), by_class = TRUE)
+  expect_setequal(ggplot2::layer_data(autoplot(r, "error"), 2)$y, c(0.05, 0.1, 0.2))
+})

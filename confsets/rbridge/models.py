@@ -1,0 +1,50 @@
+"""Objects from scikit-learn and scipy, which R asks for by name."""
+
+import inspect
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+
+def sklearn_model(name: Any, options: Any) -> Any:
+    from sklearn.utils import all_estimators
+
+    models = dict(all_estimators(["classifier", "regressor"]))
+    if not isinstance(name, str) or name not in models:
+        raise ValueError(f"name must be a scikit-learn classifier or regressor, such as 'SVC', not {name!r}")
+    return models[name](**_checked(options, name, *_parameters(models[name])))
+
+
+def scipy_distribution(family: Any, options: Any) -> Any:
+    found: Any = getattr(import_module("scipy.stats"), str(family), None)
+    if not (hasattr(found, "rvs") and hasattr(found, "logpdf")):
+        raise ValueError(
+            f"family must name a continuous distribution in scipy.stats, such as 'norm', not {family!r}"
+        )
+    if not hasattr(found, "shapes"):  # multivariate, and so checks its own values
+        return found(**_checked(options, family, *_parameters(found)))
+    shapes = (found.shapes or "").replace(",", " ").split()
+    frozen = found(**_checked(options, family, [*shapes, "loc", "scale"], shapes))
+    numbers = all(isinstance(value, int | float) for value in frozen.kwds.values())
+    if not numbers or np.isnan(frozen.support()).any():
+        given = ", ".join(f"{name} = {value!r}" for name, value in frozen.kwds.items())
+        raise ValueError(f"{family} is not defined for {given}; each must be one number, within its range")
+    return frozen
+
+
+def _parameters(make: Any) -> tuple[list[str], list[str]]:
+    """The names that it takes, and those that it needs."""
+    named = [own for own in inspect.signature(make).parameters.values() if own.kind != own.VAR_KEYWORD]
+    return [own.name for own in named], [own.name for own in named if own.default is own.empty]
+
+
+def _checked(options: Any, owner: str, taken: list[str], needed: list[str]) -> dict[str, Any]:
+    takes = f"{owner} takes {', '.join(taken)}"
+    if options and not (isinstance(options, dict) and all(options)):
+        raise ValueError(f"every option must have a name; {takes}")
+    if unknown := [name for name in options if name not in taken]:
+        raise ValueError(f"there is no option {unknown[0]!r}; {takes}")
+    if absent := [name for name in needed if name not in options]:
+        raise ValueError(f"the option {absent[0]!r} must be given; {takes}")
+    return dict(options)

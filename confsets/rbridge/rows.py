@@ -1,0 +1,93 @@
+"""A result's rows, for R's `predict` and `augment`."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import confsets
+from confsets.core.inputs import Table, as_frame, has_names, match_columns, read_new
+from confsets.core.options import pick_level, read_levels
+from confsets.diagnostics.drift import DriftResult
+
+
+def of_set(region: Any) -> pd.DataFrame:
+    if region._true_density:
+        raise ValueError("an oracle set has no data of its own; give newdata")
+    return _frame(region._space)
+
+
+def of_band(band: Any) -> pd.DataFrame:
+    return _frame(band._plan.x)
+
+
+def membership(region: Any, new: Any, alpha: Any) -> pd.DataFrame:
+    """A row for each level and new point."""
+    levels = region.levels if alpha is None else read_levels(alpha)
+    levels = [pick_level(region.levels, float(level)) for level in levels]
+    points = read_new(new, region._space, "newdata").values
+    columns = {
+        "row": np.tile(np.arange(len(points)), len(levels)),
+        "alpha": np.array(levels, float).repeat(len(points)),
+    }
+    if not region._true_density:
+        columns["p_value"] = np.tile(region.pvalues(points).to_numpy(), len(levels))
+    columns["contains"] = np.concatenate([region._members(points, level) for level in levels])
+    return pd.DataFrame(columns, copy=False)
+
+
+def intervals_with_checksums(**arguments: Any) -> dict[str, Any]:
+    """Intervals do not hold `X_new`, so R keeps what `check_same` needs to recognise it."""
+    result, known = confsets.prediction_intervals(**arguments), as_frame(arguments["X"], "X")
+    asked = match_columns(arguments["X_new"], known.columns, has_names(known))
+    return {"result": result, "checksums": np.array(_checksums(asked), float)}
+
+
+def check_same(result: Any, data: Any, n: int, checksums: Any) -> None:
+    """Refuse data that lacks, under any name, one of the columns that the result's n rows were made from."""
+    frame = as_frame(data, "data")
+    if n == 1 and isinstance(data, pd.Series):
+        frame = frame.T
+    if len(frame) != n:
+        raise ValueError(f"data has {len(frame)} rows but the result has {n}")
+    way_out = "if you are sure of its rows, use cbind(data, tidy(x))"
+    if hasattr(result, "state"):
+        checksums = _checksums(_features(result))
+    elif checksums is None:
+        raise ValueError(f"data cannot be checked, as intervals from Python do not hold X_new; {way_out}")
+    if not set(np.ravel(checksums)) <= set(_checksums(frame)):
+        raise ValueError(
+            "data is not what the result was made from: "
+            f"it must hold the same features, with the rows in the same order; {way_out}"
+        )
+
+
+def _frame(table: Table) -> pd.DataFrame:
+    return pd.DataFrame(table.values, table.index, table.columns)
+
+
+def _features(result: Any) -> pd.DataFrame:
+    """The rows of a stream's or a drift check's last call, with their categories decoded."""
+    state, rows = (
+        (result.state.rows, None) if isinstance(result, DriftResult) else (result.state, result.unlearnt)
+    )
+    if rows is None:
+        rows = state.X[state.n - len(result.index) :]
+    columns, at = [], 0
+    for known in state.encoding.categories:
+        width = 1 if known is None else len(known)
+        columns.append(rows[:, at] if known is None else known[rows[:, at : at + width].argmax(axis=1)])
+        at += width
+    return pd.DataFrame(dict(enumerate(columns)))
+
+
+def _checksums(frame: pd.DataFrame) -> list[int]:
+    """One for each column, whatever type holds its numbers or its text. Adding zero makes -0 into 0."""
+    numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
+    numbers = (frame if numeric.all() else frame.iloc[:, numeric]).to_numpy(float, na_value=np.nan)
+    texts = (frame.iloc[:, at].tolist() for at in np.flatnonzero(~numeric))
+    return [
+        *(zlib.crc32((column + 0.0).data) for column in numbers.T),
+        *(zlib.crc32("\0".join(map(str, column)).encode()) for column in texts),
+    ]
