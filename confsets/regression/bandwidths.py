@@ -6,7 +6,7 @@ from confsets.core.arrays import Floats
 from confsets.core.rank import tuning_ranks
 from confsets.geometry.smallest import smallest
 from confsets.geometry.tree import build_tree, gaussian_sums
-from confsets.regression.robust import leaning, spread_of
+from confsets.regression.robust import leaning, middle_of, spread_of
 from confsets.scores.density.likelihood import scott
 
 _MULTIPLES = 2 ** np.arange(1.5, -10, -0.5)
@@ -25,36 +25,33 @@ _BEYOND = 2.0 ** np.arange(-1, 8)
 
 def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: Floats) -> Floats:
     """From each cell's shuffled pilot residuals, for a density of its `sizes` rows. None is below `floor`."""
+    spreads = np.array([_spread(pilot) for pilot in pilots])
     most = max(_MOST_ROWS // len(pilots), _CELL_ROWS)
     pilots = [np.sort(pilot[:most] * leaning(pilot)) for pilot in pilots]
-    spreads = np.array([_spread(pilot) for pilot in pilots])
     rulers = _Rulers(
         [
             (pilot - pilot[len(pilot) // 2]).clip(-_FURTHEST * unit, _FURTHEST * unit) / (unit or 1)
             for pilot, unit in zip(pilots, spreads * [scott(len(p), 1) for p in pilots], strict=True)
         ]
     )
-    lengths: dict[float, Floats] = {}
+    lengths: list[Floats] = []
 
     def mean_log_length(multiple: float) -> float:
-        lengths[multiple] = rulers.log_lengths(multiple)
-        return float(lengths[multiple].mean())
-
-    def best_for(cell: int) -> float:
-        say = len(pilots[cell]) / (len(pilots[cell]) + _EQUAL_SAY)
-        blend = {tried: say * logs[cell] + (1 - say) * logs.mean() for tried, logs in lengths.items()}
-        return smallest("multiple", blend, blend.__getitem__)[0]
+        lengths.append(rulers.log_lengths(multiple))
+        return float(lengths[-1].mean())
 
     references = spreads * [scott(size, 1) for size in sizes]
     useful = np.count_nonzero((_MULTIPLES[:, None] * references > floor).any(axis=1)) + 1
     smallest("multiple", _MULTIPLES[:useful].tolist(), mean_log_length, patience=4)
-    return np.maximum([best_for(cell) for cell in range(len(pilots))] * references, floor)
+    logs, say = np.array(lengths), np.array([len(pilot) / (len(pilot) + _EQUAL_SAY) for pilot in pilots])
+    blend = say * logs + (1 - say) * logs.mean(axis=1, keepdims=True)
+    return np.maximum(_MULTIPLES[blend.round(9).argmin(axis=0)] * references, floor)
 
 
 def _spread(values: Floats) -> float:
-    """The standard deviation, unless heavy tails inflate it."""
-    robust, offsets = float(spread_of(values)), values - values[len(values) // 2]
-    return robust and robust * min(float((offsets.clip(-1e3 * robust, 1e3 * robust) / robust).std()), 2)
+    """A normal sample's standard deviation, read where a 90% set ends: past any spike, short of outliers."""
+    reach = np.quantile(np.abs(values - middle_of(values)), 0.9, method="lower")
+    return float(reach / 1.645 or spread_of(values))
 
 
 class _Rulers:
