@@ -1,11 +1,14 @@
 """Randomness that is a function of the rows, so that it ignores their order."""
 
+import math
+
 import numpy as np
 
-from confsets.core.arrays import Floats
+from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_POISSON_CDF = (np.cumsum([1 / math.e / math.factorial(k) for k in range(12)]) * 2**32).astype(np.int64)
 
 
 @kernel()
@@ -27,3 +30,22 @@ def row_keys(X: Floats, seed: int) -> np.ndarray:
             key = draw(key ^ np.float64(value + 0.0).view(np.uint64), 0)  # adding 0 turns -0.0 into 0.0
         keys[i] = key
     return keys
+
+
+@kernel()
+def bootstrap(keys: np.ndarray, copies: Ints, drawn: np.ndarray, start: int, stop: int) -> None:
+    """Fill `drawn[:, start:stop]` with each row's summed Poisson(1) weights, and its copies left out.
+
+    The draws depend on the number of copies and not on the label. So they ignore how labels are named, and
+    rows that differ only in label are still resampled independently, unless they are equally many.
+    """
+    for tree in range(start, stop):
+        for i in range(len(keys)):
+            key = draw(draw(keys[i], copies[i]), tree)
+            weight = left_out = 0
+            for copy in range(copies[i]):
+                uniform = np.int64(draw(key, copy) >> np.uint64(32))
+                left_out += uniform < _POISSON_CDF[0]
+                for step in range(len(_POISSON_CDF)):
+                    weight += uniform >= _POISSON_CDF[step]
+            drawn[0, tree, i], drawn[1, tree, i] = weight, left_out

@@ -1,0 +1,199 @@
+"""Classification trees that are functions of their weighted rows, so that an update equals a refit.
+
+A tree is a tape of floats in preorder. A leaf is one cell, `-2 - vote`, where vote -1 is an abstention. A
+split is its feature, its threshold, the distance to its right child, and then, for each feature drawn there,
+a floor under the Gini impurity of any split on that feature. Added weight never lowers an impurity, so a
+floor stays true as rows arrive, and most features need no second look.
+
+Rows here are distinct. `columns` (d, n) holds their features, and `ranks` their dense ranks by column.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe import numbers
+
+from confsets.core.arrays import Floats
+from confsets.core.jit import kernel
+from confsets.kernels import hashing
+
+_FLOORS = 3  # where a split's floors begin
+trailing_zeros: Any = numbers.trailing_zeros
+_ONE = np.uint64(1)
+
+
+@kernel(inline="always")
+def split_length(d: int) -> int:
+    """The length of a split, at which floor(sqrt(d)) features are drawn."""
+    return _FLOORS + int(math.sqrt(d))
+
+
+@kernel(inline="always")
+def _tally(ranks: Any, f: int, rows: Any, start: int, stop: int, labels: Any, weights: Any, room: Any) -> int:
+    """Sum the rows' weights by rank and label, and list the ranks met in order; return how many there are.
+
+    A bit for each rank, under a bit for each 64 of those, sorts them with no comparisons.
+    """
+    counts, met, bits, summary = room
+    for i in range(np.uint64(start), np.uint64(stop)):
+        row = rows[i]
+        rank = np.uint64(ranks[np.uint64(f), row])
+        counts[rank, labels[row]] += weights[row]
+        bits[rank >> np.uint64(6)] |= _ONE << (rank & np.uint64(63))
+        summary[rank >> np.uint64(12)] |= _ONE << ((rank >> np.uint64(6)) & np.uint64(63))
+    distinct = np.uint64(0)
+    for top in range(np.uint64(len(summary))):
+        words, summary[top] = summary[top], 0
+        while words:
+            at = (top << np.uint64(6)) + trailing_zeros(words)
+            words &= words - _ONE
+            word, bits[at] = bits[at], 0
+            while word:
+                met[distinct] = (at << np.uint64(6)) + trailing_zeros(word)
+                distinct += _ONE
+                word &= word - _ONE
+    return int(np.int64(distinct))
+
+
+@kernel(inline="always")
+def _best_cut(counts: Any, met: Any, distinct: int, present: Any, kinds: int, node: Any, size: int) -> Any:
+    """The best cut's purity (weight minus Gini impurity) and the first rank above it; clears `counts`.
+
+    One division of exact integers, so equally good cuts tie exactly, and the lowest wins. No cut gives 0.
+    """
+    best, above, left = 0.0, 0, 0
+    for k in range(kinds):
+        node[1, present[k]] = 0
+    for i in range(np.uint64(distinct - 1)):
+        left_squares = right_squares = 0
+        for k in range(kinds):
+            label = present[k]
+            count, counts[met[i], label] = counts[met[i], label], 0
+            left += count
+            below = node[1, label] = node[1, label] + count
+            left_squares += below * below
+            right_squares += (node[0, label] - below) * (node[0, label] - below)
+        right = size - left
+        purity = (float(left_squares) * right + float(right_squares) * left) / (left * right)
+        above = int(np.int64(i)) + 1 if purity > best else above
+        best = purity if purity > best else best
+    for k in range(kinds):
+        counts[met[distinct - 1], present[k]] = 0
+    return best, met[above]
+
+
+@kernel()
+def grow(
+    data: Any, m: int, key: np.uint64, old: Floats, target: int, slack: float, tape: Floats, work: Any
+) -> Any:
+    """Write to `tape` the tree on the first m of `rows`, or only what differs from `old`, if there is one.
+
+    `old` was grown with another weight on row `target`. While a split on that row's path stands, only it is
+    written, with its new floors; from the first that falls, the whole subtree is. Returns the cells written,
+    the splits that stand, and the span of `old` that the subtree replaces.
+    """
+    columns, ranks, labels, weights, rows = data
+    room, node, present, features, swaps, spare, stack = work
+    counts, met, _, _ = room
+    d = len(columns)
+    header = split_length(d)
+    mtry = header - _FLOORS
+    following, standing, old_at, old_stop = len(old) > 0, 0, 0, len(old)
+    start, stop, at, pending = 0, m, 0, 0
+    while True:
+        node[0] = 0
+        for i in range(np.uint64(start), np.uint64(stop)):
+            node[0, labels[rows[i]]] += weights[rows[i]]
+        size, kinds, most, vote = 0, 0, 0, -1
+        for label in range(node.shape[1]):
+            count = node[0, label]
+            vote = label if count > most else -1 if count == most else vote
+            present[kinds] = label
+            size, kinds, most = size + count, kinds + (count > 0), max(most, count)
+
+        following &= old_at < len(old) and old[old_at] >= 0
+        best, winner, feature, above = 0.0, d, -1, np.uint32(0)
+        tried = drawn = first = 0
+        while kinds > 1 and tried < d and (tried < mtry or feature < 0):
+            while drawn < max(mtry, tried + 1):
+                uniform = np.int64(hashing.draw(key, 2 + drawn) >> np.uint64(32))
+                swaps[drawn] = drawn + (uniform * (d - drawn) >> 32)
+                features[drawn], features[swaps[drawn]] = features[swaps[drawn]], features[drawn]
+                if following and drawn < mtry and features[drawn] == old[old_at]:
+                    first = drawn
+                drawn += 1
+            # The last winner goes first, since its purity rules out the most rivals.
+            slot = first if tried == 0 else tried - (tried <= first)
+            tried += 1
+            floor = max(old[old_at + _FLOORS + slot] - slack, 0.0) if following and slot < mtry else 0.0
+            if feature < 0 or floor < size - best or (best == size and slot < winner and floor == 0):
+                distinct = _tally(ranks, features[slot], rows, start, stop, labels, weights, room)
+                if kinds == 2:  # a constant lets the compiler unroll the commonest case
+                    purity, rank = _best_cut(counts, met, distinct, present, 2, node, size)
+                else:
+                    purity, rank = _best_cut(counts, met, distinct, present, kinds, node, size)
+                if purity > best or (purity == best > 0 and slot < winner):
+                    best, winner, feature, above = purity, slot, features[slot], rank
+                # With no cut, the rows outside the majority are a floor. The margin outweighs round-off.
+                floor = max(size - purity - 1e-6 if purity else size - most - 1e-6, 0.0)
+            if slot < mtry:
+                tape[at + _FLOORS + slot] = floor
+        for j in range(drawn - 1, -1, -1):
+            features[j], features[swaps[j]] = features[swaps[j]], features[j]
+
+        if feature < 0:
+            tape[at] = -2 - vote
+            at += 1
+            if pending == 0:
+                return at, standing, old_at, old_stop
+            pending -= 1
+            start, stop, parent = stack[pending, 0], stack[pending, 1], stack[pending, 2]
+            key = np.uint64(stack[pending, 3])
+            tape[parent + 2] = at - parent
+            following = False
+            continue
+
+        middle, threshold = _partition(columns, ranks, feature, above, rows, start, stop, spare)
+        tape[at], tape[at + 1] = feature, threshold
+        following = following and old[old_at] == feature and old[old_at + 1] == threshold
+        if following:
+            tape[at + 2] = old[old_at + 2]
+            standing += 1
+            if columns[feature, target] <= threshold:
+                stop, key, old_at, old_stop = (
+                    middle,
+                    hashing.draw(key, 0),
+                    old_at + header,
+                    old_at + int(tape[at + 2]),
+                )
+            else:
+                start, key, old_at = middle, hashing.draw(key, 1), old_at + int(tape[at + 2])
+        else:
+            stack[pending, 0], stack[pending, 1], stack[pending, 2] = middle, stop, at
+            stack[pending, 3] = np.int64(hashing.draw(key, 1))
+            stop, key, pending = middle, hashing.draw(key, 0), pending + 1
+        at += header
+
+
+@kernel(inline="always")
+def _partition(
+    columns: Any, ranks: Any, f: int, above: Any, rows: Any, start: int, stop: int, spare: Any
+) -> Any:
+    """Move the rows ranked below `above` to the front; return where they end, and the threshold midway."""
+    left, right = np.uint64(start), np.uint64(0)
+    # A rank above its row, so that one integer comparison finds the row nearest the cut on each side.
+    below, beyond = np.uint64(0), ~np.uint64(0)
+    for i in range(np.uint64(start), np.uint64(stop)):
+        row = rows[i]
+        shifted = np.uint64(ranks[np.uint64(f), row]) - np.uint64(above)
+        lower = shifted >> np.uint64(63)
+        rows[left] = spare[right] = row
+        left, right = left + lower, right + (_ONE - lower)
+        entry = (shifted << np.uint64(32)) | np.uint64(row)  # wraps, so the left side sorts last
+        below, beyond = max(below, entry), min(beyond, entry)
+    for i in range(right):
+        rows[left + i] = spare[i]
+    low, high = columns[f, np.uint32(below)], columns[f, np.uint32(beyond)]
+    midway = low / 2 + high / 2
+    return np.int64(left), midway if low <= midway < high else low
