@@ -1,9 +1,9 @@
 """Cross-fitted probabilities from any scikit-learn classifier."""
 
-import copy
 import re
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from confsets.core.record import saved
 from confsets.kernels.hashing import row_keys
 from confsets.scores.bags import distinct_rows
 from confsets.scores.classifier import Classifier
-from confsets.scores.labels import Change
+from confsets.scores.refitted import Refitted
 
 
 @saved("estimator")
@@ -82,57 +82,30 @@ class estimator:
         printed = re.sub(r" at 0x\w+", "", repr(self.model.get_params()))
         return type(self.model), printed, self.folds, self.standardise
 
-    def start(self, X: Floats, y: Ints, classes: int, seed: int) -> "EstimatorLearner":
+    def start(self, X: Floats, y: Ints, classes: int, seed: int) -> Refitted:
         classifier = Classifier(self.model, self.standardise, X.shape[1], classes, seed)
-        return EstimatorLearner(classifier, self.folds, X, y, classes, seed)
+        return Refitted(partial(self._table, classifier, classes, seed), X, y, classes)
 
-
-class _Proposal(NamedTuple):
-    changes: list[Change]
-    X: Floats
-    tables: list[Floats]
-
-
-class EstimatorLearner:
-    """Its arrays are replaced, never changed, so copies share them."""
-
-    def __init__(
-        self, classifier: Classifier, folds: int, X: Floats, y: Ints, classes: int, seed: int
-    ) -> None:
-        self._classifier, self._folds, self._classes, self._seed = classifier, folds, classes, seed
-        self._X, self._y = X.copy(), y.copy()
-        self.scores = self._table(self._X, self._y, {})
-
-    def propose(self, x: Floats) -> _Proposal:
-        X, rows = np.concatenate([self._X, x[None]]), np.arange(len(self._y))
-        shared: dict[int, Floats] = {}
-        # A row seen before may fall in another fold, and sort elsewhere, under each label.
-        seen = np.equal(self._X, x).all(axis=1).any()
-        tables = [self._table(X, np.append(self._y, c), {} if seen else shared) for c in range(self._classes)]
-        return _Proposal([Change(rows, table[:-1], table[-1]) for table in tables], X, tables)
-
-    def add(self, proposal: _Proposal, label: int) -> None:
-        self._X, self._y, self.scores = proposal.X, np.append(self._y, label), proposal.tables[label]
-
-    def copy(self) -> "EstimatorLearner":
-        return copy.copy(self)
-
-    def _table(self, X: Floats, y: Ints, shared: dict[int, Floats]) -> Floats:
+    def _table(
+        self, classifier: Classifier, classes: int, seed: int, X: Floats, y: Ints, shared: dict[int, Floats]
+    ) -> Floats:
         """The bag's scores. The last row's fold does not learn from its label, so is kept in `shared`."""
-        keys = row_keys(X, self._seed)
+        # A row seen before may fall in another fold, and sort elsewhere, under each label.
+        shared = {} if np.equal(X[:-1], X[-1]).all(axis=1).any() else shared
+        keys = row_keys(X, seed)
         first, which, copies = distinct_rows(keys, X, y)
         rows, labels = X[first] + 0.0, y[first]  # adding 0 turns -0.0 into 0.0
-        home = (keys[first] % np.uint64(self._folds)).astype(np.int64)
-        chances = np.zeros((len(first), self._classes))
-        for fold in range(self._folds):
+        home = (keys[first] % np.uint64(self.folds)).astype(np.int64)
+        chances = np.zeros((len(first), classes))
+        for fold in range(self.folds):
             # Copy j of a row is j folds on from its home.
-            held = (copies - (fold - home) % self._folds + self._folds - 1) // self._folds
+            held = (copies - (fold - home) % self.folds + self.folds - 1) // self.folds
             inside, training = held > 0, np.repeat(np.arange(len(first)), copies - held)
             if not inside.any():
                 continue
             fitted = shared.get(fold)
             if fitted is None:
-                fitted = self._classifier.probabilities(rows[training], labels[training], rows[inside])
+                fitted = classifier.probabilities(rows[training], labels[training], rows[inside])
             if fold == home[which[-1]]:
                 shared[fold] = fitted
             chances[inside] += fitted * held[inside, None]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
-from confsets.scores.labels import Change, Learner
+from confsets.scores.labels import Learner
+from confsets.scores.refitted import Refitted
 
 
 @saved("label_function")
@@ -43,34 +44,4 @@ class LabelFunction:
         return table.reshape(len(X), classes)
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> Learner:
-        return _Refitted(self, X, y, classes)
-
-
-class _Proposal(NamedTuple):
-    changes: list[Change]
-    X: Floats
-
-
-@dataclass
-class _Refitted:
-    """Its arrays are replaced, never changed, so copies may share them."""
-
-    score: LabelFunction
-    X: Floats
-    y: Ints
-    classes: int
-
-    @property
-    def scores(self) -> Floats:
-        return self.score.table(self.X, self.y, self.classes) if len(self.y) else np.empty((0, self.classes))
-
-    def propose(self, x: Floats) -> _Proposal:
-        X = np.vstack([self.X, x])
-        tables = (self.score.table(X, np.append(self.y, c), self.classes) for c in range(self.classes))
-        return _Proposal([Change(np.arange(len(self.y)), table[:-1], table[-1]) for table in tables], X)
-
-    def add(self, proposal: Any, label: int) -> None:
-        self.X, self.y = proposal.X, np.append(self.y, label)
-
-    def copy(self) -> "_Refitted":
-        return _Refitted(self.score, self.X, self.y, self.classes)
+        return Refitted(lambda X, y, shared: self.table(X, y, classes), X, y, classes)

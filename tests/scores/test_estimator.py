@@ -111,21 +111,21 @@ def test_units_do_no_harm(unit):
 def test_a_model_that_more_rows_cannot_help_is_refused(model, shift, cause):
     X, y = labelled("continuous", 12, 2, 2)
     with pytest.raises(ValueError, match=cause):
-        estimator(model).start(X + shift, y, 2, 0)
+        _ = estimator(model).start(X + shift, y, 2, 0).scores
 
 
 def test_a_failure_on_ample_rows_is_an_error():
     X, y = labelled("continuous", 400, 1, 2)
     model = make_pipeline(FunctionTransformer(lambda X: np.where(X < 50, X, np.nan)), GaussianNB())
     with pytest.raises(ValueError, match=r"Pipeline failed on \d+ rows: .*NaN"):
-        estimator(model, standardise=False).start(X + 100, y, 2, 0)
+        _ = estimator(model, standardise=False).start(X + 100, y, 2, 0).scores
 
 
 def test_a_rare_class_that_stops_the_model_is_reported():
     X, y = labelled("continuous", 200, 2, 2)
     y[0] = 2
     with pytest.warns(ConfsetsWarning, match="shares stand in"):
-        estimator(QuadraticDiscriminantAnalysis()).start(X, y, 3, 0)
+        _ = estimator(QuadraticDiscriminantAnalysis()).start(X, y, 3, 0).scores
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), LogisticRegression, "logistic", None])
