@@ -98,19 +98,25 @@ def beside_scikit_learn(shape: str, n: int, new: int) -> dict:
     return versus(f"classify, n={n}, new={new}", shape, "KNeighborsClassifier", ours, theirs, 1)
 
 
-def one_row_at_a_time(shape: str, t: int, steps: int = 200) -> dict:
+def one_row_at_a_time(shape: str, t: int, held: str, steps: int = 200) -> dict:
+    """A frame has text labels; a mixed one has a boolean and a categorical column too."""
     X, y = labelled(shape, t + steps, 10)
+    if held != "array":
+        X, y = pd.DataFrame(X, columns=list("abcdefghij")), pd.Series(np.array(["no", "yes"])[y])
+    if held == "mixed frame":
+        X = X.assign(i=X["i"] > X["i"].median(), j=pd.qcut(X["j"], 3, ["low", "middle", "high"]))
     start = cs.conjugate_predict_stream(X[:t], y[:t]).state
+    arrivals = [(X[at : at + 1], y[at : at + 1]) for at in range(t, t + steps)]
 
     def singly() -> None:
         state = start
-        for at in range(t, t + steps):
-            state = cs.conjugate_predict_stream(X[at : at + 1], y[at : at + 1], state=state).state
+        for row, label in arrivals:
+            state = cs.conjugate_predict_stream(row, label, state=state).state
 
     single = seconds(singly) / steps * 1e3
     inside = seconds(lambda: cs.conjugate_predict_stream(X[t:], y[t:], state=start)) / steps * 1e3
-    row = {"job": f"a step through state, t={t}", "shape": shape, "alone_ms": single, "in_a_call_ms": inside}
-    return row | {"holds": single - inside <= 1}
+    row = {"job": f"a step through state, t={t}", "shape": shape, "held": held}
+    return row | {"alone_ms": single, "in_a_call_ms": inside, "holds": single - inside <= 1}
 
 
 def start_up() -> list[dict]:
@@ -140,7 +146,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     np.testing.assert_allclose(distance_pass(X), np.square(X[:, None] - X).sum() / 2)
     if quick:
         return pd.DataFrame([beside_online_cp("clustered", 50)]), pd.DataFrame(
-            [one_row_at_a_time("rounded", 500)]
+            [one_row_at_a_time("rounded", 500, "frame")]
         )
     rows = [beside_online_cp("clustered", 50)]
     rows += [beside_online_cp(shape, 2000) for shape in SHAPES]
@@ -148,9 +154,9 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows += [beside_distances("clustered", 30_000, 50)]
     rows += [beside_online_cp("clustered", 300, d, classes) for d, classes in ((1, 2), (50, 2), (10, 20))]
     rows += [beside_scikit_learn(shape, 10_000, 20_000) for shape in SHAPES]
-    return pd.DataFrame(rows + start_up()), pd.DataFrame(
-        [one_row_at_a_time(shape, 10_000) for shape in SHAPES]
-    )
+    forms = ("array", "frame", "mixed frame")
+    singly = [one_row_at_a_time(shape, 10_000, held) for shape in SHAPES for held in forms]
+    return pd.DataFrame(rows + start_up()), pd.DataFrame(singly)
 
 
 if __name__ == "__main__":

@@ -1,103 +1,26 @@
 """A running test that a stream's rows are still exchangeable."""
 
-from dataclasses import dataclass, replace
-from fractions import Fraction
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confsets.core.arrays import Floats, Ints
 from confsets.core.features import read_features
 from confsets.core.options import read_choice, read_level
-from confsets.core.progress import progress_bar, showing
-from confsets.core.rank import count_augmented, p_values
-from confsets.core.record import saved
+from confsets.core.progress import showing
+from confsets.core.rank import p_values
+from confsets.diagnostics.drift_ranks import own_counts
+from confsets.diagnostics.drift_result import DriftResult, DriftState
 from confsets.diagnostics.martingale import NO_CAPITAL, bet
 from confsets.scores.label_function import LabelFunction
 from confsets.scores.labels import LabelScore
 from confsets.scores.points import PointScore
-from confsets.stream.engine import check_rows, smoothing_draws
-from confsets.stream.options import SCALE, SCORE, Default, Options, carried, named_score, read_score
-from confsets.stream.pilots import AUGMENTED, SMALLEST_PILOT, Pilot
-from confsets.stream.plan import Plan
-from confsets.stream.printing import percent
-from confsets.stream.ranks import rank_stream
-from confsets.stream.state import Call, StreamState, empty_state, read_call
+from confsets.stream.call import Call, empty_state, read_call
+from confsets.stream.engine import smoothing_draws
+from confsets.stream.options import SCALE, SCORE, Default, carried, named_score, read_score
 
 _ALPHA: Any = Default(0.01)
-# A score for points is trained once, on this many first rows.
-_TRAINING_ROWS = 100
-
-
-@saved("drift_state")
-@dataclass(frozen=True, eq=False, repr=False)
-class DriftState:
-    """The rows a drift check has seen, and its martingale. Pass it as `state=`."""
-
-    rows: StreamState
-    options: dict[str, Any]
-    log_capital: Floats
-    alarm_at: int | None
-
-    def __repr__(self) -> str:
-        return f"<drift state: {self.rows.n:,} rows>"
-
-
-@saved("drift_result")
-@dataclass(frozen=True, eq=False, repr=False)
-class DriftResult:
-    """The evidence of drift after each row of one call.
-
-    Attributes
-    ----------
-    steps : DataFrame
-        A row for each row: `t` (its place in the stream, from 1), `p_value`, `martingale`, `alarm` (true
-        from the first time the martingale reaches 1 / alpha) and `tau`.
-    alarm_at : int or None
-        The `t` of that first time, in this call or an earlier one.
-    state : DriftState
-        Pass it as `state=` to continue.
-    """
-
-    state: DriftState
-    index: pd.Index
-    p: Floats
-    martingale: Floats
-    tau: Floats
-
-    @property
-    def alarm_at(self) -> int | None:
-        return self.state.alarm_at
-
-    @property
-    def steps(self) -> pd.DataFrame:
-        t = np.arange(self.state.rows.n - len(self.p), self.state.rows.n) + 1
-        alarm = t >= (self.alarm_at or np.inf)
-        columns = {"t": t, "p_value": self.p, "martingale": self.martingale, "alarm": alarm, "tau": self.tau}
-        return pd.DataFrame(columns, index=self.index.copy())
-
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the martingale against its alarm level, and return the axes.
-
-        Parameters
-        ----------
-        ax : matplotlib axes, optional
-            Where to draw; by default a new figure.
-        """
-        from confsets.plots.drift import plot_martingale
-
-        return plot_martingale(self.steps, float(self.state.options["alpha"]), self.alarm_at, ax)
-
-    def __repr__(self) -> str:
-        alpha: Fraction = self.state.options["alpha"]
-        verdict = "no alarm" if self.alarm_at is None else f"ALARM at t = {self.alarm_at:,}"
-        now = f"The martingale is {self.martingale[-1]:.3g}. " if len(self.p) else ""
-        return (
-            f"Drift check after {self.state.rows.n:,} rows: {verdict}\n{now}The alarm level is "
-            f"{float(1 / alpha):g}, which at most {percent(alpha)} of streams without drift ever reach."
-        )
 
 
 def drift_check(
@@ -166,8 +89,7 @@ def drift_check(
     rows = call.state.extended(call.X, call.y)
     tau = smoothing_draws(rows.tau_seed, call.state.n, len(call.X))
     with showing(progress):
-        count = _stream_counts if isinstance(options["score"], LabelScore) else _trained_counts
-        p = p_values(*count(rows, call, options), tau)
+        p = p_values(*own_counts(rows, call, options["score"], options["scale"]), tau)
     martingale, log_capital = bet(p, call.state.n, state.log_capital)
     reached = (np.flatnonzero(martingale >= float(1 / options["alpha"])) + call.state.n + 1).tolist()
     alarm_at = state.alarm_at or next(iter(reached), None)
@@ -212,50 +134,8 @@ def _read_score(score: Any, labelled: bool) -> Any:
     score = read_score(score)
     if not isinstance(score, LabelScore):
         raise ValueError("score: a drift check takes one score, not a conjugate")
-    if not labelled and isinstance(score, LabelFunction):
-        return replace(score, takes_labels=False)
-    if not labelled and type(score).__name__ != "knn":
+    if labelled:
+        return score
+    if not isinstance(score, LabelFunction):
         raise ValueError(f"score {type(score).__name__!r} needs labels; give y")
-    return score
-
-
-class _FixedPilot(Plan):
-    """A pilot that moved would make the p-values dependent, and the martingale no martingale."""
-
-    @cached_property
-    def pilots(self) -> Ints:
-        return (
-            np.where(self.history[:, None] < SMALLEST_PILOT, AUGMENTED, SMALLEST_PILOT) * self.options.scaled
-        )
-
-    def features(self, score: LabelScore, rows: Floats, pilot: Pilot) -> Floats:
-        scaled = super().features(score, rows, pilot)
-        if any(pilot):
-            # A column constant in the pilot cannot sit out for ever. Leaving that value counts for as much
-            # as it would have in the pilot, whatever the units.
-            first = self.state.X[0]
-            still = (self.state.X[:SMALLEST_PILOT] == first).all(axis=0)
-            scaled += np.sqrt(SMALLEST_PILOT) * still * ((rows > first).astype(float) - (rows < first))
-        return scaled
-
-
-def _stream_counts(rows: StreamState, call: Call, chosen: dict[str, Any]) -> tuple[Ints, Ints, Ints]:
-    """(greater, equal, total) for each row under its own label."""
-    options = Options((), (chosen["score"],), chosen["scale"], by_class=False, smooth=True, acceptance=None)
-    check_rows(rows, options, call)
-    plan = _FixedPilot(rows, options, call.X, call.y)
-    ranks, own = rank_stream(plan), (np.arange(len(call.X)), rows.y[call.state.n :])
-    return ranks.greater[0][own], ranks.equal[0][own], plan.totals()[own]
-
-
-def _trained_counts(rows: StreamState, call: Call, chosen: dict[str, Any]) -> tuple[Ints, Ints, Ints]:
-    """The same for a score trained on the first rows, each of which is ranked only with itself."""
-    places = np.arange(call.state.n, rows.n) - _TRAINING_ROWS
-    greater, equal = np.zeros_like(places), np.ones_like(places)
-    if rows.n > _TRAINING_ROWS:
-        scores = chosen["score"].train(rows.X[:_TRAINING_ROWS], rows.seed).scores(rows.X[_TRAINING_ROWS:])
-        with progress_bar(len(places)) as advance:
-            for step in np.flatnonzero(places >= 0):
-                greater[step], equal[step] = count_augmented(scores[: places[step] + 1], scores[places[step]])
-                advance(1)
-    return greater, equal, places.clip(min=0) + 1
+    return replace(score, takes_labels=False)

@@ -8,11 +8,10 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
+from confsets.kernels import stream_ranks
 
 _VECTOR_SUMS = {"reassoc", "contract"}
 _CHUNK = 512  # columns of a panel that stay in the cache while every new row visits them
-# Wider than the band of ties, so that no change which could alter a rank is left out.
-_SLACK = 1e-8
 
 
 @kernel()
@@ -175,7 +174,7 @@ def try_block(
                     rival[i] = score if (not mine) & (score < rival[i]) else rival[i]
             trial, level = step * classes + label, own[t]
             candidates[trial, 0], candidates[trial, 1] = level, rival[t]
-            slack = _SLACK * (1 + abs(level))
+            slack = stream_ranks.SLACK * (1 + abs(level))
             for i in range(t):
                 stale[i] = _crosses(told[0, i] - level, own[i] - level, slack) | _crosses(
                     told[0, i] - told[1, i], own[i] - rival[i], slack

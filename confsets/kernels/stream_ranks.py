@@ -3,10 +3,12 @@
 import numpy as np
 
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 
-# Infinite scores are ranked as this, which leaves room for a band of ties on either side.
-LARGEST = np.finfo(np.float64).max / 2
+# A score of minus infinity is ranked as this, which leaves room for a band of ties below it.
+LOWEST = np.finfo(np.float64).min / 2
+# Wider than the band of ties, so that a learner leaves out no change which could alter a rank.
+SLACK = 1e-8
 
 
 @kernel()
@@ -33,21 +35,20 @@ def contested_pairs(pairs: Floats, tolerance: float) -> Bools:
 
 
 @kernel()
-def _cells(edges: Floats, pairs: Floats) -> np.ndarray:
-    """How many edges lie below each own score. All the bisections advance together, so that none branches."""
+def cells_of(edges: Floats, pairs: Floats, groups: Ints) -> np.ndarray:
+    """How many of its group's edges lie below each own score. The bisections advance together."""
     cells = np.zeros(len(pairs), np.int32)
-    width = len(edges)
+    width = edges.shape[1]
     while width:
         half = max(width >> 1, 1)
         for i in range(len(pairs)):
-            score = pairs[i, 0]
-            score = LARGEST if score > LARGEST else -LARGEST if score < -LARGEST else score
-            cells[i] += half * (edges[np.uint64(cells[i] + half - 1)] < score)
+            edge = edges[np.uint64(max(groups[i], 0)), np.uint64(cells[i] + half - 1)]
+            cells[i] += half * (edge < (LOWEST if pairs[i, 0] == -np.inf else pairs[i, 0]))
         width -= half
     return cells
 
 
-@kernel(forceinline=True)
+@step
 def _tally(tree: Ints, group: int, cell: int, contested: int, amount: int) -> None:
     while cell > 0:
         tree[group, cell, 0] += amount
@@ -57,34 +58,34 @@ def _tally(tree: Ints, group: int, cell: int, contested: int, amount: int) -> No
 
 @kernel()
 def count_above(
-    edges: Floats,
-    asked: Ints,
+    top: int,
+    asked: np.ndarray,
     groups: Ints,
     pools: Ints,
     labels: Ints,
-    pairs: Floats,
+    found: np.ndarray,
     contested: Bools,
-    held: int,
     trials: Ints,
     rows: Ints,
 ) -> Ints:
-    """(2, 2, trials): how many rows, then how many contested ones, score above `edges[asked[side, trial]]`.
+    """(2, 2, trials): how many rows, then how many contested ones, lie above the cell `asked[side, trial]`.
 
     Row i is in `groups[i]`, negative if unranked, and a trial of label c counts the group `pools[c]`.
-    `pairs` and `contested` describe the `held` rows, then each trial's candidate, then each change.
-    If there are `labels`, each step's row joins under its own. The counts live in a Fenwick tree.
+    `found` (a cell up to `top`) and `contested` describe the rows held, then each trial's candidate, then
+    each change. If there are `labels`, each new row joins under its own. Counts live in a Fenwick tree.
     """
-    classes, n_trials, top = len(pools), asked.shape[1], len(edges)
+    classes, n_trials = len(pools), asked.shape[1]
+    held = len(found) - n_trials - len(trials)
     tree = np.zeros((pools[classes - 1] + 1, top + 1, 2), np.int64)
-    found = _cells(edges, pairs)
     cells = np.zeros(len(groups), np.int32)
     flags = np.zeros(len(groups), np.int8)
     for i in range(held):
         if groups[i] >= 0:
             cells[i], flags[i] = found[i], contested[i]
-            tree[groups[i], cells[i], 0] += 1
-            tree[groups[i], cells[i], 1] += flags[i]
+            tree[np.uint64(groups[i]), np.uint64(found[i]), np.uint64(contested[i])] += 1
     for group in range(len(tree)):
+        for cell in range(top + 1):
+            tree[group, cell, 0] += tree[group, cell, 1]
         for cell in range(top, 0, -1):
             tree[group, cell & (cell - 1), 0] += tree[group, cell, 0]
             tree[group, cell & (cell - 1), 1] += tree[group, cell, 1]
@@ -97,9 +98,9 @@ def count_above(
         latest[trials[change]] = change + 1
 
     counts = np.zeros((2, 2, n_trials), np.int64)
-    for step in range(n_trials // classes):
+    for new in range(n_trials // classes):
         for c in range(classes):
-            trial = step * classes + c
+            trial = new * classes + c
             for side in range(2):
                 at = asked[side, trial]
                 every = among_contested = 0
@@ -119,8 +120,8 @@ def count_above(
                     link = previous[link - 1]
                 counts[0, side, trial], counts[1, side, trial] = every, among_contested
         if len(labels):
-            trial = step * classes + labels[step]
-            i, entry, link = held + step, held + trial, latest[trial]
+            trial = new * classes + labels[new]
+            i, entry, link = held + new, held + trial, latest[trial]
             while True:  # the new row, then each row it changes
                 cell = found[entry]
                 if groups[i] >= 0 and (cell != cells[i] or contested[entry] != flags[i]):

@@ -9,13 +9,13 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar, showing
 from confsets.core.row_log import RowLog
 from confsets.core.threads import map_blocks, thread_count
-from confsets.kernels.class_neighbours import rows_near, scores_with, small_sample_pairs, summarise, sweep
-from confsets.kernels.stream_ranks import own_and_rival
+from confsets.kernels.class_neighbours import candidate_pairs, scores_with, summarise
+from confsets.kernels.class_refit import small_sample_pairs
+from confsets.kernels.class_sweep import rows_near, sweep
 from confsets.scores.bags import Offer
 from confsets.scores.batches import Trials
-from confsets.scores.labels import Change
+from confsets.scores.labels import NO_LABELS, Change
 
-_NO_LABELS = np.empty(0, dtype=np.int64)
 # In nanoseconds: the longest block, so that Ctrl-C is heard, and the shortest that repays threads.
 _LONGEST_BLOCK = 1e8
 _THREADED_BLOCK = 2e6
@@ -57,7 +57,7 @@ class KnnLearner:
     def propose(self, x: Floats) -> Offer:
         distances = np.sqrt(np.square(self.X - x).sum(axis=1))
         after = scores_with(self.best[: self.size], distances)
-        own = self._scores_of(self._show(self._audience(x[None], 0), x[None], _NO_LABELS, False)[0])[0]
+        own = self._scores_of(self._show(self._audience(x[None], 0), x[None], NO_LABELS, False)[0])[0]
         changes = []
         for label in range(self.classes):
             rows = np.flatnonzero(after[:, label] != self.scores[:, label])
@@ -81,14 +81,12 @@ class KnnLearner:
 
     def try_rows(self, X: Floats, y: Ints | None) -> Trials:
         if y is None:
-            nearest, changes = self._show(self._audience(X, 0), X, _NO_LABELS, True)
+            nearest, changes = self._show(self._audience(X, 0), X, NO_LABELS, True)
         else:
             self._reserve(len(X))
             nearest, changes = self._add_block(X, y, True)
-        own = self._scores_of(nearest)
         trials, rows = changes.reshape(-1, 4)[:, :2].T.astype(np.int64, order="C")
-        labels = np.arange(own.size) % self.classes
-        candidates = own_and_rival(own.repeat(self.classes, axis=0), labels)
+        candidates = candidate_pairs(self._scores_of(nearest))
         return Trials(candidates, trials, rows, changes.reshape(-1, 4)[:, 2:])
 
     def small_sample_pairs(self, samples: Floats, history: Ints, y: Ints, pairs: Floats) -> None:

@@ -2,7 +2,12 @@
 
 from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
+
 from confsets.core.arrays import Floats, Ints
+
+# What a kernel is given for rows that are tried but not learnt.
+NO_LABELS = np.empty(0, dtype=np.int64)
 
 
 class Change(NamedTuple):
@@ -40,9 +45,10 @@ class Learner(Protocol):
 
 @runtime_checkable
 class LabelScore(Protocol):
-    """A frozen dataclass of options."""
+    """A frozen dataclass of options. One whose fit depends on the seed also sets `is_random`."""
 
     # False for a score that takes raw features because it ignores their units, and so needs no pilot.
+    # Otherwise it gets standard units, without the columns that those make 0 in every row.
     needs_scaling: ClassVar[bool]
 
     @property

@@ -7,9 +7,9 @@ import numpy as np
 
 from confsets.core.options import read_choice
 from confsets.core.progress import showing
+from confsets.stream.call import read_call
 from confsets.stream.engine import learnt, predict
 from confsets.stream.result import StreamResult
-from confsets.stream.state import read_call
 
 
 def classify(

@@ -125,16 +125,9 @@ def _read(name: str, value: Any, classes: pd.Index, by_class: bool) -> Any:
     return read_flag(value, name)
 
 
-def _same(held: Any, given: Any) -> bool:
-    if isinstance(held, tuple):
-        return len(held) == len(given) and all(map(_same, held, given))
-    # A saved model no longer equals its original, but prints like it.
-    return bool(held == given or (hasattr(held, "model") and repr(held) == repr(given)))
-
-
 def carried(options: dict[str, Any], name: str, checked: Any, given: Any) -> None:
     """Put a call's option among a state's, which it may add to but not contradict."""
-    if not _same(options.setdefault(name, checked), checked):
+    if options.setdefault(name, checked) != checked:
         raise ValueError(
             f"{name}={given!r} contradicts the state, which carries another {name}; leave it out, or start "
             "a new stream"

@@ -11,7 +11,7 @@ from confsets.kernels.stream_ranks import own_and_rival
 from confsets.scores.labels import LabelScore, Learner, Proposal
 from confsets.stream.fits import fit_afresh, keep, learner_for
 from confsets.stream.pilots import AUGMENTED
-from confsets.stream.plan import Plan
+from confsets.stream.plan import Plan, useful_columns
 
 _SMALL_SAMPLE = 512
 
@@ -27,7 +27,9 @@ def augmented_pairs(plan: Plan, score: LabelScore, start: int, stop: int) -> Flo
     Row `history[step]` is the candidate, and the rows after it are NaN.
     """
     state, history = plan.state, plan.history[start:stop]
-    samples = augmented_samples(state.X, history, plan.X[start:stop])
+    earlier, new = state.X[: history[-1]], plan.X[start:stop]
+    columns = useful_columns(score, np.vstack([earlier, new]))
+    samples = augmented_samples(earlier.take(columns, axis=1), history, new.take(columns, axis=1))
     pairs = np.full((len(samples), plan.classes, samples.shape[1], 2), np.nan)
     if samples.shape[1] <= _SMALL_SAMPLE and (compiled := short_cut(plan, score)):
         compiled(samples, history, state.y, pairs)

@@ -9,7 +9,8 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.rank import rows_needed
-from confsets.kernels.standardise import in_units, standardised, units_of
+from confsets.kernels.standardise import in_units, units_of
+from confsets.scores.label_function import LabelFunction
 from confsets.scores.labels import LabelScore
 from confsets.stream.options import Options
 from confsets.stream.pilots import Pilot, pilot_sizes
@@ -68,15 +69,18 @@ class Plan:
         return np.concatenate([rows[: max(size, 0)] for rows, size in zip(self.members, pilot, strict=True)])
 
     def features(self, score: LabelScore, rows: Floats, pilot: Pilot) -> Floats:
-        """Rows in the units that the score gets under this pilot."""
+        """Rows in the columns and units that the score gets under this pilot."""
         if score.needs_scaling and self.options.scale == "all":
             whole = self.state.X if self.y is not None else np.vstack([self.state.X, self.X])
-            return standardised(rows, whole)
-        if not any(pilot):
+            columns, units = _scales(score, whole)
+        elif any(pilot):
+            key = pilot, isinstance(score, LabelFunction)
+            if key not in self.state.units:
+                self.state.units[key] = _scales(score, self.state.X.take(self.pilot_rows(pilot), axis=0))
+            columns, units = self.state.units[key]
+        else:
             return rows
-        if pilot not in self.state.units:
-            self.state.units[pilot] = units_of(self.state.X.take(self.pilot_rows(pilot), axis=0))
-        return in_units(rows, self.state.units[pilot])
+        return in_units(rows.take(columns, axis=1), units)
 
     def epochs(self) -> Iterator[tuple[int, int, Pilot]]:
         """(start, stop, pilot) for each run of steps that share their scales."""
@@ -88,3 +92,16 @@ class Plan:
         """(steps, classes): how many rows each candidate is ranked among, itself included."""
         held = np.array([rows.searchsorted(self.history) for rows in self.members]).T
         return (held - np.maximum(self.pilots, 0) + 1)[:, self.pools]
+
+
+def useful_columns(score: LabelScore, reference: Floats) -> Ints:
+    """Those that vary in the reference, or else one. Any other, such as an unused category, would be 0."""
+    if isinstance(score, LabelFunction):  # it may know its columns by position
+        return np.arange(reference.shape[1])
+    varying = np.flatnonzero((reference != reference[0]).any(axis=0))
+    return varying if len(varying) else np.arange(1)
+
+
+def _scales(score: LabelScore, reference: Floats) -> tuple[Ints, Floats]:
+    columns = useful_columns(score, reference)
+    return columns, units_of(reference.take(columns, axis=1))

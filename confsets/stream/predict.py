@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from confsets.core.features import read_codes
+from confsets.core.classes import read_codes
 from confsets.core.progress import showing
+from confsets.stream.call import Call, read_call
 from confsets.stream.engine import learnt, predict
 from confsets.stream.options import ALPHA, OFF, SCALE, SCORE
 from confsets.stream.result import StreamResult
-from confsets.stream.state import Call, StreamState, read_call
+from confsets.stream.state import StreamState
 
 
 def conjugate_predict_stream(

@@ -1,37 +1,22 @@
 """Algorithm 1 and the conjugate rule: each candidate's rank among the rows before it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.progress import progress_bar
-from confsets.core.rank import TIE, count_augmented, tie_band
+from confsets.core.rank import count_augmented
 from confsets.core.threads import map_blocks
-from confsets.kernels.stream_ranks import LARGEST, contested_pairs, count_above, own_and_rival
-from confsets.scores.batches import BatchLearner
+from confsets.kernels.stream_ranks import own_and_rival
+from confsets.scores.labels import NO_LABELS
+from confsets.stream.counts import Ranks, is_contested, rank_trials
 from confsets.stream.fits import keep, learner_for
 from confsets.stream.pairs import augmented_pairs, short_cut
 from confsets.stream.pilots import AUGMENTED, Pilot
 from confsets.stream.plan import Plan
 
-_NO_LABELS = np.empty(0, dtype=np.int64)
-# Blocks shrink when their changes, or their table of counts, would pass this many entries.
+# Blocks shrink when their changes and trials would pass this many entries.
 _MOST_ENTRIES = 2_000_000
-
-
-class Ranks(NamedTuple):
-    """Arrays that end in (steps, classes). A row is contested unless its own score is below its rival."""
-
-    greater: Ints  # among all ranked rows, then among the contested ones
-    equal: Ints  # likewise, the candidate included; the contested counts mean nothing unless it is contested
-    own: Floats
-    contested: Bools
-
-
-def is_contested(pairs: Floats) -> Bools:
-    return contested_pairs(pairs.reshape(-1, 2), TIE).reshape(pairs.shape[:-1])
 
 
 def rank_stream(plan: Plan) -> Ranks:
@@ -66,8 +51,8 @@ def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Call
             ranked[candidate] = True
             scores, contested = pairs[..., 0], is_contested(pairs)
             pooled = np.where([ranked, ranked & contested], scores, np.nan)
-            out.greater[:, steps], out.equal[:, steps] = count_augmented(pooled, scores[candidate])
-            out.own[steps], out.contested[steps] = scores[candidate], contested[candidate]
+            own = scores[candidate]
+            out.fill(steps, Ranks(*count_augmented(pooled, own), own, contested[candidate]))
             advance(len(sizes))
 
     if compiled and plan.y is None:
@@ -85,13 +70,22 @@ def _rank_epoch(
     shared = plan.y is None and learner.row_cost is not None
     if not shared:
         learner = learner.with_room(0 if plan.y is None else len(X))
+    groups = plan.groups[: size + len(X)].copy()
+    groups[plan.pilot_rows(pilot)] = -1
 
     def rank_rows(first: int, last: int) -> None:
         most = max(1, min(64, _MOST_ENTRIES // plan.classes**2))
         while first < last:
             end = min(last, first + min(most, learner.block_rows))
-            y = None if plan.y is None else plan.y[start + first : start + end]
-            entries = _rank_block(plan, learner, start + first, X[first:end], y, pilot, out)
+            steps, scores = (
+                slice(start + first, start + end),
+                np.ascontiguousarray(learner.scores, dtype=float),
+            )
+            y = None if plan.y is None else plan.y[steps]
+            before = own_and_rival(scores, plan.state.y[: len(scores)])
+            tried = learner.try_rows(X[first:end], y)
+            out.fill(steps, rank_trials(before, tried, groups, plan.pools, NO_LABELS if y is None else y))
+            entries = len(tried.rows) + 8 * len(tried.candidates)
             most = max(1, min(8 * most, 1024, _MOST_ENTRIES * (end - first) // entries))
             advance(end - first)
             first = end
@@ -102,32 +96,3 @@ def _rank_epoch(
         rank_rows(0, len(X))
     if plan.y is not None:
         keep(plan, score, pilot, size + len(X), learner)
-
-
-def _rank_block(
-    plan: Plan, learner: BatchLearner, step: int, X: Floats, y: Ints | None, pilot: Pilot, out: Ranks
-) -> int:
-    """Rank the rows from `step` on into `out`, and return how many entries that took."""
-    held, shape = int(plan.history[step]), (len(X), plan.classes)
-    before = own_and_rival(np.ascontiguousarray(learner.scores, dtype=float), plan.state.y[:held])
-    tried = learner.try_rows(X, y)
-    pairs = np.concatenate([before, tried.candidates, tried.pairs])
-    own, contested = pairs[:, 0], is_contested(pairs)
-    lowest, highest = tie_band(tried.candidates[:, 0].clip(-LARGEST, LARGEST))
-    bounds = np.array([highest, np.nextafter(lowest, -np.inf)])
-    edges = np.sort(bounds, axis=None)
-    groups = plan.groups[: held + len(X)].copy()
-    groups[plan.pilot_rows(pilot)] = -1
-    labels = _NO_LABELS if y is None else y
-    asked = np.searchsorted(edges, bounds)
-    above = count_above(
-        edges, asked, groups, plan.pools, labels, pairs, contested, held, tried.trials, tried.rows
-    )
-    steps, candidates = slice(step, step + len(X)), slice(held, held + len(tried.candidates))
-    out.greater[:, steps] = above[:, 0].reshape(2, *shape)
-    out.equal[:, steps] = (above[:, 1] - above[:, 0] + 1).reshape(2, *shape)
-    out.own[steps], out.contested[steps] = (
-        own[candidates].reshape(shape),
-        contested[candidates].reshape(shape),
-    )
-    return len(tried.rows) + len(edges) * plan.classes

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.features import label_codes
-from confsets.core.options import pick_level, read_choice, read_count
-from confsets.core.rank import cutoff_rank, tie_band
+from confsets.core.classes import label_codes
+from confsets.core.options import pick_level, read_count
+from confsets.core.rank import tie_band
 from confsets.core.record import saved
 from confsets.scores._conjugate import conjugate
+from confsets.stream import picture
 from confsets.stream.options import base_of, settle
 from confsets.stream.plan import Plan
 from confsets.stream.printing import level_text
-from confsets.stream.ranks import is_contested
 from confsets.stream.state import StreamState
 from confsets.stream.vectors import score_vectors
 
@@ -179,18 +179,7 @@ class StreamResult:
         step, label : optional
             As in `vectors`.
         """
-        from confsets.plots import stream as plots
-
-        kind = read_choice(kind, "kind", ("rates", "error", "refusal", "scores"))
-        if kind == "scores":
-            vectors, cuts, title = self._score_plane(alpha, step, label)
-            return plots.plot_scores(vectors, cuts[0], cuts[1], title, ax)
-        if len(self.index) and self.labels is None and kind == "error":
-            raise ValueError("these rows have no labels, so no errors; give them with evaluate(result, y)")
-        running = self._curves(self._running_at(alpha))
-        if kind == "refusal" or self.labels is None:
-            return plots.plot_refusal(running, ax)
-        return plots.plot_error(running, ax) if kind == "error" else plots.plot_rates(running, ax)
+        return picture.plot_result(self, ax, kind, alpha, step, label)
 
     def __repr__(self) -> str:
         options, classes = settle(self.state.options), len(self.state.classes)
@@ -206,45 +195,8 @@ class StreamResult:
             parts.append("tau was given: that coverage holds only if it was drawn uniformly at random.")
         return "\n\n".join(parts)
 
-    def _score_plane(
-        self, alpha: float | None, step: int | None, label: Any
-    ) -> tuple[pd.DataFrame, Floats, str]:
-        """One step's vectors, the conjugate and the classical rule's largest accepted score, and a title."""
-        at, code = self._trial(step, label)
-        level = self.state.options["alpha"][self.levels.index(pick_level(self.levels, alpha))][code]
-        vectors = self.vectors(step, label)
-        pairs = np.column_stack([vectors["score"], vectors["conjugate"]])
-        rank = cutoff_rank(level, len(pairs) - 1)
-        contested = np.where(is_contested(pairs), pairs[:, 0], -np.inf)
-        cuts = np.sort([contested, pairs[:, 0]])[:, -1 - rank]
-        title = f"Row t = {self.times[at]} tried as {self.state.classes[code]}, alpha = {float(level):g}"
-        return vectors, cuts, title
-
-    def _running_at(self, alpha: float | None) -> pd.DataFrame:
-        """The running rates to plot: those of one level, or of all."""
-        if not len(self.index):
-            raise ValueError("this result has no rows to plot")
-        running = self.running.reset_index(drop=True)
-        return (
-            running if alpha is None else running[running["alpha"] == float(pick_level(self.levels, alpha))]
-        )
-
-    def _curves(self, running: pd.DataFrame) -> pd.DataFrame:
-        """Running rates with the name of each `curve`: a level, or a class if each has its own level."""
-        levels = self.state.options["alpha"][0]
-        if len(set(levels)) == 1:
-            return running.assign(curve=[f"alpha = {alpha:g}" for alpha in running["alpha"]])
-        if self.labels is None:
-            return running.assign(curve="alpha by class")
-        steps = self.steps.reset_index(drop=True)
-        rows = steps[["error", "refused"]].groupby(self.labels)
-        n = rows.cumcount() + 1
-        rates = rows.cumsum().div(n, axis=0).set_axis(["error_rate", "refusal_rate"], axis=1)
-        names = [
-            f"class {name}, alpha = {float(a):g}" for name, a in zip(self.state.classes, levels, strict=True)
-        ]
-        alpha, curve = np.array(levels, dtype=float)[self.labels], np.array(names)[self.labels]
-        return rates.assign(n=n, alpha=alpha, curve=curve).iloc[np.argsort(self.labels, kind="stable")]
+    # R draws its plots from the same frames.
+    _score_plane, _running_at, _curves = picture.score_plane, picture.running_at, picture.curves
 
     def _trial(self, step: int | None, label: Any) -> tuple[int, int]:
         """The position of a step and the code of a label."""

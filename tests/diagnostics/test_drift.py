@@ -9,6 +9,7 @@ import pytest
 from scipy import integrate, stats
 
 import confsets as cs
+from confsets.diagnostics import drift_ranks
 from confsets.diagnostics.martingale import NO_CAPITAL, bet
 from tests import naive
 from tests.stream.data import labelled
@@ -103,3 +104,13 @@ def test_bad_input():
     ]:
         with pytest.raises(ValueError, match=message):
             cs.drift_check(X, **options)
+
+
+def test_a_trained_score_ranks_each_row_among_those_after_the_training(monkeypatch):
+    monkeypatch.setattr(drift_ranks, "_BLOCK", 70)
+    X = labelled("tied", 300)[0]
+    score = cs.scores.fitted(lambda pilot: lambda points: np.abs(points - pilot[0]).sum(axis=1))
+    steps, scores = cs.drift_check(X, score=score, rng=0).steps, np.abs(X - X[0]).sum(axis=1)
+    for t in range(300):
+        pairs = [(value, None) for value in scores[min(t, 100) : t + 1]]
+        assert steps["p_value"][t] == pytest.approx(naive.conformal_p(pairs, steps["tau"][t]))

@@ -113,3 +113,38 @@ def test_credibility_is_the_largest_classical_pvalue():
     X, y = labelled("continuous", 40)
     expected = naive.stream_pvalues(X, y, 2, "conformal").max(axis=1)
     np.testing.assert_allclose(cs.conjugate_predict_stream(X, y).steps["credibility"], expected)
+
+
+@pytest.mark.parametrize("shape", ["continuous", "tied"])
+@pytest.mark.parametrize("by_class", [False, True])
+def test_many_classes_some_with_fewer_than_k_rows(shape, by_class):
+    X, y = labelled(shape, 200, classes=20)
+    steps, options = [15, 16, 17, 70, 127, 150, 199], {"by_class": by_class}
+    expected = naive.stream_pvalues(X, y, 20, "conjugate", steps=steps, **options)
+    result = cs.conjugate_predict_stream(X, y, classes=range(20), **options)
+    np.testing.assert_allclose(result.pvalues.iloc[steps], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_infinite_scores_of_either_sign_tie(rule):
+    def table(X, y, classes=2):
+        return np.array([-np.inf, -1, 2, np.inf])[(X[:, :classes] % 4).astype(int)]
+
+    X, y = labelled("tied", 60)
+    expected = naive.stream_pvalues(X, y, 2, rule, table=table, scale=None, tau=np.full(60, 0.3))
+    np.testing.assert_allclose(RULES[rule](X, y, score=table, scale=None, tau=0.3).pvalues, expected)
+
+
+@pytest.mark.parametrize("scale", ["online", "all"])
+def test_columns_that_are_constant_for_a_while_or_for_ever(scale):
+    X, y = labelled("continuous", 270, d=5)
+    X[:, 1], X[:40, 2], X[:100, 3], X[:3] = 7, 0, 1, X[0]
+    steps = [1, 2, 3, 39, 40, 41, 100, 127, 128, 255, 256, 269]
+    expected = naive.stream_pvalues(X, y, 2, "conjugate", scale=scale, steps=steps)
+    np.testing.assert_allclose(cs.conjugate_predict_stream(X, y, scale=scale).pvalues.iloc[steps], expected)
+
+    def by_position(X, y):
+        assert X.shape[1] == 5
+        return X[:, 3:]
+
+    cs.conjugate_predict_stream(X, y, scale=scale, score=by_position)

@@ -166,7 +166,7 @@ def test_an_inferred_class_with_one_row():
         ({"score": "kde"}, "'kde' is for unlabelled points"),
         ({"score": "svm"}, "score must be one of"),
         ({"score": "estimator"}, "needs arguments"),
-        ({"score": cs.scores.knn(10**9)}, "need more than 16 GB"),
+        ({"score": cs.scores.knn(10**9)}, "k=1000000000 would take about .* GB of memory"),
         ({"score": lambda X, y: np.cumsum(np.abs(X), axis=0)}, "shuffled"),
         ({"score": lambda X, y: np.random.default_rng().random(X.shape)}, "shuffled"),
         ({"score": lambda X, y: X[:, 0]}, "must score each row and class"),

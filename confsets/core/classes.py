@@ -1,0 +1,91 @@
+"""Class labels, and any other known values, as codes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confsets.core.arrays import Ints
+from confsets.core.inputs import as_frame, position
+
+# Up to this many cells, pandas takes longer to start on a job than Python to do it.
+FEW_CELLS = 500
+
+
+def places_of(known: pd.Index) -> dict[Any, int]:
+    return {value: at for at, value in enumerate(known.tolist())}
+
+
+def codes_of(cells: Any, known: pd.Index) -> Ints:
+    """Each cell of an array as its position among the known values, or -1. By Python's equality, 1 is 1.0."""
+    if isinstance(cells, pd.Categorical):
+        which, values = cells.codes, cells.categories
+    else:
+        which, values = pd.factorize(cells) if len(cells) > FEW_CELLS else (slice(-1), cells)
+    places = places_of(known)
+    # A missing cell's `which` is -1, so it takes the entry added last.
+    return np.array([*(places.get(value, -1) for value in values.tolist()), -1], dtype=np.int64)[which]
+
+
+def read_labels(y: Any, rows: int, name: str = "y", against: str = "X") -> pd.Series:
+    """One label for each row, none missing."""
+    if type(y) is np.ndarray and y.ndim == 1:
+        y = pd.Series(y, copy=False)
+    elif not isinstance(y, pd.Series):
+        frame = as_frame(y, name)
+        if frame.shape[1] != 1:
+            raise ValueError(f"{name} must be one column of labels, not {frame.shape[1]}")
+        y = frame.iloc[:, 0]
+    if len(y) != rows:
+        raise ValueError(f"{name} has {len(y)} label(s) but {against} has {rows} row(s)")
+    missing = pd.isna(y.array)
+    if missing.any():
+        raise ValueError(f"{name}: the label in row {position(missing.argmax())} is missing")
+    return y
+
+
+def read_classes(classes: Any) -> pd.Index:
+    """Classes as the caller lists them."""
+    listed = _sorted(list(classes)) if isinstance(classes, set | frozenset) else classes
+    known = pd.Index(as_frame(listed, "classes").iloc[:, 0].tolist())
+    if known.hasnans or known.has_duplicates:
+        raise ValueError("classes must list each label once, with none missing")
+    return known
+
+
+def classes_of(labels: pd.Series) -> pd.Index:
+    """A categorical's categories; otherwise the labels present, sorted."""
+    if isinstance(labels.dtype, pd.CategoricalDtype):
+        classes = labels.cat.categories.tolist()
+    else:
+        classes = _sorted(labels.drop_duplicates().tolist())
+    trimmed: dict[str, str] = {}
+    for label in (label for label in classes if isinstance(label, str)):
+        if (twin := trimmed.setdefault(label.strip(), label)) != label:
+            raise ValueError(f"y: the labels {twin!r} and {label!r} differ only by spaces; strip them first")
+    return pd.Index(classes)
+
+
+def _sorted(labels: list[Any]) -> list[Any]:
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
+
+
+def read_codes(y: Any, rows: int, classes: pd.Index, against: str = "X") -> Ints:
+    """One label for each row, as its position among the classes."""
+    if type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biufU":
+        codes = codes_of(y, classes)  # spares a call of one row the cost of a Series
+        if (codes >= 0).all():
+            return codes
+    return label_codes(read_labels(y, rows, against=against), classes)
+
+
+def label_codes(labels: pd.Series, classes: pd.Index, name: str = "y") -> Ints:
+    """Each label's position among the classes."""
+    codes = codes_of(labels.array, classes)
+    if (codes < 0).any():
+        row = int(codes.argmin())
+        raise ValueError(
+            f"{name}: row {position(row)} has the label {labels.tolist()[row]!r}, which is not among the "
+            f"classes {classes.tolist()[:20]}; name every class in classes= from the start"
+        )
+    return codes

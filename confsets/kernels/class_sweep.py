@@ -1,0 +1,184 @@
+"""Show new rows to the earlier ones, measuring only the pairs that a cheap bound cannot rule out."""
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel, step
+from confsets.kernels import class_neighbours as neighbours
+
+_TILE = 256
+
+
+@step
+def _bar(distance: float) -> np.float32:
+    """A single-precision square that errs on the large side. Nothing is nearer than 0."""
+    return np.float32(distance * distance * (1 + 1e-6) + 1e-30 if distance > 0 else -np.inf)
+
+
+@step
+def _coarse(X: Floats, i: int, centre: Floats, out: np.ndarray, j: int) -> np.float32:
+    """Write centred row i down column j; return its squared length, less what round-off could add."""
+    length = 0.0
+    for f in range(X.shape[1]):
+        offset = X[i, f] - centre[f]
+        out[f, j] = offset
+        length += offset * offset
+    return np.float32(length * (1 - (X.shape[1] + 10) * 2e-7) if length < 1e30 else -np.inf)
+
+
+@kernel(fastmath={"contract"}, forceinline=True)
+def _lower_bounds(
+    tile: np.ndarray,
+    norms: np.ndarray,
+    width: int,
+    queries: np.ndarray,
+    lengths: np.ndarray,
+    query: int,
+    out: np.ndarray,
+) -> None:
+    """Squared distances from two queries at once, which share each load from the tile."""
+    first, second = lengths[query], lengths[query + 1]
+    for group in range(len(tile) // 4):
+        f = 4 * group
+        p0, p1, p2, p3 = (
+            queries[f, query],
+            queries[f + 1, query],
+            queries[f + 2, query],
+            queries[f + 3, query],
+        )
+        q0, q1 = queries[f, query + 1], queries[f + 1, query + 1]
+        q2, q3 = queries[f + 2, query + 1], queries[f + 3, query + 1]
+        for j in range(width):
+            a, b, c, d = tile[f, j], tile[f + 1, j], tile[f + 2, j], tile[f + 3, j]
+            p = out[0, j] if group else norms[j] + first
+            q = out[1, j] if group else norms[j] + second
+            out[0, j] = p - p0 * a - p1 * b - p2 * c - p3 * d
+            out[1, j] = q - q0 * a - q1 * b - q2 * c - q3 * d
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def rows_near(X: Floats, y: Ints, best: Floats, reach: Floats, x: Floats, label: int) -> Ints:
+    """The rows that `sweep` needs for the one new row x, and a few more: cheaper than packing them all."""
+    last = best.shape[2] - 1
+    squares = np.empty((1, best.shape[1], last + 1))
+    squares.fill(np.inf)
+    near, count = np.zeros(len(y), np.int64), 0
+    for i in range(len(y)):
+        square = 0.0
+        for f in range(len(x)):
+            square += (X[i, f] - x[f]) ** 2
+        radius = max(reach[i], best[i, label, last]) * neighbours.WIDER
+        if square < squares[0, y[i], last] * neighbours.WIDER or (radius > 0 and square <= radius * radius):
+            neighbours.insert(squares, np.int64(0), y[i], square)
+            near[count] = i
+            count += 1
+    return near[:count]
+
+
+@kernel(fastmath={"contract"})
+def sweep(
+    X: Floats,
+    y: Ints,
+    best: Floats,
+    scores: Floats,
+    reach: Floats,
+    order: Ints,
+    new: Floats,
+    labels: Ints,
+    first: int,
+    nearest: Floats,
+    trying: bool,
+) -> Floats:
+    """Show the `new` rows, numbered from `first`, to each earlier row in `order`, which is sorted by class.
+
+    Each new row collects its neighbours in `nearest` and, if there are `labels`, becomes theirs. When
+    `trying`, the answer lists the changes it would cause under each label: trial, row, own score, rival.
+    Rows are screened a tile at a time by a single-precision lower bound; the few that pass are measured.
+    """
+    (m, d), classes, last = new.shape, best.shape[1], best.shape[2] - 1
+    padded = (d + 3) // 4 * 4
+    centre = np.empty(d)
+    for f in range(d):
+        low, middle, high = new[0, f], new[m // 2, f], new[m - 1, f]
+        centre[f] = max(min(low, middle), min(max(low, middle), high))
+    queries = np.zeros((padded, m + 1), np.float32)
+    lengths = np.zeros(m + 1, np.float32)
+    for query in range(m):
+        lengths[query] = _coarse(new, query, centre, queries, query)
+        for f in range(d):
+            queries[f, query] *= 2
+
+    tile = np.zeros((padded, _TILE), np.float32)
+    bars = np.zeros((classes + 1, _TILE), np.float32)
+    norms = np.zeros(_TILE, np.float32)
+    reaches = np.zeros(_TILE, np.float32)
+    bounds = np.zeros((2, _TILE), np.float32)
+    passed = np.zeros(_TILE, np.uint8)
+    words = passed.view(np.uint64)
+    changes = [0.0 for _ in range(0)]
+
+    start = 0
+    while start < len(order):
+        own, size = y[order[start]], 0
+        while size < _TILE and start + size < len(order) and y[order[start + size]] == own:
+            i = order[start + size]
+            norms[size] = _coarse(X, i, centre, tile, size)
+            reaches[size] = _bar(reach[i] if trying else 0.0)
+            bars[classes, size] = -np.inf
+            for c in range(classes if len(labels) else 0):
+                bars[c, size] = _bar(best[i, c, last])
+            size += 1
+        live, width = 0, (size + 31) // 32 * 32
+        for query in range(m):
+            while live < size and order[start + live] < first + query:
+                live += 1
+            side = query & 1
+            if side == 0:
+                _lower_bounds(tile, norms, width, queries, lengths, query, bounds)
+            label = labels[query] if len(labels) else classes
+            bar = _bar(nearest[query, own, last])
+            for j in range(width):
+                limit = reaches[j] if reaches[j] > bar else bar
+                limit = bars[label, j] if bars[label, j] > limit else limit
+                passed[j] = not bounds[side, j] >= limit  # an overflow's NaN passes
+            any_passed = np.uint64(0)
+            for word in range(width // 8):
+                any_passed |= words[word]
+            for word in range((live + 7) // 8 if any_passed else 0):
+                if not words[word]:
+                    continue
+                for j in range(8 * word, min(8 * word + 8, live)):
+                    bound = bounds[side, j]
+                    if (bound >= bar) & (bound >= reaches[j]) & (bound >= bars[label, j]):
+                        continue
+                    i = order[start + j]
+                    distance = 0.0
+                    for f in range(d):
+                        distance += (X[i, f] - new[query, f]) ** 2
+                    distance = np.sqrt(distance)
+                    if distance < nearest[query, own, last]:
+                        neighbours.insert(nearest, query, own, distance)
+                        bar = _bar(nearest[query, own, last])
+                    if trying and distance < reach[i]:
+                        score = scores[i, own]
+                        closest, least, second = neighbours.rivals(scores, i, own)
+                        settled = neighbours.is_settled(best, i, score, closest, least, second)
+                        for c in range(own if settled else 0, own + 1 if settled else classes):
+                            rival = second if c == closest else least
+                            if distance >= best[i, c, last] or (c != own and rival <= score):
+                                continue
+                            moved = neighbours.mean_with(best, i, c, distance)
+                            if c == own or min(moved, scores[i, c]) <= score * neighbours.WIDER:
+                                changes.append(float(query * classes + c))
+                                changes.append(float(i))
+                                changes.append(moved if c == own else score)
+                                changes.append(rival if c == own else min(rival, moved))
+                    if label < classes and distance < best[i, label, last]:
+                        neighbours.admit(best, scores, reach, i, own, label, distance)
+                        bars[label, j] = _bar(best[i, label, last])
+                        reaches[j] = _bar(reach[i] if trying else 0.0)
+        start += size
+    listed = np.empty(len(changes))
+    for at in range(len(changes)):
+        listed[at] = changes[at]
+    return listed
