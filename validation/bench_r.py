@@ -1,128 +1,163 @@
 """A call from R costs at most 1.3 times the same call from Python, plus 5 ms, under either host.
 
-The two calls take turns inside one process, on the same rows.
+The two calls take turns inside one process, on the same rows. Memory is the most that a call adds to that
+process, in R and Python together; it is read from Linux's /proc.
+
+    python -m validation.bench_r ["set, mean" "learn" ...] [--host rpy2] [--most-rows 5000]
 """
 
+import argparse
+import ctypes
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
+from functools import partial
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import confsets as cs
-from confsets.rbridge.rpy2_host import expose, r_source
+from confsets.rbridge import extras
+from confsets.rbridge.rpy2_host import r_source
+from validation import r_jobs
+from validation.bench_everywhere import JOBS, LARGE, WIDTHS
 from validation.claims import report
-from validation.timing import sample
 
-# Each job in R, and in Python on `v`, which holds the same variables.
-JOBS: dict[str, tuple[str, Callable[[Any], object]]] = {
-    "precomputed p-values": (
-        "conformal_pvalues(z, z, score = 'precomputed')",
-        lambda v: cs.conformal_pvalues(v.z, v.z, score="precomputed"),
-    ),
-    "kde p-values": ("conformal_pvalues(X, X)", lambda v: cs.conformal_pvalues(v.X, v.X)),
-    "kde set": ("kde_prediction_set(X)$regions", lambda v: cs.kde_prediction_set(v.X).regions),
-    "mean set": ("prediction_set(X, 'mean')$summary", lambda v: cs.prediction_set(v.X, score="mean").summary),
-    "contains": ("s$contains(X)", lambda v: v.s.contains(v.X)),
-    "anomalies": ("detect_anomalies(X, X[1, ])", lambda v: cs.detect_anomalies(v.X, v.X[:1])),
-    "band": ("predict(prediction_band(x, z), x)", lambda v: cs.prediction_band(v.x, v.z).predict(v.x)),
-    "intervals": (
-        "prediction_intervals(X, z, X)$intervals",
-        lambda v: cs.prediction_intervals(v.X, v.z, v.X).intervals,
-    ),
-    "learn": ("learn(X, y)", lambda v: cs.learn(v.X, v.y)),
-    "conjugate stream": (
-        "conjugate_predict_stream(X, y)$steps",
-        lambda v: cs.conjugate_predict_stream(v.X, v.y).steps,
-    ),
-    "conformal stream": (
-        "conformal_predict_stream(X, y)$steps",
-        lambda v: cs.conformal_predict_stream(v.X, v.y).steps,
-    ),
-    "one more row": (
-        "conjugate_predict_stream(X[1, ], y[1], state = state)$state",
-        lambda v: cs.conjugate_predict_stream(v.X[:1], v.y[:1], state=v.state).state,
-    ),
-    "classify": ("classify(X, y, X[1:50, ])$steps", lambda v: cs.classify(v.X, v.y, v.X[:50]).steps),
-    "drift": ("drift_check(X)$steps", lambda v: cs.drift_check(v.X).steps),
+HOSTS = ("rpy2", "reticulate")
+# What R adds depends on the data carried and not on the method, so it shows most in these quick jobs, which
+# are timed at every size and width. The rest are timed at each size and each width once.
+_QUICK = {
+    "p-values, precomputed",
+    "set, mean",
+    "set, fitted",
+    "band, local",
+    "intervals, lasso",
+    "stream, knn",
 }
+_DIAGONAL = ((50, 1), (50, 50), (5000, 5), (LARGE, 2))
 
-# The seconds that some R code takes.
+# Runs R code, and gives the seconds that it took.
 _TIMER = """local({
   scope <- new.env()
-  function(code, path) {
-    scope$path <- path
+  function(code) {
     code <- parse(text = code)
     start <- Sys.time()
-    eval(code, scope)
+    suppressWarnings(eval(code, scope), "confsets_warning")
     as.double(Sys.time() - start, "secs")
   }
 })"""
-_READ = """rows <- read.csv(path, stringsAsFactors = TRUE)
-X <- rows[c("a", "b")]; x <- rows$a; y <- rows$y; z <- rows$z
-s <- kde_prediction_set(X); state <- classify(X, y, X[1, ], by_class = FALSE)$state"""
-_RETICULATE = """library(confsets)
-given <- commandArgs(TRUE)
-bench <- reticulate::import("validation.bench_r", convert = FALSE)
-timer <- reticulate::r_to_py(eval(parse(text = reticulate::py_to_r(bench$`_TIMER`))), convert = TRUE)
-invisible(bench$measure(timer, given[[1]], given[[2]] == "True")$to_pickle(file.path(given[[1]], "times")))
+_IN_RPY2 = """import sys
+from rpy2.robjects import r
+from confsets.rbridge import expose
+from validation import bench_r
+expose()
+timer = r(bench_r._TIMER)
+bench_r.measure(lambda code: timer(code)[0], sys.argv[1])
+"""
+_IN_RETICULATE = """library(confsets)
+bench <- reticulate::import("validation.bench_r")
+bench$measure(eval(parse(text = bench$`_TIMER`)), commandArgs(TRUE))
 """
 
 
-class _Variables:
-    def __init__(self, path: Path) -> None:
-        rows = pd.read_csv(path, dtype={"y": "category"})
-        self.X, self.x, self.y, self.z = rows[["a", "b"]], rows["a"], rows["y"], rows["z"]
-        self.s = cs.kde_prediction_set(self.X)
-        self.state = cs.classify(self.X, self.y, self.X[:1], by_class=False).state
+def grid(name: str) -> set[tuple[int, int, bool]]:
+    """The (n, d, whether the rows have names) at which a job is timed."""
+    if name in r_jobs.CARRYING:
+        return {(100, 2, False), (100_000, 2, False), (100_000, 2, True)}
+    most = dict(zip(WIDTHS, JOBS[name].rows, strict=True))
+    cells = product((50, 5000, LARGE), WIDTHS) if name in _QUICK else _DIAGONAL
+    return {(min(n, most[d]), d, False) for n, d in cells if most[d]}
 
 
-def measure(r_seconds: Callable[[str, str], float], folder: str, quick: bool) -> pd.DataFrame:
-    rows, path = [], Path(folder) / "rows.csv"
-    for n in (100,) if quick else (100, 100_000):
-        points, noise = sample("clustered", n, 2), np.random.default_rng(1).normal(size=n)
-        z = points[:, 0] + noise
-        labels = np.where(z > np.median(z), "high", "low")
-        pd.DataFrame(points, columns=["a", "b"]).assign(y=labels, z=z).round(6).to_csv(path, index=False)
-        variables = _Variables(path)
-        r_seconds(_READ, str(path))
-        for job, (code, call) in JOBS.items():
-            python: list[float] = []
-            r: list[float] = []
-            # At 100 rows the first turn may compile; after that a long job is its own warm-up.
-            while len(r) < (5 if n == 100 else 1) or sum(r) < (0 if quick else 0.7):
-                start = time.perf_counter()
-                call(variables)
-                python.append(time.perf_counter() - start)
-                r.append(r_seconds(code, ""))
-            rows.append({"job": job, "n": n, "python_ms": 1e3 * min(python), "r_ms": 1e3 * min(r)})
-    return pd.DataFrame(rows)
+def measure(r_seconds: Callable[[str], float], folder: str) -> None:
+    """Time the cases listed in the folder, inside a host, and leave the table there."""
+    warnings.simplefilter("ignore", cs.ConfsetsWarning)
+    jobs, rows = r_jobs.jobs(), []
+    r_seconds(r_jobs.R_DEFINITIONS)
+    cases = json.loads((Path(folder) / "cases.json").read_text())
+    for name in {case[3] for case in cases}:  # load the kernels and the libraries
+        n, d, _ = min(grid(name))
+        jobs[name][1](r_jobs.variables(n, d, named=False, carrying=name in r_jobs.CARRYING))
+    for (n, d, named), group in groupby(sorted(cases), lambda case: case[:3]):
+        names = [case[3] for case in group]
+        v = r_jobs.variables(n, d, named, carrying=not r_jobs.CARRYING.keys().isdisjoint(names))
+        extras.put(vars(v))
+        r_seconds("list2env(confsets:::from_tray(), environment())")
+        for name in names:
+            code, call = jobs[name]
+            turns = {"r": partial(r_seconds, code), "python": partial(_seconds, call, v)}
+            rows.append({"job": name, "n": n, "d": d, "named": named} | _compare(turns, r_seconds, n))
+    pd.DataFrame(rows).to_pickle(Path(folder) / "times")
 
 
-def run(quick: bool = False) -> pd.DataFrame:
-    from rpy2 import robjects
+def _seconds(call: Callable[[Any], object], variables: Any) -> float:
+    start = time.perf_counter()
+    call(variables)
+    return time.perf_counter() - start
 
+
+def _compare(
+    turns: dict[str, Callable[[], float]], r_seconds: Callable[[str], float], n: int
+) -> dict[str, float]:
+    """Each language's best time, and the memory of its first turn. R goes first and pays any cold start."""
+    times: dict[str, list[float]] = {}
+    added = {}
+    for language, turn in turns.items():
+        if n >= 5000:  # or garbage that is freed and used again would hide a part of the peak
+            r_seconds("gc(); score_mean()")  # the call tells Python which results R has dropped
+            ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+        before, times[language] = _peak_mb(), [turn()]
+        added[f"{language}_MB"] = _peak_mb() - before
+    r, python = times["r"], times["python"]
+    while sum(r) < 0.15 or (len(r) < 4 and sum(r) < 5 and min(r) > 1.2 * min(python)):
+        for language, turn in turns.items():
+            times[language].append(turn())
+    return {f"{language}_ms": 1e3 * min(own) for language, own in times.items()} | added
+
+
+def _peak_mb() -> float:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def run(
+    names: list[str] | None = None, hosts: tuple[str, ...] = HOSTS, most_rows: int = LARGE
+) -> pd.DataFrame:
+    jobs = r_jobs.jobs()
+    if unknown := set(names or ()) - jobs.keys():
+        raise ValueError(f"there is no job {min(unknown)!r}; there are {list(jobs)}")
+    cases = [(*case, name) for name in names or jobs for case in grid(name) if case[0] <= most_rows]
+    commands = {
+        "rpy2": [sys.executable, "-c", _IN_RPY2],
+        "reticulate": ["Rscript", *(part for line in _IN_RETICULATE.splitlines() for part in ("-e", line))],
+    }
+    tables = []
     with tempfile.TemporaryDirectory() as folder:
-        expose()
-        timer = robjects.r(_TIMER)
-        hosts = {"rpy2": measure(lambda code, path: timer(code, path)[0], folder, quick)}
-        subprocess.run(["R", "CMD", "INSTALL", "-l", folder, r_source()], check=True, capture_output=True)
-        (Path(folder) / "bench.R").write_text(_RETICULATE)
+        (Path(folder) / "cases.json").write_text(json.dumps(cases))
+        if "reticulate" in hosts:
+            subprocess.run(["R", "CMD", "INSTALL", "-l", folder, r_source()], check=True, capture_output=True)
         root = str(Path(__file__).parents[1])
         variables = {"R_LIBS": folder, "RETICULATE_PYTHON": sys.executable, "PYTHONPATH": root}
-        command = ["Rscript", f"{folder}/bench.R", folder, str(quick)]
-        subprocess.run(command, env=os.environ | variables, check=True)
-        hosts["reticulate"] = pd.read_pickle(Path(folder) / "times")
-    table = pd.concat(hosts, names=["host", None]).reset_index("host").reset_index(drop=True)
+        for host in hosts:
+            subprocess.run([*commands[host], folder], env=os.environ | variables, check=True)
+            tables.append(pd.read_pickle(Path(folder) / "times").assign(host=host))
+    table = pd.concat(tables).sort_values("job", key=lambda job: job.map(list(jobs).index), kind="stable")
+    table.insert(0, "host", table.pop("host"))
     table["limit_ms"] = 1.3 * table["python_ms"] + 5
     return table.assign(holds=table["r_ms"] <= table["limit_ms"])
 
 
 if __name__ == "__main__":
-    report(run())
+    parser = argparse.ArgumentParser("python -m validation.bench_r")
+    parser.add_argument("jobs", nargs="*", help="by default all")
+    parser.add_argument("--host", choices=HOSTS, help="by default both")
+    parser.add_argument("--most-rows", type=int, default=LARGE)
+    options = parser.parse_args()
+    report(run(options.jobs, (options.host,) if options.host else HOSTS, options.most_rows))

@@ -17,49 +17,51 @@ _REGRESSIONS = {"prediction_band", "rows.intervals_with_checksums"}
 # Arguments whose names say which class or column each value is for.
 _BY_NAME = {"alpha", "bandwidth", "bounds"}
 
+# Makes one of R's vectors an array: `cells`, or `_labels`.
+Reader = Callable[[Any], Any]
+
 
 def arguments(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
     """R has no scalars, so what a vector means depends on the argument that it was passed as."""
     labels = set() if function in _REGRESSIONS else _LABELS
-    given = {
-        name: _argument(name, node, _labels if name in labels else cells) for name, node in nodes.items()
-    }
-    # R's numbers pick up names in passing, as in `settings["alpha"]`. Only classes give them a meaning.
-    if isinstance(alpha := given.get("alpha"), dict):
-        by_class = "by_class" in parameters and (len(alpha) > 1 or given.get("by_class") is True)
-        given["alpha"] = alpha if by_class else value([*nodes["alpha"][:2], None])
-    return given
+    if (alpha := nodes.get("alpha")) and alpha[0] in ("vector", "list") and alpha[2]:
+        # R's numbers pick up names in passing, as in `settings["alpha"]`. Only classes give them a meaning.
+        for_classes = len(cells(alpha[2])) > 1 or value(nodes.get("by_class")) is True
+        if not (for_classes and "by_class" in parameters):
+            nodes = nodes | {"alpha": [*alpha[:2], None]}
+    return {name: _argument(name, node, _labels if name in labels else cells) for name, node in nodes.items()}
 
 
-def _argument(name: str, node: Any, read: Callable[[Any], Any]) -> Any:
+def _argument(name: str, node: Any, read: Reader) -> Any:
     if node is None or node[0] != "vector":
-        return _frame(node, read) if node and node[0] == "frame" else value(node)
+        return value(node, read)
     values = read(node[1])
     if name in _ROWS or (name == "sent" and len(values) != 1):
         return pd.Series(values, index(node[2]), values.dtype, copy=False)
     if name in _BY_NAME and node[2] is not None:
-        named = dict(zip(index(node[2]), values.tolist(), strict=True))
+        named = _by_name(node[2], values.tolist())
         is_pair = name == "bounds" and named.keys() == {"lower", "upper"}
         return (named["lower"], named["upper"]) if is_pair else named
     return _scalar(values)
 
 
-def value(node: Any) -> Any:
+def value(node: Any, read: Reader | None = None) -> Any:
     from confsets.rbridge.functions import RFunction  # which returns values in its turn
 
+    read = read or cells
     match node:
         case ["vector", column, _]:
-            return _scalar(cells(column))
+            return _scalar(read(column))
         case ["array", column, shape, rows, names]:
-            array = np.asarray(cells(column)).reshape(shape, order="F")
+            array = np.asarray(read(column)).reshape(shape, order="F")
             if rows is None and names is None:
                 return array
             return pd.DataFrame(array, index(rows), index(names), copy=False)
         case ["frame", *_]:
-            return _frame(node, cells)
+            return _frame(node, read)
         case ["list", items, names]:
-            values = [value(item) for item in items]
-            return values if names is None else dict(zip(index(names), values, strict=True))
+            values = [value(item, read) for item in items]
+            return values if names is None else _by_name(names, values)
         case ["handle", key]:
             return handles.held(key)
         case ["handle", key, kept]:
@@ -94,9 +96,10 @@ def cells(column: Any) -> Any:
             return _moments(days, 86400, "s")
         case ["other", kind, length]:
             return np.full(length[0], type(kind, (), {"__repr__": lambda self: "value"})(), dtype=object)
-        case ["double", numbers]:  # R's NA is a signalling NaN, which NumPy would warn of
-            missing = np.isnan(numbers)
-            return np.where(missing, np.nan, numbers) if missing.any() else numbers.copy()
+        case ["double", numbers]:
+            return _doubles(numbers)
+        case ["repeated", distinct, codes]:
+            return cells(distinct)[codes - 1]
     return column[1].astype(int)
 
 
@@ -109,20 +112,30 @@ def index(names: Any) -> Any:
     return pd.Index(values, values.dtype, name=row_names.WHOLE_NUMBERS if names[0] == "integer" else None)
 
 
-def _frame(node: Any, read: Callable[[Any], Any]) -> pd.DataFrame:
+def _by_name(names: Any, values: list[Any]) -> dict[Any, Any]:
+    keys = index(names)
+    if keys.has_duplicates:
+        repeated = keys[keys.duplicated()][0]
+        fault = f"the name {repeated!r} appears twice" if repeated else "some have none"
+        raise ValueError(f"each entry of a named list or vector needs a name of its own, but {fault}")
+    return dict(zip(keys, values, strict=True))
+
+
+def _frame(node: Any, read: Reader) -> pd.DataFrame:
     _, columns, length, rows, names = node
-    values = [read(column) for column in columns]
     # pandas is slow over each column of a wide frame unless they make one block.
-    if len(values) > 1 and all(column[0] == "double" for column in columns):
-        frame = pd.DataFrame(np.array(values).T, copy=False)
+    if len(columns) > 1 and all(column[0] == "double" for column in columns):
+        frame = pd.DataFrame(_doubles([column[1] for column in columns]).T, copy=False)
     else:
-        frame = pd.DataFrame(dict(enumerate(values)), pd.RangeIndex(length[0]), copy=False)
-    frame.columns = pd.RangeIndex(len(values)) if names is None else index(names)
+        frame = pd.DataFrame(dict(enumerate(map(read, columns))), pd.RangeIndex(length[0]), copy=False)
+    frame.columns = pd.RangeIndex(len(columns)) if names is None else index(names)
     return frame if rows is None else frame.set_axis(index(rows))
 
 
 def _labels(column: Any) -> Any:
     """Labels that print as R prints them, since they become names. R reads a file's empty cell as ""."""
+    if column[0] == "repeated":
+        return _labels(column[1])[column[2] - 1]
     values = cells(column)
     match column[0]:
         case "other":
@@ -135,7 +148,14 @@ def _labels(column: Any) -> Any:
             values[values == ""] = None
         case "factor" if "" in values.categories:
             return values.remove_categories("")
-    return values.astype(np.int64) if _whole(values) else values
+    return values.astype(np.int64) if is_whole(values) else values
+
+
+def _doubles(numbers: Any) -> Any:
+    """A copy, without R's NA: that is a signalling NaN, which NumPy would warn of."""
+    values = np.array(numbers)
+    values[np.isnan(values)] = np.nan
+    return values
 
 
 def _moments(counts: Any, ticks: float, unit: str) -> Any:
@@ -146,8 +166,8 @@ def _moments(counts: Any, ticks: float, unit: str) -> Any:
 def _scalar(values: Any) -> Any:
     if len(values) != 1:
         return values
-    return (values.astype(np.int64) if _whole(values) else values).tolist()[0]
+    return (values.astype(np.int64) if is_whole(values) else values).tolist()[0]
 
 
-def _whole(values: Any) -> bool:
+def is_whole(values: Any) -> bool:
     return values.dtype == float and bool(((np.abs(values) < 2**53) & (values == values.round())).all())

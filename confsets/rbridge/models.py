@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from confsets.rbridge.decode import is_whole
+
 
 def sklearn_model(name: Any, options: Any) -> Any:
     from sklearn.utils import all_estimators
@@ -13,7 +15,12 @@ def sklearn_model(name: Any, options: Any) -> Any:
     models = dict(all_estimators(["classifier", "regressor"]))
     if not isinstance(name, str) or name not in models:
         raise ValueError(f"name must be a scikit-learn classifier or regressor, such as 'SVC', not {name!r}")
-    return models[name](**_checked(options, name, *_parameters(models[name])))
+    given = _checked(options, name, *_parameters(models[name]))
+    # R writes the sizes of a network's layers as doubles.
+    counts = {
+        key: own.astype(int) for key, own in given.items() if isinstance(own, np.ndarray) and is_whole(own)
+    }
+    return models[name](**given | counts)
 
 
 def scipy_distribution(family: Any, options: Any) -> Any:

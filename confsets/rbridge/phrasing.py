@@ -3,8 +3,8 @@
 import re
 
 _SPELLINGS = {
-    r"\bTrue\b": "TRUE",
-    r"\bFalse\b": "FALSE",
+    r"\b(np\.)?True_?\b": "TRUE",
+    r"\b(np\.)?False_?\b": "FALSE",
     r"\bNone(Type)?\b": "NULL",
     r"<NA>|\bnan\b": "NA",
     r"\binf\b": "Inf",
@@ -26,7 +26,7 @@ def for_r(message: str) -> str:
     """Quoted text is the user's own, and is left alone."""
     message = re.sub(r"\{'(\w+)': cs\.(\w+)\}", r"list(\1 = \2)", message)
     message = re.sub(r"the Timestamp Timestamp\([^()]*\)", "a date or time", message)
-    message = re.sub(r"\bnp\.str_\(('[^']*')\)", r"\1", message)
+    message = re.sub(r"\b(?:np\.str_|Timestamp)\(('[^']*')[^()]*\)", r"\1", message)
     message = re.sub(f"{_LIST}|{_QUOTED}", _as_vector, message)
     pieces = re.split(f"({_QUOTED})", message)
     for pattern, spelling in _SPELLINGS.items():

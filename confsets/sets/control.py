@@ -52,5 +52,7 @@ def read_chart(pvalues: Any, alpha: float) -> Chart:
     if wrong.any():
         row = int(wrong.argmax())
         raise ValueError(f"pvalues: row {position(row)} is {values[row]:g}, not between 0 and 1")
-    flagged = frame["anomaly"].to_numpy(bool) if "anomaly" in frame else np.zeros(len(values), bool)
+    flagged = (
+        frame["anomaly"].to_numpy(bool, na_value=False) if "anomaly" in frame else np.zeros(len(values), bool)
+    )
     return Chart(frame.index, values, flagged, float(level))

@@ -9,7 +9,7 @@ to_wire <- function(x, frame) {
   } else if (inherits(x, "confsets_object")) {
     handle_to_wire(x, frame)
   } else if (is.function(x)) {
-    list("function", lend_function(x, frame))
+    if (is_maker(x)) to_wire(x(), frame) else list("function", lend_function(x, frame))
   } else if (is.data.frame(x)) {
     frame_to_wire(x, frame)
   } else if (is.raw(x)) {
@@ -19,6 +19,13 @@ to_wire <- function(x, frame) {
   } else {
     array_to_wire(x, frame)
   }
+}
+
+# Given without its brackets, as in `score = score_knn`, one of these stands for its defaults.
+is_maker <- function(f) {
+  ours <- topenv()
+  identical(environment(f), ours) &&
+    any(vapply(mget(ls(ours, pattern = "^(score|distribution)_"), ours), identical, NA, f))
 }
 
 array_to_wire <- function(x, frame) {
@@ -39,7 +46,7 @@ frame_to_wire <- function(x, frame) {
   if (identical(rows, seq_len(nrow(x)))) rows <- NULL
   list(
     "frame", lapply(unname(columns), cells_to_wire), as.integer(nrow(x)),
-    row_names_to_wire(rows, frame), cells_to_wire(names(columns))
+    row_names_to_wire(rows, frame, distinct = TRUE), cells_to_wire(names(columns))
   )
 }
 
@@ -80,10 +87,19 @@ cells_to_wire <- function(x) {
       double = list("double", as.double(unclass(x))),
       integer = list("integer", as.integer(unclass(x))),
       logical = list("logical", as.integer(unclass(x))),
-      character = list("text", writeBin(enc2utf8(as.vector(x)), raw(), useBytes = TRUE), unname(which(is.na(x)))),
+      character = text_to_wire(as.vector(x)),
       list("other", typeof(x), length(x))
     )
   }
+}
+
+# Text that repeats, as labels do, is quicker as codes.
+text_to_wire <- function(x) {
+  if (length(x) > 1000 && length(unique(x[1:1000])) <= 100) {
+    distinct <- unique(x)
+    return(list("repeated", text_to_wire(distinct), match(x, distinct)))
+  }
+  list("text", writeBin(enc2utf8(x), raw(), useBytes = TRUE), which(is.na(x)))
 }
 
 from_wire <- function(node, frame) {
@@ -94,12 +110,12 @@ from_wire <- function(node, frame) {
     raw = node[[2]],
     vector = stats::setNames(cells_from_wire(node[[2]]), row_names_from_wire(node[[3]], frame)),
     kept = row_names_from_wire(node, frame),
-    array = array(cells_from_wire(node[[2]]), node[[3]]),
+    array = `dim<-`(cells_from_wire(node[[2]]), node[[3]]),
     list = stats::setNames(lapply(node[[2]], from_wire, frame), cells_from_wire(node[[3]])),
     frame = structure(
       lapply(node[[2]], cells_from_wire),
       names = cells_from_wire(node[[5]]), class = "data.frame",
-      row.names = frame_row_names(row_names_from_wire(node[[4]], frame), node[[3]])
+      row.names = frame_row_names(node[[4]], node[[3]], frame)
     ),
     handle = new_handle(node, frame)
   )

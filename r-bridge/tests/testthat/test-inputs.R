@@ -210,3 +210,17 @@ test_that("a model's or a distribution's bad options are named", {
   expect_error(sklearn_model("Ridge", lambda = 1), "^there is no option 'lambda'; Ridge takes alpha")
   expect_error(control_chart(c(0.5, 1.5)), "row 2 is 1.5")
 })
+
+test_that("a score or a distribution without its brackets has its defaults", {
+  expect_identical(prediction_set(precip, score_knn)$regions, prediction_set(precip, "knn")$regions)
+  expect_identical(oracle_set(distribution_bimodal)$regions, oracle_set(distribution_bimodal())$regions)
+})
+
+test_that("no entry is lost to a repeated name, and no blank in a matrix is a class", {
+  methods <- list(a = kde_prediction_set, a = kde_prediction_set)
+  expect_error(coverage_study(methods, distribution_bimodal(), 20), "'a' appears twice")
+  expect_error(kde_prediction_set(faithful, bandwidth = c(waiting = 5, eruptions = 1, waiting = 1)), "twice")
+  expect_error(learn(1:3, cbind(c("a", "", "b"))), "row 2 is missing")
+  expect_identical(learn(1:4, cbind(1:4 > 2))$classes, c("FALSE", "TRUE"))
+  expect_output(print(sklearn_model("MLPClassifier", hidden_layer_sizes = c(3, 3))), "[3, 3]", fixed = TRUE)
+})

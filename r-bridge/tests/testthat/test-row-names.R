@@ -25,6 +25,11 @@ test_that("long row names stay with a result, in a file and in a record", {
   }
 })
 
+test_that("long text labels are their factor", {
+  expect_identical(classify(bare, classes, bare[1:3, ])$steps, classify(bare, factor(classes), bare[1:3, ])$steps)
+  for (blank in c(NA, "")) expect_error(learn(bare, replace(classes, 1100, blank)), "row 1100 is missing")
+})
+
 test_that("long names are there when Python needs them", {
   long$b[[3]] <- NA
   expect_error(kde_prediction_set(long), "row 3 (index 'é1198') is missing", fixed = TRUE)
