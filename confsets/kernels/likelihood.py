@@ -9,16 +9,18 @@ import math
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 from confsets.core.rank import TIE
 from confsets.kernels import gaussian, lanes, order, tree
 
 # Bandwidths that a candidate must move to change a log likelihood by one, roughly.
 _BANDWIDTHS_PER_NAT = 0.2
+# The anchors' precisions, as multiples of the data's own. A candidate mostly widens the bandwidth.
+ANCHORS = (0.87, 0.95, 1.03)
 
 
 @kernel()
-def _pair_sums(rows: Floats, columns: Floats, inverse: Floats, terms: Floats, own: Floats) -> None:
+def pair_sums(rows: Floats, columns: Floats, inverse: Floats, terms: Floats, own: Floats) -> None:
     """Each row's kernel sum over the others, for every bandwidth."""
     n, stride = len(rows), columns.shape[1]
     halved, across = np.zeros(len(inverse), np.bool_), np.empty((len(inverse), n))
@@ -58,6 +60,33 @@ def _pair_sums(rows: Floats, columns: Floats, inverse: Floats, terms: Floats, ow
     for m in range(len(inverse)):
         for row in range(n - 1):
             own[m, row] += across[m, row]
+
+
+@step
+def _anchor_weight(anchor: int, precision: float) -> float:
+    """Lagrange's, for a parabola through the three anchors."""
+    weight = 1.0
+    for other in range(3):
+        if other != anchor:
+            weight *= (precision - ANCHORS[other]) / (ANCHORS[anchor] - ANCHORS[other])
+    return weight
+
+
+@step
+def _blend_sums(anchors: Floats, centre: Floats, inverse: Floats, own: Floats) -> bool:
+    """What `pair_sums` gives, nearly, from its logs on a 3 x 3 lattice of bandwidths; False if off it."""
+    multiples, stride = own.shape
+    for m in range(multiples):
+        first, second = (inverse[m, 0] / centre[m, 0]) ** 2, (inverse[m, 1] / centre[m, 1]) ** 2
+        if not (ANCHORS[0] <= first <= ANCHORS[2] and ANCHORS[0] <= second <= ANCHORS[2]):
+            return False
+        for anchor in range(9):
+            weight = _anchor_weight(anchor // 3, first) * _anchor_weight(anchor % 3, second)
+            for at in range(m * stride, (m + 1) * stride, lanes.WIDTH):
+                logs = lanes.load(anchors, anchor * own.size + at) * weight
+                logs = logs + lanes.load(own, at) if anchor > 0 else logs
+                lanes.store(own, at, lanes.exp(logs) if anchor == 8 else logs)
+    return True
 
 
 @kernel()
@@ -106,19 +135,25 @@ def ranks(
     inverse: Floats,
     log_volume: Floats,
     dropped: int,
+    anchors: Floats,
+    centre: Floats,
     rank: int,
     likelihood: Floats,
     counts: Ints,
     margins: Floats,
 ) -> None:
-    """Fill each candidate's log likelihoods and (stranger, tied) counts; and its margin, if `rank` > 0."""
+    """Fill each candidate's log likelihoods and (stranger, tied) counts; and its margin, if `rank` > 0.
+
+    All are exact if there are no `anchors`.
+    """
     n, multiples, stride = len(rows), inverse.shape[1], columns.shape[1]
     own, squares = np.empty((multiples, stride)), np.empty((multiples, stride))
     sums, scratch = np.empty((multiples, 2)), np.empty(stride)
     values, ones = np.empty(n + 1), np.ones(n + 1, np.int64)
     ceiling, lowest = math.log(max(n, 1)), np.empty(dropped + 1)
     for i in range(len(points)):
-        _pair_sums(rows, columns, inverse[i], scratch, own)
+        if len(anchors) == 0 or not _blend_sums(anchors, centre, inverse[i], own):
+            pair_sums(rows, columns, inverse[i], scratch, own)
         best = 0
         for m in range(multiples):
             sums[m, 0], sums[m, 1] = _direct(columns, n, points, i, inverse[i, m], squares[m])

@@ -1,9 +1,11 @@
 """The "likelihood" bandwidth: a symmetric function of each augmented sample, so that no row is set aside."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field, box_around
 from confsets.geometry.tree import build_tree, gaussian_sums, padded_columns
 from confsets.kernels import likelihood as loops
+from confsets.kernels.gaussian import SMALLEST
 from confsets.scores.adapters import Refitted, feature_scale
 from confsets.scores.density.ranks import ISOLATED
 from confsets.scores.scales import augmented_scales, inverse_of
@@ -26,6 +29,27 @@ _BLOCK = 20_000
 
 def scott(n: int, d: int) -> float:
     return n ** (-1 / (d + 4))
+
+
+class _Anchors(NamedTuple):
+    """The rows' log sums at bandwidths around the data's own, so that an outline need not redo n^2 terms
+    for each point that it reads."""
+
+    logs: Floats = np.empty((0, 0, 0))
+    centre: Floats = np.empty((0, 0))
+
+    @classmethod
+    def around(cls, rows: Floats) -> "_Anchors":
+        columns, centre = padded_columns(rows), inverse_of(_Trials(rows[:-1], rows[-1:]).bandwidths[0])
+        sums = np.empty((9, len(centre), columns.shape[1]))
+        for own, precisions in zip(sums, itertools.product(loops.ANCHORS, repeat=2), strict=True):
+            loops.pair_sums(rows, columns, centre * np.sqrt(precisions), np.empty(columns.shape[1]), own)
+        # A sum that underflows at any anchor blends to 0, and is then taken directly.
+        solid = sums.min(axis=0) >= SMALLEST
+        return cls(np.log(sums, where=solid, out=np.full(sums.shape, -1e4)), centre)
+
+
+_EXACT = _Anchors()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +76,7 @@ class _Trials:
         cost = n * (100 + n * (0.8 + d / 16))
         return columns, inverse_of(self.bandwidths), charge, math.floor(_LEFT_OUT * (n + 1)), cost
 
-    def gaussian(self, rank: int) -> tuple[Floats, Ints, Floats]:
+    def gaussian(self, rank: int, anchors: _Anchors = _EXACT) -> tuple[Floats, Ints, Floats]:
         """Log likelihoods, counts and margins."""
         columns, inverse, log_volume, dropped, cost = self._inputs()
         m = len(self.new)
@@ -60,9 +84,8 @@ class _Trials:
 
         def work(a: int, b: int) -> None:
             outputs = (part[a:b] for part in found)
-            loops.ranks(
-                self.new[a:b], self.rows, columns, inverse[a:b], log_volume[a:b], dropped, rank, *outputs
-            )
+            rule = (inverse[a:b], log_volume[a:b], dropped, *anchors, rank)
+            loops.ranks(self.new[a:b], self.rows, columns, *rule, *outputs)
 
         map_blocks(work, m, cost)
         return found
@@ -113,6 +136,10 @@ class LikelihoodRanks:
     def tuning(self) -> pd.DataFrame:
         return self._alone[1]
 
+    @cached_property
+    def _anchors(self) -> _Anchors:
+        return _Anchors.around(self.rows) if self.rows.shape[1] == 2 and self.bandwidth.all() else _EXACT
+
     def _refitted(self) -> Refitted:
         return Refitted(lambda new: _Trials(self.rows, new).epanechnikov()[1], self.rows)
 
@@ -125,7 +152,7 @@ class LikelihoodRanks:
         margins = []
         for trials in self._blocks(new):
             widening = trials.bandwidths[:, 0] / np.where(self.bandwidth > 0, self.bandwidth, np.inf)
-            margins.append(trials.gaussian(rank)[2] * widening.max(axis=1, initial=1))
+            margins.append(trials.gaussian(rank, self._anchors)[2] * widening.max(axis=1, initial=1))
         return np.concatenate(margins)
 
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
