@@ -32,7 +32,8 @@ def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
     else:
         searched = field if field.scale.all() else replace(field, scale=np.abs(field.origin) + 1)
         box, far_members, endless = _search(searched, bounds, rng)
-    box = box.clip(*bounds)
+    if not within(box, bounds).all():  # a cut set's margin is no longer the sum's alone
+        box, field = box.clip(*bounds), replace(field, radius=0.0)
     if d == 1:
         return _on_line(field, box[:, 0], bounds[:, 0], endless)
     if endless:

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.geometry.field import GeometryError, within
+from confsets.geometry.field import Field, GeometryError, within
 from confsets.geometry.roots import crossings
 
 Points = NDArray[np.complex128]
@@ -25,8 +26,10 @@ _NEIGHBOURS = np.array([-1j, 1, 1j, -1])
 # Each child's corners among the parent's four corners and five middles.
 _CHILDREN = np.array([[0, 4, 8, 7], [4, 1, 5, 8], [8, 5, 2, 6], [7, 8, 6, 3]])
 
-# The cell at which any undecided area is read, and the largest on which a boundary is traced.
+# The cell at which any undecided area is read, and the largest on which a winding boundary is traced.
 _READ, _TRACE = 0.5, 0.25
+# A boundary is not winding if the margin there bends by less than this share of its rise.
+_GENTLE = 0.05
 # Further halvings in search of pieces and holes that fit inside one traced cell.
 # A seed on the wrong side of its cell is proof of one, and is pursued further.
 _SPECK_LEVELS, _SEED_LEVELS = 6, 24
@@ -50,8 +53,9 @@ class _Cells(NamedTuple):
         return (inside[0] != inside[1]) | (inside[1] != inside[2]) | (inside[2] != inside[3])
 
 
-def find_rings(margin: Margin, box: Floats, seeds: Points, slope: float, detail: int) -> list[Points]:
+def find_rings(margin: Margin, box: Floats, seeds: Points, field: Field) -> list[Points]:
     """Rings with the set on their left. The margin is negative outside the box."""
+    slope, detail = field.slope, field.detail
     half = 2.0 ** math.ceil(math.log2(np.abs(box).max() * 1.001))
     corner = half * (_CORNERS - 1 - 1j)
     cells = _Cells(corner, _read(margin, corner[:, None] + half * _CORNERS), half)
@@ -66,20 +70,26 @@ def find_rings(margin: Margin, box: Floats, seeds: Points, slope: float, detail:
         nearest, furthest = np.minimum.reduce(sizes), np.maximum.reduce(sizes)
         stride = slope * cells.size * math.sqrt(2)
         undecided = (nearest <= stride / 2) & (furthest <= stride)
+        if field.radius:
+            undecided &= (cells.values[:, 0] >= 0) | (
+                nearest <= math.hypot(stride / 2, field.radius) - field.radius
+            )
         holding = (np.floor(seeds.view(float) / cells.size) * cells.size).view(complex)
         if level < 4 or (cells.size > _READ and math.isfinite(slope)):
             suspect = undecided
         else:
             suspect = undecided & (nearest < bend) & (traced_at is None or level < traced_at + _SPECK_LEVELS)
         if cells.size > _READ:
-            suspect |= np.isin(cells.corner, holding)
+            suspect |= _among(cells.corner, holding)
         else:
             for inside in (True, False):
                 unlike = np.flatnonzero((cells.values[:, 0] >= 0) != inside)
-                suspect[unlike] |= np.isin(cells.corner[unlike], holding[seed_inside == inside])
+                suspect[unlike] |= _among(cells.corner[unlike], holding[seed_inside == inside])
         suspect &= within(cells.corner.view(float).reshape(-1, 2), box - [[cells.size], [0]])
         crossing = cells.crossing
-        ready = level >= 4 and cells.size <= _TRACE and np.count_nonzero(crossing) >= detail
+        ready = level >= 4 and cells.size <= _READ and np.count_nonzero(crossing) >= detail
+        if ready and cells.size > _TRACE:
+            ready = bool(bend[crossing].mean() < _GENTLE * np.ptp(cells.values[crossing], axis=1).mean())
         if traced_at is None and not ready and cells.size > 2.0**-30 * min(half, 1):
             cells = cells.keep(crossing | suspect)
             continue
@@ -89,7 +99,7 @@ def find_rings(margin: Margin, box: Floats, seeds: Points, slope: float, detail:
         traced_at = level if traced_at is None else traced_at
         cells = cells.keep(suspect & ~crossing)
         around = cells.corner[:, None] + cells.size * np.concatenate([_NEIGHBOURS, (1 + 1j) * _NEIGHBOURS])
-        cells = cells.keep(~np.isin(around, boundary.corner).any(axis=1))
+        cells = cells.keep(~_among(around, boundary.corner).any(axis=1))
         # A margin that hovers at zero would keep every cell suspect, so only the closest calls go on.
         cells = cells.keep(
             np.argsort(np.abs(cells.values).max(axis=1), kind="stable")[: max(detail, len(rings))]
@@ -98,8 +108,13 @@ def find_rings(margin: Margin, box: Floats, seeds: Points, slope: float, detail:
 
 
 def _read(margin: Margin, points: Points) -> Floats:
-    distinct, where = np.unique(points.ravel(), return_inverse=True)
+    where, distinct = pd.factorize(points.ravel())  # by hashing: numpy sorts complex numbers slowly
     return margin(distinct)[where].reshape(points.shape)
+
+
+def _among(points: Points, others: Points) -> Bools:
+    codes = pd.factorize(np.append(others, points))[0]
+    return (codes[len(others) :] <= codes[: len(others)].max(initial=-1)).reshape(points.shape)
 
 
 def _split(margin: Margin, cells: _Cells) -> tuple[_Cells, Floats]:

@@ -17,23 +17,26 @@ def plane_shape(field: Field, box: Floats) -> Shape:
     padding = np.minimum(np.diff(box, axis=0)[0] / 16, field.scale)
     low, high = box[0] - padding, box[1] + padding
     steepness = field.slope if np.isfinite(field.slope) else 1e-300
+    # Outside the box the margin carries on from its edge, since a jump would look like a feature. But the
+    # way to the edge can cut across tilted features, and the margin there would overstate the distance.
+    from_edge = field.shear is None or np.isinf(field.slope)
 
     def margin(standard: Points) -> Floats:
         points = field.from_standard(_pairs(standard))
-        values = field.margin(np.minimum(np.maximum(points, box[0]), box[1])).clip(-1e300, 1e300)
-        # Outside the box the margin carries on from its edge, since a jump would look like a feature.
+        read = np.minimum(np.maximum(points, box[0]), box[1]) if from_edge else points
+        values = field.margin(read).clip(-1e300, 1e300)
         gaps = np.maximum(low - points, points - high) / field.scale
         beyond = np.maximum(gaps[:, 0], gaps[:, 1])
         return np.where(beyond > 0, np.minimum(values, -beyond * steepness), values)
 
     extent = box_around(field.to_standard(_corners(np.stack([low, high]))), 0.0)
     seeds = np.ascontiguousarray(field.to_standard(field.some_seeds(1000))).view(complex).ravel()
-    rings = find_rings(margin, extent, seeds, field.slope, field.detail)
+    rings = find_rings(margin, extent, seeds, field)
     frame = shapely.Polygon(field.to_standard(_corners(box)))
     polygons = _assemble(rings)
     cut = ~shapely.contains(frame, shapely.envelope(polygons)) | ~shapely.is_valid(polygons)
     polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut], method="structure"), frame)
-    return polygon_shape(field, shapely.get_parts(polygons), sum(map(_area_error, rings)))
+    return polygon_shape(field, shapely.get_parts(polygons), _area_error(rings))
 
 
 def polygon_shape(field: Field, standard: Any, area_error: float = 0.0) -> Shape:
@@ -66,11 +69,15 @@ def _corners(box: Floats) -> Floats:
 
 def _assemble(rings: list[Points]) -> Any:
     """Anticlockwise rings are shells; each other ring is a hole in the smallest shell around it."""
-    loops = np.array([shapely.linearrings(_pairs(ring)) for ring in rings], dtype=object)
+    if not rings:
+        return np.empty(0, object)
+    loops = shapely.linearrings(
+        _pairs(np.concatenate(rings)), indices=np.arange(len(rings)).repeat(list(map(len, rings)))
+    )
     outer = shapely.is_ccw(loops)
     shells, holes = loops[outer], loops[~outer]
-    polygons = np.array([shapely.Polygon(shell) for shell in shells], dtype=object)
-    hole, shell = shapely.STRtree(polygons).query(shapely.get_point(holes, 0), predicate="intersects")
+    polygons = shapely.polygons(shells)
+    shell, hole = shapely.STRtree(shapely.get_point(holes, 0)).query(polygons, predicate="intersects")
     smallest_last = np.argsort(-shapely.area(polygons)[shell])
     owner = np.full(len(holes), -1)
     owner[hole[smallest_last]] = shell[smallest_last]
@@ -79,8 +86,13 @@ def _assemble(rings: list[Points]) -> Any:
     return polygons
 
 
-def _area_error(ring: Points) -> float:
-    """Twice the area between the chords and arcs that bend as the ring does, plus the vertices' own error."""
-    chords = np.roll(ring, -1) - ring
-    turns = np.abs(np.angle(chords * np.roll(chords, 1).conj()))
-    return float((np.abs(chords) ** 2 * ((turns + np.roll(turns, -1)) / 12 + VERTEX_TOLERANCE)).sum())
+def _area_error(rings: list[Points]) -> float:
+    """Twice the area between the chords and arcs that bend as the rings do, plus the vertices' own error."""
+    if not rings:
+        return 0.0
+    vertices, ends = np.concatenate(rings), np.cumsum(list(map(len, rings)))
+    following = np.arange(1, len(vertices) + 1)
+    following[ends - 1] = np.append(0, ends[:-1])
+    chords = vertices[following] - vertices
+    turns, squares = np.abs(np.angle(chords[following] * chords.conj())), np.abs(chords) ** 2
+    return float((turns * (squares + squares[following])).sum() / 12 + VERTEX_TOLERANCE * squares.sum())

@@ -12,6 +12,9 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
 from confsets.kernels import gaussian, order, tree
 
+# Well away from a level this high, one kernel value more or less changes nothing that geometry sees.
+HIGH_SUM = 50.0
+
 
 @step
 def _without(total: float, rest: float, square: float, logged: bool) -> float:
@@ -83,8 +86,7 @@ def margins(
             continue
         found[i] = _clearance(level, total, ceiling, logged)
         excess = (math.exp(total) if logged else total) - threshold
-        # Well away from a high level, one kernel value more or less changes nothing that geometry sees.
-        if len(own) == 0 or found[i] < -2 or (threshold > 50 and abs(excess) > 3):
+        if len(own) == 0 or found[i] < -2 or (threshold > HIGH_SUM and abs(excess) > 3):
             continue
         at = size = 0
         while at < len(own):

@@ -1,6 +1,7 @@
 """Geometry against closed forms and against brute-force membership."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -223,3 +224,32 @@ def test_a_score_is_never_asked_outside_the_bounds(d):
     s = cs.prediction_set(rows, score=score, bounds=(0, None))
     assert 0 < s.summary.volume.item() < np.inf
     assert s.pvalues([[-1] * d, [1] * d]).tolist() == [0, 1]
+
+
+def small_clusters_that_no_seed_is_in(rng, covariance):
+    """Only every seventh of so many rows is a seed."""
+    centres = rng.uniform(0, [300, 100], (25, 2))
+    rows = rng.multivariate_normal([150, 50], 100 * covariance, 6300)
+    rows[1:875:7] = centres.repeat(5, axis=0) + rng.multivariate_normal([0, 0], covariance / 100, 125)
+    return rows, centres
+
+
+@pytest.mark.parametrize("correlation", [0, 0.999, -0.9999])
+def test_a_tilted_kernel_misses_no_piece(correlation):
+    covariance = np.array([[1, correlation], [correlation, 1]])
+    rows, centres = small_clusters_that_no_seed_is_in(np.random.default_rng(0), covariance)
+    s = cs.kde_prediction_set(rows, bandwidth=covariance, alpha=0.01)
+    drawn = shapely.contains_xy(shapely.MultiPolygon(s._shape(s.levels[0]).polygons), *centres.T)
+    assert drawn.sum() > 20 and (drawn == s.contains(centres)).all()
+
+
+@pytest.mark.parametrize("bounds", [None, (0, 200)])
+def test_peaks_just_above_a_high_level_are_found_with_no_seed(bounds):
+    """Stacks of 100, 101, ... rows, far apart; those of over 110 are in the set, as ever smaller discs."""
+    rng = np.random.default_rng(0)
+    centres = np.column_stack([np.arange(30) * 6.5, rng.uniform(0, 200, 30)])
+    s = cs.kde_prediction_set(centres.repeat(np.arange(100, 130), axis=0), bandwidth=0.5, alpha=0.33)
+    field = replace(s._field(s._ranks[0]), seeds=centres[-1:])
+    box = None if bounds is None else np.outer(bounds, [1.0, 1.0])
+    assert field.radius > 0
+    assert measure(field, box).components == s.contains(centres + 0.01).sum() > 15

@@ -45,10 +45,11 @@ class Density:
         near = near or Ordered(np.empty(0), sums.rows[:0], np.empty(0, np.int64))
         totals = sums.outliner(level)
         rule = (level, *near, rank, sums.inverse, sums.ceiling, sums.logged)
+        high = level > (math.log(window.HIGH_SUM) if sums.logged else window.HIGH_SUM)
 
         def margin(points: Floats) -> Floats:
             levels, found = totals(points), np.empty(len(points))
-            cost = 20 + 10 * len(near.own) * (level < 4 if sums.logged else level < 50)
+            cost = 20 + 10 * len(near.own) * (not high)
             map_blocks(
                 lambda a, b: window.margins(points[a:b], levels[a:b], *rule, found[a:b]), len(points), cost
             )
@@ -58,10 +59,11 @@ class Density:
         if math.isinf(reach):
             return Field(margin, sums.rows, self.bandwidth, everything=ISOLATED)
         box = sums.extent + np.array([[-1], [1]]) * self.bandwidth * reach * 1.001
-        # Nothing is fine about a union of large balls, nor about a rim that sums hundreds of many rows.
-        smooth = sums.logged and level > 5 and len(sums.rows) > 200_000
-        coarseness, detail = max(2.0 if smooth else 1.0, reach / 8), 400 if smooth else 1000
-        return Field(margin, sums.rows, self.bandwidth * coarseness, coarseness, box, detail=detail)
+        coarseness = max(1.0, reach / 8)  # nothing is fine about a union of large balls
+        radius = reach if sums.logged and high else 0.0
+        field = Field(margin, sums.rows, self.bandwidth * coarseness, coarseness, box, radius=radius)
+        # Each vertex takes a kernel value from every row in the window.
+        return replace(field, detail=400) if len(near.own) > 200 else field
 
 
 @dataclass(frozen=True, eq=False)
