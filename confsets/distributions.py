@@ -111,7 +111,8 @@ class GaussianMixture(Distribution):
         part = rng.choice(len(self.weights), size, p=self.weights)
         points = rng.normal(size=(size, self.d))
         for at, (mean, factor) in enumerate(zip(self.means, self._factors, strict=True)):
-            points[part == at] = mean + points[part == at] @ factor.T
+            rows = np.flatnonzero(part == at) if len(self.weights) > 1 else slice(None)
+            points[rows] = mean + points[rows] @ factor.T
         return points
 
     def _log_density(self, points: Floats) -> Floats:

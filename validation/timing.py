@@ -19,9 +19,9 @@ def sample(shape: str, n: int, d: int, seed: int = 0) -> np.ndarray:
 
 
 def seconds(job: Callable[[], object], budget: float = 1.0) -> float:
-    """The best time of as many runs as fit in the budget; a run longer than the budget is its own warm-up."""
+    """The best time of as many runs as fit in the budget, and of two if the first may have compiled."""
     times: list[float] = []
-    while not times or sum(times) < budget or (len(times) < 3 and times[-1] < budget):
+    while sum(times) < (budget if len(times) > 1 else 15) or (len(times) < 3 and times[-1] < budget):
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

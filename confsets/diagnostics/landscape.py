@@ -24,7 +24,8 @@ class Landscape:
     def heights(self, points: Floats, log_density: Floats | None = None) -> Floats:
         """The log density, with its ties broken."""
         with np.errstate(over="ignore"):
-            distance = np.linalg.norm((points - self.centre) / self.spread, axis=1)
+            offsets = (points - self.centre) / self.spread
+            distance = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
         logs = self.law.log_density(points) if log_density is None else log_density
         return np.where(within(points, self.bounds), logs - _TILT * np.log1p(distance), -np.inf)
 

@@ -40,12 +40,9 @@ class OracleSet(Region):
     def __repr__(self) -> str:
         d = len(self._space.columns)
         lines = [f"Oracle set in {d} dimension{'s' * (d > 1)}"]
-        for level, row in zip(self.levels, self._measures().itertuples(), strict=True):
-            intervals = self._shape(level).intervals
-            size = f"volume {row.volume:.4g} in {row.components} piece{'s' * (row.components != 1)}"
-            if intervals is not None and len(intervals) <= 4:
-                size = " and ".join(f"[{lower:.6g}, {upper:.6g}]" for lower, upper in intervals)
-            lines.append(f"  alpha = {row.alpha:g} covers {float(100 - 100 * level):.9g}%: {size}")
+        for level in self.levels:
+            coverage = f"covers {float(100 - 100 * level):.9g}%"
+            lines.append(f"  alpha = {float(level):g} {coverage}: {self._describe(level)}")
         return "\n".join(lines)
 
     @cached_property

@@ -76,6 +76,7 @@ def box_around(points: Floats, padding: Floats | float) -> Floats:
 
 
 def within(points: Floats, box: Floats) -> Bools:
-    return np.logical_and.reduce(
-        [(x >= low) & (x <= high) for x, low, high in zip(points.T, *box, strict=True)]
-    )
+    inside = np.ones(len(points), bool)
+    for column in np.flatnonzero(np.isfinite(box).any(axis=0)):  # numpy is slow along short rows
+        inside &= (points[:, column] >= box[0, column]) & (points[:, column] <= box[1, column])
+    return inside

@@ -89,7 +89,7 @@ def find_rings(margin: Margin, box: Floats, seeds: Points, field: Field) -> list
         crossing = cells.crossing
         ready = level >= 4 and cells.size <= _READ and np.count_nonzero(crossing) >= detail
         if ready and cells.size > _TRACE:
-            ready = bool(bend[crossing].mean() < _GENTLE * np.ptp(cells.values[crossing], axis=1).mean())
+            ready = bend[crossing].mean() < _GENTLE * np.ptp(cells.values[crossing], axis=1).mean()
         if traced_at is None and not ready and cells.size > 2.0**-30 * min(half, 1):
             cells = cells.keep(crossing | suspect)
             continue

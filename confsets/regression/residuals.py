@@ -14,9 +14,9 @@ from confsets.regression.cells import Cells
 from confsets.regression.pieces import NOTHING, WHOLE_LINE, Pieces
 from confsets.regression.slices import slices
 from confsets.scores.adapters import FixedRanks, split_ranks
+from confsets.scores.density.gaussian import GaussianSums
 from confsets.scores.density.likelihood import LikelihoodRanks
 from confsets.scores.density.ranks import Density, FullRanks
-from confsets.scores.density.sums import GaussianSums
 
 
 @dataclass(frozen=True, eq=False)

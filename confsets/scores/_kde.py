@@ -10,11 +10,11 @@ from confsets.core.arrays import Floats
 from confsets.core.inputs import Table
 from confsets.core.options import read_choice
 from confsets.core.record import saved
+from confsets.scores.density import KERNELS
 from confsets.scores.density.likelihood import LikelihoodRanks, likeliest, scott
 from confsets.scores.density.options import for_columns, read_bandwidth
 from confsets.scores.density.ranks import Density, FullRanks
 from confsets.scores.density.shear import Shear, Sheared
-from confsets.scores.density.sums import KERNELS
 from confsets.scores.density.volume import smallest_bandwidth
 from confsets.scores.scales import REFIT_LIMIT, REFIT_ROWS, SMALLEST_PILOT, pilot_share, sample_scales
 

@@ -34,7 +34,7 @@ class mean:
 
     def fit(self, rows: Floats, n_pilot: int, seed: int) -> "Refitted | _MeanRanks":
         if n_pilot == 0 and rows.shape[1] > 1:
-            return Refitted(lambda new: _augmented_distances(rows, new), rows)
+            return _refitted(rows)
         return _MeanRanks(_Ball(rows, distance_scales(rows[:n_pilot] if n_pilot else rows)), n_pilot)
 
     def train(self, rows: Floats, seed: int) -> "_Ball":
@@ -43,24 +43,31 @@ class mean:
 
 def _offsets(points: Floats, scales: Scales) -> Floats:
     """From the median, in deviations. Infinite where a column without spread does not match."""
+    flat = scales.deviation == 0
     with np.errstate(over="ignore"):
-        offsets = (points - scales.median) * inverse_of(scales.deviation)
-    return np.where((scales.deviation == 0) & (offsets != 0), np.inf, offsets)
+        offsets = points - scales.median
+        offsets *= inverse_of(scales.deviation)
+    offsets[:, flat] = np.where(offsets[:, flat] != 0, np.inf, 0)
+    return offsets
 
 
 def _lengths(offsets: Floats) -> Floats:
     return np.sqrt(np.einsum("...j,...j->...", offsets, offsets))
 
 
-def _augmented_distances(rows: Floats, new: Floats) -> Floats:
+def _refitted(rows: Floats) -> Refitted:
     # Measured from a central row, so that data far from the origin loses nothing in the mean.
     middle = np.sort(rows, axis=0)[len(rows) // 2]
-    table = np.zeros((len(new), len(rows) + 1))
     columns = np.ascontiguousarray((rows - middle).T)
-    map_blocks(
-        lambda a, b: centre.augmented_scores(new[a:b] - middle, columns, table[a:b]), len(new), 2 * rows.size
-    )
-    return np.sqrt(table)
+
+    def distances(new: Floats) -> Floats:
+        offsets, table = new - middle, np.zeros((len(new), len(rows) + 1))
+        map_blocks(
+            lambda a, b: centre.augmented_scores(offsets[a:b], columns, table[a:b]), len(new), 2 * rows.size
+        )
+        return np.sqrt(table)
+
+    return Refitted(distances, rows)
 
 
 class _Ball:
@@ -70,7 +77,9 @@ class _Ball:
 
     def __init__(self, rows: Floats, scales: Scales) -> None:
         self.rows, self._scales = rows, scales
-        self._mean = np.where(scales.deviation > 0, _offsets(rows, scales), 0).mean(axis=0)
+        self.own_offsets = _offsets(rows, scales)
+        self._mean = np.where(scales.deviation > 0, self.own_offsets.mean(axis=0), 0)
+        self.own_offsets -= self._mean
 
     def offsets(self, points: Floats) -> Floats:
         return _offsets(points, self._scales) - self._mean
@@ -79,7 +88,7 @@ class _Ball:
         return _lengths(self.offsets(points))
 
     def own_scores(self) -> Floats:
-        return self.scores(self.rows)
+        return _lengths(self.own_offsets)
 
     def field(self, threshold: float) -> Field:
         deviation = self._scales.deviation
@@ -99,15 +108,12 @@ class _MeanRanks:
 
     def __init__(self, ball: _Ball, n_pilot: int) -> None:
         self._ball = ball
-        offsets = ball.offsets(ball.rows[n_pilot:])
+        offsets = ball.own_offsets[n_pilot:]
         self._ordered = in_order(-_lengths(offsets), offsets)
 
     def _ranks(self, new: Floats, rank: int) -> tuple[Ints, Floats]:
-        points, counts, margins = (
-            self._ball.offsets(new),
-            np.empty((len(new), 2), np.int64),
-            np.empty(len(new)),
-        )
+        points = self._ball.offsets(new)
+        counts, margins = np.empty((len(new), 2), np.int64), np.empty(len(new))
         rule = (len(self._ball.rows), *self._ordered, rank)
         map_blocks(lambda a, b: centre.ranks(points[a:b], *rule, counts[a:b], margins[a:b]), len(new), 300)
         return counts, margins

@@ -17,7 +17,7 @@ from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.scores._fitted import UserFitted
 from confsets.scores.points import PointScore
 from confsets.scores.scales import REFIT_ROWS
-from confsets.sets.ranking import pilot_size, plan_ranking, read_score
+from confsets.sets.ranking import is_precomputed, pilot_size, plan_ranking, read_score
 
 
 def detect_anomalies(
@@ -81,9 +81,7 @@ def detect_anomalies(
     """
     table, level, seed = read_table(data, "data"), read_level(fdr, "fdr"), repeatable_seed(rng)
     read_choice(method, "method", ("auto", "full", "split"))
-    precomputed = isinstance(score, str) and score == "precomputed"
-    if precomputed and table.values.shape[1] > 1:
-        raise ValueError(f"data must be one column of precomputed scores, not {table.values.shape[1]}")
+    precomputed = is_precomputed(score, table)
     score, asked = score if precomputed else read_score(score, table), read_new(new, table)
     n_ranked, m = len(table.values), len(asked.values)
     with showing(progress):

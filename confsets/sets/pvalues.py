@@ -10,7 +10,7 @@ from confsets.core.inputs import read_new, read_table
 from confsets.core.progress import showing
 from confsets.core.randomness import read_tau, repeatable_seed
 from confsets.core.rank import count_sorted, p_values, rows_needed
-from confsets.sets.ranking import pilot_size, plan_ranking, read_score
+from confsets.sets.ranking import is_precomputed, pilot_size, plan_ranking, read_score
 
 
 def conformal_pvalues(
@@ -67,9 +67,7 @@ def conformal_pvalues(
     1      0.2
     """
     table, columns = read_table(data, "data"), pd.Index(["p_value"])
-    if isinstance(score, str) and score == "precomputed":
-        if table.values.shape[1] > 1:
-            raise ValueError(f"data must be one column of precomputed scores, not {table.values.shape[1]}")
+    if is_precomputed(score, table):
         has_column = table.named and table.columns[0] in getattr(new, "columns", ())
         asked = read_new(new, table) if has_column else read_table(new, "new", allow_empty=True)
         columns = asked.columns if len(asked.columns) > 1 else columns

@@ -20,6 +20,14 @@ METHODS = ("full", "split", "outer", "inner", "plugin")
 LEVEL_SETS = ("outer", "inner", "plugin")
 
 
+def is_precomputed(score: Any, data: Table) -> bool:
+    """Whether the data are scores already."""
+    precomputed = isinstance(score, str) and score == "precomputed"
+    if precomputed and len(data.columns) > 1:
+        raise ValueError(f"data must be one column of precomputed scores, not {len(data.columns)}")
+    return precomputed
+
+
 def read_score(score: Any, data: Table) -> PointScore:
     """A name, a configured score or a user's function, as a score for this data."""
     if isinstance(score, str):

@@ -54,6 +54,20 @@ class Region(ABC):
             {"alpha": alphas, "volume": volumes, "volume_error": errors, "components": components}
         )
 
+    def _describe(self, level: Fraction) -> str:
+        """One level's set, in a few words."""
+        try:
+            shape = self._shape(level)
+            volume = volume_of(shape)
+        except GeometryError as error:
+            return str(error)
+        if shape.intervals is not None and 0 < shape.components <= 4:
+            return " and ".join(f"[{lower:.6g}, {upper:.6g}]" for lower, upper in shape.intervals)
+        if shape.unbounded:
+            return f"unbounded, since {shape.unbounded}"
+        doubt = f" +/- {volume * shape.relative_error:.2g}" if shape.sample and shape.relative_error else ""
+        return f"volume {volume:.4g}{doubt} in {shape.components} piece{'s' * (shape.components != 1)}"
+
     @property
     def regions(self) -> pd.DataFrame:
         """On the line, a row for each interval. In the plane, a row for each vertex of each closed ring,

@@ -22,7 +22,7 @@ from confsets.sets.cluster_tree import Level, cluster_tree
 from confsets.sets.curves import NO_VOLUME, curve_groups, own_counts, unmeasured
 from confsets.sets.ellipsoids import ellipsoid_frame
 from confsets.sets.ranking import Ranking
-from confsets.sets.region import Region, volume_of
+from confsets.sets.region import Region
 
 
 @saved("prediction_set")
@@ -258,16 +258,4 @@ class PredictionSet(Region):
     def _describe(self, level: Fraction) -> str:
         if self._is_curves:
             return NO_VOLUME if self._rank(level) else "every curve, since there are too few rows"
-        try:
-            shape = self._shape(level)
-            volume = volume_of(shape)
-        except GeometryError as error:
-            return str(error)
-        if shape.intervals is not None and 0 < shape.components <= 4:
-            return " and ".join(f"[{lower:.6g}, {upper:.6g}]" for lower, upper in shape.intervals)
-        if shape.unbounded:
-            return f"unbounded, since {shape.unbounded}"
-        error_text = (
-            f" +/- {volume * shape.relative_error:.2g}" if shape.sample and shape.relative_error else ""
-        )
-        return f"volume {volume:.4g}{error_text} in {shape.components} piece{'s' * (shape.components != 1)}"
+        return super()._describe(level)

@@ -15,7 +15,7 @@ from confsets.geometry.shape import Shape
 from confsets.plots.curves import Curves
 from confsets.plots.view import window
 from confsets.scores import kde
-from confsets.scores.density.sums import KERNELS
+from confsets.scores.density import KERNELS
 
 if TYPE_CHECKING:
     from confsets.sets.region import Region

@@ -5,8 +5,7 @@ import pytest
 import shapely
 
 import confsets as cs
-from confsets.scores.density import likelihood
-from confsets.scores.density.sums import KERNELS
+from confsets.scores.density import KERNELS, likelihood
 from tests import naive_points as naive
 from tests.samples import KINDS, sample, with_candidates
 

@@ -9,9 +9,9 @@ from confsets.core.arrays import Floats
 from confsets.core.rank import tuning_ranks
 from confsets.geometry.smallest import Gauge, smallest
 from confsets.geometry.tree import build_tree
+from confsets.scores.density import KERNELS
 from confsets.scores.density.likelihood import scott
 from confsets.scores.density.ranks import Density
-from confsets.scores.density.sums import KERNELS
 from confsets.scores.scales import inverse_of, sample_scales
 
 # One order statistic of a small pilot is noisy, so volumes are averaged over the usual levels.
