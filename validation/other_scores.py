@@ -69,11 +69,12 @@ def blobs(k: int, n: int, d: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def cluster_counts(quick: bool = False) -> pd.DataFrame:
-    """How often tuning by volume finds the number of blobs, with 150 rows to a blob; the claim is 90%."""
+    """How often tuning by volume finds the number of blobs, of 40 or 150 rows each; the claim is 90%."""
     rng, found, repeats = np.random.default_rng(1), [], 10 if quick else 30
-    dimensions, counts = ((2,), (3,)) if quick else ((1, 2, 5), (1, 2, 3, 5, 10))
+    dimensions, counts, sizes = ((2,), (3,), (150,)) if quick else ((1, 2, 5), (1, 2, 3, 5, 10), (40, 150))
     for score, d, k in itertools.product(("mixture", "kmeans"), dimensions, counts):
-        tunings = [cs.prediction_set(blobs(k, 150 * k, d, rng), score=score).tuning for _ in range(repeats)]
+        samples = (blobs(k, size * k, d, rng) for size in sizes for _ in range(repeats))
+        tunings = [cs.prediction_set(rows, score=score).tuning for rows in samples]
         right = np.mean([tuning[tuning["chosen"]].iloc[0, 0] == k for tuning in tunings])
         found.append({"score": score, "d": d, "blobs": k, "share_found": right, "holds": right >= 0.9})
     return pd.DataFrame(found)

@@ -10,32 +10,40 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
+from confsets.kernels import lanes
+
+# Numbers whitened at a time, few enough to stay in the nearest cache.
+_CACHED = 2560
+# A component whose deviance at a row is this far above the least has no share of it.
+_NO_SHARE = 20.0
 
 
 @kernel()
 def squares(columns: Floats, centres: Floats, whiteners: Floats, found: Floats) -> None:
     """Fill `found`, (centre, row), with squared Mahalanobis distances."""
-    d, n = columns.shape
-    along = np.empty(n)
-    for j in range(len(centres)):
-        total = found[j]
-        for i in range(n):
-            total[i] = 0.0
-        for a in range(d):
-            column, centre, weight = columns[a], centres[j, a], whiteners[j, a, 0]
-            bands = min(a + 1, whiteners.shape[2])
-            if bands == 1:
-                for i in range(n):
-                    total[i] += (weight * (column[i] - centre)) ** 2
-                continue
-            for i in range(n):
-                along[i] = weight * (column[i] - centre)
-            for t in range(1, bands):
-                column, centre, weight = columns[a - t], centres[j, a - t], whiteners[j, a, t]
-                for i in range(n):
-                    along[i] += weight * (column[i] - centre)
-            for i in range(n):
-                total[i] += along[i] ** 2
+    (d, n), bands = columns.shape, whiteners.shape[2]  # one band, or all d
+    tile = lanes.WIDTH * max(_CACHED // (max(bands, 4) * lanes.WIDTH), 3)
+    centred, along = np.zeros((bands, tile)), np.empty(tile)
+    for start in range(0, n, tile):
+        size = min(tile, n - start)
+        for j in range(len(centres)):
+            row = found[j, start : start + size]
+            row[:] = 0.0
+            for a in range(d):
+                column, centre, weight = columns[a, start : start + size], centres[j, a], whiteners[j, a, 0]
+                if bands == 1:
+                    for i in range(size):
+                        row[i] += (weight * (column[i] - centre)) ** 2
+                    continue
+                for i in range(size):
+                    centred[a, i] = column[i] - centre
+                for at in range(0, size, lanes.WIDTH):
+                    total = lanes.full(0.0)
+                    for t in range(a + 1):
+                        total = total + lanes.load(centred, (a - t) * tile + at) * whiteners[j, a, t]
+                    lanes.store(along, at, total)
+                for i in range(size):
+                    row[i] += along[i] ** 2
 
 
 @kernel()
@@ -107,6 +115,7 @@ def expect(table: Floats, offsets: Floats) -> float:
     """Turn squared distances into each component's share of each row. Returns the mean deviance."""
     k, n = table.shape
     least, total = np.full(n, np.inf), np.zeros(n)
+    terms = np.zeros(n + lanes.WIDTH)
     for j in range(k):
         for i in range(n):
             table[j, i] += offsets[j]
@@ -114,8 +123,12 @@ def expect(table: Floats, offsets: Floats) -> float:
     for j in range(k):
         for i in range(n):
             excess = table[j, i] - least[i]
-            table[j, i] = math.exp(-excess / 2) if excess < 40 else 0.0
-            total[i] += table[j, i]
+            terms[i] = -excess / 2 if excess < _NO_SHARE else -1e3
+        for at in range(0, n, lanes.WIDTH):
+            lanes.store(terms, at, lanes.exp(lanes.minimum(lanes.load(terms, at), 0.0)))
+        for i in range(n):
+            table[j, i] = terms[i]
+            total[i] += terms[i]
     for j in range(k):
         for i in range(n):
             table[j, i] /= total[i]
@@ -140,10 +153,15 @@ def maximise(
     """Each component from its shares of the rows, and from `imagined` rows with covariance `prior`."""
     d, n = columns.shape
     centred, factor = np.empty((d, n)), np.empty((d, d))
+    members, roots = np.empty(n, np.uint64), np.empty(n)
     for j in range(len(shares)):
-        share, size = shares[j], 1e-100
+        share, size, m = shares[j], 1e-100, 0
         for i in range(n):
-            size += share[i]
+            members[m], roots[m] = i, share[i]
+            m += share[i] > 0
+        for i in range(m):
+            size += roots[i]
+            roots[i] = math.sqrt(roots[i])
         weights[j] = size / n
         offsets[j] = -2 * math.log(weights[j])
         for a in range(d):
@@ -151,13 +169,13 @@ def maximise(
             for i in range(n):
                 total += share[i] * columns[a, i]
             centre = centres[j, a] = total / size
-            for i in range(n):
-                centred[a, i] = columns[a, i] - centre
+            for i in range(m):
+                centred[a, i] = roots[i] * (columns[a, members[i]] - centre)
             # Row a of the covariance, of its Cholesky factor, and of that factor's inverse.
             for b in range(a + 1):
                 total = 0.0
-                for i in range(n):
-                    total += share[i] * centred[a, i] * centred[b, i]
+                for i in range(m):
+                    total += centred[a, i] * centred[b, i]
                 total = (total + imagined * prior[a, b]) / (size + imagined)
                 least = floor[a] + 1e-9 * total
                 for c in range(b):

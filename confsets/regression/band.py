@@ -66,7 +66,7 @@ def prediction_band(
     -----
     "local" takes time linear in the rows, and about a microsecond for each new row. "marginal" costs what
     `kde_prediction_set` does with one more column, and its `predict` searches a line for each distinct x.
-    With several covariates and over 40,000 rows, its density is that of 10,000 pilot rows, and its time is
+    With three covariates and over 40,000 rows, its density is that of 10,000 pilot rows, and its time is
     linear.
 
     The outer cells have no outer edge, so every x gets an answer. But an x far outside the data is not

@@ -23,7 +23,8 @@ from confsets.regression.trend import Trend, fit_trend
 # The rows that a cell has at the least by default, and the pilot rows that it needs at the least and most.
 _CELL_ROWS, _FEWEST_IN_CELL, _MOST_IN_CELL = 100, 10, 300
 _ENOUGH_TO_FIT = 2500
-# Above the first number of rows, a marginal density in several covariates is that of a pilot of the second.
+# Sums over three covariates and a residual take quadratic time. So above the first number of rows, their
+# density is that of a pilot of the second.
 ALL_ROWS, MASS_ROWS = 40_000, 10_000
 
 
@@ -121,7 +122,7 @@ def plan_band(
         cells = max(min(round(0.4 * n ** (1 / 3)), n // _CELL_ROWS), 1)
     wanted = min(0.3 * n + min(0.3 * n, 12 + 6 * d), max(_ENOUGH_TO_FIT, _MOST_IN_CELL * cells))
     if method == "marginal" and n > 1000:
-        wanted = MASS_ROWS if d > 1 and n > ALL_ROWS else scores.kde("volume").pilot_size(n, d + 1, n)
+        wanted = MASS_ROWS if d == 3 and n > ALL_ROWS else scores.kde("volume").pilot_size(n, d + 1, n)
     pilot = draw_pilot(n, whole_ranks(n, wanted), levels, seed)
     # A cell with this many pilot rows expects four times the ranked rows that it needs.
     safe = math.ceil(4 * most_needed(levels, n) * len(pilot) / (n - len(pilot)))

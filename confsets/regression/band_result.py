@@ -152,11 +152,10 @@ class PredictionBand:
         for level in self.levels:
             pieces = self._pieces(x, level)
             empty = pieces.sizes == 0
-            listed = Pieces(
-                pieces.sizes + empty, np.insert(pieces.ends, pieces.starts[empty], np.nan, axis=0)
-            )
-            row, (lower, upper) = listed.owners, listed.ends.T
-            component = np.arange(len(row)) - (listed.starts + empty)[row]
+            if empty.any():
+                pieces = Pieces(pieces.sizes + empty, np.insert(pieces.ends, pieces.starts[empty], np.nan, 0))
+            row, (lower, upper) = pieces.owners, pieces.ends.T
+            component = np.arange(len(row)) - (pieces.starts + empty)[row]
             columns = {"row": row, "alpha": float(level), "component": component}
             frames.append(pd.DataFrame(columns | {"lower": lower, "upper": upper}, copy=False))
         return pd.concat(frames, ignore_index=True)

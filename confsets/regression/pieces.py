@@ -60,4 +60,4 @@ def around(fit: Floats, offsets: Floats) -> Floats:
         slack = 1e-15 * np.abs(fit)
         lower -= slack + 1e-15 * np.abs(lower)
         upper += slack + 1e-15 * np.abs(upper)
-    return np.column_stack([lower, upper])
+    return np.stack([lower, upper]).T

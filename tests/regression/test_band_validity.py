@@ -62,7 +62,7 @@ def test_rows_at_an_atom_are_ranked_as_the_most_ordinary(method):
 def test_a_large_marginal_band_ranks_the_pilots_density(monkeypatch):
     monkeypatch.setattr(band_plan, "ALL_ROWS", 400)
     monkeypatch.setattr(band_plan, "MASS_ROWS", 200)
-    x, y = sample("branches", 700, 2)
+    x, y = sample("branches", 700, 3)
     band = cs.prediction_band(x[:500], y[:500], method="marginal")
     rows = np.column_stack([x, residuals_from(band, x, y)]) / band._plan.residuals.sets[0].tuned
     density = np.exp(-((rows[:, None] - rows[band.pilot.index]) ** 2).sum(axis=2) / 2).sum(axis=1)

@@ -110,6 +110,12 @@ def test_tuning_counts_blobs(score, k, d):
     assert s.tuning.query("chosen")["volume"].item() == pytest.approx(s.summary["volume"].item(), rel=0.4)
 
 
+@pytest.mark.parametrize(("k", "n", "d"), [(3, 100, 5), (8, 300, 5), (3, 200, 10)])
+def test_a_mixture_counts_blobs_of_few_rows(k, n, d):
+    rng = np.random.default_rng(0)
+    assert sum(chosen(cs.prediction_set(blobs(k, n, d, rng), score="mixture")) == k for _ in range(10)) >= 9
+
+
 def test_kmeans_finds_the_one_column_that_matters():
     rows = np.random.default_rng(0).normal(size=(1500, 15))
     rows[:, 6] += 12 * (np.arange(1500) % 4)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from confsets.core.arrays import Floats
-from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field
 from confsets.kernels import clusters
+from confsets.scores.chunks import fill_by_chunk
 
 # Rows scored at a time, few enough to stay in the cache.
 _CHUNK = 2048
@@ -34,15 +34,8 @@ class Ellipsoids:
         return table
 
     def _by_chunk(self, points: Floats, of_columns: Callable[[Floats], Floats]) -> Floats:
-        found = np.empty(len(points))
-
-        def work(start: int, stop: int) -> None:
-            for at in range(start, stop, _CHUNK):
-                chunk = slice(at, min(at + _CHUNK, stop))
-                found[chunk] = of_columns(points[chunk].T.copy())
-
-        map_blocks(work, len(points), 2 + self.whiteners.size / 4)
-        return found
+        found, cost = np.empty(len(points)), 2 + self.whiteners.size / 4
+        return fill_by_chunk(found, lambda chunk: of_columns(points[chunk].T.copy()), _CHUNK, cost)
 
     def column_scores(self, columns: Floats) -> Floats:
         return (self.squares(columns) + self.offsets[:, None]).min(axis=0)

@@ -13,7 +13,7 @@ _STEPS = 100
 # A refit starts close to where it will end.
 _REFIT_STEPS = 3
 # A fit stops once a step gains less than this in deviance for each row and column.
-_GAIN = 1e-3
+_LLOYD_GAIN, _EM_GAIN = 1e-3, 3e-3
 
 
 class KMeans:
@@ -80,7 +80,7 @@ class KMeans:
         labels, loss = np.zeros(columns.shape[1], np.int64), math.inf
         for _ in range(steps):
             before, loss = loss, clusters.lloyd_step(columns, self._floor, centres, whiteners, labels)
-            if before - loss < _GAIN * len(columns):
+            if before - loss < _LLOYD_GAIN * len(columns):
                 break
         weights = np.bincount(labels, minlength=len(centres)) / len(labels)
         model = Ellipsoids(weights, centres, whiteners, np.zeros(len(centres)))
@@ -90,34 +90,60 @@ class KMeans:
 
 
 class Mixture(KMeans):
-    """EM from the k-means partition, with a component of few rows drawn towards the pooled covariance."""
+    """EM from the k-means partition, with covariances drawn to the pooled one as far as they look alike."""
 
     most_columns = 200
+    # The rows with the pooled covariance that each component of the last fit is given.
+    _imagined = 1.0
 
     def rows_a_cluster(self) -> int:
         return max(super().rows_a_cluster(), len(self._columns) ** 2 // 30)
 
     def fit(self, k: int) -> Ellipsoids:
         found = len(super().fit(k).centres)
-        return self._em(self._columns, (self._labels == np.arange(found)[:, None]).astype(float))
+        shares = (self._labels == np.arange(found)[:, None]).astype(float)
+        pooled = self._pooled(self._columns, shares)
+        self._imagined = max(1.0, len(pooled) / 4, self._likeness(shares, pooled))
+        return self._em(self._columns, shares, pooled, _STEPS)
 
     def refit(self, model: Ellipsoids, columns: Floats) -> Ellipsoids:
         shares = model.squares(columns)
         clusters.expect(shares, model.offsets)
-        return self._em(columns, shares, _REFIT_STEPS)
+        return self._em(columns, shares, self._pooled(columns, shares), _REFIT_STEPS)
 
-    def _em(self, columns: Floats, shares: Floats, steps: int = _STEPS) -> Ellipsoids:
-        k, d, loss = len(shares), len(columns), math.inf
-        model = Ellipsoids(np.empty(k), np.empty((k, d)), np.zeros((k, d, d)), np.empty(k))
+    def _pooled(self, columns: Floats, shares: Floats) -> Floats:
         centres = columns @ shares.T / shares.sum(axis=1).clip(1e-100)
         residuals = columns - centres @ shares
-        # One row's worth of k-means' variances keeps the pooled covariance invertible.
+        # One row's worth of k-means' variances keeps it invertible.
         scatter = residuals @ residuals.T + np.diag(self._last.whiteners[0, :, 0] ** -2)
-        prior, imagined = scatter / (columns.shape[1] + 1), max(1.0, d / 4)
-        for _ in range(steps):
-            clusters.maximise(columns, shares, prior, imagined, self._floor, *vars(model).values())
+        return scatter / (columns.shape[1] + 1)
+
+    def _likeness(self, shares: Floats, pooled: Floats) -> float:
+        """In rows, what the pooled covariance is worth to a component, by Box's test of equal covariances.
+
+        With a noisy shape each, a few small clusters would take more room than one ellipsoid around them all.
+        """
+        (k, m), d = shares.shape, len(pooled)
+        if k == 1:
+            return 0.0
+        apart = self._maximised(self._columns, shares, pooled, 1.0)
+        own = apart.weights @ (apart.offsets + 2 * np.log(apart.weights))
+        statistic = m * (np.linalg.slogdet(pooled + np.diag(self._floor))[1] - own)
+        over_chance = max(statistic / ((k - 1) * d * (d + 1) / 2), 1.02)
+        return float(m / k / (over_chance**2 - 1))
+
+    def _maximised(self, columns: Floats, shares: Floats, pooled: Floats, imagined: float) -> Ellipsoids:
+        k, d = len(shares), len(columns)
+        model = Ellipsoids(np.empty(k), np.empty((k, d)), np.zeros((k, d, d)), np.empty(k))
+        clusters.maximise(columns, shares, pooled, imagined, self._floor, *vars(model).values())
+        return model
+
+    def _em(self, columns: Floats, shares: Floats, pooled: Floats, steps: int) -> Ellipsoids:
+        model, loss = self._maximised(columns, shares, pooled, self._imagined), math.inf
+        for _ in range(steps - 1):
             shares = model.squares(columns)
             before, loss = loss, clusters.expect(shares, model.offsets)
-            if before - loss < _GAIN * d:
+            if before - loss < _EM_GAIN * len(columns):
                 break
+            model = self._maximised(columns, shares, pooled, self._imagined)
         return model.keep(model.weights > 1e-9)

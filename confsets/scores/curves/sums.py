@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from confsets.core.arrays import Floats
-from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field
 from confsets.scores.adapters import Opaque, Refitted
+from confsets.scores.chunks import fill_by_chunk
 from confsets.scores.curves.metric import Metric
 
 _CELLS = 200_000
@@ -43,19 +43,10 @@ class MetricDensity:
     def _logs(self, points: Floats, others: Floats) -> Floats:
         return log_kernel(self._metric.distances(points, others), self._bandwidth)
 
-    def _by_block(self, count: int, block: Callable[[slice], Floats], found: Floats) -> Floats:
-        size = max(1, _CELLS // len(self._rows))
-
-        def work(start: int, stop: int) -> None:
-            for at in range(start, stop, size):
-                part = slice(at, min(at + size, stop))
-                found[part] = block(part)
-
-        if self._metric.is_users:  # a user's function stays on the calling thread
-            work(0, count)
-        else:
-            map_blocks(work, count, 10 * len(self._rows) + self._rows.size)
-        return found
+    def _by_block(self, block: Callable[[slice], Floats], *shape: int) -> Floats:
+        # A user's function stays on the calling thread.
+        cost = 0 if self._metric.is_users else 10 * len(self._rows) + self._rows.size
+        return fill_by_chunk(np.empty(shape), block, max(1, _CELLS // len(self._rows)), cost)
 
     @cached_property
     def _own(self) -> Floats:
@@ -64,15 +55,13 @@ class MetricDensity:
             np.fill_diagonal(logs[:, part], -np.inf)
             return log_sums(logs)
 
-        return self._by_block(len(self._rows), block, np.empty(len(self._rows)))
+        return self._by_block(block, len(self._rows))
 
     def own_scores(self) -> Floats:
         return strangeness(self._own, len(self._rows))
 
     def scores(self, points: Floats) -> Floats:
-        levels = self._by_block(
-            len(points), lambda part: log_sums(self._logs(points[part], self._rows)), np.empty(len(points))
-        )
+        levels = self._by_block(lambda part: log_sums(self._logs(points[part], self._rows)), len(points))
         return strangeness(levels, len(self._rows))
 
     def field(self, threshold: float) -> Field:
@@ -91,7 +80,7 @@ class MetricDensity:
                 back = self._logs(ranked, new[part]).T if self._metric.is_users else logs[:, n_pilot:]
                 return np.column_stack([np.logaddexp(own, back), log_sums(logs)])
 
-            levels = self._by_block(len(new), block, np.empty((len(new), len(ranked) + 1)))
+            levels = self._by_block(block, len(new), len(ranked) + 1)
             return strangeness(levels, len(self._rows))
 
         return Refitted(table, self._rows)
