@@ -53,10 +53,7 @@ def spread(
 ) -> None:
     """Add the rows to the flat `grid`, and mark those that are off it. `density` is nodes per data unit."""
     d, width = len(strides), len(blocks) * lanes.WIDTH
-    steps = np.empty(width)
-    for at in range(width):
-        steps[at] = at
-    weights = np.empty(d * width)
+    steps, weights = np.arange(0.0, width), np.empty(d * width)
     for i in range(len(rows)):
         corner = 0
         outside = False
@@ -101,10 +98,7 @@ def gather(
     `known`, unless empty, has for each node a value to give the calm points in its cell, or NaN for none.
     """
     d, width = len(strides), len(blocks) * lanes.WIDTH
-    steps = np.empty(width)
-    for at in range(width):
-        steps[at] = at
-    weights = np.empty(d * width)
+    steps, weights = np.arange(0.0, width), np.empty(d * width)
     offsets, chosen = np.empty(d), np.empty(d, np.int64)
     normaliser = (spacing * np.sqrt(2 / np.pi)) ** d
     for i in range(len(points)):
