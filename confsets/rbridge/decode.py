@@ -135,7 +135,7 @@ def _frame(node: Any, read: Reader) -> pd.DataFrame:
 def _labels(column: Any) -> Any:
     """Labels that print as R prints them, since they become names. R reads a file's empty cell as ""."""
     if column[0] == "repeated":
-        return _labels(column[1])[column[2] - 1]
+        return pd.Series(_labels(column[1])).array.take(column[2] - 1)  # in pandas' own type for text
     values = cells(column)
     match column[0]:
         case "other":
