@@ -12,17 +12,23 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.kernels import lanes
 
-# Numbers whitened at a time, few enough to stay in the nearest cache.
+# Numbers worked on at a time, few enough to stay in the nearest cache.
 _CACHED = 2560
 # A component whose deviance at a row is this far above the least has no share of it.
 _NO_SHARE = 20.0
 
 
 @kernel()
+def _tile(width: int) -> int:
+    """The rows to take at a time, in whole lanes."""
+    return lanes.WIDTH * max(_CACHED // (max(width, 4) * lanes.WIDTH), 5)
+
+
+@kernel()
 def squares(columns: Floats, centres: Floats, whiteners: Floats, found: Floats) -> None:
     """Fill `found`, (centre, row), with squared Mahalanobis distances."""
     (d, n), bands = columns.shape, whiteners.shape[2]  # one band, or all d
-    tile = lanes.WIDTH * max(_CACHED // (max(bands, 4) * lanes.WIDTH), 3)
+    tile = _tile(bands)
     centred, along = np.zeros((bands, tile)), np.empty(tile)
     for start in range(0, n, tile):
         size = min(tile, n - start)
@@ -139,6 +145,41 @@ def expect(table: Floats, offsets: Floats) -> float:
 
 
 @kernel(fastmath={"reassoc"})
+def _moments(columns: Floats, share: Floats, centre: Floats, scatter: Floats) -> float:
+    """Fill the weighted mean, and the lower triangle of the scatter about it. Returns the total weight."""
+    d, n = columns.shape
+    size = 1e-100 + share.sum()
+    for a in range(d):
+        total = 0.0
+        for i in range(n):
+            total += share[i] * columns[a, i]
+        centre[a] = total / size
+    members, m = np.empty(n, np.uint64), 0
+    for i in range(n):
+        members[m] = i
+        m += share[i] > 0
+    tile = _tile(d)
+    centred, roots = np.empty((d, tile)), np.empty(tile)
+    scatter[:] = 0.0
+    for start in range(0, m, tile):
+        rows = members[start : min(start + tile, m)]
+        if len(rows) < tile:
+            centred[:] = 0.0
+        for i in range(len(rows)):
+            roots[i] = math.sqrt(share[rows[i]])
+        for a in range(d):
+            column, middle, offsets = columns[a], centre[a], centred[a]
+            for i in range(len(rows)):
+                offsets[i] = roots[i] * (column[rows[i]] - middle)
+            for b in range(a + 1):
+                products = lanes.full(0.0)
+                for at in range(0, len(rows), lanes.WIDTH):
+                    products = products + lanes.load(offsets, at) * lanes.load(centred, b * tile + at)
+                scatter[a, b] += lanes.total(products)
+    return size
+
+
+@kernel()
 def maximise(
     columns: Floats,
     shares: Floats,
@@ -152,31 +193,15 @@ def maximise(
 ) -> None:
     """Each component from its shares of the rows, and from `imagined` rows with covariance `prior`."""
     d, n = columns.shape
-    centred, factor = np.empty((d, n)), np.empty((d, d))
-    members, roots = np.empty(n, np.uint64), np.empty(n)
+    scatter, factor = np.empty((d, d)), np.empty((d, d))
     for j in range(len(shares)):
-        share, size, m = shares[j], 1e-100, 0
-        for i in range(n):
-            members[m], roots[m] = i, share[i]
-            m += share[i] > 0
-        for i in range(m):
-            size += roots[i]
-            roots[i] = math.sqrt(roots[i])
+        size = _moments(columns, shares[j], centres[j], scatter)
         weights[j] = size / n
         offsets[j] = -2 * math.log(weights[j])
         for a in range(d):
-            total = 0.0
-            for i in range(n):
-                total += share[i] * columns[a, i]
-            centre = centres[j, a] = total / size
-            for i in range(m):
-                centred[a, i] = roots[i] * (columns[a, members[i]] - centre)
             # Row a of the covariance, of its Cholesky factor, and of that factor's inverse.
             for b in range(a + 1):
-                total = 0.0
-                for i in range(m):
-                    total += centred[a, i] * centred[b, i]
-                total = (total + imagined * prior[a, b]) / (size + imagined)
+                total = (scatter[a, b] + imagined * prior[a, b]) / (size + imagined)
                 least = floor[a] + 1e-9 * total
                 for c in range(b):
                     total -= factor[a, c] * factor[b, c]

@@ -267,6 +267,12 @@ def test_the_band_does_not_pinch_around_a_lone_pilot_row():
         assert richest > typical
 
 
+def test_zeros_read_with_noise_do_not_shred_the_band():
+    x, y = sample("zeros", 20_000)
+    noisy = y + 1e-3 * np.random.default_rng(0).normal(size=len(y))
+    assert len(cs.prediction_band(x, noisy).predict(x[:500])) < 10 * 500
+
+
 def test_a_sharp_edge_does_not_shred_the_band():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(5, 2000))
