@@ -11,7 +11,7 @@ with_answers <- function(data, answers) {
 # Whatever Python read as n rows, as a data frame.
 as_rows <- function(data, n) {
   if (is.data.frame(data)) {
-    return(data)
+    return(if (is.null(names(data))) stats::setNames(data, paste0("V", seq_along(data))) else data)
   }
   if (is.list(data) && is.null(names(data))) data <- drop(do.call(rbind, data))
   if (is.list(data)) {

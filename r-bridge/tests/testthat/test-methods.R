@@ -16,6 +16,7 @@ test_that("augment keeps the caller's columns beside their own answers", {
   added <- augment(kde_prediction_set(faithful, alpha = c(0.1, 0.2)), new)
   expect_s3_class(added, "tbl_df")
   expect_identical(added$.contains, added$id == "usual")
+  expect_named(augment(kde_prediction_set(precip), unname(faithful[2])), c("V1", ".alpha", ".p_value", ".contains"))
   steps <- augment(flower_stream(alpha = c(0.1, 0.2)), flowers)
   expect_identical(steps$.label, steps$Species)
   fit <- prediction_intervals(mtcars[-1], mtcars$mpg, mtcars[1:3, ], alpha = c(0.1, 0.2))
