@@ -72,9 +72,9 @@ def _sorted(labels: list[Any]) -> list[Any]:
 
 def read_codes(y: Any, rows: int, classes: pd.Index, against: str = "X") -> Ints:
     """One label for each row, as its position among the classes."""
-    if type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biufU":
-        codes = codes_of(y, classes)  # spares a call of one row the cost of a Series
-        if (codes >= 0).all():
+    if isinstance(y, pd.Series) or (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biufU"):
+        codes = codes_of(getattr(y, "array", y), classes)  # known labels need no other check
+        if len(codes) == rows and (codes >= 0).all():
             return codes
     return label_codes(read_labels(y, rows, against=against), classes)
 

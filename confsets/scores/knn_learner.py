@@ -18,7 +18,7 @@ from confsets.scores.labels import NO_LABELS, Change
 
 # In nanoseconds: the longest block, so that Ctrl-C is heard, and the shortest that repays threads.
 _LONGEST_BLOCK = 1e8
-_THREADED_BLOCK = 2e6
+_THREADED_BLOCK = 5e5
 
 
 class KnnLearner:
@@ -40,7 +40,9 @@ class KnnLearner:
 
     @property
     def row_cost(self) -> float:
-        return self.size * (0.1 + 0.025 * self.X.shape[1]) + 100.0 * self.classes * self.k
+        """A screen of every row, then about k rows of each class, any of which may visit every class."""
+        screen = self.size * (0.1 + 0.025 * self.X.shape[1])
+        return screen + self.classes * (100.0 * self.k + min(self.size, self.classes * self.k))
 
     @property
     def block_rows(self) -> int:
