@@ -136,7 +136,7 @@ class KnnLearner:
         cost = self.row_cost * len(X)
         n_parts = min(thread_count(), int(cost / _THREADED_BLOCK))
         if n_parts < 2:
-            nearest, earlier = self._show(order, X, y, trying)
+            nearest, changes = self._show(order, X, y, trying)
         else:
             cuts = np.arange(n_parts + 1) * len(order) // n_parts
             with showing(False):
@@ -144,9 +144,11 @@ class KnnLearner:
                     lambda a, b: self._show(order[cuts[a] : cuts[b]], X, y, trying), n_parts, _LONGEST_BLOCK
                 )
             nearest = np.sort(np.concatenate([part[0] for part in shown], axis=2))[:, :, : self.k].copy()
-            earlier = np.concatenate([part[1] for part in shown])
+            changes = np.concatenate([part[1] for part in shown])
         self.best[block] = nearest
         summarise(self.best[block], y, self.table[block], self.reach[block])
-        _, inside = self._show(self._by_class(np.arange(block.start, block.stop)), X, y, trying, within=0.0)
+        if len(X) > 1:  # the block's rows change one another
+            order = self._by_class(np.arange(block.start, block.stop))
+            changes = np.concatenate([changes, self._show(order, X, y, trying, within=0.0)[1]])
         self.size = block.stop
-        return nearest, np.concatenate([earlier, inside])
+        return nearest, changes

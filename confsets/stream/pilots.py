@@ -9,6 +9,7 @@ Pilot = tuple[int, ...]
 # In place of those numbers: scales come from the augmented sample, and every row is ranked.
 AUGMENTED = -1
 SMALLEST_PILOT = 32
+_POWERS = np.array([0, *(2**power for power in range(62))])
 
 
 def pilot_sizes(history: Ints, members: list[Ints], needed: list[int]) -> Ints:
@@ -28,4 +29,4 @@ def pilot_sizes(history: Ints, members: list[Ints], needed: list[int]) -> Ints:
 
 def _power_of_two(counts: Ints) -> Ints:
     """Rounded down, so that a pilot changes, and the score is refitted, only now and then."""
-    return (1 << np.frexp(counts)[1].astype(np.int64)) >> 1
+    return _POWERS[_POWERS[1:].searchsorted(counts, side="right")]
