@@ -24,7 +24,7 @@ from typing import Any
 import pandas as pd
 
 import confsets as cs
-from confsets.rbridge import extras
+from confsets.rbridge import tray
 from confsets.rbridge.rpy2_host import r_source
 from validation import r_jobs
 from validation.bench_everywhere import JOBS, LARGE, WIDTHS
@@ -88,7 +88,7 @@ def measure(r_seconds: Callable[[str], float], folder: str) -> None:
     for (n, d, named), group in groupby(sorted(cases), lambda case: case[:3]):
         names = [case[3] for case in group]
         v = r_jobs.variables(n, d, named, carrying=not r_jobs.CARRYING.keys().isdisjoint(names))
-        extras.put(vars(v))
+        tray.put(vars(v))
         r_seconds("list2env(confsets:::from_tray(), environment())")
         for name in names:
             code, call = jobs[name]

@@ -22,7 +22,7 @@ def read_level(value: Any, name: str = "alpha") -> Fraction:
         hint = ""
         if 1 < value < 100:
             share = value / 100
-            meant = min(share, 1 - share) if name == "alpha" else share
+            meant = min(share, 1 - share) if name in ("alpha", "fdr") else share
             hint = f"; if {value:g} is a percentage, pass {name}={meant:.6g}"
         raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}{hint}")
     # Through text, so that a float32 0.7 is read as 0.7.

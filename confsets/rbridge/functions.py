@@ -41,6 +41,11 @@ def ask_r(*request: Any) -> Any:
     return answer
 
 
+def _returned(answer: Any) -> Any:
+    is_vector = answer is not None and answer[0] == "vector"
+    return np.asarray(decode.cells(answer[1])) if is_vector else decode.value(answer)
+
+
 @saved("r_function")
 @dataclass(frozen=True, eq=False, repr=False)
 class RFunction:
@@ -57,13 +62,18 @@ class RFunction:
             encode.node(value + 1 if code else value) for value, code in zip(arguments, coded, strict=True)
         ]
         answer = ask_r("call", self.key, nodes)
+        values = _returned(answer)
         if answer is None or answer[0] != "vector":
-            return decode.value(answer)
-        values = np.asarray(decode.cells(answer[1]))
+            return values
         if len(values) == 1 and np.ndim(arguments[0]) == 1:  # a distance between two curves
             return values[0]
         # R drops the dimensions of a one-row table.
         return values[None] if any(coded) and len(arguments[0]) == 1 else values
+
+    def on_each_sample(self, samples: np.ndarray) -> list[Any]:
+        """The answer for each matrix along the first axis."""
+        answers = ask_r("each", self.key, encode.node(np.moveaxis(samples, 0, -1)))[1]
+        return [_returned(answer) for answer in answers]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RFunction) and (

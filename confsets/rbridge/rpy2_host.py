@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from confsets.rbridge import extras, server
+from confsets.rbridge import server, tray
 
 _INSTALL = """function(source) {
   if (isNamespaceLoaded("confsets")) return(asNamespace("confsets"))
@@ -53,7 +53,7 @@ def to_r(value: Any) -> Any:
         becomes what the R function of the same name returns, and is not copied.
     """
     fetch = _namespace()["from_tray"]
-    extras.put(value)
+    tray.put(value)
     return fetch()
 
 
@@ -67,7 +67,7 @@ def from_r(value: Any) -> Any:
         result, state or score the Python object behind it. Every kind of NA becomes a missing value.
     """
     _namespace()["to_tray"](value)
-    return extras.take()
+    return tray.take()
 
 
 def run_script(path: str, arguments: list[str]) -> int:

@@ -20,7 +20,7 @@ from confsets.rbridge.workers import forking
 # Raised with any change to the messages; R/session.R holds the same number.
 PROTOCOL = 2
 # The modules here whose functions R calls.
-_SERVED = {"extras", "fields", "models", "pictures", "records", "rows"}
+_SERVED = {"fields", "models", "pictures", "records", "rows", "tray"}
 
 
 def connect(ask_r: Callable[[bytearray], Any], library: str) -> None:
@@ -75,7 +75,7 @@ def _serve(released: list[str], target: Any, name: str, names: list[str], nodes:
     arguments = decode.arguments(name, dict(zip(given, nodes, strict=True)), parameters)
     with forking() if "n_jobs" in arguments else nullcontext():
         result = function(**seeded(name, arguments, parameters))
-    return encode.node(result, first=int(name != "extras.take"))
+    return encode.node(result, first=int(name != "tray.take"))
 
 
 def _function(name: str) -> Any:

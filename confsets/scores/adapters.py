@@ -40,6 +40,9 @@ class Refitted:
         greater, equal = self._by_block(new, lambda table: count_augmented(table, table[:, -1]))
         return greater, equal
 
+    def candidate_scores(self, new: Floats) -> Floats:
+        return self._by_block(new, lambda table: table[:, -1].copy())
+
     def field(self, rank: int) -> Field:
         def margin(table: Floats) -> Floats:
             return score_margin(np.partition(table[:, :-1], -rank, axis=1)[:, -rank], table[:, -1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,17 @@ from confsets.core.record import saved
 from confsets.scores.adapters import Opaque, Refitted
 from confsets.scores.symmetry import check_symmetric
 
+_BATCH_CELLS = 100_000
+
 
 def checked_scores(function: Callable[[Floats], Any], points: Floats) -> Floats:
     """Call a user's function on its own copy of the points, and insist on one number for each."""
     if len(points) == 0:
         return np.empty(0)
-    answer = function(points.copy())
+    return _checked(function(points.copy()), points)
+
+
+def _checked(answer: Any, points: Floats) -> Floats:
     scores = np.asarray(answer)
     if scores.dtype.kind not in "biuf" or scores.size != len(points) or np.squeeze(scores).ndim > 1:
         raise ValueError(
@@ -45,9 +51,14 @@ class PointFunction:
         return checked_scores(self.function, points)
 
     def _augmented(self, rows: Floats, new: Floats) -> Floats:
-        table = np.empty((len(new), len(rows) + 1))
-        for i in range(len(new)):
-            table[i] = self._scores(np.concatenate([rows, new[i : i + 1]]))
+        table, size = np.empty((len(new), len(rows) + 1)), max(1, _BATCH_CELLS // rows.size)
+        # A function that lives in R takes many samples in one crossing.
+        on_each = getattr(self.function, "on_each_sample", partial(map, self.function))
+        for start in range(0, len(new), size):
+            points = new[start : start + size, None]
+            samples = np.concatenate([np.broadcast_to(rows, (len(points), *rows.shape)), points], axis=1)
+            for at, answer in enumerate(on_each(samples.copy())):
+                table[start + at] = _checked(answer, samples[at])
         return table
 
     def fit(self, rows: Floats, n_pilot: int, seed: int) -> Refitted:
@@ -55,9 +66,4 @@ class PointFunction:
         return Refitted(lambda new: self._augmented(rows, new), rows)
 
     def train(self, rows: Floats, seed: int) -> Opaque:
-        self.fit(rows, 0, seed)
-
-        def scores(points: Floats) -> Floats:
-            return np.array([self._augmented(rows, point[None])[0, -1] for point in points])
-
-        return Opaque(rows, scores, lambda: self._scores(rows))
+        return Opaque(rows, self.fit(rows, 0, seed).candidate_scores, lambda: self._scores(rows))

@@ -34,14 +34,22 @@ serve_python <- function(request, frame) {
   value <- switch(request[[1]],
     seed = sample.int(.Machine$integer.max, 1) * 2^20 + sample.int(2^20, 1),
     identical = identical(find(request[[2]]), find(request[[3]])),
-    call = call_function(find(request[[2]]), lapply(request[[3]], from_wire, frame))
+    call = call_function(find(request[[2]]), lapply(request[[3]], from_wire, frame)),
+    each = call_on_each(find(request[[2]]), from_wire(request[[3]], frame))
   )
-  node <- to_wire(if (is.atomic(value)) unname(value) else value, frame)
+  node <- to_wire(value, frame)
   if (is.function(value)) frame$returned[[node[[2]]]] <- value
   node
 }
 
 # Not do.call(), which would put the data in the text of each error.
 call_function <- function(your_function, arguments) {
-  if (length(arguments) == 1) your_function(arguments[[1]]) else your_function(arguments[[1]], arguments[[2]])
+  value <- if (length(arguments) == 1) your_function(arguments[[1]]) else your_function(arguments[[1]], arguments[[2]])
+  if (is.atomic(value)) unname(value) else value
+}
+
+# `samples` is a stack of matrices.
+call_on_each <- function(your_function, samples) {
+  size <- dim(samples)[1:2]
+  lapply(seq_len(dim(samples)[[3]]), function(at) call_function(your_function, list(`dim<-`(samples[, , at], size))))
 }

@@ -1,7 +1,7 @@
 # The R halves of to_r(), from_r() and the script runner in confsets/rbridge/rpy2_host.py.
 
 from_tray <- function() {
-  value <- call_python("extras.take")
+  value <- call_python("tray.take")
   if (inherits(value, "confsets_object") && !is.null(.subset2(value, "functions"))) {
     assign("functions", session$pinned, envir = value)
   }
@@ -13,7 +13,7 @@ to_tray <- function(value) {
   frame <- new_frame(whole = TRUE)
   node <- to_wire(value, frame)
   session$pinned[names(frame$functions)] <- frame$functions
-  outcome <- exchange(list(NULL, "extras.put", list("sent"), list(node)), frame)[[1]]
+  outcome <- exchange(list(NULL, "tray.put", list("sent"), list(node)), frame)[[1]]
   if (outcome[[1]] != "value") fail(outcome[[2]][[1]], frame)
 }
 

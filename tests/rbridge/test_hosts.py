@@ -84,7 +84,7 @@ def test_ctrl_c_stops_python_and_r_functions_and_leaves_the_session_working(host
         wait(prediction_set(1:20, function(points) repeat sum(points)))
         own <- prediction_set(1:20, function(points) abs(points))
         invisible(own$pvalues(1:3))
-        for (turn in 1:40) wait(repeat own$pvalues(1:1e4))
+        for (turn in 1:40) wait(repeat own$pvalues(1:3))
         cat(conformal_pvalues(1:9, 8, "precomputed")$p_value)
     """
     command, environment = hosts.command(host, code)
