@@ -146,7 +146,11 @@ def check_finite(values: Floats, frame: pd.DataFrame, name: str, allow_infinite:
         missing = np.isnan(values)
         problem = "is missing" if missing[row, column] else "is infinite"
         if len(values) > 1 and missing[:, column].all():
-            problem += ", as is the whole column; drop it"
+            problem += ", as is the whole column; "
+            if 0 < column == values.shape[1] - 1 and not str(frame.columns[-1]).startswith("Unnamed"):
+                problem += "if a file's rows end in a comma and its header does not, the names have shifted: "
+                problem += "remove those commas, or else "
+            problem += "drop it"
         elif values.shape[1] > 1 and missing[row].all():
             problem += ", as is the whole row; drop the blank rows"
         raise cell_error(name, frame, int(column), int(row), problem)
@@ -185,7 +189,7 @@ def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, allow_infi
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         if named:
             check_export(frame, dtypes[0].kind, name)
-        values = np.array(frame.to_numpy(), dtype=float, order="C")
+        values = np.array(frame.to_numpy(float), dtype=float, order="C")
     else:
         values = np.column_stack([numeric_column(frame, at, name) for at in range(columns)])
     check_finite(values, frame, name, allow_infinite)

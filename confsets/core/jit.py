@@ -1,16 +1,17 @@
 """The one way a kernel is compiled."""
 
 import inspect
-import threading
 import zlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+from confsets.core.threads import interruptibly
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -24,7 +25,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             dispatcher = numba.njit(cache=True, **options)(function)
         except RuntimeError:  # numba found nowhere writable for its cache
             dispatcher = numba.njit(**options)(function)
-        dispatcher.compile = partial(_off_main_thread, dispatcher.compile)
+        dispatcher.compile = partial(_compile, dispatcher.compile)
         return dispatcher
 
     return compiled
@@ -35,15 +36,11 @@ def step(function: Callable[..., Any]) -> Any:
     return kernel(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
-def _off_main_thread(work: Callable[[Any], Any], signature: Any) -> Any:
-    """Ctrl-C is raised on the main thread, and the compiler's callbacks would print and drop it."""
-    if threading.current_thread() is not threading.main_thread():
-        return work(signature)
-    pool = ThreadPoolExecutor(1)
-    outcome = pool.submit(work, signature)
-    wait([outcome])  # if interrupted here, the thread finishes by itself
-    pool.shutdown()
-    return outcome.result()
+def _compile(compile_here: Callable[[Any], Any], signature: Any) -> Any:
+    """The compiler's callbacks would print and drop a Ctrl-C. But within another compilation there is no
+    changing threads, since this one holds the lock."""
+    work = partial(compile_here, signature)
+    return work() if global_compiler_lock.is_locked() else interruptibly(work)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from confsets.core.progress import progress_bar
@@ -20,6 +20,15 @@ def thread_count() -> int:
     if limit.isdecimal() and int(limit) > 0:
         return int(limit)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def interruptibly(work: Callable[[], Result]) -> Result:
+    """Run one long step on another thread, so that this one hears Ctrl-C. The step then ends by itself."""
+    pool = ThreadPoolExecutor(1)
+    outcome = pool.submit(work)
+    wait([outcome])
+    pool.shutdown()
+    return outcome.result()
 
 
 def map_blocks(work: Callable[[int, int], Result], n: int, cost: float) -> list[Result]:

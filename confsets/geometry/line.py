@@ -6,11 +6,11 @@ import numpy as np
 
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.geometry.field import Field
-from confsets.geometry.roots import crossings
+from confsets.geometry.roots import crossings, dips
 from confsets.geometry.shape import Shape, log_of
 
 # In scales: the step at which any undecided stretch is read, and the narrowest piece or gap looked for.
-_STEP, _NARROWEST = 0.25, 1e-7
+_STEP, NARROWEST = 0.25, 1e-7
 _SPARE_ROUNDS = 6
 
 
@@ -65,10 +65,7 @@ def _unsettled(x: Floats, values: Floats, seeds: Floats, scale: float, slope: fl
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         undecided = slope * widths > size[:-1] + size[1:]
         doubt = widths**2 / (size[:-1] + size[1:])
-        steep = np.abs(np.diff(values)) / widths
-        # A dip towards zero, steep enough on either side to get there between the readings.
-        dip = (size[1:-1] <= size[:-2]) & (size[1:-1] <= size[2:]) & ~crossing[:-1] & ~crossing[1:]
-        dip &= size[1:-1] < 2 * np.maximum(steep[:-1], steep[1:]) * np.maximum(widths[:-1], widths[1:])
+    dip = dips((size[:-2], size[1:-1], size[2:]), (widths[:-1], widths[1:])) & ~crossing[:-1] & ~crossing[1:]
     beside_dip = np.append(dip, False) | np.append(False, dip)
     coarse = (widths > _STEP) & (crossing | undecided)
     if math.isinf(slope):  # with no bound to go by, readings thin out with the distance from the seeds
@@ -76,7 +73,7 @@ def _unsettled(x: Floats, values: Floats, seeds: Floats, scale: float, slope: fl
         remoteness = np.minimum(np.abs(x[:-1] - seeds[after - 1]), np.abs(seeds[after % len(seeds)] - x[1:]))
         coarse &= crossing | (widths > remoteness / scale / 8)
     divisible = np.diff(x) > 4 * np.spacing(np.maximum(np.abs(x[:-1]), np.abs(x[1:])))
-    open_cells = undecided & (widths > _NARROWEST) & divisible
+    open_cells = undecided & (widths > NARROWEST) & divisible
     return (coarse & divisible) | (beside_dip & open_cells), np.where(open_cells, doubt, 0)
 
 

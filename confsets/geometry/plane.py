@@ -8,7 +8,8 @@ import shapely
 
 from confsets.core.arrays import Floats, Ints
 from confsets.geometry.field import Field, box_around
-from confsets.geometry.outline import VERTEX_TOLERANCE, Points, find_rings
+from confsets.geometry.outline import Points, find_rings
+from confsets.geometry.rings import area_error, rounded_out
 from confsets.geometry.shape import Shape, log_of
 
 
@@ -31,15 +32,15 @@ def plane_shape(field: Field, box: Floats) -> Shape:
 
     extent = box_around(field.to_standard(_corners(np.stack([low, high]))), 0.0)
     seeds = np.ascontiguousarray(field.to_standard(field.some_seeds(1000))).view(complex).ravel()
-    rings = find_rings(margin, extent, seeds, field)
+    rings = rounded_out(margin, find_rings(margin, extent, seeds, field), 2 * field.detail)
     frame = shapely.Polygon(field.to_standard(_corners(box)))
     polygons = _assemble(rings)
     cut = ~shapely.contains(frame, shapely.envelope(polygons)) | ~shapely.is_valid(polygons)
     polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut], method="structure"), frame)
-    return polygon_shape(field, shapely.get_parts(polygons), _area_error(rings))
+    return polygon_shape(field, shapely.get_parts(polygons), area_error(rings))
 
 
-def polygon_shape(field: Field, standard: Any, area_error: float = 0.0) -> Shape:
+def polygon_shape(field: Field, standard: Any, error: float = 0.0) -> Shape:
     """From an array of polygons in standard coordinates."""
     areas = shapely.area(standard)
     standard = shapely.orient_polygons(standard[np.argsort(-areas, kind="stable")[: np.count_nonzero(areas)]])
@@ -52,7 +53,7 @@ def polygon_shape(field: Field, standard: Any, area_error: float = 0.0) -> Shape
     area = float(areas.sum())
     polygons = tuple(shapely.transform(standard, field.from_standard))
     log_volume = log_of(area) + field.log_unit_volume
-    return Shape(log_volume, area and area_error / area, len(polygons), label, polygons=polygons)
+    return Shape(log_volume, area and error / area, len(polygons), label, polygons=polygons)
 
 
 def box_shape(field: Field, box: Floats) -> Shape:
@@ -84,15 +85,3 @@ def _assemble(rings: list[Points]) -> Any:
     for at in np.unique(owner[owner >= 0]):
         polygons[at] = shapely.Polygon(shells[at], holes[owner == at])
     return polygons
-
-
-def _area_error(rings: list[Points]) -> float:
-    """Twice the area between the chords and arcs that bend as the rings do, plus the vertices' own error."""
-    if not rings:
-        return 0.0
-    vertices, ends = np.concatenate(rings), np.cumsum(list(map(len, rings)))
-    following = np.arange(1, len(vertices) + 1)
-    following[ends - 1] = np.append(0, ends[:-1])
-    chords = vertices[following] - vertices
-    turns, squares = np.abs(np.angle(chords[following] * chords.conj())), np.abs(chords) ** 2
-    return float((turns * (squares + squares[following])).sum() / 12 + VERTEX_TOLERANCE * squares.sum())

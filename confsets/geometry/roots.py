@@ -1,10 +1,11 @@
 """Where a margin changes sign along many segments at once."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from confsets.core.arrays import Floats
+from confsets.core.arrays import Bools, Floats
 
 
 def crossings(
@@ -38,3 +39,12 @@ def crossings(
         close = gained & (np.abs(value) * (b - a) <= tolerance * (rise - fall))
         active = active[~close & (high[active] - low[active] > tolerance)]
     return inside + (low + (high - low) * above / (above - below)) * (outside - inside)
+
+
+def dips(sizes: Any, widths: Any) -> Bools:
+    """Whether three readings of one sign, `sizes` from zero and `widths` apart, dip steeply enough towards
+    zero to get there in between."""
+    (before, size, after), (left, right) = sizes, widths
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        steepest = np.maximum((before - size) / left, (after - size) / right)
+        return (size <= before) & (size <= after) & (size < 2 * steepest * np.maximum(left, right))

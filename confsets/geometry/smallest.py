@@ -26,14 +26,16 @@ def smallest(
     """The first candidate whose log volume plus `handicap` is within `tolerance` of the least, and a frame.
 
     List the simplest or smoothest first. The search stops after `patience` candidates in a row fail to
-    improve on a finite volume. Only unranked rows may go into `log_volume`, or the guarantee is lost.
+    improve on a finite volume by that much. Only unranked rows may go into `log_volume`, or the
+    guarantee is lost.
     """
     tried: list[Candidate] = []
     logs: list[float] = []
     for candidate in candidates:
         tried.append(candidate)
         logs.append(log_volume(candidate))
-        if patience and min(logs) < np.inf and len(logs) - 1 - np.argmin(logs) >= patience:
+        leader = np.argmax(np.array(logs) <= min(logs) + tolerance)
+        if patience and min(logs) < np.inf and len(logs) - 1 - leader >= patience:
             break
     charged = np.add(logs, [handicap(candidate) for candidate in tried])
     best = int(np.argmax(charged <= charged.min() + tolerance + 1e-9))

@@ -48,7 +48,8 @@ def tree_sums(
         while depth > 0:
             depth -= 1
             node = nodes[depth]
-            if gaps[depth] >= 1:
+            # Short of any support, go on towards the nearest row: one outlier stretches a box a long way.
+            if gaps[depth] >= 1 and (total > 0 or 4 * gaps[depth] >= lanes.least(closest)):
                 nearest = min(nearest, gaps[depth])
                 continue
             furthest, summed = 0.0, moments[node, d]

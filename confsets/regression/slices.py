@@ -1,5 +1,6 @@
 """The intervals in which many parallel lines cut one set."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
 from confsets.geometry.field import Field
+from confsets.geometry.line import NARROWEST
 from confsets.geometry.measure import measure
-from confsets.geometry.roots import crossings
+from confsets.geometry.roots import crossings, dips
 from confsets.regression.pieces import Pieces
 
 _LINES = 4000
@@ -81,6 +83,7 @@ def _together(field: Field, x: Floats) -> Pieces:
 
     here = low + 1j * np.arange(len(x))
     values, least, found = margin(here), np.full(len(x), _FINEST), []
+    behind, before, dipping = here, np.full(len(x), np.nan), []
     while len(here):
         # The margin's slope makes one step safe. Nearer the boundary, a step of the margin's root slows
         # down before any narrow piece or gap, where the margin levels off.
@@ -92,16 +95,46 @@ def _together(field: Field, x: Floats) -> Pieces:
         following = margin(ahead)
         crossed, going = (values >= 0) != (following >= 0), ahead.real < high
         found.append([here[crossed], ahead[crossed], values[crossed], following[crossed]])
+        dipping.append(
+            _dipping(np.array([behind, here, ahead]), np.array([before, values, following]), field)
+        )
+        behind, before = here[going], values[going]
         level = np.abs(following - values) <= 0.05 * np.abs(values) + 1e-9  # speed up over a plateau
         here, values, least = ahead[going], following[going], np.where(level, 2 * bold, _FINEST)[going]
 
-    table = np.hstack(found)
-    table = table[:, table[0].imag.argsort(kind="stable")]
+    at, readings = (np.hstack(part) for part in zip(*dipping, strict=True))
+    table = np.hstack([*map(np.array, found), *_hidden_crossings(margin, at, readings, field)])
+    table = table[:, np.lexsort((table[0].real, table[0].imag))]
     table[:, ::2] = table[[1, 0, 3, 2], ::2]  # every other crossing enters the set
     ends = crossings(margin, table[0], table[1], table[2].real, table[3].real, 1e-9).real
     # Outwards, past the root finder's error, but not past the reading that is known to be outside.
     ends += 1e-8 * (table[1].real - ends)
     return Pieces(np.bincount(table[0, ::2].imag.astype(np.int64), minlength=len(x)), ends.reshape(-1, 2))
+
+
+def _dipping(at: np.ndarray, values: Floats, field: Field) -> tuple[np.ndarray, Floats]:
+    """The columns of three readings between which a piece or a gap may yet lie."""
+    sizes, widths = values * np.where(values[1] >= 0, 1, -1), np.diff(at.real, axis=0) / field.scale[-1]
+    undecided = (field.slope * widths > sizes[:-1] + sizes[1:]) & (widths > NARROWEST)
+    kept = dips(sizes, widths) & (sizes[1] < sizes[0]) & undecided.any(axis=0)
+    return at[:, kept], values[:, kept]
+
+
+def _hidden_crossings(
+    margin: Callable[[np.ndarray], Floats], at: np.ndarray, values: Floats, field: Field
+) -> Iterator[np.ndarray]:
+    """Close in on each dip until it levels off or changes sign."""
+    for _ in range(60):
+        if at.size == 0:
+            return
+        middles = at[:-1] + np.diff(at, axis=0) / 2
+        at = np.insert(at, [1, 2], middles, axis=0)
+        values = np.insert(values, [1, 2], margin(middles.ravel()).reshape(2, -1), axis=0)
+        crossed = np.diff(values >= 0, axis=0)
+        yield np.array([at[:-1][crossed], at[1:][crossed], values[:-1][crossed], values[1:][crossed]])
+        open_dips = np.flatnonzero(~crossed.any(axis=0))
+        around = np.abs(values[1:4, open_dips]).argmin(axis=0) + np.arange(3)[:, None]
+        at, values = _dipping(at[around, open_dips], values[around, open_dips], field)
 
 
 def _interpolated(field: Field, x: Floats) -> Pieces:

@@ -16,6 +16,8 @@ def read_bounds(bounds: Any, data: Table) -> Floats | None:
     if bounds is None:
         return None
     names = data.columns.tolist()
+    if isinstance(bounds, pd.DataFrame) and data.named and bounds.index.isin(names).all():
+        bounds = bounds if bounds.columns.isin(names).all() else bounds.T  # a row for each column
     if isinstance(bounds, Mapping | pd.DataFrame):
         unknown = [name for name in bounds if name not in names]
         if unknown:

@@ -132,3 +132,9 @@ def test_nanosecond_clocks_and_constant_identifiers_are_not_refused():
     clock = 1_700_000_000 * 10**9 + np.arange(50) * 10**6
     table = read_table(pd.DataFrame({"clock": clock, "batch": 2**60 + 1}), "data")
     np.testing.assert_allclose(np.diff(table.values[:, 0]), 1e6, rtol=1e-3)
+
+
+def test_rows_that_end_in_a_comma_are_named_as_the_cause():
+    shifted = pd.read_csv(io.StringIO("a,b\n0.5,100,\n0.7,101,\n"))
+    with pytest.raises(ValueError, match="the names have shifted"):
+        read_table(shifted, "data")

@@ -3,11 +3,18 @@
 import _thread
 import time
 
+import numba
 import pytest
 from numba.core import event
 
 from confsets.core.jit import kernel
 from confsets.core.threads import map_blocks
+
+
+def uncompiled_kernel():
+    namespace = {"__name__": __name__}
+    exec("def doubled(x): return 2 * x", namespace)  # with no file, it is never found in a cache
+    return kernel()(namespace["doubled"])
 
 
 def press_ctrl_c():
@@ -30,9 +37,7 @@ def test_while_compiling():
         def on_end(self, _):
             pass
 
-    namespace = {"__name__": __name__}
-    exec("def doubled(x): return 2 * x", namespace)  # with no file, it is never found in a cache
-    doubled = kernel()(namespace["doubled"])
+    doubled = uncompiled_kernel()
     with event.install_listener("numba:compile", Listener()), pytest.raises(KeyboardInterrupt):
         doubled(1.0)
     assert doubled(2.0) == 4
@@ -50,3 +55,8 @@ def test_between_blocks():
     with pytest.raises(KeyboardInterrupt):
         map_blocks(work, 5000, cost=1e8)
     assert len(done) < 5000
+
+
+def test_a_kernel_compiles_within_another_compilation():
+    doubled = uncompiled_kernel()
+    assert numba.njit(lambda x: doubled(x) + 1)(1.0) == 3

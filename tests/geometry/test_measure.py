@@ -253,3 +253,32 @@ def test_peaks_just_above_a_high_level_are_found_with_no_seed(bounds):
     box = None if bounds is None else np.outer(bounds, [1.0, 1.0])
     assert field.radius > 0
     assert measure(field, box).components == s.contains(centres + 0.01).sum() > 15
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_piece_that_holds_many_rows_is_drawn_round(seed):
+    rng = np.random.default_rng(seed)
+    kind = rng.choice(3, (2100, 1), p=[0.3, 0.3, 0.4])
+    points = np.array([8, 0, -8])[kind] + np.array([0.001, 1, 0.03])[kind] * rng.normal(size=(2100, 2))
+    s = cs.kde_prediction_set(points[:100], alpha=0.5)
+    region = shapely.MultiPolygon(s._shape(s.levels[0]).polygons)
+    assert region.is_valid
+    assert (shapely.contains_xy(region, points[100:]) != s.contains(points[100:])).mean() < 0.01
+
+
+def test_a_small_hole_is_drawn_round():
+    def margin(points):
+        return np.minimum(40 - np.linalg.norm(points, axis=1), np.linalg.norm(points - 3.03, axis=1) - 0.1)
+
+    (polygon,) = measure(Field(margin, np.full((1, 2), 3.03), np.ones(2), slope=1)).polygons
+    assert shapely.Polygon(*polygon.interiors).area == pytest.approx(0.01 * math.pi, rel=0.03)
+
+
+def test_one_far_row_leaves_an_epanechnikov_outline_alone():
+    rows = np.random.default_rng(0).normal(size=(20_000, 2))
+    near, far = (
+        cs.kde_prediction_set(np.vstack([rows, [[x, x]]]), kernel="epanechnikov", bandwidth=0.3).summary
+        for x in (100, 1e6)
+    )
+    assert far.components.item() == 1
+    assert far.volume.item() == pytest.approx(near.volume.item(), rel=1e-3)

@@ -292,3 +292,15 @@ def test_coded_values_do_not_flatten_the_plot():
 
 def test_a_constant_response_is_not_plotted_at_the_scale_of_round_off():
     assert np.ptp(cs.prediction_band(np.arange(50), np.full(50, 0.1)).plot().get_ylim()) > 1e-3
+
+
+@pytest.mark.parametrize(("n", "alpha"), [(60, 0.5), (60, 0.8), (1000, 0.8)])
+@pytest.mark.parametrize("crowded", [0, 0.4])
+def test_a_marginal_band_keeps_its_narrow_pieces(n, alpha, crowded):
+    rng = np.random.default_rng(3)
+    x, y = rng.normal(size=(2, n + 300)) * np.where(rng.random(n + 300) < crowded, 0.001, 1)
+    band = cs.prediction_band(x[:n], y[:n], method="marginal", alpha=alpha)
+    pieces = band.predict(x[n:])
+    held = (pieces.lower <= y[n:][pieces.row]) & (y[n:][pieces.row] <= pieces.upper)
+    assert held.any()
+    np.testing.assert_array_equal(np.bincount(pieces.row, held) > 0, band.contains(x[n:], y[n:]))

@@ -89,3 +89,11 @@ def test_a_function_cannot_change_the_data():
 
     found = cs.conformal_pvalues(A, [1, 6, 30], score=careless)
     pd.testing.assert_frame_equal(found, cs.conformal_pvalues(A, [1, 6, 30], score="mean"))
+
+
+def test_bounds_in_a_frame_are_matched_by_name_either_way_round():
+    rows = pd.DataFrame(np.random.default_rng(0).random((30, 2)) + np.array([0, 5]), columns=["a", "b"])
+    ends = {"b": (5, 6), "a": (0, 1)}
+    expected = cs.kde_prediction_set(rows, bounds=ends).summary
+    for bounds in (pd.DataFrame(ends), pd.DataFrame(ends).T):
+        pd.testing.assert_frame_equal(cs.kde_prediction_set(rows, bounds=bounds).summary, expected)

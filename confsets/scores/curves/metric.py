@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from confsets.core.arrays import Floats
+from confsets.core.threads import interruptibly
 from confsets.scores.standard import Standard
 
 LEARNT = ("seuclidean", "mahalanobis")
@@ -90,5 +91,5 @@ def _whitener(standard: Floats) -> Floats:
     if d > _MOST_WHITENED:
         raise ValueError(f"metric 'mahalanobis' takes at most {_MOST_WHITENED} columns, not {d}")
     centred = standard - standard.mean(axis=0)
-    values, vectors = np.linalg.eigh(centred.T @ centred)
+    values, vectors = interruptibly(lambda: np.linalg.eigh(centred.T @ centred))
     return vectors / np.sqrt((values.clip(0) + 1) / m)
