@@ -9,11 +9,13 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 
 import confsets as cs
@@ -51,6 +53,32 @@ def against_oracle(v: Any) -> object:
     return cs.symmetric_difference(s, oracle), cs.coverage_check(s, v.new)
 
 
+def from_class_means(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.column_stack(
+        [np.abs(X - X[y == c].sum(axis=0) / max((y == c).sum(), 1)).sum(axis=1) for c in (0, 1)]
+    )
+
+
+def strangest_outside(vectors: np.ndarray, alpha: float) -> np.ndarray:
+    return 2 * (vectors[:, 0] >= np.sort(vectors[:, 0])[-1 - int(alpha * len(vectors))])
+
+
+def late_labels(v: Any) -> object:
+    asked = cs.conjugate_predict_stream(v.new, None, state=cs.learn(v.X, v.labels))
+    return cs.evaluate(asked, np.resize(v.labels, len(v.new))).summary
+
+
+def a_study(v: Any) -> object:
+    n, d = v.X.shape
+    return cs.coverage_study(
+        {"mean": partial(cs.prediction_set, score="mean")},
+        cs.distributions.gaussian(d=d),
+        n=n,
+        repeats=3,
+        volumes=False,
+    ).summary
+
+
 LOW_WIDTH = (LARGE, LARGE, QUADRATIC, 5000)
 JOBS = {
     "p-values, precomputed": Job(
@@ -59,7 +87,9 @@ JOBS = {
     "set, kde": Job(a_set(), LOW_WIDTH),
     "set, kde, split": Job(a_set(method="split"), LOW_WIDTH),
     "set, kde, outer": Job(a_set(method="outer"), LOW_WIDTH),
+    "set, kde, inner": Job(a_set(method="inner"), LOW_WIDTH),
     "set, kde, plugin": Job(a_set(method="plugin"), LOW_WIDTH),
+    "set, kde, tolerance": Job(a_set(confidence=0.9), LOW_WIDTH),
     "set, epanechnikov": Job(a_set(cs.scores.kde(kernel="epanechnikov")), LOW_WIDTH),
     "set, mean": Job(a_set("mean")),
     "set, knn": Job(a_set("knn"), (LARGE, LARGE, LARGE, 5000)),
@@ -69,16 +99,27 @@ JOBS = {
     "set, fitted": Job(a_set(cs.scores.fitted(lambda pilot: lambda points: np.abs(points).sum(axis=1)))),
     "set, own function": Job(a_set(from_median), (50,) * 4),
     "oracle, difference, check": Job(against_oracle),
+    "coverage_study": Job(a_study),
     "detect_anomalies": Job(lambda v: cs.detect_anomalies(v.X, v.new), LOW_WIDTH),
     "band, local": Job(lambda v: cs.prediction_band(v.X, v.y).predict(v.new), (LARGE, LARGE, 0, 0)),
     "band, marginal": Job(
         lambda v: cs.prediction_band(v.X, v.y, method="marginal").predict(v.new), (LARGE, LARGE, 0, 0)
     ),
     "intervals, lasso": Job(lambda v: cs.prediction_intervals(v.X, v.y, v.new).intervals),
+    "intervals, regressor": Job(
+        lambda v: cs.prediction_intervals(v.X, v.y, v.new, model=LinearRegression()).intervals
+    ),
     "stream, knn": Job(a_stream("knn"), (QUADRATIC,) * 4),
     "stream, forest": Job(a_stream("forest"), (1000,) * 4),
     "stream, ridge": Job(a_stream("ridge"), (2000,) * 4),
     "stream, estimator": Job(a_stream(cs.scores.estimator(GaussianNB())), (50,) * 4),
+    "stream, own function": Job(a_stream(from_class_means), (50,) * 4),
+    "stream, classical": Job(lambda v: cs.conformal_predict_stream(v.X, v.labels).summary, (QUADRATIC,) * 4),
+    "stream, acceptance": Job(
+        lambda v: cs.conformal_predict_stream(v.X, v.labels, acceptance=strangest_outside).summary,
+        (1000,) * 4,
+    ),
+    "learn, evaluate": Job(late_labels, (QUADRATIC,) * 4),
     "classify": Job(lambda v: cs.classify(v.X, v.labels, v.new).steps, (QUADRATIC,) * 4),
     "drift_check": Job(lambda v: cs.drift_check(v.X).steps, (QUADRATIC,) * 4),
 }
@@ -109,8 +150,8 @@ def run(names: list[str] | None = None) -> pd.DataFrame:
     rows = []
     for name in names or JOBS:
         for d, most in zip(WIDTHS, JOBS[name].rows, strict=True):
-            if most and d <= 5:  # load the kernels and the libraries
-                JOBS[name].call(variables(min(most, 400), d))
+            for n in {min(n, most) for n in ((50, 400, 6000) if d <= 2 else (50,))} - {0}:
+                JOBS[name].call(variables(n, min(d, 5)))  # loads the kernels and the libraries
             with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
                 rows += [
                     pool.apply(measure, (name, n, d))

@@ -25,6 +25,21 @@ against_oracle <- function() {
   s <- prediction_set(X, "mean")
   list(symmetric_difference(s, oracle), coverage_check(s, new))
 }
+from_class_means <- function(X, y) {
+  sapply(1:2, function(c) colSums(abs(t(X) - colSums(X[y == c, , drop = FALSE]) / max(sum(y == c), 1))))
+}
+strangest_outside <- function(vectors, alpha) {
+  2 * (vectors[, 1] >= sort.int(vectors[, 1])[nrow(vectors) - floor(alpha * nrow(vectors))])
+}
+late_labels <- function() {
+  asked <- conjugate_predict_stream(new, NULL, state = learn(X, labels))
+  evaluate(asked, rep_len(labels, nrow(new)))$summary
+}
+a_study <- function() {
+  methods <- list(mean = function(data) prediction_set(data, "mean"))
+  coverage_study(methods, distribution_gaussian(ncol(X)), n = nrow(X), repeats = 3, volumes = FALSE)$summary
+}
+linear <- sklearn_model("LinearRegression")
 naive_bayes <- score_estimator(sklearn_model("GaussianNB"))
 """
 # The twin of each job in bench_everywhere.
@@ -33,7 +48,9 @@ R_TWINS = {
     "set, kde": "a_set()",
     "set, kde, split": "a_set(method = 'split')",
     "set, kde, outer": "a_set(method = 'outer')",
+    "set, kde, inner": "a_set(method = 'inner')",
     "set, kde, plugin": "a_set(method = 'plugin')",
+    "set, kde, tolerance": "a_set(confidence = 0.9)",
     "set, epanechnikov": "a_set(score_kde(kernel = 'epanechnikov'))",
     "set, mean": "a_set('mean')",
     "set, knn": "a_set('knn')",
@@ -43,14 +60,20 @@ R_TWINS = {
     "set, fitted": "a_set(score_fitted(function(pilot) function(points) rowSums(abs(points))))",
     "set, own function": "a_set(from_median)",
     "oracle, difference, check": "against_oracle()",
+    "coverage_study": "a_study()",
     "detect_anomalies": "detect_anomalies(X, new)",
     "band, local": "predict(prediction_band(X, y), new)",
     "band, marginal": "predict(prediction_band(X, y, method = 'marginal'), new)",
     "intervals, lasso": "prediction_intervals(X, y, new)$intervals",
+    "intervals, regressor": "prediction_intervals(X, y, new, model = linear)$intervals",
     "stream, knn": "a_stream('knn')",
     "stream, forest": "a_stream('forest')",
     "stream, ridge": "a_stream('ridge')",
     "stream, estimator": "a_stream(naive_bayes)",
+    "stream, own function": "a_stream(from_class_means)",
+    "stream, classical": "conformal_predict_stream(X, labels)$summary",
+    "stream, acceptance": "conformal_predict_stream(X, labels, acceptance = strangest_outside)$summary",
+    "learn, evaluate": "late_labels()",
     "classify": "classify(X, labels, new)$steps",
     "drift_check": "drift_check(X)$steps",
 }

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Ints
-from confsets.core.inputs import as_frame, position
+from confsets.core.frames import as_frame
+from confsets.core.inputs import position
 
 # Up to this many cells, pandas takes longer to start on a job than Python to do it.
 FEW_CELLS = 500

@@ -12,6 +12,8 @@ _TEXT_HINTS = {
     ),
     r"[-+]?([$€£¥]\s*[-+]?[\d.,]+|[\d.,]+\s*[$€£¥])": "remove the currency signs",
 }
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|NAME\?|(VALUE|REF|NUM|NULL)!)")
+_NUMBER_WITH_COMMA = re.compile(r"\s*[-+]?[\d.]+(,\d+)?\s*")
 
 
 def text_hint(cell: str) -> str:
@@ -39,3 +41,15 @@ def check_export(frame: pd.DataFrame, first_kind: str, name: str) -> None:
                     f"{name}: column {column!r} is several columns cut at their decimal commas; "
                     f"read the file with sep={separator!r} and decimal=','"
                 )
+
+
+def misreading(categories: pd.Index) -> str | None:
+    """Why a file's column of numbers came to be read as categories, if it did."""
+    texts = [cell for cell in categories if isinstance(cell, str)]
+    errors = [cell for cell in texts if _SPREADSHEET_ERROR.fullmatch(cell)]
+    if errors:
+        return f"the spreadsheet error {errors[0]!r} as a category; fix that cell"
+    numbers = len(texts) == len(categories) and all(map(_NUMBER_WITH_COMMA.fullmatch, texts))
+    if numbers and any("," in cell for cell in texts):
+        return "numbers with decimal commas as categories; read the file with the right decimal mark"
+    return None

@@ -1,6 +1,5 @@
 """Features of any kind as numbers."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,12 +9,12 @@ import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import FEW_CELLS, codes_of, places_of
-from confsets.core.inputs import as_frame, cell_error, column_name, has_names, match_columns, read_table
+from confsets.core.columns import match_columns
+from confsets.core.exports import misreading
+from confsets.core.frames import as_frame, has_names
+from confsets.core.inputs import cell_error, column_name, read_table
 from confsets.core.memory import check_memory
 from confsets.core.record import saved
-
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|NAME\?|(VALUE|REF|NUM|NULL)!)")
-_NUMBER_WITH_COMMA = re.compile(r"\s*[-+]?[\d.]+(,\d+)?\s*")
 
 
 @saved("encoding")
@@ -97,24 +96,12 @@ def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encodin
         raise ValueError(f"{name} has no columns")
     categories = tuple(getattr(dtype, "categories", None) for dtype in frame.dtypes)
     for at, known in enumerate(categories):
-        if known is not None and (fault := _misreading(known)):
+        if known is not None and (fault := misreading(known)):
             raise ValueError(f"{name}: {column_name(frame.columns, at, has_names(frame))} holds {fault}")
     if len(frame) == 0:
         raise ValueError(f"{name} has no rows")
     encoding = Encoding(frame.columns, has_names(frame), categories)
     return encoding._widened(encoding._checked_cells(frame, name)), frame.index, encoding
-
-
-def _misreading(categories: pd.Index) -> str | None:
-    """Why a file's column of numbers came to be read as categories, if it did."""
-    texts = [cell for cell in categories if isinstance(cell, str)]
-    errors = [cell for cell in texts if _SPREADSHEET_ERROR.fullmatch(cell)]
-    if errors:
-        return f"the spreadsheet error {errors[0]!r} as a category; fix that cell"
-    numbers = len(texts) == len(categories) and all(map(_NUMBER_WITH_COMMA.fullmatch, texts))
-    if numbers and any("," in cell for cell in texts):
-        return "numbers with decimal commas as categories; read the file with the right decimal mark"
-    return None
 
 
 def _category_codes(frame: pd.DataFrame, at: int, known: pd.Index, name: str) -> Floats:

@@ -1,6 +1,6 @@
 """The one input check: whatever users hold in, finite float arrays and their labels out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats
+from confsets.core.columns import match_columns
 from confsets.core.exports import check_export, text_hint
-from confsets.core.memory import check_memory
+from confsets.core.frames import as_frame, check_size, has_names
 
 _first_row: ContextVar[int] = ContextVar("first_row", default=0)
 
@@ -52,69 +53,6 @@ def cell_error(name: str, frame: pd.DataFrame, column: int, row: int, problem: s
     where = column_name(frame.columns, column, has_names(frame))
     label = "" if frame.index.equals(pd.RangeIndex(len(frame))) else f" (index {frame.index.tolist()[row]!r})"
     return ValueError(f"{name}: {where}, row {position(row)}{label} {problem}")
-
-
-def has_names(frame: pd.DataFrame) -> bool:
-    columns = frame.columns
-    return not (isinstance(columns, pd.RangeIndex) and (columns.start, columns.step) == (0, 1))
-
-
-def as_frame(data: Any, name: str) -> pd.DataFrame:
-    """Any table or vector as a frame, unchecked; unnamed columns get a RangeIndex."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, pd.Series):
-        return data.to_frame()
-    if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
-        return pd.Series(data).to_frame()
-    if type(data).__module__.startswith("polars"):
-        data = data.collect() if hasattr(data, "collect") else data
-        columns = data.get_columns() if hasattr(data, "get_columns") else [data]
-        return pd.DataFrame({column.name or 0: _from_polars(column) for column in columns})
-    if hasattr(data, "to_pandas"):
-        return as_frame(data.to_pandas(), name)
-    if isinstance(data, Mapping):
-        try:
-            return pd.DataFrame({key: [v] if np.isscalar(v) else v for key, v in data.items()})
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
-    if isinstance(data, list) and data and isinstance(data[0], Mapping | pd.Series):
-        return pd.DataFrame(data)
-    return pd.DataFrame(_as_array(data, name), copy=False)
-
-
-def _from_polars(column: Any) -> Any:
-    kind = type(column.dtype).__name__
-    if kind in ("Categorical", "Enum"):
-        return pd.Categorical(column.to_list(), list(column.dtype.categories) if kind == "Enum" else None)
-    return column.to_numpy()
-
-
-def _check_size(rows: int, columns: int, name: str) -> None:
-    # The checked copy, and the two that even the lightest method makes of it.
-    if rows * columns > 10_000:  # wording the cause would slow the smallest calls
-        check_memory(3 * rows * columns, f"{name}: {rows:,} rows of {columns:,} column(s)")
-
-
-def _as_array(data: Any, name: str) -> Any:
-    if hasattr(data, "toarray"):
-        raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
-    if isinstance(data, range):
-        _check_size(len(data), 1, name)
-    elif isinstance(data, np.ndarray) and data.ndim:  # a view may be far larger than what it holds
-        _check_size(len(data), data[:1].size, name)
-    try:
-        masked_rows = isinstance(data, list | tuple) and np.ma.MaskedArray in set(map(type, data))
-        array = np.ma.array(data) if masked_rows else np.asanyarray(data)
-    except ValueError:
-        raise ValueError(f"{name}: the rows have different lengths") from None
-    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
-        array = np.asarray(data, dtype=object)  # one text cell must not turn the numbers into text
-    if array.ndim == 0 and not isinstance(array.item(), Real | str):
-        raise ValueError(f"{name} must be a list, an array or a frame, not {type(data).__name__}")
-    if array.ndim > 2:
-        raise ValueError(f"{name} has {array.ndim} dimensions; give one row a point")
-    return np.atleast_1d(array)
 
 
 def numeric_column(frame: pd.DataFrame, at: int, name: str) -> Floats:
@@ -184,7 +122,7 @@ def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, allow_infi
         raise ValueError(f"{name} has no columns")
     if rows == 0 and not allow_empty:
         raise ValueError(f"{name} has no rows")
-    _check_size(rows, columns, name)
+    check_size(rows, columns, name)
     dtypes, named = frame.dtypes.tolist(), has_names(frame)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         if named:
@@ -194,53 +132,6 @@ def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, allow_infi
         values = np.column_stack([numeric_column(frame, at, name) for at in range(columns)])
     check_finite(values, frame, name, allow_infinite)
     return Table(values, frame.index, frame.columns, named)
-
-
-def _records_named(data: Any, columns: pd.Index) -> Any:
-    """Named tuples, dicts or Series, one for each row, as a frame if they name every column."""
-    rows = [data] if hasattr(data, "_asdict") else data
-    if not isinstance(rows, list | tuple) or not rows:
-        return data
-    records = []
-    for row in rows:
-        record = row._asdict() if hasattr(row, "_asdict") else row
-        if not isinstance(record, Mapping | pd.Series) or any(key not in record for key in columns):
-            return data
-        records.append(dict(record))
-    return pd.DataFrame(records)
-
-
-def match_columns(new: Any, columns: pd.Index, named: bool, name: str = "new") -> pd.DataFrame:
-    """`new` with the data's columns: by name when both have names, else by position."""
-    new = _records_named(new, columns) if named else new
-    frame = as_frame(new, name)
-    is_vector = frame.shape[1] == 1 and np.ndim(new) == 1
-    if is_vector and not frame.empty:
-        if len(columns) == 1:
-            return frame
-        # One point, such as a row of a frame.
-        if named and (frame.index.dtype.kind not in "iu" or set(columns) <= set(frame.index)):
-            frame = frame.T.infer_objects()
-        elif len(frame) == len(columns):
-            frame = frame.reset_index(drop=True).T.infer_objects()
-    elif is_vector:
-        return pd.DataFrame(np.empty((0, len(columns))))
-    labelled = has_names(frame) or isinstance(new, pd.DataFrame)
-    if (named and has_names(frame)) or (labelled and set(columns) <= set(frame.columns)):
-        if frame.columns.equals(columns):
-            return frame
-        absent = [column for column in columns.tolist() if column not in frame.columns]
-        if absent:
-            raise ValueError(f"{name} lacks the data's column {absent[0]!r}; it has {frame.columns.tolist()}")
-        frame = frame.loc[:, frame.columns.isin(columns)]
-        for names in (columns, frame.columns):
-            if names.has_duplicates:
-                repeated = names[names.duplicated()].tolist()[0]
-                raise ValueError(f"{name} cannot be matched by name: column {repeated!r} appears twice")
-        return frame.iloc[:, frame.columns.get_indexer(columns)]
-    if frame.shape[1] != len(columns):
-        raise ValueError(f"{name} has {frame.shape[1]} column(s) but the data has {len(columns)}")
-    return frame
 
 
 def read_new(new: Any, like: Table, name: str = "new") -> Table:

@@ -15,10 +15,11 @@ from confsets.diagnostics.drift_result import DriftResult, DriftState
 from confsets.diagnostics.martingale import NO_CAPITAL, bet
 from confsets.scores.label_function import LabelFunction
 from confsets.scores.labels import LabelScore
+from confsets.scores.named import named_score
 from confsets.scores.points import PointScore
 from confsets.stream.call import Call, empty_state, read_call
 from confsets.stream.engine import smoothing_draws
-from confsets.stream.options import SCALE, SCORE, Default, carried, named_score, read_score
+from confsets.stream.options import SCALE, SCORE, Default, carried, read_score
 
 _ALPHA: Any = Default(0.01)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from confsets.core.arrays import Floats
 from confsets.core.record import saved
-from confsets.stream.printing import percent
+from confsets.core.wording import percent
 from confsets.stream.state import StreamState
 
 

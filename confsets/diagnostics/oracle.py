@@ -15,6 +15,7 @@ from confsets.core.inputs import Table, read_table
 from confsets.core.options import read_levels
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
+from confsets.core.wording import promise
 from confsets.diagnostics.cuts import Cut, find_cuts
 from confsets.diagnostics.landscape import Landscape
 from confsets.diagnostics.law import Law
@@ -40,9 +41,7 @@ class OracleSet(Region):
     def __repr__(self) -> str:
         d = len(self._space.columns)
         lines = [f"Oracle set in {d} dimension{'s' * (d > 1)}"]
-        for level in self.levels:
-            coverage = f"covers {float(100 - 100 * level):.9g}%"
-            lines.append(f"  alpha = {float(level):g} {coverage}: {self._describe(level)}")
+        lines += [f"  {promise(level, 'covers')}: {self._describe(level)}" for level in self.levels]
         return "\n".join(lines)
 
     @cached_property

@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.wording import percent
 from confsets.plots.style import BLUE, GREEN, VERMILION, add_legend, axes_for, label_axes, tint
 from confsets.plots.view import window
 
@@ -69,7 +70,7 @@ def plot_curves(curves: Curves, ax: Any) -> Any:
     masks = list(curves.typical.values())
     for at, (alpha, mask) in enumerate(curves.typical.items()):
         own = curves.sample(mask & ~masks[at + 1] if at + 1 < len(masks) else mask)
-        name = f"{'Also in' if at + 1 < len(masks) else 'Typical: in'} the {100 - 100 * alpha:.7g}% set"
+        name = f"{'Also in' if at + 1 < len(masks) else 'Typical: in'} the {percent(1 - alpha)} set"
         colour = tint(BLUE, 0.3 + 0.45 * (at + 1) / len(masks))
         draw(name, own, color=colour, linewidth=0.7, alpha=0.6, zorder=2 + at / len(masks))
     _, outlying, accepted, rejected = curves.groups().items()

@@ -8,6 +8,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from confsets.core.arrays import Floats
+from confsets.core.wording import percent
 from confsets.plots.style import BLUE, VERMILION, add_legend, axes_for, label_axes, tint
 from confsets.plots.view import window
 
@@ -80,7 +81,7 @@ def _shaded(frame: pd.DataFrame, noun: str) -> list[tuple[Any, dict[str, Any]]]:
     groups = list(frame.groupby("alpha"))
     strengths = np.linspace(0.2, 0.6, len(groups)) if len(groups) > 1 else [0.3]
     return [
-        (group, {"facecolor": tint(BLUE, strength), "label": f"{100 - 100 * group[0]:.6g}% {noun}"})
+        (group, {"facecolor": tint(BLUE, strength), "label": f"{percent(1 - group[0])} {noun}"})
         for group, strength in zip(groups, strengths, strict=True)
     ]
 

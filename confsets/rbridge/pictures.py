@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from confsets.core.wording import percent
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.regression.section import section
 from confsets.sets.control import read_chart
 from confsets.sets.scene import Scene, curves_of
+from confsets.stream import picture
 
 
 def region(region: Any, new: Any) -> dict[str, Any]:
@@ -50,12 +52,12 @@ def _curves(region: Any, new: Any) -> dict[str, Any]:
     curves = pd.DataFrame(columns).assign(
         y=shown.ravel(), kind=pd.Categorical.from_codes(kinds, list(groups))
     )
-    return {"curves": curves, "label": f"{float(100 - 100 * min(region.levels)):.9g}% set"}
+    return {"curves": curves, "label": f"{percent(1 - min(region.levels))} set"}
 
 
 def _label(scene: Scene, level: Any, shape: Shape) -> str:
     notes = " (no guarantee)" * (not scene.valid) + " (unbounded)" * bool(shape.unbounded)
-    return f"{float(100 - 100 * level):.9g}% {scene.noun}{notes}"
+    return f"{percent(1 - level)} {scene.noun}{notes}"
 
 
 def _vertices(polygons: Any) -> pd.DataFrame:
@@ -68,7 +70,9 @@ def band(band: Any, along: Any) -> dict[str, Any]:
 
 
 def scores(result: Any, alpha: Any, step: Any, label: Any) -> dict[str, Any]:
-    return dict(zip(("vectors", "cuts", "title"), result._score_plane(alpha, step, label), strict=True))
+    return dict(
+        zip(("vectors", "cuts", "title"), picture.score_plane(result, alpha, step, label), strict=True)
+    )
 
 
 def drift_alpha(result: Any) -> float:
@@ -83,4 +87,4 @@ def control(pvalues: Any, alpha: float = 0.1) -> dict[str, Any]:
 
 
 def running(result: Any, alpha: Any) -> pd.DataFrame:
-    return result._curves(result._running_at(alpha)).reset_index(drop=True)
+    return picture.curves(result, picture.running_at(result, alpha)).reset_index(drop=True)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 import confsets
-from confsets.core.inputs import Table, as_frame, has_names, match_columns, read_new
+from confsets.core.columns import match_columns
+from confsets.core.frames import as_frame, has_names
+from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_levels
 from confsets.diagnostics.drift import DriftResult
 

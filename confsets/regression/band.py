@@ -11,7 +11,7 @@ from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.regression.band_plan import plan_band
 from confsets.regression.band_result import PredictionBand
 from confsets.regression.response import read_response
-from confsets.regression.wording import warn_of_few_rows
+from confsets.regression.wording import warn_of_whole_lines
 
 _MOST_COVARIATES = 3
 
@@ -102,7 +102,7 @@ def prediction_band(
     )
     with showing(progress):
         ranked = [own.n_ranked for own in plan.residuals.sets]
-    warn_of_few_rows(levels, n, "the band is")
+    warn_of_whole_lines(levels, n, "the band is")
     for level in levels:
         if min(ranked) < rows_needed(level) <= n:
             warn(

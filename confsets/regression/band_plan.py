@@ -14,11 +14,12 @@ from confsets.core.record import saved
 from confsets.regression.bandwidths import cell_bandwidths
 from confsets.regression.cells import Cells, cut_cells
 from confsets.regression.pieces import Pieces, around
-from confsets.regression.pilot import draw_pilot, most_needed, whole_ranks
+from confsets.regression.pilot import draw_pilot, most_needed
 from confsets.regression.residuals import DensitySet, Local, Marginal
 from confsets.regression.response import atoms_of, finest_bandwidth
 from confsets.regression.robust import leaning
 from confsets.regression.trend import Trend, fit_trend
+from confsets.scores.scales import whole_ranks
 
 # The rows that a cell has at the least by default, and the pilot rows that it needs at the least and most.
 _CELL_ROWS, _FEWEST_IN_CELL, _MOST_IN_CELL = 100, 10, 300

@@ -16,10 +16,11 @@ from confsets.core.progress import showing
 from confsets.core.rank import accepted, cutoff_rank, p_values
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
+from confsets.core.wording import promise
 from confsets.regression.band_plan import BandPlan
 from confsets.regression.pieces import Pieces
 from confsets.regression.response import read_response
-from confsets.regression.wording import column_labels, promise
+from confsets.regression.wording import column_labels
 
 # A marginal band's summary is read at no more than this many rows.
 _SUMMARY_ROWS = 1000

@@ -8,8 +8,9 @@ import pandas as pd
 
 from confsets import scores
 from confsets.core.arrays import Floats
+from confsets.core.columns import match_columns
 from confsets.core.features import Encoding, read_features
-from confsets.core.inputs import as_frame, match_columns
+from confsets.core.frames import as_frame
 from confsets.core.options import read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
@@ -18,10 +19,11 @@ from confsets.geometry.measure import measure
 from confsets.regression.intervals_result import PredictionIntervals
 from confsets.regression.lasso import fit_lasso
 from confsets.regression.pieces import WHOLE_LINE
-from confsets.regression.pilot import draw_pilot, whole_ranks
+from confsets.regression.pilot import draw_pilot
 from confsets.regression.regressor import fit_and_predict, picks_columns, read_regressor
 from confsets.regression.response import read_response
-from confsets.regression.wording import warn_of_few_rows
+from confsets.regression.wording import warn_of_whole_lines
+from confsets.scores.scales import whole_ranks
 
 
 def prediction_intervals(
@@ -119,7 +121,7 @@ def prediction_intervals(
                 training, held = (known.take(rows, axis=0) for rows in (pilot, ranked))
                 fitted, fit = fit_and_predict(regressor, training, response[pilot], held, asked)
             ends = np.outer(_radii(response[ranked], fitted, levels), [-1, 1])
-    warn_of_few_rows(levels, n, "each interval is")
+    warn_of_whole_lines(levels, n, "each interval is")
     pilot_index = index.take(np.sort(pilot))
     return PredictionIntervals(levels, name, n, pilot_index, new_index, fit, ends, tuning, coefficients)
 

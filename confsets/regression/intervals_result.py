@@ -11,9 +11,9 @@ from confsets.core.arrays import Floats
 from confsets.core.memory import check_memory
 from confsets.core.options import pick_level
 from confsets.core.record import saved
+from confsets.core.wording import promise
 from confsets.regression.pieces import around
 from confsets.regression.response import read_response
-from confsets.regression.wording import promise
 
 
 @saved("prediction_intervals")

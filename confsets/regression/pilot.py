@@ -21,9 +21,3 @@ def draw_pilot(n: int, wanted: int, levels: tuple[Fraction, ...], seed: int) -> 
     size = min(max(wanted, FEWEST_FITTED), n - max(most_needed(levels, n), 1))
     chosen = np.random.default_rng(seed).choice(n, size * (size >= FEWEST_FITTED), replace=False)
     return chosen.astype(np.int64)
-
-
-def whole_ranks(n: int, pilot: float) -> int:
-    """A pilot of about this size that leaves a count for which the usual levels are met with no excess."""
-    period = 20 if n - pilot >= 30 else 10
-    return n + 1 - period * max(round((n + 1 - pilot) / period), 1)

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from confsets.core.inputs import Table
 from confsets.core.rank import rows_needed
-from confsets.core.warnings import SmallSampleWarning, warn
+from confsets.core.wording import warn_of_few_rows
 
 
 def column_labels(table: Table, name: str) -> list[str]:
@@ -14,14 +14,6 @@ def column_labels(table: Table, name: str) -> list[str]:
     return [name] if len(table.columns) == 1 else [f"{name}{at + 1}" for at in range(len(table.columns))]
 
 
-def promise(level: Fraction) -> str:
-    return f"alpha = {float(level):g} covers at least {float(100 - 100 * level):.9g}%"
-
-
-def warn_of_few_rows(levels: tuple[Fraction, ...], n: int, what: str) -> None:
+def warn_of_whole_lines(levels: tuple[Fraction, ...], n: int, what: str) -> None:
     for level in (level for level in levels if rows_needed(level) > n):
-        warn(
-            f"alpha={float(level):g} needs at least {rows_needed(level)} rows, but the data has {n}, "
-            f"so {what} the whole line",
-            SmallSampleWarning,
-        )
+        warn_of_few_rows(level, rows_needed(level), n, f"{what} the whole line")

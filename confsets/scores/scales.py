@@ -41,13 +41,16 @@ def inverse_of(scale: Floats) -> Floats:
     return 1 / np.maximum(scale, 1e-307)
 
 
-def pilot_share(n: int, spare: int, cap: int) -> int:
-    """About a quarter of the rows, or none if too few can be spared and refitting will do instead.
+def whole_ranks(n: int, pilot: float) -> int:
+    """A pilot of about this size that leaves a count for which the usual levels are met with no excess."""
+    period = 20 if n - pilot >= 30 else 10
+    return n + 1 - period * max(int((n + 1 - pilot) / period + 0.5), 1)
 
-    Where it can, it leaves a multiple of 20 to rank, so that the usual levels are met with no excess.
-    """
+
+def pilot_share(n: int, spare: int, cap: int) -> int:
+    """About a quarter of the rows, or none if too few can be spared and refitting will do instead."""
     size = min(n // 4, cap)
-    size += (n + 1 - size + 10) % 20 - 10 if size >= 40 else 0
+    size = whole_ranks(n, size) if size >= 40 else size
     size = min(size, spare)
     return size if size >= SMALLEST_PILOT else SMALLEST_PILOT * (n > REFIT_LIMIT)
 

@@ -11,7 +11,7 @@ from confsets.core.options import read_choice, read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.rank import cutoff_rank, rows_needed
-from confsets.core.warnings import SmallSampleWarning, warn
+from confsets.core.wording import warn_of_few_rows
 from confsets.sets.bounds import read_bounds
 from confsets.sets.ranking import LEVEL_SETS, METHODS, pilot_size, plan_ranking, read_score
 from confsets.sets.result import PredictionSet
@@ -151,11 +151,7 @@ def prediction_set(
     ranks = tuple(_cutoff(level, certainty, ranking.n_ranked) for level in levels)
     for level in (level for level, rank in zip(levels, ranks, strict=True) if rank == 0):
         enough = _rows_needed(level, certainty) + n_pilot
-        warn(
-            f"alpha={float(level):g} needs at least {enough} rows, but the data "
-            f"has {len(table.values)}, so the set is the whole space",
-            SmallSampleWarning,
-        )
+        warn_of_few_rows(level, enough, len(table.values), "the set is the whole space")
     with showing(progress):
         ranking.fitted  # noqa: B018  (a faulty score should fail here, not at the first question)
     return PredictionSet(levels, ranking, ranks, certainty, box, progress)

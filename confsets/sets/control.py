@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from confsets.core.inputs import as_frame, position, read_table
+from confsets.core.frames import as_frame
+from confsets.core.inputs import position, read_table
 from confsets.core.options import read_level
 from confsets.plots.chart import Chart
 

@@ -1,10 +1,10 @@
 """A region's scene, labelled and fitted to matplotlib axes."""
 
-from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import shapely
 
+from confsets.core.wording import percent
 from confsets.geometry.field import GeometryError, within
 from confsets.plots.sets import Layer, Picture, plot_line, plot_plane, window_on
 from confsets.plots.style import axes_for
@@ -42,12 +42,8 @@ def plot_region(region: "Region", ax: Any, new: Any) -> Any:
         }
         remarks = [f"alpha = {float(level):g}", *(note for note, holds in notes.items() if holds)]
         placed = shapely.transform(pieces, lambda points: points[:, order]) if swapped else pieces
-        layers.append(Layer(f"{_percent(level)} {scene.noun} ({', '.join(remarks)})", placed))
+        layers.append(Layer(f"{percent(1 - level)} {scene.noun} ({', '.join(remarks)})", placed))
     rows, asked = None if scene.oracle else scene.rows[:, order], scene.new[:, order]
-    judge = f"{_percent(scene.levels[0])} {scene.noun}"
+    judge = f"{percent(1 - scene.levels[0])} {scene.noun}"
     picture = Picture(layers, box[:, order], names and names[order], rows, asked, scene.inside, judge)
     return plot_plane(picture, ax) if d == 2 else plot_line(picture, scene.curve(box), ax)
-
-
-def _percent(level: Fraction) -> str:
-    return f"{float(100 - 100 * level):.7g}%"

@@ -11,6 +11,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
 from confsets.scores.adapters import FixedRanks, split_ranks
+from confsets.scores.named import named_score
 from confsets.scores.points import FittedScore, PointScore
 from confsets.scores.scales import half_pilot
 from confsets.scores.user_points import PointFunction
@@ -30,15 +31,12 @@ def is_precomputed(score: Any, data: Table) -> bool:
 
 def read_score(score: Any, data: Table) -> PointScore:
     """A name, a configured score or a user's function, as a score for this data."""
-    if isinstance(score, str):
-        if score not in scores.__all__ or score in ("fitted", "estimator", "conjugate"):
-            names = "'kde', 'mean', 'knn', 'mixture', 'kmeans', 'pseudo_density'"
-            raise ValueError(
-                f"score must be one of {names}, a score from cs.scores or a function, not {score!r}"
-            )
-        score = getattr(scores, score)
-    if isinstance(score, type) and score.__module__.startswith("confsets."):
-        score = score()
+    if isinstance(score, str) and (
+        score not in scores.__all__ or score in ("fitted", "estimator", "conjugate")
+    ):
+        names = "'kde', 'mean', 'knn', 'mixture', 'kmeans', 'pseudo_density'"
+        raise ValueError(f"score must be one of {names}, a score from cs.scores or a function, not {score!r}")
+    score = named_score(score)
     if isinstance(score, PointScore):
         return score.for_table(data) if hasattr(score, "for_table") else score
     if type(score).__module__.startswith("confsets."):

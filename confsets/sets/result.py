@@ -14,6 +14,7 @@ from confsets.core.progress import showing
 from confsets.core.rank import p_values
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
+from confsets.core.wording import percent, promise
 from confsets.geometry.field import Field, GeometryError, within
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
@@ -161,11 +162,9 @@ class PredictionSet(Region):
         ]
         if not self._valid:
             lines.append("This method has NO coverage guarantee.")
-        for level in self.levels:
-            promise = "covers at least" if self._valid else "aims at"
-            samples = f" in {float(100 * self._confidence):.7g}% of samples" if self._confidence else ""
-            coverage = f"{promise} {float(100 - 100 * level):.9g}%{samples}"
-            lines.append(f"  alpha = {float(level):g} {coverage}: {self._describe(level)}")
+        verb = "covers at least" if self._valid else "aims at"
+        samples = f" in {percent(self._confidence)} of samples" if self._confidence else ""
+        lines += [f"  {promise(level, verb)}{samples}: {self._describe(level)}" for level in self.levels]
         return "\n".join(lines)
 
     @property

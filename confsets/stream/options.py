@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from confsets import scores
 from confsets.core.options import read_choice, read_flag, read_level, read_levels
 from confsets.scores._conjugate import conjugate
 from confsets.scores.label_function import LabelFunction
 from confsets.scores.labels import LabelScore
+from confsets.scores.named import named_score
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,18 +55,6 @@ class Options:
 
 def base_of(score: Any) -> LabelScore:
     return score.score if isinstance(score, conjugate) else score
-
-
-def named_score(score: Any) -> Any:
-    """The built-in score that a name or a class stands for; anything else as it is."""
-    if isinstance(score, str):
-        score = getattr(scores, read_choice(score, "score", [n for n in scores.__all__ if n != "conjugate"]))
-    if not isinstance(score, type):
-        return score
-    try:
-        return score()
-    except TypeError:
-        raise ValueError(f"score {score.__name__} needs arguments; pass it configured") from None
 
 
 def read_score(score: Any) -> Any:

@@ -4,11 +4,9 @@ from fractions import Fraction
 
 import pandas as pd
 
+from confsets.core.wording import percent
+
 _MOST_CLASSES = 12
-
-
-def percent(share: Fraction) -> str:
-    return f"{float(100 * share):.10g}%" if (10**9 * share).denominator == 1 else f"{float(100 * share):.4g}%"
 
 
 def level_text(

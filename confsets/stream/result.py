@@ -195,9 +195,6 @@ class StreamResult:
             parts.append("tau was given: that coverage holds only if it was drawn uniformly at random.")
         return "\n\n".join(parts)
 
-    # R draws its plots from the same frames.
-    _score_plane, _running_at, _curves = picture.score_plane, picture.running_at, picture.curves
-
     def _trial(self, step: int | None, label: Any) -> tuple[int, int]:
         """The position of a step and the code of a label."""
         at = read_count(len(self.index) if step is None else step, "step") - 1

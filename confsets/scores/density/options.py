@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.core.inputs import Table, match_columns
+from confsets.core.columns import match_columns
+from confsets.core.inputs import Table
 from confsets.core.options import read_choice
 
 RULES = ("auto", "likelihood", "volume")
