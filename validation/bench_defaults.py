@@ -39,9 +39,13 @@ def defaults() -> Iterator[dict[str, Any]]:
 
 
 def start_up() -> Iterator[dict[str, Any]]:
-    def process(code: str, **environment: str) -> float:
-        command = [sys.executable, "-c", code]
-        return seconds(lambda: subprocess.run(command, check=True, env=os.environ | environment), 3)
+    def process(code: str, cached: bool = True) -> float:
+        def run_once() -> None:
+            with tempfile.TemporaryDirectory() as empty:
+                environment = os.environ | ({} if cached else {"NUMBA_CACHE_DIR": empty})
+                subprocess.run([sys.executable, "-c", code], check=True, env=environment)
+
+        return seconds(run_once, 3)
 
     first_set = "import confsets as cs, numpy as np; "
     first_set += "repr(cs.kde_prediction_set(np.random.default_rng(0).normal(size=(100, 2))))"
@@ -49,8 +53,7 @@ def start_up() -> Iterator[dict[str, Any]]:
     yield versus(
         "new process, set of 100 rows", "normal", "import statsmodels.api", process(first_set), theirs, 1
     )
-    with tempfile.TemporaryDirectory() as empty:
-        compiling = process(first_set, NUMBA_CACHE_DIR=empty)
+    compiling = process(first_set, cached=False)
     yield versus("the same, compiling", "normal", "import statsmodels.api", compiling, theirs, 0.1)
 
 
