@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from confsets.core.inputs import read_table
+from confsets.core.inputs import position, read_table
 from confsets.core.options import read_choice, read_count, read_flag, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
@@ -107,8 +107,8 @@ def prediction_band(
         if min(ranked) < rows_needed(level) <= n:
             warn(
                 f"alpha={float(level):g} needs {rows_needed(level)} ranked rows in each cell, but cell "
-                f"{ranked.index(min(ranked))} has {min(ranked)}, so the band is the whole line there; "
-                "ask for fewer with cells=",
+                f"{position(ranked.index(min(ranked)))} has {min(ranked)}, so the band is the whole line "
+                "there; ask for fewer with cells=",
                 SmallSampleWarning,
             )
     return PredictionBand(levels, plan, progress)

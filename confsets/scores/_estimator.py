@@ -13,7 +13,7 @@ from confsets.core.record import saved
 from confsets.kernels.hashing import row_keys
 from confsets.scores.bags import distinct_rows
 from confsets.scores.classifier import Classifier
-from confsets.scores.refitted import Refitted
+from confsets.scores.refitted import RefittedLearner
 
 
 @saved("estimator")
@@ -82,9 +82,9 @@ class estimator:
         printed = re.sub(r" at 0x\w+", "", repr(self.model.get_params()))
         return type(self.model), printed, self.folds, self.standardise
 
-    def start(self, X: Floats, y: Ints, classes: int, seed: int) -> Refitted:
+    def start(self, X: Floats, y: Ints, classes: int, seed: int) -> RefittedLearner:
         classifier = Classifier(self.model, self.standardise, X.shape[1], classes, seed)
-        return Refitted(partial(self._table, classifier, classes, seed), X, y, classes)
+        return RefittedLearner(partial(self._table, classifier, classes, seed), X, y, classes)
 
     def _table(
         self, classifier: Classifier, classes: int, seed: int, X: Floats, y: Ints, shared: dict[int, Floats]

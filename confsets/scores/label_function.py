@@ -9,7 +9,7 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.scores.labels import Learner
-from confsets.scores.refitted import Refitted
+from confsets.scores.refitted import RefittedLearner
 
 
 @saved("label_function")
@@ -44,4 +44,4 @@ class LabelFunction:
         return table.reshape(len(X), classes)
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> Learner:
-        return Refitted(lambda X, y, shared: self.table(X, y, classes), X, y, classes)
+        return RefittedLearner(lambda X, y, shared: self.table(X, y, classes), X, y, classes)

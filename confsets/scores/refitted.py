@@ -20,7 +20,7 @@ class _Proposal(NamedTuple):
     tables: list[Floats]
 
 
-class Refitted:
+class RefittedLearner:
     """Its arrays are replaced, never changed, so copies share them."""
 
     def __init__(self, table: Table, X: Floats, y: Ints, classes: int) -> None:
@@ -39,5 +39,5 @@ class Refitted:
     def add(self, proposal: Any, label: int) -> None:
         self._X, self._y, self.scores = proposal.X, np.append(self._y, label), proposal.tables[label]
 
-    def copy(self) -> "Refitted":
+    def copy(self) -> "RefittedLearner":
         return copy.copy(self)
