@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.rbridge import handles, row_names
+from confsets.rbridge import handles, r_api, row_names
 from confsets.rbridge.wire import NA_INTEGER
 
 # Arguments that hold data, and so are vectors even at length one.
@@ -97,7 +97,7 @@ def cells(column: Any) -> Any:
         case ["other", kind, length]:
             return np.full(length[0], type(kind, (), {"__repr__": lambda self: "value"})(), dtype=object)
         case ["double", numbers]:
-            return _doubles(numbers)
+            return _doubles(_in_place(numbers))
         case ["repeated", distinct, codes]:
             return cells(distinct)[codes - 1]
     return column[1].astype(int)
@@ -125,7 +125,7 @@ def _frame(node: Any, read: Reader) -> pd.DataFrame:
     _, columns, length, rows, names = node
     # pandas is slow over each column of a wide frame unless they make one block.
     if len(columns) > 1 and all(column[0] == "double" for column in columns):
-        frame = pd.DataFrame(_doubles([column[1] for column in columns]).T, copy=False)
+        frame = pd.DataFrame(_doubles([_in_place(column[1]) for column in columns]).T, copy=False)
     else:
         frame = pd.DataFrame(dict(enumerate(map(read, columns))), pd.RangeIndex(length[0]), copy=False)
     frame.columns = pd.RangeIndex(len(columns)) if names is None else index(names)
@@ -149,6 +149,14 @@ def _labels(column: Any) -> Any:
         case "factor" if "" in values.categories:
             return values.remove_categories("")
     return values.astype(np.int64) if is_whole(values) else values
+
+
+def _in_place(numbers: Any) -> Any:
+    """Numbers from the message, or from R's own memory if they were lent."""
+    if not isinstance(numbers, list):
+        return numbers
+    environment, name, length = numbers
+    return r_api.lent_doubles(environment, name, int(length[0]))
 
 
 def _doubles(numbers: Any) -> Any:

@@ -1,6 +1,5 @@
 """Calls back into R: users' functions, and R's random numbers."""
 
-import ctypes
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,33 +8,23 @@ from typing import Any
 import numpy as np
 
 from confsets.core.record import saved
-from confsets.rbridge import decode, encode, wire
+from confsets.rbridge import decode, encode, r_api, wire
 
 _host: list[tuple[Callable[[bytearray], Any], int]] = []
-# R's own switch for deferring Ctrl-C. It is on while a message is in the host's hands, where an interrupt
-# would jump across the other language's frames. Set it in place: any call could be interrupted first.
-ctrl_c_deferred = ctypes.pointer(ctypes.c_int())
 
 
 class StoppedInR(BaseException):
     """An R function failed. R has kept the condition and will signal it, so nothing may catch this."""
 
 
-def connect(answer: Callable[[bytearray], Any], library: str | None) -> None:
-    ctrl_c_deferred.contents = ctypes.c_int.in_dll(ctypes.PyDLL(library), "R_interrupts_suspended")
+def connect(answer: Callable[[bytearray], Any]) -> None:
     _host[:] = [(answer, threading.get_ident())]
 
 
 def ask_r(*request: Any) -> Any:
     if not _host or _host[0][1] != threading.get_ident():
         raise ValueError("this holds an R function, so it answers only in R: save it with saveRDS")
-    message, before = wire.dumps(request), ctrl_c_deferred[0]
-    try:
-        ctrl_c_deferred[0] = 1
-        reply = _host[0][0](message)
-    finally:
-        ctrl_c_deferred[0] = before
-    succeeded, answer, kept = wire.loads(reply)
+    succeeded, answer, kept = wire.loads(r_api.uninterrupted(_host[0][0], wire.dumps(request)))
     if not succeeded[0]:
         raise (StoppedInR if kept[0] else RuntimeError)(answer)
     return answer

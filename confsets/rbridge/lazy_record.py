@@ -10,22 +10,17 @@ from functools import cache
 from typing import Any
 
 from confsets.rbridge import handles
+from confsets.rbridge.r_api import POINTER
+from confsets.rbridge.r_api import function as api
 from confsets.rbridge.wire import LAZY_CLASS, LAZY_PACKAGE
-
-_POINTER = ctypes.c_void_p
 
 
 @cache  # also keeps the methods alive
-def register(library: str | None) -> list[Any]:
-    """Teach the running R the class. `library` is its shared library, or None if it is linked statically."""
-    r = ctypes.PyDLL(library)
-
-    def api(name: str, result: Any, *arguments: Any) -> Any:
-        return ctypes.PYFUNCTYPE(result, *arguments)((name, r))
-
-    make_class = api("R_make_altraw_class", _POINTER, ctypes.c_char_p, ctypes.c_char_p, _POINTER)
-    new = api("R_new_altrep", _POINTER, _POINTER, _POINTER, _POINTER)
-    state_of, text_of = api("R_altrep_data1", _POINTER, _POINTER), api("RAW", ctypes.c_char_p, _POINTER)
+def register() -> list[Any]:
+    """Teach the running R the class."""
+    make_class = api("R_make_altraw_class", POINTER, ctypes.c_char_p, ctypes.c_char_p, POINTER)
+    new = api("R_new_altrep", POINTER, POINTER, POINTER, POINTER)
+    state_of, text_of = api("R_altrep_data1", POINTER, POINTER), api("RAW", ctypes.c_char_p, POINTER)
 
     def record(vector: int) -> bytes:
         while True:
@@ -35,15 +30,15 @@ def register(library: str | None) -> list[Any]:
                 continue
 
     methods = {
-        "altrep_Unserialize": ctypes.CFUNCTYPE(_POINTER, _POINTER, _POINTER)(
+        "altrep_Unserialize": ctypes.CFUNCTYPE(POINTER, POINTER, POINTER)(
             lambda cls, key: new(cls, key, key)
         ),
-        "altrep_Length": ctypes.CFUNCTYPE(ctypes.c_ssize_t, _POINTER)(lambda vector: len(record(vector))),
-        "altvec_Dataptr": ctypes.CFUNCTYPE(_POINTER, _POINTER, ctypes.c_int)(
-            lambda vector, writable: ctypes.cast(ctypes.c_char_p(record(vector)), _POINTER).value
+        "altrep_Length": ctypes.CFUNCTYPE(ctypes.c_ssize_t, POINTER)(lambda vector: len(record(vector))),
+        "altvec_Dataptr": ctypes.CFUNCTYPE(POINTER, POINTER, ctypes.c_int)(
+            lambda vector, writable: ctypes.cast(ctypes.c_char_p(record(vector)), POINTER).value
         ),
     }
     cls = make_class(LAZY_CLASS.encode(), LAZY_PACKAGE.encode(), None)
     for name, method in methods.items():
-        api(f"R_set_{name}_method", None, _POINTER, _POINTER)(cls, method)
+        api(f"R_set_{name}_method", None, POINTER, POINTER)(cls, method)
     return list(methods.values())

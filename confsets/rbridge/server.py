@@ -12,7 +12,7 @@ from typing import Any
 import confsets
 from confsets.core.inputs import counting_from
 from confsets.core.warnings import ConfsetsWarning
-from confsets.rbridge import decode, encode, functions, handles, lazy_record, wire
+from confsets.rbridge import decode, encode, functions, handles, lazy_record, r_api, wire
 from confsets.rbridge.phrasing import for_r
 from confsets.rbridge.seeds import seeded
 from confsets.rbridge.workers import forking
@@ -24,8 +24,9 @@ _SERVED = {"fields", "models", "pictures", "records", "rows", "tray"}
 
 
 def connect(ask_r: Callable[[bytearray], Any], library: str) -> None:
-    lazy_record.register(library or None)
-    functions.connect(ask_r, library or None)
+    r_api.connect(library or None)
+    lazy_record.register()
+    functions.connect(ask_r)
 
 
 def answer(request: Any) -> bytearray:
@@ -35,10 +36,10 @@ def answer(request: Any) -> bytearray:
         warnings.simplefilter("always", ConfsetsWarning, append=True)
         try:
             try:
-                functions.ctrl_c_deferred[0] = 0
+                r_api.ctrl_c_deferred[0] = 0
                 outcome = ["value", _serve(*wire.loads(request))]
             finally:
-                functions.ctrl_c_deferred[0] = 1
+                r_api.ctrl_c_deferred[0] = 1
         except functions.StoppedInR as stop:
             outcome = ["stopped", str(stop)]
         except KeyboardInterrupt:

@@ -19,7 +19,10 @@ forward <- function(name) {
 call_python <- function(name, arguments = list(), target = NULL, call = NULL, whole = FALSE) {
   force(arguments)
   frame <- new_frame(call, whole)
+  lent <- frame$lent <- new.env(parent = emptyenv())
   nodes <- lapply(unname(arguments), to_wire, frame)
+  frame$lent <- NULL # what R's functions return is not held, so it cannot be lent
+  on.exit(rm(list = names(lent), envir = lent))
   names <- if (is.null(names(arguments))) character(length(nodes)) else names(arguments)
   request <- list(to_wire(target, frame), name, as.list(enc2utf8(names)), nodes)
   answer <- exchange(request, frame)

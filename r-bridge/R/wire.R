@@ -34,10 +34,11 @@ array_to_wire <- function(x, frame) {
     fail(paste0("cannot use an object of class ", class(x)[[1]], "; give a vector, matrix or data frame"), frame)
   }
   if (length(dim(x)) < 2) {
-    return(list("vector", cells_to_wire(x), row_names_to_wire(names(x), frame)))
+    return(list("vector", cells_to_wire(x, frame), row_names_to_wire(names(x), frame)))
   }
   names <- if (is.matrix(x)) dimnames(x)
-  list("array", cells_to_wire(x), as.integer(dim(x)), row_names_to_wire(names[[1]], frame), cells_to_wire(names[[2]]))
+  rows <- row_names_to_wire(names[[1]], frame)
+  list("array", cells_to_wire(x, frame), as.integer(dim(x)), rows, cells_to_wire(names[[2]]))
 }
 
 frame_to_wire <- function(x, frame) {
@@ -45,7 +46,7 @@ frame_to_wire <- function(x, frame) {
   rows <- if (.row_names_info(x) > 0) attr(x, "row.names")
   if (identical(rows, seq_len(nrow(x)))) rows <- NULL
   list(
-    "frame", lapply(unname(columns), cells_to_wire), as.integer(nrow(x)),
+    "frame", lapply(unname(columns), cells_to_wire, frame), as.integer(nrow(x)),
     row_names_to_wire(rows, frame, distinct = TRUE), cells_to_wire(names(columns))
   )
 }
@@ -66,7 +67,7 @@ flat_columns <- function(x) {
   do.call(c, unname(parts))
 }
 
-cells_to_wire <- function(x) {
+cells_to_wire <- function(x, frame = NULL) {
   if (is.null(x)) {
     NULL
   } else if (is.factor(x)) {
@@ -84,7 +85,7 @@ cells_to_wire <- function(x) {
     list("integer64", as.double(unclass(x)))
   } else {
     switch(typeof(x),
-      double = list("double", as.double(unclass(x))),
+      double = list("double", doubles_to_wire(x, frame)),
       integer = list("integer", as.integer(unclass(x))),
       logical = list("logical", as.integer(unclass(x))),
       character = text_to_wire(as.vector(x)),
@@ -93,11 +94,26 @@ cells_to_wire <- function(x) {
   }
 }
 
+# Serialising copies a vector twice, so Python reads a long argument where it lies; call_python() keeps it alive.
+doubles_to_wire <- function(x, frame) {
+  if (is.null(frame$lent) || is.object(x) || length(x) < 20000) {
+    return(as.double(unclass(x)))
+  }
+  name <- paste0("vector", length(frame$lent))
+  frame$lent[[name]] <- x
+  list(sub(".* (0x)?([0-9a-fA-F]+)>", "\\2", format.default(frame$lent)), name, as.double(length(x)))
+}
+
 # Text that repeats, as labels do, is quicker as codes.
 text_to_wire <- function(x) {
-  if (length(x) > 1000 && length(unique(x[1:1000])) <= 100) {
-    distinct <- unique(x)
-    return(list("repeated", text_to_wire(distinct), match(x, distinct)))
+  distinct <- if (length(x) > 1000) unique(x[1:1000])
+  if (length(distinct) %in% 1:100) {
+    codes <- match(x, distinct)
+    if (anyNA(codes)) {
+      distinct <- unique(x)
+      codes <- match(x, distinct)
+    }
+    return(list("repeated", text_to_wire(distinct), codes))
   }
   list("text", writeBin(enc2utf8(x), raw(), useBytes = TRUE), which(is.na(x)))
 }
