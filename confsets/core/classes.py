@@ -1,5 +1,6 @@
 """Class labels, and any other known values, as codes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ def codes_of(cells: Any, known: pd.Index) -> Ints:
     if isinstance(cells, pd.Categorical):
         which, values = cells.codes, cells.categories
     else:
-        which, values = pd.factorize(cells) if len(cells) > FEW_CELLS else (slice(-1), cells)
+        factorize = getattr(cells, "factorize", partial(pd.factorize, cells))
+        which, values = factorize() if len(cells) > FEW_CELLS else (slice(-1), cells)
     places = places_of(known)
     # A missing cell's `which` is -1, so it takes the entry added last.
     return np.array([*(places.get(value, -1) for value in values.tolist()), -1], dtype=np.int64)[which]

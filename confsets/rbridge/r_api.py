@@ -13,12 +13,15 @@ _library: list[ctypes.PyDLL] = []
 # R's own switch for deferring Ctrl-C. It is on wherever an interrupt would jump across the other language's
 # frames. Set it in place: any call could be interrupted first.
 ctrl_c_deferred = ctypes.pointer(ctypes.c_int())
+# R's note of a Ctrl-C that neither language has acted on yet.
+ctrl_c_pending = ctypes.pointer(ctypes.c_int())
 
 
 def connect(library: str | None) -> None:
     """`library` is the running R's shared library, or None if it is linked statically."""
     _library[:] = [ctypes.PyDLL(library)]
     ctrl_c_deferred.contents = ctypes.c_int.in_dll(_library[0], "R_interrupts_suspended")
+    ctrl_c_pending.contents = ctypes.c_int.in_dll(_library[0], "R_interrupts_pending")
 
 
 def function(name: str, result: Any, *arguments: Any) -> Any:
@@ -33,6 +36,13 @@ def uninterrupted(work: Any, *arguments: Any) -> Any:
         return work(*arguments)
     finally:
         ctrl_c_deferred[0] = before
+        heed_ctrl_c()
+
+
+def heed_ctrl_c() -> None:
+    if ctrl_c_pending[0] and not ctrl_c_deferred[0]:
+        ctrl_c_pending[0] = 0
+        raise KeyboardInterrupt
 
 
 def lent_doubles(environment: str, name: str, length: int) -> Floats:

@@ -4,6 +4,7 @@ import _thread
 import signal
 import sys
 import threading
+import time
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from confsets.rbridge import server, tray
+from confsets.rbridge import r_api, server, tray
 
 _INSTALL = """function(source) {
   if (isNamespaceLoaded("confsets")) return(asNamespace("confsets"))
@@ -108,19 +109,22 @@ def _host() -> Any:
 
 
 def _on_ctrl_c(number: int, frame: FrameType | None) -> None:
-    """Interrupt whichever language is at work, or try again shortly if rpy2 is between the two.
-
-    There rpy2 would print and drop an exception, and R would jump across Python's frames.
-    """
+    """Interrupt whichever language is at work. Between the two, rpy2 would print and drop an exception."""
     while frame and not server.is_serving(frame):
         if frame.f_globals.get("__name__", "").startswith("rpy2.rinterface"):
-            if frame.f_code.co_name == "_processevents":  # R is asking whether to stop
-                _rinterface().openrlib.rlib.R_interrupts_pending = 1
+            # Unless R defers it, or is asking just now whether to stop, it could jump across these frames.
+            if r_api.ctrl_c_deferred[0] or frame.f_code.co_name == "_processevents":
+                r_api.ctrl_c_pending[0] = 1
             else:
-                threading.Timer(0.002, _thread.interrupt_main).start()
+                _thread.start_new_thread(_press_again, ())  # `threading` takes locks, unsafe in a handler
             return
         frame = frame.f_back
     raise KeyboardInterrupt
+
+
+def _press_again() -> None:
+    time.sleep(0.002)
+    _thread.interrupt_main()
 
 
 def _raw(content: bytearray) -> Any:

@@ -66,6 +66,7 @@ def _condition(cls: type, message: str) -> list[Any]:
 def _serve(released: list[str], target: Any, name: str, names: list[str], nodes: list[Any]) -> Any:
     for key in released:
         handles.release(key)
+    r_api.heed_ctrl_c()
     function = _function(name) if target is None else getattr(decode.value(target), name)
     parameters = _parameters(getattr(function, "__func__", function))
     # Only a method's arguments can come unnamed.
