@@ -1,6 +1,7 @@
 """Ctrl-C reaches the caller, whatever is at work."""
 
 import _thread
+import gc
 import time
 
 import numba
@@ -9,6 +10,15 @@ from numba.core import event
 
 from confsets.core.jit import kernel
 from confsets.core.threads import map_blocks
+
+
+@pytest.fixture(autouse=True)
+def _no_other_garbage():
+    """Python drops a Ctrl-C that lands in any finaliser, such as those of what earlier tests left behind."""
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def uncompiled_kernel():
@@ -53,8 +63,8 @@ def test_between_blocks():
         done.append(start)
 
     with pytest.raises(KeyboardInterrupt):
-        map_blocks(work, 5000, cost=1e8)
-    assert len(done) < 5000
+        map_blocks(work, 500, cost=1e8)
+    assert len(done) < 500
 
 
 def test_a_kernel_compiles_within_another_compilation():
