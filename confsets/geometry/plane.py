@@ -9,7 +9,7 @@ import shapely
 from confsets.core.arrays import Floats, Ints
 from confsets.geometry.field import Field, box_around
 from confsets.geometry.outline import Points, find_rings
-from confsets.geometry.rings import area_error, rounded_out
+from confsets.geometry.rings import area_error, joined, rounded_out
 from confsets.geometry.shape import Shape, log_of
 
 
@@ -72,9 +72,8 @@ def _assemble(rings: list[Points]) -> Any:
     """Anticlockwise rings are shells; each other ring is a hole in the smallest shell around it."""
     if not rings:
         return np.empty(0, object)
-    loops = shapely.linearrings(
-        _pairs(np.concatenate(rings)), indices=np.arange(len(rings)).repeat(list(map(len, rings)))
-    )
+    vertices, _, ring = joined(rings)
+    loops = shapely.linearrings(_pairs(vertices), indices=ring)
     outer = shapely.is_ccw(loops)
     shells, holes = loops[outer], loops[~outer]
     polygons = shapely.polygons(shells)

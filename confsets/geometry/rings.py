@@ -19,7 +19,7 @@ def rounded_out(margin: Margin, rings: list[Points], budget: int) -> list[Points
         small = [at for at, ring in enumerate(rings) if len(ring) < _FEWEST_VERTICES]
         if not 0 < sum(len(rings[at]) for at in small) <= budget:
             break
-        vertices, following, ring = _joined([rings[at] for at in small])
+        vertices, following, ring = joined([rings[at] for at in small])
         chords = vertices[following] - vertices
         first = vertices[np.searchsorted(ring, ring)]
         is_shell = (np.bincount(ring, ((vertices - first).conj() * chords).imag) > 0)[ring]
@@ -40,13 +40,13 @@ def area_error(rings: list[Points]) -> float:
     """Twice the area between the chords and arcs that bend as the rings do, plus the vertices' own error."""
     if not rings:
         return 0.0
-    vertices, following, _ = _joined(rings)
+    vertices, following, _ = joined(rings)
     chords = vertices[following] - vertices
     turns, squares = np.abs(np.angle(chords[following] * chords.conj())), np.abs(chords) ** 2
     return float((turns * (squares + squares[following])).sum() / 12 + VERTEX_TOLERANCE * squares.sum())
 
 
-def _joined(rings: list[Points]) -> tuple[Points, Ints, Ints]:
+def joined(rings: list[Points]) -> tuple[Points, Ints, Ints]:
     """All the vertices, with the position of the next on its ring and the number of that ring."""
     sizes = np.array([len(ring) for ring in rings])
     following = np.arange(1, sizes.sum() + 1)

@@ -12,6 +12,7 @@ from confsets.geometry.field import Field, box_around
 from confsets.geometry.tree import build_tree, padded_columns
 from confsets.kernels import point_neighbours
 from confsets.scores.adapters import Refitted, score_margin
+from confsets.scores.chunks import fill_by_chunk
 from confsets.scores.scales import REFIT_ROWS, augmented_scales, distance_scales, inverse_of
 
 _HELD_DISTANCES = 10_000_000
@@ -68,9 +69,10 @@ class Neighbours:
         return found
 
     def scores(self, points: Floats) -> Floats:
-        size = max(1, _HELD_DISTANCES // self.k)
-        starts = range(0, max(len(points), 1), size)
-        return np.concatenate([self.distances(points[at : at + size], self.k).sum(axis=1) for at in starts])
+        def summed(chunk: slice) -> Floats:
+            return self.distances(points[chunk], self.k).sum(axis=1)
+
+        return fill_by_chunk(np.empty(len(points)), summed, max(1, _HELD_DISTANCES // self.k), cost=0)
 
     def own_distances(self) -> Floats:
         """To the k nearest other rows; the last is infinite if there are only k rows."""
