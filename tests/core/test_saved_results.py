@@ -11,6 +11,7 @@ import pytest
 
 from confsets.core import record
 from confsets.rbridge.handles import parts
+from tests.core.saved import large
 from tests.core.saved.write import FOLDER, answers, results
 
 FILES = sorted(FOLDER.glob("v*/*.pickle"))
@@ -20,6 +21,17 @@ FILES = sorted(FOLDER.glob("v*/*.pickle"))
 def test_a_stored_record_opens_and_gives_its_stored_answers(path):
     expected = json.loads(path.with_suffix(".json").read_text())
     np.testing.assert_allclose(answers(path.stem, pickle.loads(path.read_bytes())), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("v*/large/*.gz")), ids=lambda path: f"{path.parts[-3]}/{path.stem}"
+)
+def test_a_large_stored_record_gives_its_stored_answers(path):
+    result, expected = large.load(path)
+    found = large.answers(path.stem, result)
+    assert found.keys() == expected.keys()
+    for key, values in expected.items():
+        np.testing.assert_allclose(found[key], values, rtol=1e-6, atol=1e-9, err_msg=key)
 
 
 @pytest.mark.parametrize("name", [path.stem for path in FILES if path.parent.name == f"v{record.VERSION}"])

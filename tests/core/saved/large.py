@@ -1,0 +1,182 @@
+"""Saved results large enough for every tuning rule to matter, each with its answers for many new points.
+
+`python -m tests.core.saved.large` writes any that are missing. Rewriting one hides a break in the format.
+"""
+
+import gzip
+import json
+import pickle
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import confsets as cs
+from confsets.core.record import VERSION
+from tests.core.saved.write import FOLDER, accept, class_distance, distance, fit
+
+PLANE, SPACE = ["a", "b"], ["a", "b", "c", "d"]
+
+
+def table(n, seed):
+    """Clustered, skewed, correlated and rounded columns, a category, and three responses."""
+    # RandomState, since NumPy promises that its draws never change.
+    rng = np.random.RandomState(seed)
+    z, side = rng.normal(size=(n, 7)), rng.randint(3, size=n)
+    a = z[:, 0] * (0.4 + 0.3 * side) + 3 * side
+    columns = {"a": a, "b": np.exp(0.6 * z[:, 1] + 0.1 * a), "c": (z[:, 2] + a).round(1), "d": z[:, 3]}
+    response = np.sin(a) + rng.choice([-1, 1], n) * 0.4 * a + (0.2 + 0.1 * side) * z[:, 4]
+    return pd.DataFrame(columns).assign(
+        y=response,
+        spend=np.maximum(a + z[:, 5] - 2, 0),
+        kind=pd.Categorical.from_codes(rng.randint(3, size=n), ["u", "v", "w"]),
+        label=np.where(z[:, 3] + 0.3 * a + 0.7 * z[:, 6] > 1, "high", "low"),
+    )
+
+
+NEW = table(200, 1)
+
+
+def _recipes(n):
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.tree import DecisionTreeRegressor
+
+    rows = table(n, n)
+
+    def kde(columns=PLANE, **options):
+        return partial(cs.kde_prediction_set, rows[columns], **options)
+
+    def scored(score, columns=PLANE, **options):
+        return partial(cs.prediction_set, rows[columns], score=score, **options)
+
+    def stream(score, columns=SPACE, **options):
+        data = rows[columns], rows["label"]
+        return partial(cs.conformal_predict_stream, *data, score=score, alpha=[0.05, 0.2], rng=0, **options)
+
+    def band(columns, response="y", **options):
+        return partial(cs.prediction_band, rows[columns], rows[response], **options)
+
+    def intervals(**options):
+        columns = [*SPACE, "kind"]
+        return partial(cs.prediction_intervals, rows[columns], rows["spend"], NEW[columns], **options)
+
+    mixed = [*SPACE, "kind"]
+    return {
+        "set_line": kde(["a"], alpha=[0.1, 0.5]),
+        "set_plane": kde(),
+        "set_space": kde(SPACE, rng=3),
+        "set_volume": kde(bandwidth="volume"),
+        "set_likelihood": kde(["b"], bandwidth="likelihood"),
+        "set_matrix": kde(bandwidth=[[0.3, 0.1], [0.1, 0.2]]),
+        "set_matrix_split": kde(bandwidth=[[0.3, 0.1], [0.1, 0.2]], method="split"),
+        "set_epanechnikov": kde(["a"], kernel="epanechnikov"),
+        **{f"set_{method}": kde(method=method) for method in ("split", "outer", "inner", "plugin")},
+        "set_tolerance": kde(["b"], confidence=0.9, bounds=(0, None)),
+        **{f"set_{name}": scored(name) for name in ("mean", "knn", "mixture", "kmeans")},
+        **{f"set_{name}_split": scored(name, method="split") for name in ("mean", "knn")},
+        "set_mixture_space": scored("mixture", SPACE),
+        "set_curves": scored("pseudo_density", SPACE),
+        "set_curves_split": scored("pseudo_density", SPACE, method="split"),
+        "set_function": scored(distance, SPACE),
+        "set_fitted": scored(cs.scores.fitted(fit), SPACE),
+        "stream_knn_online": stream("knn", mixed, by_class=True),
+        "stream_ridge_online": stream("ridge", mixed),
+        "stream_knn_whole": stream("knn", scale="all", smooth=True),
+        "stream_knn": stream("knn", scale=None, smooth=True),
+        "stream_ridge": stream("ridge", scale=None),
+        "stream_forest": stream(cs.scores.forest(10), mixed),
+        "stream_function": stream(class_distance, scale=None),
+        "stream_acceptance": stream(["knn", cs.scores.conjugate()], acceptance=accept, scale=None),
+        "state_online": partial(cs.learn, rows[mixed], rows["label"]),
+        "state_estimator": partial(
+            cs.learn, rows[SPACE], rows["label"], score=cs.scores.estimator(GaussianNB(), folds=2)
+        ),
+        "drift_online": partial(cs.drift_check, rows[SPACE], rng=0),
+        "drift_labelled": partial(cs.drift_check, rows[SPACE], rows["label"], scale=None, rng=0),
+        "band_local": band(["a"], alpha=[0.1, 0.3]),
+        "band_cells": band(PLANE, cells=4),
+        "band_atom": band(["a"], "spend"),
+        "band_flat": band(["a"], trend=False),
+        "band_marginal": band(["a"], method="marginal"),
+        "intervals_lasso": intervals(alpha=[0.1, 0.3]),
+        "intervals_model": intervals(model=DecisionTreeRegressor(max_depth=3)),
+    }
+
+
+def recipes():
+    found = {f"{name}-{n}": recipe for n in (250, 900) for name, recipe in _recipes(n).items()}
+    # Above these sizes pilots reach their caps, and bands have many cells.
+    many = _recipes(9000)
+    return found | {f"{name}-9000": many[name] for name in ("set_plane", "set_mixture", "band_local")}
+
+
+def answers(name, result):
+    kind = name.partition("_")[0]
+    found = {"set": _of_set, "band": _of_band, "intervals": _of_intervals, "drift": _of_drift}.get(
+        kind, _of_stream
+    )(name, result)
+    return {key: np.ravel(np.asarray(part, dtype=float)).tolist() for key, part in found.items()}
+
+
+def _of_set(name, result):
+    new = NEW[result.pilot.columns]
+    found = {"pvalues": result.pvalues(new), "pilot": result.pilot.index, "tuning": result.tuning}
+    if result.bandwidth is not None:
+        found["bandwidth"] = result.bandwidth
+    if new.shape[1] == 1:
+        found["regions"] = result.regions
+    if result.ellipsoids is not None:
+        found["ellipsoids"] = result.ellipsoids.select_dtypes("number")
+    if result.curve_pvalues is not None:
+        found["curves"] = result.curve_pvalues
+    return found
+
+
+def _of_band(name, result):
+    x, y = NEW[PLANE if "cells" in name else ["a"]], NEW["spend" if "atom" in name else "y"]
+    found = {"pvalues": result.pvalues(x, y), "pieces": result.predict(x[:40]), "pilot": result.pilot.index}
+    return found if "marginal" in name else found | {"cell": result.cell(x)}
+
+
+def _of_intervals(name, result):
+    coefficients = result.coefficients.get("coefficient", [])
+    found = {"intervals": result.intervals, "pilot": result.pilot, "coefficients": coefficients}
+    return found | {"tuning": result.tuning, "contains": result.contains(NEW["spend"], alpha=0.1)}
+
+
+def _of_stream(name, result):
+    found, has_pvalues = {}, "acceptance" not in name
+    if name.startswith("stream"):
+        found |= {"sets": result.sets(0.2), "rates": result.summary[["error_rate", "refusal_rate"]]}
+        found |= {"pvalues": result.pvalues} if has_pvalues else {}
+    if "whole" not in name:  # scale="all" cannot be continued
+        new = NEW[: 20 if "estimator" in name or "function" in name else 100]
+        later = cs.conformal_predict_stream(new, new["label"], state=getattr(result, "state", result))
+        found["continued"] = later.pvalues if has_pvalues else later.sets(0.2)
+    return found
+
+
+def _of_drift(name, result):
+    labels = NEW["label"] if "labelled" in name else None
+    later = cs.drift_check(NEW[SPACE], labels, state=result.state)
+    return {"steps": result.steps[["p_value"]], "continued": later.steps["p_value"]}
+
+
+def load(path):
+    """A stored result and its stored answers."""
+    saved, expected = pickle.loads(gzip.decompress(path.read_bytes()))
+    return pickle.loads(saved), json.loads(expected)
+
+
+def write():
+    for name, recipe in recipes().items():
+        path = FOLDER / f"v{VERSION}" / "large" / f"{name}.gz"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            result = recipe()
+            pair = pickle.dumps(result, protocol=5), json.dumps(answers(name, result))
+            path.write_bytes(gzip.compress(pickle.dumps(pair, protocol=5), mtime=0))
+
+
+if __name__ == "__main__":
+    write()
