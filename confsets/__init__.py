@@ -1,6 +1,6 @@
 """Exact conformal prediction sets for densities and for classified streams."""
 
-from confsets import distributions, scores
+from confsets import distributions, migration, scores  # noqa: F401  (migrations register themselves)
 from confsets.core.record import from_record, to_record
 from confsets.core.warnings import ConfsetsWarning, SmallSampleWarning, UnboundedSetWarning
 from confsets.diagnostics.coverage import coverage_check

@@ -13,15 +13,18 @@ from docs import build_reference
 ROOT = Path(confsets.__file__).parent
 # Imports run only downwards; packages in one group do not import each other.
 LAYERS = [
-    "rbridge",
+    "rbridge sklearn",
+    "migration",
     "diagnostics",
     "regression",
     "sets stream",
     "plots",
     "scores",
+    "density",
     "geometry",
     "kernels",
     "distributions",
+    "conformal",
     "core",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}

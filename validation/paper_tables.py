@@ -26,7 +26,7 @@ import numpy as np
 import pandas as pd
 
 import confsets as cs
-from confsets.core.rank import TIE
+from confsets.conformal.rank import TIE
 from validation import uci
 from validation.claims import report
 from validation.published import CELL, paper_figures

@@ -45,10 +45,12 @@ def _compile(compile_here: Callable[[Any], Any], signature: Any) -> Any:
 
 @cache
 def _callee_checksum(module: ModuleType) -> int:
-    """A checksum of the kernel modules that `module` imports whole, and of theirs."""
+    """A checksum of our modules that `module` imports whole (as in `lanes.load`), and of theirs."""
     checksum = 0
     for value in vars(module).values():
-        if isinstance(value, ModuleType) and value.__name__.startswith("confsets.kernels."):
+        if isinstance(value, ModuleType) and (
+            value.__name__.startswith("confsets.") and not hasattr(value, "__path__")
+        ):
             checksum = zlib.crc32(
                 Path(inspect.getfile(value)).read_bytes(), checksum ^ _callee_checksum(value)
             )

@@ -1,11 +1,13 @@
 """Results as one versioned record of plain values, behind both `pickle` and R's `saveRDS`.
 
-A saved class is a frozen dataclass whose fields are its inputs (rows, options, seed) and its answers.
-Whatever is derived from them is a `cached_property`, rebuilt on first use. Field names are part of the
-stored format: a new field needs a default, and any other change needs a new VERSION.
+A saved class is a frozen dataclass whose fields hold its rows, its options and whatever was fitted or tuned,
+so that later tuning cannot change its answers. What follows from those by arithmetic alone is a
+`cached_property`. Field names are part of the stored format: any change needs a new VERSION, and a function
+in `confsets.migration`.
 """
 
 import dataclasses
+import zlib
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, TypeVar
@@ -13,11 +15,13 @@ from typing import Any, TypeVar
 from confsets.core.inputs import Table
 from confsets.core.record_arrays import BUILDERS, describe
 
-VERSION = 1
+VERSION = 2
 
 Saved = TypeVar("Saved", bound=type)
 _classes: dict[str, type] = {"table": Table}
 _kinds: dict[type, str] = {Table: "table"}
+_migrations: dict[tuple[int, str], Callable[..., Any]] = {}
+_PLAIN = (type(None), bool, int, float, str, bytes)
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -35,6 +39,11 @@ def saved(kind: str) -> Callable[[Saved], Saved]:
         return cls
 
     return register
+
+
+def migrates(kind: str, version: int = 1) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register what makes today's value from the fields, already opened, of a kind in an older record."""
+    return lambda function: _migrations.setdefault((version, kind), function)
 
 
 def kind_of(value: Any) -> str | None:
@@ -55,19 +64,20 @@ def to_record(result: Any) -> dict[str, Any]:
     Returns
     -------
     dict
-        With the keys `format`, `version` and `content`.
+        With the keys `format`, `version`, `content` and `checksum`.
 
     Examples
     --------
     >>> import confsets as cs
-    >>> cs.to_record(cs.scores.knn(k=3))
-    {'format': 'confsets', 'version': 1, 'content': {'type': 'knn', 'fields': {'k': 3}}}
+    >>> cs.to_record(cs.scores.knn(k=3))["content"]
+    {'type': 'knn', 'fields': {'k': 3}}
     """
-    return {"format": "confsets", "version": VERSION, "content": _encode(result)}
+    content = _encode(result)
+    return {"format": "confsets", "version": VERSION, "content": content, "checksum": _checksum(content)}
 
 
 def from_record(record: dict[str, Any]) -> Any:
-    """The result that `to_record` described. It gives the same answers; its fit is rebuilt on first use.
+    """The result that `to_record` described. It gives the same answers.
 
     Parameters
     ----------
@@ -80,29 +90,48 @@ def from_record(record: dict[str, Any]) -> Any:
     >>> cs.from_record(cs.to_record(cs.scores.knn(k=3)))
     knn(k=3)
     """
-    if not (
-        isinstance(record, dict)
-        and record.get("format") == "confsets"
-        and isinstance(record.get("version"), int)
-        and "content" in record
-    ):
+    if not (isinstance(record, dict) and record.get("format") == "confsets"):
         raise ValueError("record is not a confsets record")
-    if record["version"] > VERSION:
-        raise _too_new(f"has format version {record['version']}, and this confsets reads up to {VERSION}")
-    return _decode(record["content"])
+    version = record.get("version")
+    if not isinstance(version, int) or version < 1 or "content" not in record:
+        raise _damaged("it lacks its version or its content")
+    if version > VERSION:
+        raise ValueError(
+            f"this record is from a newer confsets: it has format version {version}, and this one reads up "
+            f"to {VERSION}. Upgrade confsets to open it."
+        )
+    if version > 1 and record.get("checksum") != _checksum(record["content"]):
+        raise _damaged("its content does not match its checksum")
+    try:
+        return _decode(record["content"], version)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise _damaged(f"{type(error).__name__}: {error}") from error
 
 
 # Every pickle names this function, so it must be by its public name.
 from_record.__module__ = "confsets"
 
 
-def _too_new(sign: str) -> ValueError:
-    return ValueError(f"this record is from a newer confsets: it {sign}. Upgrade confsets to open it.")
+def _damaged(sign: str) -> ValueError:
+    return ValueError(f"this confsets record is damaged ({sign}); open another copy, or compute it again")
+
+
+def _checksum(value: Any, running: int = 0) -> int:
+    """Of the plain values. Users' own functions and models are their libraries' to check."""
+    if type(value) is dict:
+        value = [[key, value[key]] for key in sorted(value, key=str)]
+    if type(value) is list:
+        for item in value:
+            running = _checksum(item, running)
+        value = len(value)
+    if type(value) is bytes:
+        return zlib.crc32(value, running)
+    return zlib.crc32(ascii(value).encode(), running) if type(value) in _PLAIN else running
 
 
 def _encode(value: Any) -> Any:
     cls = type(value)
-    if value is None or cls in (bool, int, float, str, bytes):
+    if cls in _PLAIN:
         return value
     if cls in _kinds:
         names = (field.name for field in dataclasses.fields(value) if field.init)
@@ -122,32 +151,22 @@ def _encode(value: Any) -> Any:
     return value
 
 
-def _decode(value: Any) -> Any:
+def _decode(value: Any, version: int) -> Any:
     if isinstance(value, list):
-        return [_decode(item) for item in value]
+        return [_decode(item, version) for item in value]
     if not isinstance(value, dict):
         return value
     kind = value["type"]
     if "fields" in value:
-        return _rebuild(kind, {name: _decode(field) for name, field in value["fields"].items()})
+        fields = {name: _decode(field, version) for name, field in value["fields"].items()}
+        if (version, kind) in _migrations:
+            return _migrations[version, kind](**fields)
+        # Today's default need not be the value that was lost.
+        for field in dataclasses.fields(_classes[kind]):
+            if field.init and field.name not in fields:
+                raise ValueError(f"a {kind!r} lacks its {field.name!r}")
+        return _classes[kind](**fields)
     builders: dict[str, Any] = _COLLECTIONS | {"dict": dict, "fraction": Fraction} | BUILDERS
-    if kind not in builders:
-        raise _too_new(f"holds a {kind!r}")
     if "items" in value:
-        return builders[kind](_decode(value["items"]))
-    return builders[kind](*_decode(value["parts"]))
-
-
-def _rebuild(kind: str, fields: dict[str, Any]) -> Any:
-    cls = _find(kind)
-    unknown = fields.keys() - {field.name for field in dataclasses.fields(cls)}
-    if unknown:
-        raise _too_new(f"holds a {kind!r} with {min(unknown)!r}")
-    return cls(**fields)
-
-
-def _find(kind: str) -> type:
-    """A class registers itself when its module is imported, as `import confsets` sees to."""
-    if kind not in _classes:
-        raise _too_new(f"holds a {kind!r}")
-    return _classes[kind]
+        return builders[kind](_decode(value["items"], version))
+    return builders[kind](*_decode(value["parts"], version))

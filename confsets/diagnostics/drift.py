@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import p_values
 from confsets.core.features import read_features
 from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
-from confsets.core.rank import p_values
 from confsets.diagnostics.drift_ranks import own_counts
 from confsets.diagnostics.drift_result import DriftResult, DriftState
 from confsets.diagnostics.martingale import NO_CAPITAL, bet

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from confsets.core.arrays import Bools, Floats
+from confsets.geometry.field import Field
 from confsets.geometry.tree import Tree, build_tree, gaussian_sums
 
 Membership = Callable[[Floats], Bools]
@@ -155,3 +156,40 @@ def _adapted(proposal: Proposal, hits: Floats) -> Proposal:
     growth = (np.trace(np.linalg.solve(old, scatter)) / d) ** (effective / (effective + 2))
     factor = _factor(trust * scatter + (1 - trust) * growth * old)
     return replace(proposal, mean=mean, factor=factor, shares=0.9 * shares + 0.1 / len(shares))
+
+
+class Gauge:
+    """Quick volumes of rival sets on the same draws, so that most of the noise drops out of a comparison."""
+
+    def __init__(self, seed: int, draws: int = 2000) -> None:
+        self._rng, self._size = np.random.default_rng(seed), draws
+        self._points: Floats | None = None
+        self._log_weights = np.empty(0)
+
+    def log_volume(self, field: Field, share: Callable[[Floats], Floats] | None = None) -> float:
+        """The log volume of a bounded field with no scale of 0.
+
+        `share` gives the part of a family of similar sets that holds each point, for their mean volume.
+        """
+        if field.everything:
+            return math.inf
+        for fresh in (self._points is None, True):
+            if fresh:
+                self._draw(field)
+            assert self._points is not None
+            held = (share or field.contains)(self._points).astype(float)
+            log_volume, error = estimate(self._log_weights[held > 0] + np.log(held[held > 0]), self._size)
+            if fresh or (log_volume > -math.inf and error < 0.06):
+                break
+        return log_volume if log_volume > -math.inf else math.inf  # a set that no draw hits is unmeasured
+
+    def _draw(self, field: Field) -> None:
+        seeds = field.to_standard(field.some_seeds(1000))
+        batch = 300 if seeds.shape[1] > 3 else 0
+        proposal = fit_proposal(
+            lambda points: field.contains(field.from_standard(points)), seeds, batch, self._rng
+        )
+        points, log_weights = proposal.sample(
+            lambda points: np.ones(len(points), bool), self._size, self._rng
+        )
+        self._points, self._log_weights = field.from_standard(points), log_weights + field.log_unit_volume

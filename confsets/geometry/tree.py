@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
+from confsets.core.lanes import WIDTH
 from confsets.core.threads import map_blocks
 from confsets.kernels import gaussian
-from confsets.kernels.lanes import WIDTH
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from confsets.conformal import order
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.kernels import order
 
 
 @kernel()

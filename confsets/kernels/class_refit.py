@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.kernels import class_neighbours as neighbours
-from confsets.kernels import lanes
 
 
 @kernel()

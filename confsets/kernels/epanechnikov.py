@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from confsets.core import lanes
 from confsets.core.arrays import Floats
 from confsets.core.jit import kernel
-from confsets.kernels import lanes, tree
+from confsets.kernels import tree
 
 
 @kernel()

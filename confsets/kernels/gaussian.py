@@ -9,9 +9,11 @@ import math
 
 import numpy as np
 
+from confsets.conformal import order
+from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.kernels import lanes, order, tree
+from confsets.kernels import tree
 
 # Terms below exp(-NEGLIGIBLE) of a sum are far inside the tolerance for ties.
 NEGLIGIBLE = 30.0

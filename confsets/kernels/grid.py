@@ -10,9 +10,9 @@ known when compiling and the short loops unroll.
 
 import numpy as np
 
+from confsets.core import lanes
 from confsets.core.arrays import Bools, Floats
 from confsets.core.jit import kernel, step
-from confsets.kernels import lanes
 
 # The rows from LOW to HIGH are on the run; no row off the grid is within reach of CALM_LOW to CALM_HIGH.
 LOW, HIGH, CALM_LOW, CALM_HIGH, FIRST_NODE, NODES = range(6)

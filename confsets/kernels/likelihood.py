@@ -8,10 +8,12 @@ import math
 
 import numpy as np
 
+from confsets.conformal import order
+from confsets.conformal.rank import TIE
+from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
-from confsets.core.rank import TIE
-from confsets.kernels import gaussian, lanes, order, tree
+from confsets.kernels import gaussian, tree
 
 # Bandwidths that a candidate must move to change a log likelihood by one, roughly.
 _BANDWIDTHS_PER_NAT = 0.2

@@ -5,9 +5,11 @@ A candidate lowers the score of just those rows to which it is nearer than their
 
 import numpy as np
 
+from confsets.conformal import order
+from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.kernels import lanes, order, tree
+from confsets.kernels import tree
 
 
 @kernel()

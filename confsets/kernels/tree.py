@@ -7,9 +7,9 @@ subtracting so that data far from the origin loses nothing.
 
 import numpy as np
 
+from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
-from confsets.kernels import lanes
 
 STACK = 128
 

@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
+from confsets.conformal import order
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
-from confsets.kernels import gaussian, order, tree
+from confsets.kernels import gaussian, tree
 
 # Well away from a level this high, one kernel value more or less changes nothing that geometry sees.
 HIGH_SUM = 50.0

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from confsets.conformal.rank import rows_needed
 from confsets.core.inputs import position, read_table
 from confsets.core.options import read_choice, read_count, read_flag, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
-from confsets.core.rank import rows_needed
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.regression.band_plan import plan_band
 from confsets.regression.band_result import PredictionBand

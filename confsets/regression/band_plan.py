@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from confsets import scores
+from confsets.conformal.split import whole_ranks
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
@@ -19,7 +20,6 @@ from confsets.regression.residuals import DensitySet, Local, Marginal
 from confsets.regression.response import atoms_of, finest_bandwidth
 from confsets.regression.robust import leaning
 from confsets.regression.trend import Trend, fit_trend
-from confsets.scores.scales import whole_ranks
 
 # The rows that a cell has at the least by default, and the pilot rows that it needs at the least and most.
 _CELL_ROWS, _FEWEST_IN_CELL, _MOST_IN_CELL = 100, 10, 300

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import accepted, cutoff_rank, p_values
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import read_new
 from confsets.core.memory import check_memory
 from confsets.core.options import pick_level
 from confsets.core.progress import showing
-from confsets.core.rank import accepted, cutoff_rank, p_values
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import promise

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from confsets.conformal.rank import tuning_ranks
+from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats
-from confsets.core.rank import tuning_ranks
-from confsets.geometry.smallest import smallest
 from confsets.geometry.tree import build_tree, gaussian_sums
 from confsets.regression.robust import leaning, middle_of, spread_of
 from confsets.scores.density.likelihood import scott

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from confsets import scores
+from confsets.conformal.rank import cutoff_rank, tie_band
+from confsets.conformal.split import whole_ranks
 from confsets.core.arrays import Floats
 from confsets.core.columns import match_columns
 from confsets.core.features import Encoding, read_features
@@ -14,7 +16,6 @@ from confsets.core.frames import as_frame
 from confsets.core.options import read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
-from confsets.core.rank import cutoff_rank, tie_band
 from confsets.geometry.measure import measure
 from confsets.regression.intervals_result import PredictionIntervals
 from confsets.regression.lasso import fit_lasso
@@ -23,7 +24,6 @@ from confsets.regression.pilot import draw_pilot
 from confsets.regression.regressor import fit_and_predict, picks_columns, read_regressor
 from confsets.regression.response import read_response
 from confsets.regression.wording import warn_of_whole_lines
-from confsets.scores.scales import whole_ranks
 
 
 def prediction_intervals(

@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from confsets.conformal.rank import rows_needed
 from confsets.core.arrays import Ints
-from confsets.core.rank import rows_needed
 
 # Fewer rows than this are no basis for a fit.
 FEWEST_FITTED = 5

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from confsets.conformal.rank import cutoff_rank
 from confsets.core.arrays import Floats, Ints
-from confsets.core.rank import cutoff_rank
 from confsets.geometry.field import Field
 from confsets.geometry.measure import measure
 from confsets.regression.cells import Cells

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.scales import sample_scales
 from confsets.core.arrays import Floats
 from confsets.core.inputs import Table, read_table
 from confsets.regression.pilot import FEWEST_FITTED
 from confsets.regression.robust import spread_of
-from confsets.scores.scales import sample_scales
 
 # An atom holds this share of the rows, and this many times the rows of the values next to it.
 _ATOM_SHARE, _ATOM_RATIO = 0.05, 4

@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
+from confsets.conformal.rank import rows_needed
 from confsets.core.inputs import Table
-from confsets.core.rank import rows_needed
 from confsets.core.wording import warn_of_few_rows
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.split import half_pilot
 from confsets.core.arrays import Floats
 from confsets.core.record import saved
 from confsets.scores.adapters import FixedRanks, Opaque, split_ranks
-from confsets.scores.scales import half_pilot
 from confsets.scores.user_points import checked_scores
 
 

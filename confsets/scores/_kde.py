@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.scales import sample_scales
+from confsets.conformal.split import REFIT_LIMIT, REFIT_ROWS, SMALLEST_PILOT, quarter_pilot
 from confsets.core.arrays import Floats
 from confsets.core.inputs import Table
 from confsets.core.options import read_choice
@@ -16,7 +18,6 @@ from confsets.scores.density.options import for_columns, read_bandwidth
 from confsets.scores.density.ranks import Density, FullRanks
 from confsets.scores.density.shear import Shear, Sheared
 from confsets.scores.density.volume import smallest_bandwidth
-from confsets.scores.scales import REFIT_LIMIT, REFIT_ROWS, SMALLEST_PILOT, pilot_share, sample_scales
 
 PILOT_CAP = 2000
 
@@ -63,7 +64,7 @@ class kde:
 
     def pilot_size(self, n: int, d: int, spare: int) -> int:
         tunes = self.rule == "volume" or (self.rule == "auto" and n > REFIT_ROWS)
-        return pilot_share(n, spare, PILOT_CAP) if tunes else 0
+        return quarter_pilot(n, spare, PILOT_CAP) if tunes else 0
 
     def fit(self, rows: Floats, n_pilot: int, seed: int) -> FullRanks | LikelihoodRanks | Sheared:
         if self.rule and n_pilot == 0:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from confsets.conformal.split import distance_pilot
 from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
 from confsets.core.record import saved
@@ -10,7 +11,6 @@ from confsets.scores.knn_learner import KnnLearner
 from confsets.scores.knn_points import Neighbours, fit_neighbours
 from confsets.scores.labels import Learner
 from confsets.scores.points import FittedScore
-from confsets.scores.scales import distance_pilot
 
 
 @saved("knn")

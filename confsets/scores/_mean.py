@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from confsets.conformal.scales import Scales, distance_scales, inverse_of
+from confsets.conformal.split import distance_pilot
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
@@ -11,7 +13,6 @@ from confsets.geometry.field import Field, box_around
 from confsets.kernels import centre
 from confsets.scores.adapters import Refitted, score_margin
 from confsets.scores.ordered import in_order
-from confsets.scores.scales import Scales, distance_pilot, distance_scales, inverse_of
 
 
 @saved("mean")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.split import REFIT_ROWS, SMALLEST_PILOT, quarter_pilot
 from confsets.core.arrays import Floats
 from confsets.core.inputs import Table
 from confsets.core.options import read_positive
@@ -22,7 +23,6 @@ from confsets.scores.curves.metric import LEARNT, Metric, read_metric
 from confsets.scores.curves.ranks import CurveDensity, CurveRanks
 from confsets.scores.curves.sums import MetricDensity, log_kernel, log_sums, strangeness
 from confsets.scores.points import Trained
-from confsets.scores.scales import REFIT_ROWS, SMALLEST_PILOT, pilot_share
 
 # Above the first number of rows, sums run over the second number only, so that time is linear.
 ALL_ROWS, MASS_ROWS = 5000, 1250
@@ -89,7 +89,7 @@ class pseudo_density:
             return MASS_ROWS
         if not self._learns:
             return 0
-        return pilot_share(n, spare, TUNING_ROWS) or SMALLEST_PILOT * (n > REFIT_ROWS)
+        return quarter_pilot(n, spare, TUNING_ROWS) or SMALLEST_PILOT * (n > REFIT_ROWS)
 
     def fit(self, rows: Floats, n_pilot: int, seed: int) -> CurveRanks | FixedRanks:
         if n_pilot >= MASS_ROWS:

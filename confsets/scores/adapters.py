@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import count_augmented, count_sorted, tie_band
+from confsets.conformal.scales import sample_scales
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
-from confsets.core.rank import count_augmented, count_sorted, tie_band
 from confsets.geometry.field import Field
 from confsets.scores.points import Trained
-from confsets.scores.scales import sample_scales
 
 _TABLE_CELLS = 500_000
 

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from confsets.conformal.scales import augmented_scales, distance_scales, inverse_of
+from confsets.conformal.split import REFIT_ROWS
 from confsets.core.arrays import Floats, Ints
 from confsets.core.memory import check_memory
 from confsets.core.threads import map_blocks
@@ -13,7 +15,6 @@ from confsets.geometry.tree import build_tree, padded_columns
 from confsets.kernels import point_neighbours
 from confsets.scores.adapters import Refitted, score_margin
 from confsets.scores.chunks import fill_by_chunk
-from confsets.scores.scales import REFIT_ROWS, augmented_scales, distance_scales, inverse_of
 
 _HELD_DISTANCES = 10_000_000
 # One point's search cannot be interrupted, and with this many it takes about half a second.

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import count_sorted, p_values, rows_needed
+from confsets.conformal.split import REFIT_ROWS
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table, read_new, read_table
 from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
-from confsets.core.rank import count_sorted, p_values, rows_needed
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.scores._fitted import UserFitted
 from confsets.scores.points import PointScore
-from confsets.scores.scales import REFIT_ROWS
 from confsets.sets.ranking import is_precomputed, pilot_size, plan_ranking, read_score
 
 

@@ -6,11 +6,11 @@ from fractions import Fraction
 from typing import Any
 
 from confsets import scores
+from confsets.conformal.rank import cutoff_rank, rows_needed
 from confsets.core.inputs import read_table
 from confsets.core.options import read_choice, read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
-from confsets.core.rank import cutoff_rank, rows_needed
 from confsets.core.wording import warn_of_few_rows
 from confsets.sets.bounds import read_bounds
 from confsets.sets.ranking import LEVEL_SETS, METHODS, pilot_size, plan_ranking, read_score

@@ -5,12 +5,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from confsets.conformal.rank import count_sorted
+from confsets.conformal.scales import Standard
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.rank import count_sorted
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.scores.adapters import FixedRanks
-from confsets.scores.standard import Standard
 from confsets.sets.ranking import Ranking
 
 NO_VOLUME = "a set of curves has no volume; see plot, contains and curve_pvalues"

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import count_sorted, p_values, rows_needed
 from confsets.core.inputs import read_new, read_table
 from confsets.core.progress import showing
 from confsets.core.randomness import read_tau, repeatable_seed
-from confsets.core.rank import count_sorted, p_values, rows_needed
 from confsets.sets.ranking import is_precomputed, pilot_size, plan_ranking, read_score
 
 

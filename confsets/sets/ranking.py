@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from confsets import scores
+from confsets.conformal.split import draw_pilot, half_pilot
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
 from confsets.scores.adapters import FixedRanks, split_ranks
 from confsets.scores.named import named_score
 from confsets.scores.points import FittedScore, PointScore
-from confsets.scores.scales import half_pilot
 from confsets.scores.user_points import PointFunction
 
 METHODS = ("full", "split", "outer", "inner", "plugin")
@@ -101,6 +101,4 @@ def pilot_size(data: Table, score: Any, method: str, needed: int) -> int:
 
 
 def plan_ranking(data: Table, score: PointScore, method: str, n_pilot: int, seed: int) -> Ranking:
-    n = len(data.values)
-    pilot = np.random.default_rng(seed).choice(n, min(n_pilot, n), replace=False)
-    return Ranking(data, score, method, np.array(pilot, np.int64), seed)
+    return Ranking(data, score, method, draw_pilot(data.values, n_pilot, seed), seed)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import p_values
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.inputs import Table, column_name, read_new
 from confsets.core.progress import showing
-from confsets.core.rank import p_values
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import percent, promise

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.rank import accepted, count_augmented
 from confsets.core.arrays import Bools, Floats
 from confsets.core.progress import progress_bar
-from confsets.core.rank import accepted, count_augmented
 from confsets.scores.symmetry import check_symmetric
 from confsets.stream.plan import Plan
 from confsets.stream.vectors import score_vectors

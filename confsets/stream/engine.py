@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.rank import accepted, p_values
 from confsets.core.arrays import Floats
 from confsets.core.randomness import generator, read_tau
-from confsets.core.rank import accepted, p_values
 from confsets.stream.acceptance import accept_stream
 from confsets.stream.call import Call
 from confsets.stream.checks import check_rows, warn_if_few

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import cutoff_rank
 from confsets.core.arrays import Floats
 from confsets.core.options import pick_level, read_choice
-from confsets.core.rank import cutoff_rank
 from confsets.stream.counts import is_contested
 
 if TYPE_CHECKING:

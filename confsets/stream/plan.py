@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from confsets.conformal.rank import rows_needed
 from confsets.core.arrays import Floats, Ints
-from confsets.core.rank import rows_needed
 from confsets.kernels.standardise import in_units, units_of
 from confsets.scores.label_function import LabelFunction
 from confsets.scores.labels import LabelScore

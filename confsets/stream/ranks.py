@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from confsets.conformal.rank import count_augmented
 from confsets.core.progress import progress_bar
-from confsets.core.rank import count_augmented
 from confsets.core.threads import map_blocks
 from confsets.kernels.stream_ranks import own_and_rival
 from confsets.scores.labels import NO_LABELS

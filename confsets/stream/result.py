@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import tie_band
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.classes import label_codes
 from confsets.core.options import pick_level, read_count
-from confsets.core.rank import tie_band
 from confsets.core.record import saved
 from confsets.scores._conjugate import conjugate
 from confsets.stream import picture

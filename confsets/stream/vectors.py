@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.rank import tie_band
 from confsets.core.arrays import Floats
-from confsets.core.rank import tie_band
 from confsets.scores._conjugate import conjugate
 from confsets.stream.options import base_of
 from confsets.stream.pairs import step_pairs

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from confsets.conformal.rank import accepted, count_sorted, cutoff_rank, rows_needed
 from confsets.core.options import read_levels
-from confsets.core.rank import accepted, count_sorted, cutoff_rank, rows_needed
 
 
 def test_levels_mean_what_was_meant():

@@ -133,21 +133,37 @@ def test_an_internal_class_is_never_written():
         pickle.dumps(Box(Default(1)))
 
 
+def test_a_record_from_a_newer_version_says_so():
+    with pytest.raises(ValueError, match=r"from a newer confsets.*Upgrade"):
+        cs.from_record(cs.to_record(cs.scores.knn()) | {"version": VERSION + 1})
+
+
+@pytest.mark.parametrize("version", [1, VERSION])
 @pytest.mark.parametrize(
-    "change",
+    "content",
     [
-        {"version": VERSION + 1},
-        {"content": {"type": "not_yet_invented", "fields": {}}},
-        {"content": {"type": "not_yet_invented", "parts": []}},
-        {"content": {"type": "knn", "fields": {"k": 3, "not_yet_invented": 1}}},
+        {"type": "unheard_of", "fields": {}},
+        {"type": "unheard_of", "parts": []},
+        {"type": "knn", "fields": {"k": 3, "unheard_of": 1}},
+        {"type": "knn", "fields": {}},
+        {"type": "knn", "fields": {"k": "three"}},
+        {"type": "array", "parts": [b"1234", "<f8", [2]]},
+        {"fields": {"k": 3}},
     ],
 )
-def test_a_record_from_a_newer_version_says_so(change):
-    with pytest.raises(ValueError, match=r"from a newer confsets.*Upgrade"):
-        cs.from_record(cs.to_record(cs.scores.knn()) | change)
+def test_a_record_that_has_lost_its_shape_is_called_damaged(version, content):
+    with pytest.raises(ValueError, match="damaged"):
+        cs.from_record(cs.to_record(cs.scores.knn()) | {"version": version, "content": content})
 
 
-@pytest.mark.parametrize("record", [None, {}, {"format": "confsets"}, {"format": "confsets", "version": 1}])
+def test_one_changed_bit_in_the_rows_is_noticed():
+    saved = bytearray(pickle.dumps(cs.prediction_set([1.5, 2.5, 4.0], score="mean", alpha=0.5)))
+    saved[saved.index(np.float64(2.5).tobytes())] ^= 1
+    with pytest.raises(ValueError, match="damaged"):
+        pickle.loads(saved)
+
+
+@pytest.mark.parametrize("record", [None, {}, {"format": "other", "version": 1, "content": 1}])
 def test_anything_else_is_no_record(record):
     with pytest.raises(ValueError, match="not a confsets record"):
         cs.from_record(record)

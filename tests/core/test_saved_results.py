@@ -34,7 +34,7 @@ def test_a_large_stored_record_gives_its_stored_answers(path):
         np.testing.assert_allclose(found[key], values, rtol=1e-6, atol=1e-9, err_msg=key)
 
 
-@pytest.mark.parametrize("name", [path.stem for path in FILES if path.parent.name == f"v{record.VERSION}"])
+@pytest.mark.parametrize("name", sorted({path.stem for path in FILES}))
 def test_a_fresh_result_pickles_and_copies_with_no_internals(name):
     result = results()[name]
     expected, saved = answers(name, result), pickle.dumps(result)
@@ -53,8 +53,6 @@ def test_importing_the_package_registers_every_saved_class():
 
 
 def test_every_saved_class_is_in_a_stored_record():
-    with pytest.raises(ValueError, match="newer"):
-        record._find("an unknown kind")
     stored = {record.kind_of(part) for path in FILES for part in parts(pickle.loads(path.read_bytes()))}
     ours = {kind for kind, cls in record._classes.items() if cls.__module__.startswith("confsets.")}
     assert ours - stored == set()

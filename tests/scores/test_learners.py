@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from confsets.core.rank import TIE
+from confsets.conformal.rank import TIE
 from confsets.scores import estimator, forest, ridge
 from confsets.scores.bags import distinct_rows
 from confsets.scores.labels import LabelScore

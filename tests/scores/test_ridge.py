@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from confsets.core.rank import TIE
+from confsets.conformal.rank import TIE
 from confsets.scores import ridge
 from tests import naive_learners as naive
 from tests.labelled_samples import KINDS, labelled

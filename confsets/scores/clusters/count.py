@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats
 from confsets.core.progress import progress_bar
-from confsets.geometry.smallest import smallest
 from confsets.scores.clusters.ellipsoids import Ellipsoids
 from confsets.scores.clusters.fits import KMeans
 

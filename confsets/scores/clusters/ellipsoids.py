@@ -8,8 +8,8 @@ import numpy as np
 
 from confsets.core.arrays import Floats
 from confsets.geometry.field import Field
-from confsets.kernels import clusters
 from confsets.scores.chunks import fill_by_chunk
+from confsets.scores.clusters import loops as clusters
 
 # Rows scored at a time, few enough to stay in the cache.
 _CHUNK = 2048

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.kernels import clusters
+from confsets.scores.clusters import loops as clusters
 from confsets.scores.clusters.ellipsoids import Ellipsoids
 
 _STARTS = 2

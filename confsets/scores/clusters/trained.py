@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import TIE, tie_band
+from confsets.conformal.scales import Standard, sample_scales
+from confsets.conformal.split import SMALLEST_PILOT, half_pilot
 from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
-from confsets.core.rank import TIE, tie_band
 from confsets.geometry.field import Field
 from confsets.scores.adapters import score_margin
 from confsets.scores.clusters.count import smallest_count
 from confsets.scores.clusters.ellipsoids import Ellipsoids
 from confsets.scores.clusters.fits import KMeans
 from confsets.scores.knn_points import Neighbours
-from confsets.scores.scales import SMALLEST_PILOT, half_pilot, sample_scales
-from confsets.scores.standard import Standard
 
 UNMATCHED = (
     "too many ranked rows differ from the pilot in a column where it has no spread, "

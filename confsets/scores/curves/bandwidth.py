@@ -9,12 +9,12 @@ import math
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import tuning_ranks
+from confsets.conformal.split import SMALLEST_PILOT
+from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats, Ints
-from confsets.core.rank import tuning_ranks
-from confsets.geometry.smallest import smallest
 from confsets.scores.curves.metric import Metric
 from confsets.scores.curves.sums import log_kernel, log_sums
-from confsets.scores.scales import SMALLEST_PILOT
 
 TUNING_ROWS = 250
 _DECOYS = 400

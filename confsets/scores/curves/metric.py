@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.scales import Standard
 from confsets.core.arrays import Floats
 from confsets.core.threads import interruptibly
-from confsets.scores.standard import Standard
 
 LEARNT = ("seuclidean", "mahalanobis")
 _ALIASES = {"s": "seuclidean", "se": "seuclidean", "mah": "mahalanobis", "mahal": "mahalanobis"}

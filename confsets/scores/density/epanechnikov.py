@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from confsets.conformal.rank import TIE
+from confsets.conformal.scales import inverse_of
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.rank import TIE
 from confsets.core.threads import map_blocks
 from confsets.geometry.tree import Tree
 from confsets.kernels import epanechnikov
 from confsets.scores.density.sums import Sums
-from confsets.scores.scales import inverse_of
 
 
 class EpanechnikovSums(Sums):

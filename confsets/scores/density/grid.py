@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from confsets.core.arrays import Bools, Floats
+from confsets.core.lanes import WIDTH
 from confsets.core.threads import map_blocks
 from confsets.kernels import grid as loops
-from confsets.kernels.lanes import WIDTH
 
 
 class Precision(NamedTuple):

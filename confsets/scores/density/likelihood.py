@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.scales import augmented_scales, inverse_of
 from confsets.core.arrays import Floats, Ints
 from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field, box_around
@@ -18,7 +19,6 @@ from confsets.kernels import likelihood as loops
 from confsets.kernels.gaussian import SMALLEST
 from confsets.scores.adapters import Refitted, feature_scale
 from confsets.scores.density.ranks import ISOLATED
-from confsets.scores.scales import augmented_scales, inverse_of
 
 MULTIPLES = np.array([2, 1, 0.5, 0.25, 0.125])
 _LEFT_OUT = 0.05

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import TIE, tie_band
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.rank import TIE, tie_band
 from confsets.core.threads import map_blocks
 from confsets.geometry.field import Field
 from confsets.kernels import window

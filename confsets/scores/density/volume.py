@@ -5,14 +5,15 @@ import math
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.rank import tuning_ranks
+from confsets.conformal.scales import inverse_of, sample_scales
+from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats
-from confsets.core.rank import tuning_ranks
-from confsets.geometry.smallest import Gauge, smallest
+from confsets.geometry.sampling import Gauge
 from confsets.geometry.tree import build_tree
 from confsets.scores.density import KERNELS
 from confsets.scores.density.likelihood import scott
 from confsets.scores.density.ranks import Density
-from confsets.scores.scales import inverse_of, sample_scales
 
 # One order statistic of a small pilot is noisy, so volumes are averaged over the usual levels.
 _LEVELS = np.linspace(0.05, 0.25, 11)

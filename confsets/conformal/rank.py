@@ -5,12 +5,14 @@ candidate itself is in `equal` and in `total`.
 """
 
 import math
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.record import saved
 
 # Computed scores this close, relative to their size, are ties: round-off must not break a true tie.
 TIE = 1e-10
@@ -60,3 +62,26 @@ def count_augmented(scores: Floats, candidate: Any) -> tuple[Ints, Ints]:
     lowest, highest = tie_band(np.asarray(candidate)[..., None])
     greater = (scores > highest).sum(axis=-1)
     return greater, (scores >= lowest).sum(axis=-1) - greater
+
+
+@saved("calibration")
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The ranked rows' scores under a fixed fit. It knows nothing of where they came from."""
+
+    scores: Floats  # ascending
+
+    @classmethod
+    def of(cls, scores: Floats) -> "Calibration":
+        return cls(np.sort(scores))
+
+    def counts(self, candidates: Floats, tolerance: float = TIE) -> tuple[Ints, Ints]:
+        return count_sorted(self.scores, candidates, tolerance)
+
+    def pvalues(self, candidates: Floats, tau: Any = 1.0, tolerance: float = TIE) -> Floats:
+        return p_values(*self.counts(candidates, tolerance), len(self.scores) + 1, tau)
+
+    def threshold(self, alpha: Fraction) -> float:
+        """The largest score with p > alpha, but for round-off; infinite if there are too few rows."""
+        rank = cutoff_rank(alpha, len(self.scores))
+        return float(self.scores[-rank]) if rank else math.inf

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.kernels import lanes
 
 # Numbers worked on at a time, few enough to stay in the nearest cache.
 _CACHED = 2560

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from confsets.conformal.rank import TIE
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
-from confsets.core.rank import TIE
 
 
 @kernel()

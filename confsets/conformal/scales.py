@@ -1,0 +1,120 @@
+"""Column scales that keep the guarantee: those of the augmented sample, or of a pilot."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from confsets.conformal import order
+from confsets.conformal.rank import TIE
+from confsets.core.arrays import Floats
+from confsets.core.jit import kernel
+from confsets.core.threads import map_blocks
+
+
+class Scales(NamedTuple):
+    """For each column, with its two extremes pulled in to their neighbours."""
+
+    deviation: Floats
+    step: Floats
+    median: Floats
+
+
+def augmented_scales(rows: Floats, new: Floats) -> Scales:
+    """The scales of the rows with each new point added in turn, a row for each."""
+    ordered = np.sort(np.ascontiguousarray(rows.T))
+    found = np.empty((len(new), 3, rows.shape[1]))
+    map_blocks(lambda a, b: _fill_scales(ordered, new[a:b], found[a:b]), len(new), 20 * rows.size)
+    return Scales(*found.transpose(1, 0, 2))
+
+
+@kernel()
+def _fill_scales(ordered: Floats, points: Floats, found: Floats) -> None:
+    """Fill `found[i, :, column]` with the standard deviation, the step and the median once point i is added.
+
+    `ordered` is (column, row), ascending. The two extremes are pulled in to their neighbours, so that one
+    distant candidate changes little. Working on the sorted column makes the result the same, to the last
+    bit, whichever row is the candidate.
+    """
+    d, n = ordered.shape
+    column, gaps, ones = np.empty(n + 1), np.empty(n + 1), np.ones(n + 1, np.int64)
+    for i in range(len(points)):
+        for axis in range(d):
+            place = order.count_below(ordered[axis], points[i, axis], np.bool_(False))
+            for at in range(n):
+                column[at + (at >= place)] = ordered[axis, at]
+            column[place] = points[i, axis]
+            found[i, 0, axis] = found[i, 1, axis] = 0.0
+            found[i, 2, axis] = column[n // 2]
+            if n < 3 or column[1] == column[n - 1]:
+                continue
+            column[0], column[n] = column[1], column[n - 1]
+            span = column[n] - column[0]
+            round_off = TIE * (column[n - n // 4] - column[n // 4])
+            mean = squares = 0.0
+            size = 0
+            for at in range(n + 1):
+                mean += (column[at] - column[0]) / span
+            mean /= n + 1
+            for at in range(n + 1):
+                squares += ((column[at] - column[0]) / span - mean) ** 2
+                # Values that differ by round-off alone are one recorded value.
+                if at > 0 and column[at] - column[at - 1] > round_off:
+                    gaps[size] = column[at] - column[at - 1]
+                    size += 1
+            found[i, 0, axis] = span * np.sqrt(squares / n)
+            lower = order.select(gaps, ones, size, (size + 1) // 2)
+            found[i, 1, axis] = (lower + order.select(gaps, ones, size, size // 2 + 1)) / 2
+
+
+def sample_scales(rows: Floats) -> Scales:
+    return Scales(*(scale[0] for scale in augmented_scales(rows[:-1], rows[-1:])))
+
+
+def inverse_of(scale: Floats) -> Floats:
+    """One over each scale; so large for a scale of 0 that the column must match exactly."""
+    return 1 / np.maximum(scale, 1e-307)
+
+
+def distance_scales(rows: Floats) -> Scales:
+    """On the line any unit gives the same ranks, so there is no need for a column to match exactly."""
+    if rows.shape[1] > 1:
+        return sample_scales(rows)
+    probes = np.sort(rows[:: 1 + len(rows) // 1000], axis=0)
+    unit = 2.0 ** np.floor(np.log2(np.ptp(rows) or np.abs(rows).max() or 1.0))
+    return Scales(np.array([unit]), np.zeros(1), probes[len(probes) // 2])
+
+
+# Standardised values are held within this, so that their squares stay finite.
+_FURTHEST = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Standard:
+    """Coordinates free of the columns' units and origin."""
+
+    origin: Floats
+    unit: Floats  # 0 for a constant column
+
+    @classmethod
+    def of(cls, rows: Floats) -> "Standard":
+        """Each column's median, and its standard deviation with the two extremes pulled in if any is left."""
+        deviation, _, median = sample_scales(rows)
+        low, lower, upper, high = np.sort(rows, axis=0)[[0, len(rows) // 4, -1 - len(rows) // 4, -1]]
+        unit = np.where(deviation > 0, deviation, (high - low) / np.sqrt(len(rows)))
+        # Two wild values would otherwise silence their column.
+        return cls(median, np.where((upper > lower) & (unit / 10 > upper - lower), upper - lower, unit))
+
+    def varied(self, points: Floats) -> Floats:
+        """The columns that are not constant, standardised."""
+        kept = self.unit > 0
+        placed = np.ascontiguousarray(points.T.compress(kept, axis=0))  # arithmetic then runs along rows
+        with np.errstate(over="ignore"):
+            placed -= self.origin[kept, None]
+            placed /= self.unit[kept, None]
+        return placed.clip(-_FURTHEST, _FURTHEST, out=placed).T
+
+    def mismatches(self, points: Floats) -> Floats:
+        """For the constant columns: -1 below their value, 0 at it and 1 above."""
+        flat = self.unit == 0
+        return (points[:, flat] > self.origin[flat]).astype(float) - (points[:, flat] < self.origin[flat])
