@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -215,6 +216,7 @@ SAME = {
     "Arrow-backed": lambda f: f.astype("float64[pyarrow]"),
     "Arrow": lambda f: pa.table(f) if f.ndim == 2 else pa.array(f),
     "polars": pl.from_pandas,
+    "Dask": lambda f: dd.from_pandas(f, npartitions=2),
     "repeated index": lambda f: f.set_axis([7] * len(f)),
     "multi-level index": lambda f: f.set_axis(pd.MultiIndex.from_product([["v", "u"], range(len(f) // 2)])),
 }
@@ -239,22 +241,26 @@ REFUSED = {
 REFUSED_TABLES = {
     "infinity": (lambda f: with_cell(f, np.inf, float), "column 'b', row 3 is infinite"),
     "spreadsheet error": (lambda f: exported(cell="{}")(with_cell(f, "#DIV/0!")), "row 3 holds .*'#DIV/0!'"),
-    "blank last rows": (exported(lambda text: text + ",\n,\n"), "row 60? is missing.*drop the blank rows"),
-    "thousands": (exported(cell="{:,.0f}"), "column 'b', row 0 holds .*thousands marks"),
-    "decimal commas": (exported(cell="{:.1f}", **EUROPEAN, delimiter=";"), "column 'a', row 0 .*decimal"),
-    "percent signs": (exported(cell="{:.0f}%"), "column 'a', row 0 holds .*percent signs"),
-    "currency": (exported(cell="${:,.2f}"), "column 'a', row 0 holds .*currency signs"),
-    "hard spaces": (exported(cell="{:.0f}\xa0"), "column 'a', row 0 holds .*strip the spaces"),
+    "blank last rows": (exported(lambda text: text + ",\n,\n"), "row 60? is missing, as is the whole row"),
+    "thousands": (exported(cell="{:,.0f}"), "column 'b', row 0 holds the text '.,...'"),
+    "decimal commas": (exported(cell="{:.1f}", **EUROPEAN, delimiter=";"), "column 'a', row 0 .*',?..,0'"),
+    "percent signs": (exported(cell="{:.0f}%"), "column 'a', row 0 holds the text '..%'"),
+    "currency": (exported(cell="${:,.2f}"), "column 'a', row 0 holds the text '.*00'"),
+    "hard spaces": (exported(cell="{:.0f}\xa0"), "column 'a', row 0 holds the text '.*xa0'"),
     "vast view": (lambda f: np.broadcast_to(1.0, (10**13, 2)), "10,000,000,000,000 rows.*GB of memory"),
 }
 # Refused as data. In new rows, columns that the data lacks are ignored.
 EXTRA_COLUMNS = {
     "blank last column": (exported(lambda text: text.replace("\n", ",\n")), "'Unnamed: 2'.*whole column"),
     "row numbers": (lambda f: pd.read_csv(io.StringIO(f.to_csv())), "'Unnamed: 0'.*index_col=0"),
+    "repeated row numbers": (
+        lambda f: pd.read_csv(io.StringIO(f.set_axis(np.arange(len(f)) // 2).to_csv())),
+        "'Unnamed: 0'.*index_col=0",
+    ),
 }
 REFUSED_DATA = {
     **EXTRA_COLUMNS,
-    "semicolons": (exported(sep=";"), "column 'a;b', row 0 holds .*right separator"),
+    "semicolons": (exported(sep=";"), "column 'a;b', row 0 holds the text '..;....'"),
     "semicolons and decimal commas": (exported(cell="{:.1f}", **EUROPEAN), "column 'a;b'.*sep=';'"),
     "no rows": (lambda f: f[:0], "has no rows"),
     "header alone": (lambda f: exported()(f[:0]), "has no rows"),
@@ -307,7 +313,8 @@ def test_faulty_vectors_are_refused(name):
 @pytest.mark.parametrize("name", [name for name in ASKS if not name.startswith("OracleSet")])
 def test_new_columns_are_matched_by_name(name):
     call = TABLES[name]
-    for new in (NEW[["b", "a"]], NEW.assign(note="text"), *(held(NEW) for held, _ in EXTRA_COLUMNS.values())):
+    swapped = [held(NEW[["b", "a"]]) for held in (pd.DataFrame, SAME["Dask"], SAME["polars"], SAME["Arrow"])]
+    for new in (*swapped, NEW.assign(note="text"), *(held(NEW) for held, _ in EXTRA_COLUMNS.values())):
         assert_same(call.run(DATA, new), clean(name))
     with pytest.raises(ValueError, match=rf"^{call.new} lacks the data's column 'b'; it has \['a', ' b'\]"):
         call.run(DATA, exported(lambda text: text.replace(",", ", "))(NEW))
@@ -335,9 +342,7 @@ def test_true_and_false_are_one_and_zero(name):
     flags = [frame.assign(b=(frame["b"] > 3000) * 1.0) for frame in (DATA, NEW)]
     words = [frame.assign(b=np.where(frame["b"], "TRUE", "FALSE")) for frame in flags]
     assert_same(TABLES[name].run(*map(exported(cell="{}"), words)), numbers(TABLES[name].run(*flags)))
-    with pytest.raises(
-        ValueError, match=r"column 'b', row 0 holds the text ' (TRUE|FALSE)'.*strip the spaces"
-    ):
+    with pytest.raises(ValueError, match=r"column 'b', row 0 holds the text ' (TRUE|FALSE)'"):
         TABLES[name].run(*map(exported(cell=" {}"), words))
 
 

@@ -1,6 +1,5 @@
 """Class labels, and any other known values, as codes."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,35 +9,21 @@ from confsets.core.arrays import Ints
 from confsets.core.frames import as_frame
 from confsets.core.inputs import position
 
-# Up to this many cells, pandas takes longer to start on a job than Python to do it.
-FEW_CELLS = 500
-
-
-def places_of(known: pd.Index) -> dict[Any, int]:
-    return {value: at for at, value in enumerate(known.tolist())}
-
 
 def codes_of(cells: Any, known: pd.Index) -> Ints:
-    """Each cell of an array as its position among the known values, or -1. By Python's equality, 1 is 1.0."""
-    if isinstance(cells, pd.Categorical):
-        which, values = cells.codes, cells.categories
-    else:
-        factorize = getattr(cells, "factorize", partial(pd.factorize, cells))
-        which, values = factorize() if len(cells) > FEW_CELLS else (slice(-1), cells)
-    places = places_of(known)
+    """Each cell of a pandas array as its position among the known values, or -1. As in Python, 1 is 1.0."""
+    which, values = cells.factorize()
+    places = {value: at for at, value in enumerate(known.tolist())}
     # A missing cell's `which` is -1, so it takes the entry added last.
     return np.array([*(places.get(value, -1) for value in values.tolist()), -1], dtype=np.int64)[which]
 
 
 def read_labels(y: Any, rows: int, name: str = "y", against: str = "X") -> pd.Series:
     """One label for each row, none missing."""
-    if type(y) is np.ndarray and y.ndim == 1:
-        y = pd.Series(y, copy=False)
-    elif not isinstance(y, pd.Series):
-        frame = as_frame(y, name)
-        if frame.shape[1] != 1:
-            raise ValueError(f"{name} must be one column of labels, not {frame.shape[1]}")
-        y = frame.iloc[:, 0]
+    frame = as_frame(y, name)
+    if frame.shape[1] != 1:
+        raise ValueError(f"{name} must be one column of labels, not {frame.shape[1]}")
+    y = frame.iloc[:, 0]
     if len(y) != rows:
         raise ValueError(f"{name} has {len(y)} label(s) but {against} has {rows} row(s)")
     missing = pd.isna(y.array)
@@ -75,10 +60,6 @@ def _sorted(labels: list[Any]) -> list[Any]:
 
 def read_codes(y: Any, rows: int, classes: pd.Index, against: str = "X") -> Ints:
     """One label for each row, as its position among the classes."""
-    if isinstance(y, pd.Series) or (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biufU"):
-        codes = codes_of(getattr(y, "array", y), classes)  # known labels need no other check
-        if len(codes) == rows and (codes >= 0).all():
-            return codes
     return label_codes(read_labels(y, rows, against=against), classes)
 
 

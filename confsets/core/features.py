@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.classes import FEW_CELLS, codes_of, places_of
-from confsets.core.columns import match_columns
-from confsets.core.exports import misreading
-from confsets.core.frames import as_frame, has_names
-from confsets.core.inputs import cell_error, column_name, read_table
+from confsets.core.classes import codes_of
+from confsets.core.frames import as_frame, has_names, match_columns
+from confsets.core.inputs import cell_error, column_name, no_rows, read_table
 from confsets.core.memory import check_memory
 from confsets.core.record import saved
 
@@ -35,26 +33,8 @@ class Encoding:
 
     def encode(self, data: Any, name: str) -> tuple[Floats, pd.Index]:
         """Later rows in these columns as finite floats, with their index. There may be none."""
-        plain = type(data) is np.ndarray and data.dtype == float and data.shape[1:] == (len(self.columns),)
-        if plain and (cells := self._few_clean_cells(data)) is not None:
-            return self._widened(cells), pd.RangeIndex(len(data))
         frame = match_columns(data, self.columns, self.named, name)
-        # Names that the first rows did not have may yet show a misread file.
-        cells = self._few_clean_cells(frame) if self.named or not has_names(frame) else None
-        return self._widened(self._checked_cells(frame, name) if cells is None else cells), frame.index
-
-    def _few_clean_cells(self, table: np.ndarray | pd.DataFrame) -> Floats | None:
-        """The cells without the cost of pandas, if they are a few finite numbers and known categories."""
-        if len(table) * len(self.columns) > FEW_CELLS:
-            return None
-        rows = table.to_numpy(object) if isinstance(table, pd.DataFrame) else table
-        numbers = [
-            places.get(cell) if places is not None else cell if isinstance(cell, float | int) else None
-            for row in rows.tolist()
-            for cell, places in zip(row, self._places, strict=True)
-        ]
-        cells = np.array(numbers, dtype=float).reshape(-1, len(self.columns))
-        return cells if np.isfinite(cells).all() else None
+        return self._widened(self._checked_cells(frame, name)), frame.index
 
     def _checked_cells(self, frame: pd.DataFrame, name: str) -> Floats:
         """The frame as finite floats, with each category as its position."""
@@ -84,10 +64,6 @@ class Encoding:
         """For each encoded column, the position of the category that it marks, or -1."""
         return np.concatenate([[-1] if known is None else np.arange(len(known)) for known in self.categories])
 
-    @cached_property
-    def _places(self) -> list[dict[Any, int] | None]:
-        return [None if known is None else places_of(known) for known in self.categories]
-
 
 def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encoding]:
     """The first rows of a data set: their numbers, their index, and the encoding that later rows share."""
@@ -95,11 +71,8 @@ def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encodin
     if frame.shape[1] == 0:
         raise ValueError(f"{name} has no columns")
     categories = tuple(getattr(dtype, "categories", None) for dtype in frame.dtypes)
-    for at, known in enumerate(categories):
-        if known is not None and (fault := misreading(known)):
-            raise ValueError(f"{name}: {column_name(frame.columns, at, has_names(frame))} holds {fault}")
     if len(frame) == 0:
-        raise ValueError(f"{name} has no rows")
+        raise no_rows(frame, name)
     encoding = Encoding(frame.columns, has_names(frame), categories)
     return encoding._widened(encoding._checked_cells(frame, name)), frame.index, encoding
 

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats
-from confsets.core.columns import match_columns
-from confsets.core.exports import check_export, text_hint
-from confsets.core.frames import as_frame, check_size, has_names
+from confsets.core.frames import as_frame, check_size, has_names, match_columns
+
+# Where a frame that has lost its incomplete rows keeps the others' positions, for messages.
+KEPT_ROWS = "confsets_kept_rows"
 
 _first_row: ContextVar[int] = ContextVar("first_row", default=0)
 
@@ -52,14 +53,58 @@ def cell_error(name: str, frame: pd.DataFrame, column: int, row: int, problem: s
     """An error that names the argument, the column and the row."""
     where = column_name(frame.columns, column, has_names(frame))
     label = "" if frame.index.equals(pd.RangeIndex(len(frame))) else f" (index {frame.index.tolist()[row]!r})"
+    kept = np.frombuffer(frame.attrs.get(KEPT_ROWS, b""), np.int64)
+    if len(kept) == len(frame):
+        row, label = kept[row], "" if frame.index.equals(pd.Index(kept)) else label
     return ValueError(f"{name}: {where}, row {position(row)}{label} {problem}")
+
+
+def no_rows(frame: pd.DataFrame, name: str) -> ValueError:
+    return ValueError(f"{name} has no {'complete ' * (KEPT_ROWS in frame.attrs)}rows")
+
+
+def check_paired(first: Any, second: Any, first_name: str, second_name: str) -> None:
+    """Rows are paired by position, so refuse arguments whose labels say that they pair otherwise.
+
+    Each is an argument as the caller gave it; `first` may also be the index of rows given earlier.
+    """
+    ours = first if isinstance(first, pd.Index) else getattr(first, "index", None)
+    theirs = getattr(second, "index", None)
+    if not (isinstance(ours, pd.Index) and isinstance(theirs, pd.Index)) or ours.nlevels != theirs.nlevels:
+        return
+    if len(ours) != len(theirs) or ours.equals(theirs):
+        return
+    codes = pd.factorize(ours.append(theirs), use_na_sentinel=False)[0].reshape(2, -1)
+    if np.array_equal(*np.sort(codes)) and not np.array_equal(*codes):
+        raise ValueError(
+            f"{second_name} has the index labels of {first_name} in another order, and rows are paired by "
+            f"position; pass {second_name}.loc[{first_name}.index] to pair them by label, or "
+            f"{second_name}.to_numpy() to keep this order"
+        )
+
+
+def check_export(frame: pd.DataFrame, name: str) -> None:
+    """Refuse the two misreadings of a file that leave only numbers, and so would raise no other error."""
+    column = frame.columns[0]
+    if column == "Unnamed: 0" and frame.dtypes.iloc[0].kind in "iu":
+        raise ValueError(
+            f"{name}: column 'Unnamed: 0' looks like the file's row numbers; "
+            "read it with index_col=0, or rename the column if it is a measurement"
+        )
+    # Cut at its decimal commas, the line 1,5;2,25 becomes the number 25 under the index (1, "5;2").
+    if frame.shape[1] == 1 and frame.index.dtype.kind == "O" and len(frame):
+        parts = frame.index[0] if isinstance(frame.index[0], tuple) else [frame.index[0]]
+        for separator in ";\t":
+            if separator in str(column) and any(separator in str(part) for part in parts):
+                raise ValueError(
+                    f"{name}: column {column!r} is several columns cut at their decimal commas; "
+                    f"read the file with sep={separator!r} and decimal=','"
+                )
 
 
 def numeric_column(frame: pd.DataFrame, at: int, name: str) -> Floats:
     """One column as floats, missing cells as NaN. Text, dates and categories are errors."""
     column = frame.iloc[:, at]
-    if at == 0:
-        check_export(frame, column.dtype.kind, name)
     if isinstance(column.dtype, pd.CategoricalDtype):
         where = column_name(frame.columns, at, has_names(frame))
         raise ValueError(f"{name}: {where} holds categories, not measurements; drop it or convert it")
@@ -72,8 +117,7 @@ def numeric_column(frame: pd.DataFrame, at: int, name: str) -> Floats:
             row = strays[int(unreadable.argmax())]
             cell = column.iloc[row]
             kind = "the text" if isinstance(cell, str) else f"the {type(cell).__name__}"
-            hint = text_hint(cell) if isinstance(cell, str) else ""
-            raise cell_error(name, frame, at, row, f"holds {kind} {cell!r}, not a number{hint}")
+            raise cell_error(name, frame, at, row, f"holds {kind} {cell!r}, not a number")
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
@@ -84,13 +128,9 @@ def check_finite(values: Floats, frame: pd.DataFrame, name: str, allow_infinite:
         missing = np.isnan(values)
         problem = "is missing" if missing[row, column] else "is infinite"
         if len(values) > 1 and missing[:, column].all():
-            problem += ", as is the whole column; "
-            if 0 < column == values.shape[1] - 1 and not str(frame.columns[-1]).startswith("Unnamed"):
-                problem += "if a file's rows end in a comma and its header does not, the names have shifted: "
-                problem += "remove those commas, or else "
-            problem += "drop it"
+            problem += ", as is the whole column"
         elif values.shape[1] > 1 and missing[row].all():
-            problem += ", as is the whole row; drop the blank rows"
+            problem += ", as is the whole row"
         raise cell_error(name, frame, int(column), int(row), problem)
 
 
@@ -121,17 +161,15 @@ def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, allow_infi
     if columns == 0:
         raise ValueError(f"{name} has no columns")
     if rows == 0 and not allow_empty:
-        raise ValueError(f"{name} has no rows")
+        raise no_rows(frame, name)
     check_size(rows, columns, name)
-    dtypes, named = frame.dtypes.tolist(), has_names(frame)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        if named:
-            check_export(frame, dtypes[0].kind, name)
+    check_export(frame, name)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes.tolist()):
         values = np.array(frame.to_numpy(float), dtype=float, order="C")
     else:
         values = np.column_stack([numeric_column(frame, at, name) for at in range(columns)])
     check_finite(values, frame, name, allow_infinite)
-    return Table(values, frame.index, frame.columns, named)
+    return Table(values, frame.index, frame.columns, has_names(frame))
 
 
 def read_new(new: Any, like: Table, name: str = "new") -> Table:

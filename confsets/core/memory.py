@@ -1,25 +1,23 @@
 """Refuse work that cannot fit in memory, since the system may grant it and then kill the process."""
 
 import math
-import os
 import sys
 from functools import cache
-from pathlib import Path
-
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 @cache
 def memory_limit() -> float:
-    """The machine's bytes, or the container's or the process's own limit if that is lower."""
-    if sys.platform == "win32":  # it never grants more than it has, so numpy's own error comes at once
-        return math.inf
+    """The machine's bytes, or the limit of the container, Slurm job, systemd unit or process if lower."""
+    import proclimits
+
+    budget = proclimits.get_memory_budget()
+    limit = budget.limit if budget else proclimits.get_machine_memory_bytes() or math.inf
+    if sys.platform == "win32":
+        return limit
     import resource
 
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     allowed = resource.getrlimit(resource.RLIMIT_AS)[0]
-    limits = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()] + [str(allowed)]
-    return min([installed, *(int(limit) for limit in limits if limit.isdecimal())])  # not "max" or -1
+    return limit if allowed == resource.RLIM_INFINITY else min(limit, allowed)
 
 
 def check_memory(numbers: int, cause: str) -> None:

@@ -33,3 +33,17 @@ def read_tau(smooth: Any, tau: Any, rng: Any, n: int) -> Floats | None:
     if given.ndim > 1 or given.size not in (1, n):
         raise ValueError(f"tau must be one number or one for each of the {n} rows, not {given.size}")
     return np.full(n, given, dtype=float)
+
+
+def seeded_clone(model: Any, seed: int) -> Any:
+    """A copy of a scikit-learn model in which every `random_state` left at None is set, even a splitter's."""
+    from sklearn.base import clone
+
+    model = clone(model)
+    for name, value in model.get_params().items():
+        option = name.rpartition("__")[2]
+        if option == "random_state" and value is None:
+            model.set_params(**{name: seed % 2**32})
+        elif option == "cv" and getattr(value, "random_state", 0) is None:
+            value.random_state = seed % 2**32
+    return model

@@ -1,8 +1,11 @@
-"""Run blocks of work on threads that live only for the call, so that `fork` finds none."""
+"""Run blocks of work on threads that live only for the call, so that `fork` finds none of ours."""
 
+import math
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import cache, partial
+from threading import Thread
 from typing import TypeVar
 
 from confsets.core.progress import progress_bar
@@ -16,19 +19,39 @@ _BLOCKS = 16
 
 
 def thread_count() -> int:
+    """`OMP_NUM_THREADS` if it is set, as joblib does for its workers; else the cores that may be used."""
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
     if limit.isdecimal() and int(limit) > 0:
         return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, _cpu_quota()))
+
+
+@cache
+def _cpu_quota() -> float:
+    import proclimits
+
+    return proclimits.get_cpu_limit() or math.inf
+
+
+def _serve(waiting: Iterator[tuple[Callable[[], Result], Future[Result]]]) -> None:
+    """A thread's work. A ThreadPoolExecutor would refuse it once the main script has ended."""
+    for task, future in waiting:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(task())
+            except BaseException as error:
+                future.set_exception(error)
 
 
 def interruptibly(work: Callable[[], Result]) -> Result:
     """Run one long step on another thread, so that this one hears Ctrl-C. The step then ends by itself."""
-    pool = ThreadPoolExecutor(1)
-    outcome = pool.submit(work)
-    wait([outcome])
-    pool.shutdown()
-    return outcome.result()
+    future: Future[Result] = Future()
+    thread = Thread(target=_serve, args=[iter([(work, future)])])
+    thread.start()
+    future.exception()
+    thread.join()
+    return future.result()
 
 
 def map_blocks(work: Callable[[int, int], Result], n: int, cost: float) -> list[Result]:
@@ -40,15 +63,20 @@ def map_blocks(work: Callable[[int, int], Result], n: int, cost: float) -> list[
     size = max(1, int(duration / max(cost, 1e-3)))
     if n < 2 * size:
         return [work(0, n)]
-    starts = range(0, n, size)
-    stops = [*starts[1:], n]
-    results = []
-    pool = ThreadPoolExecutor(min(thread_count(), len(starts)))
+    blocks = [(start, min(start + size, n)) for start in range(0, n, size)]
+    futures: list[Future[Result]] = [Future() for _ in blocks]
+    waiting = iter([(partial(work, *block), future) for block, future in zip(blocks, futures, strict=True)])
+    threads = [Thread(target=_serve, args=[waiting]) for _ in range(min(thread_count(), len(blocks)))]
     try:
+        for thread in threads:
+            thread.start()
         with progress_bar(n) as advance:
-            for start, stop, result in zip(starts, stops, pool.map(work, starts, stops), strict=True):
-                results.append(result)
+            for (start, stop), future in zip(blocks, futures, strict=True):
+                future.result()
                 advance(stop - start)
     finally:
-        pool.shutdown(cancel_futures=True)
-    return results
+        for future in futures:
+            future.cancel()
+        for thread in filter(Thread.is_alive, threads):
+            thread.join()
+    return [future.result() for future in futures]

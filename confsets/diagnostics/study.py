@@ -19,6 +19,8 @@ from confsets.diagnostics.trial import Row, Trials
 
 _MEASURES = ("coverage", "volume", "symmetric_difference")
 _MOST_CELLS = 10**9
+# The progress bar moves once a round, and a few tasks for each worker even out their times within one.
+_ROUNDS, _TASKS = 6, 4
 
 
 @saved("coverage_study")
@@ -147,7 +149,7 @@ def coverage_study(
     0   full  59       0.9
     1   mean  59       0.9
     """
-    from joblib import Parallel, delayed, effective_n_jobs
+    from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 
     methods, sizes, repeats = _read_methods(methods), _read_sizes(n), read_count(repeats, "repeats")
     test_size = None if test_size is None else read_count(test_size, "test_size")
@@ -164,17 +166,25 @@ def coverage_study(
     largest = max(*sizes, test_size or 0)
     check_memory(4 * largest * trials.law.d, f"n or test_size: a sample of {largest:,} rows")
     first, *rest = [(size, repeat) for repeat in range(repeats) for size in sorted(sizes)]
-    # Threads that each set and restore the warning filters could leave them changed.
-    with showing(progress), progress_bar(1 + len(rest), "sample") as advance, warnings.catch_warnings():
+    with (
+        showing(progress),
+        progress_bar(1 + len(rest), "sample") as advance,
+        warnings.catch_warnings(),  # threads that each set and restore the filters could leave them changed
+        Parallel(jobs) as parallel,  # a backend that forks does so now, before a method has started OpenMP
+    ):
         # The first runs here, so that a faulty method fails at once and the workers are handed the oracle.
         done: list[list[Row]] = trials.run([first])
         advance(1)
-        workers = effective_n_jobs(jobs)
-        step = 1 if workers == 1 else math.ceil(len(rest) / (12 * max(workers, 1))) or 1
-        tasks = (delayed(trials.run)(rest[at : at + step]) for at in range(0, len(rest), step))
-        for batch in Parallel(jobs, return_as="generator")(tasks):
-            done += batch
-            advance(len(batch))
+        # Not every backend can pickle a lambda, or hand back results one by one; hence rounds of tasks.
+        run = delayed(wrap_non_picklable_objects(trials.run, keep_wrapper=False))
+        workers = max(effective_n_jobs(jobs), 1)
+        per_round = 1 if workers == 1 else _TASKS * workers
+        size = 1 if workers == 1 else math.ceil(len(rest) / (_ROUNDS * per_round)) or 1
+        tasks = [run(rest[at : at + size]) for at in range(0, len(rest), size)]
+        for at in range(0, len(tasks), per_round):
+            for batch in parallel(tasks[at : at + per_round]):
+                done += batch
+                advance(len(batch))
     rows = np.array([row for repeat in done for row in repeat])
     return CoverageStudy(tuple(methods), rows[np.lexsort(rows[:, 2::-1].T)])
 

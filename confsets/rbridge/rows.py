@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 import confsets
-from confsets.core.columns import match_columns
-from confsets.core.frames import as_frame, has_names
+from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_levels
 from confsets.diagnostics.drift import DriftResult

@@ -10,9 +10,8 @@ from confsets import scores
 from confsets.conformal.rank import cutoff_rank, tie_band
 from confsets.conformal.split import whole_ranks
 from confsets.core.arrays import Floats
-from confsets.core.columns import match_columns
 from confsets.core.features import Encoding, read_features
-from confsets.core.frames import as_frame
+from confsets.core.frames import as_frame, match_columns
 from confsets.core.options import read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from confsets.core.arrays import Floats
-from confsets.core.models import seeded_clone
+from confsets.core.randomness import seeded_clone
 
 
 def read_regressor(model: Any, seed: int) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.models import seeded_clone
+from confsets.core.randomness import seeded_clone
 from confsets.core.warnings import warn
 from confsets.kernels.standardise import standardised
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from confsets.core.classes import read_codes
+from confsets.core.classes import classes_of, read_codes, read_labels
 from confsets.core.features import read_features
 
 SIZES = [1, 600]
@@ -69,3 +70,21 @@ def test_labels_match_by_equality(n, dtype):
         assert np.array_equal(read_codes(held, n, pd.Index([1, 0])), 1 - values)
         with pytest.raises(ValueError, match="row 0 has the label"):
             read_codes(held, n, pd.Index([0, 2]))
+
+
+@pytest.mark.parametrize("levels", [["1", "2", "1,2"], ["500", "1,000", "2,000"], ["#N/A", "1.5", "2.5"]])
+def test_categories_may_have_any_names(levels):
+    assert (
+        read_features(pd.DataFrame({"k": pd.Categorical(levels, levels)}))[0].tolist() == np.eye(3).tolist()
+    )
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_arrow_dictionaries_are_categories(ordered):
+    frame = pd.DataFrame({"x": [1.0, 2, 3], "k": pd.Categorical(["z", "a", "z"], ["z", "q", "a"], ordered)})
+    arrow = pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype)
+    expected = read_features(frame)[0]
+    rows, _, encoding = read_features(arrow)
+    assert np.array_equal(rows, expected) and np.array_equal(encoding.encode(arrow, "X")[0], expected)
+    assert classes_of(read_labels(arrow["k"], 3)).tolist() == ["z", "q", "a"]
+    assert isinstance(arrow["k"].dtype, pd.ArrowDtype)

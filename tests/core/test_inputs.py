@@ -9,7 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from confsets.core.inputs import counting_from, read_new, read_table
+from confsets.core.frames import as_frame
+from confsets.core.inputs import check_paired, counting_from, read_new, read_table
+from confsets.core.wording import columns_text, intervals_text
 
 CLEAN = np.array([[1.0, 4], [2, 5], [3, 7]])
 FRAME = pd.DataFrame(CLEAN, columns=["a", "b"])
@@ -113,7 +115,6 @@ def test_new_that_does_not_match(new, message):
     "data",
     [
         pd.DataFrame({"Unnamed: 0": [1.5, 2.5]}),
-        pd.DataFrame({"Unnamed: 0": [3, 3]}),
         pd.DataFrame({"weight; kg": [70, 80]}, index=["first", "second"]),
     ],
 )
@@ -134,7 +135,69 @@ def test_nanosecond_clocks_and_constant_identifiers_are_not_refused():
     np.testing.assert_allclose(np.diff(table.values[:, 0]), 1e6, rtol=1e-3)
 
 
-def test_rows_that_end_in_a_comma_are_named_as_the_cause():
-    shifted = pd.read_csv(io.StringIO("a,b\n0.5,100,\n0.7,101,\n"))
-    with pytest.raises(ValueError, match="the names have shifted"):
-        read_table(shifted, "data")
+@pytest.mark.parametrize("name", ["a", ("x", 1)])
+def test_a_row_is_one_point_for_data_of_one_column(name):
+    frame = pd.DataFrame({"note": ["u", "v", "w"], name: [1.0, 2, 3], "other": [7, 8, 9]}, index=[5, 6, 7])
+    like = read_table(frame[[name]], "data")
+    for row in (frame.iloc[1], frame[[name]].iloc[1], frame.iloc[1].to_dict()):
+        assert read_new(row, like).values.tolist() == [[2]]
+    assert read_new(frame.iloc[1], like).index.tolist() == [6]
+    for column in (frame[name], frame[name].rename(None), frame[name].set_axis(pd.Index(["a", "b", "c"]))):
+        assert read_new(column, like).values.tolist() == [[1], [2], [3]]
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(4),
+        pd.Index(["u", "v", "v", None]),
+        pd.Index([1, "v", 2.5, None]),
+        pd.date_range("2020", periods=4, tz="UTC"),
+        pd.period_range("2020", periods=4),
+        pd.MultiIndex.from_product([["v", "u"], [1, 2]]),
+    ],
+    ids=lambda index: str(index.dtype),
+)
+def test_the_same_labels_in_another_order_are_refused(index):
+    X, y = pd.DataFrame({"a": range(4)}, index), pd.Series(range(4), index)
+    for first in (X, X.index):
+        with pytest.raises(ValueError, match="y has the index labels of X in another order"):
+            check_paired(first, y[::-1], "X", "y")
+    # Without labels, or with other labels, as when y is X's next row, positions are all there is.
+    for pair in (
+        (X, y),
+        (X.to_numpy(), y[::-1]),
+        (X, y.tolist()),
+        (X[:-1], y[1:]),
+        (X, y.set_axis(range(1, 5))),
+    ):
+        assert check_paired(*pair, "X", "y") is None
+
+
+def test_polars_needs_no_pyarrow(monkeypatch):
+    frame = pl.DataFrame({"x": [1, 2], "k": pl.Series(["z", "a"], dtype=pl.Enum(["z", "q", "a"]))})
+    for held in (pl.DataFrame, pl.Series):
+        monkeypatch.setattr(held, "to_pandas", pytest.fail)
+        monkeypatch.setattr(held, "to_arrow", pytest.fail)
+    assert as_frame(frame, "X")["k"].dtype == pd.CategoricalDtype(["z", "q", "a"], ordered=True)
+    assert as_frame(frame["x"], "X").to_dict("list") == {"x": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("ends", "text"),
+    [
+        ([-1.6448536, 1.6448536], "[-1.64485, 1.64485]"),
+        ([1.7e9 - 164.3, 1.7e9 + 164.6], "[1699999836, 1700000165]"),
+        ([1 + 1e-9, 1 + 3e-9, 5, np.inf], "[1.000000001, 1.000000003] and [5, inf]"),
+        ([-1.5e308, 1.5e308], "[-1.5e+308, 1.5e+308]"),
+        ([0, 0], "[0, 0]"),
+        ([1, 1 + 2**-52], "[1, 1.0000000000000002]"),
+    ],
+)
+def test_ends_are_told_apart(ends, text):
+    assert intervals_text(np.reshape(ends, (-1, 2))) == text
+
+
+def test_columns_are_named():
+    assert columns_text(["a"], True) == "1 column (a)" and columns_text(range(3), False) == "3 columns"
+    assert columns_text(range(1000), True) == "1,000 columns (0, 1, 2, 3, 4, 5, 6, ..., 998, 999)"

@@ -4,10 +4,11 @@ import resource
 import tracemalloc
 
 import numpy as np
+import proclimits
 import pytest
 
 import confsets as cs
-from confsets.core import memory
+from confsets.core import memory, threads
 from confsets.scores import knn_points
 
 
@@ -21,12 +22,33 @@ def test_the_process_limit_counts(monkeypatch):
     assert memory.memory_limit.__wrapped__() == 12345
 
 
-@pytest.mark.parametrize(("written", "limited"), [("54321\n", True), ("max\n", False)])
-def test_a_container_limit_counts(monkeypatch, tmp_path, written, limited):
-    (tmp_path / "memory.max").write_text(written)
-    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", (tmp_path / "memory.max", tmp_path / "absent"))
-    limit = memory.memory_limit.__wrapped__()
-    assert limit == 54321 if limited else limit > 1e8
+@pytest.fixture
+def batch_job(monkeypatch, tmp_path):
+    """Control groups as Slurm and systemd lay them out, with the limits above the process's own group."""
+    job = tmp_path / "groups" / "job_7"
+    (job / "task_0").mkdir(parents=True)
+    for folder, most, cpu in (
+        (job.parent, "max", "max"),
+        (job, "54321", "50000"),
+        (job / "task_0", "max", "max"),
+    ):
+        files = {"memory.max": most, "memory.current": "100", "memory.stat": "inactive_file 0"}
+        for name, text in (files | {"cpu.max": f"{cpu} 100000", "cgroup.controllers": "cpu memory"}).items():
+            (folder / name).write_text(text + "\n")
+    (tmp_path / "cgroup").write_text("0::/job_7/task_0\n")
+    (tmp_path / "mountinfo").write_text(f"30 20 0:26 / {job.parent} rw - cgroup2 cgroup2 rw\n")
+    monkeypatch.setattr("proclimits._cgroup._PROC_SELF_CGROUP", tmp_path / "cgroup")
+    monkeypatch.setattr("proclimits._cgroup._PROC_SELF_MOUNTINFO", tmp_path / "mountinfo")
+    monkeypatch.setattr(threads, "_cpu_quota", threads._cpu_quota.__wrapped__)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    proclimits.clear_cache()
+    yield
+    proclimits.clear_cache()
+
+
+def test_a_batch_jobs_limits_count(batch_job):
+    assert memory.memory_limit.__wrapped__() == 54321
+    assert threads.thread_count() == 1
 
 
 @pytest.mark.parametrize("data", [range(10**13), np.broadcast_to(1.0, 10**13)], ids=["range", "view"])

@@ -45,7 +45,7 @@ def test_frames(serial):
     assert "plugin" in repr(serial)
 
 
-@pytest.mark.parametrize("backend", ["loky", "threading"])
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
 def test_any_workers_give_the_same_numbers(serial, backend):
     with joblib.parallel_config(backend):
         pd.testing.assert_frame_equal(small_study(n_jobs=2).draws, serial.draws, check_exact=True)

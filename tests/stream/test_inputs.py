@@ -144,10 +144,6 @@ def test_an_inferred_class_with_one_row():
         ({"X": FRAME.assign(b=np.where(np.arange(140) == 2, np.nan, 1))}, "X: column 'b', row 2 is missing"),
         ({"X": np.where(np.arange(140)[:, None] == 3, np.inf, X)}, "X: column 0, row 3 is infinite"),
         ({"X": FRAME.assign(b="1,5")}, "column 'b', row 0 holds the text '1,5'"),
-        (
-            {"X": FRAME.assign(b=pd.Categorical(["1,5", "2"] * 70))},
-            "column 'b' holds numbers with decimal commas",
-        ),
         ({"X": FRAME.assign(b=pd.Timestamp("2020"))}, "column 'b', row 0 holds the Timestamp"),
         ({"X": X[:0], "y": []}, "X has no rows"),
         ({"X": X * 1e300, "scale": None}, "too extreme"),
@@ -207,8 +203,3 @@ def test_rows_that_carry_names_are_matched_by_name():
 def test_labels_that_differ_by_a_stray_space_are_refused():
     with pytest.raises(ValueError, match="'u' and 'u ' differ only by spaces"):
         cs.learn(range(4), ["u", "v", "u ", "v"])
-
-
-def test_a_spreadsheet_error_is_not_a_category():
-    with pytest.raises(ValueError, match="column 'a' holds the spreadsheet error '#N/A'"):
-        cs.learn(pd.DataFrame({"a": pd.Categorical(["1.5", "#N/A", "2.5", "3.5"])}), [0, 1, 0, 1])

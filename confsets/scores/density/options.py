@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.core.columns import match_columns
+from confsets.core.frames import match_columns
 from confsets.core.inputs import Table
 from confsets.core.options import read_choice
 

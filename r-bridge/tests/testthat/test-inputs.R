@@ -101,7 +101,6 @@ test_that("spreadsheet exports give the clean answer or name the column", {
   european <- chartr(".,", ",;", c("size,n", rows))
   expect_equal(conformal_pvalues(read_text(european, utils::read.csv2), c(1, 2)), clean)
   expect_error(kde_prediction_set(read_text(european, sep = ";")), "'size', row 2 holds the text '0,4'")
-  expect_error(learn(read_text(european, sep = ";", stringsAsFactors = TRUE), 1:9 %% 2), "'size'.*commas")
   expect_error(kde_prediction_set(read_text(paste0(c("a,b", rows), ","))), "'X', row 1 is missing")
   expect_error(kde_prediction_set(read_text(c("a,b", rows, ","))), "'a', row 10 is missing")
   expect_error(kde_prediction_set(read_text(c("a,b", rows, "#N/A,1"))), "'a', row 10 holds the text '#N/A'")

@@ -1,0 +1,87 @@
+"""`nan_policy`: incomplete rows are left out before a method sees them, and get missing answers after."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confsets.core.arrays import Bools
+from confsets.core.frames import as_frame, as_pandas
+from confsets.core.inputs import KEPT_ROWS, check_paired
+from confsets.core.options import read_choice
+
+
+def read_nan_policy(nan_policy: Any) -> str:
+    return read_choice(nan_policy, "nan_policy", ("raise", "omit"))
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """Which rows are complete, and all rows' labels. Under "raise" both are None, and nothing changes."""
+
+    keep: Bools | None = None
+    index: pd.Index | None = None
+
+    @property
+    def count(self) -> int:
+        return 0 if self.keep is None else int((~self.keep).sum())
+
+    def drop(self, data: Any) -> Any:
+        """An argument's complete rows, as a frame or a Series with their labels; itself if all are."""
+        if data is None or self.keep is None or self.keep.all():
+            return data
+        data, rows = as_pandas(data), np.flatnonzero(self.keep).astype(np.int64)
+        if not isinstance(data, pd.DataFrame | pd.Series):
+            frame = as_frame(data, "data")
+            data = frame.iloc[:, 0].rename(None) if frame.shape[1] == 1 == np.ndim(data) else frame
+        complete = data.iloc[rows].infer_objects()
+        complete.attrs = {KEPT_ROWS: rows.tobytes()}
+        return complete
+
+    def restore(self, answers: Any) -> Any:
+        """An array, Series or frame with a row for each complete row, given a missing one for each other.
+
+        Arrays become floats. Booleans and integers in pandas become nullable, whether or not any row is
+        incomplete, so that all parts of a large table give the same types.
+        """
+        if self.keep is None:
+            return answers
+        if isinstance(answers, np.ndarray):
+            whole = np.full((len(self.keep), *answers.shape[1:]), np.nan)
+            whole[self.keep] = answers
+            return whole
+        if isinstance(answers, pd.Series):
+            answers = answers.astype(_nullable(answers.dtype))
+        else:
+            answers = answers.astype({name: _nullable(dtype) for name, dtype in answers.dtypes.items()})
+        placed = answers.set_axis(np.flatnonzero(self.keep))
+        return placed.reindex(range(len(self.keep))).set_axis(self.index)
+
+
+def _nullable(dtype: Any) -> Any:
+    return {"b": "boolean", "i": "Int64"}.get(dtype.kind, dtype)
+
+
+def find_gaps(nan_policy: Any, **arguments: Any) -> Gaps:
+    """The rows with a missing cell in any of these arguments, which are paired by position.
+
+    Each is as the caller gave it, under the name that messages use; None is skipped. Match new rows to the
+    data's columns first, so that a gap in an unused column does not count. An infinity is no gap.
+    """
+    omit = read_nan_policy(nan_policy) == "omit"
+    (first, leading), *others = (
+        (name, value) for at, (name, value) in enumerate(arguments.items()) if at == 0 or value is not None
+    )
+    for name, value in others:
+        check_paired(leading, value, first, name)
+    if not omit:
+        return Gaps()
+    frame = as_frame(leading, first)
+    missing = frame.isna().to_numpy().any(axis=1)
+    for name, value in others:
+        other = as_frame(value, name)
+        if len(other) != len(frame):
+            raise ValueError(f"{name} has {len(other)} value(s) but {first} has {len(frame)} row(s)")
+        missing |= other.isna().to_numpy().any(axis=1)
+    return Gaps(~missing, frame.index)
