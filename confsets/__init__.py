@@ -5,7 +5,6 @@ from confsets.core.record import from_record, to_record
 from confsets.core.warnings import ConfsetsWarning, SmallSampleWarning, UnboundedSetWarning
 from confsets.diagnostics.coverage import coverage_check
 from confsets.diagnostics.difference import symmetric_difference
-from confsets.diagnostics.drift import DriftResult, drift_check
 from confsets.diagnostics.oracle import OracleSet, oracle_set
 from confsets.diagnostics.study import CoverageStudy, coverage_study
 from confsets.regression.band import prediction_band
@@ -18,6 +17,7 @@ from confsets.sets.control import control_chart
 from confsets.sets.pvalues import conformal_pvalues
 from confsets.sets.result import PredictionSet
 from confsets.stream.classify import classify
+from confsets.stream.drift import DriftResult, drift_check
 from confsets.stream.predict import conformal_predict_stream, conjugate_predict_stream, evaluate, learn
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState

@@ -1,1 +1,1 @@
-"""Coverage, oracle sets, symmetric differences, studies and drift."""
+"""Judging a set: its coverage, the oracle, the difference from it, and simulation studies."""

@@ -10,7 +10,7 @@ import confsets
 from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_levels
-from confsets.diagnostics.drift import DriftResult
+from confsets.stream.drift import DriftResult
 
 
 def of_set(region: Any) -> pd.DataFrame:
