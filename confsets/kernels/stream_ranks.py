@@ -7,21 +7,6 @@ from confsets.core.jit import kernel, step
 
 # A score of minus infinity is ranked as this, which leaves room for a band of ties below it.
 LOWEST = np.finfo(np.float64).min / 2
-# Wider than the band of ties, so that a learner leaves out no change which could alter a rank.
-SLACK = 1e-8
-
-
-@kernel()
-def own_and_rival(scores: Floats, labels: Ints) -> Floats:
-    """(rows, 2): each row's score under its label, and its smallest under any other."""
-    pairs = np.empty((len(labels), 2))
-    for i in range(len(labels)):
-        own, rival = np.uint64(labels[i]), np.inf
-        for other in range(scores.shape[1] - 1):
-            score = scores[i, np.uint64(other + (other >= labels[i]))]  # skips its own, without a branch
-            rival = score if score < rival else rival
-        pairs[i, 0], pairs[i, 1] = scores[i, own], rival
-    return pairs
 
 
 @kernel()

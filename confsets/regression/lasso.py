@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.rank import tuning_ranks
+from confsets.conformal.scales import LIMIT, standardised
 from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats
 from confsets.core.progress import progress_bar
 from confsets.core.threads import map_blocks
 from confsets.geometry.shape import log_of
 from confsets.kernels.lasso import descend
-from confsets.kernels.standardise import LIMIT, standardised
 from confsets.regression.robust import spread_of
 
 _FOLDS = 5

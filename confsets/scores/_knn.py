@@ -7,9 +7,9 @@ from confsets.conformal.split import distance_pilot
 from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
 from confsets.core.record import saved
-from confsets.scores.knn_learner import KnnLearner
 from confsets.scores.knn_points import Neighbours, fit_neighbours
-from confsets.scores.labels import Learner
+from confsets.scores.labels.knn.incremental import KnnLearner
+from confsets.scores.labels.learner import Learner
 from confsets.scores.points import FittedScore
 
 

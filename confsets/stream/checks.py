@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
+from confsets.conformal.scales import LIMIT, standardised
 from confsets.core.arrays import Ints
 from confsets.core.memory import check_memory
 from confsets.core.warnings import SmallSampleWarning, warn
-from confsets.kernels.standardise import LIMIT, standardised
-from confsets.scores._forest import forest
-from confsets.scores.label_function import LabelFunction
+from confsets.scores.labels.forest.score import forest
+from confsets.scores.labels.function import LabelFunction
 from confsets.scores.symmetry import check_symmetric
 from confsets.stream.call import Call
 from confsets.stream.options import Options

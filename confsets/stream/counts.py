@@ -7,7 +7,7 @@ import numpy as np
 from confsets.conformal.rank import TIE, tie_band
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.kernels.stream_ranks import LOWEST, cells_of, contested_pairs, count_above
-from confsets.scores.batches import Trials
+from confsets.scores.labels.learner import Trials
 
 
 class Ranks(NamedTuple):

@@ -14,8 +14,8 @@ from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.record import saved
 from confsets.core.wording import percent
-from confsets.scores.label_function import LabelFunction
-from confsets.scores.labels import LabelScore
+from confsets.scores.labels.function import LabelFunction
+from confsets.scores.labels.learner import LabelScore
 from confsets.scores.named import named_score
 from confsets.scores.points import PointScore
 from confsets.stream.call import Call, empty_state, read_call

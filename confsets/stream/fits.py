@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confsets.core.arrays import Floats
-from confsets.scores.batches import BatchLearner, batched
-from confsets.scores.labels import LabelScore
+from confsets.scores.labels.learner import BatchLearner, LabelScore, batched
 from confsets.stream.pilots import Pilot
 from confsets.stream.plan import Plan
 from confsets.stream.state import StreamState

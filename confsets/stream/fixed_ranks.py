@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.scales import standardised
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
-from confsets.kernels.standardise import standardised
-from confsets.scores.batches import Trials
-from confsets.scores.labels import LabelScore
+from confsets.scores.labels.learner import LabelScore, Trials
 from confsets.stream.call import Call
 from confsets.stream.checks import check_rows
 from confsets.stream.counts import rank_trials

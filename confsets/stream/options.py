@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from confsets.core.options import read_choice, read_flag, read_level, read_levels
-from confsets.scores._conjugate import conjugate
-from confsets.scores.label_function import LabelFunction
-from confsets.scores.labels import LabelScore
+from confsets.scores.labels.conjugate import conjugate
+from confsets.scores.labels.function import LabelFunction
+from confsets.scores.labels.learner import LabelScore
 from confsets.scores.named import named_score
 
 

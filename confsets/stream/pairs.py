@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.scales import augmented_samples
 from confsets.core.arrays import Floats, Ints
-from confsets.kernels.standardise import augmented_samples
-from confsets.kernels.stream_ranks import own_and_rival
-from confsets.scores.labels import LabelScore, Learner, Proposal
+from confsets.scores.labels.learner import LabelScore, Learner, Proposal, own_and_rival
 from confsets.stream.fits import fit_afresh, keep, learner_for
 from confsets.stream.pilots import AUGMENTED
 from confsets.stream.plan import Plan, useful_columns

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from confsets.conformal.rank import rows_needed
+from confsets.conformal.scales import in_units, units_of
 from confsets.core.arrays import Floats, Ints
-from confsets.kernels.standardise import in_units, units_of
-from confsets.scores.label_function import LabelFunction
-from confsets.scores.labels import LabelScore
+from confsets.scores.labels.function import LabelFunction
+from confsets.scores.labels.learner import LabelScore
 from confsets.stream.options import Options
 from confsets.stream.pilots import Pilot, pilot_sizes
 from confsets.stream.state import StreamState

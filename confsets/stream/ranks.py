@@ -7,8 +7,7 @@ import numpy as np
 from confsets.conformal.rank import count_augmented
 from confsets.core.progress import progress_bar
 from confsets.core.threads import map_blocks
-from confsets.kernels.stream_ranks import own_and_rival
-from confsets.scores.labels import NO_LABELS
+from confsets.scores.labels.learner import NO_LABELS, own_and_rival
 from confsets.stream.counts import Ranks, is_contested, rank_trials
 from confsets.stream.fits import keep, learner_for
 from confsets.stream.pairs import augmented_pairs, short_cut

@@ -12,7 +12,7 @@ from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.classes import label_codes
 from confsets.core.options import pick_level, read_count
 from confsets.core.record import saved
-from confsets.scores._conjugate import conjugate
+from confsets.scores.labels.conjugate import conjugate
 from confsets.stream import picture
 from confsets.stream.options import base_of, settle
 from confsets.stream.plan import Plan

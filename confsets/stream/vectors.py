@@ -7,7 +7,7 @@ import numpy as np
 
 from confsets.conformal.rank import tie_band
 from confsets.core.arrays import Floats
-from confsets.scores._conjugate import conjugate
+from confsets.scores.labels.conjugate import conjugate
 from confsets.stream.options import base_of
 from confsets.stream.pairs import step_pairs
 from confsets.stream.plan import Plan

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from confsets.kernels.hashing import row_keys
 from confsets.scores import forest
-from confsets.scores._forest import draw_samples
+from confsets.scores.labels.forest.score import draw_samples
+from confsets.scores.labels.hashing import row_keys
 from tests import naive_learners as naive
 from tests.labelled_samples import KINDS, labelled
 

@@ -8,8 +8,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from confsets.conformal.rank import TIE
 from confsets.scores import estimator, forest, ridge
-from confsets.scores.bags import distinct_rows
-from confsets.scores.labels import LabelScore
+from confsets.scores.labels.hashing import distinct_rows
+from confsets.scores.labels.learner import LabelScore
 from tests.labelled_samples import KINDS, labelled
 
 # A tree on one random feature a node reacts to any change in its seed or in the order of its rows.

@@ -9,12 +9,9 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar, showing
 from confsets.core.row_log import RowLog
 from confsets.core.threads import map_blocks, thread_count
-from confsets.kernels.class_neighbours import candidate_pairs, scores_with, summarise
-from confsets.kernels.class_refit import small_sample_pairs
-from confsets.kernels.class_sweep import rows_near, sweep
-from confsets.scores.bags import Offer
-from confsets.scores.batches import Trials
-from confsets.scores.labels import NO_LABELS, Change
+from confsets.scores.labels.knn.neighbours import candidate_pairs, scores_with, summarise
+from confsets.scores.labels.knn.sweep import rows_near, small_sample_pairs, sweep
+from confsets.scores.labels.learner import NO_LABELS, Change, Offer, Trials
 
 # In nanoseconds: the longest block, so that Ctrl-C is heard, and the shortest that repays threads.
 _LONGEST_BLOCK = 1e8

@@ -14,13 +14,9 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
-from confsets.kernels.forest import regrow
-from confsets.kernels.forest_votes import against, list_changes
-from confsets.kernels.hashing import bootstrap, row_keys
-from confsets.kernels.stream_ranks import own_and_rival
-from confsets.scores.bags import Offer, distinct_rows
-from confsets.scores.batches import Trials
-from confsets.scores.labels import Change
+from confsets.scores.labels.forest.votes import against, list_changes, regrow
+from confsets.scores.labels.hashing import bootstrap, distinct_rows, row_keys
+from confsets.scores.labels.learner import Change, Offer, Trials, own_and_rival
 
 _MOST_TREE_ROWS = 10**8  # trees times rows; each takes about 22 bytes
 _BLOCK = 64

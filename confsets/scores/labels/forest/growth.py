@@ -16,7 +16,7 @@ from numba.cpython.unsafe import numbers
 
 from confsets.core.arrays import Floats
 from confsets.core.jit import kernel
-from confsets.kernels import hashing
+from confsets.scores.labels import hashing
 
 _FLOORS = 3  # where a split's floors begin
 trailing_zeros: Any = numbers.trailing_zeros

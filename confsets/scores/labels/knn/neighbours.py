@@ -8,9 +8,9 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
-from confsets.kernels import stream_ranks
+from confsets.scores.labels.learner import SLACK
 
-WIDER = 1 + stream_ranks.SLACK
+WIDER = 1 + SLACK
 
 
 @step

@@ -8,8 +8,7 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
-from confsets.scores.labels import Learner
-from confsets.scores.refitted import RefittedLearner
+from confsets.scores.labels.learner import Learner, RefittedLearner
 
 
 @saved("label_function")

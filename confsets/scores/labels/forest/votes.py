@@ -1,6 +1,6 @@
 """One tree of a forest put through a block of trials, and the out-of-bag votes that each trial moves.
 
-`forest_growth` describes the trees and the rows.
+`growth` describes the trees and the rows.
 """
 
 from typing import Any
@@ -9,7 +9,8 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.kernels import forest_growth, hashing
+from confsets.scores.labels import hashing
+from confsets.scores.labels.forest import growth
 
 
 @kernel(inline="always")
@@ -55,7 +56,7 @@ def _recount(
     votes: Any,
 ) -> None:
     """Move the votes of the out-of-bag rows under a regrown subtree, but for the target's."""
-    header = forest_growth.split_length(len(columns))
+    header = growth.split_length(len(columns))
     new_at, old_at = span[1] * header, span[2]
     if len(old) and patch[new_at] == old[old_at] < 0:
         return
@@ -97,7 +98,7 @@ def regrow(
     of row -1, which grows it whole. Column 0 of `votes` is abstentions. Returns the tree as it ends up.
     """
     (d, n), classes, known = columns.shape, votes.shape[2] - 1, drawn.shape[2]
-    header = forest_growth.split_length(d)
+    header = growth.split_length(d)
     labels, weights, left_out = labels.copy(), np.zeros(n, np.int32), np.zeros(n, np.int32)
     for i in range(known):
         weights[i], left_out[i] = drawn[0, tree, i], drawn[1, tree, i]
@@ -126,7 +127,7 @@ def regrow(
                 rows[m] = i
                 m += np.uint64(weights[i] > 0)
             # Each unit of weight taken away lowers an impurity by less than 2.
-            span = forest_growth.grow(
+            span = growth.grow(
                 data, np.int64(m), key, old, target, 2.0 * max(before - weight, 0), patch, work
             )
             _recount(columns, left_out, known, old, patch, span, target, rows, tally)
@@ -138,3 +139,50 @@ def regrow(
             tally[target, vote] += out
             weights[target], left_out[target] = (weight, out) if keep else (before, left_out[target])
     return old.copy() if kept_any else old
+
+
+@kernel()
+def against(votes: Ints) -> Floats:
+    """The share of each row's votes that are against each label; with none, nothing speaks for any label."""
+    scores = np.empty((len(votes), votes.shape[1] - 1))
+    for i in range(len(votes)):
+        total = 0
+        for c in range(scores.shape[1]):
+            total += votes[i, 1 + c]
+        for c in range(scores.shape[1]):
+            scores[i, c] = (total - votes[i, 1 + c]) / total if total else 1.0
+    return scores
+
+
+@kernel()
+def list_changes(votes: Ints, moved: np.ndarray, trials: Ints, distinct: Ints, held: int) -> Any:
+    """The scores of each trial's own row, then a trial, a row and its scores for each other change.
+
+    The stream's row i is distinct row `distinct[i]`; `held` rows precede the first trial, and another follows
+    each that is kept, whose changes stay in `votes`.
+    """
+    kinds = votes.shape[1]
+    own, listed = np.empty((len(trials), kinds), np.int64), 0
+    most = len(trials) * len(distinct) + 1
+    places, rows, tallies = (
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+        np.empty((most, kinds), np.int64),
+    )
+    for trial in range(len(trials)):
+        target, keep, place = trials[trial, 0], trials[trial, 2], trials[trial, 3]
+        for c in range(kinds):
+            own[place, c] = votes[target, c] + moved[place, target, c]
+        for row in range(held):
+            changed = False
+            places[listed], rows[listed] = place, row
+            for c in range(kinds):
+                changed |= moved[place, distinct[row], c] != 0
+                tallies[listed, c] = votes[distinct[row], c] + moved[place, distinct[row], c]
+            listed += changed
+        if keep:
+            held += 1
+            for i in range(len(votes)):
+                for c in range(kinds):
+                    votes[i, c] += moved[place, i, c]
+    return against(own), places[:listed], rows[:listed], against(tallies[:listed])

@@ -1,0 +1,1 @@
+"""Scores for labelled rows. `learner` says what the stream engine asks of them."""
