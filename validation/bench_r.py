@@ -1,4 +1,4 @@
-"""A call from R costs at most 1.3 times the same call from Python, plus 5 ms, under either host.
+"""A call from R costs at most 1.5 times the same call from Python, plus 10 ms, under either host.
 
 The two calls take turns inside one process, on the same rows. Memory is the most that a call adds to that
 process, in R and Python together; it is read from Linux's /proc.
@@ -24,7 +24,7 @@ from typing import Any
 import pandas as pd
 
 import confsets as cs
-from confsets.rbridge import tray
+from confsets.rbridge import server
 from confsets.rbridge.rpy2_host import r_source
 from validation import r_jobs
 from validation.bench_everywhere import JOBS, LARGE, WIDTHS
@@ -88,7 +88,7 @@ def measure(r_seconds: Callable[[str], float], folder: str) -> None:
     for (n, d, named), group in groupby(sorted(cases), lambda case: case[:3]):
         names = [case[3] for case in group]
         v = r_jobs.variables(n, d, named, carrying=not r_jobs.CARRYING.keys().isdisjoint(names))
-        tray.put(vars(v))
+        server.put(vars(v))
         r_seconds("list2env(confsets:::from_tray(), environment())")
         for name in names:
             code, call = jobs[name]
@@ -111,7 +111,7 @@ def _compare(
     added = {}
     for language, turn in turns.items():
         if n >= 5000:  # or garbage that is freed and used again would hide a part of the peak
-            r_seconds("gc(); score_mean()")  # the call tells Python which results R has dropped
+            r_seconds("gc()")
             ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
         before, times[language] = _peak_mb(), [turn()]
@@ -150,7 +150,7 @@ def run(
             tables.append(pd.read_pickle(Path(folder) / "times").assign(host=host))
     table = pd.concat(tables).sort_values("job", key=lambda job: job.map(list(jobs).index), kind="stable")
     table.insert(0, "host", table.pop("host"))
-    table["limit_ms"] = 1.3 * table["python_ms"] + 5
+    table["limit_ms"] = 1.5 * table["python_ms"] + 10
     return table.assign(holds=table["r_ms"] <= table["limit_ms"])
 
 

@@ -1,38 +1,98 @@
-"""A result's fields, for R's `$`, `names` and `print`."""
+"""The fields and methods that R's `$` and `names` find on each kind of result."""
 
 import inspect
 import re
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
-from confsets.rbridge.row_names import WHOLE_NUMBERS
+from confsets.rbridge.vectors import WHOLE_NUMBERS
+
+# Given a result and the value of one of its members, what R gets.
+ForR = Callable[[Any, Any], Any]
+
+
+def as_is(result: Any, value: Any) -> Any:
+    return value
+
+
+def positions(*columns: str) -> ForR:
+    """A Series of positions, or a frame with these columns of them. R counts from 1, so -1 for none is 0."""
+
+    def from_one(result: Any, value: Any) -> Any:
+        if not columns or value is None:
+            return None if value is None else value + 1
+        return value.assign(**{column: value[column] + 1 for column in columns if column in value})
+
+    return from_one
+
+
+def row_names(result: Any, index: pd.Index) -> pd.Index:
+    return index + 1 if index.dtype.kind == "i" and index.name != WHOLE_NUMBERS else index
+
+
+def ellipsoids(result: Any, frame: pd.DataFrame | None) -> pd.DataFrame | None:
+    """Columns without names are V1, V2, ... as R would call them."""
+    if frame is not None and not result._space.named:
+        numbered = {f"covariance_{at}": f"covariance_V{at + 1}" for at in result._space.columns}
+        frame = frame.rename(columns=numbered).assign(column=[f"V{at + 1}" for at in frame["column"]])
+    return positions("ellipsoid")(result, frame)
+
+
+def _plain(names: str) -> dict[str, ForR]:
+    return dict.fromkeys(names.split(), as_is)
+
+
+# By the name of a class, which also has the members of its bases. R draws `plot` and each `plot_kind` itself.
+MEMBERS: dict[str, dict[str, ForR]] = {
+    "Region": {
+        **_plain("levels summary contains plot plot_tuning"),
+        "regions": positions("component", "ring"),
+        "cluster": positions(),
+    },
+    "PredictionSet": {
+        **_plain("pvalues bandwidth tuning pilot curve_pvalues plot_cluster_tree"),
+        "cluster_tree": positions("component", "parent"),
+        "ellipsoids": ellipsoids,
+    },
+    "OracleSet": _plain("distribution"),
+    "PredictionBand": {
+        **_plain("levels summary pilot contains pvalues plot"),
+        "predict": positions("row", "component"),
+        "cells": positions("cell"),
+        "cell": positions(),
+    },
+    "PredictionIntervals": {
+        **_plain("levels summary intervals tuning coefficients contains plot plot_tuning"),
+        "pilot": row_names,
+    },
+    "StreamResult": _plain("summary steps pvalues sets class_summary running vectors state plot"),
+    "StreamState": _plain("n classes"),
+    "DriftResult": _plain("steps alarm_at state plot"),
+    "DriftState": {},
+    "CoverageStudy": {**_plain("summary plot"), "draws": positions("repeat")},
+}
+
+
+def members(value: Any) -> dict[str, ForR]:
+    """A score, a distribution or a model has no entry above, and shows every public name."""
+    declared = [MEMBERS[cls.__name__] for cls in type(value).__mro__[::-1] if cls.__name__ in MEMBERS]
+    if not declared:
+        return {name: as_is for name in dir(value) if not name.startswith("_")}
+    return {name: for_r for own in declared for name, for_r in own.items()}
 
 
 def names(value: Any) -> list[str]:
-    """Its public names; or if its docstring lists its attributes, those and the methods that it documents."""
-    public = [name for name in dir(value) if not name.startswith("_")]
-    listed = (inspect.getdoc(value) or "").partition("Attributes\n---")[2]
-    if not listed:
-        return public
-    methods = {name: vars(type(value)).get(name) for name in public}
-    return [
-        name
-        for name, method in methods.items()
-        if f"\n{name} : " in listed or (inspect.isfunction(method) and "Parameters" in (method.__doc__ or ""))
-    ]
+    return sorted(members(value))
 
 
 def get(value: Any, name: str) -> dict[str, Any]:
-    if name not in names(value):
+    if name not in members(value):
         raise ValueError(f"there is no field {name!r}; there are {', '.join(names(value))}")
     found = getattr(value, name)
-    if isinstance(found, pd.Index) and name != "classes" and found.dtype.kind == "i":
-        found = found + (found.name != WHOLE_NUMBERS)
-    if name == "ellipsoids" and found is not None and not value._space.named:
-        numbered = {f"covariance_{at}": f"covariance_V{at + 1}" for at in value._space.columns}
-        found = found.rename(columns=numbered).assign(column=[f"V{at + 1}" for at in found["column"]])
-    return {"is_method": inspect.ismethod(found), "value": None if inspect.ismethod(found) else found}
+    is_method = inspect.ismethod(found)
+    return {"is_method": is_method, "value": None if is_method else members(value)[name](value, found)}
 
 
 def printed(value: Any) -> str:

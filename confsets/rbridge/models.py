@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from confsets.rbridge.decode import is_whole
+from confsets.rbridge.vectors import is_whole
 
 
 def sklearn_model(name: Any, options: Any) -> Any:

@@ -9,6 +9,7 @@ import shapely
 from confsets.core.wording import percent
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
+from confsets.rbridge.fields import members
 from confsets.regression.section import section
 from confsets.sets.control import read_chart
 from confsets.sets.scene import Scene, curves_of
@@ -66,7 +67,8 @@ def _vertices(polygons: Any) -> pd.DataFrame:
 
 
 def band(band: Any, along: Any) -> dict[str, Any]:
-    return dict(zip(("pieces", "points", "held"), section(band._plan, along, band._frame), strict=True))
+    pieces, points, held = section(band._plan, along, band._frame)
+    return {"pieces": members(band)["predict"](band, pieces), "points": points, "held": held}
 
 
 def scores(result: Any, alpha: Any, step: Any, label: Any) -> dict[str, Any]:
@@ -82,7 +84,7 @@ def drift_alpha(result: Any) -> float:
 def control(pvalues: Any, alpha: float = 0.1) -> dict[str, Any]:
     chart = read_chart(pvalues, alpha)
     heights = chart.pvalues.clip(chart.floor)
-    points = {"row": np.arange(len(heights)), "y": heights, "signal": chart.signal, "flagged": chart.flagged}
+    points = {"row": np.arange(len(heights)) + 1, "y": heights, "signal": chart.signal, "flagged": chart.flagged}
     return {"points": pd.DataFrame(points), "alpha": chart.alpha, "title": chart.title, "y": chart.axis_label}
 
 

@@ -29,7 +29,7 @@ def membership(region: Any, new: Any, alpha: Any) -> pd.DataFrame:
     levels = [pick_level(region.levels, float(level)) for level in levels]
     points = read_new(new, region._space, "newdata").values
     columns = {
-        "row": np.tile(np.arange(len(points)), len(levels)),
+        "row": np.tile(np.arange(len(points)) + 1, len(levels)),
         "alpha": np.array(levels, float).repeat(len(points)),
     }
     if not region._true_density:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from confsets.rbridge import r_api, server, tray
+from confsets.rbridge import channel, server
 
 _INSTALL = """function(source) {
   if (isNamespaceLoaded("confsets")) return(asNamespace("confsets"))
@@ -54,7 +54,7 @@ def to_r(value: Any) -> Any:
         becomes what the R function of the same name returns, and is not copied.
     """
     fetch = _namespace()["from_tray"]
-    tray.put(value)
+    server.put(value)
     return fetch()
 
 
@@ -68,7 +68,7 @@ def from_r(value: Any) -> Any:
         result, state or score the Python object behind it. Every kind of NA becomes a missing value.
     """
     _namespace()["to_tray"](value)
-    return tray.take()
+    return server.take()
 
 
 def run_script(path: str, arguments: list[str]) -> int:
@@ -113,8 +113,8 @@ def _on_ctrl_c(number: int, frame: FrameType | None) -> None:
     while frame and not server.is_serving(frame):
         if frame.f_globals.get("__name__", "").startswith("rpy2.rinterface"):
             # Unless R defers it, or is asking just now whether to stop, it could jump across these frames.
-            if r_api.ctrl_c_deferred[0] or frame.f_code.co_name == "_processevents":
-                r_api.ctrl_c_pending[0] = 1
+            if channel.ctrl_c_deferred[0] or frame.f_code.co_name == "_processevents":
+                channel.ctrl_c_pending[0] = 1
             else:
                 _thread.start_new_thread(_press_again, ())  # `threading` takes locks, unsafe in a handler
             return

@@ -7,25 +7,15 @@ in "R Internals", under "Serialization Formats"; this is version 2, in the machi
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 NA_INTEGER = -(2**31)
-LAZY_CLASS, LAZY_PACKAGE = "record", "confsets"
 
-_SYMBOL, _PAIR, _CHARS, _INTEGER, _DOUBLE, _STRING, _LIST, _RAW = 1, 2, 9, 13, 14, 16, 19, 24
-_ALTREP, _NULL = 238, 254
+_CHARS, _INTEGER, _DOUBLE, _STRING, _LIST, _RAW, _NULL = 9, 13, 14, 16, 19, 24, 254
 _UTF8 = 8 << 12
 _HEADER = b"B\n" + struct.pack("3i", 2, 0x040000, 0x020300)
-
-
-@dataclass(frozen=True)
-class LazyRecord:
-    """Arrives in R as the raw vector of `lazy_record`."""
-
-    key: str
 
 
 def loads(message: Any) -> Any:
@@ -42,6 +32,9 @@ def _read(message: memoryview, at: int) -> tuple[Any, int]:
     if kind == _NULL:
         return None, at + 4
     length, at = struct.unpack_from("i", message, at + 4)[0], at + 8
+    if length == -1:  # a long vector, whose length follows in two halves
+        upper, lower = struct.unpack_from("2I", message, at)
+        length, at = upper << 32 | lower, at + 8
     if kind == _LIST:
         items = []
         for _ in range(length):
@@ -64,22 +57,21 @@ def _write(value: Any) -> Iterator[Any]:
         case str():
             yield struct.pack("2i", _STRING, 1) + _chars(value)
         case bytes():
-            yield from (struct.pack("2i", _RAW, len(value)), value)
+            yield from (_start(_RAW, len(value)), value)
         case list() | tuple():
             yield struct.pack("2i", _LIST, len(value))
             for item in value:
                 yield from _write(item)
-        case LazyRecord():
-            # The class as a pairlist of its name, package and type; then its state, and no attributes.
-            yield struct.pack("i", _ALTREP)
-            for name in (LAZY_CLASS, LAZY_PACKAGE):
-                yield struct.pack("2i", _PAIR, _SYMBOL) + _chars(name)
-            yield struct.pack("5i", _PAIR, _INTEGER, 1, _RAW, _NULL)
-            yield from (*_write(value.key.encode() + b"\0"), *_write(None))
         case _:
             real = np.asarray(value).dtype.kind == "f"
             array = np.ascontiguousarray(value, np.float64 if real else np.int32)
-            yield from (struct.pack("2i", _DOUBLE if real else _INTEGER, array.size), array.data)
+            yield from (_start(_DOUBLE if real else _INTEGER, array.size), array.data)
+
+
+def _start(kind: int, length: int) -> bytes:
+    if length < 2**31:
+        return struct.pack("2i", kind, length)
+    return struct.pack("2i2I", kind, -1, *divmod(length, 2**32))
 
 
 def _chars(text: str) -> bytes:

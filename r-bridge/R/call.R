@@ -1,3 +1,5 @@
+# Calls to Python, and its calls back to R's functions.
+
 # Call the Python function with the arguments that the calling R function was given. Those left out take
 # Python's defaults, which for a stream are its state's options.
 forward <- function(name) {
@@ -15,54 +17,41 @@ forward <- function(name) {
   call_python(name, arguments, call = call)
 }
 
-# The one way to Python. With a `target`, `name` is one of its methods. With `whole`, R keeps no row names back.
-call_python <- function(name, arguments = list(), target = NULL, call = NULL, whole = FALSE) {
-  force(arguments)
-  frame <- new_frame(call, whole)
-  lent <- frame$lent <- new.env(parent = emptyenv())
-  nodes <- lapply(unname(arguments), to_wire, frame)
-  frame$lent <- NULL # what R's functions return is not held, so it cannot be lent
-  on.exit(rm(list = names(lent), envir = lent))
+# The one way to Python. With a `target`, `name` is one of its methods. Conditions are signalled from `call`.
+call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
+  nodes <- lapply(unname(arguments), to_wire, call)
   names <- if (is.null(names(arguments))) character(length(nodes)) else names(arguments)
-  request <- list(to_wire(target, frame), name, as.list(enc2utf8(names)), nodes)
-  answer <- exchange(request, frame)
+  # What R's functions signal during this call.
+  signalled <- list2env(list(call = call, conditions = list()), parent = emptyenv())
+  answer <- exchange(list(to_wire(target, call), name, as.list(enc2utf8(names)), nodes), signalled)
   outcome <- answer[[1]]
-  # The names may be what was lacking, and the message should quote them.
-  if (outcome[[1]] == "error" && frame$kept_back) {
-    return(call_python(name, arguments, target, call, whole = TRUE))
-  }
-  value <- if (outcome[[1]] == "value") from_wire(outcome[[2]], frame)
-  keep_new_functions(frame)
-  for (held in frame$conditions) if (inherits(held, "warning")) warning(held) else message(held)
+  value <- if (outcome[[1]] == "value") from_wire(outcome[[2]])
+  if (length(answer[[3]])) rm(list = intersect(unlist(answer[[3]]), names(lent)), envir = lent)
+  for (held in signalled$conditions) if (inherits(held, "warning")) warning(held) else message(held)
   for (node in answer[[2]]) {
     warning(warningCondition(node[[1]], class = union(cells_from_wire(node[[2]]), "confsets_warning"), call = call))
   }
   switch(outcome[[1]],
     value = value,
-    error = fail(outcome[[2]][[1]], frame, cells_from_wire(outcome[[2]][[2]])),
-    stopped = resignal(frame, outcome[[2]]),
+    error = fail(outcome[[2]][[1]], call, cells_from_wire(outcome[[2]][[2]])),
+    stopped = if (inherits(signalled$failure, "error")) stop(signalled$failure) else interrupt(),
     interrupt = interrupt()
   )
 }
 
-# What one call lends to Python, and what R's functions signal during it.
-new_frame <- function(call = NULL, whole = FALSE) {
-  lent <- list(functions = list(), handles = list(), row_names = list(), kept_back = FALSE)
-  list2env(c(list(call = call, whole = whole, conditions = list()), lent), parent = emptyenv())
-}
-
-exchange <- function(request, frame) {
+exchange <- function(request, signalled) {
+  force(request)
   host <- python_host()
-  outer <- session$frame
-  on.exit(session$frame <- outer)
-  session$frame <- frame
-  message <- as_bytes(c(list(take_released()), request))
+  outer <- session$signalled
+  on.exit(session$signalled <- outer)
+  session$signalled <- signalled
+  message <- as_bytes(c(list(close_stale_results()), request))
   # Python lets interrupts in again for as long as it can catch them.
   unserialize(suspendInterrupts(host(message)))
 }
 
-fail <- function(message, frame, class = NULL) {
-  stop(errorCondition(message, class = union(class, "confsets_error"), call = frame$call))
+fail <- function(message, call = NULL, class = NULL) {
+  stop(errorCondition(message, class = union(class, "confsets_error"), call = call))
 }
 
 # An argument that `...` swallowed would leave a method answering about other rows, or another level.
@@ -73,17 +62,68 @@ refuse_dots <- function(...) {
   unused <- c(...names(), "")[[1]]
   known <- setdiff(names(formals(sys.function(sys.parent())))[-1], "...")
   fault <- if (is.na(unused) || unused == "") "too many arguments" else paste0("there is no argument '", unused, "'")
-  fail(paste0(fault, "; this method takes ", toString(known)), new_frame(sys.call(sys.parent())))
-}
-
-# A function that failed in a forked worker leaves only its message.
-resignal <- function(frame, message) {
-  if (is.null(frame$failure)) fail(message, frame)
-  if (inherits(frame$failure, "error")) stop(frame$failure) else interrupt()
+  fail(paste0(fault, "; this method takes ", toString(known)), sys.call(sys.parent()))
 }
 
 # What R itself does on Ctrl-C.
 interrupt <- function() {
   signalCondition(structure(list(message = "interrupted"), class = c("interrupt", "condition")))
   invokeRestart("abort")
+}
+
+# The R functions that Python holds, by key, until it says that it has finished with them.
+lent <- new.env(parent = emptyenv())
+
+lend_function <- function(f) {
+  key <- basename(tempfile(""))
+  lent[[key]] <- f
+  key
+}
+
+# Python's one way back into R. Nothing may jump out of it, across Python's frames, so conditions are kept
+# and call_python() signals them afterwards. Under rpy2, Python may also call with no R function waiting.
+answer_python <- function(request) {
+  signalled <- session$signalled
+  waiting <- !is.null(signalled)
+  keep <- function(condition) {
+    if (waiting) {
+      signalled$conditions[[paste(class(condition)[[1]], conditionMessage(condition))]] <- condition
+      tryInvokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
+    }
+  }
+  failed <- function(condition) {
+    if (waiting) signalled$failure <- condition
+    list(0L, enc2utf8(toString(conditionMessage(condition))), as.integer(waiting))
+  }
+  succeed <- function() list(1L, serve_python(unserialize(request), signalled$call), 0L)
+  as_bytes(tryCatch(
+    withCallingHandlers(allowInterrupts(succeed()), warning = keep, message = keep),
+    error = failed, interrupt = failed
+  ))
+}
+
+serve_python <- function(request, call) {
+  find <- function(key) {
+    if (is.null(lent[[key]])) fail("this result has lost its R function; save such a result with saveRDS", call)
+    lent[[key]]
+  }
+  value <- switch(request[[1]],
+    seed = sample.int(.Machine$integer.max, 1) * 2^20 + sample.int(2^20, 1),
+    identical = identical(find(request[[2]]), find(request[[3]])),
+    call = call_function(find(request[[2]]), lapply(request[[3]], from_wire)),
+    each = call_on_each(find(request[[2]]), from_wire(request[[3]]))
+  )
+  to_wire(value, call)
+}
+
+# Not do.call(), which would put the data in the text of each error.
+call_function <- function(your_function, arguments) {
+  value <- if (length(arguments) == 1) your_function(arguments[[1]]) else your_function(arguments[[1]], arguments[[2]])
+  if (is.atomic(value)) unname(value) else value
+}
+
+# `samples` is a stack of matrices.
+call_on_each <- function(your_function, samples) {
+  size <- dim(samples)[1:2]
+  lapply(seq_len(dim(samples)[[3]]), function(at) call_function(your_function, list(`dim<-`(samples[, , at], size))))
 }

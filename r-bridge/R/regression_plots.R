@@ -29,7 +29,7 @@ autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = 
     return(plot_tuning(object$tuning) + labs(y = "Interval length on the pilot"))
   }
   intervals <- object$intervals
-  if (nrow(intervals) == 0) fail("X_new had no rows, so there are no intervals to plot", new_frame())
+  if (nrow(intervals) == 0) fail("X_new had no rows, so there are no intervals to plot")
   intervals$level <- level_names(intervals$alpha, "interval")
   intervals$place <- stats::ave(intervals$fit, intervals$level, FUN = function(fit) rank(fit, ties.method = "first"))
   widest <- intervals[as.integer(intervals$level) == 1, ]

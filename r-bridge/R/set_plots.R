@@ -19,7 +19,7 @@ autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning
 autolayer.confsets_region <- function(object, ...) {
   picture <- call_python("pictures.region", list(region = object, new = NULL), call = sys.call(-1))
   pieces <- picture$pieces
-  if (is.null(pieces)) fail("a set of curves has no outline", new_frame(sys.call(-1)))
+  if (is.null(pieces)) fail("a set of curves has no outline", sys.call(-1))
   outline <- if (is.null(picture$profile)) {
     groups <- aes(.data$x, .data$y, group = interaction(.data$set, .data$ring), linetype = .data$set)
     geom_path(groups, pieces, inherit.aes = FALSE)

@@ -83,3 +83,76 @@ conformal_pvalues <- function(data, new, score = "kde", smooth = FALSE, tau = NU
                               progress = NULL) {
   forward("conformal_pvalues")
 }
+
+#' Flag the rows of a batch that are unlike the data
+#'
+#' If the batch's ordinary rows are exchangeable with the data, the expected share of ordinary rows among
+#' those flagged is at most `fdr`, at every sample size. [p.adjust()] on [conformal_pvalues()] has no such
+#' guarantee. Flagging a lone anomaly takes about `nrow(new) / fdr` rows of data; with fewer you get a warning.
+#'
+#' @inheritParams conformal_pvalues
+#' @param data Ordinary rows: a numeric matrix or data frame, or a vector of points on the line.
+#' @param new The batch. Named columns are matched to the data's by name.
+#' @param fdr The false discovery rate to allow.
+#' @param score As in [prediction_set()]. With `"precomputed"`, `data` and `new` are scores already, larger
+#'   for stranger, from a model that has seen neither.
+#' @param method `"full"` learns the score on the data and the batch together, so anomalies that resemble one
+#'   another make each other look ordinary. `"split"` finds those too: it learns from up to half the data.
+#'   `"auto"` splits more than 300 rows, unless only all of them together are enough to flag a lone anomaly.
+#' @param rng A whole number that seeds pilots and fits. Without it they are the same in every call.
+#' @return A data frame with the row names of `new`: `p_value`, `q_value` (the smallest `fdr` that flags the
+#'   row) and `anomaly`.
+#' @examples
+#' detect_anomalies(faithful, data.frame(eruptions = c(2, 4.5, 1), waiting = c(55, 80, 100)))
+#' @export
+detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto", rng = NULL,
+                             progress = NULL) {
+  forward("detect_anomalies")
+}
+
+#' Use a prediction set or an oracle set
+#'
+#' @param object,x A set from [kde_prediction_set()], [prediction_set()] or [oracle_set()].
+#' @param newdata Points to ask about; by default the set's own data. Named columns are matched to the
+#'   data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that
+#'   happens to equal it, so more than `1 - alpha` of them tend to be inside.
+#' @param alpha One or more of the set's levels; by default all.
+#' @param new Points to mark as in or outside the widest set.
+#' @param kind `"set"` draws a set of one or two columns with its data, or the typical and outlying curves of
+#'   [score_pseudo_density()]. `"tuning"` draws what was tried, and `"cluster_tree"` how the components of
+#'   several levels nest.
+#' @param ... An error in `predict()` and `augment()`, and otherwise ignored.
+#' @return
+#' * `predict()`: a data frame with a row for each level and point: `row`, `alpha`, `p_value` (not for an
+#'   oracle) and `contains`.
+#' * `augment()`: `newdata` with `.alpha`, `.p_value` and `.contains` added, once for each level.
+#' * `tidy()`: the set's `regions`.
+#' * `autoplot()`: a ggplot. `autolayer()`: the set's outline, to add to another set's plot.
+#' @examples
+#' set.seed(1)
+#' truth <- distribution_bimodal()
+#' s <- kde_prediction_set(truth$rvs(100), alpha = c(0.1, 0.5))
+#' tidy(s)
+#' predict(s, c(0, 3))
+#' autoplot(s, new = c(0, 3)) + autolayer(oracle_set(truth))
+#' @name set_methods
+#' @exportS3Method stats::predict
+predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ...) {
+  refuse_dots(...)
+  if (is.null(newdata)) newdata <- own_rows(object)
+  call_python("rows.membership", list(region = object, new = newdata, alpha = alpha), call = sys.call())
+}
+
+#' @rdname set_methods
+#' @export
+augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ...) {
+  refuse_dots(...)
+  if (is.null(newdata)) newdata <- own_rows(x)
+  with_answers(newdata, stats::predict(x, newdata, alpha))
+}
+
+#' @rdname set_methods
+#' @export
+tidy.confsets_region <- function(x, ...) x$regions
+
+own_rows <- function(set) call_python("rows.of_set", list(region = set))

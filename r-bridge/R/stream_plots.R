@@ -10,7 +10,7 @@ autoplot.confsets_stream_result <- function(object, kind = c("rates", "error", "
   running <- call_python("pictures.running", list(result = object, alpha = alpha), call = sys.call(-1))
   labelled <- !anyNA(running$error_rate)
   if (kind == "error" && !labelled) {
-    fail("these rows have no labels, so no errors; give them with evaluate(result, y)", new_frame())
+    fail("these rows have no labels, so no errors; give them with evaluate(result, y)")
   }
   plot_rates(running, c(if (kind != "refusal" && labelled) "error", if (kind != "error") "refusal"))
 }
@@ -59,24 +59,5 @@ plot_scores <- function(picture) {
     labs(
       x = "Score under the row's own label", y = "Smallest score under another label", title = picture$title,
       caption = "Star: this row. Shaded: the conjugate rule accepts. Dashed: the classical rule accepts up to here."
-    )
-}
-
-#' @rdname stream_methods
-#' @export
-autoplot.confsets_drift_result <- function(object, ...) {
-  level <- 1 / call_python("pictures.drift_alpha", list(result = object))
-  steps <- object$steps
-  alarm_at <- object$alarm_at
-  # Far above the alarm level the size says nothing more, and would flatten the rest.
-  ggplot(steps, aes(.data$t, pmin(.data$martingale, 1e6 * level))) +
-    list(if (nrow(steps) == 1) geom_point(colour = blue) else geom_line(colour = blue)) +
-    geom_hline(yintercept = level, colour = vermilion, linetype = "dashed") +
-    list(if (any(steps$t <= alarm_at) && any(steps$alarm)) geom_vline(xintercept = alarm_at, linetype = "dotted")) +
-    scale_y_log10(breaks = 100^(-10:10)) +
-    labs(
-      x = "Row t", y = "Evidence of drift",
-      subtitle = if (is.null(alarm_at)) "No alarm" else paste("Alarm at t =", alarm_at),
-      caption = sprintf("Dashed: the alarm level, 1 / alpha = %g. Drawn up to %g.", level, 1e6 * level)
     )
 }

@@ -115,30 +115,57 @@ classify <- function(X, y, X_new, alpha = 0.1, score = "knn", rule = "conjugate"
   forward("classify")
 }
 
-#' Watch a stream for a change in distribution
+#' Use a stream's result or state
 #'
-#' Each row gets a smoothed conformal p-value from the rows before it. While the rows are exchangeable, a
-#' martingale that bets against these reaches `1 / alpha` with probability at most `alpha`, however long the
-#' stream runs. No alarm is not proof of no change.
-#'
-#' @inheritParams conjugate_predict_stream
-#' @param data The rows in order of arrival. Columns may be numeric, logical or factors.
-#' @param y Their labels, if any. With them, a change in how labels depend on the rows is found too.
-#' @param alpha The chance allowed of ever raising a false alarm.
-#' @param score With `y`, as in [conjugate_predict_stream()]. Without, `"knn"`, a function that scores every
-#'   row of a matrix, or another score for points, which is trained once on the first 100 rows.
-#' @param state An earlier check's `$state`, to continue with its options.
-#' @param scale `"online"` standardises the columns by the first 32 rows. `NULL` leaves them alone.
-#' @param rng A whole number that seeds the smoothing. Without it, one is drawn from R's generator.
-#' @return A result with the fields `steps` (`t`, `p_value`, `martingale`, `alarm` and `tau` for each row),
-#'   `alarm_at` (the first `t` with an alarm, or `NULL`) and `state`.
+#' @param object,x A result from [conjugate_predict_stream()], [conformal_predict_stream()], [classify()] or
+#'   [drift_check()]. `predict()` also takes a state from [learn()].
+#' @param newdata Rows to predict from everything learnt so far. Nothing is learnt from them.
+#' @param rule `"conjugate"` or `"conformal"`. A result keeps to its own rule.
+#' @param data The rows that the result was made from, if you want them beside its steps. They must
+#'   hold the same features in the same order of rows, and may have other columns.
+#' @param kind `"error"` is the running error against `alpha`, with the range that chance allows, and
+#'   `"refusal"` the running share of refusals. `"rates"` is both, or refusal alone until there are labels.
+#'   `"scores"` shows one step's scores with the acceptance sets of the two rules.
+#' @param alpha The one level to show. `"scores"` needs it if there are several.
+#' @param step,label For `"scores"`: which row, by default the last, and the label tried for it.
+#' @param ... For `predict()`, passed to the stream function, such as `alpha` for a state that has none yet.
+#' @return
+#' * `predict()`: the `steps` of the new rows, with their `prediction` and `decision`.
+#' * `tidy()`: the result's `steps`. `augment()`: `data` with the steps' columns added, each after a dot.
+#' * `glance()` of a drift check: one row with `n`, `martingale`, `alarm` and `alarm_at`.
+#' * `autoplot()`: a ggplot.
 #' @examples
 #' set.seed(1)
-#' d <- drift_check(c(rnorm(200), rnorm(100, sd = 6)))
-#' d
-#' autoplot(d)
+#' flowers <- iris[sample(150), ]
+#' r <- conjugate_predict_stream(flowers[1:4], flowers$Species)
+#' glance(r)
+#' predict(r, iris[c(1, 100), ])[c("prediction", "decision", "credibility")]
+#' autoplot(r)
+#' @name stream_methods
+#' @exportS3Method stats::predict
+predict.confsets_stream_result <- function(object, newdata, ...) {
+  stats::predict(object$state, newdata, rule = call_python("fields.rule", list(result = object)), ...)
+}
+
+#' @rdname stream_methods
+#' @exportS3Method stats::predict
+predict.confsets_stream_state <- function(object, newdata, rule = c("conjugate", "conformal"), ...) {
+  stream <- switch(match.arg(rule),
+    conjugate = conjugate_predict_stream,
+    conformal = conformal_predict_stream
+  )
+  steps <- stream(newdata, state = object, ...)$steps
+  steps[setdiff(names(steps), c("t", "label", "error"))]
+}
+
+#' @rdname stream_methods
 #' @export
-drift_check <- function(data, y = NULL, alpha = 0.01, score = "knn", state = NULL, classes = NULL,
-                        scale = "online", rng = NULL, progress = NULL) {
-  forward("drift_check")
+tidy.confsets_stream_result <- function(x, ...) x$steps
+
+#' @rdname stream_methods
+#' @export
+augment.confsets_stream_result <- function(x, data = NULL, ...) {
+  refuse_dots(...)
+  summary <- x$summary
+  with_own_answers(x, data, x$steps, rep(seq_len(summary$n[[1]]), each = nrow(summary)))
 }

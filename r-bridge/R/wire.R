@@ -1,23 +1,23 @@
 # Values travel as nested unnamed lists that start with a tag and hold bare vectors.
-# confsets/rbridge/decode.py reads what to_wire() writes, and encode.py writes what from_wire() reads.
+# confsets/rbridge/values.py and vectors.py hold the other half.
 
 as_bytes <- function(message) serialize(message, NULL, xdr = FALSE, version = 2)
 
-to_wire <- function(x, frame) {
+to_wire <- function(x, call) {
   if (is.null(x)) {
     NULL
   } else if (inherits(x, "confsets_object")) {
-    handle_to_wire(x, frame)
+    list("result", result_key(x, call))
   } else if (is.function(x)) {
-    if (is_maker(x)) to_wire(x(), frame) else list("function", lend_function(x, frame))
+    if (is_maker(x)) to_wire(x(), call) else list("function", lend_function(x))
   } else if (is.data.frame(x)) {
-    frame_to_wire(x, frame)
+    frame_to_wire(x)
   } else if (is.raw(x)) {
     list("raw", as.vector(x))
   } else if (is.list(x) && !inherits(x, "POSIXlt")) {
-    list("list", lapply(unname(as.list(x)), to_wire, frame), cells_to_wire(names(x)))
+    list("list", lapply(unname(as.list(x)), to_wire, call), cells_to_wire(names(x)))
   } else {
-    array_to_wire(x, frame)
+    array_to_wire(x, call)
   }
 }
 
@@ -28,27 +28,24 @@ is_maker <- function(f) {
     any(vapply(mget(ls(ours, pattern = "^(score|distribution)_"), ours), identical, NA, f))
 }
 
-array_to_wire <- function(x, frame) {
+array_to_wire <- function(x, call) {
   # A dist object is a bare vector of the distances, which would pass for points on the line.
   if (!is.atomic(x) && !inherits(x, "POSIXlt") || inherits(x, "dist")) {
-    fail(paste0("cannot use an object of class ", class(x)[[1]], "; give a vector, matrix or data frame"), frame)
+    fail(paste0("cannot use an object of class ", class(x)[[1]], "; give a vector, matrix or data frame"), call)
   }
   if (length(dim(x)) < 2) {
-    return(list("vector", cells_to_wire(x, frame), row_names_to_wire(names(x), frame)))
+    return(list("vector", cells_to_wire(x), cells_to_wire(names(x))))
   }
   names <- if (is.matrix(x)) dimnames(x)
-  rows <- row_names_to_wire(names[[1]], frame)
-  list("array", cells_to_wire(x, frame), as.integer(dim(x)), rows, cells_to_wire(names[[2]]))
+  list("array", cells_to_wire(x), as.integer(dim(x)), cells_to_wire(names[[1]]), cells_to_wire(names[[2]]))
 }
 
-frame_to_wire <- function(x, frame) {
+frame_to_wire <- function(x) {
   columns <- flat_columns(x)
   rows <- if (.row_names_info(x) > 0) attr(x, "row.names")
   if (identical(rows, seq_len(nrow(x)))) rows <- NULL
-  list(
-    "frame", lapply(unname(columns), cells_to_wire, frame), as.integer(nrow(x)),
-    row_names_to_wire(rows, frame, distinct = TRUE), cells_to_wire(names(columns))
-  )
+  cells <- lapply(unname(columns), cells_to_wire)
+  list("frame", cells, as.integer(nrow(x)), cells_to_wire(rows), cells_to_wire(names(columns)))
 }
 
 # A column may be a matrix, as from scale(), or a data frame.
@@ -67,7 +64,7 @@ flat_columns <- function(x) {
   do.call(c, unname(parts))
 }
 
-cells_to_wire <- function(x, frame = NULL) {
+cells_to_wire <- function(x) {
   if (is.null(x)) {
     NULL
   } else if (is.factor(x)) {
@@ -85,55 +82,31 @@ cells_to_wire <- function(x, frame = NULL) {
     list("integer64", as.double(unclass(x)))
   } else {
     switch(typeof(x),
-      double = list("double", doubles_to_wire(x, frame)),
+      double = list("double", as.double(unclass(x))),
       integer = list("integer", as.integer(unclass(x))),
       logical = list("logical", as.integer(unclass(x))),
-      character = text_to_wire(as.vector(x)),
+      character = list("text", writeBin(enc2utf8(as.vector(x)), raw(), useBytes = TRUE), which(is.na(x))),
       list("other", typeof(x), length(x))
     )
   }
 }
 
-# Serialising copies a vector twice, so Python reads a long argument where it lies; call_python() keeps it alive.
-doubles_to_wire <- function(x, frame) {
-  if (is.null(frame$lent) || is.object(x) || length(x) < 20000) {
-    return(as.double(unclass(x)))
-  }
-  name <- paste0("vector", length(frame$lent))
-  frame$lent[[name]] <- x
-  list(sub(".* (0x)?([0-9a-fA-F]+)>", "\\2", format.default(frame$lent)), name, as.double(length(x)))
-}
-
-# Text that repeats, as labels do, is quicker as codes.
-text_to_wire <- function(x) {
-  distinct <- if (length(x) > 1000) unique(x[1:1000])
-  if (length(distinct) %in% 1:100) {
-    codes <- match(x, distinct)
-    if (anyNA(codes)) {
-      distinct <- unique(x)
-      codes <- match(x, distinct)
-    }
-    return(list("repeated", text_to_wire(distinct), codes))
-  }
-  list("text", writeBin(enc2utf8(x), raw(), useBytes = TRUE), which(is.na(x)))
-}
-
-from_wire <- function(node, frame) {
+from_wire <- function(node) {
   if (is.null(node)) {
     return(NULL)
   }
   switch(node[[1]],
     raw = node[[2]],
-    vector = stats::setNames(cells_from_wire(node[[2]]), row_names_from_wire(node[[3]], frame)),
-    kept = row_names_from_wire(node, frame),
+    vector = stats::setNames(cells_from_wire(node[[2]]), cells_from_wire(node[[3]])),
+    "function" = lent[[node[[2]]]],
     array = `dim<-`(cells_from_wire(node[[2]]), node[[3]]),
-    list = stats::setNames(lapply(node[[2]], from_wire, frame), cells_from_wire(node[[3]])),
+    list = stats::setNames(lapply(node[[2]], from_wire), cells_from_wire(node[[3]])),
     frame = structure(
       lapply(node[[2]], cells_from_wire),
       names = cells_from_wire(node[[5]]), class = "data.frame",
-      row.names = frame_row_names(node[[4]], node[[3]], frame)
+      row.names = as_row_names(cells_from_wire(node[[4]]), node[[3]])
     ),
-    handle = new_handle(node, frame)
+    result = new_result(node[[2]], node[[3]], node[[4]], node[[5]], cells_from_wire(node[[6]]))
   )
 }
 
@@ -159,3 +132,12 @@ cells_from_wire <- function(node) {
 }
 
 nan_as_na <- function(x) if (anyNA(x)) replace(x, is.na(x), NA) else x
+
+# A data frame's must be distinct, and none missing.
+as_row_names <- function(rows, n) {
+  if (is.null(rows)) {
+    return(.set_row_names(n))
+  }
+  if (anyNA(rows)) rows[is.na(rows)] <- "NA"
+  if (anyDuplicated(rows) || is.double(rows)) make.unique(as.character(rows)) else rows
+}

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import confsets as cs
-from confsets.rbridge import encode, fields, server
+from confsets.rbridge import fields, server, values
 from confsets.stream.options import Default
 from tests.core.saved.write import results
 from tests.rbridge.hosts import ROOT
@@ -69,10 +69,17 @@ def test_every_field_of_a_result_is_in_the_r_help():
     assert {name for name in names if not re.search(rf"\\code{{{name}[}}(]", help_pages)} == set()
 
 
+def test_every_documented_member_of_a_result_is_declared_for_r():
+    for result in (result for result in results().values() if hasattr(result, "plot")):
+        public = (name for name in dir(type(result)) if not name.startswith("_"))
+        documented = {name for name in public if getattr(getattr(type(result), name), "__doc__", None)}
+        assert documented - PYTHON_ONLY <= set(fields.names(result)) <= set(dir(result)), type(result)
+
+
 def test_every_plot_option_is_an_argument_of_autoplot():
     source = r_text("R")
     for result in (result for result in results().values() if hasattr(result, "plot")):
-        methods = (re.search(rf"autoplot\.{cls} <- [^{{]*", source) for cls in encode.r_classes(type(result)))
+        methods = (re.search(rf"autoplot\.{cls} <- [^{{]*", source) for cls in values.r_classes(type(result)))
         usage = next(method[0] for method in methods if method)
         for name in inspect.signature(result.plot).parameters.keys() - PYTHON_ONLY:
             assert f"{name} = " in usage, (result, name)

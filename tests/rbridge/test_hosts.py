@@ -52,23 +52,19 @@ def test_a_workspace_saved_on_quitting_answers_before_the_package_is_attached(ho
     assert run(["Rscript", "-e", 'load(".RData"); cat(s$k)'], environment, hosts.folder).stdout == "3"
 
 
-def test_records_are_made_only_when_saved_and_results_are_released(hosts):
+def test_python_lets_go_of_old_results_and_their_functions(hosts):
     code = """
-        handles <- function() reticulate::import("confsets.rbridge.handles", convert = FALSE)
-        count <- function(name) length(handles()[[name]])
-        state <- learn(iris[1:4], iris$Species)
-        for (row in 1:20) state <- learn(iris[row, 1:4], iris$Species[row], state = state)
-        invisible(gc())
-        cat(state$n, count("_held"), count("_records"), "")
-        saveRDS(state, "state.rds")
-        cat(count("_records"), "")
+        first <- prediction_set(1:20, function(points) abs(points))
+        for (k in 1:200) score_fitted(function(pilot) k)
+        open <- length(reticulate::import("confsets.rbridge.values", convert = FALSE)$open_results)
+        cat(open < 70, length(confsets:::lent) < 70, first$contains(c(5, 50)), "")
 
         newer <- to_record(score_knn())
         newer[grepRaw("version", newer) + 9] <- as.raw(99)
         cat(tryCatch(from_record(newer), confsets_error = conditionMessage))
     """
     output = hosts.r("reticulate", code).stdout
-    assert output.startswith("170 1 0 1 this record is from a newer confsets: it has format version 99")
+    assert output.startswith("TRUE TRUE TRUE FALSE this record is from a newer confsets")
 
 
 @pytest.mark.parametrize("host", HOSTS)

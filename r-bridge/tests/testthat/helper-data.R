@@ -14,10 +14,16 @@ nearest <- function(X, y) {
   sapply(1:3, function(class) apply(cbind(Inf, distance[, y == class, drop = FALSE]), 1, min))
 }
 
+# As in a new session, every result must then be opened from its record.
+forget_results <- function() {
+  session$open <- lapply(session$open, replace, "record", list(raw()))
+}
+
 through_file <- function(x) {
   path <- tempfile(fileext = ".rds")
   on.exit(unlink(path))
   saveRDS(x, path)
+  forget_results()
   readRDS(path)
 }
 

@@ -223,20 +223,3 @@ test_that("no entry is lost to a repeated name, and no blank in a matrix is a cl
   expect_identical(learn(1:4, cbind(1:4 > 2))$classes, c("FALSE", "TRUE"))
   expect_output(print(sklearn_model("MLPClassifier", hidden_layer_sizes = c(3, 3))), "[3, 3]", fixed = TRUE)
 })
-
-test_that("long vectors, which Python reads in place, give the answers of those that are sent", {
-  n <- 30000
-  rows <- cbind(a = sin(1:n), b = as.double(1:n))
-  sent <- function(x) structure(x, class = "sent")
-  p <- function(data, score = "mean") conformal_pvalues(data, rows[c(1, 9000), ] * 1.1, score)$p_value
-  frame <- data.frame(a = rows[, "a"], b = as.double(1:n))
-  expected <- p(list2DF(lapply(frame, sent)))
-  expect_true(all(expected > 0 & expected < 1))
-  expect_identical(p(rows), expected)
-  expect_identical(p(frame), expected)
-  expect_identical(p(frame, score_mean), expected)
-  expect_identical(p(transform(frame, b = 1:n)), expected)
-  expect_identical(frame$a, sin(1:n))
-  frame$b[[25000]] <- NA
-  expect_error(p(frame), "column 'b', row 25000 is missing")
-})

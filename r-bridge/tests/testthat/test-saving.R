@@ -46,3 +46,26 @@ test_that("forked workers use results and send them back", {
     expect_equal(answers[[k]][[2]]$regions$upper, k * c(2.749350, 12.417365), tolerance = 1e-6)
   }
 })
+
+test_that("equal results are identical and hash alike, and others are not", {
+  makers <- list(
+    function(x) kde_prediction_set(x), function(x) prediction_set(x, from_median),
+    function(x) learn(x, x > 30), function(x) prediction_band(x, sqrt(x))
+  )
+  for (make in makers) {
+    a <- make(precip)
+    format(a)
+    for (b in list(make(precip), through_file(a), from_record(to_record(a)))) expect_true(all.equal(a, b))
+    expect_identical(serialize(make(precip), NULL), serialize(a, NULL))
+    expect_type(all.equal(a, make(precip + 1)), "character")
+  }
+  expect_true(identical(kde_prediction_set(precip), kde_prediction_set(precip, 0.1, method = "full")))
+})
+
+test_that("results that differ only in their R functions keep their own answers", {
+  around <- function(centre) prediction_set(-20:20, score_fitted(function(pilot) function(x) abs(x - centre)))
+  for (sets in list(lapply(c(-20, 20), around), through_file(lapply(c(-20, 20), around)))) {
+    expect_identical(sapply(sets, function(s) s$contains(-30)), c(TRUE, FALSE))
+    expect_gt(symmetric_difference(sets[[1]], sets[[2]])$volume, 50)
+  }
+})

@@ -1,15 +1,10 @@
+# Finding Python, under either host.
+
 # Raised with any change to the messages; confsets/rbridge/server.py holds the same number.
-protocol <- 2L
+protocol <- 3L
 
+# The host, the results that Python has open, and what R's functions have signalled during the current call.
 session <- new.env(parent = emptyenv())
-
-.onLoad <- function(libname, pkgname) {
-  # Serialising copies an environment, so a handle with another token was read from somewhere.
-  session$token <- new.env(parent = emptyenv())
-  session$released <- new.env(parent = emptyenv())
-  session$pinned <- list()
-  session$bytes <- 0
-}
 
 # A host is one function, from a request's bytes to the answer's.
 use_host <- function(host) {
@@ -57,4 +52,25 @@ reticulate_host <- function() {
 
 cannot_connect <- function(...) {
   stop(errorCondition(paste0(...), class = c("confsets_connection_error", "confsets_error")))
+}
+
+# The R halves of to_r(), from_r() and the script runner in confsets/rbridge/rpy2_host.py.
+from_tray <- function() call_python("server.take")
+
+to_tray <- function(value) call_python("server.put", list(sent = value))
+
+run_script <- function(path) {
+  options(warn = 1)
+  halt <- function(condition) {
+    cat(as.character(condition), "Execution halted\n", sep = "", file = stderr())
+    1L
+  }
+  tryCatch(
+    {
+      source(path, print.eval = TRUE, encoding = "UTF-8")
+      0L
+    },
+    error = halt,
+    interrupt = function(condition) 130L
+  )
 }

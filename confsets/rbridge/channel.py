@@ -1,0 +1,49 @@
+"""The way back into R during a call, and the sharing of Ctrl-C between the two languages."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from confsets.rbridge import wire
+
+_host: list[tuple[Callable[[bytearray], Any], int]] = []
+# These two flags are all that the bridge uses of R's C interface. The first is R's own switch for deferring
+# Ctrl-C, on wherever an interrupt would jump across the other language's frames. Set it in place, since any
+# call could be interrupted first. The second is R's note of a Ctrl-C that nobody has acted on yet.
+ctrl_c_deferred = ctypes.pointer(ctypes.c_int())
+ctrl_c_pending = ctypes.pointer(ctypes.c_int())
+
+
+class StoppedInR(BaseException):
+    """An R function failed. R has kept the condition and will signal it, so nothing may catch this."""
+
+
+def connect(answer: Callable[[bytearray], Any], library: str) -> None:
+    """`answer` is R's `answer_python`, and `library` R's shared library, or "" if it is linked statically."""
+    r = ctypes.PyDLL(library or None)
+    ctrl_c_deferred.contents = ctypes.c_int.in_dll(r, "R_interrupts_suspended")
+    ctrl_c_pending.contents = ctypes.c_int.in_dll(r, "R_interrupts_pending")
+    _host[:] = [(answer, threading.get_ident())]
+
+
+def ask_r(*request: Any) -> Any:
+    """R's answer to one of the requests in `serve_python`, as a node."""
+    if not _host or _host[0][1] != threading.get_ident():
+        raise ValueError("this holds an R function, so it answers only in R: save it with saveRDS")
+    message, before = wire.dumps(request), ctrl_c_deferred[0]
+    try:
+        ctrl_c_deferred[0] = 1
+        succeeded, answer, kept = wire.loads(_host[0][0](message))
+    finally:
+        ctrl_c_deferred[0] = before
+        heed_ctrl_c()
+    if not succeeded[0]:
+        raise (StoppedInR if kept[0] else RuntimeError)(answer)
+    return answer
+
+
+def heed_ctrl_c() -> None:
+    if ctrl_c_pending[0] and not ctrl_c_deferred[0]:
+        ctrl_c_pending[0] = 0
+        raise KeyboardInterrupt

@@ -1,0 +1,194 @@
+# A result is a plain list: its record, the R functions that it calls, and whatever else only R needs.
+# To answer, Python keeps open the results that were used last, and opens any other from its record.
+
+new_result <- function(key, bytes, record, function_keys, class) {
+  functions <- mget(as.character(function_keys), lent, ifnotfound = list(NULL))
+  names(functions) <- seq_along(functions)
+  keep_open(list(record = record, functions = functions, key = key, bytes = bytes))
+  # With the namespace in it, reading a saved result loads the package and so its methods.
+  structure(list(record = record, functions = functions, package = topenv()), class = c(class, "confsets_object"))
+}
+
+part <- function(result, name) .subset2(result, name)
+
+with_parts <- function(result, ...) {
+  parts <- Filter(Negate(is.null), list(...))
+  structure(replace(unclass(result), names(parts), parts), class = class(result))
+}
+
+# The key under which Python has a result open.
+result_key <- function(result, call) {
+  record <- part(result, "record")
+  functions <- part(result, "functions")
+  at <- Position(function(open) identical(open$record, record) && identical(open$functions, functions), session$open)
+  if (is.na(at)) {
+    opened <- open_record(record, functions, part(result, "row_names"), call)
+    return(keep_open(c(list(record = record, functions = functions), opened)))
+  }
+  open <- session$open[[at]]
+  session$open[[at]] <- NULL
+  keep_open(open)
+}
+
+open_record <- function(record, functions, row_names, call) {
+  # An old record is fitted again as it opens, which calls its functions by the keys that it has for them.
+  if (length(functions)) list2env(functions, lent)
+  arguments <- list(record = record, keys = lapply(functions, lend_function), row_names = row_names)
+  call_python("server.open_record", arguments, call = call)
+}
+
+keep_open <- function(open) {
+  session$open <- c(list(open), session$open)
+  open$key
+}
+
+# The keys of all but the last 64 results, or of those beyond 128 MB. No call takes more than four.
+close_stale_results <- function() {
+  place <- seq_along(session$open)
+  bytes <- cumsum(vapply(session$open, function(open) open$bytes + length(open$record), 0))
+  stale <- place > 64 | (place > 4 & bytes > 2^27)
+  keys <- lapply(session$open[stale], `[[`, "key")
+  session$open <- session$open[!stale]
+  keys
+}
+
+#' Results and their fields
+#'
+#' Every result, state and score is read-only. `names(x)` lists its fields and methods, which are those of the
+#' Python object: `s$regions` is a field, and `s$contains(new)` a method. Fields are worked out when you ask
+#' for them. Rows, components and rings count from 1. The field `levels` holds a result's values of `alpha`.
+#' The methods `plot()`, `plot_tuning()` and `plot_cluster_tree()` draw what `autoplot()` returns for that `kind`.
+#'
+#' [saveRDS()], [save()] and `parallel::mclapply()` all keep a result whole. What is saved includes the raw
+#' rows of your data. Equal results are [identical()], and so hash alike.
+#'
+#' @param x,object A result, state or score.
+#' @param name,i The name of a field or method.
+#' @param value Never used: results cannot be changed.
+#' @param pattern A regular expression, for completion at the console.
+#' @param row.names,optional Ignored.
+#' @param ... Passed by `plot()` to `autoplot()`, and otherwise ignored.
+#' @return `$` gives a field, or a method as a function. `summary()` and `glance()` give the `summary` field,
+#'   and `as.data.frame()` what `tidy()` does. `plot()` draws what `autoplot()` returns.
+#' @examples
+#' s <- kde_prediction_set(faithful$waiting)
+#' s
+#' names(s)
+#' s$contains(c(55, 100))
+#' @name confsets_object
+#' @export
+`$.confsets_object` <- function(x, name) {
+  field <- call_python("fields.get", list(value = x, name = name))
+  if (!field$is_method) {
+    field$value
+  } else if (name == "plot") {
+    function(...) plot(x, ...)
+  } else if (startsWith(name, "plot_")) {
+    function(...) plot(x, kind = sub("plot_", "", name), ...)
+  } else {
+    function(...) call_python(name, list(...), target = x, call = sys.call())
+  }
+}
+
+#' @rdname confsets_object
+#' @export
+`[[.confsets_object` <- function(x, i) `$.confsets_object`(x, i)
+
+#' @rdname confsets_object
+#' @export
+`$<-.confsets_object` <- function(x, name, value) { # nolint: object_name_linter.
+  fail("a confsets result cannot be changed; copy the field and change the copy")
+}
+
+#' @rdname confsets_object
+#' @export
+`[[<-.confsets_object` <- function(x, i, value) `$<-.confsets_object`(x, i, value)
+
+#' @rdname confsets_object
+#' @export
+names.confsets_object <- function(x) as.character(call_python("fields.names", list(value = x)))
+
+#' @rdname confsets_object
+#' @exportS3Method utils::.DollarNames
+.DollarNames.confsets_object <- function(x, pattern = "") { # nolint: object_name_linter.
+  grep(pattern, names(x), value = TRUE)
+}
+
+#' @rdname confsets_object
+#' @export
+format.confsets_object <- function(x, ...) call_python("fields.printed", list(value = x))
+
+#' @rdname confsets_object
+#' @export
+print.confsets_object <- function(x, ...) {
+  writeLines(format(x))
+  invisible(x)
+}
+
+#' @rdname confsets_object
+#' @export
+plot.confsets_object <- function(x, ...) invisible(print(autoplot(x, ...)))
+
+#' @rdname confsets_object
+#' @export
+summary.confsets_object <- function(object, ...) glance(object)
+
+#' @rdname confsets_object
+#' @export
+as.data.frame.confsets_object <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint: object_name_linter.
+  tidy(x, ...)
+}
+
+#' @rdname confsets_object
+#' @export
+glance.confsets_object <- function(x, ...) x$summary
+
+#' @rdname confsets_object
+#' @exportS3Method utils::str
+str.confsets_object <- function(object, ...) cat(" <", class(object)[[1]], ">\n", sep = "")
+
+#' @rdname confsets_object
+#' @param target,current Two results.
+#' @export
+all.equal.confsets_object <- function(target, current, ...) {
+  if (!identical(class(target), class(current))) {
+    return("the results are of different kinds")
+  }
+  if (isTRUE(all.equal(to_record(target), to_record(current), ...))) TRUE else "the results differ"
+}
+
+#' Move a result between R and Python
+#'
+#' Within R, use [saveRDS()]. A record is the same content as bytes: what Python's `pickle` writes and reads.
+#' It holds the raw rows of your data. Open only records that you trust, since a pickle can run code.
+#'
+#' @param result A result, state or score.
+#' @param record A raw vector, from `to_record()` or from a file that Python's `pickle.dump` wrote.
+#' @return `to_record()` gives a raw vector, and `from_record()` the result. Any R function that the result
+#'   calls is an attribute of the vector, so it does not reach a file through [writeBin()].
+#' @examples
+#' record <- to_record(kde_prediction_set(precip))
+#' from_record(record)
+#' @export
+to_record <- function(result) {
+  if (!inherits(result, "confsets_object")) fail("result must be a result, a state or a score", sys.call())
+  # A file from an earlier version holds a record of that version.
+  fresh <- call_python("server.opened", list(key = result_key(result, sys.call())))
+  record <- part(fresh, "record")
+  attributes(record) <- c(list(functions = part(fresh, "functions")), r_parts(result))
+  record
+}
+
+#' @rdname to_record
+#' @export
+from_record <- function(record) {
+  if (!is.raw(record)) fail("record must be a raw vector", sys.call())
+  opened <- open_record(as.vector(record), attr(record, "functions"), NULL, sys.call())
+  result <- call_python("server.opened", list(key = keep_open(opened)))
+  if (inherits(result, "confsets_object")) do.call(with_parts, c(list(result), r_parts(attributes(record)))) else result
+}
+
+# What a result keeps in R, beside its record.
+r_parts <- function(result) {
+  Filter(Negate(is.null), sapply(c("checksums"), part, result = result, simplify = FALSE))
+}
