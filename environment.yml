@@ -11,6 +11,7 @@ dependencies:
   - r-reticulate
   - r-generics
   - r-ggplot2
+  - r-globals
   - r-tibble
   - r-testthat
   - r-lintr

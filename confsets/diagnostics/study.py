@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,10 @@ _MEASURES = ("coverage", "volume", "symmetric_difference")
 _MOST_CELLS = 10**9
 # The progress bar moves once a round, and a few tasks for each worker even out their times within one.
 _ROUNDS, _TASKS = 6, 4
+
+# The (n, repeat) of some samples; and what gives the rows of each sample of each of several batches.
+Batch = list[tuple[int, int]]
+RunRound = Callable[[Trials, list[Batch]], Any]
 
 
 @saved("coverage_study")
@@ -149,7 +154,37 @@ def coverage_study(
     0   full  59       0.9
     1   mean  59       0.9
     """
-    from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
+    return run_study(
+        _joblib_workers, methods, distribution, n, repeats, volumes, test_size, n_jobs, rng, progress
+    )
+
+
+@contextmanager
+def _joblib_workers(jobs: int | None) -> Iterator[RunRound]:
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+
+    def run_round(trials: Trials, batches: list[Batch]) -> Any:
+        # Not every backend can pickle a lambda, or hand back results one by one; hence rounds of tasks.
+        return parallel(map(delayed(wrap_non_picklable_objects(trials.run, keep_wrapper=False)), batches))
+
+    with Parallel(jobs) as parallel:  # a backend that forks does so now, before a method has started OpenMP
+        yield run_round
+
+
+def run_study(
+    start_workers: Callable[[int | None], AbstractContextManager[RunRound]],
+    methods: Any,
+    distribution: Any,
+    n: Any,
+    repeats: int = 200,
+    volumes: bool = True,
+    test_size: int | None = None,
+    n_jobs: int | None = None,
+    rng: Any = None,
+    progress: bool | None = None,
+) -> CoverageStudy:
+    """`coverage_study` on any kind of workers, since methods written in R need workers that run R."""
+    from joblib import effective_n_jobs
 
     methods, sizes, repeats = _read_methods(methods), _read_sizes(n), read_count(repeats, "repeats")
     test_size = None if test_size is None else read_count(test_size, "test_size")
@@ -170,19 +205,17 @@ def coverage_study(
         showing(progress),
         progress_bar(1 + len(rest), "sample") as advance,
         warnings.catch_warnings(),  # threads that each set and restore the filters could leave them changed
-        Parallel(jobs) as parallel,  # a backend that forks does so now, before a method has started OpenMP
+        start_workers(jobs) as run_round,
     ):
         # The first runs here, so that a faulty method fails at once and the workers are handed the oracle.
         done: list[list[Row]] = trials.run([first])
         advance(1)
-        # Not every backend can pickle a lambda, or hand back results one by one; hence rounds of tasks.
-        run = delayed(wrap_non_picklable_objects(trials.run, keep_wrapper=False))
         workers = max(effective_n_jobs(jobs), 1)
         per_round = 1 if workers == 1 else _TASKS * workers
         size = 1 if workers == 1 else math.ceil(len(rest) / (_ROUNDS * per_round)) or 1
-        tasks = [run(rest[at : at + size]) for at in range(0, len(rest), size)]
+        tasks = [rest[at : at + size] for at in range(0, len(rest), size)]
         for at in range(0, len(tasks), per_round):
-            for batch in parallel(tasks[at : at + per_round]):
+            for batch in run_round(trials, tasks[at : at + per_round]):
                 done += batch
                 advance(len(batch))
     rows = np.array([row for repeat in done for row in repeat])

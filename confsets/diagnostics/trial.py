@@ -58,6 +58,8 @@ class Trials:
 
         data, rows = self.law.draw(n, rng(0)), []
         for at, (name, method) in enumerate(self.methods.items()):
+            if hasattr(method, "seed_generator"):  # a function in R, which has random numbers of its own
+                method.seed_generator(rng(3))
             try:
                 region = self._checked(name, method((data[:, 0] if self.law.d == 1 else data).copy()))
                 shapes = [self._shape(region, level) for level in region.levels]

@@ -84,7 +84,12 @@ def drift_alpha(result: Any) -> float:
 def control(pvalues: Any, alpha: float = 0.1) -> dict[str, Any]:
     chart = read_chart(pvalues, alpha)
     heights = chart.pvalues.clip(chart.floor)
-    points = {"row": np.arange(len(heights)) + 1, "y": heights, "signal": chart.signal, "flagged": chart.flagged}
+    points = {
+        "row": np.arange(len(heights)) + 1,
+        "y": heights,
+        "signal": chart.signal,
+        "flagged": chart.flagged,
+    }
     return {"points": pd.DataFrame(points), "alpha": chart.alpha, "title": chart.title, "y": chart.axis_label}
 
 

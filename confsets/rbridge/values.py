@@ -190,6 +190,9 @@ class RFunction:
         answers = ask_r("each", self.key, write(np.moveaxis(samples, 0, -1)))[1]
         return [_read_answer(answer) for answer in answers]
 
+    def seed_generator(self, rng: np.random.Generator) -> None:
+        ask_r("set_seed", rng.integers(2**31, size=1))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RFunction) and (
             self.key == other.key or read(ask_r("identical", self.key, other.key))

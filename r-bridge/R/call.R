@@ -1,8 +1,8 @@
 # Calls to Python, and its calls back to R's functions.
 
 # Call the Python function with the arguments that the calling R function was given. Those left out take
-# Python's defaults, which for a stream are its state's options.
-forward <- function(name) {
+# Python's defaults, which for a stream are its state's options. Any in `...` are added.
+forward <- function(name, ...) {
   caller <- parent.frame()
   defaults <- formals(sys.function(sys.parent()))
   left_out <- vapply(names(defaults), function(name) eval(call("missing", as.name(name)), caller), NA)
@@ -14,7 +14,7 @@ forward <- function(name) {
   if (is.null(arguments[["state"]]) && length(given) && given[[1]] %in% c("data", "X", "x")) {
     check_export(arguments[[1]], given[[1]], call)
   }
-  call_python(name, arguments, call = call)
+  call_python(name, c(arguments, list(...)), call = call)
 }
 
 # The one way to Python. With a `target`, `name` is one of its methods. Conditions are signalled from `call`.
@@ -27,7 +27,7 @@ call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
   outcome <- answer[[1]]
   value <- if (outcome[[1]] == "value") from_wire(outcome[[2]])
   if (length(answer[[3]])) rm(list = intersect(unlist(answer[[3]]), names(lent)), envir = lent)
-  for (held in signalled$conditions) if (inherits(held, "warning")) warning(held) else message(held)
+  lapply(signalled$conditions, resignal)
   for (node in answer[[2]]) {
     warning(warningCondition(node[[1]], class = union(cells_from_wire(node[[2]]), "confsets_warning"), call = call))
   }
@@ -48,6 +48,11 @@ exchange <- function(request, signalled) {
   message <- as_bytes(c(list(close_stale_results()), request))
   # Python lets interrupts in again for as long as it can catch them.
   unserialize(suspendInterrupts(host(message)))
+}
+
+resignal <- function(condition) {
+  if (inherits(condition, "error")) stop(condition)
+  if (inherits(condition, "warning")) warning(condition) else message(condition)
 }
 
 fail <- function(message, call = NULL, class = NULL) {
@@ -109,6 +114,7 @@ serve_python <- function(request, call) {
   }
   value <- switch(request[[1]],
     seed = sample.int(.Machine$integer.max, 1) * 2^20 + sample.int(2^20, 1),
+    set_seed = set.seed(request[[2]], "Mersenne-Twister", "Inversion", "Rejection"),
     identical = identical(find(request[[2]]), find(request[[3]])),
     call = call_function(find(request[[2]]), lapply(request[[3]], from_wire)),
     each = call_on_each(find(request[[2]]), from_wire(request[[3]]))

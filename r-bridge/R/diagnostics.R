@@ -66,9 +66,10 @@ coverage_check <- function(result, new = NULL, confidence = 0.95) {
 #' @param volumes `FALSE` measures coverage alone, which is much quicker above two dimensions.
 #' @param test_size How many fresh points estimate each set's coverage. By default 20,000 against polygons and
 #'   2,000 against the exact rule; intervals need none.
-#' @param n_jobs How many forked workers; -1 is all cores. The numbers do not depend on it, unless a method
-#'   uses R's random numbers. Windows cannot fork, and uses one.
-#' @param rng A whole number that seeds the samples. Without it they are the same in every call.
+#' @param n_jobs How many new R processes share the work; -1 is all cores. Each takes a few seconds to start,
+#'   and gets the attached packages and the global variables that the methods name. The numbers do not depend on it.
+#' @param rng A whole number that seeds the samples, and a stream of R's random numbers for each repeat. Without
+#'   it they are the same in every call. R's own generator is left as it was.
 #' @return A study with the fields `draws` (a row for each method, size, repeat and level) and `summary` (their
 #'   means and standard errors), and [methods][study_methods] such as `autoplot()`.
 #' @examples
@@ -77,7 +78,59 @@ coverage_check <- function(result, new = NULL, confidence = 0.95) {
 #' @export
 coverage_study <- function(methods, distribution, n, repeats = 200, volumes = TRUE, test_size = NULL,
                            n_jobs = NULL, rng = NULL, progress = NULL) {
-  forward("coverage_study")
+  pool <- new.env()
+  on.exit(stop_workers(pool))
+  withr::local_preserve_seed()
+  forward("studies.coverage_study", in_workers = function(workers, round) {
+    if (is.null(pool$cluster)) start_workers(pool, workers, methods)
+    run_round(pool, round)
+  })
+}
+
+# New processes, since a fork of one that has run OpenMP threads can hang. They are given this session's
+# packages, and the global variables that the methods use.
+start_workers <- function(pool, workers, methods) {
+  pool$busy <- TRUE
+  pool$cluster <- parallel::makePSOCKcluster(workers$count)
+  pool$ids <- unlist(parallel::clusterCall(pool$cluster, Sys.getpid))
+  parallel::clusterCall(pool$cluster, ".libPaths", .libPaths())
+  parallel::clusterCall(pool$cluster, Sys.setenv, RETICULATE_PYTHON = workers$python, OMP_NUM_THREADS = workers$threads)
+  parallel::clusterCall(pool$cluster, lapply, rev(.packages()), require, character.only = TRUE)
+  used <- lapply(methods, function(method) names(globals::globalsOf(method, environment(method), mustExist = FALSE)))
+  parallel::clusterExport(pool$cluster, intersect(unlist(used), names(globalenv())))
+}
+
+run_round <- function(pool, round) {
+  pool$busy <- TRUE
+  done <- tryCatch(
+    parallel::clusterApplyLB(pool$cluster, round$batches, run_batch, round$trials),
+    error = function(error) {
+      fail(paste0("a worker died (", conditionMessage(error), "); if it ran out of memory, lower n_jobs"))
+    }
+  )
+  pool$busy <- FALSE
+  for (batch in done) lapply(batch$conditions, resignal)
+  lapply(done, `[[`, "rows")
+}
+
+# In a worker.
+run_batch <- function(batch, trials) {
+  conditions <- list()
+  keep <- function(condition) conditions[[conditionMessage(condition)]] <<- condition
+  rows <- tryCatch(
+    withCallingHandlers(call_python("studies.run", list(trials = trials, batch = batch)), warning = keep, message = keep),
+    error = keep
+  )
+  list(rows = rows, conditions = conditions)
+}
+
+stop_workers <- function(pool) {
+  if (isTRUE(pool$busy)) {
+    tools::pskill(pool$ids)
+    for (node in pool$cluster) close(node$con)
+  } else if (!is.null(pool$cluster)) {
+    parallel::stopCluster(pool$cluster)
+  }
 }
 
 #' Use a coverage study

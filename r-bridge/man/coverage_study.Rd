@@ -31,10 +31,11 @@ returns a prediction set.}
 \item{test_size}{How many fresh points estimate each set's coverage. By default 20,000 against polygons and
 2,000 against the exact rule; intervals need none.}
 
-\item{n_jobs}{How many forked workers; -1 is all cores. The numbers do not depend on it, unless a method
-uses R's random numbers. Windows cannot fork, and uses one.}
+\item{n_jobs}{How many new R processes share the work; -1 is all cores. Each takes a few seconds to start,
+and gets the attached packages and the global variables that the methods name. The numbers do not depend on it.}
 
-\item{rng}{A whole number that seeds the samples. Without it they are the same in every call.}
+\item{rng}{A whole number that seeds the samples, and a stream of R's random numbers for each repeat. Without
+it they are the same in every call. R's own generator is left as it was.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 }

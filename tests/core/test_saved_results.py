@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import json
 import pickle
 import pickletools
@@ -10,7 +11,6 @@ import numpy as np
 import pytest
 
 from confsets.core import record
-from confsets.rbridge.handles import parts
 from tests.core.saved import large
 from tests.core.saved.write import FOLDER, answers, results
 
@@ -50,6 +50,16 @@ def test_importing_the_package_registers_every_saved_class():
     declared = {kind for path in sources for kind in re.findall(r'@saved\("(\w+)"', path.read_text("utf-8"))}
     done = subprocess.run([sys.executable, "-c", code], cwd=root, capture_output=True, text=True)
     assert {"prediction_set"} < declared <= set(done.stdout.split()), done.stderr
+
+
+def parts(value):
+    """A result and everything in its fields."""
+    yield value
+    if record.kind_of(value):
+        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts(item)
 
 
 def test_every_saved_class_is_in_a_stored_record():

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import confsets as cs
-from confsets.rbridge.values import RFunction
 from confsets.rbridge.messages import for_r
+from confsets.rbridge.values import RFunction
 from tests.rbridge.hosts import ROOT
 
 
