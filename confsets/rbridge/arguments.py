@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from confsets import StreamState
+from confsets.core.options import read_flag
 from confsets.rbridge import values
 from confsets.rbridge.channel import ask_r
 from confsets.rbridge.vectors import read_cells, read_index, read_labels
@@ -31,6 +32,8 @@ def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> d
         name: _argument(name, node, read_labels if name in labels else read_cells)
         for name, node in nodes.items()
     }
+    if "na.rm" in arguments:
+        arguments["nan_policy"] = "omit" if read_flag(arguments.pop("na.rm"), "na.rm") else "raise"
     return _seeded(function, arguments, parameters)
 
 

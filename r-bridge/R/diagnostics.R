@@ -117,10 +117,8 @@ run_round <- function(pool, round) {
 run_batch <- function(batch, trials) {
   conditions <- list()
   keep <- function(condition) conditions[[conditionMessage(condition)]] <<- condition
-  rows <- tryCatch(
-    withCallingHandlers(call_python("studies.run", list(trials = trials, batch = batch)), warning = keep, message = keep),
-    error = keep
-  )
+  run <- function() call_python("studies.run", list(trials = trials, batch = batch))
+  rows <- tryCatch(withCallingHandlers(run(), warning = keep, message = keep), error = keep)
   list(rows = rows, conditions = conditions)
 }
 

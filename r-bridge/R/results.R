@@ -2,8 +2,9 @@
 # To answer, Python keeps open the results that were used last, and opens any other from its record.
 
 new_result <- function(key, bytes, record, function_keys, class) {
-  functions <- mget(as.character(function_keys), lent, ifnotfound = list(NULL))
-  names(functions) <- seq_along(functions)
+  functions <- if (length(function_keys)) {
+    stats::setNames(lapply(function_keys, function(key) lent[[key]]), seq_along(function_keys))
+  }
   keep_open(list(record = record, functions = functions, key = key, bytes = bytes))
   # With the namespace in it, reading a saved result loads the package and so its methods.
   structure(list(record = record, functions = functions, package = topenv()), class = c(class, "confsets_object"))

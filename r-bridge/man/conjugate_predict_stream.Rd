@@ -56,7 +56,7 @@ input at once and cannot be resumed. \code{NULL} leaves them alone.}
 \item{by_class}{Bound the error within each class? Otherwise the bound is over all rows, and a rare class
 may bear most of the errors.}
 
-\item{state}{Continue from \code{\link[generics:learn]{learn()}} or from an earlier result's \verb{$state}. Options left out are the
+\item{state}{Continue from \code{\link[=learn]{learn()}} or from an earlier result's \verb{$state}. Options left out are the
 state's. Any cut of a stream into calls gives the same numbers.}
 
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}

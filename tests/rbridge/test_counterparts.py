@@ -50,7 +50,7 @@ def test_every_function_has_the_same_arguments_and_defaults_in_r(hosts):
     in_r = {name: arguments for name, *arguments in lines}
     expected = {
         name: [
-            f"{parameter.name}={as_r(parameter.default)}"
+            "na.rm=FALSE" if parameter.name == "nan_policy" else f"{parameter.name}={as_r(parameter.default)}"
             for parameter in inspect.signature(function).parameters.values()
             if parameter.name not in PYTHON_ONLY
         ]

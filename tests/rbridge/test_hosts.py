@@ -55,12 +55,12 @@ def test_a_workspace_saved_on_quitting_answers_before_the_package_is_attached(ho
 def test_python_lets_go_of_old_results_and_their_functions(hosts):
     code = """
         first <- prediction_set(1:20, function(points) abs(points))
-        for (k in 1:200) score_fitted(function(pilot) k)
+        for (k in 1:200) local(score_fitted(function(pilot) k))
         open <- length(reticulate::import("confsets.rbridge.values", convert = FALSE)$open_results)
         cat(open < 70, length(confsets:::lent) < 70, first$contains(c(5, 50)), "")
 
         newer <- to_record(score_knn())
-        newer[grepRaw("version", newer) + 9] <- as.raw(99)
+        newer[grepRaw("version", newer) + 8] <- as.raw(99)
         cat(tryCatch(from_record(newer), confsets_error = conditionMessage))
     """
     output = hosts.r("reticulate", code).stdout
