@@ -7,8 +7,7 @@ from confsets.diagnostics.coverage import coverage_check
 from confsets.diagnostics.difference import symmetric_difference
 from confsets.diagnostics.oracle import OracleSet, oracle_set
 from confsets.diagnostics.study import CoverageStudy, coverage_study
-from confsets.regression.band import prediction_band
-from confsets.regression.band_result import PredictionBand
+from confsets.regression.band import PredictionBand, prediction_band
 from confsets.regression.intervals import prediction_intervals
 from confsets.regression.intervals_result import PredictionIntervals
 from confsets.sets.anomalies import detect_anomalies

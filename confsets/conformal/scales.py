@@ -186,3 +186,32 @@ def augmented_samples(X: Floats, history: Ints, new: Floats) -> Floats:
                 rows[i, f] = source[f]
         _convert(rows, units_of(rows), rows)
     return samples
+
+
+# Regression
+
+
+def spread_of(values: Floats) -> Floats:
+    """For each column, a normal sample's standard deviation, read robustly; 0 only if it is constant.
+
+    A normal law's quartiles are 1.35 deviations apart, and its deviation is 1.25 mean absolute ones.
+    """
+    ordered = np.sort(values, axis=0)
+    n = len(ordered)
+    quartiles = (ordered[-1 - n // 4] - ordered[n // 4]) / 1.35
+    return np.where(quartiles > 0, quartiles, (np.abs(ordered - ordered[n // 2]) / n).sum(axis=0) * 1.25)
+
+
+def leaning(values: Floats) -> Floats:
+    """For each column of shuffled rows, 1 or -1; the other one if the column is negated.
+
+    An arbitrary choice that is made on `values * leaning(values)` does not depend on which way an axis runs.
+    """
+    first_other = np.take_along_axis(values, (values != values[0]).argmax(axis=0)[None], axis=0)[0]
+    return np.where(first_other < values[0], -1.0, 1.0)
+
+
+def middle_of(values: Floats) -> Floats:
+    """Each column's median, which cannot overflow."""
+    ordered = np.sort(values, axis=0)
+    return ordered[len(values) // 2] / 2 + ordered[(len(values) - 1) // 2] / 2

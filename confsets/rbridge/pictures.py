@@ -10,7 +10,6 @@ from confsets.core.wording import percent
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.rbridge.fields import members
-from confsets.regression.section import section
 from confsets.sets.control import read_chart
 from confsets.sets.scene import Scene, curves_of
 from confsets.stream import picture
@@ -67,7 +66,7 @@ def _vertices(polygons: Any) -> pd.DataFrame:
 
 
 def band(band: Any, along: Any) -> dict[str, Any]:
-    pieces, points, held = section(band._plan, along, band._frame)
+    pieces, points, held = band._section(along)
     return {"pieces": members(band)["predict"](band, pieces), "points": points, "held": held}
 
 

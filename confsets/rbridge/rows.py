@@ -20,7 +20,7 @@ def of_set(region: Any) -> pd.DataFrame:
 
 
 def of_band(band: Any) -> pd.DataFrame:
-    return _frame(band._plan.x)
+    return band._own_rows
 
 
 def membership(region: Any, new: Any, alpha: Any) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from confsets import scores
 from confsets.conformal.rank import cutoff_rank, tie_band
-from confsets.conformal.split import whole_ranks
+from confsets.conformal.split import draw_pilot, pilot_size, spare_rows, whole_ranks
 from confsets.core.arrays import Floats
 from confsets.core.features import Encoding, read_features
 from confsets.core.frames import as_frame, match_columns
@@ -19,10 +19,8 @@ from confsets.geometry.measure import measure
 from confsets.regression.intervals_result import PredictionIntervals
 from confsets.regression.lasso import fit_lasso
 from confsets.regression.pieces import WHOLE_LINE
-from confsets.regression.pilot import draw_pilot
 from confsets.regression.regressor import fit_and_predict, picks_columns, read_regressor
-from confsets.regression.response import read_response
-from confsets.regression.wording import warn_of_whole_lines
+from confsets.regression.response import read_response, warn_of_whole_lines
 
 
 def prediction_intervals(
@@ -98,7 +96,9 @@ def prediction_intervals(
         wanted = whole_ranks(n, n * np.interp(n, [40, 160], [0.5, 0.75]))
     else:
         wanted = round(read_level(pilot_share, "pilot_share") * n)
-    pilot = draw_pilot(n, wanted, levels, seed)
+    pilot = draw_pilot(
+        np.column_stack([features, response]), pilot_size(max(wanted, 5), spare_rows(n, levels), 5), seed
+    )
     ranked = np.delete(np.arange(n), pilot)
     tuning, coefficients = pd.DataFrame(), None
 
@@ -108,7 +108,7 @@ def prediction_intervals(
             fit, ends = np.full(len(new), middle), _mean_sets(response, levels) - middle
         else:
             if regressor is None:
-                lasso = fit_lasso(np.column_stack([features.take(pilot, axis=0), response[pilot]]))
+                lasso = fit_lasso(features.take(pilot, axis=0), response[pilot])[0]
                 name, tuning = "lasso", lasso.tuning
                 coefficients = pd.Series(lasso.coefficients(), _terms(encoding), name="coefficient")
                 fitted, fit = lasso.predict(features.take(ranked, axis=0)), lasso.predict(new)

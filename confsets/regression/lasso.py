@@ -1,38 +1,43 @@
-"""The lasso, with the penalty whose conformal interval on the pilot is shortest."""
+"""The lasso, with the penalty whose conformal interval on the pilot is shortest.
 
-from itertools import pairwise
-from typing import NamedTuple
+It minimises |y - Xw|^2 / (2n) + penalty |w|_1 on standardised columns (Tibshirani, 1996). Tuning by the
+interval's length is from the slides of Lei, Robins and Wasserman (2012).
+"""
+
+import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from confsets.conformal.rank import tuning_ranks
-from confsets.conformal.scales import LIMIT, standardised
+from confsets.conformal.scales import LIMIT, spread_of, standardised
 from confsets.conformal.tuning import smallest
-from confsets.core.arrays import Floats
+from confsets.core.arrays import Bools, Floats
 from confsets.core.progress import progress_bar
+from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 from confsets.geometry.shape import log_of
-from confsets.kernels.lasso import descend
-from confsets.regression.robust import spread_of
 
 _FOLDS = 5
-# Shares of the least penalty that keeps every coefficient at 0.
+# Shares of the least penalty that keeps every slope at 0, eight to a decade.
 _SHARES = 10 ** -np.arange(0, 6.01, 0.125)
-_PATIENCE = 5
+# The search ends after this many penalties in a row bring no gain. They are solved a decade at a time.
+_PATIENCE, _BATCH = 5, 8
 # One order statistic is noisy, so lengths are averaged over levels on both sides of 0.1.
 _LEVELS = np.linspace(0.02, 0.4, 39)
+# Held-out errors from this many rows give a length to about 1%.
 _MOST_SCORED = 10_000
-# The descent stops when no step moves the fit by more than this share of the residuals' sum of squares.
-_TOLERANCE = 1e-6
-# A variance, in standard units, that may be round-off alone.
-_NEGLIGIBLE = 1e-11
-# In robust spreads from the median: a response that may be a blunder, or a code for a missing value.
+# Added to variances in standard units, so that collinear columns have a Cholesky factor.
+_RIDGE = 1e-11
+# In robust spreads from the median: further out than a Student t with 3 degrees goes in 1,000 rows.
 _WILD = 10
 
 
-class Lasso(NamedTuple):
-    """Weights in standard units. The last centre and spread are the response's."""
+@saved("lasso")
+@dataclass(frozen=True, eq=False)
+class Lasso:
+    """Slopes in standard units. The last centre and spread are the response's."""
 
     centre: Floats
     spread: Floats
@@ -46,9 +51,10 @@ class Lasso(NamedTuple):
         def work(start: int, stop: int) -> None:
             with np.errstate(over="ignore"):
                 standard = (X[start:stop].take(used, axis=1) - centre) / spread
-                fit[start:stop] = self.spread[-1] * (standard.clip(-1e300, 1e300) @ weights)
+                # Unlike a matrix product, this rounds a row alike in any batch.
+                fit[start:stop] = self.spread[-1] * (standard.clip(-1e300, 1e300) * weights).sum(axis=1)
 
-        map_blocks(work, len(X), 3 * len(used))
+        map_blocks(work, len(X), 4 * len(used))
         return (self.centre[-1] + fit).clip(-1e308, 1e308)
 
     def coefficients(self) -> Floats:
@@ -59,107 +65,108 @@ class Lasso(NamedTuple):
             return np.append(self.centre[-1] - slopes @ self.centre[:-1], slopes)
 
 
-class Design(NamedTuple):
-    """Centred features and then the response are `(columns - shifts) * kept`, so folds can share columns."""
-
-    columns: Floats
-    shifts: Floats
-    kept: Floats
-    squares: Floats
-
-
-class Path:
-    """The lasso of some rows at ever smaller penalties, each started from the last."""
-
-    def __init__(self, design: Design, mean: Floats, rows: int) -> None:
-        self._design, self._mean, self._rows = design, mean, rows
-        self._residuals = (design.columns[-1] - design.shifts[-1]) * design.kept
-        self.weights, self.size = np.zeros(len(mean) - 1), design.columns.size
-
-    def largest_penalty(self) -> float:
-        return float(np.abs(self._design.columns[:-1] @ self._residuals).max(initial=0) / self._rows)
-
-    def solve(self, penalty: float) -> None:
-        tolerance = _TOLERANCE * max(self._residuals @ self._residuals, 1e-12 * self._rows)
-        threshold = penalty * self._rows * (1 + 1e-12)
-        while not descend(*self._design, threshold, tolerance, self.weights, self._residuals):
-            pass
-
-    def errors(self, rows: Floats) -> Floats:
-        weights = np.append(-self.weights, 1)
-        return np.abs(rows @ weights - self._mean @ weights)
-
-
-def fit_lasso(table: Floats) -> Lasso:
-    """Tune and fit on pilot rows, which come in random order with the response last.
+def fit_lasso(X: Floats, y: Floats) -> tuple[Lasso, Floats, Bools]:
+    """From pilot rows in random order: the lasso, each row's fit by other rows, and the rows that were used.
 
     Wild responses carry least squares off. They are left out if they hold most of the sum of squares and
     the features do not explain them, so that no fit could have come near them.
     """
-    lasso, y = _tuned(table), table[:, -1]
+    table = np.column_stack([X, y])
+    lasso, held_out = _tuned(table)
     middle, spread = np.sort(y)[len(y) // 2], float(spread_of(y)) or 1
     with np.errstate(over="ignore"):
         distances = (np.abs(y - middle) / spread).clip(max=LIMIT)
         wild = distances > _WILD
-        errors = np.abs(y[wild] - lasso.predict(table[wild, :-1])) / spread
+        errors = np.abs(y[wild] - lasso.predict(X[wild])) / spread
     dominant = (distances[wild] ** 2).sum() > (distances[~wild] ** 2).sum()
     if dominant and errors.clip(max=LIMIT).sum() > distances[wild].sum() / 2 and (~wild).sum() >= _FOLDS:
-        return _tuned(table[~wild])
-    return lasso
+        lasso, held_out[~wild] = _tuned(table[~wild])
+        held_out[wild] = lasso.predict(X[wild])
+        return lasso, held_out, ~wild
+    return lasso, held_out, np.ones(len(y), bool)
 
 
-def _tuned(table: Floats) -> Lasso:
+class _Path:
+    """The lasso of some rows, response last, at ever smaller penalties, each started from the last."""
+
+    def __init__(self, centred: Floats, mean: Floats, count: int) -> None:
+        """`centred` may be any matrix with the inner products of the `count` centred rows."""
+        self.X, self.y = np.asfortranarray(centred[:, :-1]), centred[:, -1].copy()
+        self._mean, self._share = mean, count / len(centred)
+        self.weights = [np.zeros(len(mean) - 1)]
+
+    def largest_penalty(self) -> float:
+        return float(np.abs(self.y @ self.X).max(initial=0) / len(self.y) / self._share)
+
+    def extend(self, penalties: Floats) -> None:
+        from sklearn.linear_model import lasso_path
+
+        start, residuals = self.weights[-1].copy(), self.y - self.X @ self.weights[-1]
+        # scikit-learn's tolerance is a share of the response's sum of squares, not of what is left of it.
+        tolerance = 1e-4 * max(residuals @ residuals / max(self.y @ self.y, 1e-300), 1e-8)
+        options = {"precompute": False, "coef_init": start, "tol": tolerance, "check_input": False}
+        # Just above each penalty, so that round-off leaves no slope at the first.
+        alphas = penalties * self._share * (1 + 1e-12) + 1e-300
+        self.weights += list(lasso_path(self.X, self.y, alphas=alphas, **options)[1].T)
+
+    def errors(self, rows: Floats, step: int) -> Floats:
+        weights = np.append(-self.weights[step + 1], 1)
+        return rows @ weights - self._mean @ weights
+
+
+def _tuned(table: Floats) -> tuple[Lasso, Floats]:
     """Each penalty's length is that of the conformal interval around the rows' cross-validated fits."""
+    from sklearn.exceptions import ConvergenceWarning
+
     rows = standardised(table, table)
     # Divided first, so that the sum cannot overflow.
     spread = np.einsum("ij,ij->j", (table - table[0]) / len(rows), rows)
     folds = np.array_split(rows, _FOLDS)
-    whole, *others = paths = _paths(rows, folds)
-    held = [fold[: _MOST_SCORED // _FOLDS] for fold in folds]
-    m = sum(map(len, held))
-    ranks = m - tuning_ranks(_LEVELS, m)
-    penalties = np.unique(whole.largest_penalty() * _SHARES)[::-1].tolist()
-    fits = {}
+    whole, *others = paths = _paths(folds)
+    scored = min(len(rows), _MOST_SCORED)
+    ranks = scored - tuning_ranks(_LEVELS, scored)
+    penalties = np.unique(whole.largest_penalty() * _SHARES)[::-1]
 
-    def log_length(penalty: float) -> float:
-        map_blocks(lambda a, b: _solve(paths[a:b], penalty), len(paths), whole.size)
-        fits[penalty] = whole.weights.copy()
+    def errors(step: int, most: int) -> Floats:
+        return np.concatenate([p.errors(fold[:most], step) for p, fold in zip(others, folds, strict=True)])
+
+    def log_length(step: int) -> float:
+        if step % _BATCH == 0:
+            batch = penalties[step : step + _BATCH]
+            map_blocks(lambda a, b: [p.extend(batch) for p in paths[a:b]], len(paths), 50 * whole.X.size)
         advance(1)
-        errors = np.concatenate([path.errors(fold) for path, fold in zip(others, held, strict=True)])
-        return log_of(2 * float(np.sort(errors)[ranks].mean()))
+        return log_of(2 * float(np.sort(np.abs(errors(step, _MOST_SCORED // _FOLDS)))[ranks].mean()))
 
-    with progress_bar(len(penalties), "fit") as advance:
-        penalty, tuning = smallest("penalty", penalties, log_length, patience=_PATIENCE)
+    # A fit that has not quite converged is judged by its held-out errors, like any other.
+    quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    with quietly, progress_bar(len(penalties), "fit") as advance:
+        step, tried = smallest("step", range(len(penalties)), log_length, patience=_PATIENCE)
     with np.errstate(over="ignore"):
-        columns = {name: tuning[name].to_numpy() * spread[-1] for name in ("penalty", "volume")}
-    nonzero = [np.count_nonzero(weights) for weights in fits.values()]
-    tuning = pd.DataFrame(columns | {"nonzero": nonzero, "chosen": tuning["chosen"].to_numpy()})
-    return Lasso(table[0] - rows[0] * spread, spread, fits[penalty], tuning)
+        tuning = {
+            "penalty": penalties[: len(tried)] * spread[-1],
+            "volume": tried["volume"].to_numpy() * spread[-1],
+            "nonzero": np.count_nonzero(whole.weights[1 : len(tried) + 1], axis=1),
+            "chosen": tried["chosen"].to_numpy(),
+        }
+        held_out = table[:, -1] - errors(step, len(rows)) * spread[-1]
+    lasso = Lasso(table[0] - rows[0] * spread, spread, whole.weights[step + 1].copy(), pd.DataFrame(tuning))
+    return lasso, held_out
 
 
-def _solve(paths: list[Path], penalty: float) -> None:
-    for path in paths:
-        path.solve(penalty)
-
-
-def _paths(rows: Floats, folds: list[Floats]) -> list[Path]:
+def _paths(folds: list[Floats]) -> list[_Path]:
     """The path of all the rows, then of all but each fold."""
-    m, width = rows.shape
-    left_out = [rows[:0], *folds]
-    sums = [np.ones(len(part)) @ part for part in left_out]
-    tall = m > 2 * width
-    products = [part.T @ part if tall else np.einsum("ij,ij->j", part, part) for part in left_out]
-    columns = rows if tall else np.ascontiguousarray(rows.T)
-    total, product, paths = sum(sums), sum(products), []
-    for at, (start, stop) in enumerate(pairwise(np.cumsum([0, *map(len, left_out)]).tolist())):
-        count = m - (stop - start)
-        mean = (total - sums[at]) / count
-        if tall:  # a Cholesky factor has the same inner products in far fewer rows
-            gram = product - products[at] - count * np.outer(mean, mean) + _NEGLIGIBLE * m * np.eye(width)
-            design = Design(np.linalg.cholesky(gram), np.zeros(width), np.ones(width), gram.diagonal().copy())
+    m, width = sum(map(len, folds)), folds[0].shape[1]
+    sums = [np.ones(len(fold)) @ fold for fold in folds]
+    products = [fold.T @ fold for fold in folds] if m > 2 * width else None
+    paths = []
+    for left_out in range(-1, len(folds)):
+        kept = [at for at in range(len(folds)) if at != left_out]
+        count = sum(len(folds[at]) for at in kept)
+        mean = sum(sums[at] for at in kept) / count
+        if products:  # a Cholesky factor has the same inner products in far fewer rows
+            gram = sum(products[at] for at in kept) - count * np.outer(mean, mean)
+            centred = np.linalg.cholesky(gram + _RIDGE * m * np.eye(width)).T
         else:
-            kept, squares = np.ones(m), product - products[at] - count * mean**2
-            kept[start:stop] = 0
-            design = Design(columns, mean, kept, squares * (squares > _NEGLIGIBLE * m))
-        paths.append(Path(design, mean, count))
+            centred = np.vstack([folds[at] for at in kept]) - mean
+        paths.append(_Path(centred, mean, count))
     return paths

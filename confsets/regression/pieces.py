@@ -1,11 +1,14 @@
 """Many sets on the line, each a few disjoint intervals."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.memory import check_memory
 
 WHOLE_LINE, NOTHING = np.array([[-np.inf, np.inf]]), np.empty((0, 2))
 
@@ -61,3 +64,20 @@ def around(fit: Floats, offsets: Floats) -> Floats:
         lower -= slack + 1e-15 * np.abs(lower)
         upper += slack + 1e-15 * np.abs(upper)
     return np.stack([lower, upper]).T
+
+
+def long_frame(
+    pieces_at: Callable[[Fraction], Pieces], levels: tuple[Fraction, ...], index: pd.Index
+) -> pd.DataFrame:
+    """A row for each level, set and piece. An empty set has one, with component -1 and missing ends."""
+    check_memory(10 * len(index) * len(levels), "the pieces for each level and new row")
+    frames = []
+    for level in levels:
+        pieces = pieces_at(level)
+        empty = pieces.sizes == 0
+        pieces = Pieces(pieces.sizes + empty, np.insert(pieces.ends, pieces.starts[empty], np.nan, 0))
+        row, (lower, upper) = pieces.owners, pieces.ends.T
+        component = np.arange(len(row)) - (pieces.starts + empty)[row]
+        columns = {"row": row, "alpha": float(level), "component": component, "lower": lower, "upper": upper}
+        frames.append(pd.DataFrame(columns, index.take(row), copy=False))
+    return pd.concat(frames)

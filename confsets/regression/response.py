@@ -1,15 +1,18 @@
 """Reading the response, and what it shows of how it was recorded."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from confsets.conformal.scales import sample_scales
+from confsets.conformal.rank import rows_needed
+from confsets.conformal.scales import sample_scales, spread_of
 from confsets.core.arrays import Floats
 from confsets.core.inputs import Table, read_table
-from confsets.regression.pilot import FEWEST_FITTED
-from confsets.regression.robust import spread_of
+from confsets.core.wording import warn_of_few_rows
 
+# Fewer rows than this are no basis for a fit: each of five folds needs one.
+FEWEST_FITTED = 5
 # An atom holds this share of the rows, and this many times the rows of the values next to it.
 _ATOM_SHARE, _ATOM_RATIO = 0.05, 4
 
@@ -23,6 +26,18 @@ def read_response(y: Any, rows: int, name: str, against: str) -> Table:
     if n != rows:
         raise ValueError(f"{name} has {n} value(s) but {against} has {rows} row(s)")
     return table
+
+
+def column_labels(columns: Any, named: bool, name: str) -> list[str]:
+    """What to call the columns in plots and frames."""
+    if named:
+        return [str(column) for column in columns]
+    return [name] if len(columns) == 1 else [f"{name}{at + 1}" for at in range(len(columns))]
+
+
+def warn_of_whole_lines(levels: tuple[Fraction, ...], n: int, what: str) -> None:
+    for level in (level for level in levels if rows_needed(level) > n):
+        warn_of_few_rows(level, rows_needed(level), n, f"{what} the whole line")
 
 
 def atoms_of(y: Floats) -> Floats:

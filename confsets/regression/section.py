@@ -1,4 +1,4 @@
-"""A band along one covariate, with the others at their medians, as frames for a plot."""
+"""A band or a set along one covariate, with the others at typical values, as frames for a plot."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,53 +6,90 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.core.arrays import Floats
-from confsets.core.inputs import position
+from confsets.conformal.scales import spread_of
+from confsets.core.arrays import Floats, Ints
+from confsets.core.frames import has_names
+from confsets.core.inputs import Table, position
+from confsets.core.wording import distinct
 from confsets.plots.view import window
-from confsets.regression.band_plan import BandPlan
-from confsets.regression.robust import spread_of
-from confsets.regression.wording import column_labels
+from confsets.regression.response import column_labels
 
 _STEPS, _MOST_POINTS = 600, 3000
 
 
 def section(
-    plan: BandPlan, along: Any, predict: Callable[[Floats], pd.DataFrame]
+    X: pd.DataFrame, y: Table, along: Any, predict: Callable[[pd.DataFrame], pd.DataFrame]
 ) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-    """The band's pieces with an `x` column, the rows to show as (x, y) under their names, and a caption."""
-    x, names, axis = plan.x.values, column_labels(plan.x, "x"), _read_axis(plan, along)
-    middle = np.sort(x, axis=0)[len(x) // 2]
+    """The pieces with an `x` column, the rows to show as (x, y) under their names, and a caption."""
+    names, axis = column_labels(X.columns, has_names(X), "x"), _read_axis(X, along)
+    values = X.iloc[:, axis].to_numpy(float, na_value=np.nan)
     others = [at for at in range(len(names)) if at != axis]
-    shown = np.arange(len(x))
-    if others:
-        spread = spread_of(x[:, others])
-        gaps = np.abs((x - middle)[:, others] / np.where(spread > 0, spread, 1)).max(axis=1)
-        shown = shown[gaps <= np.sort(gaps)[min(max(len(x) // 10, 50), _MOST_POINTS, len(x) - 1)]]
-    shown = shown[:: 1 + (len(shown) - 1) // _MOST_POINTS]
+    typical, gaps = {}, np.zeros(len(X))
+    for at in others:
+        typical[at], distances = _typical(X.iloc[:, at])
+        gaps = np.fmax(gaps, distances)
+    nearest = np.sort(gaps)[min(max(len(X) // 10, 50), _MOST_POINTS, len(X) - 1)]
+    shown = np.flatnonzero((gaps <= nearest) & np.isfinite(values))
+    shown = shown[:: 1 + len(shown) // _MOST_POINTS]
 
-    values = x[:, axis]
+    steps = _steps(values[np.isfinite(values)])
+    grid = pd.concat(
+        [X.iloc[[typical.get(at, 0)] * len(steps), at].reset_index(drop=True) for at in range(len(names))],
+        axis=1,
+    ).set_axis(X.columns, axis=1)
+    grid.isetitem(axis, steps)
+    pieces = predict(grid)
+    # An atom has no length, so it is drawn as a thin line.
+    responses = y.values[shown]
+    hair = (
+        0.004 * np.ptp(window(responses, responses, responses[:0], 0)) * (pieces["upper"] == pieces["lower"])
+    )
+    pieces = pieces.assign(lower=pieces["lower"] - hair, upper=pieces["upper"] + hair, x=steps[pieces["row"]])
+    labels = [names[axis], *column_labels(y.columns, y.named, "y")]
+    points = pd.DataFrame(np.column_stack([values[shown], responses]), columns=labels)
+    if len(others) > 3:
+        return pieces, points, f"the typical values of the other {len(others):,} covariates"
+    return pieces, points, ", ".join(f"{names[at]} = {_text(X.iloc[:, at], typical[at])}" for at in others)
+
+
+def _is_number(column: pd.Series) -> bool:
+    return column.dtype.kind in "biuf"
+
+
+def _typical(column: pd.Series) -> tuple[int, Floats]:
+    """A row with the median or the commonest value, and how far each row is from it, in spreads."""
+    if not _is_number(column) or column.isna().all():
+        codes: Ints = pd.factorize(column.astype(str), use_na_sentinel=False)[0]
+        other = codes != np.bincount(codes).argmax()
+        return int(other.argmin()), other.astype(float)
+    values = column.to_numpy(float, na_value=np.nan)
+    known = values[~np.isnan(values)]
+    middle = np.sort(known)[len(known) // 2]
+    return int((values == middle).argmax()), np.abs(values - middle) / (spread_of(known) or 1)
+
+
+def _text(column: pd.Series, row: int) -> str:
+    if column.dtype.kind not in "iuf" or column.isna().all():
+        return str(column.iloc[row])
+    return distinct([column.iloc[row], column.min(), column.max()], 3)[0]
+
+
+def _steps(values: Floats) -> Floats:
+    """Even steps over all but far strays, and more where rows are dense."""
     low, high = window(values[:, None], values[:, None], values[:0, None], 0.01)[:, 0]
     near = values[(low <= values) & (values <= high)]
     even = np.linspace(near.min(), near.max(), _STEPS)
-    steps = np.unique(np.append(even, np.quantile(near, np.linspace(0, 1, 100))))
-    grid = np.tile(middle, (len(steps), 1))
-    grid[:, axis] = steps
-    pieces = predict(grid)
-    # An atom has no length, so it is drawn as a thin line.
-    y = plan.y.values[shown]
-    hair = 0.004 * np.ptp(window(y, y, y[:0], 0)) * (pieces["upper"] == pieces["lower"])
-    pieces = pieces.assign(lower=pieces["lower"] - hair, upper=pieces["upper"] + hair)
-    labels = [names[axis], *column_labels(plan.y, "y")]
-    points = pd.DataFrame(np.column_stack([values[shown], y]), columns=labels)
-    held = ", ".join(f"{names[at]} = {middle[at]:.3g}" for at in others)
-    return pieces.assign(x=steps[pieces["row"]]), points, held
+    return np.unique(np.append(even, np.quantile(near, np.linspace(0, 1, 100))))
 
 
-def _read_axis(plan: BandPlan, along: Any) -> int:
-    names = plan.x.columns.tolist() if plan.x.named else []
-    for choices in (names, [position(at) for at in range(len(plan.x.columns))]):
-        if np.ndim(along) == 0 and along in choices:
-            return choices.index(along)
+def _read_axis(X: pd.DataFrame, along: Any) -> int:
+    numeric = [at for at in range(X.shape[1]) if _is_number(X.iloc[:, at]) and X.iloc[:, at].notna().any()]
+    if not numeric:
+        raise ValueError("plot needs a numeric covariate to run along; use predict, or at(x_new).plot()")
     if along is None:
-        return 0
-    raise ValueError(f"along must be one of the covariates {names or choices}, not {along!r}")
+        return numeric[0]
+    names = X.columns[numeric].tolist() if has_names(X) else []
+    for choices in (names, [position(at) for at in numeric]):
+        if np.ndim(along) == 0 and along in choices:
+            return numeric[choices.index(along)]
+    raise ValueError(f"along must be one of the numeric covariates {names or choices}, not {along!r}")

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from confsets.conformal.scales import middle_of, spread_of
 from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel
+from confsets.core.record import saved
 from confsets.core.threads import map_blocks
-from confsets.kernels import chebyshev
-from confsets.regression.robust import Ridge, middle_of, robust_ridge, spread_of
 
 # The highest degree of one covariate's curve, by the number of covariates, and of an interaction.
 _CURVE_DEGREE = {1: 40, 2: 24, 3: 20}
@@ -20,8 +22,12 @@ _ROWS_FOR_SCALE = 40
 _DECAY = 2.5
 # In spreads: how far out the plane is followed.
 _FURTHEST = 1e8
+# Huber's constant, in spreads. At 2.5 it costs under 1% of efficiency on normal errors.
+_OUTLYING = 2.5
+_BLOCK = 128
 
 
+@saved("trend_basis")
 @dataclass(frozen=True, eq=False)
 class _Basis:
     """The standardised covariates, then products of Chebyshev polynomials of them, with tails pulled in.
@@ -45,8 +51,37 @@ class _Basis:
         for own, rows in zip(weights, targets, strict=True):
             for column, weight, row in zip(standard, own, rows, strict=False):
                 out[row] += weight * column
-            chebyshev.add_products(unit, self.degrees, own[d:], rows[d:], out)
+            _add_products(unit, self.degrees, own[d:], rows[d:], out)
         return out
+
+
+@kernel()
+def _polynomials(unit: Floats, start: int, size: int, table: Floats) -> None:
+    """Fill (variable, degree, point). Degree 0 is left as it is, at 1."""
+    for axis in range(len(unit)):
+        for i in range(size):
+            table[axis, 1, i] = unit[axis, start + i]
+        for k in range(2, table.shape[1]):
+            new, first, last, before = table[axis, k], table[axis, 1], table[axis, k - 1], table[axis, k - 2]
+            for i in range(size):
+                new[i] = 2 * first[i] * last[i] - before[i]
+
+
+@kernel()
+def _add_products(unit: Floats, degrees: Ints, weights: Floats, targets: Ints, out: Floats) -> None:
+    """Add each product, times its weight, to its target row of `out`. Equal points get equal sums.
+
+    `unit` has a row for each covariate, with values in [-1, 1].
+    """
+    table = np.ones((3, degrees.max() + 2, _BLOCK))
+    for start in range(0, unit.shape[1], _BLOCK):
+        size = min(_BLOCK, unit.shape[1] - start)
+        _polynomials(unit, start, size, table)
+        for term in range(len(degrees)):
+            a, b, c = table[0, degrees[term, 0]], table[1, degrees[term, 1]], table[2, degrees[term, 2]]
+            sums, weight = out[targets[term], start : start + size], weights[term]
+            for i in range(size):
+                sums[i] += weight * a[i] * b[i] * c[i]
 
 
 def _standard(x: Floats, centre: Floats, spread: Floats) -> Floats:
@@ -58,6 +93,7 @@ def _pulled_in(standard: Floats) -> Floats:
     return np.arcsinh(standard / 2)
 
 
+@saved("trend")
 @dataclass(frozen=True, eq=False)
 class Trend:
     level: float = 0.0
@@ -83,6 +119,41 @@ class Trend:
         middle, scale = self(x)
         with np.errstate(over="ignore"):
             return ((y - middle) / scale).clip(-1e307, 1e307)
+
+
+class Ridge(NamedTuple):
+    weights: Floats
+    penalties: Floats
+    # Of the penalised Gram matrix.
+    inverse: Floats
+
+
+def robust_ridge(
+    design: Floats, response: Floats, groups: Ints, rounds: int, start: Ridge | None = None
+) -> Ridge:
+    """Huber regression with a ridge penalty for each group of columns but group 0.
+
+    Rows are reweighted once a round. The penalties come from Schall's iteration for variance components.
+    """
+    weights, penalties = start[:2] if start else (np.zeros(design.shape[1]), np.ones(groups.max() + 1))
+    residuals = response - design @ weights
+    for _ in range(rounds):
+        limit = _OUTLYING * max(float(spread_of(residuals)), float(np.median(np.abs(residuals))), 1e-9)
+        root = np.sqrt(limit / np.maximum(np.abs(residuals), limit))
+        rows = design * root[:, None]
+        gram, moments = rows.T @ rows, rows.T @ (response * root)
+        # The floor keeps the equations solvable when the data have no noise.
+        floor = 1e-10 * gram.diagonal() + 1e-10
+        for _ in range(2):
+            ridge = np.maximum(penalties[groups] * (groups > 0), floor)
+            inverse = np.linalg.inv(gram + np.diag(ridge))
+            weights = inverse @ moments
+            residuals = response - design @ weights
+            freedom = (1 - ridge * inverse.diagonal()).clip(1e-12, 1)
+            noise = np.minimum(residuals**2, limit**2).sum() / max(len(design) - freedom.sum(), 1)
+            penalties = noise * np.bincount(groups, freedom) / (np.bincount(groups, weights**2) + 1e-30)
+            penalties = penalties.clip(0, 1e8)
+    return Ridge(weights, penalties, inverse)
 
 
 def fit_trend(x: Floats, y: Floats, scaled: bool) -> Trend:
@@ -111,11 +182,11 @@ def fit_trend(x: Floats, y: Floats, scaled: bool) -> Trend:
         middle = robust_ridge(design * trust[:, None], response * trust, groups, 2, middle)
     log_scales = design @ scale * scaled
     weights = np.stack([middle.weights, scale]) * prior
-    return Trend(level, unit, basis, weights, (log_scales.min(), log_scales.max()))
+    return Trend(level, unit, basis, weights, (float(log_scales.min()), float(log_scales.max())))
 
 
 def _log_scale(design: Floats, sizes: Floats, groups: Ints, rough: Ridge | None) -> Ridge:
-    """A cushion keeps residuals near 0 from ruling the logarithms; it follows a rough scale, if given."""
+    """Regress log(size + scale / 5), where the added fifth keeps residuals near 0 from ruling the fit."""
     scale = np.exp(design @ rough.weights) if rough else 1.0
     logs = np.log(sizes + 0.2 * scale * max(np.quantile(sizes / scale, 0.6), 1e-6))
     return robust_ridge(design, logs - logs.mean(), groups, 1, rough)

@@ -38,3 +38,8 @@ def swaps(n, pilot):
         order = np.arange(n + 1)
         order[[at, n]] = n, at
         yield order[:n], order[n:]
+
+
+def fix_pilot(monkeypatch, module):
+    """Make the pilot the first rows, whatever the bag, so that the others can be held out in turn."""
+    monkeypatch.setattr(module, "draw_pilot", lambda rows, size, seed: np.arange(size))

@@ -250,8 +250,9 @@ def test_an_unbounded_band_is_drawn_to_the_edges():
 def test_the_width_follows_the_noise_within_a_cell():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 2, 5000)
-    pieces = cs.prediction_band(x, np.exp(x) * rng.normal(size=5000), cells=1).predict([0.2, 1, 1.8])
-    np.testing.assert_allclose(pieces["upper"] - pieces["lower"], 3.29 * np.exp([0.2, 1, 1.8]), rtol=0.15)
+    bands = (cs.prediction_band(x, np.exp(x) * rng.normal(size=5000), cells=1) for _ in range(4))
+    lengths = [np.diff(band.predict([0.2, 1, 1.8])[["lower", "upper"]])[:, 0] for band in bands]
+    np.testing.assert_allclose(np.mean(lengths, axis=0), 3.29 * np.exp([0.2, 1, 1.8]), rtol=0.15)
 
 
 def test_the_band_does_not_pinch_around_a_lone_pilot_row():

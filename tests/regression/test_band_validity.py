@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 import confsets as cs
-from confsets.regression import band_plan
+from confsets.regression import band_fit
 from tests import naive_points, naive_regression
-from tests.regression.data import KINDS, covered, sample, swaps
+from tests.regression.data import KINDS, covered, fix_pilot, sample, swaps
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
 
 
 def residuals_from(band, x, y):
-    middle, scale = band._plan.trend(x)
+    middle, scale = band._fit.trend(x)
     return (y - middle) / scale
 
 
@@ -40,7 +40,7 @@ def test_marginal_pvalues_equal_the_twin(kind, d):
     x, y = sample(kind, 165, d)
     band = cs.prediction_band(x[:150], y[:150], method="marginal")
     rows = np.column_stack([x, residuals_from(band, x, y)])
-    known = (rows[:150], ranked_mask(band, 150), band._plan.residuals.sets[0].tuned)
+    known = (rows[:150], ranked_mask(band, 150), band._fit.sets[0].tuned)
     expected = [naive_regression.density_p(*known, row) for row in rows[145:]]
     assert band.pvalues(x[145:], y[145:]).tolist() == expected
 
@@ -51,7 +51,7 @@ def test_rows_at_an_atom_are_ranked_as_the_most_ordinary(method):
     band = cs.prediction_band(x[:300], y[:300], method=method, cells=1 if method == "local" else None)
     rows = np.column_stack([x, residuals_from(band, x, y)])[:, int(method == "local") :]
     ranked, other = ranked_mask(band, 300), y[:300] != 0
-    known = (rows[:300][other], ranked[other], band._plan.residuals.sets[0].tuned)
+    known = (rows[:300][other], ranked[other], band._fit.sets[0].tuned)
     share = (ranked[other].sum() + 1) / (ranked.sum() + 1)
     expected = [
         share * naive_regression.density_p(*known, rows[at]) if y[at] else 1 for at in range(300, 340)
@@ -60,11 +60,11 @@ def test_rows_at_an_atom_are_ranked_as_the_most_ordinary(method):
 
 
 def test_a_large_marginal_band_ranks_the_pilots_density(monkeypatch):
-    monkeypatch.setattr(band_plan, "ALL_ROWS", 400)
-    monkeypatch.setattr(band_plan, "MASS_ROWS", 200)
+    monkeypatch.setattr(band_fit, "ALL_ROWS", 400)
+    monkeypatch.setattr(band_fit, "MASS_ROWS", 200)
     x, y = sample("branches", 700, 3)
     band = cs.prediction_band(x[:500], y[:500], method="marginal")
-    rows = np.column_stack([x, residuals_from(band, x, y)]) / band._plan.residuals.sets[0].tuned
+    rows = np.column_stack([x, residuals_from(band, x, y)]) / band._fit.sets[0].tuned
     density = np.exp(-((rows[:, None] - rows[band.pilot.index]) ** 2).sum(axis=2) / 2).sum(axis=1)
     ranked = density[:500][ranked_mask(band, 500)]
     expected = ((ranked <= density[500:, None]).sum(axis=1) + 1) / (len(ranked) + 1)
@@ -89,7 +89,8 @@ def test_with_no_rows_to_spare_the_bandwidth_is_the_augmented_samples(method):
     + [("local", "branches", 160, 2), ("local", "counts", 160, 1), ("marginal", "branches", 40, 2)]
     + [("local", "censored", 160, 1), ("local", "zeros", 160, 1), ("marginal", "censored", 70, 1)],
 )
-def test_each_ranked_row_held_out_in_turn(method, kind, n, d):
+def test_each_ranked_row_held_out_in_turn(monkeypatch, method, kind, n, d):
+    fix_pilot(monkeypatch, band_fit)
     x, y = sample(kind, n + 1, d)
     options = {"method": method, "alpha": [0.1, 0.3]} | ({"cells": 3} if n > 100 else {})
     first = cs.prediction_band(x[:n], y[:n], **options)

@@ -15,9 +15,10 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
+from confsets.regression import intervals
 from confsets.regression.lasso import fit_lasso
 from tests import naive_regression
-from tests.regression.data import KINDS, sample, swaps
+from tests.regression.data import KINDS, fix_pilot, sample, swaps
 
 
 def linear(n, p, seed=0):
@@ -44,7 +45,7 @@ def test_lasso_intervals_equal_the_twin(n, p):
 @pytest.mark.parametrize(("n", "p"), [(120, 6), (42, 60)])
 def test_the_chosen_penalty_has_the_shortest_interval_on_the_pilot(n, p):
     X, y = linear(n, p)
-    tuning = fit_lasso(np.column_stack([X, y])).tuning
+    tuning = fit_lasso(X, y)[0].tuning
     expected = [naive_regression.cross_validated_length(X, y, penalty) for penalty in tuning["penalty"]]
     np.testing.assert_allclose(tuning["volume"], expected, rtol=0.01)
     assert tuning["chosen"].argmax() == tuning["volume"].argmin() > 0
@@ -71,7 +72,8 @@ def test_any_regressor_equals_the_twin(alpha):
     ("model", "n", "p"),
     [("lasso", 9, 2), ("lasso", 15, 40), ("lasso", 60, 3), (DecisionTreeRegressor(), 40, 2)],
 )
-def test_each_ranked_row_held_out_in_turn(kind, model, n, p):
+def test_each_ranked_row_held_out_in_turn(monkeypatch, kind, model, n, p):
+    fix_pilot(monkeypatch, intervals)
     X, y = sample(kind, n + 1, p)
     options = {"model": model, "alpha": [0.1, 0.3]}
     inside = []
@@ -108,7 +110,8 @@ def test_too_few_rows():
         assert cs.prediction_intervals([1], [2], [3]).contains([1e9]).item()
 
 
-def test_degenerate_columns_do_no_harm():
+def test_degenerate_columns_do_no_harm(monkeypatch):
+    fix_pilot(monkeypatch, intervals)
     X, y = linear(200, 3)
     expected = cs.prediction_intervals(X, y, X).intervals
     padded = np.column_stack([X, np.full(200, 7.0)])
