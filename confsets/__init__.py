@@ -15,9 +15,14 @@ from confsets.sets.build import kde_prediction_set, prediction_set
 from confsets.sets.control import control_chart
 from confsets.sets.pvalues import conformal_pvalues
 from confsets.sets.result import PredictionSet
-from confsets.stream.classify import classify
 from confsets.stream.drift import DriftResult, drift_check
-from confsets.stream.predict import conformal_predict_stream, conjugate_predict_stream, evaluate, learn
+from confsets.stream.predict import (
+    classify,
+    conformal_predict_stream,
+    conjugate_predict_stream,
+    evaluate,
+    learn,
+)
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
 

@@ -6,9 +6,15 @@ Each function takes a kind's version 1 fields by name. A kind with no function h
 
 from typing import Any
 
+import numpy as np
+
 from confsets.core.record import migrates
 from confsets.regression.band import PredictionBand
 from confsets.regression.band_fit import fit_band
+from confsets.scores import knn
+from confsets.stream.novelty import novel_rows
+from confsets.stream.result import StreamResult
+from confsets.stream.state import StreamState
 
 # Sets
 
@@ -30,6 +36,21 @@ def _band(levels: Any, _plan: Any, _progress: Any) -> PredictionBand:
 
 
 # Streams
+
+
+@migrates("stream_state")
+def _stream_state(options: dict[str, Any], **fields: Any) -> StreamState:
+    return StreamState(options={"score": (knn(),)} | options, **fields)
+
+
+@migrates("stream_result")
+def _stream_result(state: StreamState, **fields: Any) -> StreamResult:
+    state, rows = state.changed(options=state.options | {"adapt": False}), len(fields["index"])
+    if fields["unlearnt"] is None:
+        novel = novel_rows(state, state.X[state.n - rows :], np.arange(state.n - rows, state.n))
+    else:
+        novel = novel_rows(state, fields["unlearnt"], np.full(rows, state.n))
+    return StreamResult(state, **fields, novel=novel, adapted=None)
 
 
 # Drift and diagnostics

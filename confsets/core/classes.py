@@ -18,8 +18,10 @@ def codes_of(cells: Any, known: pd.Index) -> Ints:
     return np.array([*(places.get(value, -1) for value in values.tolist()), -1], dtype=np.int64)[which]
 
 
-def read_labels(y: Any, rows: int, name: str = "y", against: str = "X") -> pd.Series:
-    """One label for each row, none missing."""
+def read_labels(
+    y: Any, rows: int, name: str = "y", against: str = "X", allow_missing: bool = False
+) -> pd.Series:
+    """One label for each row."""
     frame = as_frame(y, name)
     if frame.shape[1] != 1:
         raise ValueError(f"{name} must be one column of labels, not {frame.shape[1]}")
@@ -27,7 +29,7 @@ def read_labels(y: Any, rows: int, name: str = "y", against: str = "X") -> pd.Se
     if len(y) != rows:
         raise ValueError(f"{name} has {len(y)} label(s) but {against} has {rows} row(s)")
     missing = pd.isna(y.array)
-    if missing.any():
+    if missing.any() and not allow_missing:
         raise ValueError(f"{name}: the label in row {position(missing.argmax())} is missing")
     return y
 
@@ -58,18 +60,14 @@ def _sorted(labels: list[Any]) -> list[Any]:
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
-def read_codes(y: Any, rows: int, classes: pd.Index, against: str = "X") -> Ints:
-    """One label for each row, as its position among the classes."""
-    return label_codes(read_labels(y, rows, against=against), classes)
-
-
 def label_codes(labels: pd.Series, classes: pd.Index, name: str = "y") -> Ints:
-    """Each label's position among the classes."""
+    """Each label's position among the classes, or -1 if it is missing."""
     codes = codes_of(labels.array, classes)
-    if (codes < 0).any():
-        row = int(codes.argmin())
+    strays = (codes < 0) & ~pd.isna(labels.array)
+    if strays.any():
+        row = int(strays.argmax())
         raise ValueError(
             f"{name}: row {position(row)} has the label {labels.tolist()[row]!r}, which is not among the "
-            f"classes {classes.tolist()[:20]}; name every class in classes= from the start"
+            f"classes {classes.tolist()[:20]}; to add a class, name them all in classes="
         )
     return codes

@@ -56,6 +56,9 @@ def _plot_rate(running: pd.DataFrame, column: str, name: str, ax: Any) -> Any:
     ax = ax or pyplot.subplots(layout="constrained")[1]
     for curve, rows in _curves(running):
         ax.plot(rows["n"], rows[column], label=curve, marker="o" if len(rows) == 1 else "")
+    if (changes := running.loc[running["forgot"], "n"].unique()).size:
+        style = {"colors": "0.4", "linestyles": ":", "linewidth": 0.8, "transform": ax.get_xaxis_transform()}
+        ax.vlines(changes, 0, 1, label="Earlier rows forgotten", **style)
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.set(xlabel="Rows predicted", ylabel=name)
     ax.margins(x=0)
@@ -64,9 +67,7 @@ def _plot_rate(running: pd.DataFrame, column: str, name: str, ax: Any) -> Any:
     return ax
 
 
-def plot_scores(
-    vectors: pd.DataFrame, conjugate_cut: float, conformal_cut: float, title: str, ax: Any = None
-) -> Any:
+def plot_scores(vectors: pd.DataFrame, cuts: Any, title: str, ax: Any = None) -> Any:
     """The ranked rows in the plane of own and conjugate scores, over the two rules' acceptance sets."""
     ax = ax or pyplot.subplots(figsize=(5.6, 6.2), layout="constrained")[1]
     points = vectors[["score", "conjugate"]].to_numpy()
@@ -75,7 +76,7 @@ def plot_scores(
     margin = 0.05 * (high - low) or 0.5
     low, high = low - margin, high + margin
     points, candidate = points.clip(low, high), vectors["candidate"].to_numpy()  # infinities sit on the edge
-    cut = np.clip(conjugate_cut, low, high)
+    cut, classical_cut = np.clip(cuts, low, high)
     outline = [(low, low), (cut, low), (cut, cut), (high, high), (low, high)]
     ax.fill(
         *zip(*outline, strict=True),
@@ -83,7 +84,7 @@ def plot_scores(
         edgecolor=VERMILION,
         label="Conjugate rule accepts",
     )
-    ax.axvline(np.clip(conformal_cut, low, high), color=GREEN, ls="--", label="Classical rule accepts up to")
+    ax.axvline(classical_cut, color=GREEN, ls="--", label="Classical rule accepts up to")
     ax.scatter(*points[~candidate].T, s=12, color=BLUE, alpha=0.7, lw=0, label="Earlier rows", clip_on=False)
     ax.scatter(
         *points[candidate].T,

@@ -12,7 +12,6 @@ from confsets.geometry.shape import Shape
 from confsets.rbridge.fields import members
 from confsets.sets.control import read_chart
 from confsets.sets.scene import Scene, curves_of
-from confsets.stream import picture
 
 
 def region(region: Any, new: Any) -> dict[str, Any]:
@@ -71,9 +70,7 @@ def band(band: Any, along: Any) -> dict[str, Any]:
 
 
 def scores(result: Any, alpha: Any, step: Any, label: Any) -> dict[str, Any]:
-    return dict(
-        zip(("vectors", "cuts", "title"), picture.score_plane(result, alpha, step, label), strict=True)
-    )
+    return result._score_plane(alpha, step, label)
 
 
 def drift_alpha(result: Any) -> float:
@@ -93,4 +90,4 @@ def control(pvalues: Any, alpha: float = 0.1) -> dict[str, Any]:
 
 
 def running(result: Any, alpha: Any) -> pd.DataFrame:
-    return picture.curves(result, picture.running_at(result, alpha)).reset_index(drop=True)
+    return result._curves(alpha)

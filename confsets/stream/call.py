@@ -1,20 +1,32 @@
-"""How a call's rows, labels and options join a state, or start one."""
+"""How a call's rows, labels and options join a state, or start one, and what is refused."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.scales import LIMIT, standardised
 from confsets.core.arrays import Floats, Ints
-from confsets.core.classes import classes_of, read_classes, read_codes, read_labels
-from confsets.core.features import Encoding, read_features
+from confsets.core.classes import classes_of, codes_of, label_codes, read_classes, read_labels
+from confsets.core.features import read_features
+from confsets.core.frames import as_frame
+from confsets.core.inputs import check_paired
+from confsets.core.memory import check_memory
 from confsets.core.randomness import generator
 from confsets.core.warnings import warn
-from confsets.stream.options import merge_options
+from confsets.scores.labels.function import LabelFunction
+from confsets.scores.symmetry import check_symmetric
+from confsets.stream.options import Default, Options, base_of, merge_options, read_alpha, read_scores
+from confsets.stream.probabilities import ProbabilityColumns, probabilities, read_probabilities
 from confsets.stream.state import StreamState
 
 _MOST_CLASSES = 1000
+# A user's function is checked on at most this many rows, in each call until it has seen as many.
+_CHECKED_ROWS = 64
+# The code of a label that has not arrived.
+MISSING = -1
 
 
 @dataclass(frozen=True)
@@ -28,45 +40,137 @@ class Call:
     checked: int = 0  # how many of the state's rows have been checked under these options
 
 
-def read_call(X: Any, y: Any, state: Any, classes: Any, rng: Any, name: str = "X", **given: Any) -> Call:
+def read_call(
+    X: Any,
+    y: Any,
+    state: Any,
+    classes: Any,
+    rng: Any,
+    name: str = "X",
+    *,
+    fitted: Any = None,
+    late: bool = False,
+    **given: Any,
+) -> Call:
+    """If labels may be `late`, a missing one is coded MISSING."""
+    check_paired(X, y, name, "y")
+    if fitted is not None:
+        if not isinstance(given["score"], Default):
+            raise ValueError("give score= or fitted=, not both: a fitted model's probabilities are the score")
+        given["score"] = "probabilities"
     if state is None:
-        rows, index, encoding = read_features(X, name)
-        labels = None if y is None else read_labels(y, len(rows), against=name)
-        state = empty_state(encoding, _first_classes(labels, classes), rng)
+        rows, index, state = _first_rows(X, y, classes, rng, name, fitted, given.get("score"))
     elif not isinstance(state, StreamState):
         raise ValueError(
             f"state must come from learn() or a result's .state, not be a {type(state).__name__}"
         )
     else:
+        if fitted is not None and fitted is not getattr(state.encoding, "model", None):
+            raise ValueError("fitted= is given once, when a stream starts; its state then carries the model")
         rows, index = state.encoding.encode(X, name)
-        if classes is not None and read_classes(classes).tolist() != state.classes.tolist():
-            raise ValueError(f"classes contradicts the state, whose classes are {state.classes.tolist()}")
+        if classes is not None:
+            state = with_classes(state, classes, given.get("alpha"))
     if rng is not None and not state.seeded:
         state = state.changed(**_seeds(rng))
-    codes = None if y is None else read_codes(y, len(rows), state.classes, against=name)
+    codes = None if y is None else read_codes(y, len(rows), state.classes, name, late)
     options = merge_options(state.options, given, state.classes)
     if len(options) == len(state.options):
         return Call(state, rows, codes, index, checked=state.n)
+    if any(map(_is_probabilities, options.get("score", ()))) != isinstance(
+        state.encoding, ProbabilityColumns
+    ):
+        raise ValueError("score='probabilities' says what the columns of X are, so give it in the first call")
     return Call(state.changed(options=options), rows, codes, index)
 
 
-def empty_state(encoding: Encoding, classes: pd.Index, rng: Any) -> StreamState:
+def read_codes(y: Any, rows: int, classes: pd.Index, against: str, late: bool) -> Ints:
+    """One label for each row, as its position among the classes."""
+    return label_codes(read_labels(y, rows, against=against, allow_missing=late), classes)
+
+
+def empty_state(encoding: Any, classes: pd.Index, rng: Any) -> StreamState:
     rows, labels = np.empty((0, encoding.width)), np.empty(0, dtype=np.int64)
     return StreamState(rows, labels, classes, encoding, {}, **_seeds(rng))
 
 
-def _seeds(rng: Any) -> dict[str, Any]:
-    tau_seed, seed = generator(rng).integers(2**53, size=2).tolist()
-    return {"seed": 0 if rng is None else seed, "tau_seed": tau_seed, "seeded": rng is not None}
+def with_classes(state: StreamState, classes: Any, alpha: Any = None) -> StreamState:
+    """The state with any new classes after its own. They take the smallest alpha, unless `alpha` says."""
+    listed = read_classes(classes)
+    if (codes_of(state.classes.array, listed) < 0).any():
+        raise ValueError(
+            f"classes contradicts the state: it may add to the classes {state.classes.tolist()}, not drop one"
+        )
+    every, held = _joined(state.classes, listed), len(state.classes)
+    if len(every) == held:
+        return state
+    _check_classes(every)
+    options, adaptation = dict(state.options), state.adaptation
+    if "alpha" in options:
+        levels = tuple((*each, *[min(each)] * (len(every) - held)) for each in options["alpha"])
+        if not isinstance(alpha, Default | None):
+            asked = read_alpha(alpha, every, options.get("by_class", False))
+            levels = asked if tuple(each[:held] for each in asked) == options["alpha"] else levels
+        options["alpha"] = levels
+        if adaptation is not None and options["by_class"]:
+            adaptation = adaptation.with_groups(np.array(levels, dtype=float))
+    return replace(state, classes=every, options=options, epochs=(), adaptation=adaptation)
 
 
-def _first_classes(labels: pd.Series | None, classes: Any) -> pd.Index:
-    if classes is not None:
-        known = read_classes(classes)
-    elif labels is None:
+def check_rows(state: StreamState, options: Options, call: Call) -> None:
+    """Refuse at once what a score cannot hold or be trusted with. `state` has the call's labelled rows."""
+    for score in options.distinct_scores:
+        if score.row_limit is not None and state.n > score.row_limit:
+            raise ValueError(
+                f"score {type(score).__name__} holds at most {score.row_limit:,} rows, and this stream would "
+                f"have {state.n:,}; use score='auto'"
+            )
+        size, k = state.n + len(call.X) * (call.y is None), getattr(score, "k", 1)
+        cause = f"X: {size:,} rows of {len(state.classes):,} classes" + f" with k={k}" * (k > 1)
+        # The k neighbours of each class are copied before they grow, and the ranks take the rest.
+        check_memory(size * len(state.classes) * (2 * k + 8), cause)
+        if score.needs_scaling and options.scale is None:
+            largest = max(np.abs(rows).max(initial=0) for rows in (call.X, call.state.X[call.checked :]))
+            if largest > LIMIT or (0 < largest < 1 / LIMIT and not (np.abs(state.X) >= 1 / LIMIT).any()):
+                raise ValueError(
+                    f"X: values of size {largest:.3g} are too extreme for distances; rescale them, or leave "
+                    "scale at its default"
+                )
+        if isinstance(score, LabelFunction) and call.checked < _CHECKED_ROWS and state.n > 1:
+            picked = np.linspace(0, state.n - 1, min(state.n, _CHECKED_ROWS)).astype(np.int64)
+            rows = state.X[picked]
+            rows = standardised(rows, rows) if options.scale else rows
+            check_symmetric(partial(score.table, classes=len(state.classes)), rows, state.y[picked])
+
+
+def _first_rows(
+    X: Any, y: Any, classes: Any, rng: Any, name: str, fitted: Any, score: Any
+) -> tuple[Floats, pd.Index, StreamState]:
+    if y is None and classes is None and not hasattr(fitted, "classes_"):
         raise ValueError("y=None predicts from what has been learnt, so it needs state=")
-    else:
-        known = classes_of(labels)
+    given = () if isinstance(score, Default | None) else read_scores(score)
+    if not any(map(_is_probabilities, given)):
+        rows, index, features = read_features(X, name)
+        known = _first_classes(y, classes, len(rows), name)
+        state = empty_state(features, _check_classes(known), rng)
+        if classes is None:
+            _warn_of_lone_classes(y)
+        return rows, index, state
+    if not all(map(_is_probabilities, given)):
+        raise ValueError("score='probabilities' takes X as probabilities, so no other score can join it")
+    known = pd.Index([]) if y is None and classes is None else _first_classes(y, classes, None, name)
+    rows, index, encoding, columns = read_probabilities(X, fitted, known, name)
+    every = columns if classes is None else _joined(columns, known)
+    return rows, index, empty_state(encoding, _check_classes(every), rng)
+
+
+def _first_classes(y: Any, classes: Any, rows: int | None, name: str) -> pd.Index:
+    if classes is not None:
+        return read_classes(classes)
+    labels = read_labels(y, len(as_frame(y, "y")) if rows is None else rows, against=name, allow_missing=True)
+    return classes_of(labels.dropna())
+
+
+def _check_classes(known: pd.Index) -> pd.Index:
     if len(known) < 2:
         raise ValueError(
             f"a stream needs at least two classes, not {known.tolist()}; name them all in classes="
@@ -75,11 +179,28 @@ def _first_classes(labels: pd.Series | None, classes: Any) -> pd.Index:
         raise ValueError(
             f"y has {len(known):,} classes and the limit is {_MOST_CLASSES:,}; is it a measurement?"
         )
-    if classes is None and labels is not None and not isinstance(labels.dtype, pd.CategoricalDtype):
-        lone = labels.drop_duplicates(keep=False).tolist()
-        if lone:
-            warn(
-                f"y: the class {lone[0]!r} has a single row, so other classes may not have appeared yet, and "
-                "a label never seen cannot be covered. Name every class in classes=."
-            )
     return known
+
+
+def _warn_of_lone_classes(y: Any) -> None:
+    labels = as_frame(y, "y").iloc[:, 0].dropna()
+    lone = labels.drop_duplicates(keep=False).tolist()
+    if lone and not isinstance(labels.dtype, pd.CategoricalDtype):
+        which = f"class {lone[0]!r} has" if len(lone) == 1 else f"classes {str(lone[:20])[1:-1]} each have"
+        warn(
+            f"y: the {which} a single row, so other classes may not have appeared yet, and a label never "
+            "seen cannot be covered. Name every class in classes=."
+        )
+
+
+def _joined(classes: pd.Index, others: pd.Index) -> pd.Index:
+    return pd.Index([*classes.tolist(), *others[codes_of(others.array, classes) < 0].tolist()])
+
+
+def _is_probabilities(score: Any) -> bool:
+    return isinstance(base_of(score), probabilities)
+
+
+def _seeds(rng: Any) -> dict[str, Any]:
+    tau_seed, seed = generator(rng).integers(2**53, size=2).tolist()
+    return {"seed": 0 if rng is None else seed, "tau_seed": tau_seed, "seeded": rng is not None}

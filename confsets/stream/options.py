@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from confsets.conformal.rank import rows_needed
 from confsets.core.options import read_choice, read_flag, read_level, read_levels
 from confsets.scores.labels.conjugate import conjugate
 from confsets.scores.labels.function import LabelFunction
 from confsets.scores.labels.learner import LabelScore
 from confsets.scores.named import named_score
+from confsets.stream.probabilities import probabilities
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +31,7 @@ ALPHA: Any = Default(0.1)
 SCORE: Any = Default("knn")
 SCALE: Any = Default("online")
 OFF: Any = Default(False)
-_DEFAULTS = {"alpha": ALPHA, "score": SCORE, "scale": SCALE, "by_class": OFF, "smooth": OFF}
+_DEFAULTS = {"alpha": ALPHA, "score": SCORE, "scale": SCALE, "by_class": OFF, "smooth": OFF, "adapt": OFF}
 
 
 @dataclass(frozen=True)
@@ -40,28 +43,42 @@ class Options:
     scale: str | None
     by_class: bool
     smooth: bool
-    acceptance: Any
+    adapt: bool = False
+    acceptance: Any = None
 
-    @property
-    def fitted_scores(self) -> list[LabelScore]:
-        """The distinct scores that need a learner."""
+    @cached_property
+    def distinct_scores(self) -> list[Any]:
+        """A score and its conjugate share one fit."""
         bases = [base_of(score) for score in self.scores]
         return [score for at, score in enumerate(bases) if score not in bases[:at]]
 
-    @property
-    def scaled(self) -> bool:
-        return self.scale is not None and any(score.needs_scaling for score in self.fitted_scores)
+    @cached_property
+    def group_levels(self) -> list[tuple[Fraction, ...]]:
+        """`levels` with an alpha for each group of rows ranked together: a class, or else all rows."""
+        return [levels if self.by_class else levels[:1] for levels in self.levels]
+
+    @cached_property
+    def needed(self) -> tuple[int, ...]:
+        """How many earlier rows each group needs before the smallest alpha can exclude a label."""
+        return tuple(rows_needed(min(levels)) for levels in zip(*self.group_levels, strict=True))
 
 
-def base_of(score: Any) -> LabelScore:
+def works_in_epochs(score: Any) -> bool:
+    """Whether it is fitted again now and then, on a pilot that it sizes itself."""
+    return hasattr(score, "epoch_start")
+
+
+def base_of(score: Any) -> Any:
     return score.score if isinstance(score, conjugate) else score
 
 
 def read_score(score: Any) -> Any:
+    if isinstance(score, str) and score == "probabilities":
+        return probabilities()
     score = named_score(score)
     if isinstance(score, conjugate):
         return conjugate(read_score(score.score))
-    if isinstance(score, LabelScore):
+    if isinstance(score, LabelScore | probabilities) or works_in_epochs(score):
         return score
     if hasattr(score, "pilot_size"):
         raise ValueError(
@@ -69,20 +86,22 @@ def read_score(score: Any) -> Any:
             "'ridge', scores.estimator(model) or a function f(X, y)"
         )
     if hasattr(score, "fit"):
-        raise ValueError("score: wrap a scikit-learn classifier as scores.estimator(model)")
+        raise ValueError(
+            "score: wrap a scikit-learn classifier as scores.estimator(model), or pass a trained one as fitted="
+        )
     if not callable(score):
         raise ValueError(f"score must be a name, a score from confsets.scores or a function, not {score!r}")
     return LabelFunction(score)
 
 
-def _read_scores(score: Any) -> tuple[Any, ...]:
+def read_scores(score: Any) -> tuple[Any, ...]:
     listed = score if isinstance(score, list | tuple) else [score]
     if not listed:
         raise ValueError("score is an empty list")
     return tuple(read_score(entry) for entry in listed)
 
 
-def _read_alpha(alpha: Any, classes: pd.Index, by_class: bool) -> tuple[tuple[Fraction, ...], ...]:
+def read_alpha(alpha: Any, classes: pd.Index, by_class: bool) -> tuple[tuple[Fraction, ...], ...]:
     names = classes.tolist()
     if isinstance(alpha, pd.Series):
         # An index of 0, 1, ... may be the classes or mere positions.
@@ -101,9 +120,9 @@ def _read_alpha(alpha: Any, classes: pd.Index, by_class: bool) -> tuple[tuple[Fr
 def _read(name: str, value: Any, classes: pd.Index, by_class: bool) -> Any:
     match name:
         case "alpha":
-            return _read_alpha(value, classes, by_class)
+            return read_alpha(value, classes, by_class)
         case "score":
-            return _read_scores(value)
+            return read_scores(value)
         case "scale":
             return read_choice(value, name, ("online", "all", None))
         case "acceptance":
@@ -138,8 +157,12 @@ def with_defaults(chosen: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
 
 def settle(chosen: dict[str, Any]) -> Options:
     """Complete options, checked against each other."""
-    flags = chosen["by_class"], chosen["smooth"]
-    options = Options(chosen["alpha"], chosen["score"], chosen["scale"], *flags, chosen.get("acceptance"))
+    names = ("alpha", "score", "scale", "by_class", "smooth", "adapt")
+    options = Options(*(chosen[name] for name in names), acceptance=chosen.get("acceptance"))
+    if options.adapt and options.acceptance is not None:
+        raise ValueError("adapt=True compares p-values with a moving level, and acceptance= gives none")
+    if options.adapt and options.scale == "all":
+        raise ValueError("adapt=True cannot be used with scale='all', which looks ahead")
     if len(set(options.levels[0])) > 1 and not options.by_class:
         raise ValueError("alpha gives each class its own level, which needs by_class=True")
     if options.acceptance is None and (len(options.scores) > 1 or isinstance(options.scores[0], conjugate)):

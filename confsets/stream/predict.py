@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from confsets.core.classes import read_codes
+from confsets.conformal.split import shuffle
+from confsets.core.inputs import check_paired
+from confsets.core.options import read_choice
 from confsets.core.progress import showing
 from confsets.stream.call import Call, read_call
-from confsets.stream.engine import learnt, predict
+from confsets.stream.engine import evaluated, learnt, predict
 from confsets.stream.options import ALPHA, OFF, SCALE, SCORE
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
@@ -18,9 +20,11 @@ def conjugate_predict_stream(
     *,
     alpha: Any = ALPHA,
     score: Any = SCORE,
+    fitted: Any = None,
     classes: Any = None,
     scale: str | None = SCALE,
     by_class: bool = OFF,
+    adapt: bool = OFF,
     state: StreamState | None = None,
     smooth: bool = OFF,
     tau: Any = None,
@@ -48,14 +52,22 @@ def conjugate_predict_stream(
     score : str, score or function, default "knn"
         "knn", "forest", "ridge", a score from `confsets.scores`, or a function `f(X, y)` of scaled rows and
         label codes 0, 1, ... whose entry (i, c) is how strange row i is under class c, given the other rows.
+        With "probabilities", X holds a model's probabilities, a column for each class.
+    fitted : classifier or function, optional
+        In place of `score`, a model trained on other rows, as in `classify`. The state carries it.
     classes : sequence, optional
-        Every possible label. By default a categorical's categories, else the labels in the first call.
+        Every possible label. By default a categorical's categories, else the labels in the first call. With
+        `state`, it may add classes.
     scale : {"online", "all", None}, default "online"
         "online" standardises the columns without looking ahead. "all" standardises the whole input at once
         and cannot be resumed. None leaves them alone.
     by_class : bool, default False
         Bound the error within each class. Otherwise the bound is over all rows, and a rare class may
         bear most of the errors.
+    adapt : bool, default False
+        For rows that may drift. The level follows the errors made, and rows before a detected change are
+        forgotten. Over any T rows from the start, exchangeable or not, the error rate is then at most
+        `alpha` + 11 / T, but no single set has a guarantee. Late labels need `learn(..., issued=)`.
     state : StreamState, optional
         Continue from `learn` or an earlier result's `.state`. Options left out are the state's, and one
         that contradicts it is an error. Any cut of a stream into calls gives the same numbers.
@@ -88,8 +100,9 @@ def conjugate_predict_stream(
     1  False   True
     """
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
+    call = _resume(X, y, state, classes, rng, fitted=fitted, adapt=adapt, **given)
     with showing(progress):
-        return predict(_resume(X, y, state, classes, rng, **given), "conjugate", tau, rng)
+        return predict(call, "conjugate", tau, rng)
 
 
 def conformal_predict_stream(
@@ -99,9 +112,11 @@ def conformal_predict_stream(
     acceptance: Any = None,
     alpha: Any = ALPHA,
     score: Any = SCORE,
+    fitted: Any = None,
     classes: Any = None,
     scale: str | None = SCALE,
     by_class: bool = OFF,
+    adapt: bool = OFF,
     state: StreamState | None = None,
     smooth: bool = OFF,
     tau: Any = None,
@@ -131,12 +146,17 @@ def conformal_predict_stream(
     score : str, score, function or list, default "knn"
         As in `conjugate_predict_stream`. With `acceptance`, a list of them, which may include
         `scores.conjugate(score)`.
+    fitted : classifier or function, optional
+        In place of `score`, a model trained on other rows, as in `classify`.
     classes : sequence, optional
-        Every possible label. By default a categorical's categories, else the labels in the first call.
+        Every possible label. By default a categorical's categories, else the labels in the first call. With
+        `state`, it may add classes.
     scale : {"online", "all", None}, default "online"
         Standardise the columns without looking ahead, over the whole input, or not at all.
     by_class : bool, default False
         Bound the error within each class, not only over all rows.
+    adapt : bool, default False
+        Hold the long-run error rate under drift, as in `conjugate_predict_stream`.
     state : StreamState, optional
         Continue from `learn` or an earlier result's `.state`, with its options.
     smooth : bool, default False
@@ -164,10 +184,9 @@ def conformal_predict_stream(
     6  1.0  0.143
     """
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
+    call = _resume(X, y, state, classes, rng, fitted=fitted, adapt=adapt, acceptance=acceptance, **given)
     with showing(progress):
-        return predict(
-            _resume(X, y, state, classes, rng, acceptance=acceptance, **given), "conformal", tau, rng
-        )
+        return predict(call, "conformal", tau, rng)
 
 
 def learn(
@@ -175,46 +194,60 @@ def learn(
     y: Any,
     *,
     state: StreamState | None = None,
+    issued: StreamResult | None = None,
     acceptance: Any = None,
     alpha: Any = ALPHA,
     score: Any = SCORE,
+    fitted: Any = None,
     classes: Any = None,
     scale: str | None = SCALE,
     by_class: bool = OFF,
+    adapt: bool = OFF,
     smooth: bool = OFF,
     rng: Any = None,
+    progress: bool | None = None,
 ) -> StreamState:
     """Add labelled rows to a stream without predicting them.
 
     The guarantee of later predictions holds if the rows come in order of arrival or in random order, and
     if which labels arrive does not depend on the rows or the predictions (with `by_class` it may depend
-    on the class). For a table that may be sorted, use `classify`. The score is fitted at the next
-    prediction, so this call only copies the rows. An option not given here may be given then.
+    on the class). For a table that may be sorted, use `classify`. An option not given here may be
+    given at the next prediction.
 
     Parameters
     ----------
     X : array-like or DataFrame
         The rows. Columns may be numeric, boolean or categorical.
     y : array-like
-        Their labels, matched by position.
+        Their labels, matched by position. Rows whose label is missing are skipped.
     state : StreamState, optional
         The stream to add to; it is not changed. By default a new one.
+    issued : StreamResult, optional
+        Under `adapt`, the result that predicted these very rows. Its errors then move the level and count in
+        the long-run bound. Without it the rows are learnt, but nothing adapts and no bound covers them.
     acceptance : function, optional
         As in `conformal_predict_stream`.
     alpha : float, sequence or mapping, default 0.1
         The error rate allowed in later predictions.
     score : str, score, function or list, default "knn"
         As in `conjugate_predict_stream`.
+    fitted : classifier or function, optional
+        In place of `score`, a model trained on other rows, as in `classify`.
     classes : sequence, optional
-        Every possible label. By default a categorical's categories, else the labels in the first call.
+        Every possible label. By default a categorical's categories, else the labels in the first call. With
+        `state`, it may add classes.
     scale : {"online", None}, default "online"
         Standardise the columns without looking ahead, or not at all.
     by_class : bool, default False
         Bound the error within each class, not only over all rows.
+    adapt : bool, default False
+        Hold the long-run error rate under drift, as in `conjugate_predict_stream`.
     smooth : bool, default False
         Break ties at random.
     rng : int or numpy.random.Generator, optional
         Seeds smoothing and random scores when the stream starts.
+    progress : bool, optional
+        Show a progress bar. By default, long calls do on a terminal.
 
     Returns
     -------
@@ -228,13 +261,17 @@ def learn(
     <stream state: 5 rows of 2 classes>
     """
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
-    call = _resume(X, y, state, classes, rng, acceptance=acceptance, **given)
+    given |= {"adapt": adapt, "acceptance": acceptance}
+    if issued is not None and (state is None or not isinstance(issued, StreamResult)):
+        raise ValueError("issued must be the result that predicted these rows, and needs state=")
+    call = _resume(X, y, state, classes, rng, fitted=fitted, late=True, **given)
     if call.state.options.get("scale") == "all":
         raise ValueError("scale='all' needs the whole input at once, so it cannot be used with learn")
-    return learnt(call)
+    with showing(progress):
+        return learnt(call, issued)
 
 
-def evaluate(result: StreamResult, y: Any) -> StreamResult:
+def evaluate(result: StreamResult, y: Any, *, classes: Any = None) -> StreamResult:
     """Score predictions against labels that came later.
 
     The sets and the state stay as they were: pass the labels to `learn` as well to learn from them.
@@ -244,7 +281,9 @@ def evaluate(result: StreamResult, y: Any) -> StreamResult:
     result : StreamResult
         Predictions made with `y=None`, or by `classify`.
     y : array-like
-        The true label of each of its rows, matched by position.
+        The true label of each of its rows, matched by position. Error rates skip those still missing.
+    classes : sequence, optional
+        The classes, with any that have appeared since. No set held those, so their rows are errors.
 
     Returns
     -------
@@ -263,9 +302,99 @@ def evaluate(result: StreamResult, y: Any) -> StreamResult:
         raise ValueError(
             f"result must be the result of a stream or of classify, not a {type(result).__name__}"
         )
-    return replace(
-        result, labels=read_codes(y, len(result.index), result.state.classes, against="the result")
+    check_paired(result.index, y, "X", "y")
+    return evaluated(result, y, classes)
+
+
+def classify(
+    X: Any,
+    y: Any,
+    X_new: Any,
+    *,
+    alpha: Any = 0.1,
+    score: Any = SCORE,
+    fitted: Any = None,
+    rule: str = "conjugate",
+    by_class: bool = True,
+    classes: Any = None,
+    scale: str | None = "online",
+    smooth: bool = False,
+    tau: Any = None,
+    rng: Any = None,
+    progress: bool | None = None,
+) -> StreamResult:
+    """Give each new row a set of labels, learnt from a labelled table.
+
+    If a new row is exchangeable with the table's rows of its class, its set lacks its label with
+    probability at most `alpha`. A set with several labels is a refusal to decide. The table is learnt in a
+    shuffled order, so it may be sorted.
+
+    With the default score, learning takes one pass over all pairs of rows, and each new row one pass over
+    the table. Both use all cores.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame
+        The labelled rows. Columns may be numeric, boolean or categorical.
+    y : array-like
+        Their labels, matched by position.
+    X_new : array-like or DataFrame
+        The rows to classify. A frame's columns are matched by name, and extra ones are ignored.
+    alpha : float, sequence or mapping, default 0.1
+        The error rate allowed: 0.1 is 90% coverage. A mapping gives each class its own level.
+    score : str, score or function, default "knn"
+        As in `conjugate_predict_stream`. With "probabilities", `X` and `X_new` hold a model's probabilities,
+        a column for each class: named after it, or else in the order of `classes`.
+    fitted : classifier or function, optional
+        In place of `score`, a model trained **on other rows**. It is never refitted and gets `X` and `X_new`
+        as they are, so every row of `X` calibrates. Its probabilities come from `predict_proba`, else the
+        softmax of `decision_function`, else `predict` or a call. Columns follow its `classes_`.
+    rule : {"conjugate", "conformal"}, default "conjugate"
+        The conjugate rule refuses less. The classical rule gives a row unlike every class an empty set.
+    by_class : bool, default True
+        Bound the error within each class, not only over all rows.
+    classes : sequence, optional
+        Every possible label. By default a categorical's categories, else the labels in `y`.
+    scale : {"online", "all", None}, default "online"
+        "online" standardises the columns so that no new row affects another's set. "all" standardises `X`
+        and `X_new` together. None leaves them alone.
+    smooth : bool, default False
+        Break ties at random.
+    tau : float or array-like, optional
+        The tie-breaking weights themselves, in [0, 1]: one for all new rows or one for each. The guarantee
+        needs them to be 1 or drawn uniformly at random.
+    rng : int or numpy.random.Generator, optional
+        Seeds the shuffle, smoothing and random scores. Without it only smoothing varies between calls.
+    progress : bool, optional
+        Show a progress bar. By default, long calls do on a terminal.
+
+    Returns
+    -------
+    StreamResult
+        Predictions for `X_new`. `evaluate` scores them once the labels are known.
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cs.classify(X, y, [[5.0, 3.4, 1.5, 0.2], [7.2, 3.1, 6.1, 2.1]]).steps["decision"].tolist()
+    [0, 2]
+    """
+    rule = read_choice(rule, "rule", ("conjugate", "conformal"))
+    if y is None:
+        raise ValueError("y is None; classify needs the labels of X")
+    given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
+    table = read_call(X, y, None, classes, rng, fitted=fitted, **given)
+    assert table.y is not None
+    # The first rows become the pilot and are never ranked, which would bias the ranks of a sorted table.
+    order = shuffle(table.X, table.state.seed)
+    table = replace(
+        table, state=table.state.changed(table_rows=len(order)), X=table.X[order], y=table.y[order]
     )
+    new = read_call(X_new, None, table.state, None, None, "X_new")  # a fault in it shows before any fitting
+    with showing(progress):
+        return predict(replace(new, state=learnt(table, None), checked=len(order)), rule, tau, None)
 
 
 def _resume(X: Any, y: Any, state: Any, classes: Any, rng: Any, **given: Any) -> Call:

@@ -1,18 +1,16 @@
-"""Algorithm 1 and the conjugate rule: each candidate's rank among the rows before it."""
+"""Each candidate's rank, under each label, among the rows before it."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from confsets.conformal.rank import count_augmented
+from confsets.conformal.running import Ranks, is_contested, rank_trials
 from confsets.core.progress import progress_bar
 from confsets.core.threads import map_blocks
 from confsets.scores.labels.learner import NO_LABELS, own_and_rival
-from confsets.stream.counts import Ranks, is_contested, rank_trials
-from confsets.stream.fits import keep, learner_for
-from confsets.stream.pairs import augmented_pairs, short_cut
-from confsets.stream.pilots import AUGMENTED, Pilot
-from confsets.stream.plan import Plan
+from confsets.stream.learners import augmented_pairs, compiled_refit, keep, learner_for
+from confsets.stream.plan import AUGMENTED, Plan, Stage
 
 # Blocks shrink when their changes and trials would pass this many entries.
 _MOST_ENTRIES = 2_000_000
@@ -22,28 +20,28 @@ def rank_stream(plan: Plan) -> Ranks:
     shape = (len(plan.X), plan.classes)
     counts = np.empty((2, 2, *shape), dtype=np.int64)
     ranks = Ranks(counts[0], counts[1], np.empty(shape), np.empty(shape, dtype=bool))
-    if len(plan.X) and AUGMENTED not in plan.pilot_at(0) and plan.options.scale != "all":
+    if len(plan.X) and AUGMENTED not in plan.stage_at(0).pilot and plan.scale != "all":
         # Rows learnt earlier are fitted first, under a progress bar of their own.
-        learner_for(plan, plan.options.scores[0], plan.pilot_at(0), int(plan.history[0]))
+        learner_for(plan, plan.stage_at(0), int(plan.history[0]))
     with progress_bar(len(plan.X)) as advance:
-        for start, stop, pilot in plan.epochs():
-            if AUGMENTED in pilot:
+        for start, stop, stage in plan.stages():
+            if AUGMENTED in stage.pilot:
                 _rank_augmented(plan, start, stop, ranks, advance)
             else:
-                _rank_epoch(plan, start, stop, pilot, ranks, advance)
+                _rank_stage(plan, start, stop, stage, ranks, advance)
     return ranks
 
 
 def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Callable[[int], object]) -> None:
     """Every score changes at every step, so whole tables are ranked."""
-    score, rows, d = plan.options.scores[0], int(plan.history[stop - 1]) + 1, plan.X.shape[1]
-    compiled = short_cut(plan, score) is not None
+    rows, d = int(plan.history[stop - 1]) + 1, plan.X.shape[1]
+    compiled = compiled_refit(plan) is not None
     block = max(1, min(64 if compiled else 8, _MOST_ENTRIES // (rows * max(d, plan.classes))))
 
     def rank_rows(first: int, last: int) -> None:
         for at in range(start + first, start + last, block):
             steps = slice(at, min(at + block, start + last))
-            pairs, sizes = augmented_pairs(plan, score, at, steps.stop), plan.history[steps]
+            pairs, sizes = augmented_pairs(plan, at, steps.stop), plan.history[steps]
             candidate = (np.arange(len(sizes)), slice(None), sizes)
             ranked = np.ones(pairs.shape[:3], dtype=bool)
             ranked[:, :, :-1] = plan.groups[: sizes[-1]] == plan.pools[:, None]
@@ -60,32 +58,31 @@ def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Call
         rank_rows(0, stop - start)
 
 
-def _rank_epoch(
-    plan: Plan, start: int, stop: int, pilot: Pilot, out: Ranks, advance: Callable[[int], object]
+def _rank_stage(
+    plan: Plan, start: int, stop: int, stage: Stage, out: Ranks, advance: Callable[[int], object]
 ) -> None:
-    score, size = plan.options.scores[0], int(plan.history[start])
-    learner = learner_for(plan, score, pilot, size)
-    X = plan.features(score, plan.X[start:stop], pilot)
+    """One learner serves these steps, and each changes few scores, so only the changes are ranked."""
+    size = int(plan.history[start])
+    learner = learner_for(plan, stage, size)
+    X = plan.features(plan.X[start:stop], stage.pilot)
     shared = plan.y is None and learner.row_cost is not None
     if not shared:
         learner = learner.with_room(0 if plan.y is None else len(X))
     groups = plan.groups[: size + len(X)].copy()
-    groups[plan.pilot_rows(pilot)] = -1
+    groups[plan.pilot_rows(stage.pilot)] = -1
 
     def rank_rows(first: int, last: int) -> None:
         most = max(1, min(64, _MOST_ENTRIES // plan.classes**2))
         while first < last:
             end = min(last, first + min(most, learner.block_rows))
-            steps, scores = (
-                slice(start + first, start + end),
-                np.ascontiguousarray(learner.scores, dtype=float),
-            )
+            steps = slice(start + first, start + end)
+            scores = np.ascontiguousarray(learner.scores, dtype=float)
             y = None if plan.y is None else plan.y[steps]
             before = own_and_rival(scores, plan.state.y[: len(scores)])
             tried = learner.try_rows(X[first:end], y)
             out.fill(steps, rank_trials(before, tried, groups, plan.pools, NO_LABELS if y is None else y))
             entries = len(tried.rows) + 8 * len(tried.candidates)
-            most = max(1, min(8 * most, 1024, _MOST_ENTRIES * (end - first) // entries))
+            most = max(1, min(16 * most, _MOST_ENTRIES * (end - first) // entries))
             advance(end - first)
             first = end
 
@@ -94,4 +91,4 @@ def _rank_epoch(
     else:
         rank_rows(0, len(X))
     if plan.y is not None:
-        keep(plan, score, pilot, size + len(X), learner)
+        keep(plan, stage, size + len(X), learner)

@@ -1,8 +1,9 @@
-"""What a stream has learnt."""
+"""What a stream has learnt, as plain values."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,25 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.features import Encoding
 from confsets.core.record import saved
 from confsets.core.row_log import RowLog
-from confsets.stream.pilots import Pilot
+from confsets.stream.adapt import Adaptation
+from confsets.stream.probabilities import ProbabilityColumns
+
+Value = TypeVar("Value")
+# How many of its first rows each group of rows gives up; all 0 for a score that needs no pilot.
+Pilot = tuple[int, ...]
+
+
+@saved("stream_epoch")
+@dataclass(frozen=True, eq=False)
+class Epoch:
+    """What a score that works in epochs fitted when the stream had `start` rows."""
+
+    score: Any
+    seed: int | None
+    needed: tuple[int, ...]  # the rows that each group had to keep for ranking
+    start: int
+    pilot: Pilot
+    fit: Any
 
 
 @saved("stream_state")
@@ -24,50 +43,86 @@ class StreamState:
     Attributes
     ----------
     n : int
-        The number of rows learnt.
+        The number of rows held: all that were learnt, unless `adapt` forgot some.
     classes : pandas.Index
         The class labels.
+    long_run : DataFrame or None
+        Under `adapt`, a row for each alpha, and for each `label` under `by_class`: `n`, the sets whose labels
+        have moved the level; their `error_rate`; the `bound` on it; and the `level` now.
     """
 
     X: Floats
     y: Ints
     classes: pd.Index
-    encoding: Encoding
+    encoding: Encoding | ProbabilityColumns
     options: dict[str, Any]
     seed: int
     tau_seed: int
     seeded: bool
     tau: float | None = None
+    table_rows: int = 0  # the first rows, if they came to `classify` as one table; an epoch starts there
+    epochs: tuple[Epoch, ...] = ()  # those of the next step
+    adaptation: Adaptation | None = None
 
     @property
     def n(self) -> int:
         return len(self.y)
 
-    @cached_property
-    def fits(self) -> list[Any]:
-        # Learners that hold these rows or the first of them. Whoever would change one copies it.
-        return []
+    @property
+    def forgotten(self) -> int:
+        return 0 if self.adaptation is None else self.adaptation.forgotten
 
-    @cached_property
-    def units(self) -> dict[tuple[Pilot, bool], tuple[Ints, Floats]]:
-        # The columns and their scales for each pilot used so far, with or without its constant columns.
-        return {}
-
-    @cached_property
-    def _log(self) -> RowLog:
-        return RowLog(self.X, self.n)
+    @property
+    def long_run(self) -> pd.DataFrame | None:
+        return None if self.adaptation is None else self.adaptation.frame(self.classes)
 
     def __repr__(self) -> str:
-        return f"<stream state: {self.n:,} rows of {len(self.classes)} classes>"
+        forgotten = f", after forgetting {self.forgotten:,}" * (self.forgotten > 0)
+        return f"<stream state: {self.n:,} rows of {len(self.classes)} classes{forgotten}>"
 
     def changed(self, **fields: Any) -> "StreamState":
-        # A state of the same rows, which shares this one's fits.
+        # The same rows and classes, so the same work applies.
         state = replace(self, **fields)
-        state.__dict__.update(fits=self.fits, units=self.units, _log=self._log)
+        _MEMOS[state] = memo_of(self)
         return state
 
     def extended(self, X: Floats, y: Ints) -> "StreamState":
-        log = self._log.appended(X)
+        memo = memo_of(self)
+        log = memo.log.appended(X)
         state = replace(self, X=log.rows, y=np.concatenate([self.y, y]))
-        state.__dict__.update(fits=list(self.fits), units=dict(self.units), _log=log)
+        _MEMOS[state] = Memo(log, memo.entries)
         return state
+
+    def forgetting(self, rows: int) -> "StreamState":
+        assert self.adaptation is not None
+        held = {"X": self.X[rows:].copy(), "y": self.y[rows:].copy()}
+        return replace(self, **held, table_rows=0, epochs=(), adaptation=self.adaptation.forgetting(rows))
+
+
+@dataclass
+class Memo:
+    """Work done on a state's rows, or on the first of them. It saves time, and changes no answer.
+
+    Each slot keeps its latest value, under a key that holds all else that the value depends on.
+    """
+
+    log: RowLog
+    entries: list[tuple[Any, Any, Any]] = field(default_factory=list)  # replaced, never changed
+
+    def get(self, slot: Any, key: Any) -> Any:
+        return next((entry[2] for entry in self.entries if entry[:2] == (slot, key)), None)
+
+    def put(self, slot: Any, key: Any, value: Any) -> None:
+        self.entries = [*(entry for entry in self.entries if entry[0] != slot), (slot, key, value)]
+
+    def recall(self, slot: Any, key: Any, compute: Callable[[], Value]) -> Value:
+        if (value := self.get(slot, key)) is None:
+            self.put(slot, key, value := compute())
+        return value
+
+
+_MEMOS: WeakKeyDictionary[StreamState, Memo] = WeakKeyDictionary()
+
+
+def memo_of(state: StreamState) -> Memo:
+    return _MEMOS.setdefault(state, Memo(RowLog(state.X, state.n)))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from confsets.conformal.running import Trials
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 
@@ -70,20 +71,6 @@ class Offer(NamedTuple):
 
     changes: list[Change]
     x: Floats
-
-
-class Trials(NamedTuple):
-    """Several rows, each tried under every label. Trial `step * classes + label` is one such try.
-
-    A row's pair is its score under its own label and its rival, the smallest under any other. A change
-    may be left out if it moves only the rival, and not across the own score, or if it cannot alter
-    that trial's rank.
-    """
-
-    candidates: Floats  # (trials, 2): the tried row's pair
-    trials: Ints  # for each change to an earlier row: the trial that causes it,
-    rows: Ints  # the row,
-    pairs: Floats  # and (changes, 2) its new pair
 
 
 @kernel()

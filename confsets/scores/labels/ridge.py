@@ -6,13 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from confsets.conformal.running import Trials
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.options import read_positive
 from confsets.core.progress import progress_bar
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
-from confsets.scores.labels.learner import SLACK, Change, Offer, Trials, own_and_rival
+from confsets.scores.labels.learner import SLACK, Change, Offer, own_and_rival
 
 _PANEL = 64  # rows of the triangular factor stored together; a multiple of 4
 _GROUP = 16  # new rows that share a thread's pass over the factor; even

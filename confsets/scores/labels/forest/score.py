@@ -10,13 +10,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from confsets.conformal.running import Trials
 from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 from confsets.scores.labels.forest.votes import against, list_changes, regrow
 from confsets.scores.labels.hashing import bootstrap, distinct_rows, row_keys
-from confsets.scores.labels.learner import Change, Offer, Trials, own_and_rival
+from confsets.scores.labels.learner import Change, Offer, own_and_rival
 
 _MOST_TREE_ROWS = 10**8  # trees times rows; each takes about 22 bytes
 _BLOCK = 64

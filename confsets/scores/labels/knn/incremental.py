@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.running import Trials
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar, showing
 from confsets.core.row_log import RowLog
 from confsets.core.threads import map_blocks, thread_count
 from confsets.scores.labels.knn.neighbours import candidate_pairs, scores_with, summarise
 from confsets.scores.labels.knn.sweep import rows_near, small_sample_pairs, sweep
-from confsets.scores.labels.learner import NO_LABELS, Change, Offer, Trials
+from confsets.scores.labels.learner import NO_LABELS, Change, Offer
 
 # In nanoseconds: the longest block, so that Ctrl-C is heard, and the shortest that repays threads.
 _LONGEST_BLOCK = 1e8

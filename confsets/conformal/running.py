@@ -1,17 +1,101 @@
-"""Rank a block of trials from the changes they cause, without visiting the rows they leave alone."""
+"""Ranks in a sample that grows: each new row among all the rows before it, in n log n time.
+
+A labelled row has a pair of scores: its own, and its rival, the smallest under any other label. It is
+contested unless its own is below its rival. The conjugate rule counts contested rows alone.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from confsets.conformal.rank import TIE, tie_band
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel, step
 
 # A score of minus infinity is ranked as this, which leaves room for a band of ties below it.
-LOWEST = np.finfo(np.float64).min / 2
+_LOWEST = np.finfo(np.float64).min / 2
+# Rows ranked between two chances to hear Ctrl-C.
+_BLOCK = 200_000
+
+
+class Trials(NamedTuple):
+    """Several rows, each tried under every label. Trial `step * classes + label` is one such try.
+
+    A change may be left out if it moves only the rival, and not across the own score, or if it cannot
+    alter that trial's rank.
+    """
+
+    candidates: Floats  # (trials, 2): the tried row's pair
+    trials: Ints  # for each change to an earlier row: the trial that causes it,
+    rows: Ints  # the row,
+    pairs: Floats  # and (changes, 2) its new pair
+
+    @classmethod
+    def changing_nothing(cls, candidates: Floats) -> "Trials":
+        return cls(candidates, np.empty(0, np.int64), np.empty(0, np.int64), candidates[:0])
+
+
+class Ranks(NamedTuple):
+    """Arrays that end in (steps, classes)."""
+
+    greater: Ints  # among all ranked rows, then among the contested ones
+    equal: Ints  # likewise, the candidate included; the contested counts mean nothing unless it is contested
+    own: Floats
+    contested: Bools
+
+    def fill(self, steps: slice, part: "Ranks") -> None:
+        for whole, values in zip(self, part, strict=True):
+            whole[..., steps, :] = values
+
+
+def is_contested(pairs: Floats) -> Bools:
+    """Whether each own score is above its rival or ties with it."""
+    return _contested(pairs.reshape(-1, 2), TIE).reshape(pairs.shape[:-1])
+
+
+def running_counts(scores: Floats, first: int = 0) -> tuple[Ints, Ints]:
+    """(greater, equal) for each of `scores[first:]`, among the scores up to and including it."""
+    pairs, zeros = np.column_stack([scores, np.full(len(scores), np.inf)]), np.zeros(len(scores), np.int64)
+    greater, equal = np.empty((2, len(scores)), np.int64)
+    for start in range(first, len(scores), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        ranks = rank_trials(pairs[:start], Trials.changing_nothing(pairs[block]), zeros, zeros[:1], zeros)
+        greater[block], equal[block] = ranks.greater[0, :, 0], ranks.equal[0, :, 0]
+    return greater[first:], equal[first:]
+
+
+def rank_trials(before: Floats, tried: Trials, groups: Ints, pools: Ints, labels: Ints) -> Ranks:
+    """Rank each trial among the rows whose pairs are `before`, and the tried rows that `labels` add to them.
+
+    Row i is in `groups[i]`, negative if unranked, and a trial of label c is ranked in the group `pools[c]`.
+    """
+    pairs = np.concatenate([before, tried.candidates, tried.pairs])
+    contested = is_contested(pairs)
+    candidates, shape = slice(len(before), len(before) + len(tried.candidates)), (-1, len(pools))
+    own = tried.candidates[:, 0]
+    # A score matters only through its place among the ends of its group's bands of ties.
+    lowest, highest = tie_band(np.where(own == -np.inf, _LOWEST, own))
+    ends = np.concatenate([highest, np.nextafter(lowest, -np.inf)])
+    edges = ends.reshape(-1, pools[-1] + 1).T.copy()
+    edges.sort()
+    asking = np.arange(len(ends)) % len(edges)
+    asked = _cells_of(edges, ends[:, None].copy(), asking).reshape(2, -1)
+    found = _cells_of(
+        edges, pairs, np.concatenate([groups[: len(before)], asking[: len(lowest)], groups[tried.rows]])
+    )
+    above = _count_above(
+        edges.shape[1], asked, groups, pools, labels, found, contested, tried.trials, tried.rows
+    )
+    return Ranks(
+        above[:, 0].reshape(2, *shape),
+        (above[:, 1] - above[:, 0] + 1).reshape(2, *shape),
+        own.reshape(shape),
+        contested[candidates].reshape(shape),
+    )
 
 
 @kernel()
-def contested_pairs(pairs: Floats, tolerance: float) -> Bools:
-    """Whether each own score is above its rival or ties with it."""
+def _contested(pairs: Floats, tolerance: float) -> Bools:
     contested = np.empty(len(pairs), np.bool_)
     for i in range(len(pairs)):
         rival = pairs[i, 1]
@@ -20,7 +104,7 @@ def contested_pairs(pairs: Floats, tolerance: float) -> Bools:
 
 
 @kernel()
-def cells_of(edges: Floats, pairs: Floats, groups: Ints) -> np.ndarray:
+def _cells_of(edges: Floats, pairs: Floats, groups: Ints) -> np.ndarray:
     """How many of its group's edges lie below each own score. The bisections advance together."""
     cells = np.zeros(len(pairs), np.int32)
     width = edges.shape[1]
@@ -28,7 +112,7 @@ def cells_of(edges: Floats, pairs: Floats, groups: Ints) -> np.ndarray:
         half = max(width >> 1, 1)
         for i in range(len(pairs)):
             edge = edges[np.uint64(max(groups[i], 0)), np.uint64(cells[i] + half - 1)]
-            cells[i] += half * (edge < (LOWEST if pairs[i, 0] == -np.inf else pairs[i, 0]))
+            cells[i] += half * (edge < (_LOWEST if pairs[i, 0] == -np.inf else pairs[i, 0]))
         width -= half
     return cells
 
@@ -42,7 +126,7 @@ def _tally(tree: Ints, group: int, cell: int, contested: int, amount: int) -> No
 
 
 @kernel()
-def count_above(
+def _count_above(
     top: int,
     asked: np.ndarray,
     groups: Ints,

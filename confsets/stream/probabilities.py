@@ -1,0 +1,169 @@
+"""Class probabilities as the score: given as the columns of X, or by a model trained on other rows."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from confsets.core.arrays import Floats
+from confsets.core.frames import as_frame, as_pandas, has_names, match_columns
+from confsets.core.inputs import cell_error, read_table
+from confsets.core.record import saved
+
+# Probabilities summed in single precision pass 0 and 1 by about this much.
+_ROUND_OFF = 1e-6
+
+
+@saved("probabilities")
+@dataclass(frozen=True)
+class probabilities:
+    """Minus the logarithm of a label's probability, which unlike 1 - p tells tiny probabilities apart.
+
+    This orders labels as the least ambiguous classifier of Sadinle, Lei and Wasserman (2019) does.
+    """
+
+    needs_scaling: ClassVar[bool] = False
+    row_limit: ClassVar[int | None] = None
+
+    def __repr__(self) -> str:
+        return "the given probabilities"
+
+    def table(self, X: Floats, classes: int) -> Floats:
+        """A class with no column has probability 0."""
+        with np.errstate(divide="ignore"):
+            return 0.0 - np.log(np.pad(X, ((0, 0), (0, classes - X.shape[1]))))
+
+
+@saved("probability_columns")
+@dataclass(frozen=True, eq=False)
+class ProbabilityColumns:
+    """How rows become numbers: a probability for each class, then the measurements that a model saw."""
+
+    model: Any  # None when X holds the probabilities themselves
+    outputs: pd.Index  # the columns of probabilities, in the order of the classes
+    columns: pd.Index  # those of X
+    named: bool
+    numeric: tuple[int, ...]  # the positions in X of the measurements, which only tell novel rows
+
+    @property
+    def classes(self) -> int:
+        return max(len(self.outputs), 2)
+
+    @property
+    def width(self) -> int:
+        return self.classes + len(self.numeric)
+
+    def encode(self, data: Any, name: str) -> tuple[Floats, pd.Index]:
+        if self.model is None:
+            chances = match_columns(data, self.outputs, self.named, name)
+            return _checked(chances, name), chances.index
+        if _count_rows(data) == 0:
+            return np.empty((0, self.width)), pd.RangeIndex(0)
+        return self.beside(_predicted(self.model, data, name), data, name)
+
+    def beside(self, chances: pd.DataFrame, data: Any, name: str) -> tuple[Floats, pd.Index]:
+        """A model's probabilities for some rows, then those rows' measurements, NaN where there is none."""
+        said = f"fitted's answer for {name}"
+        chances = match_columns(chances, self.outputs, has_names(chances), said)
+        rows = np.full((len(chances), self.width), np.nan)
+        rows[:, : self.classes] = _checked(chances, said)
+        frame = _as_table(data, len(rows))
+        if self.named and has_names(frame) and frame.columns.is_unique:
+            frame = frame.reindex(columns=self.columns)
+        if frame.shape[1] == len(self.columns):
+            cells = frame.iloc[:, list(self.numeric)].apply(pd.to_numeric, errors="coerce")
+            cells = cells.to_numpy(float, na_value=np.nan)
+            rows[:, self.classes :] = np.where(np.isfinite(cells), cells, np.nan)
+        return rows, frame.index
+
+
+def read_probabilities(
+    X: Any, model: Any, known: pd.Index, name: str
+) -> tuple[Floats, pd.Index, ProbabilityColumns, pd.Index]:
+    """The first rows, their index, their encoding, and the class of each column, given the `known` labels."""
+    if model is None:
+        chances = as_frame(X, name)
+        encoding = ProbabilityColumns(None, chances.columns, chances.columns, has_names(chances), ())
+        rows, index = _checked(chances, name), chances.index
+    else:
+        chances = _predicted(model, X, name)
+        frame = _as_table(X, len(chances))
+        numeric = tuple(at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf")
+        encoding = ProbabilityColumns(model, chances.columns, frame.columns, has_names(frame), numeric)
+        rows, index = encoding.beside(chances, X, name)
+    if not hasattr(model, "classes_"):
+        return rows, index, encoding, _column_classes(chances, known, name if model is None else "fitted")
+    classes = pd.Index(np.asarray(model.classes_).tolist())
+    if len(classes) != encoding.classes:
+        raise ValueError(f"fitted has {len(classes)} classes, but gave {chances.shape[1]} column(s) for them")
+    return rows, index, encoding, classes
+
+
+def _column_classes(chances: pd.DataFrame, known: pd.Index, name: str) -> pd.Index:
+    """By name, as it is or after a prefix such as "p_", if the columns name any label. Else by position."""
+    labels, width = known.tolist(), max(chances.shape[1], 2)
+    if has_names(chances) and chances.shape[1] > 1:
+        names = chances.columns.tolist()
+        found = [_label_named(column, labels) for column in names]
+        absent = [label for label in labels if label not in found]
+        if not absent and len(labels) == sum(label is not None for label in found):
+            return pd.Index([column if c is None else c for column, c in zip(names, found, strict=True)])
+        # Made-up names such as p_1, p_2 for the labels 0, 1 match only in part.
+        if absent and any(str(column) in map(str, labels) for column in names):
+            raise ValueError(f"{name} has no column for the class {absent[0]!r}; its columns are {names}")
+    if width != len(labels):
+        raise ValueError(
+            f"{name} gives probabilities for {width} classes, but the labels are {labels[:20]}; name the "
+            "columns after their classes, or list the class of each column in classes="
+        )
+    return known
+
+
+def _label_named(column: Any, labels: list[Any]) -> Any:
+    matches = [label for label in labels if re.fullmatch(rf"(.*[_. ])?{re.escape(str(label))}", str(column))]
+    return column if column in labels else max(matches, key=lambda label: len(str(label)), default=None)
+
+
+def _predicted(model: Any, X: Any, name: str) -> pd.DataFrame:
+    if hasattr(model, "predict_proba"):
+        answer = model.predict_proba(X)
+    elif hasattr(model, "decision_function"):
+        from scipy.special import expit, softmax
+
+        margins = np.asarray(model.decision_function(X), dtype=float)
+        answer = expit(margins) if margins.ndim == 1 else softmax(margins, axis=1)
+    elif callable(model) and not hasattr(model, "predict"):
+        answer = model(X)
+    elif hasattr(model, "predict"):  # as statsmodels' and Keras' classifiers give their probabilities
+        answer = model.predict(X)
+    else:
+        raise ValueError(f"fitted must be a trained classifier or a function of X, not {model!r}")
+    chances = as_frame(answer, "fitted's answer")
+    if (rows := _count_rows(X)) not in (None, len(chances)):
+        raise ValueError(f"fitted gave {len(chances)} row(s) of probabilities for the {rows} of {name}")
+    return chances
+
+
+def _count_rows(X: Any) -> int | None:
+    shape = getattr(X, "shape", (len(X),) if isinstance(X, list | tuple) else ())
+    return shape[0] if shape and isinstance(shape[0], int) else None
+
+
+def _as_table(X: Any, rows: int) -> pd.DataFrame:
+    """Models also take sparse matrices, images and ragged lists, in which there are no columns to compare."""
+    try:
+        frame = as_frame(as_pandas(X), "X").infer_objects()
+    except ValueError:
+        frame = pd.DataFrame()
+    return frame if len(frame) == rows else pd.DataFrame(index=pd.RangeIndex(rows))
+
+
+def _checked(chances: pd.DataFrame, name: str) -> Floats:
+    """A single column is the probability of the second of two classes."""
+    values = read_table(chances, name, allow_empty=True).values
+    for row, column in np.argwhere((values < -_ROUND_OFF) | (values > 1 + _ROUND_OFF))[:1]:
+        raise cell_error(name, chances, column, row, f"holds {values[row, column]:g}, not a probability")
+    values = values.clip(0, 1)
+    return np.hstack([1 - values, values]) if values.shape[1] == 1 else values
