@@ -14,12 +14,9 @@ from confsets.core.warnings import warn
 from confsets.sets.region import Region
 from confsets.sets.result import PredictionSet
 from confsets.stream.options import settle
-from confsets.stream.plan import Plan
+from confsets.stream.plan import ranked_rows
+from confsets.stream.report import WIDENING
 from confsets.stream.result import StreamResult
-
-# When the ranked rows also shape the score, one set's coverage varies up to this many times more widely
-# than the Beta law of a split set.
-_WIDENING = 1.5
 
 # The level, the points checked, those missed, and the chance of each number of misses from 0 up.
 _Tally = tuple[Fraction, int, int, Floats]
@@ -98,7 +95,7 @@ def _set_tallies(region: Region, new: Any) -> list[_Tally]:
         ]
     if np.array_equal(points, region._space.values):
         warn("new is the data that built the set, so its coverage is overstated; check on other points")
-    total, widening = region._ranking.n_ranked + 1, 1 if region._ranking.is_split else _WIDENING
+    total, widening = region._ranking.n_ranked + 1, 1 if region._ranking.is_split else WIDENING
     counts = np.add(*region._counts(points))  # once for all levels
     return [
         (level, n, int((counts <= rank).sum()), _misses(n, rank / total, total, widening))
@@ -115,19 +112,20 @@ def _stream_tallies(result: StreamResult, new: Any) -> list[_Tally]:
         )
     if result.labels is None:
         raise ValueError("these rows have no labels, so no coverage; give them with evaluate(result, y)")
-    labels, options = result.labels, settle(result.state.options)
+    known = result.labels >= 0
+    labels, options = result.labels[known], settle(result.state.options)
     if len(labels) == 0:
         raise ValueError("result has no rows")
     sizes = np.bincount(labels) if options.by_class else np.array([len(labels)])
     totals = np.full(len(sizes), np.inf)
     if result.unlearnt is not None:  # every row met the same ranked rows, and so shares their luck
-        totals = Plan(result.state, options, result.unlearnt[:1], None).totals()[0]
+        totals = ranked_rows(result.state, options) + 1
     tallies = []
     for level, alphas, kept in zip(result.levels, options.levels, result.kept, strict=True):
         groups = [
-            _misses(int(size), float(alphas[at]), totals[at], _WIDENING) for at, size in enumerate(sizes)
+            _misses(int(size), float(alphas[at]), totals[at], WIDENING) for at, size in enumerate(sizes)
         ]
-        missed = int((~kept[np.arange(len(labels)), labels]).sum())
+        missed = int((~kept[known, labels]).sum())
         tallies.append((level, len(labels), missed, reduce(convolve, groups).clip(0)))
     return tallies
 

@@ -87,7 +87,7 @@ def read_score(score: Any) -> Any:
         )
     if hasattr(score, "fit"):
         raise ValueError(
-            "score: wrap a scikit-learn classifier as scores.estimator(model), or pass a trained one as fitted="
+            "score: wrap a scikit-learn classifier as scores.estimator(model); a trained one is fitted="
         )
     if not callable(score):
         raise ValueError(f"score must be a name, a score from confsets.scores or a function, not {score!r}")

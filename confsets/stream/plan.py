@@ -136,7 +136,7 @@ class Plan:
         return in_units(rows.take(columns, axis=1), units)
 
     def useful_columns(self, reference: Floats) -> Ints:
-        """Those that vary in the reference, or else one. Any other, such as an unused category, would be 0."""
+        """Those that vary in the reference, or else one. Others, such as unused categories, would be 0."""
         if isinstance(self.score, LabelFunction):  # it may know its columns by position
             return np.arange(reference.shape[1])
         varying = np.flatnonzero((reference != reference[0]).any(axis=0))

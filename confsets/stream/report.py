@@ -68,8 +68,7 @@ def notes(
         f"Novel rows, far from all earlier ones and {fate}: {novel:,}.": novel,
         f"Labels still missing, and left out of the errors: {missing:,}.": missing,
         f"A change was detected, and the first {state.forgotten:,} rows are forgotten.": state.forgotten,
-        "No bound covers these sets until learn() is given this result as issued=.": options.adapt
-        and unlearnt,
+        "No bound covers these sets until learn() gets this result as issued=.": options.adapt and unlearnt,
         "The model must have been trained on other rows than these and those learnt.": (
             hasattr(state.encoding, "model") and not options.adapt
         ),
@@ -111,8 +110,8 @@ def excesses(
             when = f" from t = {times[rows[first[worst]]]:,}" * (ranked is None)
             level = options.group_levels[at][group]
             found[at] = (
-                f"alpha = {float(level):g}: {percent(1 - level)} coverage DOES NOT HOLD, since the rows are not "
-                f"exchangeable.\n{count[at, worst]:,} of the {size[worst]:,} rows{which}{when} are errors; "
+                f"alpha = {float(level):g}: {percent(1 - level)} coverage DOES NOT HOLD, since the rows are "
+                f"not exchangeable.\n{count[at, worst]:,} of the {size[worst]:,} rows{which}{when} are errors; "
                 f"chance does that to under 1 result in {_ONE_IN:,}."
             )
     return found

@@ -282,7 +282,7 @@ class StreamResult:
         return pd.concat(curves, ignore_index=True)
 
     def _score_plane(self, alpha: float | None, step: int | None, label: Any) -> dict[str, Any]:
-        """One step's `vectors`, the conjugate and the classical rule's largest accepted score, and a title."""
+        """One step's `vectors`, the conjugate and classical rules' largest accepted scores, and a title."""
         (at, code), which = self._trial(step, label), self.levels.index(pick_level(self.levels, alpha))
         level, word = self._options.levels[which][code], "alpha"
         if self.adapted is not None:

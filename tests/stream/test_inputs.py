@@ -125,7 +125,7 @@ def test_too_few_rows_for_the_level():
         assert predict(
             [[99, 99, 99]], None, state=cs.learn(X[:18], Y[:18], classes=range(3)), alpha=0.05
         ).kept.all()
-    with pytest.warns(cs.SmallSampleWarning, match="rows of class 2"):
+    with pytest.warns(cs.SmallSampleWarning, match="class 2 has"):
         cs.classify(X[:40], Y[:40], X[:1])
     with warnings.catch_warnings(action="error"):
         state = cs.learn(X[:19], Y[:19], classes=range(3))

@@ -101,7 +101,8 @@ def test_threads_and_forked_workers_agree():
         {"scale": "online"},
         {"by_class": False},
         {"smooth": False},
-        {"classes": [1, 0]},
+        {"classes": [1, 2]},
+        {"adapt": True},
     ],
 )
 def test_an_option_that_contradicts_the_state_is_an_error(option):
@@ -202,11 +203,14 @@ def test_an_rng_given_after_learn_seeds_the_score(score):
         assert (predict(X[60:], None, state=state, rng=rng).own == expected.own).all()
 
 
-def test_an_rng_given_after_learn_keeps_a_fit_that_draws_nothing():
+def test_an_rng_given_after_learn_keeps_a_fit_that_draws_nothing(monkeypatch):
     X, y = labelled("continuous", 200)
-    state = cs.learn(X, y, smooth=True)
-    fits = [predict(X[:1], None, state=state, rng=rng).state.fits[0].learner for rng in (1, 2)]
-    assert fits[0] is fits[1]
+    starts, start = [], cs.scores.knn.start
+    monkeypatch.setattr(cs.scores.knn, "start", lambda *arguments: starts.append(1) or start(*arguments))
+    state = cs.learn(X, y, smooth=True, score="knn")
+    for rng in (1, 2):
+        predict(X[:1], None, state=state, rng=rng)
+    assert len(starts) == 1
 
 
 def test_futures_of_one_state_take_scales_from_their_own_pilots():
