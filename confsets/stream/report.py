@@ -111,8 +111,8 @@ def excesses(
             level = options.group_levels[at][group]
             found[at] = (
                 f"alpha = {float(level):g}: {percent(1 - level)} coverage DOES NOT HOLD, since the rows are "
-                f"not exchangeable.\n{count[at, worst]:,} of the {size[worst]:,} rows{which}{when} are errors; "
-                f"chance does that to under 1 result in {_ONE_IN:,}."
+                f"not exchangeable.\n{count[at, worst]:,} of the {size[worst]:,} rows{which}{when} are "
+                f"errors; chance does that to under 1 result in {_ONE_IN:,}."
             )
     return found
 

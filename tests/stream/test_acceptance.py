@@ -88,7 +88,7 @@ def test_a_score_that_needs_no_scaling_gets_raw_features_and_no_pilot():
 
 
 def test_a_full_forest_is_not_told_to_use_a_forest():
-    with pytest.raises(ValueError, match=r"at most 10 rows.*use knn or fewer trees$"):
+    with pytest.raises(ValueError, match=r"at most 10 rows.*use score='auto'$"):
         cs.learn(*labelled("continuous", 40), score=cs.scores.forest(trees=10**7))
 
 

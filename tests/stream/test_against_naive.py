@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import confsets as cs
-from confsets.scores import knn_learner
+from confsets.scores.labels.knn import incremental
 from tests import naive
 from tests.stream.data import RULES, SHAPES, labelled
 
@@ -44,7 +44,7 @@ def test_long_stream_on_threads(shape, monkeypatch):
     X, y = labelled(shape, 1100, d=2)
     alone = cs.conjugate_predict_stream(X, y).pvalues
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    monkeypatch.setattr(knn_learner, "_THREADED_BLOCK", 1)
+    monkeypatch.setattr(incremental, "_THREADED_BLOCK", 1)
     assert cs.conjugate_predict_stream(X, y).pvalues.equals(alone)
     steps = [700, 1023, 1024, 1099]
     np.testing.assert_allclose(alone.iloc[steps], naive.stream_pvalues(X, y, 2, "conjugate", steps=steps))

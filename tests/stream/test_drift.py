@@ -9,7 +9,7 @@ import pytest
 from scipy import integrate, stats
 
 import confsets as cs
-from confsets.stream import fixed_ranks
+from confsets.conformal import running
 from confsets.stream.martingale import NO_CAPITAL, bet
 from tests import naive
 from tests.stream.data import labelled
@@ -107,7 +107,7 @@ def test_bad_input():
 
 
 def test_a_trained_score_ranks_each_row_among_those_after_the_training(monkeypatch):
-    monkeypatch.setattr(fixed_ranks, "_BLOCK", 70)
+    monkeypatch.setattr(running, "_BLOCK", 70)
     X = labelled("tied", 300)[0]
     score = cs.scores.fitted(lambda pilot: lambda points: np.abs(points - pilot[0]).sum(axis=1))
     steps, scores = cs.drift_check(X, score=score, rng=0).steps, np.abs(X - X[0]).sum(axis=1)

@@ -54,6 +54,7 @@ def test_one_row_at_a_time_with_labels_after_predictions(shape):
         prompt = result.state
 
 
+@pytest.mark.filterwarnings("ignore:.*not exchangeable")
 @pytest.mark.parametrize("t", [1, 2, 50, 128, 129, 260])
 def test_no_prediction_depends_on_later_rows_or_its_own_label(t):
     X, y = labelled("continuous", 300)
