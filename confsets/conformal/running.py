@@ -53,18 +53,21 @@ def is_contested(pairs: Floats) -> Bools:
     return _contested(pairs.reshape(-1, 2), TIE).reshape(pairs.shape[:-1])
 
 
-def running_counts(scores: Floats, first: int = 0) -> tuple[Ints, Ints]:
+def running_counts(scores: Floats, first: int = 0, tolerance: float = TIE) -> tuple[Ints, Ints]:
     """(greater, equal) for each of `scores[first:]`, among the scores up to and including it."""
     pairs, zeros = np.column_stack([scores, np.full(len(scores), np.inf)]), np.zeros(len(scores), np.int64)
     greater, equal = np.empty((2, len(scores)), np.int64)
     for start in range(first, len(scores), _BLOCK):
         block = slice(start, start + _BLOCK)
-        ranks = rank_trials(pairs[:start], Trials.changing_nothing(pairs[block]), zeros, zeros[:1], zeros)
+        tried = Trials.changing_nothing(pairs[block])
+        ranks = rank_trials(pairs[:start], tried, zeros, zeros[:1], zeros, tolerance)
         greater[block], equal[block] = ranks.greater[0, :, 0], ranks.equal[0, :, 0]
     return greater[first:], equal[first:]
 
 
-def rank_trials(before: Floats, tried: Trials, groups: Ints, pools: Ints, labels: Ints) -> Ranks:
+def rank_trials(
+    before: Floats, tried: Trials, groups: Ints, pools: Ints, labels: Ints, tolerance: float = TIE
+) -> Ranks:
     """Rank each trial among the rows whose pairs are `before`, and the tried rows that `labels` add to them.
 
     Row i is in `groups[i]`, negative if unranked, and a trial of label c is ranked in the group `pools[c]`.
@@ -74,7 +77,7 @@ def rank_trials(before: Floats, tried: Trials, groups: Ints, pools: Ints, labels
     candidates, shape = slice(len(before), len(before) + len(tried.candidates)), (-1, len(pools))
     own = tried.candidates[:, 0]
     # A score matters only through its place among the ends of its group's bands of ties.
-    lowest, highest = tie_band(np.where(own == -np.inf, _LOWEST, own))
+    lowest, highest = tie_band(np.where(own == -np.inf, _LOWEST, own), tolerance)
     ends = np.concatenate([highest, np.nextafter(lowest, -np.inf)])
     edges = ends.reshape(-1, pools[-1] + 1).T.copy()
     edges.sort()

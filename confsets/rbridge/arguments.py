@@ -64,6 +64,4 @@ def _seeded(function: str, arguments: dict[str, Any], parameters: Collection[str
     if resumed or arguments.get(slot) is not None or not (smooths or function in _ALWAYS_DRAW):
         return arguments
     seed = values.read(ask_r("seed"))
-    if isinstance(state, StreamState) and not (carried or state.seeded):  # it was learnt without smoothing
-        arguments = arguments | {"state": state.changed(tau_seed=seed)}
     return arguments | {slot: np.random.default_rng(seed)}

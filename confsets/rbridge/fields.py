@@ -68,7 +68,7 @@ MEMBERS: dict[str, dict[str, ForR]] = {
         "pilot": row_names,
     },
     "StreamResult": _plain("summary steps pvalues sets class_summary running vectors state plot"),
-    "StreamState": _plain("n classes"),
+    "StreamState": _plain("n classes long_run"),
     "DriftResult": _plain("steps alarm_at state plot"),
     "DriftState": {},
     "CoverageStudy": {**_plain("summary plot"), "draws": positions("repeat")},

@@ -11,6 +11,7 @@ from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_levels
 from confsets.stream.drift import DriftResult
+from confsets.stream.probabilities import ProbabilityColumns
 
 
 def of_set(region: Any) -> pd.DataFrame:
@@ -54,7 +55,8 @@ def check_same(result: Any, data: Any, n: int, checksums: Any) -> None:
         raise ValueError(f"data has {len(frame)} rows but the result has {n}")
     way_out = "if you are sure of its rows, use cbind(data, tidy(x))"
     if hasattr(result, "state"):
-        checksums = _checksums(_features(result))
+        held = _features(result)  # all the rows, unless some were forgotten
+        checksums, frame = _checksums(held), frame.tail(len(held))
     elif checksums is None:
         raise ValueError(f"data cannot be checked, as intervals from Python do not hold X_new; {way_out}")
     if not set(np.ravel(checksums)) <= set(_checksums(frame)):
@@ -74,7 +76,10 @@ def _features(result: Any) -> pd.DataFrame:
         (result.state.rows, None) if isinstance(result, DriftResult) else (result.state, result.unlearnt)
     )
     if rows is None:
-        rows = state.X[state.n - len(result.index) :]
+        rows = state.X[max(state.n - len(result.index), 0) :]
+    if isinstance(encoding := state.encoding, ProbabilityColumns):
+        given = len(encoding.outputs if encoding.model is None else encoding.numeric)
+        return pd.DataFrame(rows[:, encoding.width - given :])
     columns, at = [], 0
     for known in state.encoding.categories:
         width = 1 if known is None else len(known)

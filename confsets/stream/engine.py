@@ -40,6 +40,7 @@ class _Answers(NamedTuple):
 def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
     state = _with_options(call.state, with_defaults(call.state.options, call.state.classes))
     options = settle(state.options)
+    state = _with_tau_seed(state, options)
     if rule == "conjugate" and options.acceptance is not None:
         raise ValueError("state has an acceptance set; continue it with conformal_predict_stream")
     taus = _taus(state, options, call, tau, rng)
@@ -64,7 +65,7 @@ def learnt(call: Call, issued: StreamResult | None) -> StreamState:
         raise ValueError("y is None; only labelled rows can be learnt")
     state = call.state if issued is None else _issuer_of(call, issued)
     options, known = settle(with_defaults(state.options, state.classes)), call.y != MISSING
-    state = state.extended(call.X[known], call.y[known])
+    state = _with_tau_seed(state, options).extended(call.X[known], call.y[known])
     check_rows(state, options, call)
     if issued is not None:
         state = _follow_issued(state, options, issued, call.y)
@@ -89,6 +90,13 @@ def _with_options(state: StreamState, chosen: dict[str, Any]) -> StreamState:
     if not chosen["adapt"] or state.adaptation is not None:
         return state
     return state.changed(adaptation=Adaptation.start(np.array(settle(chosen).group_levels, dtype=float)))
+
+
+def _with_tau_seed(state: StreamState, options: Options) -> StreamState:
+    """Without `rng` it is 0 until the stream smooths, so that equal calls give equal states."""
+    if state.seeded or options.smooth == bool(state.tau_seed):
+        return state
+    return state.changed(tau_seed=int(generator(None).integers(1, 2**53)) * options.smooth)
 
 
 def _taus(state: StreamState, options: Options, call: Call, tau: Any, rng: Any) -> Floats | None:

@@ -16,15 +16,22 @@
 #'   vector named by class gives each class its own level.
 #' @param score `"knn"`, `"forest"`, `"ridge"` or a score for labels from [scores]. Or a function of the
 #'   scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry `[i, k]` is how strange
-#'   row `i` is under class `k`, given the other rows. With `acceptance`, a list of scores.
+#'   row `i` is under class `k`, given the other rows. With `acceptance`, a list of scores. With
+#'   `"probabilities"`, the rows hold a model's probabilities, a column for each class.
+#' @param fitted In place of `score`, a model trained **on other rows**, or a function of the rows that returns
+#'   a column of probabilities for each class. It is never refitted, so every row calibrates.
 #' @param acceptance A function of the ranked rows' scores (a column for each entry of `score`) and `alpha`
 #'   that returns 0 (interior), 1 (boundary) or 2 (outside) for each row. An interior candidate is kept, and
 #'   any other is ranked by these codes. Such a result has no p-values.
 #' @param classes Every possible label. By default a factor's levels, or else the labels in the first call.
+#'   With a state or a result, it may add classes.
 #' @param scale `"online"` standardises the columns without looking ahead. `"all"` standardises the whole
 #'   input at once and cannot be resumed. `NULL` leaves them alone.
 #' @param by_class Bound the error within each class? Otherwise the bound is over all rows, and a rare class
 #'   may bear most of the errors.
+#' @param adapt For rows that may drift: move the level with the errors made, and forget the rows before a
+#'   detected change. Over the first T rows, exchangeable or not, the error rate is then at most
+#'   `alpha + 11 / T`, but no single set has a guarantee. Late labels need `issued` in [learn()].
 #' @param state Continue from [learn()] or from an earlier result's `$state`. Options left out are the
 #'   state's. Any cut of a stream into calls gives the same numbers.
 #' @param rng A whole number that seeds smoothing and random scores. Without it, a stream that smooths draws
@@ -32,8 +39,9 @@
 #' @return A result with [methods][stream_methods] such as `predict()` and `autoplot()`, and these fields:
 #' * `pvalues` and `sets(alpha)`: a row for each row and a column for each class.
 #' * `steps`: a row for each row and level, with `t`, `alpha`, `label`, `prediction` (the best label),
-#'   `decision` (`NA` unless the set has one label), `size`, `refused`, `empty`, `error` and `credibility`
-#'   (small for a row unlike any class). Labels are factors.
+#'   `decision` (`NA` unless the set has one label), `size`, `refused`, `empty`, `error`, `credibility`
+#'   (small for a row unlike any class) and `novel` (far from all earlier rows). Under `adapt` it also has
+#'   the `level` in use, and how many first rows were `forgotten` by then. Labels are factors.
 #' * `summary`, `class_summary` and `running`: rates of error and refusal by level, by class, and so far.
 #' * `vectors(step, label)`: the scores behind one p-value.
 #' * `state`: everything learnt so far, raw rows included.
@@ -45,17 +53,18 @@
 #' tail(r$steps, 3)
 #' conformal_predict_stream(flowers[1:4], flowers$Species, alpha = 0.05)$summary
 #' @export
-conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", classes = NULL,
-                                     scale = "online", by_class = FALSE, state = NULL, smooth = FALSE,
-                                     tau = NULL, rng = NULL, progress = NULL) {
+conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fitted = NULL,
+                                     classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
+                                     state = NULL, smooth = FALSE, tau = NULL, rng = NULL, progress = NULL) {
   forward("conjugate_predict_stream")
 }
 
 #' @rdname conjugate_predict_stream
 #' @export
 conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
-                                     classes = NULL, scale = "online", by_class = FALSE, state = NULL,
-                                     smooth = FALSE, tau = NULL, rng = NULL, progress = NULL) {
+                                     fitted = NULL, classes = NULL, scale = "online", by_class = FALSE,
+                                     adapt = FALSE, state = NULL, smooth = FALSE, tau = NULL, rng = NULL,
+                                     progress = NULL) {
   forward("conformal_predict_stream")
 }
 
@@ -68,12 +77,14 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #' does not depend on the rows or the predictions. With `by_class` it may depend on the class.
 #'
 #' @inheritParams conjugate_predict_stream
-#' @param y The label of each row.
+#' @param y The label of each row. Those that are still `NA` are skipped.
+#' @param issued Under `adapt`, the result that predicted these very rows. Its errors then move the level, and
+#'   count in the long-run bound.
 #' @param state The stream to add to, which is not changed. By default a new one.
 #' @param scale `"online"` standardises the columns without looking ahead. `NULL` leaves them alone.
 #' @param result Predictions made with `y = NULL`, or by [classify()].
-#' @return `learn()` gives a state, with the fields `n` and `classes`. `evaluate()` gives the same predictions
-#'   with labels and error rates filled in.
+#' @return `learn()` gives a state, with the fields `n`, `classes` and, under `adapt`, `long_run`: the error
+#'   rate so far and its bound. `evaluate()` gives the same predictions with labels and error rates filled in.
 #' @examples
 #' set.seed(1)
 #' flowers <- iris[sample(150), ]
@@ -81,14 +92,15 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #' today <- conjugate_predict_stream(flowers[101:150, ], state = state)
 #' evaluate(today, flowers$Species[101:150])
 #' @export
-learn <- function(X, y, state = NULL, acceptance = NULL, alpha = 0.1, score = "knn", classes = NULL,
-                  scale = "online", by_class = FALSE, smooth = FALSE, rng = NULL) {
+learn <- function(X, y, state = NULL, issued = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
+                  fitted = NULL, classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
+                  smooth = FALSE, rng = NULL, progress = NULL) {
   forward("learn")
 }
 
 #' @rdname learn
 #' @export
-evaluate <- function(result, y) {
+evaluate <- function(result, y, classes = NULL) {
   forward("evaluate")
 }
 
@@ -109,9 +121,9 @@ evaluate <- function(result, y) {
 #' held_out <- c(1, 51, 71, 101)
 #' classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
 #' @export
-classify <- function(X, y, X_new, alpha = 0.1, score = "knn", rule = "conjugate", by_class = TRUE,
-                     classes = NULL, scale = "online", smooth = FALSE, tau = NULL, rng = NULL,
-                     progress = NULL) {
+classify <- function(X, y, X_new, alpha = 0.1, score = "knn", fitted = NULL, rule = "conjugate",
+                     by_class = TRUE, classes = NULL, scale = "online", smooth = FALSE, tau = NULL,
+                     rng = NULL, progress = NULL) {
   forward("classify")
 }
 

@@ -10,6 +10,7 @@ classify(
   X_new,
   alpha = 0.1,
   score = "knn",
+  fitted = NULL,
   rule = "conjugate",
   by_class = TRUE,
   classes = NULL,
@@ -32,14 +33,19 @@ vector named by class gives each class its own level.}
 
 \item{score}{\code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
 scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry \verb{[i, k]} is how strange
-row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores.}
+row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
+\code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
+
+\item{fitted}{In place of \code{score}, a model trained \strong{on other rows}, or a function of the rows that returns
+a column of probabilities for each class. It is never refitted, so every row calibrates.}
 
 \item{rule}{\code{"conjugate"} refuses less. \code{"conformal"} gives a row unlike every class an empty set.}
 
 \item{by_class}{Bound the error within each class? Otherwise the bound is over all rows, and a rare class
 may bear most of the errors.}
 
-\item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.}
+\item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.
+With a state or a result, it may add classes.}
 
 \item{scale}{\code{"online"} standardises the columns so that no new row affects another's set. \code{"all"}
 standardises \code{X} and \code{X_new} together. \code{NULL} leaves them alone.}

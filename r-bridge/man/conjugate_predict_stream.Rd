@@ -10,9 +10,11 @@ conjugate_predict_stream(
   y = NULL,
   alpha = 0.1,
   score = "knn",
+  fitted = NULL,
   classes = NULL,
   scale = "online",
   by_class = FALSE,
+  adapt = FALSE,
   state = NULL,
   smooth = FALSE,
   tau = NULL,
@@ -26,9 +28,11 @@ conformal_predict_stream(
   acceptance = NULL,
   alpha = 0.1,
   score = "knn",
+  fitted = NULL,
   classes = NULL,
   scale = "online",
   by_class = FALSE,
+  adapt = FALSE,
   state = NULL,
   smooth = FALSE,
   tau = NULL,
@@ -46,15 +50,24 @@ vector named by class gives each class its own level.}
 
 \item{score}{\code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
 scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry \verb{[i, k]} is how strange
-row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores.}
+row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
+\code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
 
-\item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.}
+\item{fitted}{In place of \code{score}, a model trained \strong{on other rows}, or a function of the rows that returns
+a column of probabilities for each class. It is never refitted, so every row calibrates.}
+
+\item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.
+With a state or a result, it may add classes.}
 
 \item{scale}{\code{"online"} standardises the columns without looking ahead. \code{"all"} standardises the whole
 input at once and cannot be resumed. \code{NULL} leaves them alone.}
 
 \item{by_class}{Bound the error within each class? Otherwise the bound is over all rows, and a rare class
 may bear most of the errors.}
+
+\item{adapt}{For rows that may drift: move the level with the errors made, and forget the rows before a
+detected change. Over the first T rows, exchangeable or not, the error rate is then at most
+\code{alpha + 11 / T}, but no single set has a guarantee. Late labels need \code{issued} in \code{\link[=learn]{learn()}}.}
 
 \item{state}{Continue from \code{\link[=learn]{learn()}} or from an earlier result's \verb{$state}. Options left out are the
 state's. Any cut of a stream into calls gives the same numbers.}
@@ -77,8 +90,9 @@ A result with \link[=stream_methods]{methods} such as \code{predict()} and \code
 \itemize{
 \item \code{pvalues} and \code{sets(alpha)}: a row for each row and a column for each class.
 \item \code{steps}: a row for each row and level, with \code{t}, \code{alpha}, \code{label}, \code{prediction} (the best label),
-\code{decision} (\code{NA} unless the set has one label), \code{size}, \code{refused}, \code{empty}, \code{error} and \code{credibility}
-(small for a row unlike any class). Labels are factors.
+\code{decision} (\code{NA} unless the set has one label), \code{size}, \code{refused}, \code{empty}, \code{error}, \code{credibility}
+(small for a row unlike any class) and \code{novel} (far from all earlier rows). Under \code{adapt} it also has
+the \code{level} in use, and how many first rows were \code{forgotten} by then. Labels are factors.
 \item \code{summary}, \code{class_summary} and \code{running}: rates of error and refusal by level, by class, and so far.
 \item \code{vectors(step, label)}: the scores behind one p-value.
 \item \code{state}: everything learnt so far, raw rows included.

@@ -28,7 +28,8 @@ row of a matrix, or another score for points, which is trained once on the first
 
 \item{state}{An earlier check's \verb{$state}, to continue with its options.}
 
-\item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.}
+\item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.
+With a state or a result, it may add classes.}
 
 \item{scale}{\code{"online"} standardises the columns by the first 32 rows. \code{NULL} leaves them alone.}
 

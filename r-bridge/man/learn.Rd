@@ -9,24 +9,31 @@ learn(
   X,
   y,
   state = NULL,
+  issued = NULL,
   acceptance = NULL,
   alpha = 0.1,
   score = "knn",
+  fitted = NULL,
   classes = NULL,
   scale = "online",
   by_class = FALSE,
+  adapt = FALSE,
   smooth = FALSE,
-  rng = NULL
+  rng = NULL,
+  progress = NULL
 )
 
-evaluate(result, y)
+evaluate(result, y, classes = NULL)
 }
 \arguments{
 \item{X}{A matrix or data frame of rows in order of arrival. Columns may be numeric, logical or factors.}
 
-\item{y}{The label of each row.}
+\item{y}{The label of each row. Those that are still \code{NA} are skipped.}
 
 \item{state}{The stream to add to, which is not changed. By default a new one.}
+
+\item{issued}{Under \code{adapt}, the result that predicted these very rows. Its errors then move the level, and
+count in the long-run bound.}
 
 \item{acceptance}{A function of the ranked rows' scores (a column for each entry of \code{score}) and \code{alpha}
 that returns 0 (interior), 1 (boundary) or 2 (outside) for each row. An interior candidate is kept, and
@@ -37,25 +44,36 @@ vector named by class gives each class its own level.}
 
 \item{score}{\code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
 scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry \verb{[i, k]} is how strange
-row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores.}
+row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
+\code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
 
-\item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.}
+\item{fitted}{In place of \code{score}, a model trained \strong{on other rows}, or a function of the rows that returns
+a column of probabilities for each class. It is never refitted, so every row calibrates.}
+
+\item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.
+With a state or a result, it may add classes.}
 
 \item{scale}{\code{"online"} standardises the columns without looking ahead. \code{NULL} leaves them alone.}
 
 \item{by_class}{Bound the error within each class? Otherwise the bound is over all rows, and a rare class
 may bear most of the errors.}
 
+\item{adapt}{For rows that may drift: move the level with the errors made, and forget the rows before a
+detected change. Over the first T rows, exchangeable or not, the error rate is then at most
+\code{alpha + 11 / T}, but no single set has a guarantee. Late labels need \code{issued} in \code{\link[=learn]{learn()}}.}
+
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}
 
 \item{rng}{A whole number that seeds smoothing and random scores. Without it, a stream that smooths draws
 one from R's generator, and any other uses a fixed one.}
 
+\item{progress}{Show a progress bar? By default, only for long work on a terminal.}
+
 \item{result}{Predictions made with \code{y = NULL}, or by \code{\link[=classify]{classify()}}.}
 }
 \value{
-\code{learn()} gives a state, with the fields \code{n} and \code{classes}. \code{evaluate()} gives the same predictions
-with labels and error rates filled in.
+\code{learn()} gives a state, with the fields \code{n}, \code{classes} and, under \code{adapt}, \code{long_run}: the error
+rate so far and its bound. \code{evaluate()} gives the same predictions with labels and error rates filled in.
 }
 \description{
 \code{learn()} adds labelled rows to a stream without predicting them. \code{evaluate()} scores earlier predictions
