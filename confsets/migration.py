@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from confsets.core.features import Encoding
 from confsets.core.record import migrates
 from confsets.regression.band import PredictionBand
 from confsets.regression.band_fit import fit_band
@@ -33,6 +34,12 @@ def _band(levels: Any, _plan: Any, _progress: Any) -> PredictionBand:
 
 
 # Scores for labelled rows
+
+
+@migrates("encoding")
+def _encoding(categories: tuple[Any, ...], **fields: Any) -> Encoding:
+    """Ordered categories had a column each, like any others."""
+    return Encoding(categories=categories, ordered=(False,) * len(categories), **fields)
 
 
 # Streams

@@ -29,9 +29,15 @@ def knn_table(X, y, classes, k=5):
     return table
 
 
-def standardise(X, reference):
-    varies = np.ptp(reference, axis=0) > 0
-    return np.where(varies, (X - reference.mean(axis=0)) / np.where(varies, reference.std(axis=0), 1), 0)
+def standardise(X, reference, resistant=False):
+    columns = []
+    for new, cells in zip(X.T, reference.T, strict=True):
+        gaps, least = np.abs(cells - np.median(cells)), 0
+        if resistant and gaps.any():
+            least = np.quantile(gaps[gaps > 0], 0.5, method="lower") / 2
+            cells = cells[gaps <= 10 / 1.645 * np.quantile(gaps[gaps > 0], 0.9, method="lower")]
+        columns.append((new - cells.mean()) / max(cells.std(), least) if np.ptp(cells) else 0 * new)
+    return np.column_stack(columns)
 
 
 def pilot_rows(labels, alpha, by_class):
@@ -57,7 +63,7 @@ def vectors(
     rows, labels = X[: t + 1], np.append(y[:t], label).astype(int)
     pilot = pilot_rows(y[:t], alpha, by_class) if scale == "online" else []
     if scale is not None:
-        rows = standardise(rows, X if scale == "all" else rows[pilot] if pilot else rows)
+        rows = standardise(rows, X if scale == "all" else rows[pilot] if pilot else rows, scale != "all")
     scores = table(rows, labels, classes).tolist()
     return [
         (scores[i][own], min(scores[i][:own] + scores[i][own + 1 :], default=math.inf))

@@ -7,7 +7,7 @@ import numpy as np
 
 from confsets.conformal import order
 from confsets.conformal.rank import TIE
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.threads import map_blocks
 
@@ -124,34 +124,84 @@ class Standard:
 
 # Sums of squares of values within this limit stay finite.
 LIMIT = 1e150
+# Nine tenths of a normal column lie within 1.645 standard deviations, so this is ten of them.
+_WILD = 10 / 1.645
+
+
+def units_of(reference: Floats, resistant: bool | Bools = False) -> Floats:
+    """(4, columns): each column's mean and standard deviation, as `in_units` needs them.
+
+    In the columns that are `resistant`, both leave out wild cells: those over six times further from the
+    median than nine tenths of the cells that differ from it. The unit is also at least half of such a
+    cell's typical distance. So a 0/1 column has the unit 1/2 however rare its ones, as if it were balanced,
+    and a column with neither wild cells nor a dominant value has its plain standard deviation.
+    """
+    return _units(np.ascontiguousarray(reference), np.full(reference.shape[1], resistant))
+
+
+def in_units(rows: Floats, units: Floats) -> Floats:
+    out = np.empty(rows.shape)
+    _convert(rows, units, out)
+    return out
+
+
+def standardised(rows: Floats, reference: Floats, resistant: bool = False) -> Floats:
+    """`rows` in the reference's standard units. A column that is constant there becomes 0."""
+    return in_units(rows, units_of(reference, resistant))
 
 
 @kernel()
-def units_of(reference: Floats) -> Floats:
-    """(4, columns): all that `in_units` needs to know of the reference."""
+def augmented_samples(X: Floats, history: Ints, new: Floats) -> Floats:
+    """Sample s is the first `history[s]` rows of X and then `new[s]`, in resistant units. Sizes ascend."""
+    samples, resistant = np.zeros((len(new), history[-1] + 1, X.shape[1])), np.ones(X.shape[1], np.bool_)
+    for s in range(len(new)):
+        rows = samples[s, : history[s] + 1]
+        for i in range(len(rows)):
+            source = X[i] if i < history[s] else new[s]
+            for f in range(X.shape[1]):
+                rows[i, f] = source[f]
+        _convert(rows, _units(rows, resistant), rows)
+    return samples
+
+
+@kernel()
+def _units(reference: Floats, resistant: Bools) -> Floats:
     n, d = reference.shape
-    units = np.zeros((4, d))
-    low, high, centre, spread = units[0], units[1], units[2], units[3]
-    for i in range(n):
-        for f in range(d):
-            half = reference[i, f] / 2
-            low[f] = half if i == 0 or half < low[f] else low[f]
-            high[f] = half if i == 0 or half > high[f] else high[f]
-    # Halved and then mapped to [0, 1], so that no difference or square overflows or underflows.
-    width = high
+    units, column, gaps, ones = np.zeros((4, d)), np.empty(n), np.empty(n), np.ones(n, np.int64)
     for f in range(d):
-        width[f] = high[f] - low[f] if high[f] > low[f] else np.inf
-    for i in range(n):
-        for f in range(d):
-            centre[f] += (reference[i, f] / 2 - low[f]) / width[f]
-    for f in range(d):
-        centre[f] /= n
-    for i in range(n):
-        for f in range(d):
-            spread[f] += ((reference[i, f] / 2 - low[f]) / width[f] - centre[f]) ** 2
-    for f in range(d):
-        spread[f] = np.sqrt(spread[f] / n) if spread[f] > 0 else 1.0
+        # Halved and then mapped to [0, 1], so that no difference or square overflows or underflows.
+        for i in range(n):
+            column[i] = reference[i, f] / 2
+        size, least = _drop_wild(column, gaps, ones) if resistant[f] and n else (n, 0.0)
+        low, high, centre, squares = np.inf, -np.inf, 0.0, 0.0
+        for i in range(size):
+            low, high = min(low, column[i]), max(high, column[i])
+        width = high - low if high > low else np.inf
+        for i in range(size):
+            centre += (column[i] - low) / width
+        centre /= size
+        for i in range(size):
+            squares += ((column[i] - low) / width - centre) ** 2
+        units[0, f], units[1, f], units[2, f] = low, width, centre
+        units[3, f] = max(np.sqrt(squares / size), least / width) if squares > 0 else 1.0
     return units
+
+
+@kernel()
+def _drop_wild(column: Floats, gaps: Floats, ones: Ints) -> tuple[int, float]:
+    """Move the cells that are not wild to the front. Returns how many they are, and the least unit."""
+    n, differing, size = len(column), 0, 0
+    median = (order.select(column, ones, n, (n + 1) // 2) + order.select(column, ones, n, n // 2 + 1)) / 2
+    for value in column:
+        gaps[differing] = abs(value - median)
+        differing += value != median
+    if differing == 0:
+        return n, 0.0
+    fence = _WILD * order.select(gaps, ones, differing, 1 + 9 * (differing - 1) // 10)
+    for value in column:
+        column[size] = value
+        size += abs(value - median) <= fence
+    return size, order.select(gaps, ones, differing, (differing + 1) // 2) / 2
 
 
 @kernel()
@@ -161,31 +211,6 @@ def _convert(rows: Floats, units: Floats, out: Floats) -> None:
         for f in range(len(low)):
             value = ((rows[i, f] / 2 - low[f]) / width[f] - centre[f]) / spread[f]
             out[i, f] = LIMIT if value > LIMIT else -LIMIT if value < -LIMIT else value
-
-
-def in_units(rows: Floats, units: Floats) -> Floats:
-    out = np.empty(rows.shape)
-    _convert(rows, units, out)
-    return out
-
-
-def standardised(rows: Floats, reference: Floats) -> Floats:
-    """`rows` in the reference's standard units. A column that is constant there becomes 0."""
-    return in_units(rows, units_of(reference))
-
-
-@kernel()
-def augmented_samples(X: Floats, history: Ints, new: Floats) -> Floats:
-    """Sample s is the first `history[s]` rows of X and then `new[s]`, standardised together. Sizes ascend."""
-    samples = np.zeros((len(new), history[-1] + 1, X.shape[1]))
-    for s in range(len(new)):
-        rows = samples[s, : history[s] + 1]
-        for i in range(len(rows)):
-            source = X[i] if i < history[s] else new[s]
-            for f in range(X.shape[1]):
-                rows[i, f] = source[f]
-        _convert(rows, units_of(rows), rows)
-    return samples
 
 
 # Regression

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.classes import codes_of
 from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import cell_error, column_name, no_rows, read_table
@@ -20,16 +20,23 @@ from confsets.core.record import saved
 class Encoding:
     """How columns become numbers: booleans as 0 and 1, a categorical as a 0/1 column for each category.
 
-    It is read from the column types alone, never from the rows, so it cannot favour the rows it came with.
+    An ordered categorical is one column, of its categories' positions. The encoding is read from the column
+    types alone, never from the rows, so it cannot favour the rows it came with.
     """
 
     columns: pd.Index
     named: bool
     categories: tuple[pd.Index | None, ...]
+    ordered: tuple[bool, ...]
 
     @property
     def width(self) -> int:
         return sum(self._widths)
+
+    @property
+    def indicators(self) -> Bools:
+        """Which of the encoded columns mark a category."""
+        return self._marks >= 0
 
     def encode(self, data: Any, name: str) -> tuple[Floats, pd.Index]:
         """Later rows in these columns as finite floats, with their index. There may be none."""
@@ -49,20 +56,26 @@ class Encoding:
         return read_table(coded, name, allow_empty=True).values
 
     def _widened(self, cells: Floats) -> Floats:
-        if all(known is None for known in self.categories):
+        if not self.indicators.any():
             return cells
         rows = cells.repeat(self._widths, axis=1)
-        np.copyto(rows, rows == self._marks, where=self._marks >= 0)
+        np.copyto(rows, rows == self._marks, where=self.indicators)
         return rows
+
+    @property
+    def _unordered(self) -> list[pd.Index | None]:
+        return [
+            None if ordered else known for known, ordered in zip(self.categories, self.ordered, strict=True)
+        ]
 
     @cached_property
     def _widths(self) -> list[int]:
-        return [1 if known is None else len(known) for known in self.categories]
+        return [1 if known is None else len(known) for known in self._unordered]
 
     @cached_property
     def _marks(self) -> Ints:
         """For each encoded column, the position of the category that it marks, or -1."""
-        return np.concatenate([[-1] if known is None else np.arange(len(known)) for known in self.categories])
+        return np.concatenate([[-1] if known is None else np.arange(len(known)) for known in self._unordered])
 
 
 def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encoding]:
@@ -73,7 +86,8 @@ def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encodin
     categories = tuple(getattr(dtype, "categories", None) for dtype in frame.dtypes)
     if len(frame) == 0:
         raise no_rows(frame, name)
-    encoding = Encoding(frame.columns, has_names(frame), categories)
+    ordered = tuple(bool(getattr(dtype, "ordered", False)) for dtype in frame.dtypes)
+    encoding = Encoding(frame.columns, has_names(frame), categories, ordered)
     return encoding._widened(encoding._checked_cells(frame, name)), frame.index, encoding
 
 

@@ -144,7 +144,9 @@ class Plan:
 
     def _scales(self, reference: Floats) -> tuple[Ints, Floats]:
         columns = self.useful_columns(reference)
-        return columns, units_of(reference.take(columns, axis=1))
+        # Under "all", numeric columns keep the paper's plain standard deviations.
+        resistant = self.scale != "all" or self.state.encoding.indicators[columns]
+        return columns, units_of(reference.take(columns, axis=1), resistant)
 
     @cached_property
     def _held_epoch(self) -> Epoch | None:
@@ -211,4 +213,4 @@ def _in_first_units(rows: Floats, pilot: Floats) -> Floats:
     Leaving that value counts for as much as it would have in the pilot, whatever the units.
     """
     still, side = (pilot == pilot[0]).all(axis=0), (rows > pilot[0]).astype(float) - (rows < pilot[0])
-    return standardised(rows, pilot) + np.sqrt(len(pilot)) * still * side
+    return standardised(rows, pilot, resistant=True) + np.sqrt(len(pilot)) * still * side

@@ -3,9 +3,12 @@ import warnings
 
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
+from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.multiclass import OutputCodeClassifier
@@ -21,6 +24,16 @@ from confsets import ConfsetsWarning
 from confsets.scores import estimator
 from tests import naive_learners as naive
 from tests.labelled_samples import labelled
+from tests.naive import standardise
+
+
+class Resistant(TransformerMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.reference_ = X
+        return self
+
+    def transform(self, X):
+        return standardise(X, self.reference_, resistant=True)
 
 
 @pytest.mark.parametrize("kind", ["continuous", "rounded", "repeated", "heavy-tailed"])
@@ -28,7 +41,7 @@ from tests.labelled_samples import labelled
 def test_equals_naive_cross_fitting(kind, standardise):
     X, y = labelled(kind, 36, 2, 3)
     model = LogisticRegression(solver="newton-cholesky", tol=1e-12)
-    steps = [StandardScaler(), model] if standardise else [model]
+    steps = [Resistant(), model] if standardise else [model]
     expected = naive.estimator_scores(X, y, 4, 3, 4, lambda: make_pipeline(*steps))
     ours = estimator(model, folds=4, standardise=standardise).start(X, y, 4, 3).scores
     np.testing.assert_allclose(ours, expected, atol=1e-8)
@@ -84,6 +97,25 @@ def test_random_models_repeat_and_nothing_outside_changes(model):
     assert score == estimator(model, folds=2)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(MultinomialNB()),
+        make_pipeline(SelectKBest(chi2, k=2), GaussianNB()),
+        GridSearchCV(make_pipeline(MultinomialNB()), {"multinomialnb__alpha": [1, 2]}, cv=2),
+        GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [MultinomialNB()]}, cv=2),
+        make_pipeline(FrozenEstimator(StandardScaler().fit([[0, 0, 0], [9, 1, 4]])), LogisticRegression()),
+    ],
+    ids=["pipeline", "chi2", "search", "candidate", "frozen step"],
+)
+def test_a_part_that_takes_counts_or_is_frozen_gets_the_raw_columns(model):
+    y = np.arange(40) % 2
+    X = np.random.default_rng(0).poisson(2 + 9 * np.eye(3)[y]).astype(float)
+    table = estimator(model, folds=2).start(X, y, 2, 0).scores
+    np.testing.assert_array_equal(table, estimator(model, 2, standardise=False).start(X, y, 2, 0).scores)
+    assert (table.argmin(axis=1) == y).mean() > 0.9
+
+
 def test_later_changes_to_the_model_do_not_reach_the_score():
     model = LogisticRegression()
     score = estimator(model)
@@ -104,7 +136,7 @@ def test_units_do_no_harm(unit):
     ("model", "shift", "cause"),
     [
         (LogisticRegression(C=-1), 0, "'C' parameter"),
-        (make_pipeline(MultinomialNB()), 0, "standardised: Negative values"),
+        (make_pipeline(MultinomialNB()), -50, "Negative values"),
         (MultinomialNB(), -50, "no negative features"),
     ],
 )

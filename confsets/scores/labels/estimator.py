@@ -3,7 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,12 +34,13 @@ class estimator:
     model : scikit-learn classifier
         It is cloned and never changed; each `random_state` left at None is set from the stream's seed. It
         sees an array of floats, and the labels as 0, 1, ... in the order of `classes`. Without
-        `predict_proba`, the softmax of its `decision_function` is used, or else its prediction.
+        `predict_proba`, the softmax of its `decision_function` is used, or else its prediction. A
+        `FrozenEstimator` is never refitted, and is the same as the stream's `fitted=`.
     folds : int, default 5
         The number of folds.
     standardise : bool, default True
-        Standardise the columns on each fit's training rows, unless the model takes only non-negative
-        features. This takes the place of the stream's `scale`, and needs no pilot.
+        Standardise the columns on each fit's training rows, unless a part of the model is frozen or
+        takes only non-negative features. This takes the place of the stream's `scale`.
 
     Examples
     --------
@@ -78,6 +79,12 @@ class estimator:
 
     def __hash__(self) -> int:
         return hash((type(self.model), self.folds))
+
+    @property
+    def is_frozen(self) -> bool:
+        from sklearn.frozen import FrozenEstimator
+
+        return isinstance(self.model, FrozenEstimator)
 
     def _settings(self) -> tuple[Any, ...]:
         """Models are equal only to themselves, so compare how their parameters print, addresses aside."""
@@ -127,7 +134,8 @@ class Classifier:
         self._model, self._d, self._classes = seeded_clone(model, seed), d, classes
         self._ample = max(_AMPLE, 2 * d)
         self._takes_counts = get_tags(model).input_tags.positive_only
-        self._standardise = standardise and not self._takes_counts
+        self._standardise = standardise and not _needs_raw_columns(model)
+        self._curable: dict[bool, bool] = {}
         for name in self._model.get_params():
             if name.rpartition("__")[2] == "decision_function_shape":
                 self._model.set_params(**{name: "ovr"})
@@ -145,8 +153,8 @@ class Classifier:
         try:
             fitted = self._fit(X, y, new, quiet=len(y) < self._ample)
         except (ValueError, IndexError) as error:
-            if not scarce or self._failure_on_ample_rows:
-                hint = "; its features were standardised" if self._standardise else ""
+            if not (scarce and self._more_rows_would_help(X)):
+                hint = ", whose columns it got standardised (see standardise=)" if self._standardise else ""
                 raise ValueError(f"estimator: {name} failed on {len(y)} rows{hint}: {error}") from error
             if len(y) >= self._ample:
                 warn(f"estimator: the classes' shares stand in wherever {name} cannot be fitted")
@@ -157,23 +165,41 @@ class Classifier:
         from sklearn.base import clone
 
         if self._standardise:  # trees take only what single precision can hold
-            X, new = standardised(X, X), standardised(new, X).clip(-1e30, 1e30)
+            X, new = (standardised(rows, X, resistant=True).clip(-1e30, 1e30) for rows in (X, new))
         with warnings.catch_warnings(action="ignore" if quiet else None):
             model = clone(self._model).fit(X, y)
             table = np.zeros((len(new), self._classes))
             table[:, model.classes_] = _beliefs(model, new)
         return table
 
-    @cached_property
-    def _failure_on_ample_rows(self) -> bool:
-        """Whether the model fails on plenty of made-up rows too, so that waiting for more cannot help."""
-        y = np.arange(self._ample * self._classes) % self._classes
-        X = np.random.default_rng(0).uniform(0, 5, size=(len(y), self._d))
-        try:
-            self._fit(X, y, X[:2].copy(), quiet=True)
-        except (ValueError, IndexError):
+    def _more_rows_would_help(self, X: Floats) -> bool:
+        """Whether the model can be fitted to plenty of made-up rows, with negative cells if X has any."""
+        negative = bool(X.min() < 0)
+        if negative not in self._curable:
+            y = np.arange(self._ample * self._classes) % self._classes
+            rows = np.random.default_rng(0).uniform(-5 * negative, 5, size=(len(y), self._d))
+            try:
+                self._fit(rows, y, rows[:2].copy(), quiet=True)
+                self._curable[negative] = True
+            except (ValueError, IndexError):
+                self._curable[negative] = False
+        return self._curable[negative]
+
+
+def _needs_raw_columns(part: Any) -> bool:
+    """Whether anything in a model, a search's candidates included, is already trained or takes counts."""
+    from sklearn.base import BaseEstimator
+    from sklearn.feature_selection import chi2
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.utils import get_tags
+
+    if isinstance(part, BaseEstimator):
+        if isinstance(part, FrozenEstimator) or get_tags(part).input_tags.positive_only:
             return True
-        return False
+        part = part.get_params(deep=False)
+    if isinstance(part, dict | list | tuple):
+        return any(map(_needs_raw_columns, part.values() if isinstance(part, dict) else part))
+    return part is chi2
 
 
 def _beliefs(model: Any, new: Floats) -> Floats:
