@@ -4,23 +4,39 @@ Version 1 stored rows, options and seeds, so its results are fitted again here, 
 Each function takes a kind's version 1 fields by name. A kind with no function has the fields that it had.
 """
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from confsets.core.features import Encoding
+from confsets.conformal.calibrate import Ranking
 from confsets.core.record import migrates
 from confsets.regression.band import PredictionBand
 from confsets.regression.band_fit import fit_band
-from confsets.scores import knn
+from confsets.scores import kde, knn
+from confsets.sets.arguments import rank_rows
+from confsets.sets.curves import set_class
 from confsets.stream.novelty import novel_rows
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
 
 # Sets
 
+migrates("ranking")(rank_rows)
+
+
+@migrates("prediction_set")
+def _prediction_set(levels: tuple[Fraction, ...], _ranking: Ranking, **fields: Any) -> Any:
+    return set_class(_ranking)(levels, _ranking, **fields)
+
 
 # Scores for points
+
+
+@migrates("kde")
+def _kde(bandwidth: Any, kernel: str) -> kde:
+    return kde("diagonal" if isinstance(bandwidth, str) and bandwidth == "auto" else bandwidth, kernel)
 
 
 # Regression

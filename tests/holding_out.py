@@ -3,16 +3,16 @@
 import numpy as np
 
 from confsets.core.inputs import read_table
-from confsets.sets.ranking import Ranking, pilot_size
+from confsets.sets.arguments import pilot_for, rank_rows
 
 
 def held_out_counts(bag, score, method="full"):
     """For each ranked row as the candidate, with the pilot fixed: the ranked rows at least as strange."""
-    n_pilot = pilot_size(read_table(bag[1:], "data"), score, method, 9)
+    n_pilot = len(pilot_for(read_table(bag[1:], "data"), score, method, 9, 0))
     counts = []
     for row in range(n_pilot, len(bag)):
         data = read_table(np.delete(bag, row, axis=0), "data")
-        counts.append(np.add(*Ranking(data, score, method, np.arange(n_pilot), 0).counts(bag[[row]]))[0])
+        counts.append(np.add(*rank_rows(data, score, method, np.arange(n_pilot), 0).counts(bag[[row]]))[0])
     return np.array(counts)
 
 

@@ -1,4 +1,6 @@
-"""Ties, counts and order statistics inside kernels. Values here are conformities: lower is stranger."""
+"""The rank rule inside compiled loops. Values here are conformities: lower is stranger."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,3 +85,26 @@ def select(values: Floats, copies: Ints, size: int, rank: int) -> float:
         else:
             rank -= below + tied
             low = larger
+
+
+class Ordered(NamedTuple):
+    """Ranked rows by ascending conformity. `run_end` is the next position that holds a different row, so
+    that identical rows are judged once."""
+
+    own: Floats
+    rows: Floats
+    run_end: Ints
+
+
+def in_order(own: Floats, rows: Floats) -> Ordered:
+    order = own.argsort()
+    own, rows = own[order], rows.take(order, axis=0)
+    tied = own[1:] == own[:-1]
+    differs = ~tied
+    if tied.any():
+        differs |= (rows[1:] != rows[:-1]).any(axis=1)
+        if (tied & differs).any():  # distinct points with equal sums, as in symmetric data, may interleave
+            rows = rows[np.lexsort((*rows.T, own))]
+            differs = ~tied | (rows[1:] != rows[:-1]).any(axis=1)
+    ends = np.append(np.flatnonzero(differs) + 1, len(own))
+    return Ordered(own, rows, np.repeat(ends, np.diff(ends, prepend=0)))

@@ -5,6 +5,7 @@ candidate itself is in `equal` and in `total`.
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -28,9 +29,18 @@ def accepted(greater: Any, equal: Any, total: Any, alpha: Fraction, tau: Any = 1
     return tau * (alpha.denominator * equal) > shortfall
 
 
-def cutoff_rank(alpha: Fraction, n_ranked: int) -> int:
-    """How many of the other ranked rows must be at least as strange as a member of the set."""
-    return math.floor(alpha * (n_ranked + 1))
+def cutoff_rank(alpha: Fraction, n_ranked: int, confidence: Fraction | None = None) -> int:
+    """How many of the other ranked rows must be at least as strange as a member of the set.
+
+    With `confidence`, a fixed score's set then covers 1 - alpha in that share of samples (Wilks, 1941).
+    """
+    if confidence is None:
+        return math.floor(alpha * (n_ranked + 1))
+    from scipy.special import bdtr
+
+    # With cutoff l the coverage is Beta(n + 1 - l, l): below 1 - alpha as often as Binomial(n, alpha) < l.
+    risk = float(1 - confidence) * (1 + 1e-12)
+    return bisect_left(range(n_ranked), True, key=lambda misses: bdtr(misses, n_ranked, float(alpha)) > risk)
 
 
 def tuning_ranks(levels: Floats, n_ranked: Any) -> Ints:
@@ -38,9 +48,11 @@ def tuning_ranks(levels: Floats, n_ranked: Any) -> Ints:
     return np.maximum((levels * (n_ranked + 1)).astype(int), 1)
 
 
-def rows_needed(alpha: Fraction) -> int:
+def rows_needed(alpha: Fraction, confidence: Fraction | None = None) -> int:
     """The fewest ranked rows with which a set can exclude anything."""
-    return math.ceil(1 / alpha) - 1
+    if confidence is None:
+        return math.ceil(1 / alpha) - 1
+    return math.ceil(math.log(1 - confidence) / math.log1p(-alpha) - 1e-12)
 
 
 def tie_band(scores: Any, tolerance: float = TIE) -> tuple[Floats, Floats]:

@@ -1,7 +1,6 @@
 """Column scales that keep the guarantee: those of the augmented sample, or of a pilot."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +8,13 @@ from confsets.conformal import order
 from confsets.conformal.rank import TIE
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
+from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 
 
-class Scales(NamedTuple):
+@saved("scales")
+@dataclass(frozen=True, eq=False)
+class Scales:
     """For each column, with its two extremes pulled in to their neighbours."""
 
     deviation: Floats
@@ -68,7 +70,8 @@ def _fill_scales(ordered: Floats, points: Floats, found: Floats) -> None:
 
 
 def sample_scales(rows: Floats) -> Scales:
-    return Scales(*(scale[0] for scale in augmented_scales(rows[:-1], rows[-1:])))
+    found = augmented_scales(rows[:-1], rows[-1:])
+    return Scales(found.deviation[0], found.step[0], found.median[0])
 
 
 def inverse_of(scale: Floats) -> Floats:
@@ -89,6 +92,7 @@ def distance_scales(rows: Floats) -> Scales:
 _FURTHEST = 1e100
 
 
+@saved("standard")
 @dataclass(frozen=True, eq=False)
 class Standard:
     """Coordinates free of the columns' units and origin."""
@@ -99,7 +103,8 @@ class Standard:
     @classmethod
     def of(cls, rows: Floats) -> "Standard":
         """Each column's median, and its standard deviation with the two extremes pulled in if any is left."""
-        deviation, _, median = sample_scales(rows)
+        scales = sample_scales(rows)
+        deviation, median = scales.deviation, scales.median
         low, lower, upper, high = np.sort(rows, axis=0)[[0, len(rows) // 4, -1 - len(rows) // 4, -1]]
         unit = np.where(deviation > 0, deviation, (high - low) / np.sqrt(len(rows)))
         # Two wild values would otherwise silence their column.

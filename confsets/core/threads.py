@@ -8,6 +8,7 @@ from functools import cache, partial
 from threading import Thread
 from typing import TypeVar
 
+from confsets.core.arrays import Floats
 from confsets.core.progress import progress_bar
 
 Result = TypeVar("Result")
@@ -80,3 +81,15 @@ def map_blocks(work: Callable[[int, int], Result], n: int, cost: float) -> list[
         for thread in filter(Thread.is_alive, threads):
             thread.join()
     return [future.result() for future in futures]
+
+
+def fill_by_chunk(found: Floats, of_chunk: Callable[[slice], Floats], size: int, cost: float) -> Floats:
+    """Fill `found`, at most `size` rows at a time. A row's `cost` is in nanoseconds; 0 uses no threads."""
+
+    def work(start: int, stop: int) -> None:
+        for at in range(start, stop, size):
+            chunk = slice(at, min(at + size, stop))
+            found[chunk] = of_chunk(chunk)
+
+    map_blocks(work, len(found), cost)
+    return found

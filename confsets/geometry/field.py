@@ -35,8 +35,8 @@ class Field:
     shear: Floats | None = None
     # Roughly the vertices that an outline deserves; lower it for a costly margin.
     detail: int = 1000
-    # If not 0, the margin is this less r, where r^2 - (slope |y|)^2 is concave, as for a Gaussian sum. Then
-    # corners much nearer to the set than `slope` alone allows still show that a cell is empty.
+    # For a Gaussian sum, the distance at which all the rows together just reach the level; else 0.
+    # A log sum plus half the squared distance is convex, which rules out cells that `slope` alone cannot.
     radius: float = 0.0
     # Why the set is the whole space, if it is known to be.
     everything: str | None = None

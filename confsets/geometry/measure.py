@@ -1,20 +1,24 @@
 """From a field to its shape, in any dimension."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from confsets.core.arrays import Bools, Floats
-from confsets.geometry.enclose import HORIZON, home_radius, outposts
 from confsets.geometry.field import Field, GeometryError, box_around, within
 from confsets.geometry.line import find_intervals, interval_shape
 from confsets.geometry.plane import box_shape, plane_shape
 from confsets.geometry.sampling import Membership, estimate, fit_proposal
 from confsets.geometry.shape import Shape, log_of
 
+# The standard error aimed at for a sampled volume.
 _RELATIVE_ERROR = 0.005
 _MOST_COLUMNS = 200
+# A set that reaches this many times further than its seeds is taken to be unbounded.
+_HORIZON = 1e6
+_SCOUTS = 48
 
 
 def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
@@ -92,10 +96,10 @@ def _all_of(field: Field, bounds: Floats) -> Shape:
 def _search(field: Field, bounds: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, bool]:
     """A box around the set, the furthest members found, and whether it runs on past the horizon."""
     seeds = field.to_standard(np.vstack([field.some_seeds(200), box_around(field.seeds, 0.0)]))
-    found = outposts(_membership(field, bounds), seeds, rng)
+    found = _outposts(_membership(field, bounds), seeds, rng)
     box = box_around(field.from_standard(np.vstack([seeds, found])), field.scale)
     furthest = found[np.argsort(-np.abs(found).max(axis=1))[: len(field.seeds) // 4]]
-    endless = bool(np.abs(found).max(initial=0) >= HORIZON * home_radius(seeds))
+    endless = bool(np.abs(found).max(initial=0) >= _HORIZON * _home_radius(seeds))
     return _grown(box, 0.25), field.from_standard(furthest), endless
 
 
@@ -133,3 +137,28 @@ def _connected(field: Field, contains: Membership, anchors: Floats, links: Float
         return Shape(math.inf, 0.0, min(len(links), 1))
     graph = Graph(contains, np.vstack([anchors, links]), len(anchors))
     return Shape(math.inf, 0.0, graph.components, lambda points: graph.label(field.to_standard(points)))
+
+
+def _outposts(contains: Callable[[Floats], Bools], seeds: Floats, rng: np.random.Generator) -> Floats:
+    """Members of the set as far out as can be found, in standard coordinates, up to the horizon."""
+    d = seeds.shape[1]
+    home = _home_radius(seeds)
+    directions = np.vstack([np.eye(d), -np.eye(d), rng.normal(size=(24 * (d > 1), d))])
+    directions /= np.abs(directions).max(axis=1, keepdims=True)
+    radii = home * np.array([0.5, 1, 1.5, 2, 3, 5, 10, 30, 1e2, 1e3, 1e4, 2 * _HORIZON])
+    trials = np.vstack([seeds, (radii[:, None, None] * directions).reshape(-1, d)])
+    found = trials[contains(trials)]
+    # Rays miss a thin strip. Stepping from one member through another lines up with it instead.
+    stalls, furthest = 0, 0.0
+    while len(found) > 1 and stalls < 6 and furthest < _HORIZON * home:
+        distances = np.abs(found).max(axis=1)
+        stalls = 0 if distances.max() > 1.05 * furthest else stalls + 1
+        furthest = distances.max()
+        leaders = found[rng.choice(np.argsort(distances)[-_SCOUTS // 4 :], _SCOUTS)]
+        trials = leaders + rng.uniform(0, 1.5, (_SCOUTS, 1)) * (leaders - rng.choice(found, _SCOUTS))
+        found = np.vstack([found, trials[contains(trials)]])
+    return found
+
+
+def _home_radius(seeds: Floats) -> float:
+    return max(float(np.abs(seeds).max()), 1.0)

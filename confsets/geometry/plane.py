@@ -8,9 +8,12 @@ import shapely
 
 from confsets.core.arrays import Floats, Ints
 from confsets.geometry.field import Field, box_around
-from confsets.geometry.outline import Points, find_rings
-from confsets.geometry.rings import area_error, joined, rounded_out
+from confsets.geometry.outline import VERTEX_TOLERANCE, Margin, Points, find_rings
+from confsets.geometry.roots import crossings
 from confsets.geometry.shape import Shape, log_of
+
+# A regular polygon of this many vertices holds 99% of its circle.
+_FEWEST_VERTICES = 24
 
 
 def plane_shape(field: Field, box: Floats) -> Shape:
@@ -32,12 +35,12 @@ def plane_shape(field: Field, box: Floats) -> Shape:
 
     extent = box_around(field.to_standard(_corners(np.stack([low, high]))), 0.0)
     seeds = np.ascontiguousarray(field.to_standard(field.some_seeds(1000))).view(complex).ravel()
-    rings = rounded_out(margin, find_rings(margin, extent, seeds, field), 2 * field.detail)
+    rings = _rounded_out(margin, find_rings(margin, extent, seeds, field), 2 * field.detail)
     frame = shapely.Polygon(field.to_standard(_corners(box)))
     polygons = _assemble(rings)
     cut = ~shapely.contains(frame, shapely.envelope(polygons)) | ~shapely.is_valid(polygons)
     polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut], method="structure"), frame)
-    return polygon_shape(field, shapely.get_parts(polygons), area_error(rings))
+    return polygon_shape(field, shapely.get_parts(polygons), _area_error(rings))
 
 
 def polygon_shape(field: Field, standard: Any, error: float = 0.0) -> Shape:
@@ -72,7 +75,7 @@ def _assemble(rings: list[Points]) -> Any:
     """Anticlockwise rings are shells; each other ring is a hole in the smallest shell around it."""
     if not rings:
         return np.empty(0, object)
-    vertices, _, ring = joined(rings)
+    vertices, _, ring = _joined(rings)
     loops = shapely.linearrings(_pairs(vertices), indices=ring)
     outer = shapely.is_ccw(loops)
     shells, holes = loops[outer], loops[~outer]
@@ -84,3 +87,48 @@ def _assemble(rings: list[Points]) -> Any:
     for at in np.unique(owner[owner >= 0]):
         polygons[at] = shapely.Polygon(shells[at], holes[owner == at])
     return polygons
+
+
+def _rounded_out(margin: Margin, rings: list[Points], budget: int) -> list[Points]:
+    """A piece little larger than a cell is traced as a diamond, and yet may hold many rows.
+
+    So each chord of such a ring gains the boundary point beyond its middle, up to `budget` chords a round.
+    """
+    rings = list(rings)
+    for _ in range(4):
+        small = [at for at, ring in enumerate(rings) if len(ring) < _FEWEST_VERTICES]
+        if not 0 < sum(len(rings[at]) for at in small) <= budget:
+            break
+        vertices, following, ring = _joined([rings[at] for at in small])
+        chords = vertices[following] - vertices
+        first = vertices[np.searchsorted(ring, ring)]
+        is_shell = (np.bincount(ring, ((vertices - first).conj() * chords).imag) > 0)[ring]
+        middles = vertices + chords / 2
+        beyond = middles + chords * np.where(is_shell, -1j, 1j)
+        near, far = margin(np.concatenate([middles, beyond])).reshape(2, -1)
+        bulges = np.flatnonzero(((near >= 0) == is_shell) & ((far >= 0) != is_shell))
+        sides = np.array([middles, beyond, near, far])[:, bulges]
+        sides = np.where(is_shell[bulges], sides, sides[[1, 0, 3, 2]])
+        added = crossings(margin, sides[0], sides[1], sides[2].real, sides[3].real, VERTEX_TOLERANCE)
+        vertices, ring = np.insert(vertices, bulges + 1, added), np.insert(ring, bulges + 1, ring[bulges])
+        for at, rounder in zip(small, np.split(vertices, np.flatnonzero(np.diff(ring)) + 1), strict=True):
+            rings[at] = rounder
+    return rings
+
+
+def _area_error(rings: list[Points]) -> float:
+    """Twice the area between the chords and arcs that bend as the rings do, plus the vertices' own error."""
+    if not rings:
+        return 0.0
+    vertices, following, _ = _joined(rings)
+    chords = vertices[following] - vertices
+    turns, squares = np.abs(np.angle(chords[following] * chords.conj())), np.abs(chords) ** 2
+    return float((turns * (squares + squares[following])).sum() / 12 + VERTEX_TOLERANCE * squares.sum())
+
+
+def _joined(rings: list[Points]) -> tuple[Points, Ints, Ints]:
+    """All the vertices, with the position of the next on its ring and the number of that ring."""
+    sizes = np.array([len(ring) for ring in rings])
+    following = np.arange(1, sizes.sum() + 1)
+    following[sizes.cumsum() - 1] -= sizes
+    return np.concatenate(rings), following, np.arange(len(rings)).repeat(sizes)

@@ -8,7 +8,8 @@ import numpy as np
 
 from confsets.core.arrays import Bools, Floats
 from confsets.geometry.field import Field
-from confsets.geometry.tree import Tree, build_tree, gaussian_sums
+from confsets.geometry.kernel_sums import gaussian_sums
+from confsets.geometry.tree import Tree, build_tree
 
 Membership = Callable[[Floats], Bools]
 

@@ -9,14 +9,15 @@ import shapely
 from confsets.core.wording import percent
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
+from confsets.plots.scene import Scene
 from confsets.rbridge.fields import members
 from confsets.sets.control import read_chart
-from confsets.sets.scene import Scene, curves_of
+from confsets.sets.curves import CurveSet
 
 
 def region(region: Any, new: Any) -> dict[str, Any]:
     """`pieces` has the widest set first: its intervals, or the vertices of its rings."""
-    if getattr(region, "_is_curves", False):
+    if isinstance(region, CurveSet):
         return _curves(region, new)
     d = len(region._space.columns)
     if d > 2:
@@ -44,7 +45,7 @@ def region(region: Any, new: Any) -> dict[str, Any]:
 
 def _curves(region: Any, new: Any) -> dict[str, Any]:
     """Some typical curves, the most outlying, and the new ones, in the order in which they are drawn."""
-    groups = {kind: group.drawn for kind, group in curves_of(region, new).groups().items()}
+    groups = {kind: group.drawn for kind, group in region._curves(new).groups().items()}
     shown, d = np.vstack(list(groups.values())), len(region._space.columns)
     kinds = np.repeat(np.arange(len(groups)), [d * len(group) for group in groups.values()])
     columns = {"curve": np.arange(len(shown)).repeat(d), "x": np.tile(np.arange(d) + 1, len(shown))}

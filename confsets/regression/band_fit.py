@@ -8,12 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from confsets import scores
+from confsets.conformal.calibrate import SplitRanker
 from confsets.conformal.rank import cutoff_rank
 from confsets.conformal.scales import leaning
 from confsets.conformal.split import draw_pilot, pilot_size, spare_rows, whole_ranks
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
+from confsets.density.gaussian import GaussianSums
+from confsets.density.likelihood import LikelihoodRanker
+from confsets.density.ranker import Density, KernelRanker
 from confsets.geometry.field import Field
 from confsets.geometry.measure import measure
 from confsets.regression.cells import Cells, cell_bandwidths, cut_cells
@@ -21,10 +25,6 @@ from confsets.regression.pieces import NOTHING, WHOLE_LINE, Pieces, around
 from confsets.regression.response import FEWEST_FITTED, atoms_of, finest_bandwidth
 from confsets.regression.slices import slices
 from confsets.regression.trend import Trend, fit_trend
-from confsets.scores.adapters import FixedRanks, split_ranks
-from confsets.scores.density.gaussian import GaussianSums
-from confsets.scores.density.likelihood import LikelihoodRanks
-from confsets.scores.density.ranks import Density, FullRanks
 
 # The rows that a cell has at the least by default, and the pilot rows that it needs at the least and most.
 _CELL_ROWS, _FEWEST_IN_CELL, _MOST_IN_CELL = 100, 10, 300
@@ -52,13 +52,15 @@ class DensitySet:
     split: bool = False
 
     @cached_property
-    def _ranker(self) -> FullRanks | FixedRanks | LikelihoodRanks:
+    def _ranker(self) -> KernelRanker | SplitRanker | LikelihoodRanker:
         if self.tuned is None:
-            return LikelihoodRanks(self.rows, "gaussian")
+            return LikelihoodRanker(self.rows, "gaussian")
         mass = self.rows[: self.n_pilot] if self.split else self.rows
         density = Density(GaussianSums(mass, self.tuned), self.tuned)
         return (
-            split_ranks(density, self.rows[len(mass) :]) if self.split else FullRanks(density, self.n_pilot)
+            SplitRanker.of(density, self.rows[len(mass) :])
+            if self.split
+            else KernelRanker(density, self.n_pilot)
         )
 
     @property
@@ -191,7 +193,7 @@ def _joint_set(rows: Floats, y: Floats, n_pilot: int, atoms: Floats, seed: int) 
     rows, m = rows[smooth], int(smooth[:n_pilot].sum())
     split, tuning = n_pilot > MASS_ROWS / 2, rows[: min(m, _ENOUGH_TO_FIT)]
     kernels = rows[:m] if split else rows
-    bandwidth = scores.kde("volume").density(kernels, tuning * leaning(tuning), seed).bandwidth
+    bandwidth = scores.kde("volume").tuned(tuning * leaning(tuning), len(kernels), seed).bandwidth
     bandwidth[-1] = max(bandwidth[-1], finest_bandwidth(y[smooth][:m]))
     return DensitySet(rows, m, len(y) - n_pilot, atoms, bandwidth, split)
 

@@ -13,8 +13,9 @@ from confsets.conformal.scales import leaning, middle_of, spread_of
 from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
-from confsets.geometry.tree import build_tree, gaussian_sums
-from confsets.scores.density.likelihood import scott
+from confsets.density.likelihood import scott
+from confsets.geometry.kernel_sums import gaussian_sums
+from confsets.geometry.tree import build_tree
 
 # Of Scott's rule: from nearly three times it down to a thousandth, for spikes.
 _MULTIPLES = 2 ** np.arange(1.5, -10, -0.5)

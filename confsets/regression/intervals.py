@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets import scores
 from confsets.conformal.rank import cutoff_rank, tie_band
 from confsets.conformal.split import draw_pilot, pilot_size, spare_rows, whole_ranks
 from confsets.core.arrays import Floats
@@ -21,6 +20,7 @@ from confsets.regression.lasso import fit_lasso
 from confsets.regression.pieces import WHOLE_LINE
 from confsets.regression.regressor import fit_and_predict, picks_columns, read_regressor
 from confsets.regression.response import read_response, warn_of_whole_lines
+from confsets.scores.points.mean import MeanFit
 
 
 def prediction_intervals(
@@ -136,7 +136,7 @@ def _radii(y: Floats, fitted: Floats, levels: tuple[Fraction, ...]) -> Floats:
 
 def _mean_sets(y: Floats, levels: tuple[Fraction, ...]) -> Floats:
     """For each level, the ends of the full conformal set of the distance to the mean."""
-    ranks, ends = scores.mean().fit(y[:, None].copy(), 0, 0), WHOLE_LINE.repeat(len(levels), axis=0)
+    ranks, ends = MeanFit(None).ranker(y[:, None].copy(), 0), WHOLE_LINE.repeat(len(levels), axis=0)
     for at, level in enumerate(levels):
         if rank := cutoff_rank(level, len(y)):
             intervals = np.asarray(measure(ranks.field(rank)).intervals)

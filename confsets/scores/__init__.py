@@ -1,16 +1,15 @@
 """Nonconformity scores: larger is stranger. Pass one, or its name, as `score=`."""
 
-from confsets.scores._fitted import fitted
-from confsets.scores._kde import kde
-from confsets.scores._kmeans import kmeans
-from confsets.scores._knn import knn
-from confsets.scores._mean import mean
-from confsets.scores._mixture import mixture
-from confsets.scores._pseudo_density import pseudo_density
 from confsets.scores.labels.conjugate import conjugate
 from confsets.scores.labels.estimator import estimator
 from confsets.scores.labels.forest.score import forest
 from confsets.scores.labels.ridge import ridge
+from confsets.scores.nearest import knn
+from confsets.scores.points.clusters.score import kmeans, mixture
+from confsets.scores.points.curves.score import pseudo_density
+from confsets.scores.points.kde import kde
+from confsets.scores.points.mean import mean
+from confsets.scores.points.user import fitted
 
 __all__ = [
     "conjugate",

@@ -1,23 +1,26 @@
 """Anomalies in a batch, with control of the false discovery rate."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.rank import count_sorted, p_values, rows_needed
-from confsets.conformal.split import REFIT_ROWS
+from confsets.conformal.calibrate import PointScore
+from confsets.conformal.rank import Calibration, p_values, rows_needed
+from confsets.conformal.split import SMALLEST_PILOT, draw_pilot, half_pilot, pilot_size
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table, read_new, read_table
 from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.warnings import SmallSampleWarning, warn
-from confsets.scores._fitted import UserFitted
-from confsets.scores.points import PointScore
-from confsets.sets.ranking import is_precomputed, pilot_size, plan_ranking, read_score
+from confsets.scores import kde
+from confsets.scores.points.remoteness import remoteness
+from confsets.scores.points.user import UserFitted
+from confsets.sets.arguments import is_precomputed, rank_rows, read_score
 
 
 def detect_anomalies(
@@ -34,7 +37,8 @@ def detect_anomalies(
 
     If the batch's ordinary rows are exchangeable with the data, given its anomalies, then the expected
     share of ordinary rows among those flagged is at most `fdr`, at every sample size. Benjamini-Hochberg
-    on `conformal_pvalues` has no such guarantee.
+    on `conformal_pvalues` has no such guarantee: it needs p-values from one score that treats the ranked rows
+    and the batch alike (Bates and others, 2023; Marandon and others, 2024).
 
     Parameters
     ----------
@@ -48,10 +52,11 @@ def detect_anomalies(
         Any score for points, as in `prediction_set`. With "precomputed", `data` and `new` are one column
         of scores each, larger for stranger, from a model that has seen neither.
     method : {"auto", "full", "split"}
-        "full" learns and tunes the score on the data and the batch together, and ranks against all the
-        data. Anomalies that resemble one another then make each other look ordinary. "split" finds those
-        too: it learns from up to half the data alone, and ranks against the rest. "auto" splits
-        more than 300 rows, unless only all of them together are enough to flag a lone anomaly.
+        "split" learns the score from up to half the data and ranks against the rest, so no row of the batch
+        can make another look ordinary. "auto" does the same, unless only all the rows together can flag a
+        lone anomaly and one row stands apart; it then ranks them all, by distances that the batch is too
+        small to shorten. "full" learns from the data and the batch together, so anomalies that resemble one
+        another can all be missed.
     rng : int or numpy.random.Generator, optional
         For pilots and fits. If None, results are repeatable.
     progress : bool, optional
@@ -69,8 +74,8 @@ def detect_anomalies(
 
     Notes
     -----
-    It costs one fit of the score. `scores.fitted` costs two, each on half the rows, so that no row is
-    scored by a model that has seen it.
+    It costs one fit of the score. Under "full", `scores.fitted` costs two, each on half the rows, so that no
+    row is scored by a model that has seen it.
 
     Examples
     --------
@@ -83,43 +88,56 @@ def detect_anomalies(
     read_choice(method, "method", ("auto", "full", "split"))
     precomputed = is_precomputed(score, table)
     score, asked = score if precomputed else read_score(score, table), read_new(new, table)
-    n_ranked, m = len(table.values), len(asked.values)
+    n, m = len(table.values), len(asked.values)
     with showing(progress):
         if precomputed or m == 0:
-            counts = count_sorted(np.sort(table.values[:, 0]), asked.values[:, 0], tolerance=0.0)
-        elif n_pilot := _pilot(table, score, method, level, m):
-            ranking = plan_ranking(table, score, "split", n_pilot, seed)
-            counts, n_ranked = ranking.counts(asked.values), ranking.n_ranked
+            counts = Calibration.of(table.values[:, 0]).counts(asked.values[:, 0], tolerance=0.0)
+            n_ranked = n
         else:
-            scores = _pooled_scores(score, np.vstack([table.values, asked.values]), seed)
-            counts = count_sorted(np.sort(scores[:n_ranked]), scores[n_ranked:])
-    _warn_if_large(m, n_ranked, level)
-    q_values = _q_values(np.add(*counts), n_ranked + 1)
-    columns = {"p_value": p_values(*counts, n_ranked + 1), "q_value": q_values}
-    return pd.DataFrame({**columns, "anomaly": q_values <= float(level)}, index=asked.index)
+            counts, n_ranked = _ranks(table, asked.values, score, method, level, seed)
+    if not (_has_fallback(score, method) and n >= rows_needed(level / max(m, 1))):
+        _warn_if_large(m, n_ranked, n, level)
+    pvalues = p_values(*counts, n_ranked + 1)
+    q_values = _q_values(pvalues)
+    columns = {"p_value": pvalues, "q_value": q_values, "anomaly": q_values <= round(float(level), 14)}
+    return pd.DataFrame(columns, index=asked.index)
 
 
-def _pilot(data: Table, score: PointScore, method: str, fdr: Fraction, m: int) -> int:
-    """How many rows of the data the score learns from; none if it learns from data and batch together."""
-    n, needed = len(data.values), rows_needed(fdr / m)
-    size = pilot_size(data, score, "split", rows_needed(fdr))
-    # A large batch needs small p-values, so up to half the pilot gives way to ranked rows.
-    size = min(size, max(size // 2, n - needed, 50))
-    affordable = n > REFIT_ROWS and not n - size < needed <= n
-    return size if method == "split" or (method == "auto" and affordable) else 0
+def _has_fallback(score: Any, method: str) -> bool:
+    """Plain distances can stand in for the default score, but not for one that the caller chose."""
+    return method == "auto" and isinstance(score, kde) and score.rule is not None
 
 
-def _pooled_scores(score: PointScore, rows: Floats, seed: int) -> Floats:
-    """Scores that cannot depend on which rows are the data, since the score sees them only sorted."""
-    order = rows[:, 0].argsort()
-    first = rows[order, 0]
-    if (first[1:] == first[:-1]).any():
-        order = np.lexsort(rows.T[::-1])
+def _ranks(
+    data: Table, batch: Floats, score: PointScore, method: str, fdr: Fraction, seed: int
+) -> tuple[tuple[Ints, Ints], int]:
+    """The batch's counts (greater, equal), and the number of rows ranked."""
+    n, m = len(data.values), len(batch)
+    wanted, spare = half_pilot(n, n - rows_needed(fdr)), n - rows_needed(fdr / m)
+    # A large batch needs small p-values, so the pilot gives up rows: half of them, but never its last 50.
+    fewest = min(wanted, max(wanted // 2, 50))
+    pooled = None
+    if method == "full":
+        pooled = _pooled(data.values, batch, lambda rows: _own_scores(score, rows, seed))
+    elif 0 <= spare < fewest and _has_fallback(score, method):
+        # Whether a row stands apart is a function of the pooled bag, so choosing by it keeps the guarantee.
+        pooled = _pooled(data.values, batch, lambda rows: remoteness(rows, m, seed))
+    elif spare >= SMALLEST_PILOT and method == "auto":
+        fewest = min(fewest, spare)
+    if pooled is not None:
+        return Calibration.of(pooled[:n]).counts(pooled[n:]), n
+    pilot = draw_pilot(data.values, pilot_size(wanted, spare, fewest, essential=True), seed)
+    ranking = rank_rows(data, score, "split", pilot, seed)
+    return ranking.counts(batch), ranking.n_ranked
+
+
+def _pooled(data: Floats, batch: Floats, scores_of: Callable[[Floats], Floats | None]) -> Floats | None:
+    """Scores that cannot depend on which rows are the data, since `scores_of` sees them only sorted."""
+    rows = np.vstack([data, batch])
+    order = np.lexsort(rows.T[::-1])
     ordered = rows.take(order, axis=0) + 0.0  # adding 0 turns -0.0 into 0.0
-    if isinstance(score, UserFitted):
-        own = _cross_fitted(score, ordered, seed)
-    else:
-        own = score.train(ordered, seed).own_scores()
+    if (own := scores_of(ordered)) is None:
+        return None
     # Sorting leaves identical rows in the order they came, so they must share one score.
     fresh = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
     scores = np.empty(len(rows))
@@ -127,24 +145,28 @@ def _pooled_scores(score: PointScore, rows: Floats, seed: int) -> Floats:
     return scores
 
 
+def _own_scores(score: PointScore, rows: Floats, seed: int) -> Floats:
+    if isinstance(score, UserFitted):
+        return _cross_fitted(score, rows, seed)
+    return score.fit(rows, len(rows), seed).scorer(rows).own_scores()
+
+
 def _cross_fitted(score: UserFitted, rows: Floats, seed: int) -> Floats:
     """A flexible model finds every row that it was fitted to ordinary."""
     half, scores = np.random.default_rng(seed).permutation(len(rows)) % 2 == 0, np.empty(len(rows))
     for seen in (half, ~half):
-        scores[~seen] = score.train(rows[seen], seed).scores(rows[~seen])
+        scores[~seen] = score.scorer(rows[seen]).scores(rows[~seen])
     return scores
 
 
-def _q_values(counts: Ints, total: int) -> Floats:
-    """Benjamini-Hochberg. One division of whole numbers, so that a q-value equal to `fdr` compares equal."""
-    order, m = counts.argsort(), len(counts)
-    ratios = (counts[order] * m) / (np.arange(1, m + 1) * total)
-    q_values = np.empty(m)
-    q_values[order] = np.minimum.accumulate(ratios[::-1])[::-1]
-    return q_values
+def _q_values(pvalues: Floats) -> Floats:
+    """Benjamini and Hochberg's (1995), rounded so that one that equals `fdr` compares equal."""
+    from scipy.stats import false_discovery_control
+
+    return false_discovery_control(pvalues).round(14)
 
 
-def _warn_if_large(m: int, n_ranked: int, level: Fraction) -> None:
+def _warn_if_large(m: int, n_ranked: int, n: int, level: Fraction) -> None:
     fewest = math.ceil(m / (level * (n_ranked + 1)))
     if fewest > 1:
         outcome = (
@@ -152,6 +174,7 @@ def _warn_if_large(m: int, n_ranked: int, level: Fraction) -> None:
         )
         warn(
             f"flagging a lone anomaly among {m:,} new row{'s' * (m > 1)} at fdr={float(level):g} needs "
-            f"{rows_needed(level / m):,} ranked rows of data, but there are {n_ranked:,}, so {outcome}",
+            f"{rows_needed(level / m):,} ranked rows, but {n_ranked:,} of the data's {n:,} are ranked, "
+            f"so {outcome}",
             SmallSampleWarning,
         )

@@ -1,8 +1,5 @@
 """The functions that make prediction sets."""
 
-import math
-from bisect import bisect_left
-from fractions import Fraction
 from typing import Any
 
 from confsets import scores
@@ -12,8 +9,8 @@ from confsets.core.options import read_choice, read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.wording import warn_of_few_rows
-from confsets.sets.bounds import read_bounds
-from confsets.sets.ranking import LEVEL_SETS, METHODS, pilot_size, plan_ranking, read_score
+from confsets.sets.arguments import LEVEL_SETS, METHODS, pilot_for, rank_rows, read_bounds, read_score
+from confsets.sets.curves import set_class
 from confsets.sets.result import PredictionSet
 
 
@@ -145,29 +142,13 @@ def prediction_set(
             raise ValueError(f"confidence= makes a split set, so it cannot go with method={method!r}")
         method = "split"
 
-    needed = _rows_needed(min(levels), certainty)
-    n_pilot = pilot_size(table, score, method, needed)
-    ranking = plan_ranking(table, score, method, n_pilot, repeatable_seed(rng))
-    ranks = tuple(_cutoff(level, certainty, ranking.n_ranked) for level in levels)
+    seed = repeatable_seed(rng)
+    pilot = pilot_for(table, score, method, rows_needed(min(levels), certainty), seed)
+    ranks = tuple(cutoff_rank(level, len(table.values) - len(pilot), certainty) for level in levels)
     for level in (level for level, rank in zip(levels, ranks, strict=True) if rank == 0):
-        enough = _rows_needed(level, certainty) + n_pilot
+        enough = rows_needed(level, certainty) + len(pilot)
         warn_of_few_rows(level, enough, len(table.values), "the set is the whole space")
     with showing(progress):
-        ranking.fitted  # noqa: B018  (a faulty score should fail here, not at the first question)
-    return PredictionSet(levels, ranking, ranks, certainty, box, progress)
-
-
-def _cutoff(alpha: Fraction, confidence: Fraction | None, n_ranked: int) -> int:
-    if confidence is None:
-        return cutoff_rank(alpha, n_ranked)
-    from scipy.special import bdtr
-
-    # With cutoff l the coverage is Beta(n + 1 - l, l): below 1 - alpha as often as Binomial(n, alpha) < l.
-    risk = float(1 - confidence) * (1 + 1e-12)
-    return bisect_left(range(n_ranked), True, key=lambda misses: bdtr(misses, n_ranked, float(alpha)) > risk)
-
-
-def _rows_needed(alpha: Fraction, confidence: Fraction | None) -> int:
-    if confidence is None:
-        return rows_needed(alpha)
-    return math.ceil(math.log(1 - confidence) / math.log1p(-alpha) - 1e-12)
+        ranking = rank_rows(table, score, method, pilot, seed)
+        ranking.ranker  # noqa: B018  (a faulty score should fail here, not at the first question)
+    return set_class(ranking)(levels, ranking, ranks, certainty, box, progress)

@@ -1,44 +1,75 @@
-"""What a set of curves has in place of geometry: each curve's standing, and groups of typical curves."""
+"""A set of curves. In place of geometry it has each curve's standing, and groups of typical curves."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
-from confsets.conformal.rank import count_sorted
+from confsets.conformal.calibrate import Ranking
 from confsets.conformal.scales import Standard
-from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.arrays import Bools, Floats
+from confsets.core.record import saved
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
-from confsets.scores.adapters import FixedRanks
-from confsets.sets.ranking import Ranking
+from confsets.plots.curves import Curves, plot_curves
+from confsets.sets.cluster_tree import Level
+from confsets.sets.result import PredictionSet
 
 NO_VOLUME = "a set of curves has no volume; see plot, contains and curve_pvalues"
 _ANCHORS = 1000
 
 
-def unmeasured(label: Callable[[Floats], Ints]) -> Shape:
-    def sample(size: int, rng: np.random.Generator) -> NoReturn:
-        raise GeometryError(NO_VOLUME)
-
-    return Shape(np.nan, np.nan, 0, label, sample=sample)
-
-
-def own_counts(ranking: Ranking) -> Ints:
-    """For each row of the data, the ranked rows at least as strange, with its own kernel left out."""
-    fitted: Any = ranking.fitted
-    n, n_pilot = len(ranking.data.values), len(ranking.pilot)
-    if isinstance(fitted, FixedRanks):
-        scores = np.concatenate([fitted.trained.own_scores(), fitted.ranked_scores()])
-    else:
-        scores = fitted.own_scores()
-    counts = np.empty(n, np.int64)
-    order = np.concatenate([ranking.pilot, np.delete(np.arange(n), ranking.pilot)])
-    counts[order] = np.add(*count_sorted(np.sort(scores[n_pilot:]), scores))
-    return counts
+def set_class(ranking: Ranking) -> type[PredictionSet]:
+    """One or two columns have a geometry under any score."""
+    curves = getattr(ranking.score, "compares_curves", False) and len(ranking.data.columns) > 2
+    return CurveSet if curves else PredictionSet
 
 
-def curve_groups(typical: Floats, contains: Callable[[Floats], Bools]) -> Shape:
+@saved("curve_set")
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveSet(PredictionSet):
+    """A `PredictionSet` whose rows are curves."""
+
+    def plot(self, ax: Any = None, new: Any = None) -> Any:
+        """Draw the typical and the outlying curves, and any `new` ones, and return the axes."""
+        return plot_curves(self._curves(new), ax)
+
+    def _curves(self, new: Any) -> Curves:
+        data, levels, asked = self._space, sorted(self.levels), self._new_rows(new)
+        typical = {float(level): self._typical(level) for level in levels}
+        inside = self._members(asked, levels[0])
+        return Curves(data.values, data.columns, self._own_counts, typical, asked, inside)
+
+    def _typical(self, level: Fraction) -> Bools:
+        return self._own_counts > self._rank(level)
+
+    def _measures(self) -> pd.DataFrame:
+        return super()._measures().assign(components=np.nan)
+
+    def _describe(self, level: Fraction) -> str:
+        return NO_VOLUME if self._rank(level) else "every curve, since there are too few rows"
+
+    def _shape(self, level: Fraction) -> Shape:
+        def sample(size: int, rng: np.random.Generator) -> NoReturn:
+            raise GeometryError(NO_VOLUME)
+
+        return Shape(np.nan, np.nan, 0, lambda points: self._groups(level).label(points), sample=sample)
+
+    def _groups(self, level: Fraction) -> Shape:
+        if (rank := self._rank(level)) not in self._shapes:
+            typical = self._space.values[self._typical(level)]
+            self._shapes[rank] = _joined(typical, lambda points: self._members(points, level))
+        return self._shapes[rank]
+
+    def _level(self, level: Fraction) -> Level:
+        rows = self._space.values
+        return Level(float(level), self._groups(level), rows[self._typical(level)], rows[:0])
+
+
+def _joined(typical: Floats, contains: Callable[[Floats], Bools]) -> Shape:
     """Typical curves are joined when every blend of the two is in the set. The volume is left undefined."""
     from confsets.geometry.graph import Graph  # scipy.spatial is slow to import
 

@@ -10,7 +10,7 @@ from confsets.conformal.rank import count_sorted, p_values, rows_needed
 from confsets.core.inputs import read_new, read_table
 from confsets.core.progress import showing
 from confsets.core.randomness import read_tau, repeatable_seed
-from confsets.sets.ranking import is_precomputed, pilot_size, plan_ranking, read_score
+from confsets.sets.arguments import is_precomputed, pilot_for, rank_rows, read_score
 
 
 def conformal_pvalues(
@@ -78,9 +78,9 @@ def conformal_pvalues(
         score, asked, seed = read_score(score, table), read_new(new, table), repeatable_seed(rng)
         draws = read_tau(smooth, tau, rng, len(asked.values))
         # The pilot of a default set, so that the two agree.
-        n_pilot = pilot_size(table, score, "full", rows_needed(Fraction(1, 10)))
-        ranking = plan_ranking(table, score, "full", n_pilot, seed)
+        pilot = pilot_for(table, score, "full", rows_needed(Fraction(1, 10)), seed)
         with showing(progress):
+            ranking = rank_rows(table, score, "full", pilot, seed)
             greater, equal = (count[:, None] for count in ranking.counts(asked.values))
         total = ranking.n_ranked + 1
     values = p_values(greater, equal, total, 1.0 if draws is None else draws[:, None])

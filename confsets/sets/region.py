@@ -14,8 +14,10 @@ import shapely
 from confsets.core.arrays import Bools, Floats
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level
+from confsets.core.wording import intervals_text
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
+from confsets.plots.scene import Scene, plot_scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,20 @@ class Region(ABC):
         """The density behind an oracle set, whose `_space` then holds draws and not data."""
         return None
 
+    @property
+    def _valid(self) -> bool:
+        return True
+
+    def _profile(self, points: Floats) -> tuple[str, Floats]:
+        """What a plot on the line draws above the set: its name, and its heights."""
+        assert self._true_density
+        # A pole would flatten the rest.
+        ceiling = 3 * np.quantile(self._true_density(self._space.values), 0.8)
+        return "Density", self._true_density(points).clip(max=ceiling)
+
+    def _new_rows(self, new: Any) -> Floats:
+        return self._space.values[:0] if new is None else read_new(new, self._space).values
+
     def _measures(self) -> pd.DataFrame:
         """The columns that every summary starts with."""
         shapes = [self._shape(level) for level in self.levels]
@@ -62,7 +78,7 @@ class Region(ABC):
         except GeometryError as error:
             return str(error)
         if shape.intervals is not None and 0 < shape.components <= 4:
-            return " and ".join(f"[{lower:.6g}, {upper:.6g}]" for lower, upper in shape.intervals)
+            return intervals_text(shape.intervals)
         if shape.unbounded:
             return f"unbounded, since {shape.unbounded}"
         doubt = f" +/- {volume * shape.relative_error:.2g}" if shape.sample and shape.relative_error else ""
@@ -116,9 +132,11 @@ class Region(ABC):
         >>> s = cs.kde_prediction_set(cs.distributions.ring.rvs(100, random_state=0), alpha=[0.1, 0.5])
         >>> ax = s.plot(new=[[0, 0], [3, 0]])
         """
-        from confsets.sets.picture import plot_region
-
-        return plot_region(self, ax, new)
+        if (d := len(self._space.columns)) > 2:
+            raise GeometryError(
+                f"plot needs one or two columns, not {d}; use summary and contains, or fit two columns"
+            )
+        return plot_scene(Scene(self, new), ax)
 
     def plot_tuning(self, ax: Any = None) -> Any:
         """Draw the volume, or the log likelihood, of each value in `tuning`, and return the axes.

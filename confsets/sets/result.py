@@ -1,5 +1,6 @@
 """The prediction set that users hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -8,21 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.rank import p_values
+from confsets.conformal.calibrate import Ranking, SplitRanker
+from confsets.conformal.rank import Calibration, p_values
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.inputs import Table, column_name, read_new
+from confsets.core.memory import check_memory
 from confsets.core.progress import showing
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
-from confsets.core.wording import percent, promise
+from confsets.core.wording import columns_text, percent, promise
 from confsets.geometry.field import Field, GeometryError, within
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
-from confsets.scores._pseudo_density import pseudo_density
 from confsets.sets.cluster_tree import Level, cluster_tree
-from confsets.sets.curves import NO_VOLUME, curve_groups, own_counts, unmeasured
-from confsets.sets.ellipsoids import ellipsoid_frame
-from confsets.sets.ranking import Ranking
 from confsets.sets.region import Region
 
 
@@ -46,8 +45,7 @@ class PredictionSet(Region):
         """
         ranking = self._ranking
         sizes = {"n": len(ranking.data.values), "n_ranked": ranking.n_ranked}
-        measures = self._measures().assign(components=np.nan) if self._is_curves else self._measures()
-        return measures.assign(**sizes, method=ranking.method, valid=self._valid)
+        return self._measures().assign(**sizes, method=ranking.method, valid=self._valid)
 
     @property
     def bandwidth(self) -> pd.Series | None:
@@ -55,7 +53,7 @@ class PredictionSet(Region):
 
         Under "likelihood" each candidate has its own, and this is that of the data alone.
         """
-        bandwidth = getattr(self._ranking.fitted, "bandwidth", None)
+        bandwidth = self._ranking.offered("bandwidth")
         return (
             None
             if bandwidth is None
@@ -65,7 +63,7 @@ class PredictionSet(Region):
     @property
     def tuning(self) -> pd.DataFrame:
         """What was tried, and which was `chosen`; empty if nothing was tuned."""
-        tuning = self._ranking.fitted.tuning
+        tuning = self._ranking.offered("tuning")
         return pd.DataFrame() if tuning is None else tuning.copy()
 
     @property
@@ -82,7 +80,13 @@ class PredictionSet(Region):
         that row of the covariance in a `covariance_<column>` for each column. An ellipsoid holds the points
         within Mahalanobis distance `radius` of its centre. A light one may be absent from a narrow set.
         """
-        return ellipsoid_frame(self._ranking, dict(zip(map(float, self.levels), self._ranks, strict=True)))
+        ranker, ellipsoids = self._ranking.ranker, self._ranking.offered("ellipsoids")
+        if ellipsoids is None or not isinstance(ranker, SplitRanker):
+            return None
+        thresholds = np.append(np.inf, ranker.calibration.scores[::-1])[list(self._ranks)]
+        return _ellipsoid_frame(
+            ellipsoids, dict(zip(self.levels, thresholds, strict=True)), self._space.columns
+        )
 
     @property
     def curve_pvalues(self) -> pd.Series | None:
@@ -90,7 +94,7 @@ class PredictionSet(Region):
 
         Each is left out of its own density, as it would not be in `pvalues(data)`.
         """
-        if not isinstance(self._ranking.score, pseudo_density):
+        if self._ranking.offered("curve_scores") is None:
             return None
         values = self._own_counts / (self._ranking.n_ranked + 1)
         return pd.Series(values, index=self._space.index, name="p_value")
@@ -113,27 +117,6 @@ class PredictionSet(Region):
         values = p_values(*self._counts(asked.values), self._ranking.n_ranked + 1)
         return pd.Series(values, index=asked.index, name="p_value")
 
-    def plot(self, ax: Any = None, new: Any = None) -> Any:
-        """Draw the set with its data, and return the axes.
-
-        On the line: the density, or for other scores the p-value, over a bar for each level. In the plane:
-        the nested regions, on whose axes another set's `plot` can be overlaid. For a `pseudo_density` of
-        more columns: the typical and the outlying curves.
-
-        Parameters
-        ----------
-        ax : matplotlib axes, optional
-            Where to draw. By default a new figure.
-        new : array or frame, optional
-            Points or curves to mark as in or outside the widest set.
-        """
-        if not self._is_curves:
-            return super().plot(ax, new)
-        from confsets.plots.curves import plot_curves
-        from confsets.sets.scene import curves_of
-
-        return plot_curves(curves_of(self, new), ax)
-
     def plot_cluster_tree(self, ax: Any = None) -> Any:
         """Draw `cluster_tree`, each component as a bar on top of its parent, and return the axes.
 
@@ -154,11 +137,12 @@ class PredictionSet(Region):
         return plot_cluster_tree(self.cluster_tree, ax)
 
     def __repr__(self) -> str:
-        ranking, (n, d) = self._ranking, self._space.values.shape
+        ranking, data = self._ranking, self._space
         score = type(ranking.score).__name__
         lines = [
-            f"Prediction set from {n:,} rows of {d} column{'s' * (d > 1)} ({ranking.n_ranked:,} ranked), "
-            f"score {score if score.islower() else 'of your own'}, method {ranking.method}"
+            f"Prediction set from {len(data.values):,} rows of {columns_text(data.columns, data.named)}, "
+            f"{ranking.n_ranked:,} ranked, score {score if score.islower() else 'of your own'}, "
+            f"method {ranking.method}"
         ]
         if not self._valid:
             lines.append("This method has NO coverage guarantee.")
@@ -175,20 +159,25 @@ class PredictionSet(Region):
     def _space(self) -> Table:
         return self._ranking.data
 
-    @property
-    def _is_curves(self) -> bool:
-        return isinstance(self._ranking.score, pseudo_density) and len(self._space.columns) > 2
-
     @cached_property
     def _own_counts(self) -> Ints:
+        """For each row of the data, the ranked rows at least as strange, with its own kernel left out."""
+        ranking, n = self._ranking, len(self._space.values)
         with showing(self._progress):
-            return own_counts(self._ranking)
+            scores = ranking.offered("curve_scores")(ranking.ranked_rows)
+        counts = np.empty(n, np.int64)
+        order = np.concatenate([ranking.pilot, np.delete(np.arange(n), ranking.pilot)])
+        counts[order] = np.add(*Calibration.of(scores[len(ranking.pilot) :]).counts(scores))
+        return counts
+
+    def _profile(self, points: Floats) -> tuple[str, Floats]:
+        heights, bandwidth = self._ranking.offered("heights"), self.bandwidth
+        if heights is None or (bandwidth is not None and not bandwidth.all()):
+            return "p-value", self.pvalues(points).to_numpy()
+        return "Density", heights(points)
 
     def _rank(self, level: Fraction) -> int:
         return self._ranks[self.levels.index(level)]
-
-    def _typical(self, level: Fraction) -> Bools:
-        return self._own_counts > self._rank(level)
 
     def _counts(self, points: Floats) -> tuple[Any, Any]:
         with showing(self._progress):
@@ -208,8 +197,6 @@ class PredictionSet(Region):
 
     def _shape(self, level: Fraction) -> Shape:
         rank = self._rank(level)
-        if self._is_curves:
-            return unmeasured(lambda points: self._curve_groups(level).label(points))
         if rank not in self._shapes:
             with showing(self._progress):
                 shape = measure(self._field(rank), self._bounds, self._ranking.seed)
@@ -220,16 +207,8 @@ class PredictionSet(Region):
             self._shapes[rank] = shape
         return self._shapes[rank]
 
-    def _curve_groups(self, level: Fraction) -> Shape:
-        if (rank := self._rank(level)) not in self._shapes:
-            typical = self._space.values[self._typical(level)]
-            self._shapes[rank] = curve_groups(typical, lambda points: self._members(points, level))
-        return self._shapes[rank]
-
     def _level(self, level: Fraction) -> Level:
         rows = self._space.values
-        if self._is_curves:
-            return Level(float(level), self._curve_groups(level), rows[self._typical(level)], rows[:0])
         shape = self._shape(level)
         seeds = self._field(self._rank(level)).some_seeds(2000) if rows.shape[1] > 2 else rows[:0]
         return Level(float(level), shape, *(part[self._members(part, level)] for part in (rows, seeds)))
@@ -241,7 +220,7 @@ class PredictionSet(Region):
             return Field(
                 lambda points: np.ones(len(points)), data.values, ones, everything="there are too few rows"
             )
-        field = self._ranking.fitted.field(rank)
+        field = self._ranking.ranker.field(rank)
         if not field.everything and not field.scale.all():
             flat = column_name(data.columns, int(field.scale.argmin()), data.named)
             problem = f"{flat} has too little spread: members must match it exactly, so the set has no volume"
@@ -254,7 +233,22 @@ class PredictionSet(Region):
             warn(problem)
         return field
 
-    def _describe(self, level: Fraction) -> str:
-        if self._is_curves:
-            return NO_VOLUME if self._rank(level) else "every curve, since there are too few rows"
-        return super()._describe(level)
+
+def _ellipsoid_frame(
+    ellipsoids: Callable[[float], Any], thresholds: dict[Fraction, float], columns: pd.Index
+) -> pd.DataFrame:
+    d, frames = len(columns), []
+    for level, threshold in thresholds.items():
+        number, weight, radius, centre, covariance = ellipsoids(threshold)
+        check_memory(2 * len(thresholds) * covariance.size, f"the ellipsoids of {len(thresholds):,} levels")
+        described = {
+            "alpha": float(level),
+            "ellipsoid": number.repeat(d),
+            "weight": weight.repeat(d),
+            "radius": radius.repeat(d),
+            "column": columns.tolist() * len(number),
+            "centre": centre.ravel(),
+        }
+        matrices = pd.DataFrame(covariance.reshape(-1, d), columns=[f"covariance_{c}" for c in columns])
+        frames.append(pd.concat([pd.DataFrame(described), matrices], axis=1))
+    return pd.concat(frames, ignore_index=True)

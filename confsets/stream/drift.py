@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.calibrate import PointScore
 from confsets.conformal.rank import p_values
 from confsets.core.arrays import Floats
 from confsets.core.features import read_features
@@ -17,7 +18,6 @@ from confsets.core.wording import percent
 from confsets.scores.labels.function import LabelFunction
 from confsets.scores.labels.learner import LabelScore
 from confsets.scores.named import named_score
-from confsets.scores.points import PointScore
 from confsets.stream.call import Call, empty_state, read_call
 from confsets.stream.engine import smoothing_draws
 from confsets.stream.fixed_ranks import own_counts

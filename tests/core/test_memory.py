@@ -9,7 +9,7 @@ import pytest
 
 import confsets as cs
 from confsets.core import memory, threads
-from confsets.scores import knn_points
+from confsets.scores.points import neighbours
 
 
 @pytest.fixture
@@ -66,9 +66,9 @@ def test_too_many_neighbours(ten_megabytes):
 
 def test_the_neighbours_of_new_points_are_not_all_held(monkeypatch):
     rng = np.random.default_rng(0)
-    near, new = knn_points.Neighbours(*[rng.normal(size=(100, 2))] * 2, 50), rng.normal(size=(10_000, 2))
+    near, new = neighbours.Neighbours(*[rng.normal(size=(100, 2))] * 2, 50), rng.normal(size=(10_000, 2))
     whole = near.scores(new)
-    monkeypatch.setattr(knn_points, "_HELD_DISTANCES", 5000)
+    monkeypatch.setattr(neighbours, "_HELD_DISTANCES", 5000)
     tracemalloc.start()
     in_parts, peak = near.scores(new), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

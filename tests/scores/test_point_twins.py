@@ -5,7 +5,7 @@ import pytest
 import shapely
 
 import confsets as cs
-from confsets.scores.density import KERNELS, likelihood
+from confsets.density import KERNELS, likelihood
 from tests import naive_points as naive
 from tests.samples import KINDS, sample, with_candidates
 
@@ -117,7 +117,7 @@ def test_the_polygons_of_a_very_large_sample_follow_the_exact_rule(kind):
 @pytest.mark.parametrize("n", [60, 300])
 def test_blended_likelihood_margins_are_close_to_exact_ones(kind, n):
     rows, new = np.split(sample(kind, n + 400, 2), [n])
-    blended, exact = (likelihood.LikelihoodRanks(rows, "gaussian") for _ in range(2))
+    blended, exact = (likelihood.LikelihoodRanker(rows, "gaussian") for _ in range(2))
     exact.__dict__["_anchors"] = likelihood._EXACT
     found, expected = (ranks.field(n // 10).margin(new) for ranks in (blended, exact))
     np.testing.assert_allclose(found, expected, rtol=0.01, atol=2e-3)

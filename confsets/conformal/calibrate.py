@@ -1,0 +1,142 @@
+"""The one way from a score to a ranker: options, then a fit to the pilot, then calibration on the rest.
+
+Sets come out as a `geometry.field.Field`, which is passed along here and never looked into.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from confsets.conformal.rank import Calibration
+from confsets.core.arrays import Floats, Ints
+from confsets.core.inputs import Table
+from confsets.core.record import saved
+
+
+@runtime_checkable
+class PointScore(Protocol):
+    """Options, as a frozen dataclass. One that names columns also has `for_table(data)`, to resolve them."""
+
+    def pilot_size(self, n: int, d: int, spare: int) -> int:
+        """How many of n rows it learns from. More than `spare`, only if it cannot do with less."""
+
+    def fit(self, pilot: Floats, n: int, seed: int) -> "Fit":
+        """Learn from the pilot, for use with n rows in all: the pilot's own number, if it is to be fixed."""
+
+
+class Fit(Protocol):
+    """What was learnt, as plain values that are saved with a result.
+
+    One that stands for the user's own code sets `calls_user`. Its scores are then never saved, since they
+    would be wrong if that code did not repeat itself.
+    """
+
+    def scorer(self, rows: Floats) -> "Scorer":
+        """The score as one fixed function, with these unranked rows as its kernels or neighbours."""
+
+    def ranker(self, rows: Floats, n_pilot: int) -> "Ranker | None":
+        """Full conformal ranks among the rows after the pilot; None for a score that no candidate changes."""
+
+
+class Scorer(Protocol):
+    def scores(self, points: Floats) -> Floats:
+        """How strange each point is."""
+
+    def own_scores(self) -> Floats:
+        """How strange each of its own rows is among the others."""
+
+    def field(self, threshold: float) -> Any:
+        """The points whose score is at most `threshold`."""
+
+
+class Ranker(Protocol):
+    def counts(self, new: Floats) -> tuple[Ints, Ints]:
+        """(greater, equal) over the ranked rows for each candidate, which is itself in `equal`."""
+
+    def field(self, rank: int) -> Any:
+        """The candidates with at least `rank` >= 1 ranked rows as strange."""
+
+
+@dataclass(frozen=True, eq=False)
+class SplitRanker:
+    """Split conformal ranks: a fixed function, against what it gave the ranked rows."""
+
+    scorer: Scorer
+    calibration: Calibration
+
+    @classmethod
+    def of(cls, scorer: Scorer, ranked: Floats) -> "SplitRanker":
+        return cls(scorer, Calibration.of(scorer.scores(ranked)))
+
+    def counts(self, new: Floats) -> tuple[Ints, Ints]:
+        return self.calibration.counts(self.scorer.scores(new))
+
+    def field(self, rank: int) -> Any:
+        return self.scorer.field(float(self.calibration.scores[-rank]))
+
+
+@saved("ranking")
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """A table divided into pilot and ranked rows, with all that was learnt from them."""
+
+    data: Table
+    score: Any
+    method: str
+    pilot: Ints  # positions in the data
+    seed: int
+    fit: Any
+    calibration: Calibration | None  # if the score is a fixed function of the pilot
+
+    @property
+    def n_ranked(self) -> int:
+        return len(self.data.values) - len(self.pilot)
+
+    @property
+    def is_split(self) -> bool:
+        """Whether the score is a fixed function of the pilot, as some are under any method."""
+        return self.method in ("full", "split") and isinstance(self.ranker, SplitRanker)
+
+    @property
+    def ranked_rows(self) -> Floats:
+        return np.delete(self.data.values, self.pilot, axis=0)
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        rows, pilot = self.data.values, self.data.values[self.pilot]
+        if self.method != "split" and self.calibration is None:
+            rows = np.concatenate([pilot, self.ranked_rows]) if len(pilot) else rows
+            if joined := self.fit.ranker(rows, len(pilot)):
+                return joined
+        scorer = self.fit.scorer(pilot)
+        if self.calibration is None:
+            return SplitRanker.of(scorer, self.ranked_rows)
+        return SplitRanker(scorer, self.calibration)
+
+    def counts(self, new: Floats) -> tuple[Ints, Ints]:
+        if len(new) == 0 or self.n_ranked == 0:
+            return np.zeros(len(new), np.int64), np.ones(len(new), np.int64)
+        return self.ranker.counts(new)
+
+    def offered(self, name: str) -> Any:
+        """What only some scorers and rankers have to show; None if this one does not.
+
+        `tuning` is a frame of what was tried, and `bandwidth` has a width for each column. `heights(points)`
+        is the density on the line, `ellipsoids(threshold)` the set in closed form, and `curve_scores(ranked)`
+        the score of each row among the others, pilot first.
+        """
+        ranker = self.ranker
+        return getattr(ranker.scorer if isinstance(ranker, SplitRanker) else ranker, name, None)
+
+
+def calibrate(data: Table, score: PointScore, method: str, pilot: Ints, seed: int) -> Ranking:
+    """Fit `score` to the rows at the positions `pilot`. Under "split" no other row is a kernel."""
+    fit = score.fit(data.values[pilot], len(pilot if method == "split" else data.values), seed)
+    ranking = Ranking(data, score, method, pilot, seed, fit, None)
+    if getattr(fit, "calls_user", False) or not (
+        ranking.is_split and isinstance(ranking.ranker, SplitRanker)
+    ):
+        return ranking
+    return replace(ranking, calibration=ranking.ranker.calibration)

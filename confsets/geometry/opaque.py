@@ -1,0 +1,80 @@
+"""Scores known only by their values, whose sets have to be searched for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from confsets.conformal.rank import count_augmented, tie_band
+from confsets.conformal.scales import sample_scales
+from confsets.core.arrays import Floats, Ints
+from confsets.core.progress import progress_bar
+from confsets.geometry.field import Field
+
+_TABLE_CELLS = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Refitted:
+    """A ranker that scores each augmented sample afresh.
+
+    `table(new)` has a row for each candidate: the ranked rows' scores, and then its own.
+    """
+
+    table: Callable[[Floats], Floats]
+    rows: Floats
+
+    def _by_block(self, new: Floats, summarise: Callable[[Floats], Any]) -> Any:
+        size = max(1, min(2000, _TABLE_CELLS // len(self.rows)))
+        parts = []
+        with progress_bar(len(new)) as advance:
+            for start in range(0, max(len(new), 1), size):
+                table = self.table(new[start : start + size])
+                parts.append(summarise(table))
+                advance(len(table))
+        return np.concatenate(parts, axis=-1)
+
+    def counts(self, new: Floats) -> tuple[Ints, Ints]:
+        greater, equal = self._by_block(new, lambda table: count_augmented(table, table[:, -1]))
+        return greater, equal
+
+    def candidate_scores(self, new: Floats) -> Floats:
+        return self._by_block(new, lambda table: table[:, -1].copy())
+
+    def field(self, rank: int) -> Field:
+        def margin(table: Floats) -> Floats:
+            return score_margin(np.partition(table[:, :-1], -rank, axis=1)[:, -rank], table[:, -1])
+
+        return Field(lambda new: self._by_block(new, margin), self.rows, feature_scale(self.rows), detail=400)
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """A scorer of which only its values are known."""
+
+    rows: Floats
+    scores: Callable[[Floats], Floats]
+    own_scores: Callable[[], Floats]
+
+    def field(self, threshold: float) -> Field:
+        return Field(
+            lambda points: score_margin(threshold, self.scores(points)),
+            self.rows,
+            feature_scale(self.rows),
+            detail=400,
+        )
+
+
+def score_margin(threshold: Any, scores: Floats) -> Floats:
+    """At least 0 where a score is below the threshold or ties with it."""
+    lowest = tie_band(scores)[0]
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.where(lowest == threshold, 1e-300, threshold - lowest)
+
+
+def feature_scale(rows: Floats) -> Floats:
+    """The size of feature to look for when a score has no scale of its own; 0 for a constant column."""
+    low, lower, upper, high = np.quantile(rows[:: 1 + len(rows) // 2000], [0, 0.25, 0.75, 1], axis=0)
+    deviation = sample_scales(rows[:: 1 + len(rows) // 2000]).deviation
+    return np.select([upper > lower, deviation > 0], [upper - lower, deviation], high - low) / 5

@@ -1,0 +1,134 @@
+"""Scores that the user supplies: a function of the augmented sample, or a model fitted to the pilot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from confsets.conformal.split import half_pilot
+from confsets.core.arrays import Floats
+from confsets.core.inputs import position
+from confsets.core.record import saved
+from confsets.geometry.opaque import Opaque, Refitted
+from confsets.scores.symmetry import check_symmetric
+
+_BATCH_CELLS = 100_000
+
+
+def checked_scores(function: Callable[[Floats], Any], points: Floats) -> Floats:
+    """Call a user's function on its own copy of the points, and insist on one number for each."""
+    if len(points) == 0:
+        return np.empty(0)
+    return _checked(function(points.copy()), points)
+
+
+def _checked(answer: Any, points: Floats) -> Floats:
+    scores = np.asarray(answer)
+    if scores.dtype.kind not in "biuf" or scores.size != len(points) or np.squeeze(scores).ndim > 1:
+        raise ValueError(
+            f"score: the function must return one number for each of the {len(points)} rows it is given, "
+            f"but returned {type(answer).__name__} of shape {scores.shape} and type {scores.dtype}"
+        )
+    scores = scores.astype(float).ravel()
+    if np.isnan(scores).any():
+        row = int(np.isnan(scores).argmax())
+        raise ValueError(
+            f"score: the function returned NaN for its row {position(row)}, {points[row].tolist()}"
+        )
+    return scores
+
+
+@saved("point_function")
+@dataclass(frozen=True)
+class PointFunction:
+    function: Callable[[Floats], Any]
+
+    calls_user: ClassVar[bool] = True
+
+    def pilot_size(self, n: int, d: int, spare: int) -> int:
+        return 0
+
+    def _scores(self, points: Floats) -> Floats:
+        return checked_scores(self.function, points)
+
+    def _augmented(self, rows: Floats, new: Floats) -> Floats:
+        table, size = np.empty((len(new), len(rows) + 1)), max(1, _BATCH_CELLS // rows.size)
+        # A function that lives in R takes many samples in one crossing.
+        on_each = getattr(self.function, "on_each_sample", partial(map, self.function))
+        for start in range(0, len(new), size):
+            points = new[start : start + size, None]
+            samples = np.concatenate([np.broadcast_to(rows, (len(points), *rows.shape)), points], axis=1)
+            for at, answer in enumerate(on_each(samples.copy())):
+                table[start + at] = _checked(answer, samples[at])
+        return table
+
+    def fit(self, pilot: Floats, n: int, seed: int) -> "PointFunction":
+        return self
+
+    def ranker(self, rows: Floats, n_pilot: int) -> Refitted:
+        check_symmetric(self._scores, np.vstack([rows, rows[0] / 4 + rows[-1] * 0.75]))
+        return Refitted(lambda new: self._augmented(rows, new), rows)
+
+    def scorer(self, rows: Floats) -> Opaque:
+        return Opaque(rows, self.ranker(rows, 0).candidate_scores, lambda: self._scores(rows))
+
+
+@saved("fitted")
+@dataclass(frozen=True)
+class UserFitted:
+    fit_function: Callable[[Floats], Callable[[Floats], Any]]
+
+    calls_user: ClassVar[bool] = True
+
+    def pilot_size(self, n: int, d: int, spare: int) -> int:
+        return half_pilot(n, spare)
+
+    def fit(self, pilot: Floats, n: int, seed: int) -> "UserFitted":
+        return self
+
+    def ranker(self, rows: Floats, n_pilot: int) -> None:
+        return None
+
+    def scorer(self, rows: Floats) -> Opaque:
+        function = self.fit_function(rows.copy())
+        if not callable(function):
+            raise ValueError(
+                f"score: fit(pilot) must return a function of points, not {type(function).__name__}"
+            )
+
+        def scores(points: Floats) -> Floats:
+            return checked_scores(function, points)
+
+        # Standardising within the batch, say, would score the data and the candidates by different rules.
+        few = rows[:8]
+        if not np.allclose(
+            scores(few)[:2], scores(few[:2]), rtol=1e-4, atol=1e-6 * np.abs(scores(few)).min()
+        ):
+            raise ValueError("score: the fitted function must give a point the same score in any batch")
+        return Opaque(rows, scores, lambda: scores(rows))
+
+
+def fitted(fit: Callable[[Floats], Callable[[Floats], Any]]) -> UserFitted:
+    """Any model of the data as a score: it is fitted on half the rows, and ranks the other half.
+
+    Parameters
+    ----------
+    fit : callable
+        Takes the pilot, an (m, d) array, and returns a function that gives each row of an array a
+        number, larger for stranger. That number may depend on nothing but its own row. A saved result
+        calls `fit` again, so fix any seed that it uses.
+
+    Examples
+    --------
+    >>> import numpy as np, confsets as cs
+    >>> def around_median(pilot):
+    ...     return lambda points: np.abs(points - np.median(pilot)).ravel()
+    >>> s = cs.prediction_set(np.arange(40), score=cs.scores.fitted(around_median))
+    >>> s.contains([20, 100]).tolist()
+    [True, False]
+    """
+    if not callable(fit):
+        raise ValueError(f"fitted() needs a function of the pilot rows, not {fit!r}")
+    return UserFitted(fit)

@@ -1,0 +1,92 @@
+"""The score, the method and the bounds that a caller asks for, and the ranking that they lead to."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confsets.conformal.calibrate import PointScore, Ranking, calibrate
+from confsets.conformal.split import draw_pilot, half_pilot
+from confsets.core.arrays import Floats, Ints
+from confsets.core.inputs import Table, column_name, position
+from confsets.core.options import is_number
+from confsets.core.record import kind_of
+from confsets.scores.named import named_score
+from confsets.scores.points.kde import level_set, level_set_pilot
+from confsets.scores.points.user import PointFunction
+
+_NAMES = ("kde", "mean", "knn", "mixture", "kmeans", "pseudo_density")
+_FOR_LABELS = ("forest", "ridge")
+METHODS = ("full", "split", "outer", "inner", "plugin")
+# The methods that threshold the density of all the rows.
+LEVEL_SETS = ("outer", "inner", "plugin")
+
+
+def is_precomputed(score: Any, data: Table) -> bool:
+    """Whether the data are scores already."""
+    precomputed = isinstance(score, str) and score == "precomputed"
+    if precomputed and len(data.columns) > 1:
+        raise ValueError(f"data must be one column of precomputed scores, not {len(data.columns)}")
+    return precomputed
+
+
+def read_score(score: Any, data: Table) -> PointScore:
+    """A name, a configured score or a user's function, as a score for this data."""
+    if isinstance(score, str) and score not in _NAMES + _FOR_LABELS:
+        names = ", ".join(map(repr, _NAMES))
+        raise ValueError(f"score must be one of {names}, a score from cs.scores or a function, not {score!r}")
+    score = named_score(score)
+    if isinstance(score, PointScore):
+        return score.for_table(data) if hasattr(score, "for_table") else score
+    if callable(score):
+        return PointFunction(score)
+    if kind_of(score):
+        raise ValueError(f"score: {score!r} is for labelled rows, not for points")
+    raise ValueError(f"score must be a name, a score from cs.scores or a function, not {score!r}")
+
+
+def pilot_for(data: Table, score: Any, method: str, needed: int, seed: int) -> Ints:
+    """The rows to set aside so that, if at all possible, `needed` are left to rank."""
+    n, d = data.values.shape
+    spare = max(n - needed, 0)
+    if method in LEVEL_SETS:
+        size = level_set_pilot(score, method, n, spare)
+    else:
+        size = half_pilot(n, spare) if method == "split" else score.pilot_size(n, d, spare)
+    return draw_pilot(data.values, size, seed)
+
+
+def rank_rows(data: Table, score: Any, method: str, pilot: Ints, seed: int) -> Ranking:
+    return (level_set if method in LEVEL_SETS else calibrate)(data, score, method, pilot, seed)
+
+
+def read_bounds(bounds: Any, data: Table) -> Floats | None:
+    """(2, d) corners, from one (lower, upper) pair, one for each column, or a mapping by column."""
+    if bounds is None:
+        return None
+    names = data.columns.tolist()
+    if isinstance(bounds, pd.DataFrame) and data.named and bounds.index.isin(names).all():
+        bounds = bounds if bounds.columns.isin(names).all() else bounds.T  # a row for each column
+    if isinstance(bounds, Mapping | pd.DataFrame):
+        unknown = [name for name in bounds if name not in names]
+        if unknown:
+            raise ValueError(f"bounds names column {unknown[0]!r}, but the data has {names}")
+        bounds = [tuple(np.ravel(bounds.get(name, (None, None)))) for name in names]
+    pairs = np.array(bounds, dtype=object)
+    if pairs.shape not in ((2,), (len(names), 2)) or not all(
+        end is None or is_number(end) for end in pairs.flat
+    ):
+        raise ValueError(f"bounds must be one (lower, upper) pair or one for each column, not {bounds!r}")
+    ends = np.where(np.equal(pairs, None), [-np.inf, np.inf], pairs).astype(float)  # type: ignore[call-overload]
+    box = np.broadcast_to(ends, (len(names), 2)).T.copy()
+    if not (box[0] < box[1]).all():
+        raise ValueError(f"bounds: each lower end must be below its upper end, not {bounds!r}")
+    outside = (data.values < box[0]) | (data.values > box[1])
+    if outside.any():
+        row, column = np.argwhere(outside)[0]
+        raise ValueError(
+            f"data: {column_name(data.columns, column, data.named)}, row {position(row)} is "
+            f"{data.values[row, column]:g}, outside bounds; they must hold every possible value"
+        )
+    return box
