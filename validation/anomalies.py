@@ -27,7 +27,7 @@ def exact_rates() -> pd.DataFrame:
         data, new = np.delete(BAG, pair), BAG[list(pair)]
         pvalues = cs.conformal_pvalues(data, new, score=score)["p_value"]
         naive.append((false_discovery_control(pvalues) <= FDR + 1e-12).any())
-        ours.append(cs.detect_anomalies(data, new, fdr=FDR, score=score)["anomaly"].any())
+        ours.append(cs.detect_anomalies(data, new, fdr=FDR, score=score, method="full")["anomaly"].any())
     procedures = ["Benjamini-Hochberg on conformal_pvalues", "detect_anomalies"]
     rates = pd.DataFrame({"procedure": procedures, "fdr": [np.mean(naive), np.mean(ours)], "allowed": FDR})
     return rates.assign(claim=["fails", "controls"], holds=(rates["fdr"] > FDR) == [True, False])

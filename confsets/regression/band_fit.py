@@ -16,7 +16,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
 from confsets.density.gaussian import GaussianSums
-from confsets.density.likelihood import LikelihoodRanker
+from confsets.density.likelihood import LikelihoodRanker, likeliest
 from confsets.density.ranker import Density, KernelRanker
 from confsets.geometry.field import Field
 from confsets.geometry.measure import measure
@@ -65,7 +65,7 @@ class DensitySet:
 
     @property
     def bandwidth(self) -> float:
-        return float(np.asarray(self._ranker.bandwidth)[-1])
+        return float((likeliest(self.rows, "gaussian")[0] if self.tuned is None else self.tuned)[-1])
 
     def counts(self, points: Floats, y: Floats) -> Ints:
         """(greater, equal, total), a column for each point, whose response is `y`."""

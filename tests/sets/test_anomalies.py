@@ -11,6 +11,7 @@ from scipy.spatial import KDTree, distance
 from scipy.stats import false_discovery_control
 
 import confsets as cs
+from confsets.conformal.split import draw_pilot
 from tests import naive_extensions as naive
 from tests.samples import sample
 from validation.anomalies import exact_rates
@@ -46,7 +47,7 @@ def test_equals_the_naive_procedure(score, kind):
     pvalues, flags = naive.anomalies(
         data, new, lambda rows: naive.pseudo_density_scores(rows, distance.euclidean, 0.8), Fraction(3, 10)
     )
-    found = cs.detect_anomalies(data, new, fdr=0.3, score=score)
+    found = cs.detect_anomalies(data, new, fdr=0.3, score=score, method="full")
     assert found["p_value"].tolist() == [float(p) for p in pvalues]
     assert found["anomaly"].tolist() == flags
     np.testing.assert_allclose(found["q_value"], false_discovery_control(found["p_value"]))
@@ -55,13 +56,37 @@ def test_equals_the_naive_procedure(score, kind):
 @pytest.mark.parametrize("score", SCORES)
 @pytest.mark.parametrize("kind", ["continuous", "duplicates"])
 @pytest.mark.parametrize("planted", [0, 1])
-def test_the_rate_over_every_division_of_a_bag(score, kind, planted):
+def test_the_pooled_rate_over_every_division_of_a_bag(score, kind, planted):
     bag, shares = sample(kind, 10, 2), []
     for pair in itertools.combinations(range(10), 2):
         new = np.vstack([bag[list(pair)], np.full((planted, 2), 30.0)])
-        flags = cs.detect_anomalies(np.delete(bag, pair, axis=0), new, fdr=0.35, score=score)["anomaly"]
+        data = np.delete(bag, pair, axis=0)
+        flags = cs.detect_anomalies(data, new, fdr=0.35, score=score, method="full")["anomaly"]
         shares.append(flags[:2].sum() / max(flags.sum(), 1))
     assert np.mean(shares) <= 0.35 * 2 / (2 + planted) + 1e-12
+
+
+@pytest.mark.parametrize("planted", [0, 1])
+def test_the_rate_over_every_division_of_a_bag_in_which_one_row_stands_apart(planted):
+    bag, shares = sample("continuous", 10, 2), []
+    bag[0] = 40
+    for pair in itertools.combinations(range(10), 2):
+        new = np.vstack([bag[list(pair)], np.full((planted, 2), -300.0)])
+        found = cs.detect_anomalies(np.delete(bag, pair, axis=0), new, fdr=0.35)
+        np.testing.assert_allclose(found["p_value"] * 9, (found["p_value"] * 9).round())  # all are ranked
+        shares.append(found["anomaly"][:2].sum() / max(found["anomaly"].sum(), 1))
+    assert 0 < np.mean(shares) <= 0.35 * 2 / (2 + planted) + 1e-12
+
+
+@pytest.mark.parametrize("score", SCORES)
+def test_the_default_rate_over_every_division_of_the_rows_beside_a_pilot(score):
+    pilot, bag, shares = *np.split(sample("continuous", 17, 2), [7]), []
+    for pair in itertools.combinations(range(10), 2):
+        data = np.vstack([pilot, np.delete(bag, pair, axis=0)])
+        arranged, positions = np.empty_like(data), draw_pilot(data, 7, 0)
+        arranged[positions], arranged[np.delete(np.arange(15), positions)] = data[:7], data[7:]
+        shares.append(cs.detect_anomalies(arranged, bag[list(pair)], fdr=0.35, score=score)["anomaly"].any())
+    assert 0 < np.mean(shares) <= 0.35
 
 
 def test_the_naive_procedure_fails_where_ours_holds():
@@ -149,4 +174,44 @@ def test_the_default_finds_a_stuck_sensor_and_a_lone_anomaly(n, stuck):
 @pytest.mark.parametrize("values", [1, 2, 5])
 def test_an_anomaly_among_tied_rows_cannot_hide_in_its_own_cluster(score, values):
     data = np.random.default_rng(0).integers(values, size=(199, 2))
-    assert cs.detect_anomalies(data, [[0, 50]], score=score).p_value.item() == 1 / 200
+    assert cs.detect_anomalies(data, [[0, 50]], score=score, method="full").p_value.item() == 1 / 200
+
+
+SIZES = [(30, 3), (99, 10), (200, 10), (200, 20), (200, 100), (500, 40), (500, 50), (1200, 118), (5000, 400)]
+
+
+@pytest.mark.parametrize(("n", "m"), SIZES)
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize("wild", [False, True])
+def test_copies_of_a_stuck_reading_are_all_found(n, m, noise, wild):
+    rng = np.random.default_rng(n + m)
+    data, new, stuck = rng.normal(size=(n, 2)), rng.normal(size=(m, 2)), max(m // 4, min(m, 10))
+    new[:stuck] = 25 + noise * new[:stuck]
+    if wild:
+        new[0] = -9999
+    assert cs.detect_anomalies(data, new)["anomaly"][:stuck].all()
+
+
+@pytest.mark.parametrize(("n", "m"), [(n, m) for n, m in SIZES if n >= 10 * m - 1])
+def test_a_lone_anomaly_is_found_whenever_the_rows_allow(n, m):
+    rng = np.random.default_rng(n + m)
+    # It lies between two clusters, one of them rare, and within the range of each column.
+    rows = rng.normal(size=(n + m, 2)) + 60 * (np.arange(n + m) % 8 == 3)[:, None]
+    rows[-1] = [10, 45]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert cs.detect_anomalies(rows[:n], rows[n:])["anomaly"].iloc[-1]
+
+
+@pytest.mark.parametrize("n", [139, 200, 2000])
+def test_wilder_rows_do_not_hide_wild_ones(n):
+    rng = np.random.default_rng(0)
+    data, new = rng.normal(size=n), np.append([8, -10, -9999, -99999], rng.normal(size=10))
+    assert cs.detect_anomalies(data, new)["anomaly"][:4].all()
+
+
+@pytest.mark.parametrize("score", SCORES)
+def test_a_rows_p_value_does_not_depend_on_the_rest_of_the_batch(score):
+    data, new = np.split(sample("continuous", 205, 2), [200])
+    alone = cs.detect_anomalies(data, new, score=score)["p_value"][0]
+    assert cs.detect_anomalies(data, new[[0] * 5], score=score)["p_value"].tolist() == [alone] * 5
