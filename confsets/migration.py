@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from confsets.core.features import Encoding
 from confsets.conformal.calibrate import Ranking
+from confsets.core.features import Encoding
 from confsets.core.record import migrates
 from confsets.regression.band import PredictionBand
 from confsets.regression.band_fit import fit_band
