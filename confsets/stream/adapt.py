@@ -23,6 +23,9 @@ from confsets.stream.martingale import Watch, watch
 STEPS = 10
 # At most one exchangeable stream in this many ever forgets.
 _ALARM = 1000
+# Ties that weigh more than this make a plain stream err well under alpha. A level above alpha would undo
+# that, so it does not apply to a label with such ties.
+HEAVY_TIES = 0.02
 
 
 @saved("stream_adapted")
@@ -33,6 +36,7 @@ class Adapted:
     level: Floats  # (levels, rows, groups)
     forgotten: Ints  # how many of the stream's first rows had been forgotten
     classical: Floats  # (rows, classes, 2): the classical p-values, without ties and with them
+    tied: Bools  # (rows, classes): whether the label has heavy ties
 
 
 @saved("stream_adaptation")
@@ -67,14 +71,21 @@ class Adaptation:
         used[order] = np.minimum.accumulate(self.level[order])[:, None]
         return used
 
-    def following(self, groups: Ints, p: Floats) -> tuple["Adaptation", Floats]:
+    def kept(self, p: Floats, tied: Bools, used: Floats) -> Bools:
+        """(levels, rows, classes): the sets at the levels `used`."""
+        level = np.where(tied, np.minimum(used, self.alpha[:, None]), used)
+        return (p > level) | (level <= 0)
+
+    def following(self, groups: Ints, p: Floats, tied: Bools) -> tuple["Adaptation", Floats]:
         """After rows whose labels came at once and had the p-values `p`; and the levels of their sets."""
         used = np.empty((len(self.level), len(p), self.level.shape[1]))
-        return self._moved(groups, p, used, issued=False), used
+        return self._moved(groups, p, tied, used, issued=False), used
 
-    def following_late(self, groups: Ints, p: Floats, used: Floats, then: "Adaptation") -> "Adaptation":
+    def following_late(
+        self, groups: Ints, p: Floats, tied: Bools, used: Floats, then: "Adaptation"
+    ) -> "Adaptation":
         """After rows whose sets were issued at the levels `used`, when matters stood as `then`."""
-        moved = self._moved(groups, p, np.ascontiguousarray(used), issued=True)
+        moved = self._moved(groups, p, tied, np.ascontiguousarray(used), issued=True)
         waited, present = moved.followed.copy(), np.unique(groups)
         waited[present] -= then.followed[present]
         return replace(moved, delay=np.maximum(self.delay, waited * (moved.followed > self.followed)))
@@ -111,15 +122,11 @@ class Adaptation:
     def _descending(self) -> Ints:
         return np.argsort(-self.alpha[:, 0])
 
-    def _moved(self, groups: Ints, p: Floats, used: Floats, issued: bool) -> "Adaptation":
+    def _moved(self, groups: Ints, p: Floats, tied: Bools, used: Floats, issued: bool) -> "Adaptation":
         level, errors = self.level.copy(), self.errors.copy()
-        _move_levels(self.alpha, self._descending(), groups, p, issued, used, level, errors)
+        _move_levels(self.alpha, self._descending(), groups, p, tied, issued, used, level, errors)
         followed = self.followed + np.bincount(groups, minlength=len(self.followed))
         return replace(self, level=level, errors=errors, followed=followed)
-
-
-def kept_at(p: Floats, level: Floats) -> Bools:
-    return (p > level) | (level <= 0)
 
 
 @kernel()
@@ -128,6 +135,7 @@ def _move_levels(
     descending: Ints,
     groups: Ints,
     p: Floats,
+    tied: Bools,
     issued: bool,
     used: Floats,
     level: Floats,
@@ -144,7 +152,8 @@ def _move_levels(
                     used[at, row, group] = lowest
         group = groups[row]
         for at in descending:
-            target, error = alpha[at, group], 0 < used[at, row, group] >= p[row]
+            target, applied = alpha[at, group], used[at, row, group]
+            error = applied > 0 and p[row] <= (min(applied, target) if tied[row] else applied)
             # Without a cap, a level would climb on easy rows until it made errors of its own.
             cap = min(2 * target, (1 + target) / 2)
             level[at, group] = min(level[at, group] + target / STEPS * (target - error), cap)

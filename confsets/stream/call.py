@@ -16,6 +16,7 @@ from confsets.core.inputs import check_paired
 from confsets.core.memory import check_memory
 from confsets.core.randomness import generator
 from confsets.core.warnings import warn
+from confsets.scores.labels.estimator import estimator
 from confsets.scores.labels.function import LabelFunction
 from confsets.scores.symmetry import check_symmetric
 from confsets.stream.options import Default, Options, base_of, merge_options, read_alpha, read_scores
@@ -54,7 +55,9 @@ def read_call(
 ) -> Call:
     """If labels may be `late`, a missing one is coded MISSING."""
     check_paired(X, y, name, "y")
-    if fitted is not None:
+    if fitted is None and (fitted := _frozen_model(given.get("score"))) is not None:
+        given["score"] = "probabilities"
+    elif fitted is not None:
         if not isinstance(given["score"], Default):
             raise ValueError("give score= or fitted=, not both: a fitted model's probabilities are the score")
         given["score"] = "probabilities"
@@ -161,6 +164,12 @@ def _first_rows(
     rows, index, encoding, columns = read_probabilities(X, fitted, known, name)
     every = columns if classes is None else _joined(columns, known)
     return rows, index, empty_state(encoding, _check_classes(every), rng)
+
+
+def _frozen_model(score: Any) -> Any:
+    """scikit-learn's way to say that a model is trained, which is what `fitted=` says."""
+    model = score.model if isinstance(score, estimator) else score
+    return model if type(model).__name__ == "FrozenEstimator" else None
 
 
 def _first_classes(y: Any, classes: Any, rows: int | None, name: str) -> pd.Index:

@@ -11,7 +11,7 @@ from confsets.core.progress import progress_bar
 from confsets.core.randomness import generator, read_tau
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.stream.acceptance import accept_stream
-from confsets.stream.adapt import Adaptation, Adapted, kept_at
+from confsets.stream.adapt import HEAVY_TIES, Adaptation, Adapted
 from confsets.stream.call import MISSING, Call, check_rows, read_codes, with_classes
 from confsets.stream.novelty import novel_rows
 from confsets.stream.options import Options, settle, with_defaults
@@ -139,17 +139,22 @@ def _adapt(
 ) -> tuple[StreamState, _Answers, Adapted]:
     """The p-values do not depend on the level, so they come first, and the level then follows them."""
     if call.y is None or not len(call.y):
-        assert state.adaptation is not None
         answers = _answer(plans_of(state, options, call.X, None), rule, taus)
-        level, forgotten = state.adaptation.in_use(len(call.X)), np.full(len(call.X), state.forgotten)
+        forgotten = np.full(len(call.X), state.forgotten)
     else:
         state, answers, forgotten = _answer_forgetting(state, options, rule, call.X, call.y, taus)
-        assert state.adaptation is not None
-        p = answers.p[np.arange(len(call.y)), call.y]
-        adaptation, level = state.adaptation.following(call.y * options.by_class, p)
-        state = state.changed(adaptation=adaptation)
-    answers = answers._replace(kept=kept_at(answers.p, level))
-    return state, answers, Adapted(level, forgotten, answers.classical)
+    adaptation, tied = (
+        state.adaptation,
+        (np.diff(answers.classical)[..., 0] > HEAVY_TIES) & (not options.smooth),
+    )
+    assert adaptation is not None
+    if call.y is None:
+        level = adaptation.in_use(len(call.X))
+    else:
+        own = np.arange(len(call.y)), call.y
+        adaptation, level = adaptation.following(call.y * options.by_class, answers.p[own], tied[own])
+    answers = answers._replace(kept=adaptation.kept(answers.p, tied, level))
+    return state.changed(adaptation=adaptation), answers, Adapted(level, forgotten, answers.classical, tied)
 
 
 def _answer_forgetting(
@@ -212,8 +217,8 @@ def _follow_issued(state: StreamState, options: Options, issued: StreamResult, y
     sets, now, then = issued.adapted, state.adaptation, issued.state.adaptation
     assert sets is not None and now is not None and then is not None and issued.p is not None
     rows = np.flatnonzero((y != MISSING) & (y < len(issued.state.classes)))
-    groups = y[rows] * options.by_class
-    now = now.following_late(groups, issued.p[rows, y[rows]], sets.level[:, rows], then)
+    groups, own = y[rows] * options.by_class, (rows, y[rows])
+    now = now.following_late(groups, issued.p[own], sets.tied[own], sets.level[:, rows], then)
     if then.forgotten < now.forgotten:  # these p-values tell of a change that has already been seen
         return state.changed(adaptation=now)
     now, watched, since = _watch(state.changed(adaptation=now), sets.classical, rows, y[rows])
@@ -255,15 +260,15 @@ def _warn_if_few(plans: list[Plan]) -> None:
     plan, options = plans[0], plans[0].options
     if not len(plan.X):
         return
-    ranked = plan.totals(joint_pilots(plans))[-1] - 1
-    short = [group for group, need in enumerate(options.needed) if ranked[group] < need]
+    held, pilot = [rows.searchsorted(plan.history[-1]) for rows in plan.members], joint_pilots(plans)[-1]
+    short = [group for group, need in enumerate(options.needed) if held[group] - pilot[group] < need]
     if not short:
         return
     alpha = min(levels[short[0]] for levels in options.levels)
     message = f"alpha={float(alpha):g} needs at least {options.needed[short[0]]} earlier rows"
     if options.by_class:
         names = plan.state.classes.tolist()
-        counts = ", ".join(f"class {names[c]!r} has {ranked[c]}" for c in short[:20])
+        counts = ", ".join(f"class {names[c]!r} has {held[c]}" for c in short[:20])
         message += f" of each class, but {counts}{', and others have too few' * (len(short) > 20)}"
         message += f". So every set holds {'that class' if len(short) == 1 else 'those classes'}. Pass "
         message += "by_class=False, or a larger alpha for rare classes, or merge or drop them."

@@ -47,8 +47,9 @@ class StreamState:
     classes : pandas.Index
         The class labels.
     long_run : DataFrame or None
-        Under `adapt`, a row for each alpha, and for each `label` under `by_class`: `n`, the sets whose labels
-        have moved the level; their `error_rate`; the `bound` on it; and the `level` now.
+        Under `adapt`, from the first prediction on, a row for each alpha, and for each `label` under `by_class`:
+        `n`, the sets whose labels have moved the level; their `error_rate`; the `bound` on it; and the
+        `level` now.
     """
 
     X: Floats

@@ -1,0 +1,102 @@
+"""`adapt=True`: what it gains when a stream drifts, and what it costs when it does not.
+
+It also counts how often a plain stream of exchangeable rows is said to contradict its guarantee.
+"""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import confsets as cs
+from validation.claims import report
+from validation.uci import folder_argument
+
+RATES = ["error_rate", "refusal_rate"]
+
+
+def blobs(seed: int, n: int, gap: float, classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    y = rng.integers(classes, size=n)
+    return rng.normal(size=(n, 3)) + gap * np.eye(3)[y] / np.sqrt(2), y
+
+
+def yes_or_no(seed: int, n: int, columns: int = 3) -> tuple[np.ndarray, np.ndarray]:
+    X, y = blobs(seed, n, 2.8)
+    return X[:, :columns] > 1, y
+
+
+# With a gap of 2.56, the best classifier errs on 10% of rows: there a wandering level costs most.
+EXCHANGEABLE: dict[str, Callable[[int, int], tuple[np.ndarray, np.ndarray]]] = {
+    "easy": lambda seed, n: blobs(seed, n, 6),
+    "best error 10%": lambda seed, n: blobs(seed, n, 2.56),
+    "hard": lambda seed, n: blobs(seed, n, 1),
+    "three classes": lambda seed, n: blobs(seed, n, 2.5, 3),
+    "binary columns": yes_or_no,
+    "one binary column": lambda seed, n: yes_or_no(seed, n, 1),
+}
+
+
+def flipped(repeats: int = 10) -> pd.DataFrame:
+    """The labels of two classes 4 standard deviations apart flip at row 1,000 of 2,000."""
+    rows = []
+    for seed in range(repeats):
+        X, y = blobs(seed, 2000, 4)
+        y[1000:] ^= 1
+        for adapt in (False, True):
+            steps = cs.conjugate_predict_stream(X, y, adapt=adapt).steps
+            rows.append((adapt, steps["error"][1000:1200].mean(), steps["refused"][1500:].mean()))
+    table = pd.DataFrame(rows, columns=["adapt", "next 200 errors", "last 500 refusals"])
+    table = table.groupby("adapt", as_index=False).mean()
+    recovered = (table["next 200 errors"] <= 0.15) & (table["last 500 refusals"] <= 0.05)
+    return table.assign(holds=recovered == table["adapt"])
+
+
+def electricity(folder: Path) -> pd.DataFrame:
+    """The first 5,000 half hours of Harries' Elec2."""
+    X = pd.read_csv(folder / "electricity.csv", nrows=5000)
+    y, rows = X.pop("label"), []
+    for adapt in (False, True):
+        steps = cs.conjugate_predict_stream(X, y, adapt=adapt).steps
+        error, worst = steps["error"].mean(), steps["error"].rolling(500).mean().max()
+        rows.append(
+            (adapt, error, worst, steps["refused"].mean(), (error <= 0.105 and worst <= 0.14) == adapt)
+        )
+    return pd.DataFrame(rows, columns=["adapt", "error", "worst 500", "refused", "holds"])
+
+
+def exchangeable(n: int = 3000, repeats: int = 6) -> pd.DataFrame:
+    """How many more errors and refusals than the plain stream."""
+    rows = []
+    for name, draw in EXCHANGEABLE.items():
+        for by_class in (False, True):
+            for seed in range(repeats):
+                X, y = draw(seed, n)
+                plain, adapting = (
+                    cs.conjugate_predict_stream(X, y, alpha=[0.05, 0.1, 0.2], by_class=by_class, adapt=adapt)
+                    for adapt in (False, True)
+                )
+                extra = adapting.summary[RATES] - plain.summary[RATES]
+                rows.append(extra.assign(rows=name, by_class=by_class, alpha=plain.summary["alpha"]))
+    table = pd.concat(rows).groupby(["rows", "by_class", "alpha"], as_index=False, sort=False).mean()
+    return table.assign(holds=(table[RATES] <= 0.02).all(axis=1))
+
+
+def false_contradictions(repeats: int = 1000) -> pd.DataFrame:
+    """The smoothed classical rule errs at exactly alpha, so it is the likeliest to be accused."""
+    options = {"smooth": True, "score": "knn", "classes": [0, 1]}
+    accused = np.zeros(2)
+    for seed in range(repeats):
+        X, y = blobs(seed, 600, 2)
+        stream = cs.conformal_predict_stream(X, y, rng=seed, **options)
+        table = cs.classify(X[:150], y[:150], X[150:], rule="conformal", rng=seed, **options)
+        accused += ["DOES NOT HOLD" in repr(result) for result in (stream, cs.evaluate(table, y[150:]))]
+    table = pd.DataFrame({"result": ["stream", "classify"], "repeats": repeats, "accused": accused})
+    return table.assign(holds=table["accused"] <= repeats / 1000 + 3 * np.sqrt(repeats / 1000))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", cs.ConfsetsWarning)
+    report(flipped(), electricity(folder_argument(__doc__)), exchangeable(), false_contradictions())
