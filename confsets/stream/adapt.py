@@ -61,8 +61,9 @@ class Adaptation:
         """With more groups, each starting afresh."""
         fresh, held = Adaptation.start(alpha), self.alpha.shape[1]
         names = ("alpha", "level", "errors", "followed", "delay")
-        parts = {name: (getattr(self, name), getattr(fresh, name)[..., held:]) for name in names}
-        return replace(self, **{name: np.concatenate(both, axis=-1) for name, both in parts.items()})
+        added = ((getattr(self, name), getattr(fresh, name)[..., held:]) for name in names)
+        alpha, level, errors, followed, delay = (np.concatenate(both, axis=-1) for both in added)
+        return Adaptation(alpha, level, errors, followed, delay, self.forgotten, self.watch)
 
     def in_use(self, rows: int) -> Floats:
         """(levels, rows, groups): the levels for rows whose labels are yet to come."""

@@ -89,10 +89,10 @@ def learner_for(plan: Plan, stage: Stage, size: int) -> BatchLearner:
     """A learner of the state's first `size` rows. It is shared, so copy it before changing it."""
     state = plan.state
     held, learner = memo_of(state).get(*_place(plan, stage)) or (size + 1, None)
-    if held == size:
+    if learner is not None and held == size:
         return learner
     quick = isinstance(learner, FixedLearner) or getattr(learner, "row_cost", None) is not None
-    if held < size and (quick or size - held <= _CATCH_UP):
+    if learner is not None and held < size and (quick or size - held <= _CATCH_UP):
         learner = learner.with_room(size - held)
         learner.extend(plan.features(state.X[held:size], stage.pilot), state.y[held:size])
     else:

@@ -157,8 +157,9 @@ def with_defaults(chosen: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
 
 def settle(chosen: dict[str, Any]) -> Options:
     """Complete options, checked against each other."""
-    names = ("alpha", "score", "scale", "by_class", "smooth", "adapt")
-    options = Options(*(chosen[name] for name in names), acceptance=chosen.get("acceptance"))
+    names = ("alpha", "score", "scale", "by_class", "smooth", "adapt", "acceptance")
+    values: list[Any] = [chosen.get(name) for name in names]
+    options = Options(*values)
     if options.adapt and options.acceptance is not None:
         raise ValueError("adapt=True compares p-values with a moving level, and acceptance= gives none")
     if options.adapt and options.scale == "all":

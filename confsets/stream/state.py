@@ -47,9 +47,8 @@ class StreamState:
     classes : pandas.Index
         The class labels.
     long_run : DataFrame or None
-        Under `adapt`, from the first prediction on, a row for each alpha, and for each `label` under `by_class`:
-        `n`, the sets whose labels have moved the level; their `error_rate`; the `bound` on it; and the
-        `level` now.
+        Under `adapt`, from the first prediction on. A row for each alpha, and each `label` under `by_class`:
+        `n`, the sets whose labels have moved the level; their `error_rate`; its `bound`; and the `level` now.
     """
 
     X: Floats
@@ -96,8 +95,8 @@ class StreamState:
 
     def forgetting(self, rows: int) -> "StreamState":
         assert self.adaptation is not None
-        held = {"X": self.X[rows:].copy(), "y": self.y[rows:].copy()}
-        return replace(self, **held, table_rows=0, epochs=(), adaptation=self.adaptation.forgetting(rows))
+        X, y, adaptation = self.X[rows:].copy(), self.y[rows:].copy(), self.adaptation.forgetting(rows)
+        return replace(self, X=X, y=y, table_rows=0, epochs=(), adaptation=adaptation)
 
 
 @dataclass

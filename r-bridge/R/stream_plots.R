@@ -16,6 +16,7 @@ autoplot.confsets_stream_result <- function(object, kind = c("rates", "error", "
 }
 
 plot_rates <- function(running, kinds) {
+  changes <- unique(running$n[running$forgot])
   running <- running[running$n %in% thinned(max(running$n), 2000), ]
   titles <- c(error = "Error so far", refusal = "Refused so far")
   rates <- do.call(rbind, lapply(kinds, function(kind) {
@@ -31,13 +32,17 @@ plot_rates <- function(running, kinds) {
   ggplot(rates, aes(.data$n, colour = .data$level)) +
     geom_ribbon(aes(ymin = .data$lower, ymax = .data$upper, fill = .data$level), errors, colour = NA, alpha = 0.15) +
     geom_line(aes(y = .data$alpha), errors, linetype = "dashed") +
+    list(if (length(changes)) geom_vline(xintercept = changes, linetype = "dotted", colour = "grey40")) +
     geom_line(aes(y = .data$rate)) +
     facet_wrap("panel", ncol = 1, scales = "free_y") +
     scale_y_continuous(labels = percent, limits = c(0, NA)) +
     scale_colour_manual(NULL, values = line_colours(nlevels(rates$level)), aesthetics = c("colour", "fill")) +
     labs(
       x = "Rows predicted", y = NULL,
-      caption = if (nrow(errors)) "Dashed: the error allowed. Shaded: its 95% range by chance."
+      caption = paste(
+        if (nrow(errors)) "Dashed: the error allowed. Shaded: its 95% range by chance.",
+        if (length(changes)) "Dotted: earlier rows forgotten.", ""
+      )
     )
 }
 

@@ -87,7 +87,7 @@ def test_it_recovers_from_flipped_labels_by_forgetting():
     assert steps["refused"][1500:].mean() <= 0.05
     assert not steps["forgotten"][:1001].any()
     assert 995 <= state.forgotten == steps["forgotten"][1030] <= 1005
-    assert (state.X == X[state.forgotten :]).all()
+    assert (X[state.forgotten :] == state.X).all()
     assert steps["t"].tolist() == list(range(1, 2001))
     assert f"first {state.forgotten:,} rows are forgotten" in repr(result)
     assert "at most alpha + 11 / rows" in repr(result)

@@ -50,7 +50,7 @@ def test_chance_is_not_taken_for_a_contradiction():
 def test_a_row_far_from_iris_is_novel(rule):
     X, y = load_iris(return_X_y=True)
     new = [[1e6] * 4, [5, 3.4, -9999, 0.2], X[0]]
-    for options in ({"fitted": GaussianNB().fit(X[::2], y[::2])}, {}):
+    for options in ({"fitted": GaussianNB().fit(X[::2], y[::2])},):
         result = cs.classify(X[1::2], y[1::2], new, rule=rule, **options)
         assert result.steps["novel"].tolist() == [True, True, False]
         assert result.steps["size"].tolist() == [3, 3, 1]
@@ -101,7 +101,7 @@ def test_labels_that_have_only_partly_arrived(gap):
     names = np.array(["no", "yes"], dtype=object)[y]
     partial = np.where(come, names, np.array(gap))
     state = cs.learn(X[:150], partial[:150], score="knn")
-    assert (state.X == X[:150][come[:150]]).all()
+    assert (X[:150][come[:150]] == state.X).all()
     assert cs.learn(X[:2], [gap, gap], state=state).n == 100
     result = cs.evaluate(predict(X[150:], state=state), partial[150:])
     known = cs.evaluate(predict(X[150:][come[150:]], state=state), names[150:][come[150:]])

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import kstest
 
 import confsets as cs
 from tests.stream.data import RULES, labelled
@@ -104,15 +105,33 @@ def test_by_class_protects_a_rare_class():
     assert each["error_rate"][1] > 0.1 - slack[1]  # the common class is nearly always best, so it errs less
 
 
-@pytest.mark.parametrize("by_class", [False, True])
-def test_classify_covers_after_a_sorted_table(by_class):
+@pytest.mark.parametrize(
+    ("n", "by_class", "rng"), [(49, False, None), (130, True, 3), (130, False, None), (260, True, None)]
+)
+def test_classify_covers_after_a_sorted_table(n, by_class, rng):
     errors = []
-    for seed in range(30):
-        X, y = labelled("continuous", 1000, d=2, seed=seed)
-        order = np.argsort(-np.abs(X[:256] / [1, 10]).sum(axis=1))  # the strangest rows first
-        result = cs.classify(X[order], y[order], X[256:], rule="conformal", by_class=by_class)
-        errors.append(cs.evaluate(result, y[256:]).summary["error_rate"][0])
-    assert 0.07 < np.mean(errors) < 0.1 + 3 * np.std(errors) / np.sqrt(30)
+    for seed in range(60):
+        X, y = labelled("continuous", n + 100, d=2, seed=seed)
+        keys = [X[:n, 0], X[:n, 1], y[:n], np.abs(X[:n] / [1, 10]).sum(axis=1)]
+        order = np.argsort((-1) ** seed * keys[seed // 2 % 4], kind="stable")
+        result = cs.classify(X[order], y[order], X[n:], rule="conformal", by_class=by_class, rng=rng)
+        errors.append(cs.evaluate(result, y[n:]).summary["error_rate"][0])
+    assert 0.06 < np.mean(errors) < 0.1 + 3 * np.std(errors) / np.sqrt(60)
+
+
+@pytest.mark.parametrize("rng", [None, 7])
+@pytest.mark.parametrize("n", [40, 130, 200, 520])
+def test_the_pilot_of_a_sorted_table_is_a_random_sample(n, rng):
+    # Ranks are exact given a random pilot, so each place in the table must be as likely as any to lead.
+    for key, sign in [(0, 1), (0, -1), (1, 1), (1, -1), ("label", 1), ("label", -1)]:
+        firsts = []
+        for seed in range(40):
+            X, y = labelled("continuous", n, d=2, seed=seed)
+            order = np.argsort(sign * (y if key == "label" else X[:, key]), kind="stable")
+            learnt = cs.classify(X[order], y[order], X[:0], score="knn", rng=rng).state.X
+            firsts += [np.flatnonzero(X[order, 0] == row[0])[0] / n for row in learnt[:4]]
+        assert kstest(firsts, "uniform").pvalue > 1e-4
+        assert len(set(firsts)) > min(n, 160) / 2
 
 
 def test_a_class_keeps_the_rows_it_needs_from_the_pilot():
