@@ -8,6 +8,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -79,21 +80,73 @@ def count_augmented(scores: Floats, candidate: Any) -> tuple[Ints, Ints]:
 @saved("calibration")
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The ranked rows' scores under a fixed fit. It knows nothing of where they came from."""
+    """The ranked rows' scores under a fixed fit. It knows nothing of where they came from.
+
+    With weights, p = (weight of the stranger rows + tau * weight of the tied ones) / total weight, where the
+    candidate is among the tied and weighs `own` (Tibshirani, Barber, Candes and Ramdas, 2019).
+    """
 
     scores: Floats  # ascending
+    weights: Floats | None  # in the same order
 
     @classmethod
-    def of(cls, scores: Floats) -> "Calibration":
-        return cls(np.sort(scores))
+    def of(cls, scores: Floats, weights: Floats | None = None) -> "Calibration":
+        if weights is None:
+            return cls(np.sort(scores), None)
+        order = scores.argsort(kind="stable")
+        return cls(scores[order], weights[order])
 
     def counts(self, candidates: Floats, tolerance: float = TIE) -> tuple[Ints, Ints]:
         return count_sorted(self.scores, candidates, tolerance)
 
-    def pvalues(self, candidates: Floats, tau: Any = 1.0, tolerance: float = TIE) -> Floats:
-        return p_values(*self.counts(candidates, tolerance), len(self.scores) + 1, tau)
+    def pvalues(self, candidates: Floats, tau: Any = 1.0, tolerance: float = TIE, own: Any = 1.0) -> Floats:
+        return p_values(*self.weighed(*self.counts(candidates, tolerance), own), tau)
 
-    def threshold(self, alpha: Fraction) -> float:
-        """The largest score with p > alpha, but for round-off; infinite if there are too few rows."""
-        rank = cutoff_rank(alpha, len(self.scores))
-        return float(self.scores[-rank]) if rank else math.inf
+    def weighed(self, greater: Ints, equal: Ints, own: Any = 1.0) -> tuple[Any, Any, Any]:
+        """Counts as the (greater, equal, total) that `p_values` and `accepted` take."""
+        if self.weights is None:
+            return greater, equal, len(self.scores) + 1
+        above, own = self._weight_above, self._in_units(own)
+        tied = np.where(equal > 0, above[greater + equal - 1] - above[greater] + own, 0)
+        return above[greater], tied, above[-1] + own
+
+    def rank(self, alpha: Fraction, own: Any = 1.0) -> Any:
+        """The `cutoff_rank`: one, or one for each candidate's weight."""
+        if self.weights is None:
+            return cutoff_rank(alpha, len(self.scores))
+        above, own = self._weight_above, self._in_units(own)
+        allowed = alpha.numerator * (above[-1] + own) - alpha.denominator * own
+        return np.searchsorted(alpha.denominator * above, allowed, side="right").clip(max=len(self.scores))
+
+    def threshold(self, alpha: Fraction, own: Any = 1.0) -> Any:
+        """The largest score with p > alpha, but for round-off; infinite if the rows weigh too little."""
+        return self._descending[self.rank(alpha, own)]
+
+    @cached_property
+    def _descending(self) -> Floats:
+        return np.append(np.inf, self.scores[::-1])
+
+    @cached_property
+    def _unit(self) -> float:
+        return float(np.max(np.asarray(self.weights), initial=0)) or 1.0
+
+    @cached_property
+    def _weight_above(self) -> Floats:
+        """Of the strangest 0, 1, 2, ... rows."""
+        return _snapped(np.append(0, np.cumsum(np.asarray(self.weights)[::-1] / self._unit)))
+
+    def _in_units(self, own: Any) -> Floats:
+        # A candidate that outweighs every row by this much is accepted at any level.
+        return _snapped(np.minimum(np.asarray(own, float), 1e100 * self._unit) / self._unit).clip(1e-100)
+
+
+def _snapped(weights: Any) -> Floats:
+    """In units of the heaviest row, equal weights sum to whole numbers; round-off must not spoil that."""
+    whole = np.round(weights)
+    return np.where(np.abs(weights - whole) <= 1e-12 * whole, whole, weights)
+
+
+def effective_rows(weights: Floats) -> float:
+    """How many rows of equal weight would give a mean as precise (Kish, 1965)."""
+    shares = weights / (weights.max(initial=0) or 1.0)
+    return float(shares.sum() ** 2 / (np.square(shares).sum() or 1.0))

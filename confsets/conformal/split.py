@@ -61,6 +61,12 @@ def draw_pilot(rows: Floats, size: int, seed: int) -> Ints:
     return _generator(rows, seed).choice(len(rows), min(size, len(rows)), replace=False).astype(np.int64)
 
 
+def draw_units(rows: Floats, units: int, size: int, seed: int) -> tuple[Ints, Ints]:
+    """`size` of the `units`, such as subjects, to which the rows belong; and a random order for the rows."""
+    rng = _generator(rows, seed)
+    return rng.choice(units, min(size, units), replace=False), rng.permutation(len(rows))
+
+
 def shuffle(rows: Floats, seed: int) -> Ints:
     """A random order for the rows."""
     return _generator(rows, seed).permutation(len(rows)).astype(np.int64)

@@ -43,7 +43,7 @@ def read_classes(classes: Any) -> pd.Index:
     return known
 
 
-def classes_of(labels: pd.Series) -> pd.Index:
+def classes_of(labels: pd.Series, name: str = "y") -> pd.Index:
     """A categorical's categories; otherwise the labels present, sorted."""
     if isinstance(labels.dtype, pd.CategoricalDtype):
         classes = labels.cat.categories.tolist()
@@ -52,7 +52,9 @@ def classes_of(labels: pd.Series) -> pd.Index:
     trimmed: dict[str, str] = {}
     for label in (label for label in classes if isinstance(label, str)):
         if (twin := trimmed.setdefault(label.strip(), label)) != label:
-            raise ValueError(f"y: the labels {twin!r} and {label!r} differ only by spaces; strip them first")
+            raise ValueError(
+                f"{name}: the labels {twin!r} and {label!r} differ only by spaces; strip them first"
+            )
     return pd.Index(classes)
 
 

@@ -45,6 +45,11 @@ def columns_text(columns: Iterable[Any], named: bool) -> str:
     return f"{len(names):,} column{'s' * (len(names) != 1)}" + f" ({', '.join(shown)})" * named
 
 
+def some_names(labels: list[Any], most: int = 10) -> str:
+    others = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return ", ".join(map(repr, labels[:most])) + others
+
+
 def omitted_text(count: int) -> str:
     """The line that a result adds under nan_policy="omit"; empty if no row was left out."""
     rows = f"{count:,} incomplete row{'s' * (count != 1)}"

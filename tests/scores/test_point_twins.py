@@ -11,7 +11,7 @@ from tests.samples import KINDS, sample, with_candidates
 
 
 def check(score, data, new, twin, n_pilot=0):
-    fitted = score.fit(data, n_pilot, 0)
+    fitted = score.fit(data[:n_pilot], len(data), 0).ranker(data, n_pilot)
     expected = np.array([twin(point) for point in new])
     np.testing.assert_array_equal(np.column_stack(fitted.counts(new)), expected)
     for rank in {1, max(1, len(data) // 10), (len(data) - n_pilot + 1) // 2}:
