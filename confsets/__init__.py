@@ -16,6 +16,7 @@ from confsets.sets.control import control_chart
 from confsets.sets.pvalues import conformal_pvalues
 from confsets.sets.result import PredictionSet
 from confsets.stream.drift import DriftResult, drift_check
+from confsets.stream.forecast import ForecastIntervals, forecast_intervals
 from confsets.stream.predict import (
     classify,
     conformal_predict_stream,
@@ -30,6 +31,7 @@ __all__ = [
     "ConfsetsWarning",
     "CoverageStudy",
     "DriftResult",
+    "ForecastIntervals",
     "OracleSet",
     "PredictionBand",
     "PredictionIntervals",
@@ -49,6 +51,7 @@ __all__ = [
     "distributions",
     "drift_check",
     "evaluate",
+    "forecast_intervals",
     "from_record",
     "kde_prediction_set",
     "learn",

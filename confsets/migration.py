@@ -4,10 +4,12 @@ Version 1 stored rows, options and seeds, so its results are fitted again here, 
 Each function takes a kind's version 1 fields by name. A kind with no function has the fields that it had.
 """
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from confsets.conformal.calibrate import Ranking
 from confsets.core.features import Encoding
@@ -17,6 +19,8 @@ from confsets.regression.band_fit import fit_band
 from confsets.scores import kde, knn
 from confsets.sets.arguments import rank_rows
 from confsets.sets.curves import set_class
+from confsets.stream.drift import DriftState
+from confsets.stream.evidence import Alarm, Evidence
 from confsets.stream.novelty import novel_rows
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
@@ -77,3 +81,12 @@ def _stream_result(state: StreamState, **fields: Any) -> StreamResult:
 
 
 # Drift and diagnostics
+
+
+@migrates("drift_state")
+def _drift_state(rows: Any, options: dict[str, Any], log_capital: Any, alarm_at: int | None) -> DriftState:
+    """Today's martingales start from the value that the old one had reached, which keeps the bound."""
+    wealth = (1 + rows.n / 200) ** -0.5 + np.exp(log_capital.clip(max=500)).sum()
+    evidence = replace(Evidence.start(rows, wealth), alarm=alarm_at and Alarm(alarm_at - 1, None))
+    options = options | {"nan_policy": "raise"}
+    return DriftState(rows, options, evidence, pd.RangeIndex(rows.n), np.empty(0, np.int64))

@@ -125,6 +125,13 @@ VECTORS = {
     "conformal_pvalues new": (lambda v: cs.conformal_pvalues(Y, v, score="precomputed"), "new", Y_NEW),
     "detect_anomalies": (lambda v: cs.detect_anomalies(Y, v, score="precomputed"), "new", Y_NEW),
     "control_chart": (lambda v: drawn(cs.control_chart(v, ax=axes()))[1::2], "pvalues", LABELS),
+    "control_chart readings": (
+        lambda v: drawn(cs.control_chart(cs.prediction_set(Y, score="mean"), v, ax=axes()))[1::2],
+        "readings",
+        Y_NEW,
+    ),
+    "forecast_intervals": (lambda v: cs.forecast_intervals(v).intervals, "y", Y),
+    "forecast_intervals forecast": (lambda v: cs.forecast_intervals(Y[::-1], v).intervals, "forecast", Y),
     "prediction_band": (lambda v: cs.prediction_band(DATA, v).predict(NEW), "y", Y),
     "prediction_intervals": (lambda v: cs.prediction_intervals(DATA, v, NEW).intervals, "y", Y),
     "PredictionBand.contains": (lambda v: made("band").contains(NEW, v), "y_new", Y_NEW),
@@ -142,7 +149,13 @@ VECTORS = {
 # These take results, distributions or options, and no rows.
 NO_DATA = {
     *("coverage_study", "oracle_set", "symmetric_difference", "to_record", "from_record"),
-    *("CoverageStudy.plot", "DriftResult.plot", "OracleSet.plot_tuning", "PredictionBand.plot"),
+    *(
+        "CoverageStudy.plot",
+        "DriftResult.plot",
+        "ForecastIntervals.plot",
+        "OracleSet.plot_tuning",
+        "PredictionBand.plot",
+    ),
     *("PredictionIntervals.plot_tuning", "PredictionSet.plot_cluster_tree", "PredictionSet.plot_tuning"),
     *("StreamResult.plot", "StreamResult.sets", "StreamResult.vectors"),
     *("StreamState.changed", "StreamState.extended"),
@@ -412,6 +425,8 @@ def test_more_columns_than_rows(name):
     elif name in POINT_TESTS and name.split()[-1] not in ("mean", "knn"):
         p_values = numbers(run(*wide))[:, 0]
         assert p_values[-1] == 1 / (ranked(name, 30) + 1) and p_values[:-1].max() > 0.3
+    elif name == "drift_check":  # more columns share alpha
+        assert run(*wide)["p_value"].equals(run(data, new)["p_value"])
     else:
         assert_same(run(*wide), numbers(run(data, new)))
 
@@ -453,6 +468,7 @@ LEVELS = {
         "10% coverage",
     ),
     "drift_check": (lambda a: cs.drift_check(DATA, alpha=a), "at most 90% of streams without drift"),
+    "forecast_intervals": (lambda a: cs.forecast_intervals(np.sin(range(999)), alpha=a), "of 90%"),
     "control_chart": (
         lambda a: cs.control_chart([0.5] * 10, alpha=a, ax=axes()).get_title(loc="left"),
         "in control, at most 9 would",

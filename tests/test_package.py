@@ -76,5 +76,25 @@ def test_it_runs_with_nowhere_to_cache(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+def test_it_gives_the_same_answers_with_the_compiler_off():
+    code = """import confsets as cs
+rows = cs.distributions.ring.rvs(40, 0)
+print(cs.conformal_pvalues(rows[:30], rows[30:], score=cs.scores.kde(0.5)).p_value.tolist())
+print(cs.conjugate_predict_stream(rows, [0, 1] * 20, score="knn").pvalues.sum().tolist())"""
+    assert run(code, ROOT.parent, NUMBA_DISABLE_JIT="1") == run(code, ROOT.parent)
+
+
+def test_a_thread_may_outlive_the_main_script():
+    code = """import threading, confsets as cs
+from confsets.core.threads import map_blocks
+def late():
+    threading.main_thread().join()
+    print(len(map_blocks(max, 5, cost=1e8)), cs.conformal_pvalues([1, 2, 3], [9], score="mean").p_value[0])
+    methods = {"mean": lambda rows: cs.prediction_set(rows, score="mean")}
+    print(len(cs.coverage_study(methods, cs.distributions.bimodal, n=30, repeats=2).draws))
+threading.Thread(target=late).start()"""
+    assert run(code, ROOT.parent).split() == ["5", "0.25", "2"]
+
+
 def test_the_reference_is_up_to_date():
     assert build_reference.PATH.read_text(encoding="utf-8") == build_reference.reference()

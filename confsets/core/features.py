@@ -38,6 +38,16 @@ class Encoding:
         """Which of the encoded columns mark a category."""
         return self._marks >= 0
 
+    @cached_property
+    def terms(self) -> list[tuple[int, Any]]:
+        """For each encoded column: the position of the column that it came from, and its category or None."""
+        sources = np.repeat(np.arange(len(self.columns)), self._widths).tolist()
+        known = [[] if categories is None else categories.tolist() for categories in self.categories]
+        return [
+            (at, known[at][mark] if mark >= 0 else None)
+            for at, mark in zip(sources, self._marks, strict=True)
+        ]
+
     def encode(self, data: Any, name: str) -> tuple[Floats, pd.Index]:
         """Later rows in these columns as finite floats, with their index. There may be none."""
         frame = match_columns(data, self.columns, self.named, name)

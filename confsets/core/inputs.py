@@ -121,8 +121,17 @@ def numeric_column(frame: pd.DataFrame, at: int, name: str) -> Floats:
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
-def check_finite(values: Floats, frame: pd.DataFrame, name: str, allow_infinite: bool = False) -> None:
-    good = ~np.isnan(values) if allow_infinite else np.isfinite(values)
+def check_finite(
+    values: Floats,
+    frame: pd.DataFrame,
+    name: str,
+    *,
+    allow_infinite: bool = False,
+    allow_missing: bool = False,
+) -> None:
+    good = (
+        ~np.isnan(values) if allow_infinite else ~np.isinf(values) if allow_missing else np.isfinite(values)
+    )
     if not good.all():
         row, column = np.unravel_index(good.argmin(), good.shape)
         missing = np.isnan(values)
@@ -147,16 +156,16 @@ def check_whole_numbers(values: Floats, frame: pd.DataFrame, name: str) -> None:
                 )
 
 
-def read_table(data: Any, name: str, *, allow_empty: bool = False, allow_infinite: bool = False) -> Table:
-    """Numeric rows; a 1-D input is n points on the line."""
+def read_table(data: Any, name: str, *, allow_empty: bool = False, **allowed: bool) -> Table:
+    """Numeric rows; a 1-D input is n points on the line. `allowed` is as in `check_finite`."""
     frame = as_frame(data, name)
-    table = _numeric_table(frame, name, allow_empty, allow_infinite)
+    table = _numeric_table(frame, name, allow_empty, **allowed)
     if len(table.values) > 1:
         check_whole_numbers(table.values, frame, name)
     return table
 
 
-def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, allow_infinite: bool = False) -> Table:
+def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, **allowed: bool) -> Table:
     rows, columns = frame.shape
     if columns == 0:
         raise ValueError(f"{name} has no columns")
@@ -168,7 +177,7 @@ def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, allow_infi
         values = np.array(frame.to_numpy(float), dtype=float, order="C")
     else:
         values = np.column_stack([numeric_column(frame, at, name) for at in range(columns)])
-    check_finite(values, frame, name, allow_infinite)
+    check_finite(values, frame, name, **allowed)
     return Table(values, frame.index, frame.columns, has_names(frame))
 
 

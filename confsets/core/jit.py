@@ -19,6 +19,8 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     options = {"nogil": True, "error_model": "numpy", **options}
 
     def compiled(function: Callable[..., Any]) -> Any:
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return function
         # numba watches only the kernel's own file, so the files it calls into go in the cache's name.
         function.__qualname__ += f"_{_callee_checksum(inspect.getmodule(function)):x}"
         try:

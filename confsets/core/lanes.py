@@ -7,10 +7,12 @@ Lanes take + - * with one another and with scalars. LLVM maps them to whatever t
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import config, extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
@@ -158,3 +160,21 @@ def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=8)
 
     return (types.void(array, types.intp, _lanes), generate) if _is_plain(array) else None
+
+
+# Under NUMBA_DISABLE_JIT, as for debugging, the kernels run as Python and lanes are small arrays.
+if config.DISABLE_JIT:  # type: ignore[attr-defined]
+    minimum, maximum, total, least = np.minimum, np.maximum, np.sum, np.min
+    full = partial(np.full, WIDTH, dtype=float)
+
+    def zero_unless_above(a: Any, b: Any) -> Any:
+        return np.where(a > b, a, 0.0)
+
+    def exp(x: Any) -> Any:
+        return np.where(x > -700, np.exp(x), 0.0)
+
+    def load(array: Any, at: int) -> Any:  # type: ignore[no-redef]
+        return array.reshape(-1)[at : at + WIDTH].copy()
+
+    def store(array: Any, at: int, value: Any) -> None:  # type: ignore[no-redef]
+        array.reshape(-1)[at : at + WIDTH] = value

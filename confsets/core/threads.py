@@ -1,5 +1,8 @@
 """Run blocks of work on threads that live only for the call, so that `fork` finds none of ours."""
 
+# Importing these fails once the main script has ended, and joblib and scikit-learn, imported late, need them.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 import math
 import os
 from collections.abc import Callable, Iterator

@@ -13,7 +13,20 @@ from confsets.rbridge.channel import ask_r
 from confsets.rbridge.vectors import read_cells, read_index, read_labels
 
 # Arguments that hold data, and so are vectors even at length one.
-_ROWS = {"data", "new", "X", "X_new", "x", "x_new", "y", "y_new", "forecast", "pvalues", "classes"}
+_ROWS = {
+    "data",
+    "new",
+    "X",
+    "X_new",
+    "x",
+    "x_new",
+    "y",
+    "y_new",
+    "forecast",
+    "readings",
+    "pvalues",
+    "classes",
+}
 # Arguments whose names say which class or column each value is for.
 _BY_NAME = {"alpha", "bandwidth", "bounds"}
 _ALWAYS_DRAW = {"drift_check", "rvs"}

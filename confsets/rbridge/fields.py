@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from confsets.rbridge.vectors import WHOLE_NUMBERS
+from confsets.rbridge.vectors import TIMES, WHOLE_NUMBERS
 
 # Given a result and the value of one of its members, what R gets.
 ForR = Callable[[Any, Any], Any]
@@ -40,6 +40,11 @@ def ellipsoids(result: Any, frame: pd.DataFrame | None) -> pd.DataFrame | None:
     return positions("ellipsoid")(result, frame)
 
 
+def with_times(result: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    """The times of a `ts` as a column, since row names could not repeat for each level."""
+    return frame.reset_index() if frame.index.name == TIMES else frame
+
+
 def _plain(names: str) -> dict[str, ForR]:
     return dict.fromkeys(names.split(), as_is)
 
@@ -69,7 +74,13 @@ MEMBERS: dict[str, dict[str, ForR]] = {
     },
     "StreamResult": _plain("summary steps pvalues sets class_summary running vectors state plot"),
     "StreamState": _plain("n classes long_run"),
-    "DriftResult": _plain("steps alarm_at state plot"),
+    "ForecastIntervals": {**_plain("levels summary state plot"), "intervals": with_times},
+    "ForecastState": {},
+    "DriftResult": {
+        **_plain("alarm_at change_at direction state plot"),
+        "steps": with_times,
+        "column": lambda result, column: column + 1 if isinstance(column, int) else column,
+    },
     "DriftState": {},
     "CoverageStudy": {**_plain("summary plot"), "draws": positions("repeat")},
 }

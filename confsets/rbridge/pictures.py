@@ -10,6 +10,7 @@ from confsets.core.wording import percent
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.plots.scene import Scene
+from confsets.plots.timeline import Timeline
 from confsets.rbridge.fields import members
 from confsets.sets.control import read_chart
 from confsets.sets.curves import CurveSet
@@ -74,20 +75,37 @@ def scores(result: Any, alpha: Any, step: Any, label: Any) -> dict[str, Any]:
     return result._score_plane(alpha, step, label)
 
 
-def drift_alpha(result: Any) -> float:
-    return float(result.state.options["alpha"])
+def series(result: Any) -> dict[str, Any]:
+    return _timeline(result._timeline())
 
 
-def control(pvalues: Any, alpha: float = 0.1) -> dict[str, Any]:
-    chart = read_chart(pvalues, alpha)
-    heights = chart.pvalues.clip(chart.floor)
-    points = {
-        "row": np.arange(len(heights)) + 1,
-        "y": heights,
-        "signal": chart.signal,
-        "flagged": chart.flagged,
+def control(
+    pvalues: Any, readings: Any = None, alpha: Any = None, nan_policy: str = "raise"
+) -> dict[str, Any]:
+    return _timeline(read_chart(pvalues, readings, alpha, nan_policy))
+
+
+def _timeline(scene: Timeline) -> dict[str, Any]:
+    x, y = scene.x, scene.y.clip(*scene.view)
+    marks = [
+        pd.DataFrame({"x": x[kind.rows], "y": y[kind.rows], "label": kind.label, "shape": kind.shape})
+        for kind in scene.marks
+    ]
+    bands = [
+        pd.DataFrame({"x": x, "piece": at, "label": band.label}).assign(
+            lower=band.lower.clip(*scene.view), upper=band.upper.clip(*scene.view)
+        )
+        for at, band in enumerate(scene.bands)
+    ]
+    return {
+        "values": pd.DataFrame({"x": x, "y": y}),
+        "marks": pd.concat(marks, ignore_index=True) if marks else None,
+        "bands": pd.concat(bands, ignore_index=True).dropna() if bands else None,
+        "limits": pd.DataFrame({"y": scene.limits.values(), "label": scene.limits.keys()}),
+        "events": pd.DataFrame({"x": x[list(scene.events.values())], "label": scene.events.keys()}),
+        "view": np.array(scene.view),
+        **{name: getattr(scene, name) for name in ("x_label", "y_label", "title", "log", "line")},
     }
-    return {"points": pd.DataFrame(points), "alpha": chart.alpha, "title": chart.title, "y": chart.axis_label}
 
 
 def running(result: Any, alpha: Any) -> pd.DataFrame:

@@ -9,6 +9,8 @@ from confsets.rbridge.wire import NA_INTEGER
 
 # The name of an index of whole-number row names, which unlike positions go back to R unchanged.
 WHOLE_NUMBERS = "row.names"
+# The name of an index of a time series' times.
+TIMES = "time"
 
 
 def read_cells(vector: Any) -> Any:
@@ -67,7 +69,7 @@ def read_index(names: Any) -> Any:
     if names is None:
         return None
     values = read_cells(names)
-    return pd.Index(values, values.dtype, name=WHOLE_NUMBERS if names[0] == "integer" else None)
+    return pd.Index(values, values.dtype, name={"integer": WHOLE_NUMBERS, "double": TIMES}.get(names[0]))
 
 
 def is_whole(values: Any) -> bool:

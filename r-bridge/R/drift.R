@@ -1,11 +1,12 @@
 #' Watch a stream for a change in distribution
 #'
-#' Each row gets a smoothed conformal p-value from the rows before it. While the rows are exchangeable, a
-#' martingale that bets against these reaches `1 / alpha` with probability at most `alpha`, however long the
-#' stream runs. No alarm is not proof of no change.
+#' Martingales bet against the rows being exchangeable: one on whole rows, and one on each column's ranks. While
+#' they are, the chance of ever raising an alarm is at most `alpha`, however long the stream runs. No alarm is
+#' not proof of no change.
 #'
 #' @inheritParams conjugate_predict_stream
-#' @param data The rows in order of arrival. Columns may be numeric, logical or factors.
+#' @param data The rows in order of arrival. Columns may be numeric, logical or factors. A `ts` keeps its
+#'   times.
 #' @param y Their labels, if any. With them, a change in how labels depend on the rows is found too.
 #' @param alpha The chance allowed of ever raising a false alarm.
 #' @param score With `y`, as in [conjugate_predict_stream()]. Without, `"knn"`, a function that scores every
@@ -13,16 +14,18 @@
 #' @param state An earlier check's `$state`, to continue with its options.
 #' @param scale `"online"` standardises the columns by the first 32 rows. `NULL` leaves them alone.
 #' @param rng A whole number that seeds the smoothing. Without it, one is drawn from R's generator.
+#' @param na.rm Whether to step over incomplete rows.
 #' @return A result with the fields `steps` (`t`, `p_value`, `martingale`, `alarm` and `tau` for each row),
-#'   `alarm_at` (the first `t` with an alarm, or `NULL`) and `state`.
+#'   `alarm_at` (the first `t` with an alarm, or `NULL`), `change_at` (the estimated first changed `t`), `column`
+#'   and `direction` (what moved, and how) and `state`.
 #' @examples
-#' set.seed(1)
-#' d <- drift_check(c(rnorm(200), rnorm(100, sd = 6)))
+#' d <- drift_check(Nile, rng = 1)
 #' d
 #' autoplot(d)
 #' @export
 drift_check <- function(data, y = NULL, alpha = 0.01, score = "knn", state = NULL, classes = NULL,
-                        scale = "online", rng = NULL, progress = NULL) {
+                        scale = "online", na.rm = FALSE, rng = NULL, progress = NULL) { # nolint: object_name_linter.
+  data <- with_times(data)
   forward("drift_check")
 }
 
@@ -42,50 +45,142 @@ augment.confsets_drift_result <- function(x, data = NULL, ...) {
 #' @export
 glance.confsets_drift_result <- function(x, ...) {
   last <- utils::tail(x$steps, 1)
-  alarm_at <- rep(c(x$alarm_at, NA_integer_)[[1]], nrow(last))
-  data.frame(n = last$t, martingale = last$martingale, alarm = last$alarm, alarm_at = alarm_at)
+  at <- function(t) rep(c(t, NA_integer_)[[1]], nrow(last))
+  data.frame(
+    n = last$t, martingale = last$martingale, alarm = last$alarm, alarm_at = at(x$alarm_at), change_at = at(x$change_at)
+  )
 }
 
 #' @rdname stream_methods
 #' @export
 autoplot.confsets_drift_result <- function(object, ...) {
-  level <- 1 / call_python("pictures.drift_alpha", list(result = object))
-  steps <- object$steps
-  alarm_at <- object$alarm_at
-  # Far above the alarm level the size says nothing more, and would flatten the rest.
-  ggplot(steps, aes(.data$t, pmin(.data$martingale, 1e6 * level))) +
-    list(if (nrow(steps) == 1) geom_point(colour = blue) else geom_line(colour = blue)) +
-    geom_hline(yintercept = level, colour = vermilion, linetype = "dashed") +
-    list(if (any(steps$t <= alarm_at) && any(steps$alarm)) geom_vline(xintercept = alarm_at, linetype = "dotted")) +
-    scale_y_log10(breaks = 100^(-10:10)) +
-    labs(
-      x = "Row t", y = "Evidence of drift",
-      subtitle = if (is.null(alarm_at)) "No alarm" else paste("Alarm at t =", alarm_at),
-      caption = sprintf("Dashed: the alarm level, 1 / alpha = %g. Drawn up to %g.", level, 1e6 * level)
-    )
+  refuse_dots(...)
+  draw_timeline(call_python("pictures.series", list(result = object)))
 }
 
-#' A control chart of p-values
+#' Intervals for the next value of a series
 #'
-#' A point at or below the line is a signal. While the process is in control, each point signals with
-#' probability at most `alpha`.
+#' Each interval is the forecast, give or take a multiple of the size of recent errors. The multiple rises after
+#' a miss and falls after a hit, so that for any series at all the share of misses stays within a printed bound
+#' of `alpha`. Nothing is promised for one step.
 #'
-#' @param pvalues P-values in order, or a data frame with a `p_value` column, as from [conformal_pvalues()].
-#'   Rows that [detect_anomalies()] flagged are ringed.
-#' @param alpha The control limit.
+#' @param y The series, oldest first. A `ts` keeps its times. If the last value is `NA`, that row gets the next
+#'   interval.
+#' @param forecast For each value, a forecast made without it or any later one. The first few may be `NA`. By
+#'   default, the previous value. Two `ts` objects are paired by time, and anything else by position.
+#' @param alpha The share of values to miss: one level or several.
+#' @param state An earlier result's `$state`, to continue with its options.
+#' @param na.rm Whether to step over any missing value or forecast.
+#' @param x,object The result.
+#' @param ... Not used.
+#' @return A result with the fields `intervals` (`alpha`, `forecast`, `lower`, `upper` and `miss` for each level
+#'   and value, which `tidy` gives too), `summary` (`n`, `miss_rate`, `bound` and `length` for each level, which
+#'   `glance` gives), `levels` and `state`. Intervals start after five errors.
+#' @examples
+#' f <- forecast_intervals(sunspot.year)
+#' f
+#' autoplot(f)
+#' forecast_intervals(NA, state = f$state)$intervals
+#' @export
+forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL,
+                               na.rm = FALSE) { # nolint: object_name_linter.
+  if (stats::is.ts(y) && stats::is.ts(forecast)) {
+    forecast <- at_times(forecast, y)
+  }
+  y <- with_times(y)
+  forward("forecast_intervals")
+}
+
+#' @rdname forecast_intervals
+#' @export
+tidy.confsets_forecast_intervals <- function(x, ...) x$intervals
+
+#' @rdname forecast_intervals
+#' @export
+glance.confsets_forecast_intervals <- function(x, ...) x$summary
+
+#' @rdname forecast_intervals
+#' @export
+summary.confsets_forecast_intervals <- function(object, ...) object$summary
+
+#' @rdname forecast_intervals
+#' @export
+autoplot.confsets_forecast_intervals <- function(object, ...) {
+  refuse_dots(...)
+  draw_timeline(call_python("pictures.series", list(result = object)))
+}
+
+#' A control chart of readings or p-values
+#'
+#' A reading outside the set, or a p-value at or below the line, is a signal. While the process is in control,
+#' each point signals with probability at most `alpha`.
+#'
+#' @param pvalues P-values in order, or a data frame with a `p_value` column, as from [conformal_pvalues()]; rows
+#'   that [detect_anomalies()] flagged are ringed. Or a set of one column, made from readings in control.
+#' @param readings With a set, the readings to chart. A `ts` keeps its times.
+#' @param alpha For p-values, the control limit; by default 0.1. For a set, one of its levels; by default all
+#'   are drawn, and the widest gives the signals.
+#' @param na.rm Whether to leave a gap for each missing value.
 #' @return A ggplot.
 #' @examples
 #' control_chart(conformal_pvalues(Nile[1:27], Nile[28:100]), alpha = 0.05)
+#' control_chart(prediction_set(Nile[1:27], score = "mean"), window(Nile, 1898))
 #' @export
-control_chart <- function(pvalues, alpha = 0.1) {
-  chart <- forward("pictures.control")
-  points <- chart$points
-  ggplot(points, aes(.data$row, .data$y)) +
-    geom_hline(yintercept = chart$alpha, colour = vermilion, linetype = "dashed") +
-    list(if (nrow(points) %in% 2:500) geom_line(colour = blue, alpha = 0.3)) +
-    geom_point(aes(colour = ifelse(.data$signal, "Signal", "No signal"))) +
-    geom_point(data = points[points$flagged, ], shape = 1, size = 4) +
-    scale_colour_manual(NULL, values = c("No signal" = blue, Signal = vermilion)) +
-    scale_y_log10() +
-    labs(x = "Row", y = chart$y, subtitle = chart$title)
+control_chart <- function(pvalues, readings = NULL, alpha = NULL, na.rm = FALSE) { # nolint: object_name_linter.
+  pvalues <- with_times(pvalues)
+  readings <- with_times(readings)
+  draw_timeline(forward("pictures.control"))
+}
+
+# A time series' times then reach Python as its index.
+with_times <- function(x) {
+  if (stats::is.ts(x)) attr(x, "confsets_times") <- as.numeric(stats::time(x))
+  x
+}
+
+# As in R's own arithmetic, two time series are paired by time, so that lag(y, -1) is the previous value.
+at_times <- function(x, like) {
+  if (stats::frequency(x) != stats::frequency(like)) fail("forecast and y have different frequencies", sys.call(-1))
+  as.vector(stats::window(x, stats::start(like), stats::end(like), extend = TRUE))
+}
+
+draw_timeline <- function(scene) {
+  in_order <- function(labels) factor(labels, unique(labels))
+  many <- nrow(scene$values) > 500
+  plot <- ggplot(scene$values, aes(.data$x))
+  if (NROW(scene$bands)) {
+    scene$bands$label <- in_order(scene$bands$label)
+    ends <- aes(ymin = .data$lower, ymax = .data$upper, fill = .data$label, group = .data$piece)
+    plot <- plot + geom_ribbon(ends, scene$bands) + scale_fill_manual(NULL, values = shades(nlevels(scene$bands$label)))
+  }
+  if (nrow(scene$values) == 1) {
+    plot <- plot + geom_point(aes(y = .data$y), colour = blue, na.rm = TRUE)
+  } else if (nzchar(scene$line) || !many) {
+    colour <- if (nzchar(scene$line) && NROW(scene$bands)) "black" else blue
+    look <- list(colour = colour, alpha = if (nzchar(scene$line)) 1 else 0.3, linewidth = if (many) 0.2 else 0.5)
+    plot <- plot + do.call(geom_line, c(list(aes(y = .data$y), na.rm = TRUE), look))
+  }
+  if (NROW(scene$marks)) {
+    scene$marks$label <- in_order(scene$marks$label)
+    kinds <- scene$marks$shape[!duplicated(scene$marks$label)]
+    colours <- unname(c(dot = blue, ring = "black", up = vermilion, down = vermilion, diamond = vermilion)[kinds])
+    marks <- aes(y = .data$y, colour = .data$label, shape = .data$label, size = .data$label)
+    plot <- plot + geom_point(marks, scene$marks, fill = vermilion) +
+      scale_colour_manual(NULL, values = colours) +
+      scale_shape_manual(NULL, values = unname(c(dot = 16, ring = 1, up = 24, down = 25, diamond = 23)[kinds])) +
+      scale_size_manual(NULL, values = ifelse(kinds == "ring", 4, if (many) 0.9 else 1.6))
+  }
+  if (nrow(scene$events)) {
+    plot <- plot + geom_vline(aes(xintercept = .data$x, linetype = in_order(.data$label)), scene$events) +
+      scale_linetype_manual(NULL, values = c("dotted", "dotdash"))
+  }
+  plot +
+    list(if (nrow(scene$limits)) geom_hline(yintercept = scene$limits$y, colour = vermilion, linetype = "dashed")) +
+    list(if (scene$log) scale_y_log10()) +
+    coord_cartesian(ylim = scene$view) +
+    theme(legend.position = "bottom") +
+    labs(
+      x = as_title(scene$x_label), y = scene$y_label, subtitle = scene$title,
+      caption = if (nrow(scene$limits)) paste("Dashed:", scene$limits$label)
+    )
 }

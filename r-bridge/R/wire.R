@@ -33,11 +33,12 @@ array_to_wire <- function(x, call) {
   if (!is.atomic(x) && !inherits(x, "POSIXlt") || inherits(x, "dist")) {
     fail(paste0("cannot use an object of class ", class(x)[[1]], "; give a vector, matrix or data frame"), call)
   }
+  names <- if (is.matrix(x)) dimnames(x) else if (length(dim(x)) < 2) list(names(x))
+  rows <- cells_to_wire(if (is.null(attr(x, "confsets_times"))) names[[1]] else attr(x, "confsets_times"))
   if (length(dim(x)) < 2) {
-    return(list("vector", cells_to_wire(x), cells_to_wire(names(x))))
+    return(list("vector", cells_to_wire(x), rows))
   }
-  names <- if (is.matrix(x)) dimnames(x)
-  list("array", cells_to_wire(x), as.integer(dim(x)), cells_to_wire(names[[1]]), cells_to_wire(names[[2]]))
+  list("array", cells_to_wire(x), as.integer(dim(x)), rows, cells_to_wire(names[[2]]))
 }
 
 frame_to_wire <- function(x) {

@@ -2,23 +2,29 @@
 % Please edit documentation in R/drift.R
 \name{control_chart}
 \alias{control_chart}
-\title{A control chart of p-values}
+\title{A control chart of readings or p-values}
 \usage{
-control_chart(pvalues, alpha = 0.1)
+control_chart(pvalues, readings = NULL, alpha = NULL, na.rm = FALSE)
 }
 \arguments{
-\item{pvalues}{P-values in order, or a data frame with a \code{p_value} column, as from \code{\link[=conformal_pvalues]{conformal_pvalues()}}.
-Rows that \code{\link[=detect_anomalies]{detect_anomalies()}} flagged are ringed.}
+\item{pvalues}{P-values in order, or a data frame with a \code{p_value} column, as from \code{\link[=conformal_pvalues]{conformal_pvalues()}}; rows
+that \code{\link[=detect_anomalies]{detect_anomalies()}} flagged are ringed. Or a set of one column, made from readings in control.}
 
-\item{alpha}{The control limit.}
+\item{readings}{With a set, the readings to chart. A \code{ts} keeps its times.}
+
+\item{alpha}{For p-values, the control limit; by default 0.1. For a set, one of its levels; by default all
+are drawn, and the widest gives the signals.}
+
+\item{na.rm}{Whether to leave a gap for each missing value.}
 }
 \value{
 A ggplot.
 }
 \description{
-A point at or below the line is a signal. While the process is in control, each point signals with
-probability at most \code{alpha}.
+A reading outside the set, or a p-value at or below the line, is a signal. While the process is in control,
+each point signals with probability at most \code{alpha}.
 }
 \examples{
 control_chart(conformal_pvalues(Nile[1:27], Nile[28:100]), alpha = 0.05)
+control_chart(prediction_set(Nile[1:27], score = "mean"), window(Nile, 1898))
 }

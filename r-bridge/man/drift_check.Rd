@@ -12,12 +12,14 @@ drift_check(
   state = NULL,
   classes = NULL,
   scale = "online",
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
 }
 \arguments{
-\item{data}{The rows in order of arrival. Columns may be numeric, logical or factors.}
+\item{data}{The rows in order of arrival. Columns may be numeric, logical or factors. A \code{ts} keeps its
+times.}
 
 \item{y}{Their labels, if any. With them, a change in how labels depend on the rows is found too.}
 
@@ -33,22 +35,24 @@ With a state or a result, it may add classes.}
 
 \item{scale}{\code{"online"} standardises the columns by the first 32 rows. \code{NULL} leaves them alone.}
 
+\item{na.rm}{Whether to step over incomplete rows.}
+
 \item{rng}{A whole number that seeds the smoothing. Without it, one is drawn from R's generator.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 }
 \value{
 A result with the fields \code{steps} (\code{t}, \code{p_value}, \code{martingale}, \code{alarm} and \code{tau} for each row),
-\code{alarm_at} (the first \code{t} with an alarm, or \code{NULL}) and \code{state}.
+\code{alarm_at} (the first \code{t} with an alarm, or \code{NULL}), \code{change_at} (the estimated first changed \code{t}), \code{column}
+and \code{direction} (what moved, and how) and \code{state}.
 }
 \description{
-Each row gets a smoothed conformal p-value from the rows before it. While the rows are exchangeable, a
-martingale that bets against these reaches \code{1 / alpha} with probability at most \code{alpha}, however long the
-stream runs. No alarm is not proof of no change.
+Martingales bet against the rows being exchangeable: one on whole rows, and one on each column's ranks. While
+they are, the chance of ever raising an alarm is at most \code{alpha}, however long the stream runs. No alarm is
+not proof of no change.
 }
 \examples{
-set.seed(1)
-d <- drift_check(c(rnorm(200), rnorm(100, sd = 6)))
+d <- drift_check(Nile, rng = 1)
 d
 autoplot(d)
 }

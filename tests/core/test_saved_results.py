@@ -20,7 +20,10 @@ FILES = sorted(FOLDER.glob("v*/*.pickle"))
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_record_opens_and_gives_its_stored_answers(path):
     expected = json.loads(path.with_suffix(".json").read_text())
-    np.testing.assert_allclose(answers(path.stem, pickle.loads(path.read_bytes())), expected, rtol=1e-5)
+    found = answers(path.stem, pickle.loads(path.read_bytes()))
+    if path == FOLDER / "v1" / "drift.pickle":  # it goes on with today's martingales; see test_drift.py
+        del found[2::5], expected[2::5]
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

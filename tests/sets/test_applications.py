@@ -54,6 +54,33 @@ def test_the_chart_names_bad_pvalues(pvalues, message):
         cs.control_chart(pvalues)
 
 
+def test_the_chart_tells_high_readings_from_low():
+    s = cs.kde_prediction_set(pd.DataFrame({"mm": A}), bandwidth=1, alpha=[0.25, 0.2])
+    readings = pd.DataFrame({"note": "x", "mm": [1, 30, np.nan, -9, 6, 11]}, index=[10, 20, 30, 40, 50, 60])
+    ax = cs.control_chart(s, readings, nan_policy="omit")
+    kinds = ["No signal", "Signal, high", "Signal, low", "Signal, between pieces"]
+    assert [drawn(ax, kind).get_xdata().tolist() for kind in kinds] == [[10, 60], [20], [40], [50]]
+    ends = [
+        [band.get_paths()[0].vertices[:, 1].min(), band.get_paths()[0].vertices[:, 1].max()]
+        for band in ax.collections
+    ]
+    np.testing.assert_allclose(ends, s.regions.sort_values(["alpha", "lower"])[["lower", "upper"]])
+    assert ax.get_title(loc="left") == "3 of 5 signal; in control, at most 1 would on average"
+    assert ax.get_ylabel() == "mm"
+
+
+def test_the_chart_names_what_it_cannot_draw():
+    line, plane = (cs.prediction_set(rows, score="mean") for rows in (range(20), np.eye(20, 2)))
+    for arguments, message in (
+        ((line,), "a set and then its readings"),
+        (([0.5], [1]), "a set and then its readings"),
+        ((line, []), "readings has no rows"),
+        ((plane, [[0, 0]]), "one column, not 2"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            cs.control_chart(*arguments)
+
+
 def test_the_tree_of_a_known_set():
     tree = cs.kde_prediction_set(A, bandwidth=1, alpha=[0.25, 0.2]).cluster_tree
     assert tree.to_numpy().tolist() == [[0.2, 0, -1, 5], [0.2, 1, -1, 4], [0.25, 0, 0, 5], [0.25, 1, 1, 4]]

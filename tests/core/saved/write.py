@@ -58,6 +58,8 @@ def results():
         "state": cs.learn(FEATURES[OLD], LABELS[OLD]),
         "estimator": cs.scores.estimator(GaussianNB(), folds=2),
         "drift": cs.drift_check(rows, rng=0),
+        "drift_alarm": cs.drift_check(rows.cumsum(), alpha=0.2, rng=0),
+        "forecast": cs.forecast_intervals(y, alpha=[0.1, 0.3]),
         "band": cs.prediction_band(x, y),
         "band_marginal": cs.prediction_band(x, y, method="marginal"),
         "intervals": cs.prediction_intervals(x, y, ROWS["a"][NEW]),
@@ -80,6 +82,11 @@ def answers(name, result):
             found = [r.steps.select_dtypes("number") for r in (later, result) if hasattr(r, "steps")]
         case "estimator":
             found = [cs.classify(ROWS[OLD], LABELS[OLD], ROWS[NEW], score=result, alpha=0.2).pvalues]
+        case "forecast":
+            found = [
+                result.summary,
+                cs.forecast_intervals(ROWS["é"][NEW], state=result.state).intervals.astype(float),
+            ]
         case "drift":
             found = [cs.drift_check(ROWS[NEW], state=result.state).steps]
         case "band":
