@@ -111,7 +111,7 @@ class GaussianMixture(Distribution):
         part = rng.choice(len(self.weights), size, p=self.weights)
         points = rng.normal(size=(size, self.d))
         for at, (mean, factor) in enumerate(zip(self.means, self._factors, strict=True)):
-            rows = np.flatnonzero(part == at) if len(self.weights) > 1 else slice(None)
+            rows = part == at
             points[rows] = mean + points[rows] @ factor.T
         return points
 

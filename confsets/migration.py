@@ -21,6 +21,7 @@ from confsets.sets.arguments import rank_rows
 from confsets.sets.curves import set_class
 from confsets.stream.drift import DriftState
 from confsets.stream.evidence import Alarm, Evidence
+from confsets.stream.fixed_ranks import trained_fit
 from confsets.stream.novelty import novel_rows
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
@@ -89,4 +90,11 @@ def _drift_state(rows: Any, options: dict[str, Any], log_capital: Any, alarm_at:
     wealth = (1 + rows.n / 200) ** -0.5 + np.exp(log_capital.clip(max=500)).sum()
     evidence = replace(Evidence.start(rows, wealth), alarm=alarm_at and Alarm(alarm_at - 1, None))
     options = options | {"nan_policy": "raise"}
-    return DriftState(rows, options, evidence, pd.RangeIndex(rows.n), np.empty(0, np.int64))
+    return DriftState(
+        rows,
+        options,
+        evidence,
+        pd.RangeIndex(rows.n),
+        np.empty(0, np.int64),
+        trained_fit(rows, options["score"]),
+    )

@@ -468,7 +468,10 @@ LEVELS = {
         "10% coverage",
     ),
     "drift_check": (lambda a: cs.drift_check(DATA, alpha=a), "at most 90% of streams without drift"),
-    "forecast_intervals": (lambda a: cs.forecast_intervals(np.sin(range(999)), alpha=a), "of 90%"),
+    "forecast_intervals": (
+        lambda a: cs.forecast_intervals(np.sin(range(999)), alpha=a),
+        "alpha = 0.9: miss rate 0.",
+    ),
     "control_chart": (
         lambda a: cs.control_chart([0.5] * 10, alpha=a, ax=axes()).get_title(loc="left"),
         "in control, at most 9 would",

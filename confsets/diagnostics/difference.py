@@ -20,13 +20,14 @@ from confsets.geometry.sampling import estimate
 from confsets.geometry.shape import Shape
 from confsets.sets.region import Region, volume_of
 
-_RELATIVE_ERROR, _TRIAL, _BLOCK = 0.002, 2000, 50_000
+# The standard error aimed at; the draws from which the number needed for it is estimated; and a block's size.
+_RELATIVE_ERROR, _FIRST_DRAWS, _BLOCK = 0.002, 2000, 50_000
 # Asking a fitted set about a point can cost a hundred times more than asking a density.
 _MOST_DRAWS, _MOST_ORACLE_DRAWS = 40_000, 1_000_000
 
 
 @dataclass(frozen=True)
-class _Side:
+class _Operand:
     """One set at one level. Its columns are those at `order` among the shared ones."""
 
     region: Region
@@ -44,8 +45,8 @@ class _Side:
         return points[:, np.argsort(self.order)]
 
     @property
-    def blur(self) -> float:
-        """The volume by which the set as measured here may be off."""
+    def volume_error(self) -> float:
+        """The error of the outline, or of an oracle's cut. Sampling error is counted elsewhere."""
         if self.shape.unbounded:
             return 0.0
         if self.shape.sample is None:
@@ -100,7 +101,7 @@ def symmetric_difference(a: Any, b: Any, *, draws: int | None = None, rng: Any =
     if size and len(order) > 2:
         check_memory(3 * size, f"draws: {size:,} points")
     for level in _shared_levels(a, b):
-        first, second = _Side(a, level, np.arange(len(order))), _Side(b, level, order)
+        first, second = _Operand(a, level, np.arange(len(order))), _Operand(b, level, order)
         only_a, only_b, error = _compare(first, second, size, np.random.default_rng(seed))
         rows.append((float(level), only_a + only_b, only_a, only_b, error))
     return pd.DataFrame(rows, columns=["alpha", "volume", "only_a", "only_b", "volume_error"])
@@ -129,22 +130,30 @@ def _column_order(a: Region, b: Region) -> Ints:
     return np.array([first.tolist().index(name) for name in second])
 
 
-def _compare(a: _Side, b: _Side, size: int | None, rng: np.random.Generator) -> tuple[float, float, float]:
+def _compare(
+    a: _Operand, b: _Operand, size: int | None, rng: np.random.Generator
+) -> tuple[float, float, float]:
     """(only in a, only in b, the error of their sum)."""
     if a.shape.intervals is not None and b.shape.intervals is not None:
         return *_interval_differences(a.shape.intervals, b.shape.intervals), 0.0
     if len(a.order) == 2 and not (a.shape.unbounded or b.shape.unbounded):
-        return *_polygon_differences(a, b), a.blur + b.blur
+        return *_polygon_differences(a, b), a.volume_error + b.volume_error
     if size is None:
-        # The size is set from a trial, so that stopping early cannot flatter the error.
-        sampled = [_sampled(x, y, _TRIAL, rng) for x, y in ((a, b), (b, a)) if x.shape.sample]
+        # Stein's two stages: the size comes from separate draws, as stopping on a small error would bias it.
+        sampled = [_sampled(x, y, _FIRST_DRAWS, rng) for x, y in ((a, b), (b, a)) if x.shape.sample]
         volume, error = sum(part[0] for part in sampled), math.hypot(*(part[1] for part in sampled))
         most = _MOST_ORACLE_DRAWS if all(isinstance(x.region, OracleSet) for x in (a, b)) else _MOST_DRAWS
         size = int(
-            np.clip(_TRIAL * (error / volume / _RELATIVE_ERROR) ** 2 if volume else most, _TRIAL, most)
+            np.clip(
+                _FIRST_DRAWS * (error / volume / _RELATIVE_ERROR) ** 2 if volume else most, _FIRST_DRAWS, most
+            )
         )
-    (only_a, error_a), (only_b, error_b) = _excess(a, b, size, rng), _excess(b, a, size, rng)
-    return only_a, only_b, math.hypot(error_a, error_b, a.blur, b.blur) if only_a + only_b < math.inf else 0.0
+    (only_a, error_a), (only_b, error_b) = _only_in(a, b, size, rng), _only_in(b, a, size, rng)
+    return (
+        only_a,
+        only_b,
+        math.hypot(error_a, error_b, a.volume_error, b.volume_error) if only_a + only_b < math.inf else 0.0,
+    )
 
 
 def _interval_differences(a: Floats, b: Floats) -> tuple[float, float]:
@@ -154,7 +163,7 @@ def _interval_differences(a: Floats, b: Floats) -> tuple[float, float]:
     return float(np.diff(ends)[in_a & ~in_b].sum()), float(np.diff(ends)[in_b & ~in_a].sum())
 
 
-def _polygon_differences(a: _Side, b: _Side) -> tuple[float, float]:
+def _polygon_differences(a: _Operand, b: _Operand) -> tuple[float, float]:
     if not (a.shape.polygons and b.shape.polygons):
         return volume_of(a.shape), volume_of(b.shape)
     first, second = (shapely.transform(shapely.MultiPolygon(x.shape.polygons), x.shared) for x in (a, b))
@@ -170,7 +179,7 @@ def _polygon_differences(a: _Side, b: _Side) -> tuple[float, float]:
     return first.difference(second).area * unit, second.difference(first).area * unit
 
 
-def _excess(a: _Side, b: _Side, size: int, rng: np.random.Generator) -> tuple[float, float]:
+def _only_in(a: _Operand, b: _Operand, size: int, rng: np.random.Generator) -> tuple[float, float]:
     """The volume in a but not b, and its error."""
     if a.shape.unbounded and not b.shape.unbounded:
         return math.inf, 0.0
@@ -178,10 +187,10 @@ def _excess(a: _Side, b: _Side, size: int, rng: np.random.Generator) -> tuple[fl
         return _sampled(a, b, size, rng)
     if a.shape.log_volume == -math.inf:
         return 0.0, 0.0
-    return _traced(a, b, rng)
+    return _measured_directly(a, b, rng)
 
 
-def _sampled(a: _Side, b: _Side, size: int, rng: np.random.Generator) -> tuple[float, float]:
+def _sampled(a: _Operand, b: _Operand, size: int, rng: np.random.Generator) -> tuple[float, float]:
     assert a.shape.sample
     volume_of(a.shape)  # refuses a volume beyond floating point
     found, typical = [], -math.inf
@@ -192,11 +201,11 @@ def _sampled(a: _Side, b: _Side, size: int, rng: np.random.Generator) -> tuple[f
         found.append(log_weights[~b.holds(a.shared(points))])
         typical = float(np.median(log_weights)) if len(points) else typical
     log_volume, error = estimate(np.concatenate(found), size)
-    # No draw in the difference does not prove it empty: one draw's worth stays in doubt.
+    # No draw in the difference does not prove it empty: the error includes one draw's weight.
     return math.exp(log_volume), math.hypot(error * math.exp(log_volume), math.exp(typical))
 
 
-def _traced(a: _Side, b: _Side, rng: np.random.Generator) -> tuple[float, float]:
+def _measured_directly(a: _Operand, b: _Operand, rng: np.random.Generator) -> tuple[float, float]:
     """With no outline or sampler to work from, the difference is measured as a set of its own."""
     rows = np.vstack([x.shared(x.region._space.values[:500]) for x in (a, b)])
     corners = shapely.bounds(np.array(a.shape.polygons, dtype=object)).reshape(-1, 2)

@@ -136,12 +136,12 @@ class Law:
     def _table(self) -> tuple[Floats, Floats]:
         """Knots, and the mass below each."""
         x = np.sort(self.sample[:, 0])
-        # Both sides of each wide gap, and steps that double out from them, keep every stretch easy.
+        # Knots at both ends of each wide gap, and at doubling steps from them, follow each mode's tails.
         wide = np.argsort(np.diff(x))[-30:]
         steps = np.median(np.diff(x[::200])) * 2.0 ** np.arange(90)
         inner = steps < np.diff(x)[wide, None] / 2
-        shores = [(x[wide, None] + steps)[inner], (x[wide + 1, None] - steps)[inner], x[wide], x[wide + 1]]
-        knots = np.unique(np.concatenate([x[::200], x[-1:], x[0] - steps, x[-1] + steps, *shores]))
+        gap_ends = [(x[wide, None] + steps)[inner], (x[wide + 1, None] - steps)[inner], x[wide], x[wide + 1]]
+        knots = np.unique(np.concatenate([x[::200], x[-1:], x[0] - steps, x[-1] + steps, *gap_ends]))
         cumulative = np.append(0, self._integral(knots[:-1], knots[1:]).cumsum())
         if not math.isclose(cumulative[-1], 1, abs_tol=2e-3):
             raise ValueError(

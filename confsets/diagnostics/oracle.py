@@ -16,9 +16,8 @@ from confsets.core.options import read_levels
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
 from confsets.core.wording import promise
-from confsets.diagnostics.cuts import Cut, find_cuts
-from confsets.diagnostics.landscape import Landscape
 from confsets.diagnostics.law import Law
+from confsets.diagnostics.true_density import Cut, TrueDensity, find_cuts
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
 from confsets.sets.region import Region
@@ -45,22 +44,22 @@ class OracleSet(Region):
         return "\n".join(lines)
 
     @cached_property
-    def _landscape(self) -> Landscape:
-        return Landscape(Law(self.distribution))
+    def _density(self) -> TrueDensity:
+        return TrueDensity(Law(self.distribution))
 
     @cached_property
     def _space(self) -> Table:
-        return read_table(self._landscape.law.sample[:2000], "distribution")
+        return read_table(self._density.law.sample[:2000], "distribution")
 
     @property
     def _true_density(self) -> Callable[[Floats], Floats]:
-        return lambda points: np.exp(self._landscape.law.log_density(points).clip(max=700))
+        return lambda points: np.exp(self._density.law.log_density(points).clip(max=700))
 
     def _cut(self, level: Fraction) -> Cut:
         return self._cuts[self.levels.index(level)]
 
     def _members(self, points: Floats, level: Fraction) -> Bools:
-        return self._landscape.heights(points) >= self._cut(level).threshold
+        return self._density.heights(points) >= self._cut(level).threshold
 
     @cached_property
     def _shapes(self) -> dict[Fraction, Shape]:
@@ -69,7 +68,7 @@ class OracleSet(Region):
     def _shape(self, level: Fraction) -> Shape:
         if level not in self._shapes:
             cut = self._cut(level)
-            shape = measure(self._landscape.field(cut.threshold), self._landscape.bounds, self._seed)
+            shape = measure(self._density.field(cut.threshold), self._density.bounds, self._seed)
             if shape.sample:  # the draws that found the cut give a closer volume than geometry's own
                 shape = replace(shape, log_volume=cut.log_volume, relative_error=cut.volume_error)
             else:
@@ -118,7 +117,5 @@ def oracle_set(distribution: Any, *, alpha: Any = 0.1, rng: Any = None) -> Oracl
     levels, seed, law = read_levels(alpha), repeatable_seed(rng), Law(distribution)
     if law.why_no_density:
         raise ValueError(f"distribution must be continuous to have an oracle set, but {law.why_no_density}")
-    landscape = Landscape(law)
-    oracle = OracleSet(levels, distribution, find_cuts(landscape, [float(a) for a in levels], seed), seed)
-    oracle.__dict__["_landscape"] = landscape
-    return oracle
+    cuts = find_cuts(TrueDensity(law), [float(level) for level in levels], seed)
+    return OracleSet(levels, distribution, cuts, seed)

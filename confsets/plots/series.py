@@ -23,7 +23,11 @@ def plot_timeline(scene: Timeline, ax: Any) -> Any:
     y = scene.y.clip(*scene.view)
     _draw_bands(ax, x, scene.bands, scene.view)
     if scene.line:
-        look = {"linewidth": 0.6 if many else 1.3, "marker": "o" if len(x) == 1 else "", "rasterized": many}
+        look = {
+            "linewidth": 0.3 if many and scene.bands else 1.2,
+            "marker": "o" if len(x) == 1 else "",
+            "rasterized": many,
+        }
         ax.plot(x, y, color="black" if scene.bands else BLUE, label=scene.line, **look)
     elif not many:
         ax.plot(x, y, color=BLUE, linewidth=0.6, alpha=0.4)

@@ -24,7 +24,7 @@ from confsets.scores.named import named_score
 from confsets.stream.call import Call, empty_state, read_call
 from confsets.stream.engine import smoothing_draws
 from confsets.stream.evidence import Evidence
-from confsets.stream.fixed_ranks import own_counts
+from confsets.stream.fixed_ranks import own_counts, trained_fit
 from confsets.stream.options import SCALE, Default, carried, read_score
 from confsets.stream.state import StreamState
 
@@ -45,6 +45,8 @@ class DriftState:
     # Every row's label, and the places among them of the incomplete rows, which `rows` lacks.
     index: pd.Index
     omitted: Ints
+    # What a score for points learnt from the first rows.
+    fit: Any
 
     def __repr__(self) -> str:
         return f"<drift state: {len(self.index):,} rows>"
@@ -262,10 +264,13 @@ def drift_check(
     call = _read_rows(gaps.drop(data), gaps.drop(y), state, classes, rng)
     assert call.y is not None
     rows, index = call.state.extended(call.X, call.y), call.index if gaps.index is None else gaps.index
-    state = state or DriftState(call.state, {}, Evidence.start(call.state), index[:0], np.empty(0, np.int64))
+    state = state or DriftState(
+        call.state, {}, Evidence.start(call.state), index[:0], np.empty(0, np.int64), None
+    )
     tau = smoothing_draws(rows.tau_seed, call.state.n, len(call.X))
     with showing(progress):
-        p = p_values(*own_counts(rows, call, options["score"], options["scale"]), tau)
+        fit = trained_fit(rows, options["score"]) if state.fit is None else state.fit
+        p = p_values(*own_counts(rows, call, options["score"], options["scale"], fit), tau)
         martingale, evidence = state.evidence.after(rows, p, tau, float(1 / options["alpha"]))
     seen = len(state.index)
     omitted = (
@@ -273,7 +278,7 @@ def drift_check(
     )
     # Rows without labels are numbered on from the last call.
     labels = index + seen if isinstance(index, pd.RangeIndex) and index.start == 0 else index
-    state = DriftState(rows, options, evidence, state.index.append(labels) if seen else labels, omitted)
+    state = DriftState(rows, options, evidence, state.index.append(labels) if seen else labels, omitted, fit)
     return DriftResult(state, index, *map(gaps.restore, (p, martingale, tau)))
 
 
@@ -316,7 +321,9 @@ def _read_score(score: Any, labelled: bool) -> Any:
         return score
     score = read_score(score)
     if not isinstance(score, LabelScore):
-        raise ValueError("score: a drift check takes one score, not a conjugate")
+        raise ValueError(
+            "score: a drift check takes one fixed score, such as 'knn'; not 'auto' or a conjugate"
+        )
     if labelled:
         return score
     if not isinstance(score, LabelFunction):

@@ -17,10 +17,12 @@ from confsets.stream.state import StreamState
 _TRAINING_ROWS = 100
 
 
-def own_counts(rows: StreamState, call: Call, score: Any, scale: str | None) -> tuple[Ints, Ints, Ints]:
+def own_counts(
+    rows: StreamState, call: Call, score: Any, scale: str | None, fit: Any
+) -> tuple[Ints, Ints, Ints]:
     """(greater, equal, total) for each of the call's rows, the last of `rows`, under its own label."""
     if not isinstance(score, LabelScore):
-        return _trained_counts(rows, call.state.n, score)
+        return _trained_counts(rows, call.state.n, fit)
     options = Options((), (score,), scale, by_class=False, smooth=True)
     check_rows(rows, options, call)
     plan = Plan(rows, options, score, call.X, call.y, fixed_pilot=True)
@@ -28,12 +30,19 @@ def own_counts(rows: StreamState, call: Call, score: Any, scale: str | None) -> 
     return ranks.greater[0][own], ranks.equal[0][own], plan.totals(plan.pilots)[own]
 
 
-def _trained_counts(rows: StreamState, seen: int, score: Any) -> tuple[Ints, Ints, Ints]:
+def trained_fit(rows: StreamState, score: Any) -> Any:
+    """A score for points, fitted to the first rows once there are enough. None for any other score."""
+    if isinstance(score, LabelScore) or rows.n <= _TRAINING_ROWS:
+        return None
+    return score.fit(rows.X[:_TRAINING_ROWS], _TRAINING_ROWS, rows.seed)
+
+
+def _trained_counts(rows: StreamState, seen: int, fit: Any) -> tuple[Ints, Ints, Ints]:
     """For a score trained on the first rows, each of which is ranked only with itself."""
     places = np.arange(seen, rows.n) - _TRAINING_ROWS
     greater, equal = np.zeros_like(places), np.ones_like(places)
-    if rows.n > _TRAINING_ROWS:
-        scores = score.train(rows.X[:_TRAINING_ROWS], rows.seed).scores(rows.X[_TRAINING_ROWS:])
+    if fit is not None:
+        scores = fit.scorer(rows.X[:_TRAINING_ROWS]).scores(rows.X[_TRAINING_ROWS:])
         ranked = places >= 0
         greater[ranked], equal[ranked] = running_counts(scores, max(seen - _TRAINING_ROWS, 0))
     return greater, equal, places.clip(min=0) + 1

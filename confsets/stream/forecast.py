@@ -16,7 +16,7 @@ from confsets.core.jit import kernel
 from confsets.core.memory import check_memory
 from confsets.core.options import read_levels
 from confsets.core.record import saved
-from confsets.core.wording import percent
+from confsets.core.wording import intervals_text, percent
 from confsets.plots.timeline import Band, Marks, Timeline, time_axis, view_of
 from confsets.stream.options import Default, carried
 
@@ -179,15 +179,16 @@ class ForecastIntervals:
         state = self.state
         lines = [f"Forecast intervals for {self._name}, one step ahead: {state.n:,} judged so far"]
         for row in self.summary.itertuples() if state.n else ():
-            side = "at most {} above" if state.exact else "within {} of"
+            bound = f"within {row.bound:.3g} of alpha" if row.bound < 1 else "none yet, for errors this large"
             lines.append(
-                f"  alpha = {row.alpha:g} missed {row.miss_rate:.1%}, with mean length {row.length:.4g}; "
-                + (
-                    f"that rate had to be {side.format(f'{row.bound:.2%}')} {percent(row.alpha)}"
-                    if row.bound < max(row.alpha, 1 - row.alpha)
-                    else "too few steps yet, for errors of this size, to bound that rate"
-                )
+                f"  alpha = {row.alpha:g}: miss rate {row.miss_rate:.3f} (bound: {bound}), "
+                f"mean length {row.length:.4g}"
             )
+        if len(self._y) and np.isnan(self._y[-1]) and not np.isnan(self._radii[0, -1]):
+            for level, ends in zip(self.levels, np.stack(self._ends)[:, :, -1].T, strict=True):
+                lines.append(f"  the next {percent(1 - level)} interval is {intervals_text(ends)}")
+        if state.exact:
+            lines.append(f"{state.exact:,} forecast(s) were exact, which can take the rate below its bound.")
         if len(state.scale.first_errors) < FIRST_ERRORS:
             lines.append(f"Intervals start after {FIRST_ERRORS} errors have been seen.")
         if state.omitted:
