@@ -13,6 +13,7 @@ import pandas as pd
 
 from confsets.conformal.calibrate import Ranking
 from confsets.core.features import Encoding
+from confsets.core.gaps import Gaps
 from confsets.core.record import migrates
 from confsets.regression.band import PredictionBand
 from confsets.regression.band_fit import fit_band
@@ -78,7 +79,7 @@ def _stream_result(state: StreamState, **fields: Any) -> StreamResult:
         novel = novel_rows(state, state.X[state.n - rows :], np.arange(state.n - rows, state.n))
     else:
         novel = novel_rows(state, fields["unlearnt"], np.full(rows, state.n))
-    return StreamResult(state, **fields, novel=novel, adapted=None)
+    return StreamResult(state, **fields, gaps=Gaps(), novel=novel, adapted=None)
 
 
 # Drift and diagnostics

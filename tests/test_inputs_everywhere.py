@@ -3,7 +3,7 @@
 import inspect
 import io
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import dask.dataframe as dd
@@ -98,6 +98,7 @@ TABLES = {
     "classify": Call(classified, "X", "X_new"),
     "learn": Call(learnt, "X", "X"),
     "conjugate_predict_stream": streaming(cs.conjugate_predict_stream),
+    "conjugate_predict_stream adapting": streaming(partial(cs.conjugate_predict_stream, adapt=True)),
     "conformal_predict_stream": streaming(cs.conformal_predict_stream),
     "drift_check": Call(lambda data, _: cs.drift_check(data, rng=0).steps, "data", None),
     "coverage_check": asking(lambda new: cs.coverage_check(made("set"), new)),
@@ -158,7 +159,7 @@ NO_DATA = {
     ),
     *("PredictionIntervals.plot_tuning", "PredictionSet.plot_cluster_tree", "PredictionSet.plot_tuning"),
     *("StreamResult.plot", "StreamResult.sets", "StreamResult.vectors"),
-    *("StreamState.changed", "StreamState.extended"),
+    *("StreamState.changed", "StreamState.extended", "StreamState.forgetting"),
 }
 
 

@@ -10,12 +10,14 @@ from confsets.core.arrays import Bools
 from confsets.core.frames import as_frame, as_pandas
 from confsets.core.inputs import KEPT_ROWS, check_paired
 from confsets.core.options import read_choice
+from confsets.core.record import saved
 
 
 def read_nan_policy(nan_policy: Any) -> str:
     return read_choice(nan_policy, "nan_policy", ("raise", "omit"))
 
 
+@saved("gaps")
 @dataclass(frozen=True, eq=False)
 class Gaps:
     """Which rows are complete, and all rows' labels. Under "raise" both are None, and nothing changes."""

@@ -1,6 +1,6 @@
 """How a call's rows, labels and options join a state, or start one, and what is refused."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,8 @@ from confsets.conformal.scales import LIMIT, standardised
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import classes_of, codes_of, label_codes, read_classes, read_labels
 from confsets.core.features import read_features
-from confsets.core.frames import as_frame
+from confsets.core.frames import as_frame, match_columns
+from confsets.core.gaps import Gaps, find_gaps, read_nan_policy
 from confsets.core.inputs import check_paired
 from confsets.core.memory import check_memory
 from confsets.core.randomness import generator
@@ -19,7 +20,7 @@ from confsets.core.warnings import warn
 from confsets.scores.labels.estimator import estimator
 from confsets.scores.labels.function import LabelFunction
 from confsets.scores.symmetry import check_symmetric
-from confsets.stream.options import Default, Options, base_of, merge_options, read_alpha, read_scores
+from confsets.stream.options import RAISE, Default, Options, base_of, merge_options, read_alpha, read_scores
 from confsets.stream.probabilities import ProbabilityColumns, probabilities, read_probabilities
 from confsets.stream.state import StreamState
 
@@ -39,6 +40,7 @@ class Call:
     y: Ints | None
     index: pd.Index
     checked: int = 0  # how many of the state's rows have been checked under these options
+    gaps: Gaps = field(default_factory=Gaps)  # the other fields hold the complete rows alone
 
 
 def read_call(
@@ -51,10 +53,17 @@ def read_call(
     *,
     fitted: Any = None,
     late: bool = False,
+    nan_policy: Any = RAISE,
     **given: Any,
 ) -> Call:
     """If labels may be `late`, a missing one is coded MISSING."""
-    check_paired(X, y, name, "y")
+    if not isinstance(state, StreamState | None):
+        raise ValueError(
+            f"state must come from learn() or a result's .state, not be a {type(state).__name__}"
+        )
+    if isinstance(nan_policy, Default):
+        nan_policy = nan_policy.value if state is None else state.nan_policy
+    X, y, gaps = _complete_rows(X, y, state, name, late, nan_policy)
     if fitted is None and (fitted := _frozen_model(given.get("score"))) is not None:
         given["score"] = "probabilities"
     elif fitted is not None:
@@ -63,10 +72,6 @@ def read_call(
         given["score"] = "probabilities"
     if state is None:
         rows, index, state = _first_rows(X, y, classes, rng, name, fitted, given.get("score"))
-    elif not isinstance(state, StreamState):
-        raise ValueError(
-            f"state must come from learn() or a result's .state, not be a {type(state).__name__}"
-        )
     else:
         if fitted is not None and fitted is not getattr(state.encoding, "model", None):
             raise ValueError("fitted= is given once, when a stream starts; its state then carries the model")
@@ -75,15 +80,17 @@ def read_call(
             state = with_classes(state, classes, given.get("alpha"))
     if rng is not None and not state.seeded:
         state = state.changed(**_seeds(rng))
+    if nan_policy == "omit" or state.nan_policy == "omit":
+        state = state.changed(nan_policy=nan_policy, omitted=state.omitted + gaps.count * (y is not None))
     codes = None if y is None else read_codes(y, len(rows), state.classes, name, late)
     options = merge_options(state.options, given, state.classes)
     if len(options) == len(state.options):
-        return Call(state, rows, codes, index, checked=state.n)
+        return Call(state, rows, codes, index, state.n, gaps)
     if any(map(_is_probabilities, options.get("score", ()))) != isinstance(
         state.encoding, ProbabilityColumns
     ):
         raise ValueError("score='probabilities' says what the columns of X are, so give it in the first call")
-    return Call(state.changed(options=options), rows, codes, index)
+    return Call(state.changed(options=options), rows, codes, index, 0, gaps)
 
 
 def read_codes(y: Any, rows: int, classes: pd.Index, against: str, late: bool) -> Ints:
@@ -143,6 +150,21 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
             rows = state.X[picked]
             rows = standardised(rows, rows) if options.scale else rows
             check_symmetric(partial(score.table, classes=len(state.classes)), rows, state.y[picked])
+
+
+def _complete_rows(
+    X: Any, y: Any, state: StreamState | None, name: str, late: bool, nan_policy: Any
+) -> tuple[Any, Any, Gaps]:
+    check_paired(X, y, name, "y")
+    if read_nan_policy(nan_policy) == "raise":
+        return X, y, Gaps()
+    used = X if state is None else match_columns(X, state.encoding.columns, state.encoding.named, name)
+    if y is not None:
+        y = read_labels(y, len(as_frame(used, name)), against=name, allow_missing=True)
+    gaps = find_gaps(nan_policy, **{name: used, "y": None if y is None or late else y.array})
+    # A fitted model gets its rows in the form that they came in.
+    is_model = state is not None and getattr(state.encoding, "model", None) is not None
+    return gaps.drop(X if is_model else used), gaps.drop(y), gaps
 
 
 def _first_rows(

@@ -7,6 +7,7 @@ import numpy as np
 
 from confsets.conformal.rank import accepted, p_values
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.inputs import check_paired
 from confsets.core.progress import progress_bar
 from confsets.core.randomness import generator, read_tau
 from confsets.core.warnings import SmallSampleWarning, warn
@@ -56,7 +57,8 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
             _warn_if_few(plans)
         answers = _answer(plans, rule, taus)
     unlearnt, after = call.X if call.y is None else None, with_next_epochs(after, options)
-    return _checked(StreamResult(after, rule, call.index, call.y, unlearnt, taus, *answers[:-1], adapted))
+    rows = call.index, call.gaps, call.y, unlearnt
+    return _checked(StreamResult(after, rule, *rows, taus, *answers[:-1], adapted))
 
 
 def learnt(call: Call, issued: StreamResult | None) -> StreamState:
@@ -75,7 +77,11 @@ def learnt(call: Call, issued: StreamResult | None) -> StreamState:
 def evaluated(result: StreamResult, y: Any, classes: Any) -> StreamResult:
     if classes is not None:
         result = _with_absent_classes(result, with_classes(result.state, classes))
-    labels = read_codes(y, len(result.index), result.state.classes, "the result", late=True)
+    complete = result.gaps.keep
+    index = result.index if result.gaps.index is None else result.gaps.index
+    check_paired(index, y, "X", "y")
+    labels = read_codes(y, len(index), result.state.classes, "the result", late=True)
+    labels = labels if complete is None else labels[complete]
     return _checked(replace(result, labels=None if len(labels) and (labels == MISSING).all() else labels))
 
 
@@ -102,7 +108,8 @@ def _with_tau_seed(state: StreamState, options: Options) -> StreamState:
 def _taus(state: StreamState, options: Options, call: Call, tau: Any, rng: Any) -> Floats | None:
     tau = state.tau if tau is None else tau
     if tau is not None or not options.smooth:
-        return read_tau(False, tau, None, len(call.X))
+        taus = read_tau(False, tau, None, len(call.X) + call.gaps.count)
+        return taus if taus is None or call.gaps.keep is None else taus[call.gaps.keep]
     # Rows that are not learnt leave t where it is, so the stream's seed would repeat its draws.
     afresh = call.y is None and (rng is not None or not state.seeded)
     seed = int(generator(rng).integers(2**53)) if afresh else state.tau_seed

@@ -31,6 +31,7 @@ ALPHA: Any = Default(0.1)
 SCORE: Any = Default("knn")
 SCALE: Any = Default("online")
 OFF: Any = Default(False)
+RAISE: Any = Default("raise")
 _DEFAULTS = {"alpha": ALPHA, "score": SCORE, "scale": SCALE, "by_class": OFF, "smooth": OFF, "adapt": OFF}
 
 

@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from confsets.conformal.split import shuffle
-from confsets.core.inputs import check_paired
 from confsets.core.options import read_choice
 from confsets.core.progress import showing
 from confsets.stream.call import Call, read_call
 from confsets.stream.engine import evaluated, learnt, predict
-from confsets.stream.options import ALPHA, OFF, SCALE, SCORE
+from confsets.stream.options import ALPHA, OFF, RAISE, SCALE, SCORE
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
 
@@ -28,6 +27,7 @@ def conjugate_predict_stream(
     state: StreamState | None = None,
     smooth: bool = OFF,
     tau: Any = None,
+    nan_policy: str = RAISE,
     rng: Any = None,
     progress: bool | None = None,
 ) -> StreamResult:
@@ -76,6 +76,9 @@ def conjugate_predict_stream(
     tau : float or array-like, optional
         The tie-breaking weights themselves, in [0, 1]: one for all rows or one for each. The guarantee
         needs them to be 1 or drawn uniformly at random.
+    nan_policy : {"raise", "omit"}, default "raise"
+        "omit" leaves out incomplete rows, and gives them missing answers. The guarantee is then for complete
+        rows, if labels are missing completely at random.
     rng : int or numpy.random.Generator, optional
         Seeds smoothing and random scores when the stream starts; its state then carries the seeds.
     progress : bool, optional
@@ -100,7 +103,8 @@ def conjugate_predict_stream(
     1  False   True
     """
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
-    call = _resume(X, y, state, classes, rng, fitted=fitted, adapt=adapt, **given)
+    given |= {"fitted": fitted, "nan_policy": nan_policy}
+    call = _resume(X, y, state, classes, rng, adapt=adapt, **given)
     with showing(progress):
         return predict(call, "conjugate", tau, rng)
 
@@ -120,6 +124,7 @@ def conformal_predict_stream(
     state: StreamState | None = None,
     smooth: bool = OFF,
     tau: Any = None,
+    nan_policy: str = RAISE,
     rng: Any = None,
     progress: bool | None = None,
 ) -> StreamResult:
@@ -164,6 +169,9 @@ def conformal_predict_stream(
     tau : float or array-like, optional
         The tie-breaking weights themselves, in [0, 1]: one for all rows or one for each. The guarantee
         needs them to be 1 or drawn uniformly at random.
+    nan_policy : {"raise", "omit"}, default "raise"
+        "omit" leaves out incomplete rows, and gives them missing answers. The guarantee is then for complete
+        rows, if labels are missing completely at random.
     rng : int or numpy.random.Generator, optional
         Seeds smoothing and random scores when the stream starts; its state then carries the seeds.
     progress : bool, optional
@@ -184,7 +192,8 @@ def conformal_predict_stream(
     6  1.0  0.143
     """
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
-    call = _resume(X, y, state, classes, rng, fitted=fitted, adapt=adapt, acceptance=acceptance, **given)
+    given |= {"fitted": fitted, "nan_policy": nan_policy}
+    call = _resume(X, y, state, classes, rng, adapt=adapt, acceptance=acceptance, **given)
     with showing(progress):
         return predict(call, "conformal", tau, rng)
 
@@ -204,6 +213,7 @@ def learn(
     by_class: bool = OFF,
     adapt: bool = OFF,
     smooth: bool = OFF,
+    nan_policy: str = RAISE,
     rng: Any = None,
     progress: bool | None = None,
 ) -> StreamState:
@@ -244,6 +254,8 @@ def learn(
         Hold the long-run error rate under drift, as in `conjugate_predict_stream`.
     smooth : bool, default False
         Break ties at random.
+    nan_policy : {"raise", "omit"}, default "raise"
+        "omit" leaves out incomplete rows, here and in later calls. The guarantee is then for complete rows.
     rng : int or numpy.random.Generator, optional
         Seeds smoothing and random scores when the stream starts.
     progress : bool, optional
@@ -261,10 +273,10 @@ def learn(
     <stream state: 5 rows of 2 classes>
     """
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
-    given |= {"adapt": adapt, "acceptance": acceptance}
+    given |= {"fitted": fitted, "nan_policy": nan_policy, "adapt": adapt, "acceptance": acceptance}
     if issued is not None and (state is None or not isinstance(issued, StreamResult)):
         raise ValueError("issued must be the result that predicted these rows, and needs state=")
-    call = _resume(X, y, state, classes, rng, fitted=fitted, late=True, **given)
+    call = _resume(X, y, state, classes, rng, late=True, **given)
     if call.state.options.get("scale") == "all":
         raise ValueError("scale='all' needs the whole input at once, so it cannot be used with learn")
     with showing(progress):
@@ -302,7 +314,6 @@ def evaluate(result: StreamResult, y: Any, *, classes: Any = None) -> StreamResu
         raise ValueError(
             f"result must be the result of a stream or of classify, not a {type(result).__name__}"
         )
-    check_paired(result.index, y, "X", "y")
     return evaluated(result, y, classes)
 
 
@@ -320,6 +331,7 @@ def classify(
     scale: str | None = "online",
     smooth: bool = False,
     tau: Any = None,
+    nan_policy: str = RAISE,
     rng: Any = None,
     progress: bool | None = None,
 ) -> StreamResult:
@@ -363,6 +375,9 @@ def classify(
     tau : float or array-like, optional
         The tie-breaking weights themselves, in [0, 1]: one for all new rows or one for each. The guarantee
         needs them to be 1 or drawn uniformly at random.
+    nan_policy : {"raise", "omit"}, default "raise"
+        "omit" leaves out incomplete rows, and gives them missing answers. The guarantee is then for complete
+        rows, if labels are missing completely at random.
     rng : int or numpy.random.Generator, optional
         Seeds the shuffle, smoothing and random scores. Without it only smoothing varies between calls.
     progress : bool, optional
@@ -385,7 +400,8 @@ def classify(
     if y is None:
         raise ValueError("y is None; classify needs the labels of X")
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
-    table = read_call(X, y, None, classes, rng, fitted=fitted, **given)
+    given |= {"fitted": fitted, "nan_policy": nan_policy}
+    table = read_call(X, y, None, classes, rng, **given)
     assert table.y is not None
     # The first rows become the pilot and are never ranked, which would bias the ranks of a sorted table.
     order = shuffle(table.X, table.state.seed)

@@ -11,9 +11,10 @@ from confsets.conformal.rank import cutoff_rank, tie_band
 from confsets.conformal.running import is_contested
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.classes import label_codes
+from confsets.core.gaps import Gaps
 from confsets.core.options import pick_level, read_choice, read_count
 from confsets.core.record import saved
-from confsets.core.wording import columns_text
+from confsets.core.wording import columns_text, omitted_text
 from confsets.scores.labels.conjugate import conjugate
 from confsets.stream import report
 from confsets.stream.acceptance import score_vectors
@@ -46,14 +47,15 @@ class StreamResult:
     class_summary : DataFrame
         The same for each alpha and true `label`.
     running : DataFrame
-        A row for each row and alpha: `n` (rows so far), `alpha`, and `error_rate` and `refusal_rate` so far.
+        For each complete row and alpha: `n` (rows so far), `alpha`, and `error_rate` and `refusal_rate`.
     state : StreamState
         Everything learnt so far; pass it as `state=` to continue.
     """
 
     state: StreamState
     rule: str
-    index: pd.Index
+    index: pd.Index  # this and the arrays below are of the complete rows alone
+    gaps: Gaps
     labels: Ints | None  # MISSING where one has not arrived
     unlearnt: Floats | None  # the rows, if they are not the last ones in the state
     tau: Floats | None
@@ -109,7 +111,11 @@ class StreamResult:
             columns["forgotten"] = self.adapted.forgotten[rows]
         if self.tau is not None:
             columns["tau"] = self.tau[rows]
-        return pd.DataFrame(columns, index=self.index[rows])
+        steps, gaps = pd.DataFrame(columns, index=self.index[rows]), self.gaps
+        if gaps.keep is None or gaps.index is None:
+            return steps
+        steps = Gaps(gaps.keep.repeat(count), gaps.index.repeat(count)).restore(steps)
+        return steps.assign(alpha=np.tile([float(level) for level in self.levels], len(gaps.keep)))
 
     @property
     def times(self) -> Ints:
@@ -225,6 +231,8 @@ class StreamResult:
         notes = report.notes(
             state, options, int(self.novel.sum()), missing, given_tau, self.unlearnt is not None
         )
+        omitted = state.omitted + self.gaps.count * (self.unlearnt is not None)
+        notes += [omitted_text(omitted)] * (omitted > 0)
         return "\n\n".join(parts + ["\n".join(notes)] * bool(notes))
 
     @property
@@ -297,15 +305,20 @@ class StreamResult:
 
     def _trial(self, step: int | None, label: Any) -> tuple[int, int]:
         """The position of a step and the code of a label."""
-        at = read_count(len(self.index) if step is None else step, "step") - 1
-        if at >= len(self.index):
-            raise ValueError(f"step must be at most {len(self.index)}, the number of rows in this result")
+        complete = np.ones(len(self.index), bool) if self.gaps.keep is None else self.gaps.keep
+        step = read_count(len(complete) if step is None else step, "step")
+        if step > len(complete):
+            raise ValueError(f"step must be at most {len(complete)}, the number of rows in this result")
+        if not complete[step - 1]:
+            raise ValueError(f"the row at step {step} is incomplete, so it has no scores")
+        at = int(complete[:step].sum()) - 1
         if label is not None:
             return at, int(label_codes(pd.Series([label]), self.state.classes, "label")[0])
         return at, int((self._predictions()[0] if self._codes[at] == MISSING else self._codes)[at])
 
     def _by_class(self, values: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values, index=self.index.copy(), columns=self.state.classes.copy(), copy=True)
+        frame = pd.DataFrame(values, index=self.index.copy(), columns=self.state.classes.copy(), copy=True)
+        return self.gaps.restore(frame).copy()
 
     def _named(self, codes: Ints) -> pd.Categorical:
         return pd.Categorical.from_codes(codes, self.state.classes)

@@ -63,6 +63,8 @@ class StreamState:
     table_rows: int = 0  # the first rows, if they came to `classify` as one table; an epoch starts there
     epochs: tuple[Epoch, ...] = ()  # those of the next step
     adaptation: Adaptation | None = None
+    nan_policy: str = "raise"
+    omitted: int = 0  # incomplete rows that came with labels
 
     @property
     def n(self) -> int:
@@ -78,7 +80,8 @@ class StreamState:
 
     def __repr__(self) -> str:
         forgotten = f", after forgetting {self.forgotten:,}" * (self.forgotten > 0)
-        return f"<stream state: {self.n:,} rows of {len(self.classes)} classes{forgotten}>"
+        omitted = f", and {self.omitted:,} incomplete left out" * (self.omitted > 0)
+        return f"<stream state: {self.n:,} rows of {len(self.classes)} classes{forgotten}{omitted}>"
 
     def changed(self, **fields: Any) -> "StreamState":
         # The same rows and classes, so the same work applies.

@@ -34,6 +34,8 @@
 #'   `alpha + 11 / T`, but no single set has a guarantee. Late labels need `issued` in [learn()].
 #' @param state Continue from [learn()] or from an earlier result's `$state`. Options left out are the
 #'   state's. Any cut of a stream into calls gives the same numbers.
+#' @param na.rm Leave out incomplete rows, and give them `NA` for answers? The guarantee is then for complete
+#'   rows, if labels are missing completely at random.
 #' @param rng A whole number that seeds smoothing and random scores. Without it, a stream that smooths draws
 #'   one from R's generator, and any other uses a fixed one.
 #' @return A result with [methods][stream_methods] such as `predict()` and `autoplot()`, and these fields:
@@ -55,7 +57,7 @@
 #' @export
 conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fitted = NULL,
                                      classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
-                                     state = NULL, smooth = FALSE, tau = NULL, rng = NULL, progress = NULL) {
+                                     state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
   forward("conjugate_predict_stream")
 }
 
@@ -63,7 +65,7 @@ conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fi
 #' @export
 conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
                                      fitted = NULL, classes = NULL, scale = "online", by_class = FALSE,
-                                     adapt = FALSE, state = NULL, smooth = FALSE, tau = NULL, rng = NULL,
+                                     adapt = FALSE, state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL,
                                      progress = NULL) {
   forward("conformal_predict_stream")
 }
@@ -94,7 +96,7 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #' @export
 learn <- function(X, y, state = NULL, issued = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
                   fitted = NULL, classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
-                  smooth = FALSE, rng = NULL, progress = NULL) {
+                  smooth = FALSE, na.rm = FALSE, rng = NULL, progress = NULL) {
   forward("learn")
 }
 
@@ -122,7 +124,7 @@ evaluate <- function(result, y, classes = NULL) {
 #' classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
 #' @export
 classify <- function(X, y, X_new, alpha = 0.1, score = "knn", fitted = NULL, rule = "conjugate",
-                     by_class = TRUE, classes = NULL, scale = "online", smooth = FALSE, tau = NULL,
+                     by_class = TRUE, classes = NULL, scale = "online", smooth = FALSE, tau = NULL, na.rm = FALSE,
                      rng = NULL, progress = NULL) {
   forward("classify")
 }

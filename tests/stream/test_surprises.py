@@ -113,6 +113,43 @@ def test_labels_that_have_only_partly_arrived(gap):
     assert "left out of the errors: 50" in repr(result)
 
 
+@pytest.mark.parametrize("fitted", [None, lambda rows: 1 / (1 + np.exp(0.4 - np.asarray(rows["a"])))])
+def test_incomplete_rows_are_left_out_and_get_missing_answers(fitted):
+    X, y = labelled("continuous", 200)
+    X, y = pd.DataFrame(X, np.arange(200) * 3, ["a", "b", "c"]), y.astype(float)
+    X.iloc[[4, 151, 190], 1], y[9] = np.nan, np.nan
+    complete = X.notna().all(axis=1).to_numpy() & ~np.isnan(y)
+    options, old, new = {"alpha": [0.1, 0.2], "fitted": fitted}, complete[:150], complete[150:]
+    for found, expected in [
+        (predict(X, y, nan_policy="omit", **options), predict(X[complete], y[complete], **options)),
+        (
+            cs.evaluate(
+                cs.classify(X[:150], y[:150], X[150:].assign(unused=np.nan), nan_policy="omit", **options),
+                y[150:],
+            ),
+            cs.evaluate(cs.classify(X[:150][old], y[:150][old], X[150:][new], **options), y[150:][new]),
+        ),
+    ]:
+        assert found.pvalues.dropna().equals(expected.pvalues)
+        assert found.sets(0.1).loc[190 * 3].isna().all()
+        assert found.steps.loc[190 * 3, "alpha"].tolist() == [0.1, 0.2]
+        assert found.steps["size"].dropna().tolist() == expected.steps["size"].tolist()
+        assert found.summary.equals(expected.summary)
+        assert found.vectors().equals(expected.vectors())
+        assert "4 incomplete rows left out" in repr(found)
+
+
+def test_a_state_carries_its_nan_policy_until_told_otherwise():
+    X, y = labelled("continuous", 100)
+    X[[3, 90], 0] = np.nan
+    state = cs.learn(X[:80], y[:80], nan_policy="omit", adapt=True)
+    assert predict(X[90], state=state).pvalues.isna().all(axis=None)
+    issued = predict(X[80:], state=state, tau=np.ones(20))
+    assert cs.learn(X[80:], [None, *y[81:]], state=state, issued=issued).long_run["n"][0] == 18
+    with pytest.raises(ValueError, match="row 10 is missing"):
+        predict(X[80:], state=state, nan_policy="raise")
+
+
 def test_every_class_with_too_few_rows_is_named_with_the_way_out():
     X, y = labelled("continuous", 200)
     y[:8] = [2, 2, 3, 3, 3, 4, 4, 4]
