@@ -63,6 +63,10 @@ def strangest_outside(vectors: np.ndarray, alpha: float) -> np.ndarray:
     return 2 * (vectors[:, 0] >= np.sort(vectors[:, 0])[-1 - int(alpha * len(vectors))])
 
 
+def first_column(X: np.ndarray) -> np.ndarray:
+    return 0.5 + np.arctan(X[:, 0]) / np.pi
+
+
 def late_labels(v: Any) -> object:
     asked = cs.conjugate_predict_stream(v.new, None, state=cs.learn(v.X, v.labels))
     return cs.evaluate(asked, np.resize(v.labels, len(v.new))).summary
@@ -119,6 +123,10 @@ JOBS = {
         lambda v: cs.conformal_predict_stream(v.X, v.labels, acceptance=strangest_outside).summary,
         (1000,) * 4,
     ),
+    "stream, adapting": Job(
+        lambda v: cs.conjugate_predict_stream(v.X, v.labels, adapt=True).summary, (QUADRATIC,) * 4
+    ),
+    "classify, fitted": Job(lambda v: cs.classify(v.X, v.labels, v.new, fitted=first_column).steps),
     "learn, evaluate": Job(late_labels, (QUADRATIC,) * 4),
     "classify": Job(lambda v: cs.classify(v.X, v.labels, v.new).steps, (QUADRATIC,) * 4),
     "drift_check": Job(lambda v: cs.drift_check(v.X).steps, (QUADRATIC,) * 4),

@@ -73,6 +73,8 @@ R_TWINS = {
     "stream, own function": "a_stream(from_class_means)",
     "stream, classical": "conformal_predict_stream(X, labels)$summary",
     "stream, acceptance": "conformal_predict_stream(X, labels, acceptance = strangest_outside)$summary",
+    "stream, adapting": "conjugate_predict_stream(X, labels, adapt = TRUE)$summary",
+    "classify, fitted": "classify(X, labels, new, fitted = function(X) 0.5 + atan(X[, 1]) / pi)$steps",
     "learn, evaluate": "late_labels()",
     "classify": "classify(X, labels, new)$steps",
     "drift_check": "drift_check(X)$steps",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confsets.conformal.rank import TIE, tie_band
+from confsets.conformal.rank import TIE, Calibration, tie_band
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel, step
 
@@ -46,6 +46,27 @@ class Ranks(NamedTuple):
     def fill(self, steps: slice, part: "Ranks") -> None:
         for whole, values in zip(self, part, strict=True):
             whole[..., steps, :] = values
+
+
+class Settled(NamedTuple):
+    """The first rows of a sample, whose scores will not change, sorted once so that later steps skip them."""
+
+    size: int
+    groups: list[tuple[Calibration, Calibration]]  # all of each group's rows, then its contested ones
+
+    @classmethod
+    def of(cls, pairs: Floats, groups: Ints, count: int) -> "Settled":
+        own, contested, members = pairs[:, 0], is_contested(pairs), (groups == g for g in range(count))
+        return cls(len(own), [(Calibration.of(own[m]), Calibration.of(own[m & contested])) for m in members])
+
+    def add_to(self, ranks: Ranks, pools: Ints) -> None:
+        """Count these rows too, in ranks among the later ones."""
+        for label, group in enumerate(pools if self.size else ()):
+            order = np.argsort(ranks.own[:, label])  # sorted scores are found several times faster
+            for among, calibration in enumerate(self.groups[group]):
+                greater, equal = calibration.counts(ranks.own[order, label])
+                ranks.greater[among, order, label] += greater
+                ranks.equal[among, order, label] += equal - 1
 
 
 def is_contested(pairs: Floats) -> Bools:

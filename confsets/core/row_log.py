@@ -4,27 +4,25 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from confsets.core.arrays import Floats
-
 
 @dataclass(frozen=True, eq=False)
 class RowLog:
     """The first `size` rows of a buffer. The first caller to append writes in place; any other copies."""
 
-    buffer: Floats
+    buffer: np.ndarray
     size: int
     open_ends: set[int] = field(default_factory=set)
 
     @property
-    def rows(self) -> Floats:
+    def rows(self) -> np.ndarray:
         return self.buffer[: self.size]
 
-    def appended(self, rows: Floats) -> "RowLog":
+    def appended(self, rows: np.ndarray) -> "RowLog":
         size = self.size + len(rows)
         if size <= len(self.buffer) and self._claim():
             log = RowLog(self.buffer, size, self.open_ends)
         else:
-            log = RowLog(np.empty((size + size // 8 + 16, rows.shape[1])), size)
+            log = RowLog(np.empty((size + size // 8 + 16, *rows.shape[1:]), self.buffer.dtype), size)
             log.buffer[: self.size] = self.rows
         log.buffer[self.size : size] = rows
         log.open_ends.add(size)

@@ -50,7 +50,7 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
     after = state if call.y is None else state.extended(call.X, call.y)
     check_rows(after, options, call)
     if options.adapt:
-        after, answers, adapted = _adapt(state, options, rule, call, taus)
+        after, answers, adapted = _adapt(state, after, options, rule, call, taus)
     else:
         plans, adapted = plans_of(after, options, call.X, call.y), None
         if taus is None:
@@ -142,14 +142,14 @@ def _answer(plans: list[Plan], rule: str, taus: Floats | None) -> _Answers:
 
 
 def _adapt(
-    state: StreamState, options: Options, rule: str, call: Call, taus: Floats | None
+    state: StreamState, after: StreamState, options: Options, rule: str, call: Call, taus: Floats | None
 ) -> tuple[StreamState, _Answers, Adapted]:
     """The p-values do not depend on the level, so they come first, and the level then follows them."""
     if call.y is None or not len(call.y):
         answers = _answer(plans_of(state, options, call.X, None), rule, taus)
         forgotten = np.full(len(call.X), state.forgotten)
     else:
-        state, answers, forgotten = _answer_forgetting(state, options, rule, call.X, call.y, taus)
+        state, answers, forgotten = _answer_forgetting(state, after, options, rule, call.X, call.y, taus)
     adaptation, tied = (
         state.adaptation,
         (np.diff(answers.classical)[..., 0] > HEAVY_TIES) & (not options.smooth),
@@ -165,15 +165,24 @@ def _adapt(
 
 
 def _answer_forgetting(
-    state: StreamState, options: Options, rule: str, X: Floats, y: Ints, taus: Floats | None
+    state: StreamState,
+    after: StreamState,
+    options: Options,
+    rule: str,
+    X: Floats,
+    y: Ints,
+    taus: Floats | None,
 ) -> tuple[StreamState, _Answers, Ints]:
-    """Answers up to each detected change; the stream then starts again from the rows since it began."""
+    """Answers up to each detected change; the stream then starts again from the rows since it began.
+
+    `after` is `state` with all the rows. Using it spares a short call a copy of the earlier ones.
+    """
     parts, forgotten, done = [], np.empty(len(X), np.int64), 0
     with progress_bar(len(X)) as advance:
         while done < len(X):
             assert state.adaptation is not None
             block = slice(done, done + int(np.clip(state.n, *_AHEAD)))
-            ahead = state.extended(X[block], y[block])
+            ahead = after if len(y[block]) == len(y) else state.extended(X[block], y[block])
             plans = plans_of(ahead, options, X[block], y[block])
             answers = _answer(plans, rule, None if taus is None else taus[block])
             adaptation, watched, since = _watch(state, answers.classical, np.arange(len(y[block])), y[block])
@@ -267,7 +276,7 @@ def _warn_if_few(plans: list[Plan]) -> None:
     plan, options = plans[0], plans[0].options
     if not len(plan.X):
         return
-    held, pilot = [rows.searchsorted(plan.history[-1]) for rows in plan.members], joint_pilots(plans)[-1]
+    held, pilot = plan.held[-1], joint_pilots(plans)[-1]
     short = [group for group, need in enumerate(options.needed) if held[group] - pilot[group] < need]
     if not short:
         return

@@ -62,14 +62,20 @@ class Plan:
         return np.arange(self.classes) * self.options.by_class
 
     @cached_property
-    def groups(self) -> Ints:
-        return self.state.y if self.options.by_class else np.zeros(self.state.n, dtype=np.int64)
+    def held(self) -> Ints:
+        """(steps, groups): how many earlier rows each group has."""
+        if not self.options.by_class:
+            return self.history[:, None]
+        counts = memo_of(self.state).counts
+        if self.y is None:
+            return np.broadcast_to(counts, (len(self.X), self.classes))
+        return counts - np.cumsum(self.y[::-1, None] == np.arange(self.classes), axis=0)[::-1]
 
     @cached_property
     def members(self) -> list[Ints]:
         if not self.options.by_class:
             return [np.arange(self.state.n)]
-        return [np.flatnonzero(self.groups == group) for group in range(self.classes)]
+        return [np.flatnonzero(self.state.y == group) for group in range(self.classes)]
 
     @cached_property
     def starts(self) -> Ints:
@@ -87,7 +93,7 @@ class Plan:
             starts, which = np.unique(self.starts, return_inverse=True)
             return np.array([self._epoch_pilot(start) for start in starts.tolist()])[which]
         if self.scale != "online":
-            return np.zeros((len(self.X), len(self.members)), dtype=np.int64)
+            return np.zeros(self.held.shape, dtype=np.int64)
         if self.fixed_pilot:
             return np.where(self.history[:, None] < SMALLEST_PILOT, AUGMENTED, SMALLEST_PILOT)
         return _scale_pilots(self.history, self.members, self.options.needed)
@@ -105,10 +111,15 @@ class Plan:
         firsts = [rows[: max(size, 0)] for rows, size in zip(self.members, pilot, strict=True)]
         return np.concatenate(firsts)
 
+    def ranked_groups(self, pilot: Pilot, stop: int) -> Ints:
+        """The group of each of the first rows, or -1 if it is in the pilot."""
+        groups = self.pools[self.state.y[:stop]]
+        groups[self.pilot_rows(pilot)] = -1
+        return groups
+
     def totals(self, pilots: Ints) -> Ints:
         """(steps, classes): how many rows each candidate is ranked among, itself included."""
-        held = np.array([rows.searchsorted(self.history) for rows in self.members]).T
-        return (held - np.maximum(pilots, 0) + 1)[:, self.pools]
+        return (self.held - np.maximum(pilots, 0) + 1)[:, self.pools]
 
     def epoch(self, stage: Stage) -> Epoch:
         if (held := self._held_epoch) and held.start == stage.start:

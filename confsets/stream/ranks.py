@@ -5,15 +5,18 @@ from collections.abc import Callable
 import numpy as np
 
 from confsets.conformal.rank import count_augmented
-from confsets.conformal.running import Ranks, is_contested, rank_trials
+from confsets.conformal.running import Ranks, Settled, is_contested, rank_trials
 from confsets.core.progress import progress_bar
 from confsets.core.threads import map_blocks
 from confsets.scores.labels.learner import NO_LABELS, own_and_rival
-from confsets.stream.learners import augmented_pairs, compiled_refit, keep, learner_for
+from confsets.stream.learners import FixedLearner, augmented_pairs, compiled_refit, keep, learner_for
 from confsets.stream.plan import AUGMENTED, Plan, Stage
+from confsets.stream.state import memo_of
 
 # Blocks shrink when their changes and trials would pass this many entries.
 _MOST_ENTRIES = 2_000_000
+# Under a fixed score a call visits at most this many earlier rows, so its cost does not grow with the stream.
+_UNSETTLED = 4096
 
 
 def rank_stream(plan: Plan) -> Ranks:
@@ -44,7 +47,7 @@ def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Call
             pairs, sizes = augmented_pairs(plan, at, steps.stop), plan.history[steps]
             candidate = (np.arange(len(sizes)), slice(None), sizes)
             ranked = np.ones(pairs.shape[:3], dtype=bool)
-            ranked[:, :, :-1] = plan.groups[: sizes[-1]] == plan.pools[:, None]
+            ranked[:, :, :-1] = plan.pools[plan.state.y[: sizes[-1]]] == plan.pools[:, None]
             ranked[candidate] = True
             scores, contested = pairs[..., 0], is_contested(pairs)
             pooled = np.where([ranked, ranked & contested], scores, np.nan)
@@ -68,19 +71,25 @@ def _rank_stage(
     shared = plan.y is None and learner.row_cost is not None
     if not shared:
         learner = learner.with_room(0 if plan.y is None else len(X))
-    groups = plan.groups[: size + len(X)].copy()
-    groups[plan.pilot_rows(stage.pilot)] = -1
+    end_size = size if plan.y is None else size + len(X)
+    if isinstance(learner, FixedLearner):
+        settled = _settled(plan, stage, learner)
+        groups = plan.pools[plan.state.y[settled.size : end_size]]
+    else:
+        settled, groups = Settled(0, []), plan.ranked_groups(stage.pilot, end_size)
 
     def rank_rows(first: int, last: int) -> None:
         most = max(1, min(64, _MOST_ENTRIES // plan.classes**2))
         while first < last:
             end = min(last, first + min(most, learner.block_rows))
             steps = slice(start + first, start + end)
-            scores = np.ascontiguousarray(learner.scores, dtype=float)
+            scores = np.ascontiguousarray(learner.scores[settled.size :], dtype=float)
             y = None if plan.y is None else plan.y[steps]
-            before = own_and_rival(scores, plan.state.y[: len(scores)])
+            before = own_and_rival(scores, plan.state.y[settled.size :][: len(scores)])
             tried = learner.try_rows(X[first:end], y)
-            out.fill(steps, rank_trials(before, tried, groups, plan.pools, NO_LABELS if y is None else y))
+            ranks = rank_trials(before, tried, groups, plan.pools, NO_LABELS if y is None else y)
+            settled.add_to(ranks, plan.pools)
+            out.fill(steps, ranks)
             entries = len(tried.rows) + 8 * len(tried.candidates)
             most = max(1, min(16 * most, _MOST_ENTRIES * (end - first) // entries))
             advance(end - first)
@@ -91,4 +100,14 @@ def _rank_stage(
     else:
         rank_rows(0, len(X))
     if plan.y is not None:
-        keep(plan, stage, size + len(X), learner)
+        keep(plan, stage, end_size, learner)
+
+
+def _settled(plan: Plan, stage: Stage, learner: FixedLearner) -> Settled:
+    size, place = len(learner.scores), (("settled", plan.score), (stage, plan.seed))
+    settled = memo_of(plan.state).get(*place)
+    if settled is None or not 0 <= size - settled.size <= _UNSETTLED:
+        pairs = own_and_rival(learner.scores, plan.state.y[:size])
+        settled = Settled.of(pairs, plan.ranked_groups(stage.pilot, size), len(stage.pilot))
+        memo_of(plan.state).put(*place, settled)
+    return settled

@@ -91,9 +91,11 @@ class StreamState:
 
     def extended(self, X: Floats, y: Ints) -> "StreamState":
         memo = memo_of(self)
-        log = memo.log.appended(X)
-        state = replace(self, X=log.rows, y=np.concatenate([self.y, y]))
-        _MEMOS[state] = Memo(log, memo.entries)
+        rows, labels = memo.X.appended(X), memo.y.appended(y)
+        state = replace(self, X=rows.rows, y=labels.rows)
+        _MEMOS[state] = Memo(
+            rows, labels, memo.counts + np.bincount(y, minlength=len(self.classes)), memo.entries
+        )
         return state
 
     def forgetting(self, rows: int) -> "StreamState":
@@ -109,7 +111,9 @@ class Memo:
     Each slot keeps its latest value, under a key that holds all else that the value depends on.
     """
 
-    log: RowLog
+    X: RowLog
+    y: RowLog
+    counts: Ints  # of the rows in each class
     entries: list[tuple[Any, Any, Any]] = field(default_factory=list)  # replaced, never changed
 
     def get(self, slot: Any, key: Any) -> Any:
@@ -128,4 +132,7 @@ _MEMOS: WeakKeyDictionary[StreamState, Memo] = WeakKeyDictionary()
 
 
 def memo_of(state: StreamState) -> Memo:
-    return _MEMOS.setdefault(state, Memo(RowLog(state.X, state.n)))
+    if state not in _MEMOS:
+        counts = np.bincount(state.y, minlength=len(state.classes))
+        _MEMOS[state] = Memo(RowLog(state.X, state.n), RowLog(state.y, state.n), counts)
+    return _MEMOS[state]

@@ -57,7 +57,8 @@
 #' @export
 conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fitted = NULL,
                                      classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
-                                     state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
+                                     state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL,
+                                     progress = NULL) {
   forward("conjugate_predict_stream")
 }
 
@@ -65,8 +66,8 @@ conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fi
 #' @export
 conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
                                      fitted = NULL, classes = NULL, scale = "online", by_class = FALSE,
-                                     adapt = FALSE, state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL,
-                                     progress = NULL) {
+                                     adapt = FALSE, state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE,
+                                     rng = NULL, progress = NULL) {
   forward("conformal_predict_stream")
 }
 
@@ -124,8 +125,8 @@ evaluate <- function(result, y, classes = NULL) {
 #' classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
 #' @export
 classify <- function(X, y, X_new, alpha = 0.1, score = "knn", fitted = NULL, rule = "conjugate",
-                     by_class = TRUE, classes = NULL, scale = "online", smooth = FALSE, tau = NULL, na.rm = FALSE,
-                     rng = NULL, progress = NULL) {
+                     by_class = TRUE, classes = NULL, scale = "online", smooth = FALSE, tau = NULL,
+                     na.rm = FALSE, rng = NULL, progress = NULL) {
   forward("classify")
 }
 

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import confsets as cs
+from confsets.stream import ranks
 from tests.stream.data import RULES, labelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
@@ -63,6 +64,17 @@ def test_a_state_carries_the_model_through_any_cut():
     assert cs.conjugate_predict_stream(X[:0], state=state).steps.empty
     assert "the fitted GaussianNB" in repr(later)
     assert "trained on other rows" in repr(later)
+
+
+@pytest.mark.parametrize("by_class", [False, True])
+def test_short_calls_agree_whichever_rows_are_already_sorted(by_class, monkeypatch):
+    monkeypatch.setattr(ranks, "_UNSETTLED", 20)
+    options = {"score": "probabilities", "by_class": by_class, "classes": NAMES}
+    whole, state = cs.conjugate_predict_stream(P[OLD], Y[OLD], **options), None
+    for start in range(0, 294, 7):
+        part = cs.conjugate_predict_stream(P[start:][:7], Y[start:][:7], state=state, **options)
+        assert (part.p == whole.p[start:][:7]).all()
+        state = part.state
 
 
 def test_columns_are_matched_to_classes_by_name():

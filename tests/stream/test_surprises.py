@@ -120,11 +120,12 @@ def test_incomplete_rows_are_left_out_and_get_missing_answers(fitted):
     X.iloc[[4, 151, 190], 1], y[9] = np.nan, np.nan
     complete = X.notna().all(axis=1).to_numpy() & ~np.isnan(y)
     options, old, new = {"alpha": [0.1, 0.2], "fitted": fitted}, complete[:150], complete[150:]
+    wider = X[150:].assign(unused=np.nan)
     for found, expected in [
         (predict(X, y, nan_policy="omit", **options), predict(X[complete], y[complete], **options)),
         (
             cs.evaluate(
-                cs.classify(X[:150], y[:150], X[150:].assign(unused=np.nan), nan_policy="omit", **options),
+                cs.classify(X[:150], y[:150], wider, nan_policy="omit", **options),
                 y[150:],
             ),
             cs.evaluate(cs.classify(X[:150][old], y[:150][old], X[150:][new], **options), y[150:][new]),

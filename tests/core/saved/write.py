@@ -34,6 +34,10 @@ def class_distance(X, y):
     return np.column_stack([np.abs(X - X[y == c].sum(axis=0) / len(X)).sum(axis=1) for c in range(2)])
 
 
+def chance(X):
+    return 1 / (1 + np.exp(2 * X["a"].to_numpy()))
+
+
 def accept(vectors, alpha):
     return 2 * (vectors[:, 0] > vectors[:, 1])
 
@@ -55,6 +59,7 @@ def results():
         **{f"stream_{name}": stream(score=score, smooth=True) for name, score in labels.items()},
         "tolerance_region": cs.kde_prediction_set(x, alpha=0.2, confidence=0.8, bounds=(-9, None)),
         "stream_acceptance": stream(score=["knn", cs.scores.conjugate()], acceptance=accept),
+        "stream_adapting": stream(fitted=chance, adapt=True, by_class=True, nan_policy="omit"),
         "state": cs.learn(FEATURES[OLD], LABELS[OLD]),
         "estimator": cs.scores.estimator(GaussianNB(), folds=2),
         "drift": cs.drift_check(rows, rng=0),
