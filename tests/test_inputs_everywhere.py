@@ -159,7 +159,7 @@ NO_DATA = {
     ),
     *("PredictionIntervals.plot_tuning", "PredictionSet.plot_cluster_tree", "PredictionSet.plot_tuning"),
     *("StreamResult.plot", "StreamResult.sets", "StreamResult.vectors"),
-    *("StreamState.changed", "StreamState.extended", "StreamState.forgetting"),
+    *("StreamState.changed", "StreamState.extended", "StreamState.first", "StreamState.forgetting"),
 }
 
 

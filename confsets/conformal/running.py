@@ -38,8 +38,10 @@ class Trials(NamedTuple):
 class Ranks(NamedTuple):
     """Arrays that end in (steps, classes)."""
 
-    greater: Ints  # among all ranked rows, then among the contested ones
-    equal: Ints  # likewise, the candidate included; the contested counts mean nothing unless it is contested
+    greater: np.ndarray  # among all ranked rows, then among the contested ones
+    equal: (
+        np.ndarray
+    )  # likewise, with the candidate; the contested counts mean nothing unless it is contested
     own: Floats
     contested: Bools
 
@@ -55,9 +57,22 @@ class Settled(NamedTuple):
     groups: list[tuple[Calibration, Calibration]]  # all of each group's rows, then its contested ones
 
     @classmethod
-    def of(cls, pairs: Floats, groups: Ints, count: int) -> "Settled":
-        own, contested, members = pairs[:, 0], is_contested(pairs), (groups == g for g in range(count))
-        return cls(len(own), [(Calibration.of(own[m]), Calibration.of(own[m & contested])) for m in members])
+    def none(cls, groups: int) -> "Settled":
+        return cls(0, [(Calibration.of(np.empty(0)),) * 2] * groups)
+
+    def extended(self, pairs: Floats, groups: Ints) -> "Settled":
+        """With the next rows, of which those in a negative group are not ranked."""
+        own, contested = pairs[:, 0], is_contested(pairs)
+
+        def merged(held: Calibration, rows: Bools) -> Calibration:
+            added = np.sort(own[rows])
+            return Calibration(np.insert(held.scores, held.scores.searchsorted(added), added), None)
+
+        grown = [
+            (merged(every, groups == group), merged(among_contested, (groups == group) & contested))
+            for group, (every, among_contested) in enumerate(self.groups)
+        ]
+        return Settled(self.size + len(own), grown)
 
     def add_to(self, ranks: Ranks, pools: Ints) -> None:
         """Count these rows too, in ranks among the later ones."""
@@ -72,6 +87,12 @@ class Settled(NamedTuple):
 def is_contested(pairs: Floats) -> Bools:
     """Whether each own score is above its rival or ties with it."""
     return _contested(pairs.reshape(-1, 2), TIE).reshape(pairs.shape[:-1])
+
+
+def pairs_by_label(table: Floats) -> Floats:
+    """(rows, classes, 2): each row's own score and rival under each label."""
+    smallest, second = np.partition(table, 1, axis=1)[:, :2].T[:, :, None]
+    return np.stack([table, np.where(table == smallest, second, smallest)], axis=2)
 
 
 def running_counts(scores: Floats, first: int = 0, tolerance: float = TIE) -> tuple[Ints, Ints]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.design import read_weights, without_keys
 from confsets.conformal.scales import LIMIT, standardised
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import classes_of, codes_of, label_codes, read_classes, read_labels
@@ -41,6 +42,7 @@ class Call:
     index: pd.Index
     checked: int = 0  # how many of the state's rows have been checked under these options
     gaps: Gaps = field(default_factory=Gaps)  # the other fields hold the complete rows alone
+    weights: Any = 1.0  # each row's, under `weights=`
 
 
 def read_call(
@@ -54,6 +56,8 @@ def read_call(
     fitted: Any = None,
     late: bool = False,
     nan_policy: Any = RAISE,
+    weights: Any = None,
+    subjects: pd.Series | None = None,
     **given: Any,
 ) -> Call:
     """If labels may be `late`, a missing one is coded MISSING."""
@@ -63,7 +67,13 @@ def read_call(
         )
     if isinstance(nan_policy, Default):
         nan_policy = nan_policy.value if state is None else state.nan_policy
-    X, y, gaps = _complete_rows(X, y, state, name, late, nan_policy)
+    if state is not None and (weighting := state.weighting) is not None:
+        if y is not None or classes is not None or given.get("adapt") is True:
+            raise ValueError(
+                "a state made with subjects= or weights= only predicts; to add to it, call classify"
+            )
+        X, weights = without_column(X, weighting.column, name), weighting.function
+    X, y, gaps = _complete_rows(X, y, state, name, late, nan_policy, subjects)
     if fitted is None and (fitted := _frozen_model(given.get("score"))) is not None:
         given["score"] = "probabilities"
     elif fitted is not None:
@@ -79,18 +89,25 @@ def read_call(
         if classes is not None:
             state = with_classes(state, classes, given.get("alpha"))
     if rng is not None and not state.seeded:
-        state = state.changed(**_seeds(rng))
+        # A weighted state's ranked rows are already scored, so its score must stay as it is.
+        state = state.changed(**_seeds(rng) | ({} if state.weighting is None else {"seed": state.seed}))
     if nan_policy == "omit" or state.nan_policy == "omit":
         state = state.changed(nan_policy=nan_policy, omitted=state.omitted + gaps.count * (y is not None))
     codes = None if y is None else read_codes(y, len(rows), state.classes, name, late)
     options = merge_options(state.options, given, state.classes)
+    own_weights = 1.0 if weights is None else read_weights(weights, X, len(rows), name)
     if len(options) == len(state.options):
-        return Call(state, rows, codes, index, state.n, gaps)
+        return Call(state, rows, codes, index, state.n, gaps, own_weights)
     if any(map(_is_probabilities, options.get("score", ()))) != isinstance(
         state.encoding, ProbabilityColumns
     ):
         raise ValueError("score='probabilities' says what the columns of X are, so give it in the first call")
-    return Call(state.changed(options=options), rows, codes, index, 0, gaps)
+    return Call(state.changed(options=options), rows, codes, index, 0, gaps, own_weights)
+
+
+def without_column(X: Any, column: Any, name: str) -> Any:
+    """New rows may name their subjects too, which are no feature."""
+    return X if column is None or column not in as_frame(X, name) else without_keys(X, column)
 
 
 def read_codes(y: Any, rows: int, classes: pd.Index, against: str, late: bool) -> Ints:
@@ -153,7 +170,7 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
 
 
 def _complete_rows(
-    X: Any, y: Any, state: StreamState | None, name: str, late: bool, nan_policy: Any
+    X: Any, y: Any, state: StreamState | None, name: str, late: bool, nan_policy: Any, subjects: Any
 ) -> tuple[Any, Any, Gaps]:
     check_paired(X, y, name, "y")
     if read_nan_policy(nan_policy) == "raise":
@@ -161,7 +178,9 @@ def _complete_rows(
     used = X if state is None else match_columns(X, state.encoding.columns, state.encoding.named, name)
     if y is not None:
         y = read_labels(y, len(as_frame(used, name)), against=name, allow_missing=True)
-    gaps = find_gaps(nan_policy, **{name: used, "y": None if y is None or late else y.array})
+    gaps = find_gaps(
+        nan_policy, **{name: used, "y": None if y is None or late else y.array}, subjects=subjects
+    )
     # A fitted model gets its rows in the form that they came in.
     is_model = state is not None and getattr(state.encoding, "model", None) is not None
     return gaps.drop(X if is_model else used), gaps.drop(y), gaps

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from confsets.conformal.design import Subjects
 from confsets.conformal.rank import accepted, p_values
+from confsets.conformal.split import half_pilot, shuffle
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.inputs import check_paired
 from confsets.core.progress import progress_bar
@@ -16,11 +18,20 @@ from confsets.stream.adapt import HEAVY_TIES, Adaptation, Adapted
 from confsets.stream.call import MISSING, Call, check_rows, read_codes, with_classes
 from confsets.stream.novelty import novel_rows
 from confsets.stream.options import Options, settle, with_defaults
-from confsets.stream.plan import Plan, joint_pilots, plans_of, with_next_epochs
-from confsets.stream.ranks import rank_stream
+from confsets.stream.plan import (
+    Plan,
+    joint_pilots,
+    plans_of,
+    ranked_rows,
+    with_next_epochs,
+    with_pilot_epochs,
+)
+from confsets.stream.probabilities import ProbabilityColumns
+from confsets.stream.ranks import pilot_scores, rank_stream
 from confsets.stream.report import refuses_novel
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
+from confsets.stream.weighting import Weighting
 
 # An adapting stream is ranked ahead by as many rows as it holds, within these limits, and what lies past a
 # change is ranked again. So at most about half of the work is lost.
@@ -55,7 +66,7 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
         plans, adapted = plans_of(after, options, call.X, call.y), None
         if taus is None:
             _warn_if_few(plans)
-        answers = _answer(plans, rule, taus)
+        answers = _answer(plans, rule, taus, call.weights)
     unlearnt, after = call.X if call.y is None else None, with_next_epochs(after, options)
     rows = call.index, call.gaps, call.y, unlearnt
     return _checked(StreamResult(after, rule, *rows, taus, *answers[:-1], adapted))
@@ -72,6 +83,35 @@ def learnt(call: Call, issued: StreamResult | None) -> StreamState:
     if issued is not None:
         state = _follow_issued(state, options, issued, call.y)
     return with_next_epochs(state, options)
+
+
+def learnt_table(table: Call, subjects: Subjects | None, column: Any, weights: Any) -> StreamState:
+    """The state of a table that may be sorted. Its first rows become the pilot, so it is shuffled."""
+    assert table.y is not None
+    state = table.state.changed(options=with_defaults(table.state.options, table.state.classes))
+    options, order = settle(state.options), shuffle(table.X, state.seed)
+    if subjects is None and weights is None:
+        return learnt(
+            replace(table, state=state.changed(table_rows=len(order)), X=table.X[order], y=table.y[order]),
+            None,
+        )
+    if options.scale == "all":
+        raise ValueError("with subjects= or weights= only pilot rows may shape the score; drop scale='all'")
+    units = len(order) if subjects is None else subjects.count
+    # A trained model needs no pilot. Any other score gets at least a quarter, or it would be of no use.
+    spare = max(units - sum(options.needed), units // 4)
+    size = 0 if isinstance(state.encoding, ProbabilityColumns) else half_pilot(units, spare)
+    pilot = order[:size] if subjects is None else subjects.draw_pilot(table.X, size, state.seed)
+    ranked = order[~np.isin(order, pilot)]
+    order = np.concatenate([pilot, ranked])
+    state = _with_tau_seed(state, options).extended(table.X[order], table.y[order])
+    check_rows(state, options, table)
+    state = with_pilot_epochs(state, options, len(pilot))
+    scores = pilot_scores(state, options, len(pilot), table.X[ranked])
+    pools = np.arange(len(state.classes)) * options.by_class
+    row_weights = (table.weights if subjects is None else subjects.weights)[ranked]
+    weighting = Weighting.of(weights, column, len(pilot), scores, table.y[ranked], pools, row_weights)
+    return state.changed(weighting=weighting)
 
 
 def evaluated(result: StreamResult, y: Any, classes: Any) -> StreamResult:
@@ -116,7 +156,7 @@ def _taus(state: StreamState, options: Options, call: Call, tau: Any, rng: Any) 
     return smoothing_draws(seed, state.forgotten + state.n, len(call.X))
 
 
-def _answer(plans: list[Plan], rule: str, taus: Floats | None) -> _Answers:
+def _answer(plans: list[Plan], rule: str, taus: Floats | None, weights: Any = 1.0) -> _Answers:
     """Algorithm 1 of Kocak, Erkip and Shasha (2016), their conjugate rule, or a user's acceptance set."""
     plan, options = plans[0], plans[0].options
     novel = novel_rows(plan.state, plan.X, plan.history)
@@ -124,7 +164,12 @@ def _answer(plans: list[Plan], rule: str, taus: Floats | None) -> _Answers:
     if options.acceptance is not None:
         kept, own = accept_stream(plans, taus)
         return _Answers(kept | refused, own, None, None, novel, None)
-    ranks, totals = rank_stream(plan), plan.totals(plan.pilots)
+    totals: np.ndarray
+    if (weighting := plan.state.weighting) is None:
+        ranks, totals = rank_stream(plan), plan.totals(plan.pilots)
+    else:
+        table = pilot_scores(plan.state, options, weighting.pilot, plan.X)
+        ranks, totals = weighting.ranks(table, plan.pools, weights)
     weight = 1 if taus is None else taus[:, None]
     greater, equal = ranks.greater[0], ranks.equal[0]
     credibility = p_values(greater, equal, totals, weight).max(axis=1)
@@ -276,15 +321,22 @@ def _warn_if_few(plans: list[Plan]) -> None:
     plan, options = plans[0], plans[0].options
     if not len(plan.X):
         return
-    held, pilot = plan.held[-1], joint_pilots(plans)[-1]
-    short = [group for group, need in enumerate(options.needed) if held[group] - pilot[group] < need]
+    if (weighting := plan.state.weighting) is None:
+        held, rows = plan.held[-1], "earlier rows"
+        ranked = held - joint_pilots(plans)[-1]
+    else:
+        held = ranked = ranked_rows(plan.state, options)
+        rows = (
+            "subjects outside the pilot" if weighting.function is None else "effective rows outside the pilot"
+        )
+    short = [group for group, need in enumerate(options.needed) if ranked[group] < need]
     if not short:
         return
     alpha = min(levels[short[0]] for levels in options.levels)
-    message = f"alpha={float(alpha):g} needs at least {options.needed[short[0]]} earlier rows"
+    message = f"alpha={float(alpha):g} needs at least {options.needed[short[0]]} {rows}"
     if options.by_class:
         names = plan.state.classes.tolist()
-        counts = ", ".join(f"class {names[c]!r} has {held[c]}" for c in short[:20])
+        counts = ", ".join(f"class {names[c]!r} has {held[c]:.3g}" for c in short[:20])
         message += f" of each class, but {counts}{', and others have too few' * (len(short) > 20)}"
         message += f". So every set holds {'that class' if len(short) == 1 else 'those classes'}. Pass "
         message += "by_class=False, or a larger alpha for rare classes, or merge or drop them."

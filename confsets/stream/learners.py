@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from confsets.conformal.running import Trials
+from confsets.conformal.running import Trials, pairs_by_label
 from confsets.conformal.scales import augmented_samples
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
@@ -77,12 +77,6 @@ class FixedLearner:
                 table[block] = self._score.table(X[block], self._classes)
                 advance(len(table[block]))
         return table
-
-
-def pairs_by_label(table: Floats) -> Floats:
-    """(rows, classes, 2): each row's own score and rival under each label."""
-    smallest, second = np.partition(table, 1, axis=1)[:, :2].T[:, :, None]
-    return np.stack([table, np.where(table == smallest, second, smallest)], axis=2)
 
 
 def learner_for(plan: Plan, stage: Stage, size: int) -> BatchLearner:

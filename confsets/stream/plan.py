@@ -185,17 +185,29 @@ def joint_pilots(plans: list[Plan]) -> Ints:
     return np.maximum(np.max([plan.pilots for plan in plans], axis=0), 0)
 
 
-def ranked_rows(state: StreamState, options: Options) -> Ints:
-    """For each class, how many of the state's rows a new row is ranked among under that label."""
+def ranked_rows(state: StreamState, options: Options) -> np.ndarray:
+    """For each class, how many of the state's rows a new row is ranked among under that label, in effect."""
     plans = plans_of(state, options, np.empty((1, state.X.shape[1])), None)
+    if state.weighting is not None:
+        return np.array([state.weighting.effective_rows(group) for group in plans[0].pools])
     return plans[0].totals(joint_pilots(plans))[0] - 1
 
 
 def with_next_epochs(state: StreamState, options: Options) -> StreamState:
     """The state with what its next step needs fitted, so that a saved copy is not tuned again."""
+    if state.weighting is not None:
+        return state
     plans = plans_of(state, options, np.empty((1, state.X.shape[1])), None)
     epochs = tuple(plan.epoch(plan.stage_at(0)) for plan in plans if works_in_epochs(plan.score))
     return state if epochs == state.epochs else state.changed(epochs=epochs)
+
+
+def with_pilot_epochs(state: StreamState, options: Options, pilot: int) -> StreamState:
+    """The state with a fit to all of its first rows, for when other rows than these will be ranked."""
+    (plan,) = plans_of(state.first(pilot), options, state.X[:0], None)
+    if not works_in_epochs(plan.score):
+        return state
+    return state.changed(epochs=(plan.epoch(Stage(tuple(len(rows) for rows in plan.members), pilot)),))
 
 
 def _scale_pilots(history: Ints, members: list[Ints], needed: tuple[int, ...]) -> Ints:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from confsets.conformal.split import shuffle
+from confsets.conformal.design import Subjects, is_column_name, read_keys, without_keys
 from confsets.core.options import read_choice
 from confsets.core.progress import showing
-from confsets.stream.call import Call, read_call
-from confsets.stream.engine import evaluated, learnt, predict
+from confsets.stream.call import Call, read_call, without_column
+from confsets.stream.engine import evaluated, learnt, learnt_table, predict
 from confsets.stream.options import ALPHA, OFF, RAISE, SCALE, SCORE
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
@@ -327,6 +327,8 @@ def classify(
     fitted: Any = None,
     rule: str = "conjugate",
     by_class: bool = True,
+    subjects: Any = None,
+    weights: Any = None,
     classes: Any = None,
     scale: str | None = "online",
     smooth: bool = False,
@@ -365,6 +367,13 @@ def classify(
         The conjugate rule refuses less. The classical rule gives a row unlike every class an empty set.
     by_class : bool, default True
         Bound the error within each class, not only over all rows.
+    subjects : str or array-like, optional
+        Whose each row is, as a column of `X` or a vector, when a subject gives several rows. The guarantee is
+        then for a row of a new subject. The score learns from about half of the subjects.
+    weights : function, optional
+        `weights(X)` gives each row's density among new rows over its density in the table, up to a constant.
+        The guarantee is then for the new rows, if only their features shifted. The score learns from about
+        half of the table.
     classes : sequence, optional
         Every possible label. By default a categorical's categories, else the labels in `y`.
     scale : {"online", "all", None}, default "online"
@@ -401,16 +410,19 @@ def classify(
         raise ValueError("y is None; classify needs the labels of X")
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
     given |= {"fitted": fitted, "nan_policy": nan_policy}
-    table = read_call(X, y, None, classes, rng, **given)
-    assert table.y is not None
-    # The first rows become the pilot and are never ranked, which would bias the ranks of a sorted table.
-    order = shuffle(table.X, table.state.seed)
-    table = replace(
-        table, state=table.state.changed(table_rows=len(order)), X=table.X[order], y=table.y[order]
+    if subjects is not None and weights is not None:
+        raise ValueError("subjects= and weights= cannot be combined: a row's weight is not its subject's")
+    keys, column = read_keys(X, subjects, "subjects", "X"), subjects if is_column_name(subjects) else None
+    table = read_call(
+        without_keys(X, subjects), y, None, classes, rng, weights=weights, subjects=keys, **given
     )
-    new = read_call(X_new, None, table.state, None, None, "X_new")  # a fault in it shows before any fitting
+    X_new = without_column(X_new, column, "X_new")
+    new = read_call(X_new, None, table.state, None, None, "X_new", weights=weights)  # before any fitting
     with showing(progress):
-        return predict(replace(new, state=learnt(table, None), checked=len(order)), rule, tau, None)
+        state = learnt_table(
+            table, None if keys is None else Subjects.of(table.gaps.drop(keys)), column, weights
+        )
+        return predict(replace(new, state=state, checked=state.n), rule, tau, None)
 
 
 def _resume(X: Any, y: Any, state: Any, classes: Any, rng: Any, **given: Any) -> Call:

@@ -1,17 +1,20 @@
 """Each candidate's rank, under each label, among the rows before it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from confsets.conformal.rank import count_augmented
 from confsets.conformal.running import Ranks, Settled, is_contested, rank_trials
+from confsets.core.arrays import Floats
 from confsets.core.progress import progress_bar
 from confsets.core.threads import map_blocks
 from confsets.scores.labels.learner import NO_LABELS, own_and_rival
 from confsets.stream.learners import FixedLearner, augmented_pairs, compiled_refit, keep, learner_for
+from confsets.stream.options import Options
 from confsets.stream.plan import AUGMENTED, Plan, Stage
-from confsets.stream.state import memo_of
+from confsets.stream.state import StreamState, memo_of
 
 # Blocks shrink when their changes and trials would pass this many entries.
 _MOST_ENTRIES = 2_000_000
@@ -33,6 +36,12 @@ def rank_stream(plan: Plan) -> Ranks:
             else:
                 _rank_stage(plan, start, stop, stage, ranks, advance)
     return ranks
+
+
+def pilot_scores(state: StreamState, options: Options, pilot: int, X: Floats) -> Floats:
+    """(rows, classes): scores that depend on the row and the state's first `pilot` rows alone."""
+    first = memo_of(state).recall("pilot", pilot, partial(state.first, pilot))
+    return rank_stream(Plan(first, options, options.scores[0], X, None)).own
 
 
 def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Callable[[int], object]) -> None:
@@ -72,17 +81,17 @@ def _rank_stage(
     if not shared:
         learner = learner.with_room(0 if plan.y is None else len(X))
     end_size = size if plan.y is None else size + len(X)
-    if isinstance(learner, FixedLearner):
-        settled = _settled(plan, stage, learner)
-        groups = plan.pools[plan.state.y[settled.size : end_size]]
-    else:
-        settled, groups = Settled(0, []), plan.ranked_groups(stage.pilot, end_size)
+    fixed = isinstance(learner, FixedLearner)
+    every_group = NO_LABELS if fixed else plan.ranked_groups(stage.pilot, end_size)
 
     def rank_rows(first: int, last: int) -> None:
         most = max(1, min(64, _MOST_ENTRIES // plan.classes**2))
         while first < last:
             end = min(last, first + min(most, learner.block_rows))
             steps = slice(start + first, start + end)
+            settled, groups = _settled(plan, stage, learner.scores) if fixed else Settled.none(0), every_group
+            if fixed:
+                groups = plan.pools[plan.state.y[settled.size : min(size + end, end_size)]]
             scores = np.ascontiguousarray(learner.scores[settled.size :], dtype=float)
             y = None if plan.y is None else plan.y[steps]
             before = own_and_rival(scores, plan.state.y[settled.size :][: len(scores)])
@@ -103,11 +112,16 @@ def _rank_stage(
         keep(plan, stage, end_size, learner)
 
 
-def _settled(plan: Plan, stage: Stage, learner: FixedLearner) -> Settled:
-    size, place = len(learner.scores), (("settled", plan.score), (stage, plan.seed))
+def _settled(plan: Plan, stage: Stage, scores: Floats) -> Settled:
+    """All but the latest of the rows that have these fixed scores. The pilot is always among them."""
+    place, y = (("settled", plan.score), (stage, plan.seed)), plan.state.y[: len(scores)]
     settled = memo_of(plan.state).get(*place)
-    if settled is None or not 0 <= size - settled.size <= _UNSETTLED:
-        pairs = own_and_rival(learner.scores, plan.state.y[:size])
-        settled = Settled.of(pairs, plan.ranked_groups(stage.pilot, size), len(stage.pilot))
-        memo_of(plan.state).put(*place, settled)
+    if settled is None or settled.size > len(y):
+        settled, groups = Settled.none(len(stage.pilot)), plan.ranked_groups(stage.pilot, len(y))
+    elif len(y) - settled.size > _UNSETTLED:
+        groups = plan.pools[y[settled.size :]]
+    else:
+        return settled
+    settled = settled.extended(own_and_rival(scores[settled.size :], y[settled.size :]), groups)
+    memo_of(plan.state).put(*place, settled)
     return settled

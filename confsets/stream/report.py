@@ -76,6 +76,14 @@ def notes(
             given_tau and not options.adapt
         ),
     }
+    if (weighting := state.weighting) is not None:
+        effective = f"{weighting.effective_rows():,.1f}"
+        if weighting.function is None:
+            lines[f"That coverage is for a row of a new subject, ranked among {effective} subjects."] = True
+        else:
+            lines[f"That coverage needs the weights to be the true ratio. Effective rows: {effective}."] = (
+                True
+            )
     return [line for line, applies in lines.items() if applies]
 
 

@@ -43,7 +43,8 @@ class StreamResult:
     summary : DataFrame
         A row for each alpha: `alpha`, `n`, `error_rate`, `refusal_rate`, `empty_rate`, and the error of
         `prediction` on rows with one label and with several, `decided_error_rate` and `refused_error_rate`.
-        When each class has its own level, `alpha` here and in `steps` is the largest.
+        When each class has its own level, `alpha` here and in `steps` is the largest. Under `subjects` or
+        `weights`, `n_effective` is how many independent rows of equal weight the ranked ones are worth.
     class_summary : DataFrame
         The same for each alpha and true `label`.
     running : DataFrame
@@ -125,6 +126,8 @@ class StreamResult:
     @property
     def summary(self) -> pd.DataFrame:
         rates = self._rates(np.zeros(len(self.index), dtype=np.int64), 1)
+        if self.state.weighting is not None:
+            rates["n_effective"] = self.state.weighting.effective_rows()
         return pd.DataFrame({"alpha": [float(level) for level in self.levels], **rates})
 
     @property
@@ -164,6 +167,8 @@ class StreamResult:
             another, and whether it is the `candidate`. With a list of scores, these are the first one's.
         """
         at, code = self._trial(step, label)
+        if self.state.weighting is not None:
+            raise ValueError("under subjects= or weights= rows do not count equally, so scores alone mislead")
         if self.adapted is not None and self.adapted.forgotten[at] < self.state.forgotten:
             raise ValueError(f"the rows that step {at + 1} was ranked among have since been forgotten")
         # A copy, so that refitting an old step does not displace the work kept for the next one.
@@ -254,7 +259,9 @@ class StreamResult:
     def _excesses(self) -> list[str | None]:
         """For each level, in words, errors too many for exchangeable rows."""
         options, errors, known = self._options, self._errors(), self._codes != MISSING
-        if options.adapt or self._tau_was_given or not errors.any():
+        # One new subject's rows may all err together, and nothing says which rows those are.
+        clustered = self.state.weighting is not None and self.state.weighting.function is None
+        if options.adapt or clustered or self._tau_was_given or not errors.any():
             return [None] * len(errors)
         ranked = None if self.unlearnt is None else ranked_rows(self.state, options)
         rows = errors[:, known], self._codes[known], self.times[known]

@@ -14,6 +14,7 @@ from confsets.core.record import saved
 from confsets.core.row_log import RowLog
 from confsets.stream.adapt import Adaptation
 from confsets.stream.probabilities import ProbabilityColumns
+from confsets.stream.weighting import Weighting
 
 Value = TypeVar("Value")
 # How many of its first rows each group of rows gives up; all 0 for a score that needs no pilot.
@@ -63,6 +64,7 @@ class StreamState:
     table_rows: int = 0  # the first rows, if they came to `classify` as one table; an epoch starts there
     epochs: tuple[Epoch, ...] = ()  # those of the next step
     adaptation: Adaptation | None = None
+    weighting: Weighting | None = None  # under `subjects=` or `weights=`; `epochs` are then the pilot's
     nan_policy: str = "raise"
     omitted: int = 0  # incomplete rows that came with labels
 
@@ -97,6 +99,9 @@ class StreamState:
             rows, labels, memo.counts + np.bincount(y, minlength=len(self.classes)), memo.entries
         )
         return state
+
+    def first(self, rows: int) -> "StreamState":
+        return replace(self, X=self.X[:rows], y=self.y[:rows], table_rows=rows, weighting=None)
 
     def forgetting(self, rows: int) -> "StreamState":
         assert self.adaptation is not None

@@ -116,6 +116,10 @@ evaluate <- function(result, y, classes = NULL) {
 #' @param X A matrix or data frame of labelled rows. Columns may be numeric, logical or factors.
 #' @param y Their labels.
 #' @param X_new The rows to classify. Named columns are matched by name, and extra ones are ignored.
+#' @param subjects Whose each row is, as the name of a column of `X` or a vector, when a subject gives several
+#'   rows. The guarantee is then for a row of a new subject.
+#' @param weights A function of the rows that gives their density among new rows over their density in the
+#'   table, up to a constant. The guarantee is then for the new rows, if only their features shifted.
 #' @param rule `"conjugate"` refuses less. `"conformal"` gives a row unlike every class an empty set.
 #' @param scale `"online"` standardises the columns so that no new row affects another's set. `"all"`
 #'   standardises `X` and `X_new` together. `NULL` leaves them alone.
@@ -125,8 +129,8 @@ evaluate <- function(result, y, classes = NULL) {
 #' classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
 #' @export
 classify <- function(X, y, X_new, alpha = 0.1, score = "knn", fitted = NULL, rule = "conjugate",
-                     by_class = TRUE, classes = NULL, scale = "online", smooth = FALSE, tau = NULL,
-                     na.rm = FALSE, rng = NULL, progress = NULL) {
+                     by_class = TRUE, subjects = NULL, weights = NULL, classes = NULL, scale = "online",
+                     smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
   forward("classify")
 }
 

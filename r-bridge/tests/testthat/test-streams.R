@@ -42,3 +42,15 @@ test_that("a sorted stream warns, and a class can be added", {
   state <- learn(iris[101:150, 1:4], iris$Species[101:150], state = state, classes = levels(iris$Species))
   expect_equal(as.character(state$classes), levels(iris$Species))
 })
+
+test_that("classify takes subjects, weights and incomplete rows", {
+  plants <- transform(iris, plot = rep(1:75, each = 2))
+  new <- iris[c(1, 2, 101), 1:4]
+  new[2, 1] <- NA
+  r <- classify(plants[-5], plants$Species, new, alpha = 0.2, subjects = "plot", na.rm = TRUE)
+  expect_equal(r$summary$n_effective, 38)
+  expect_equal(as.character(r$steps$decision), c("setosa", NA, "virginica"))
+  shifted <- classify(iris[1:4], iris$Species, new[-2, ], alpha = 0.2, weights = function(X) X$Sepal.Length)
+  expect_lt(shifted$summary$n_effective, 75)
+  expect_equal(predict(shifted, new[-2, ])$credibility, shifted$steps$credibility)
+})

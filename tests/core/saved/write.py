@@ -60,6 +60,7 @@ def results():
         "tolerance_region": cs.kde_prediction_set(x, alpha=0.2, confidence=0.8, bounds=(-9, None)),
         "stream_acceptance": stream(score=["knn", cs.scores.conjugate()], acceptance=accept),
         "stream_adapting": stream(fitted=chance, adapt=True, by_class=True, nan_policy="omit"),
+        "classified": cs.classify(rows, LABELS[OLD], ROWS[NEW], alpha=0.3, subjects=np.arange(40) // 2),
         "state": cs.learn(FEATURES[OLD], LABELS[OLD]),
         "estimator": cs.scores.estimator(GaussianNB(), folds=2),
         "drift": cs.drift_check(rows, rng=0),
@@ -85,6 +86,8 @@ def answers(name, result):
             state = getattr(result, "state", result)
             later = cs.conformal_predict_stream(FEATURES[NEW], LABELS[NEW], state=state)
             found = [r.steps.select_dtypes("number") for r in (later, result) if hasattr(r, "steps")]
+        case "classified":
+            found = [result.pvalues, cs.conjugate_predict_stream(ROWS, state=result.state).pvalues]
         case "estimator":
             found = [cs.classify(ROWS[OLD], LABELS[OLD], ROWS[NEW], score=result, alpha=0.2).pvalues]
         case "forecast":
