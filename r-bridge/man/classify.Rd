@@ -13,10 +13,13 @@ classify(
   fitted = NULL,
   rule = "conjugate",
   by_class = TRUE,
+  subjects = NULL,
+  weights = NULL,
   classes = NULL,
   scale = "online",
   smooth = FALSE,
   tau = NULL,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
@@ -44,6 +47,12 @@ a column of probabilities for each class. It is never refitted, so every row cal
 \item{by_class}{Bound the error within each class? Otherwise the bound is over all rows, and a rare class
 may bear most of the errors.}
 
+\item{subjects}{Whose each row is, as the name of a column of \code{X} or a vector, when a subject gives several
+rows. The guarantee is then for a row of a new subject.}
+
+\item{weights}{A function of the rows that gives their density among new rows over their density in the
+table, up to a constant. The guarantee is then for the new rows, if only their features shifted.}
+
 \item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.
 With a state or a result, it may add classes.}
 
@@ -53,6 +62,9 @@ standardises \code{X} and \code{X_new} together. \code{NULL} leaves them alone.}
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}
 
 \item{tau}{The share of ties to count, in place of a random draw: one number, or one for each row.}
+
+\item{na.rm}{Leave out incomplete rows, and give them \code{NA} for answers? The guarantee is then for complete
+rows, if labels are missing completely at random.}
 
 \item{rng}{A whole number that seeds smoothing and random scores. Without it, a stream that smooths draws
 one from R's generator, and any other uses a fixed one.}

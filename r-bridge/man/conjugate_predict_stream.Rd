@@ -18,6 +18,7 @@ conjugate_predict_stream(
   state = NULL,
   smooth = FALSE,
   tau = NULL,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
@@ -36,6 +37,7 @@ conformal_predict_stream(
   state = NULL,
   smooth = FALSE,
   tau = NULL,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
@@ -75,6 +77,9 @@ state's. Any cut of a stream into calls gives the same numbers.}
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}
 
 \item{tau}{The share of ties to count, in place of a random draw: one number, or one for each row.}
+
+\item{na.rm}{Leave out incomplete rows, and give them \code{NA} for answers? The guarantee is then for complete
+rows, if labels are missing completely at random.}
 
 \item{rng}{A whole number that seeds smoothing and random scores. Without it, a stream that smooths draws
 one from R's generator, and any other uses a fixed one.}

@@ -19,6 +19,7 @@ learn(
   by_class = FALSE,
   adapt = FALSE,
   smooth = FALSE,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
@@ -63,6 +64,9 @@ detected change. Over the first T rows, exchangeable or not, the error rate is t
 \code{alpha + 11 / T}, but no single set has a guarantee. Late labels need \code{issued} in \code{\link[=learn]{learn()}}.}
 
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}
+
+\item{na.rm}{Leave out incomplete rows, and give them \code{NA} for answers? The guarantee is then for complete
+rows, if labels are missing completely at random.}
 
 \item{rng}{A whole number that seeds smoothing and random scores. Without it, a stream that smooths draws
 one from R's generator, and any other uses a fixed one.}
