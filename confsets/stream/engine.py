@@ -68,8 +68,8 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> StreamResult:
             _warn_if_few(plans)
         answers = _answer(plans, rule, taus, call.weights)
     unlearnt, after = call.X if call.y is None else None, with_next_epochs(after, options)
-    rows = call.index, call.gaps, call.y, unlearnt
-    return _checked(StreamResult(after, rule, *rows, taus, *answers[:-1], adapted))
+    rows, (kept, own, p, credibility, novel, _) = (call.index, call.gaps, call.y, unlearnt, taus), answers
+    return _checked(StreamResult(after, rule, *rows, kept, own, p, credibility, novel, adapted))
 
 
 def learnt(call: Call, issued: StreamResult | None) -> StreamState:

@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.features import Encoding
 from confsets.core.record import saved
 from confsets.core.row_log import RowLog
 from confsets.stream.adapt import Adaptation
-from confsets.stream.probabilities import ProbabilityColumns
 from confsets.stream.weighting import Weighting
 
 Value = TypeVar("Value")
@@ -55,7 +53,7 @@ class StreamState:
     X: Floats
     y: Ints
     classes: pd.Index
-    encoding: Encoding | ProbabilityColumns
+    encoding: Any  # an Encoding of features, or ProbabilityColumns
     options: dict[str, Any]
     seed: int
     tau_seed: int
