@@ -30,7 +30,7 @@ class Fit(Protocol):
     """What was learnt, as plain values that are saved with a result.
 
     One that stands for the user's own code sets `calls_user`. Its scores are then never saved, since they
-    would be wrong if that code did not repeat itself.
+    would be wrong if that code did not repeat itself. One that can use a known support has `within(bounds)`.
     """
 
     def scorer(self, rows: Floats) -> "Scorer":
@@ -125,15 +125,19 @@ class Ranking:
 
         `tuning` is a frame of what was tried, and `bandwidth` has a width for each column. `heights(points)`
         is the density on the line, `ellipsoids(threshold)` the set in closed form, and `curve_scores(ranked)`
-        the score of each row among the others, pilot first.
+        the score of each row among the others, pilot first. `model` says in words what was fitted.
         """
         ranker = self.ranker
         return getattr(ranker.scorer if isinstance(ranker, SplitRanker) else ranker, name, None)
 
 
-def calibrate(data: Table, score: PointScore, method: str, pilot: Ints, seed: int) -> Ranking:
+def calibrate(
+    data: Table, score: PointScore, method: str, pilot: Ints, seed: int, bounds: Floats | None = None
+) -> Ranking:
     """Fit `score` to the rows at the positions `pilot`. Under "split" no other row is a kernel."""
     fit = score.fit(data.values[pilot], len(pilot if method == "split" else data.values), seed)
+    if bounds is not None and hasattr(fit, "within"):
+        fit = fit.within(bounds)
     ranking = Ranking(data, score, method, pilot, seed, fit, None)
     if getattr(fit, "calls_user", False) or not (
         ranking.is_split and isinstance(ranking.ranker, SplitRanker)

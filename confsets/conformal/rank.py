@@ -49,11 +49,16 @@ def tuning_ranks(levels: Floats, n_ranked: Any) -> Ints:
     return np.maximum((levels * (n_ranked + 1)).astype(int), 1)
 
 
-def rows_needed(alpha: Fraction, confidence: Fraction | None = None) -> int:
-    """The fewest ranked rows with which a set can exclude anything."""
+def rows_needed(alpha: Fraction, confidence: Fraction | None = None, rank: int = 1) -> int:
+    """The fewest ranked rows whose cutoff reaches `rank`: at 1, with which a set can exclude anything."""
     if confidence is None:
-        return math.ceil(1 / alpha) - 1
-    return math.ceil(math.log(1 - confidence) / math.log1p(-alpha) - 1e-12)
+        return math.ceil(rank / alpha) - 1
+    first = math.ceil(math.log(1 - confidence) / math.log1p(-alpha) - 1e-12)
+    if rank == 1:
+        return first
+    # By Chernoff's bound the answer is within this range.
+    sizes = range(2 * first + math.ceil(2 * rank / alpha))
+    return bisect_left(sizes, rank, key=lambda n: cutoff_rank(alpha, n, confidence))
 
 
 def tie_band(scores: Any, tolerance: float = TIE) -> tuple[Floats, Floats]:

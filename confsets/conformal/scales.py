@@ -74,6 +74,16 @@ def sample_scales(rows: Floats) -> Scales:
     return Scales(found.deviation[0], found.step[0], found.median[0])
 
 
+def rounding_steps(rows: Floats) -> Floats:
+    """Each standardised column's recording step, times the share of rows that repeat a value."""
+    gaps = np.diff(np.sort(rows, axis=0), axis=0)
+    # Values that differ by round-off alone are one recorded value.
+    distinct = (np.sort(column[column > TIE]) for column in gaps.T)
+    return np.array(
+        [kept[(len(kept) - 1) // 2] * (1 - len(kept) / len(gaps)) if len(kept) else 0.0 for kept in distinct]
+    )
+
+
 def inverse_of(scale: Floats) -> Floats:
     """One over each scale; so large for a scale of 0 that the column must match exactly."""
     return 1 / np.maximum(scale, 1e-307)

@@ -1,7 +1,7 @@
 """A numba type for sixteen floats held in vector registers.
 
 numba's automatic vectoriser gives up on short loops and on `exp`, which is all that kernel sums are.
-Lanes take + - * with one another and with scalars. LLVM maps them to whatever the processor has.
+Lanes take + - * / with one another and with scalars. LLVM maps them to whatever the processor has.
 """
 
 import math
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import config, extending, types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
@@ -63,6 +64,15 @@ def _multiply(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b, flags=_FUSE)
 
 
+def _divide(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fdiv(a, b)
+
+
+def _root(builder: Any, a: Any) -> Any:
+    signature = ir.FunctionType(_VECTOR, [_VECTOR])
+    return builder.call(get_or_insert_function(builder.module, signature, f"llvm.sqrt.v{WIDTH}f64"), [a])
+
+
 def _smaller(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
@@ -83,7 +93,8 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
     return generate
 
 
-for _operator, _emit in ((operator.add, _add), (operator.sub, _subtract), (operator.mul, _multiply)):
+_OPERATORS = {operator.add: _add, operator.sub: _subtract, operator.mul: _multiply, operator.truediv: _divide}
+for _operator, _emit in _OPERATORS.items():
     type_callable(_operator)(lambda context: lambda a, b: _lanes if _lanes in (a, b) else None)
     for _operands in ((_Lanes, _Lanes), (_Lanes, types.Float), (types.Float, _Lanes)):
         lower_builtin(_operator, *_operands)(_lanewise(_emit))
@@ -131,7 +142,8 @@ zero_unless_above = _binary(_where_above)
 total = _reduction(_add)
 least = _reduction(_smaller)
 full = intrinsic(lambda typing, value: (_lanes(value), _lanewise(lambda builder, vector: vector)))
-# For x <= 0, to a relative 1e-13; exactly 0 below -700, so that no subnormal slows the processor.
+sqrt = intrinsic(lambda typing, x: (_lanes(x), _lanewise(_root)))
+# For x < 700, to a relative 1e-13; exactly 0 below -700, so that no subnormal slows the processor.
 exp = intrinsic(lambda typing, x: (_lanes(x), _lanewise(_exp)))
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,16 @@ from confsets.core.arrays import Bools, Floats
 
 class GeometryError(ValueError):
     """The set's shape cannot be given, though membership still can."""
+
+
+class Chart(NamedTuple):
+    """Coordinates in which a bounded set is easier to trace. Each is an increasing function of one column."""
+
+    field: "Field"  # the set in those coordinates
+    forward: Callable[[Floats], Floats]
+    backward: Callable[[Floats], Floats]
+    # `draw(size, rng)` gives points spread over the set, in the data's coordinates, and their log density.
+    draw: Callable[[int, np.random.Generator], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +49,9 @@ class Field:
     # For a Gaussian sum, the distance at which all the rows together just reach the level; else 0.
     # A log sum plus half the squared distance is convex, which rules out cells that `slope` alone cannot.
     radius: float = 0.0
+    chart: Chart | None = None
+    # The ends of a set that is known to be one interval. An open end is intended, and no cause for a warning.
+    interval: tuple[float, float] | None = None
     # Why the set is the whole space, if it is known to be.
     everything: str | None = None
     # What to say if a search outwards finds no end to it.

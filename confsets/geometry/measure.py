@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from confsets.core.arrays import Bools, Floats
-from confsets.geometry.field import Field, GeometryError, box_around, within
+from confsets.geometry.chart import pulled_back
+from confsets.geometry.field import Chart, Field, GeometryError, box_around, within
 from confsets.geometry.line import find_intervals, interval_shape
 from confsets.geometry.plane import box_shape, plane_shape
 from confsets.geometry.sampling import Membership, estimate, fit_proposal
@@ -20,6 +22,8 @@ _MOST_COLUMNS = 200
 _HORIZON = 1e6
 _SCOUTS = 48
 
+Sampler = Callable[[int, np.random.Generator], tuple[Floats, Floats]]
+
 
 def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
     """The shape of the set within `bounds`, (2, d) corners that may be infinite."""
@@ -29,7 +33,11 @@ def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
         return _all_of(field, bounds)
     if d > _MOST_COLUMNS:
         raise GeometryError(f"a volume is measured in at most {_MOST_COLUMNS} columns, not {d:,}")
+    if field.interval:
+        return interval_shape(np.clip([field.interval], *bounds[:, 0]))
     rng = np.random.default_rng(seed)
+    if field.chart:
+        return _through_chart(field, field.chart, bounds, rng)
     contains = _membership(field, bounds)
     if field.box is not None:
         box, far_members, endless = field.box, field.seeds[:0], False
@@ -52,11 +60,7 @@ def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
 
     seeds = field.to_standard(np.vstack([field.seeds, far_members]))
     proposal = fit_proposal(contains, seeds, field.detail, rng)
-    # The size is set from a trial, so that stopping early cannot flatter the error.
-    trial_error = estimate(proposal.sample(contains, field.detail, rng)[1], field.detail)[1]
-    size = int(field.detail * np.clip((trial_error / _RELATIVE_ERROR) ** 2 or 20, 5, 20))
-    hits, log_weights = proposal.sample(contains, size, rng)
-    log_volume, error = estimate(log_weights, size)
+    hits, log_volume, error = _sampled(partial(proposal.sample, contains), field.detail, rng)
 
     def sample(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         points, log_weights = proposal.sample(contains, size, rng)
@@ -64,6 +68,38 @@ def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
 
     shape = _connected(field, contains, proposal.centres, hits[: field.detail])
     return replace(shape, log_volume=log_volume + field.log_unit_volume, relative_error=error, sample=sample)
+
+
+def _sampled(sample: Sampler, batch: int, rng: np.random.Generator) -> tuple[Floats, float, float]:
+    """Members of the set, its log volume and the relative standard error."""
+    # The size is set from a trial, so that stopping early cannot flatter the error.
+    trial_error = estimate(sample(batch, rng)[1], batch)[1]
+    size = int(batch * np.clip((trial_error / _RELATIVE_ERROR) ** 2 or 20, 5, 20))
+    hits, log_weights = sample(size, rng)
+    return hits, *estimate(log_weights, size)
+
+
+def _through_chart(field: Field, chart: Chart, bounds: Floats, rng: np.random.Generator) -> Shape:
+    charted, edges = chart.field, chart.forward(bounds)
+    if bounds.shape[1] <= 2:
+        return pulled_back(measure(charted, edges), field, chart, bounds)
+
+    def sample(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        points, log_densities = chart.draw(size, rng)
+        inside = within(points, bounds)
+        inside[inside] = field.contains(points[inside])
+        return points[inside], -log_densities[inside] - math.log(size)
+
+    hits, log_volume, error = _sampled(sample, field.detail, rng)
+    anchors, links = map(charted.to_standard, (charted.seeds, chart.forward(hits[: field.detail])))
+    pieces = _connected(charted, _membership(charted, edges), anchors, links)
+    return Shape(
+        log_volume,
+        error,
+        pieces.components,
+        lambda points: pieces.label(chart.forward(points)),
+        sample=sample,
+    )
 
 
 def _membership(field: Field, bounds: Floats) -> Membership:

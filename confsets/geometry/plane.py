@@ -40,7 +40,7 @@ def plane_shape(field: Field, box: Floats) -> Shape:
     polygons = _assemble(rings)
     cut = ~shapely.contains(frame, shapely.envelope(polygons)) | ~shapely.is_valid(polygons)
     polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut], method="structure"), frame)
-    return polygon_shape(field, shapely.get_parts(polygons), _area_error(rings))
+    return polygon_shape(field, shapely.get_parts(polygons), area_error(rings))
 
 
 def polygon_shape(field: Field, standard: Any, error: float = 0.0) -> Shape:
@@ -116,7 +116,7 @@ def _rounded_out(margin: Margin, rings: list[Points], budget: int) -> list[Point
     return rings
 
 
-def _area_error(rings: list[Points]) -> float:
+def area_error(rings: list[Points]) -> float:
     """Twice the area between the chords and arcs that bend as the rings do, plus the vertices' own error."""
     if not rings:
         return 0.0

@@ -5,10 +5,11 @@ from confsets.scores.labels.estimator import estimator
 from confsets.scores.labels.forest.score import forest
 from confsets.scores.labels.ridge import ridge
 from confsets.scores.nearest import knn
-from confsets.scores.points.clusters.score import kmeans, mixture
+from confsets.scores.points.clusters import kmeans, mixture
 from confsets.scores.points.curves.score import pseudo_density
 from confsets.scores.points.kde import kde
 from confsets.scores.points.mean import mean
+from confsets.scores.points.tails import tails
 from confsets.scores.points.user import fitted
 
 __all__ = [
@@ -23,4 +24,5 @@ __all__ = [
     "mixture",
     "pseudo_density",
     "ridge",
+    "tails",
 ]

@@ -16,7 +16,7 @@ from confsets.scores.named import named_score
 from confsets.scores.points.kde import level_set, level_set_pilot
 from confsets.scores.points.user import PointFunction
 
-_NAMES = ("kde", "mean", "knn", "mixture", "kmeans", "pseudo_density")
+_NAMES = ("kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", "tails")
 _FOR_LABELS = ("forest", "ridge")
 METHODS = ("full", "split", "outer", "inner", "plugin")
 # The methods that threshold the density of all the rows.
@@ -57,8 +57,12 @@ def pilot_for(data: Table, score: Any, method: str, needed: int, seed: int) -> I
     return draw_pilot(data.values, size, seed)
 
 
-def rank_rows(data: Table, score: Any, method: str, pilot: Ints, seed: int) -> Ranking:
-    return (level_set if method in LEVEL_SETS else calibrate)(data, score, method, pilot, seed)
+def rank_rows(
+    data: Table, score: Any, method: str, pilot: Ints, seed: int, bounds: Floats | None = None
+) -> Ranking:
+    if method in LEVEL_SETS:
+        return level_set(data, score, method, pilot, seed)
+    return calibrate(data, score, method, pilot, seed, bounds)
 
 
 def read_bounds(bounds: Any, data: Table) -> Floats | None:

@@ -140,15 +140,19 @@ def prediction_set(
     if certainty:
         if method in LEVEL_SETS:
             raise ValueError(f"confidence= makes a split set, so it cannot go with method={method!r}")
-        method = "split"
+        # Order statistics give a tolerance region as they are.
+        method = method if isinstance(score, scores.tails) else "split"
 
     seed = repeatable_seed(rng)
     pilot = pilot_for(table, score, method, rows_needed(min(levels), certainty), seed)
-    ranks = tuple(cutoff_rank(level, len(table.values) - len(pilot), certainty) for level in levels)
+    ends = score.ends if isinstance(score, scores.tails) and method == "full" else 1
+    ranks = tuple(
+        cutoff_rank(level, len(table.values) - len(pilot), certainty) // ends * ends for level in levels
+    )
     for level in (level for level, rank in zip(levels, ranks, strict=True) if rank == 0):
-        enough = rows_needed(level, certainty) + len(pilot)
+        enough = rows_needed(level, certainty, ends) + len(pilot)
         warn_of_few_rows(level, enough, len(table.values), "the set is the whole space")
     with showing(progress):
-        ranking = rank_rows(table, score, method, pilot, seed)
+        ranking = rank_rows(table, score, method, pilot, seed, box)
         ranking.ranker  # noqa: B018  (a faulty score should fail here, not at the first question)
     return set_class(ranking)(levels, ranking, ranks, certainty, box, progress)

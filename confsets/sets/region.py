@@ -99,6 +99,47 @@ class Region(ABC):
         ]
         return pd.concat(frames, ignore_index=True)
 
+    def geometry(self, alpha: float | None = None) -> shapely.MultiPolygon:
+        """A set of two columns as a shapely `MultiPolygon`, whose parts are in the order of `regions`.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            One of several levels.
+
+        Examples
+        --------
+        >>> import confsets as cs
+        >>> s = cs.kde_prediction_set(cs.distributions.ring.rvs(300, random_state=0))
+        >>> [len(piece.interiors) for piece in s.geometry().geoms]
+        [1]
+        """
+        if (d := len(self._space.columns)) != 2:
+            raise GeometryError(
+                f"geometry needs two columns, not {d}; use {'regions' if d == 1 else 'contains'}"
+            )
+        shape = self._shape(pick_level(self.levels, alpha))
+        if shape.unbounded:
+            raise GeometryError(f"the set has no outline: it is unbounded, since {shape.unbounded}")
+        return shapely.MultiPolygon(shape.polygons)
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        """GeoJSON for a set of two columns: a feature for each level, with its `alpha` and `area`."""
+        if len(self._space.columns) != 2:
+            # Libraries ask with hasattr.
+            raise AttributeError("only a set of two columns has a __geo_interface__")
+        outlines = {float(level): self.geometry(float(level)) for level in self.levels}
+        features = [
+            {
+                "type": "Feature",
+                "properties": {"alpha": alpha, "area": each.area},
+                "geometry": each.__geo_interface__,
+            }
+            for alpha, each in outlines.items()
+        ]
+        return {"type": "FeatureCollection", "features": features}
+
     def contains(self, new: Any, alpha: float | None = None) -> pd.Series:
         """Whether each new point is in the set, by the exact rule. `alpha` picks one of several levels."""
         level, asked = pick_level(self.levels, alpha), read_new(new, self._space)

@@ -144,6 +144,8 @@ class PredictionSet(Region):
             f"{ranking.n_ranked:,} ranked, score {score if score.islower() else 'of your own'}, "
             f"method {ranking.method}"
         ]
+        if model := ranking.offered("model"):
+            lines.append(f"Fitted: {model}")
         if not self._valid:
             lines.append("This method has NO coverage guarantee.")
         verb = "covers at least" if self._valid else "aims at"

@@ -9,7 +9,7 @@ import pytest
 from sklearn.mixture import GaussianMixture
 
 import confsets as cs
-from confsets.scores.points.clusters.ellipsoids import Ellipsoids
+from confsets.density.mixture.ellipsoids import Ellipsoids
 from tests import naive_extensions as naive
 from tests.holding_out import assert_valid, held_out_counts
 from tests.samples import KINDS, sample

@@ -10,21 +10,31 @@ import pandas as pd
 from confsets.conformal.calibrate import Ranking, SplitRanker
 from confsets.conformal.rank import Calibration
 from confsets.conformal.scales import sample_scales
-from confsets.conformal.split import REFIT_LIMIT, REFIT_ROWS, SMALLEST_PILOT, half_pilot, quarter_pilot
+from confsets.conformal.split import (
+    REFIT_LIMIT,
+    REFIT_ROWS,
+    SMALLEST_PILOT,
+    half_pilot,
+    pilot_size,
+    quarter_pilot,
+)
 from confsets.core.arrays import Floats, Ints
 from confsets.core.frames import match_columns
 from confsets.core.inputs import Table
 from confsets.core.options import read_choice
 from confsets.core.record import saved
 from confsets.density import KERNELS
+from confsets.density.adaptive.fit import MOST_COLUMNS, AdaptiveFit, fit_adaptive, wanted_pilot
 from confsets.density.likelihood import LikelihoodRanker, likeliest, scott
 from confsets.density.ranker import Density, KernelRanker
 from confsets.density.shear import Shear, Sheared
 from confsets.density.volume import smallest_bandwidth
 
-RULES = ("auto", "diagonal", "likelihood", "volume")
+RULES = ("auto", "adaptive", "diagonal", "likelihood", "volume")
 # More pilot rows than this cost time, and no longer move the bandwidth chosen.
 PILOT_CAP = 2000
+# Fewer rows show no spread.
+_FEWEST_ADAPTIVE = 4
 
 
 @saved("kde")
@@ -40,6 +50,8 @@ class kde:
         The kernel's standard deviation: one number, one for each column, or a covariance matrix. Or a
         rule: "likelihood" picks it anew for each candidate, at a cost quadratic in the rows; "volume"
         picks the smallest set on pilot rows; "diagonal" is the first up to 300 rows and the second above.
+        "adaptive" follows skew, correlation and clusters, by averaging Gaussian mixtures in warped
+        coordinates. "auto" is "adaptive" wherever that can serve, and otherwise "diagonal".
     kernel : {"gaussian", "epanechnikov"}
         The Epanechnikov kernel is radial, and reaches sqrt(d + 4) bandwidths.
 
@@ -56,6 +68,8 @@ class kde:
     def __post_init__(self) -> None:
         object.__setattr__(self, "bandwidth", _read_bandwidth(self.bandwidth))
         read_choice(self.kernel, "kernel", KERNELS)
+        if self.rule == "adaptive" and self.kernel != "gaussian":
+            raise ValueError("bandwidth='adaptive' is for the Gaussian kernel only; use 'auto'")
 
     @property
     def rule(self) -> str | None:
@@ -67,12 +81,21 @@ class kde:
             raise ValueError(
                 f"bandwidth='likelihood' takes at most {REFIT_LIMIT:,} rows; use 'auto' for more"
             )
+        if self.rule == "adaptive" and (d := len(data.columns)) > MOST_COLUMNS:
+            raise ValueError(
+                f"bandwidth='adaptive' takes at most {MOST_COLUMNS} columns, not {d:,}; use 'auto'"
+            )
         return replace(self, bandwidth=_for_columns(self.bandwidth, data))
 
     def pilot_size(self, n: int, d: int, spare: int) -> int:
+        size = pilot_size(wanted_pilot(n, d), spare, _FEWEST_ADAPTIVE, essential=True)
+        if self._adapts(size, n, d):
+            return size
         return quarter_pilot(n, spare, PILOT_CAP) if self._tunes_volume(n) else 0
 
-    def fit(self, pilot: Floats, n: int, seed: int) -> "KernelFit | LikelihoodRule":
+    def fit(self, pilot: Floats, n: int, seed: int) -> "AdaptiveFit | KernelFit | LikelihoodRule":
+        if self._adapts(len(pilot), n, pilot.shape[1]):
+            return fit_adaptive(pilot, n, seed)
         return LikelihoodRule(self.kernel) if self.rule and len(pilot) == 0 else self.tuned(pilot, n, seed)
 
     def tuned(self, pilot: Floats, n: int, seed: int) -> "KernelFit":
@@ -88,6 +111,12 @@ class kde:
         bandwidth, tuning = likeliest(pilot, self.kernel)
         rescaled = bandwidth * scott(n, d) / scott(len(pilot), d)
         return KernelFit(self.kernel, np.maximum(rescaled, sample_scales(pilot).step), tuning)
+
+    def _adapts(self, n_pilot: int, n: int, d: int) -> bool:
+        """With too small a pilot, kernels at all the rows do better than the few parts that it can shape."""
+        enough = n_pilot >= max(SMALLEST_PILOT, min(n // 10, 100))
+        helps = self.kernel == "gaussian" and d <= MOST_COLUMNS and enough
+        return (self.rule == "adaptive" and n_pilot > 0) or (self.rule == "auto" and helps)
 
     def _tunes_volume(self, n: int) -> bool:
         return self.rule == "volume" or (self.rule in ("auto", "diagonal") and n > REFIT_ROWS)
@@ -144,6 +173,8 @@ class LevelSetFit:
 
 
 def level_set_pilot(score: kde, method: str, n: int, spare: int) -> int:
+    if score.rule == "adaptive":
+        raise ValueError(f"bandwidth='adaptive' cannot go with method={method!r}; use 'auto'")
     if method == "plugin" or not score.rule:
         return 0
     return quarter_pilot(n, spare, PILOT_CAP) or half_pilot(n // 2, spare)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.scores.points.clusters import loops as clusters
-from confsets.scores.points.clusters.ellipsoids import Ellipsoids
+from confsets.density.mixture import loops
+from confsets.density.mixture.ellipsoids import Ellipsoids
 
 _STARTS = 2
 _STEPS = 100
@@ -71,7 +71,7 @@ class KMeans:
 
     def _seeded(self, k: int) -> Floats:
         centres, draws = np.zeros((k, len(self._columns))), self._rng.random((k, 2 + int(math.log(k))))
-        clusters.seed_centres(self._columns, self._last.whiteners[:1], draws, centres)
+        loops.seed_centres(self._columns, self._last.whiteners[:1], draws, centres)
         return centres
 
     def _lloyd(
@@ -79,7 +79,7 @@ class KMeans:
     ) -> tuple[float, Ellipsoids, Ints]:
         labels, loss = np.zeros(columns.shape[1], np.int64), math.inf
         for _ in range(steps):
-            before, loss = loss, clusters.lloyd_step(columns, self._floor, centres, whiteners, labels)
+            before, loss = loss, loops.lloyd_step(columns, self._floor, centres, whiteners, labels)
             if before - loss < _LLOYD_GAIN * len(columns):
                 break
         weights = np.bincount(labels, minlength=len(centres)) / len(labels)
@@ -108,7 +108,7 @@ class Mixture(KMeans):
 
     def refit(self, model: Ellipsoids, columns: Floats) -> Ellipsoids:
         shares = model.squares(columns)
-        clusters.expect(shares, model.offsets)
+        loops.expect(shares, model.offsets)
         return self._em(columns, shares, self._pooled(columns, shares), _REFIT_STEPS)
 
     def _pooled(self, columns: Floats, shares: Floats) -> Floats:
@@ -135,15 +135,22 @@ class Mixture(KMeans):
     def _maximised(self, columns: Floats, shares: Floats, pooled: Floats, imagined: float) -> Ellipsoids:
         k, d = len(shares), len(columns)
         model = Ellipsoids(np.empty(k), np.empty((k, d)), np.zeros((k, d, d)), np.empty(k))
-        clusters.maximise(columns, shares, pooled, imagined, self._floor, *vars(model).values())
+        loops.maximise(columns, shares, pooled, imagined, self._floor, *vars(model).values())
         return model
 
     def _em(self, columns: Floats, shares: Floats, pooled: Floats, steps: int) -> Ellipsoids:
         model, loss = self._maximised(columns, shares, pooled, self._imagined), math.inf
         for _ in range(steps - 1):
             shares = model.squares(columns)
-            before, loss = loss, clusters.expect(shares, model.offsets)
+            before, loss = loss, loops.expect(shares, model.offsets)
             if before - loss < _EM_GAIN * len(columns):
                 break
             model = self._maximised(columns, shares, pooled, self._imagined)
         return model.keep(model.weights > 1e-9)
+
+
+class LooseMixture(Mixture):
+    """Each component keeps its own shape, for an average of mixtures that gains by their variety."""
+
+    def _likeness(self, shares: Floats, pooled: Floats) -> float:
+        return 0.0

@@ -9,8 +9,8 @@ import numpy as np
 from confsets.core.arrays import Floats
 from confsets.core.record import saved
 from confsets.core.threads import fill_by_chunk
+from confsets.density.mixture import loops
 from confsets.geometry.field import Field
-from confsets.scores.points.clusters import loops as clusters
 
 # Rows scored at a time, few enough to stay in the cache.
 _CHUNK = 2048
@@ -26,13 +26,23 @@ class Ellipsoids:
     whiteners: Floats  # by bands, as in `loops`
     offsets: Floats
 
+    @classmethod
+    def of(cls, weights: Floats, centres: Floats, factors: Floats) -> "Ellipsoids":
+        """A Gaussian mixture, from the Cholesky factors of its covariances."""
+        row, band = np.tril_indices(centres.shape[1])
+        whiteners = np.zeros_like(factors)
+        whiteners[:, row, band] = np.linalg.inv(factors)[:, row, row - band]
+        return cls(
+            weights, centres, whiteners, -2 * (np.log(weights) + np.log(whiteners[:, :, 0]).sum(axis=1))
+        )
+
     def keep(self, which: np.ndarray) -> "Ellipsoids":
         return Ellipsoids(*(part[which] for part in vars(self).values()))
 
     def squares(self, columns: Floats) -> Floats:
         """Squared distances, (centre, row), of points laid out as (column, row)."""
         table = np.empty((len(self.centres), columns.shape[1]))
-        clusters.squares(columns, self.centres, self.whiteners, table)
+        loops.squares(columns, self.centres, self.whiteners, table)
         return table
 
     def _by_chunk(self, points: Floats, of_columns: Callable[[Floats], Floats]) -> Floats:

@@ -10,15 +10,22 @@ import pandas as pd
 from confsets.conformal.rank import TIE, tie_band
 from confsets.conformal.scales import Standard, sample_scales
 from confsets.conformal.split import SMALLEST_PILOT, half_pilot
+from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
+from confsets.core.progress import progress_bar
 from confsets.core.record import saved
+from confsets.density.mixture.ellipsoids import Ellipsoids
+from confsets.density.mixture.fits import KMeans, Mixture
 from confsets.geometry.field import Field
-from confsets.geometry.opaque import score_margin
-from confsets.scores.points.clusters.count import smallest_count
-from confsets.scores.points.clusters.ellipsoids import Ellipsoids
-from confsets.scores.points.clusters.fits import KMeans, Mixture
+from confsets.geometry.opaque import UNMATCHED, score_margin
 from confsets.scores.points.neighbours import NeighbourFit
+
+MOST_CLUSTERS = 30
+# For the volume of each count: folds of the pilot, and points spread through each ellipsoid.
+_FOLDS, _DRAWS = 4, 200
+# Volumes level off while clusters are still merged, so the search outlasts a long plateau.
+_PATIENCE = 8
 
 
 @saved("mixture")
@@ -26,8 +33,9 @@ from confsets.scores.points.neighbours import NeighbourFit
 class mixture:
     """Minus the largest weighted component density of a Gaussian mixture fitted to pilot rows.
 
-    The set is a union of ellipsoids, each of its own shape, listed in `s.ellipsoids`. It takes up to 200
-    columns.
+    That is min over k of (x - m_k)' S_k^-1 (x - m_k) + log det S_k - 2 log w_k. The set is a union of
+    ellipsoids, each of its own shape, listed in `s.ellipsoids` (Lei, Rinaldo and Wasserman, "A conformal
+    prediction approach to explore functional data", 2015). It takes up to 200 columns.
 
     Parameters
     ----------
@@ -65,7 +73,7 @@ class mixture:
 @saved("kmeans")
 @dataclass(frozen=True)
 class kmeans:
-    """Distance to the nearest k-means centre of the pilot rows.
+    """Distance to the nearest k-means centre of the pilot rows, min over k of |x - m_k|.
 
     Each column is measured in its standard deviation within clusters, so units do not matter. The set is a
     union of equal balls in those units, listed in `s.ellipsoids`. It takes up to 1,000 columns.
@@ -101,12 +109,6 @@ class kmeans:
 
     def fit(self, pilot: Floats, n: int, seed: int) -> "ClusterFit":
         return fit_clusters(pilot, KMeans, "clusters", self.clusters, seed)
-
-
-UNMATCHED = (
-    "too many ranked rows differ from the pilot in a column where it has no spread, "
-    "so every point is as ordinary as they are"
-)
 
 
 def read_cluster_count(value: Any, name: str) -> int | str:
@@ -233,3 +235,36 @@ def _without_strays(rows: Floats) -> Floats:
     usual = np.sort(gaps)[int(0.8 * len(gaps))]
     # Five times the usual gap, and a little more so that round-off cannot decide a row of a lattice.
     return rows[gaps <= 5.001 * usual] if usual > 0 else rows
+
+
+def smallest_count(
+    fitter: KMeans, columns: Floats, step: Floats, name: str, log_unit: float, rng: np.random.Generator
+) -> tuple[Ellipsoids, pd.DataFrame]:
+    """The chosen fit and the volumes tried. `log_unit` is the log volume of a standardised unit cube."""
+    d, m = columns.shape
+    fold = rng.permutation(m) % _FOLDS
+    # Held-out rows are spread over their recording step, or rounded data would get a comb of slivers.
+    blurred = columns + step[:, None] * rng.uniform(-0.5, 0.5, (d, m))
+    splits = [(columns.compress(fold != f, 1), blurred.compress(fold == f, 1)) for f in range(min(_FOLDS, m))]
+    ball = rng.normal(size=(d, _DRAWS))
+    ball *= ((np.arange(_DRAWS) + 0.5) / _DRAWS) ** (1 / d) / np.linalg.norm(ball, axis=0)
+    log_ball = d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1)
+    models = {}
+
+    def log_volume(k: int) -> float:
+        model = models[k] = fitter.fit(k)
+        # Rows lie too close to a fit that has seen them, the more so the more clusters it has.
+        held_out = np.concatenate(
+            [fitter.refit(model, seen).column_scores(unseen) for seen, unseen in splits]
+        )
+        # One order statistic is noisy, so the threshold is the mean of those for levels around 0.1.
+        threshold = np.sort(held_out)[int(0.85 * m) : math.ceil(0.95 * m)].mean()
+        advance(1)
+        return model.log_volume(threshold, ball) + log_ball + log_unit
+
+    counts = range(1, min(MOST_CLUSTERS, max(1, m // fitter.rows_a_cluster())) + 1)
+    # A further cluster must gain more than chance would give it.
+    tolerance = 0.02 + 1.5 * math.sqrt(d / m)
+    with progress_bar(len(counts), "fit") as advance:
+        count, tuning = smallest(name, counts, log_volume, tolerance=tolerance, patience=_PATIENCE)
+    return models[count], tuning

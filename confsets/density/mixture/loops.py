@@ -145,7 +145,7 @@ def expect(table: Floats, offsets: Floats) -> float:
 
 
 @kernel(fastmath={"reassoc"})
-def _moments(columns: Floats, share: Floats, centre: Floats, scatter: Floats) -> float:
+def moments(columns: Floats, share: Floats, centre: Floats, scatter: Floats) -> float:
     """Fill the weighted mean, and the lower triangle of the scatter about it. Returns the total weight."""
     d, n = columns.shape
     size = 1e-100 + share.sum()
@@ -195,7 +195,7 @@ def maximise(
     d, n = columns.shape
     scatter, factor = np.empty((d, d)), np.empty((d, d))
     for j in range(len(shares)):
-        size = _moments(columns, shares[j], centres[j], scatter)
+        size = moments(columns, shares[j], centres[j], scatter)
         weights[j] = size / n
         offsets[j] = -2 * math.log(weights[j])
         for a in range(d):

@@ -1,0 +1,1 @@
+"""The default density of a set: an average of Gaussian mixtures. Start at `fit.py`."""

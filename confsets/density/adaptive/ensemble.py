@@ -1,0 +1,191 @@
+"""The adaptive density: a weighted average of Gaussian mixtures, each in plain or in warped coordinates.
+
+    f(x) = sum_m share_m sum_(k in mixture m) weight_k N(z_m(x); mean_k, cov_k) |dz_m / dx|
+
+Each part keeps the counts behind its mean and covariance, so that further rows can be absorbed by one step
+of EM. Points are standardised, and laid out as (column, row).
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.record import saved
+from confsets.density.adaptive.warps import Warp
+from confsets.density.mixture import loops
+from confsets.density.mixture.ellipsoids import Ellipsoids
+
+# Parts share a row as if their densities were raised to this power, since a small pilot is too sure of them.
+_TEMPER = 0.7
+# Shares under this are dropped, so that a row moves only a few parts of each mixture.
+_LEAST_SHARE = 0.01
+# A row counts in full within this many standard deviations of the mean squared distance (Huber's weights).
+_HUBER = 3.0
+# Entries of a (part, row) table that stay in the processor's cache.
+TABLE_CELLS = 60_000
+
+
+class Placed(NamedTuple):
+    """Points as each part sees them."""
+
+    warped: list[Floats]  # for each warp
+    squares: Floats  # (part, row): squared Mahalanobis distances
+    log_factors: Floats  # (part, row): the log Jacobian, and any correction at an edge
+
+
+@saved("ensemble")
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    warps: tuple[Warp, ...]
+    bounds: Floats  # (2, column), maybe infinite
+    steps: Floats  # (column, 1): the recording step, or 0
+    # For each mixture.
+    shares: Floats
+    warp_of: Ints
+    # For each part; those of one mixture, and of one warp, are consecutive.
+    mixture_of: Ints
+    masses: Floats  # its share of the rows, summed
+    counts: Floats  # the same with far rows weighted down, as in its mean and covariance
+    imagined: Floats  # what its prior covariance is worth, in rows
+    means: Floats
+    covariances: Floats
+
+    @cached_property
+    def membership(self) -> Floats:
+        """(mixture, part) indicators."""
+        return (np.arange(len(self.shares))[:, None] == self.mixture_of).astype(float)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Of each part in the whole density."""
+        return (self.shares / (self.membership @ self.masses))[self.mixture_of] * self.masses
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The parts in each warp."""
+        ends = np.searchsorted(self.warp_of[self.mixture_of], np.arange(len(self.warps) + 1))
+        return [slice(a, b) for a, b in pairwise(ends)]
+
+    @cached_property
+    def factors(self) -> Floats:
+        return np.linalg.cholesky(self.covariances)
+
+    @cached_property
+    def deviations(self) -> Floats:
+        return np.sqrt(self.covariances.diagonal(axis1=1, axis2=2))
+
+    @cached_property
+    def ellipsoids(self) -> Ellipsoids:
+        """Their offsets are deviances at the means, in warped coordinates."""
+        return Ellipsoids.of(self.weights, self.means, self.factors)
+
+    @cached_property
+    def stretches(self) -> Floats:
+        """(part, column): dx / dz at each mean."""
+        pairs = zip(self.warps, self.spans, strict=True)
+        return np.vstack([warp.stretch(self.means[span].T).T for warp, span in pairs])
+
+    @cached_property
+    def floors(self) -> Floats:
+        """(part, column): the variance added so that no part is thinner than half a recording step."""
+        return np.square(self.steps.T / self.stretches / 2)
+
+    def squares(self, warped: list[Floats]) -> Floats:
+        found = np.empty((len(self.means), warped[0].shape[1]))
+        for values, span in zip(warped, self.spans, strict=True):
+            loops.squares(values, self.means[span], self.ellipsoids.whiteners[span], found[span])
+        return found
+
+    def place(self, columns: Floats) -> Placed:
+        warped = [warp.forward(columns) for warp in self.warps]
+        log_factors = np.empty((len(self.means), columns.shape[1]))
+        for warp, values, span in zip(self.warps, warped, self.spans, strict=True):
+            log_factors[span] = -np.log(warp.stretch(values)).sum(axis=0)
+            for side, column in np.argwhere(np.isfinite(self.bounds)):
+                edge = warp.forward(self.bounds[side, :, None])[column]
+                log_factors[span] += self._reflection(values[column] - edge, edge, span, column)
+        return Placed(warped, self.squares(warped), log_factors)
+
+    def _reflection(self, gaps: Floats, edge: Floats, span: slice, column: int) -> Floats:
+        """The log factor by which each part's mirror image in an edge raises its density, taken twice.
+
+        At the ends of a uniform law its Gaussian fit has 0.31 of the true density, so once is too little.
+        """
+        rates = 2 * np.abs(self.means[span, column] - edge) / self.covariances[span, column, column]
+        return np.log1p(2 * np.exp(-rates[:, None] * np.abs(gaps)))
+
+    def log_terms(self, placed: Placed) -> Floats:
+        """(part, row): the logs of the terms of f."""
+        constant = len(self.steps) * math.log(2 * math.pi)
+        return placed.log_factors - (placed.squares + (self.ellipsoids.offsets + constant)[:, None]) / 2
+
+    def log_density(self, columns: Floats) -> Floats:
+        terms = self.log_terms(self.place(columns))
+        largest = terms.max(axis=0)
+        terms -= largest
+        return largest + np.log(np.exp(terms.clip(-600, 0, out=terms), out=terms).sum(axis=0))
+
+    def assign(self, placed: Placed, fresh: bool = True) -> tuple[Floats, Floats]:
+        """(part, row): each row's share in each part, and its weight in that part's mean and covariance.
+
+        Rows that are `fresh`, not having been fitted, lie further from the parts and are allowed for it.
+        """
+        terms = self.log_terms(placed)
+        shares = np.exp((_TEMPER * (terms - terms.max(axis=0))).clip(-600))
+        shares /= (self.membership @ shares)[self.mixture_of]
+        shares = (shares - _LEAST_SHARE).clip(0) / (1 - _LEAST_SHARE)
+        d = len(self.steps)
+        reach = (d + _HUBER * math.sqrt(2 * d)) * (1 + fresh * (d + 1) / (self.counts + self.imagined)) ** 2
+        return shares, shares * reach[:, None] / np.maximum(placed.squares, reach[:, None])
+
+    def moments(self, warped: list[Floats], weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each part's total weight, weighted mean, and scatter about it."""
+        means, scatters = np.empty_like(self.means), np.empty_like(self.covariances)
+        for part, warp in enumerate(self.warp_of[self.mixture_of]):
+            loops.moments(warped[warp], weights[part], means[part], scatters[part])
+        return weights.sum(axis=1), means, scatters + np.tril(scatters, -1).transpose(0, 2, 1)
+
+    def absorb(self, columns: Floats) -> "Ensemble":
+        """With further rows, all assigned by the parts as they are now, so that their order is immaterial."""
+        grown, size = self, max(TABLE_CELLS // len(self.means), 256)
+        for at in range(0, columns.shape[1], size):
+            placed = self.place(np.ascontiguousarray(columns[:, at : at + size]))
+            shares, weights = self.assign(placed)
+            counts, means, scatters = self.moments(placed.warped, weights)
+            total, shifts = grown.counts + counts, means - grown.means
+            scatters += grown.covariances * (grown.counts + self.imagined)[:, None, None]
+            scatters += (grown.counts * counts / total)[:, None, None] * shifts[:, :, None] * shifts[:, None]
+            # By the rows that a part expects and not those that it gets, so that a row adds a rank of one.
+            expected = self.weights / self.shares[self.mixture_of] * shares.shape[1]
+            grown = replace(
+                grown,
+                masses=grown.masses + shares.sum(axis=1),
+                counts=total,
+                means=grown.means + (counts / total)[:, None] * shifts,
+                covariances=with_diagonal(scatters, expected[:, None] * self.floors)
+                / (total + self.imagined)[:, None, None],
+            )
+        return grown
+
+    def keep(self, parts: Bools) -> "Ensemble":
+        """Only these parts, and the mixtures and warps that still have one."""
+        mixtures, mixture_of = np.unique(self.mixture_of[parts], return_inverse=True)
+        warps, warp_of = np.unique(self.warp_of[mixtures], return_inverse=True)
+        names = ("masses", "counts", "imagined", "means", "covariances")
+        return replace(
+            self,
+            warps=tuple(self.warps[at] for at in warps),
+            shares=self.shares[mixtures] / self.shares[mixtures].sum(),
+            warp_of=warp_of,
+            mixture_of=mixture_of,
+            **{name: getattr(self, name)[parts] for name in names},
+        )
+
+
+def with_diagonal(matrices: Floats, diagonals: Floats) -> Floats:
+    return matrices + diagonals[..., None] * np.eye(matrices.shape[-1])

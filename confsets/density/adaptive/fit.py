@@ -1,0 +1,250 @@
+"""The adaptive density as a score, in the data's units: its fit to the pilot, its ranks and its sets."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from confsets.conformal.scales import Standard, rounding_steps
+from confsets.conformal.split import REFIT_LIMIT, whole_ranks
+from confsets.core.arrays import Floats, Ints
+from confsets.core.record import saved
+from confsets.core.threads import fill_by_chunk
+from confsets.density.adaptive.augmented import Augmented
+from confsets.density.adaptive.ensemble import TABLE_CELLS, Ensemble
+from confsets.density.adaptive.ladder import fit_ladder, tame_rows
+from confsets.density.adaptive.level_set import level_set
+from confsets.geometry.field import Field
+from confsets.geometry.opaque import UNMATCHED, Refitted, score_margin
+
+# A part costs the square of this for each row, and its factorisation the cube.
+MOST_COLUMNS = 200
+# A mixture with a smaller share changes a fixed density too little to be worth evaluating.
+_LEAST_SHARE = 0.01
+# The part of a fixed density's rows that shapes the mixtures, and the most that then choose their shares.
+_SHAPING, _MOST_STACKED = 0.7, 1000
+# For each column: more than a log density reaches in standard units. Scores are this less the log density,
+# so that they keep away from 0, where a relative tolerance for ties would mean nothing.
+_CEILING = 30.0
+
+
+def wanted_pilot(n: int, d: int) -> int:
+    """Half the rows at first, and then four in five of the rest, until more would gain next to nothing."""
+    return min(whole_ranks(n, max(n / 2, 0.8 * n - 120)), _enough_rows(d))
+
+
+def _enough_rows(d: int) -> int:
+    """A parameter fitted to m rows adds about 1 / 2m to the log volume: this keeps five parts under 0.5%."""
+    return min(max(250 * (d + 1) * (d + 2), 5000), 50_000)
+
+
+def _is_refitted(n_pilot: int, n: int, d: int) -> bool:
+    """Whether the ranked rows are worth absorbing. Past this pilot they gain under 2% in volume."""
+    return n_pilot < n <= REFIT_LIMIT and n_pilot <= max(600, 3 * d * d)
+
+
+@saved("adaptive_fit")
+@dataclass(frozen=True, eq=False)
+class AdaptiveFit:
+    standard: Standard
+    ensemble: Ensemble | None  # None if every column is constant
+    n_fitted: int
+    # For a fixed density, each mixture tried and its share. None if each augmented sample chooses them.
+    tuning: pd.DataFrame | None
+
+    def within(self, bounds: Floats) -> "AdaptiveFit":
+        """With the density corrected at the edges of a known support."""
+        if self.ensemble is None:
+            return self
+        varied = bounds[:, self.standard.unit > 0]
+        edges = np.where(np.isfinite(varied), self.standard.varied(bounds), varied)
+        return replace(self, ensemble=replace(self.ensemble, bounds=edges))
+
+    def scorer(self, rows: Floats) -> "AdaptiveDensity":
+        return AdaptiveDensity(self, rows)
+
+    def ranker(self, rows: Floats, n_pilot: int) -> "AdaptiveRanker | None":
+        refitted = self.ensemble is not None and self.tuning is None
+        return AdaptiveRanker(self, rows, n_pilot) if refitted else None
+
+
+def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
+    """For use with n rows in all: the pilot's own number asks for a fixed density."""
+    rng, d = np.random.default_rng(seed), pilot.shape[1]
+    fixed = not _is_refitted(len(pilot), n, d)
+    rows = pilot[rng.choice(len(pilot), min(len(pilot), _enough_rows(d)), replace=False)]
+    # Later rows only refine the mixtures by one step of EM, which is far cheaper than the search.
+    first = min(max(int(_SHAPING * len(rows)), 1) if fixed else len(rows), max(1500, 30 * d))
+    shaping = rows[:first][tame_rows(rows[:first])]
+    standard = Standard.of(shaping)
+    if not standard.unit.any():
+        return AdaptiveFit(standard, None, len(rows), None)
+    columns, rest = _columns(standard, shaping), _columns(standard, rows[first:])
+    ensemble, tuning = fit_ladder(columns, rounding_steps(columns.T)[:, None], rng), None
+    if fixed:
+        ensemble = replace(ensemble, shares=_alone(ensemble, rest[:, :_MOST_STACKED])[1])
+        tuning, least = _tuning(ensemble), min(_LEAST_SHARE, ensemble.shares.max())
+        ensemble = ensemble.keep(ensemble.shares[ensemble.mixture_of] >= least)
+    return AdaptiveFit(standard, ensemble.absorb(rest), len(rows), tuning)
+
+
+def _columns(standard: Standard, points: Floats) -> Floats:
+    return np.ascontiguousarray(standard.varied(points).T)
+
+
+def _alone(pilot: Ensemble, columns: Floats) -> tuple[Floats, Floats]:
+    """The held-out log densities of these rows, and the mixtures' shares, with no candidate among them."""
+    logs, shares = Augmented(pilot, columns[:, :-1].copy()).refit(columns[:, -1:].copy())
+    return logs[0], shares[0]
+
+
+def _tuning(ensemble: Ensemble) -> pd.DataFrame:
+    tried = pd.DataFrame(
+        {
+            "components": np.bincount(ensemble.mixture_of),
+            "warped": ensemble.warp_of > 0,
+            "share": ensemble.shares,
+        }
+    )
+    tried = tried.groupby(["components", "warped"], as_index=False).sum()
+    return tried.assign(chosen=tried.index == tried["share"].argmax())
+
+
+def _scores(standard: Standard, points: Floats, log_densities: Floats) -> Floats:
+    """A constant column must be matched exactly."""
+    scores = _CEILING * (1 + points.shape[1]) - log_densities
+    return (
+        scores if standard.unit.all() else np.where(standard.mismatches(points).any(axis=1), np.inf, scores)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveDensity:
+    """The density as one fixed function."""
+
+    fit: AdaptiveFit
+    rows: Floats  # that it was fitted to
+
+    @property
+    def tuning(self) -> pd.DataFrame | None:
+        return self.fit.tuning
+
+    @property
+    def bandwidth(self) -> Floats:
+        """The parts' standard deviations, as a geometric mean over their weights."""
+        unit, fit = self.fit.standard.unit, self.fit.ensemble
+        widths = unit.copy()
+        if fit is not None:
+            widths[unit > 0] *= np.exp(fit.weights @ np.log(fit.deviations * fit.stretches))
+        return widths
+
+    @property
+    def model(self) -> str:
+        fit = self.fit.ensemble
+        if fit is None:
+            return f"the one value in {self.fit.n_fitted:,} rows"
+        used = fit.shares >= min(5 * _LEAST_SHARE, fit.shares.max())
+        sizes = np.bincount(fit.mixture_of)[used]
+        span = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else f"{sizes.max()}"
+        kind = "one Gaussian" if span == "1" else f"Gaussian mixtures of {span} components"
+        bent = np.any([fit.warps[at].bent for at in fit.warp_of[used]], axis=0).sum()
+        warped = f", with {bent} column{'s' * int(bent > 1)} warped," if bent else ""
+        return f"{kind}{warped} from {self.fit.n_fitted:,} rows"
+
+    def _log_density(self, points: Floats) -> Floats:
+        standard, fit, found = self.fit.standard, self.fit.ensemble, np.zeros(len(points))
+        if fit is None:
+            return found
+        parts, d = fit.means.shape
+        size, cost = max(TABLE_CELLS // parts, 256), parts * (4 + d * d / 8) + 20 * d
+        return fill_by_chunk(
+            found, lambda chunk: fit.log_density(_columns(standard, points[chunk])), size, cost
+        )
+
+    def scores(self, points: Floats) -> Floats:
+        return _scores(self.fit.standard, points, self._log_density(points))
+
+    def own_scores(self) -> Floats:
+        """No row has a part to itself, so none needs leaving out."""
+        return self.scores(self.rows)
+
+    def heights(self, points: Floats) -> Floats:
+        return np.exp(self._log_density(points)) / self.fit.standard.unit[0]
+
+    def field(self, threshold: float) -> Field:
+        return self.around(lambda points: score_margin(threshold, self.scores(points)), threshold, 1000)
+
+    def around(self, margin: Callable[[Floats], Floats], threshold: float, detail: int) -> Field:
+        """The field of a margin whose set is much like that of the scores up to `threshold`."""
+        standard, fit = self.fit.standard, self.fit.ensemble
+        if math.isinf(threshold):
+            return Field(margin, self.rows, standard.unit, everything=UNMATCHED)
+        if fit is None or not standard.unit.all():
+            return Field(margin, self.rows, standard.unit)
+        field = Field(margin, self.rows, self.bandwidth / 2, detail=detail)
+        return level_set(field, fit, standard, _CEILING * (1 + len(standard.unit)) - threshold)
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveRanker:
+    """Full conformal ranks: the pilot's mixtures absorb the ranked rows and each candidate in turn."""
+
+    fit: AdaptiveFit
+    rows: Floats
+    n_pilot: int
+
+    @cached_property
+    def _augmented(self) -> Augmented:
+        assert self.fit.ensemble
+        return Augmented(self.fit.ensemble, _columns(self.fit.standard, self.rows[self.n_pilot :]))
+
+    @cached_property
+    def _data_alone(self) -> tuple[AdaptiveDensity, Floats]:
+        """The density with no candidate, and the ranked rows' ascending scores."""
+        logs, shares = _alone(self._augmented.pilot, self._augmented.columns)
+        ensemble = replace(self._augmented.absorbed, shares=shares)
+        fit = AdaptiveFit(self.fit.standard, ensemble, len(self.rows), None)
+        return fit.scorer(self.rows), np.sort(_scores(fit.standard, self.rows[self.n_pilot :], logs))
+
+    @property
+    def tuning(self) -> pd.DataFrame:
+        ensemble = self._data_alone[0].fit.ensemble
+        assert ensemble
+        return _tuning(ensemble)
+
+    @property
+    def bandwidth(self) -> Floats:
+        return self._data_alone[0].bandwidth
+
+    @property
+    def model(self) -> str:
+        return f"{self._data_alone[0].model}, of which {self.n_pilot:,} gave the starting fit"
+
+    def heights(self, points: Floats) -> Floats:
+        return self._data_alone[0].heights(points)
+
+    @cached_property
+    def _refitted(self) -> Refitted:
+        standard, ranked, augmented = self.fit.standard, self.rows[self.n_pilot :], self._augmented
+        ceilings = _scores(standard, ranked, np.zeros(len(ranked)))
+        size = max(TABLE_CELLS // (4 * len(augmented.pilot.means)), 64)
+
+        def of_chunk(new: Floats) -> Floats:
+            logs = augmented.refit(_columns(standard, new))[0]
+            return np.column_stack([ceilings - logs[:, :-1], _scores(standard, new, logs[:, -1])])
+
+        def table(new: Floats) -> Floats:
+            found = np.empty((len(new), len(ranked) + 1))
+            return fill_by_chunk(found, lambda chunk: of_chunk(new[chunk]), size, augmented.cost)
+
+        return Refitted(table, ranked)
+
+    def counts(self, new: Floats) -> tuple[Ints, Ints]:
+        return self._refitted.counts(new)
+
+    def field(self, rank: int) -> Field:
+        density, scores = self._data_alone
+        return density.around(self._refitted.field(rank).margin, float(scores[-rank]), 400)

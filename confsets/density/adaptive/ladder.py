@@ -1,0 +1,136 @@
+"""The mixtures of the adaptive density, from pilot rows: 1, 2, 3, 4, 6, ... parts, plain and warped.
+
+Constants with no source named were chosen on the laws of `validation/set_sizes.py`. Halving or doubling any
+of them moves the mean volume there by under 2%.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from confsets.core.arrays import Bools, Floats
+from confsets.density.adaptive.ensemble import Ensemble, with_diagonal
+from confsets.density.adaptive.warps import Warp, choose_warp
+from confsets.density.mixture import loops
+from confsets.density.mixture.fits import LooseMixture
+
+_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+# A parameter gains half a unit of log likelihood by chance; two fits that gain no more end the ladder.
+_CHARGE, _PATIENCE = 0.6, 2
+# k-means slices a thin cloud across, so one with a correlation eigenvalue under this is also whitened.
+_THIN = 0.1
+# A part lies closer to its own rows than to new ones, so its prior is this many times wider than they are.
+_OPTIMISM = 3.0
+# A part with fewer rows than this would be an island around them.
+_FEWEST_ROWS = 2.5
+# In rows: what a diagonal covariance may be worth as a prior.
+_DIAGONAL_ROWS = 10.0 ** np.arange(-6, 3, 0.5)
+
+
+def tame_rows(rows: Floats) -> Bools:
+    """False for rows with a cell, such as -9999, three ranges beyond all but the last 1% of its column."""
+    ends = min(2 + len(rows) // 100, len(rows) // 5)
+    low, high = np.sort(rows, axis=0)[[ends, -1 - ends]]
+    with np.errstate(over="ignore"):
+        reach = np.where(high > low, 3 * (high - low), np.inf)
+        tame = ((rows >= low - reach) & (rows <= high + reach)).all(axis=1)
+    return tame | (2 * tame.sum() < len(rows))
+
+
+def fit_ladder(columns: Floats, steps: Floats, rng: np.random.Generator) -> Ensemble:
+    """Mixtures fitted to standardised (column, row) values, with prior shares of one over their parts."""
+    bent = choose_warp(columns, steps)
+    warps = (Warp.linear(columns), *([bent] if bent else []))
+    warped = [warp.forward(columns) for warp in warps]
+    # Rows are spread over their recording step, or rounded data would get a part for each value.
+    blurred = columns + steps * rng.uniform(-0.5, 0.5, columns.shape)
+    views = [(at, _standardised(warp.forward(blurred))) for at, warp in enumerate(warps)]
+    spectrum, axes = np.linalg.eigh(views[-1][1] @ views[-1][1].T / columns.shape[1])
+    if spectrum[0] < _THIN and columns.shape[1] > 3 * len(columns):
+        root = axes / np.sqrt(spectrum.clip(1e-9)) @ axes.T
+        views.append((len(warps) - 1, root @ views[-1][1]))
+    rungs = [
+        (at, shares)
+        for number, (at, values) in enumerate(views)
+        for shares in _climb(values, rng)
+        if len(shares) > 1 or number == at
+    ]
+    sizes, shares = np.array([len(shares) for _, shares in rungs]), np.vstack([shares for _, shares in rungs])
+    blank, d = np.zeros(len(shares)), len(columns)
+    ensemble = Ensemble(
+        warps,
+        np.outer([-np.inf, np.inf], np.ones(d)),
+        steps,
+        (1 / sizes) / (1 / sizes).sum(),
+        np.array([at for at, _ in rungs]),
+        np.arange(len(rungs)).repeat(sizes),
+        *(blank, blank, blank, np.zeros((len(shares), d)), np.zeros((len(shares), d, d))),
+    )
+    # A second pass weighs down the rows that the first finds far away.
+    ensemble = _maximised(ensemble, warped, shares, shares)
+    ensemble = _maximised(ensemble, warped, *ensemble.assign(ensemble.place(columns), fresh=False))
+    return ensemble.keep((ensemble.masses >= _FEWEST_ROWS) | (sizes == 1)[ensemble.mixture_of])
+
+
+def _standardised(columns: Floats) -> Floats:
+    return (columns - columns.mean(axis=1, keepdims=True)) / columns.std(axis=1, keepdims=True)
+
+
+def _climb(columns: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+    """The (part, row) shares of mixtures of ever more parts, for as long as they gain."""
+    d, m = columns.shape
+    fitter, best, misses = LooseMixture(columns, np.full(d, 1e-12), rng), -math.inf, 0
+    for count in _COUNTS:
+        if count > 1 and (count * (2 + d / 2) > m or (misses >= _PATIENCE and count > 4)):
+            return
+        model = fitter.fit(count)
+        shares = model.squares(columns)
+        parameters = len(shares) * (d + 1) * (d + 2) / 2
+        gain = -m / 2 * loops.expect(shares, model.offsets) - _CHARGE * parameters
+        best, misses = max(best, gain), 0 if gain > best else misses + 1
+        yield shares
+
+
+def _maximised(ensemble: Ensemble, warped: list[Floats], shares: Floats, weights: Floats) -> Ensemble:
+    """The M step. A lone part is drawn towards its diagonal, and others towards their pooled shape."""
+    counts, means, scatters = ensemble.moments(warped, weights + 1e-12)
+    placed = replace(ensemble, masses=shares.sum(axis=1) + 1e-12, counts=counts, means=means)
+    d, imagined = means.shape[1], np.empty(len(counts))
+    for mixture, warp in enumerate(ensemble.warp_of):
+        own = ensemble.mixture_of == mixture
+        pooled, n_rows = scatters[own].sum(axis=0), counts[own].sum()
+        variances = (
+            pooled.diagonal() / n_rows + placed.floors[own].mean(axis=0) + 1e-12 * warped[warp].var(axis=1)
+        )
+        residuals = (warped[warp] - means[own].T @ shares[own]) * np.sqrt(weights[own].sum(axis=0))
+        worth = _diagonal_worth(residuals / np.sqrt(variances)[:, None])
+        if own.sum() == 1:
+            imagined[own], prior = worth, np.diag(variances)
+        else:
+            pooled = with_diagonal(pooled, worth * variances) / (n_rows + worth)
+            # Each part keeps its own size, so that a tight one is not blurred by a wide one.
+            sizes = np.tensordot(scatters[own], np.linalg.inv(pooled)) / d
+            sizes = _OPTIMISM * (sizes + 2) / (counts[own] + 2)
+            imagined[own], prior = (d + 2) / 4, sizes[:, None, None] * pooled
+        scatters[own] += imagined[own, None, None] * prior
+    covariances = with_diagonal(scatters / (counts + imagined)[:, None, None], placed.floors)
+    return replace(placed, imagined=imagined, covariances=covariances)
+
+
+def _diagonal_worth(residuals: Floats) -> float:
+    """The rows of identity covariance to add that best predict each row from the others.
+
+    The predictive law under an inverse Wishart prior is Student's, and a row leaves by a change of rank one.
+    """
+    d, m = residuals.shape
+    spectrum, axes = np.linalg.eigh(residuals @ residuals.T)
+    spectra = spectrum.clip(0) + _DIAGONAL_ROWS[:, None]
+    leverages = ((1 / spectra) @ np.square(axes.T @ residuals[:, :300]) * m / (m - 1)).clip(max=1 - 1e-12)
+    freedom = m + _DIAGONAL_ROWS
+    constants = [math.lgamma((rows + d) / 2) - math.lgamma(rows / 2) for rows in freedom]
+    likelihoods = (
+        constants - np.log(spectra).sum(axis=1) / 2 + (freedom + d - 1) / 2 * np.log1p(-leverages).mean(1)
+    )
+    return float(_DIAGONAL_ROWS[np.argmax(likelihoods >= likelihoods.max() - 1e-9)])

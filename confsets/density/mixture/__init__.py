@@ -1,0 +1,1 @@
+"""Gaussian mixtures and k-means: the one routine behind their scores and the adaptive density."""

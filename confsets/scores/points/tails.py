@@ -1,0 +1,103 @@
+"""Reference limits from order statistics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from confsets.conformal.rank import Calibration
+from confsets.core.arrays import Floats, Ints
+from confsets.core.inputs import Table
+from confsets.core.options import read_choice
+from confsets.core.record import saved
+from confsets.geometry.field import Field
+from confsets.geometry.opaque import Opaque
+
+
+@saved("tails")
+@dataclass(frozen=True)
+class tails:
+    """How far into a tail of one column a value lies. The set is one interval between order statistics.
+
+    With n rows, an upper limit is the (n + 1 - r)th smallest, for r = floor(alpha (n + 1)). Two limits leave
+    out floor(r / 2) at each end. With `confidence=`, r is the most that the Beta(n + 1 - r, r) law of the
+    coverage allows (Wilks, Annals of Mathematical Statistics 12, 1941). No row is set aside as a pilot.
+
+    Parameters
+    ----------
+    side : {"both", "upper", "lower"}
+        Which values are strange. "upper" gives an upper limit, and leaves the set open below.
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> cs.prediction_set(range(1, 40), score="tails").regions
+       alpha  component  lower  upper
+    0    0.1          0    2.0   38.0
+    >>> limit = cs.prediction_set(range(1, 60), score=cs.scores.tails("upper"), alpha=0.05, confidence=0.95)
+    >>> limit.regions.upper.item()
+    59.0
+    """
+
+    side: str = "both"
+
+    def __post_init__(self) -> None:
+        read_choice(self.side, "side", ("both", "upper", "lower"))
+
+    @property
+    def ends(self) -> int:
+        """The fewest rows that a set can leave out."""
+        return 2 if self.side == "both" else 1
+
+    def for_table(self, data: Table) -> "tails":
+        if len(data.columns) > 1:
+            raise ValueError(f"score: tails takes one column, not {len(data.columns)}; give it each in turn")
+        return self
+
+    def pilot_size(self, n: int, d: int, spare: int) -> int:
+        return 0
+
+    def fit(self, pilot: Floats, n: int, seed: int) -> "tails":
+        return self
+
+    def scorer(self, rows: Floats) -> Opaque:
+        """As a fixed function: the distance from the median, over that to the rows' decile on that side."""
+        lower, middle, upper = np.quantile(rows, [0.1, 0.5, 0.9])
+        units = np.maximum([upper - middle, middle - lower], (upper - lower) / 100 or 1.0)
+        sides = {"both": [0, 1], "upper": [0], "lower": [1]}[self.side]
+
+        def scores(points: Floats) -> Floats:
+            return ((points - middle) * [1, -1] / units)[:, sides].max(axis=1)
+
+        return Opaque(rows, scores, lambda: scores(rows))
+
+    def ranker(self, rows: Floats, n_pilot: int) -> "Limits":
+        return Limits(self.side, np.sort(rows[n_pilot:, 0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    side: str
+    ordered: Floats
+
+    def counts(self, new: Floats) -> tuple[Ints, Ints]:
+        """For both sides, the p-value is twice the smaller one-sided one."""
+        n = len(self.ordered)
+        above, equal = Calibration(self.ordered).counts(new[:, 0], tolerance=0.0)
+        below = n + 1 - above - equal
+        if self.side != "both":
+            return above if self.side == "upper" else below, equal
+        beyond = np.minimum(above, below)
+        # The value at the median is less strange than every other.
+        central = 2 * (beyond + equal) > n + 1
+        return np.where(central, above + below, 2 * beyond), np.where(central, equal, 2 * equal)
+
+    def field(self, rank: int) -> Field:
+        depth = rank // 2 if self.side == "both" else rank
+        lower = -np.inf if self.side == "upper" else float(self.ordered[depth - 1])
+        upper = np.inf if self.side == "lower" else float(self.ordered[-depth])
+
+        def margin(points: Floats) -> Floats:
+            return np.minimum(points[:, 0] - lower, upper - points[:, 0])
+
+        scale = np.ptp(self.ordered, keepdims=True) / 10 + (self.ordered[0] == self.ordered[-1])
+        return Field(margin, self.ordered[:, None], scale, interval=(lower, upper))

@@ -1,0 +1,214 @@
+"""The adaptive density: its twin, its exact validity, and the small sets that it is there to give."""
+
+import pickle
+
+import numpy as np
+import pytest
+import shapely
+from scipy.stats import chi2, gmean
+
+import confsets as cs
+from confsets.conformal.calibrate import calibrate
+from confsets.core.inputs import read_table
+from confsets.density.adaptive.augmented import Augmented
+from confsets.density.adaptive.fit import fit_adaptive
+from tests import naive_adaptive
+from tests.holding_out import assert_valid
+from tests.samples import KINDS, sample
+
+DISC = np.pi * chi2.ppf(0.9, 2)
+
+
+def normal(seed, *shape):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def awkward(kind, n, d):
+    if kind in KINDS:
+        return sample(kind, n, d)
+    rows = np.exp(normal(0, n, d))
+    if kind == "constant column":
+        rows[:, -1] = 7
+    elif kind == "duplicate column":
+        rows[:, -1] = 3 * rows[:, 0]
+    elif kind == "atom":
+        rows[::2, 0] = 0
+    elif kind == "codes":
+        rows[::9, 0] = -9999
+    elif kind == "twins":
+        rows[1::2] = rows[: n - 1 : 2]
+    return rows
+
+
+AWKWARD = (*KINDS, "skewed", "constant column", "duplicate column", "atom", "codes", "twins")
+
+
+def summaries(draw, samples=10, **options):
+    found = [cs.kde_prediction_set(draw(seed), **options).summary.iloc[0] for seed in range(samples)]
+    return gmean([row.volume for row in found]), np.array([row.components for row in found])
+
+
+@pytest.mark.parametrize("kind", ["continuous", "tied", "skewed", "atom"])
+@pytest.mark.parametrize("d", [1, 3])
+def test_the_updates_equal_a_refit(kind, d):
+    rows = awkward(kind, 50, d)
+    fit = fit_adaptive(rows[:30], 100, 0)
+    ranked, new = np.split(fit.standard.varied(rows[30:]), [17])
+    new = np.vstack([new, ranked[:1]])
+    logs, _ = Augmented(fit.ensemble, ranked.T.copy()).refit(new.T.copy())
+    for found, candidate in zip(logs, new, strict=True):
+        table = naive_adaptive.held_out(fit.ensemble, np.vstack([ranked, candidate]))
+        np.testing.assert_allclose(found, np.log(naive_adaptive.stacked(fit.ensemble, table)), atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "skewed"])
+def test_the_fixed_density_is_its_formula(kind):
+    rows = awkward(kind, 200, 3)
+    fit = fit_adaptive(rows, 200, 0)
+    points = fit.standard.varied(rows)
+    expected = naive_adaptive.density(fit.ensemble, points)
+    np.testing.assert_allclose(np.exp(fit.ensemble.log_density(points.T.copy())), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize(("d", "method"), [(1, "full"), (2, "full"), (6, "full"), (2, "split")])
+def test_held_out_rows(kind, d, method):
+    bag, pilot = awkward(kind, 50, d), np.arange(30)
+    bounds = np.outer([bag.min(), np.inf], np.ones(d)) if kind == "skewed" else None
+    fit = calibrate(read_table(bag[:-1], "data"), cs.scores.kde(), method, pilot, 0, bounds).fit
+    counts = []
+    for row in range(30, 50):
+        rest = np.delete(bag, row, axis=0)
+        if ranker := fit.ranker(rest, 30):
+            counts.append(np.add(*ranker.counts(bag[[row]])).item())
+        else:
+            scores = fit.scorer(rest[:30]).scores(np.vstack([rest[30:], bag[row]]))
+            counts.append((scores >= scores[-1]).sum())
+    assert_valid(np.array(counts))
+    if kind in ("continuous", "heavy", "skewed", "codes", "duplicate column") and d > 1:
+        assert sorted(counts) == list(range(1, 21))
+    if kind == "twins":
+        assert counts[::2] == counts[1::2]
+
+
+@pytest.mark.parametrize("n", [60, 1200])
+def test_units_and_origin_do_not_matter(n):
+    rows, unit, origin = awkward("skewed", n + 40, 3), np.array([1e-8, 3, 1e30]), np.array([0, -1e4, 1e31])
+    expected, moved = (cs.conformal_pvalues(x[:n], x[n:]) for x in (rows, origin + unit * rows))
+    np.testing.assert_array_equal(moved, expected)
+
+
+@pytest.mark.parametrize("n", [150, 1200])
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+def test_the_outline_follows_the_exact_rule(n, bounds):
+    s = cs.kde_prediction_set(np.random.default_rng(0).exponential(size=(n, 2)), bounds=bounds)
+    low, high = np.reshape(s.geometry().bounds, (2, 2))
+    points = np.random.default_rng(1).uniform(low - 1, high + 1, (5000, 2))
+    assert s.geometry().is_valid
+    assert (shapely.contains_xy(s.geometry(), *points.T) != s.contains(points)).mean() < 0.001
+    assert s.summary.volume.item() == pytest.approx(s.geometry().area)
+    assert bounds is None or (low == 0).all()
+
+
+@pytest.mark.parametrize("n", [150, 1200])
+def test_a_sampled_volume_agrees_with_a_box(n):
+    s = cs.kde_prediction_set(np.exp(normal(0, n, 3) / 3))
+    box = s.contains(np.random.default_rng(0).uniform(-0.3, 3.2, (20_000, 3))).mean() * 3.5**3
+    assert s.summary.volume.item() == pytest.approx(box, rel=0.08)
+
+
+def test_a_saved_set_is_not_fitted_again(monkeypatch):
+    sets = [cs.kde_prediction_set(awkward("skewed", n, 2), bounds=(0, None)) for n in (80, 1200)]
+    monkeypatch.setattr("confsets.density.adaptive.fit.fit_ladder", None)
+    for s in sets:
+        opened, new = pickle.loads(pickle.dumps(s)), awkward("skewed", 30, 2)
+        assert opened.pvalues(new).equals(s.pvalues(new))
+        assert repr(opened) == repr(s)
+
+
+def test_the_result_says_what_was_fitted():
+    s = cs.kde_prediction_set(np.exp(2 * normal(0, 100, 2)))
+    assert "with 2 columns warped, from 100 rows, of which 41 gave the starting fit" in repr(s)
+    assert s.tuning.share.sum() == pytest.approx(1)
+    assert s.tuning.query("chosen").warped.item()
+    assert cs.kde_prediction_set(normal(0, 2000, 2) * [1, 50]).bandwidth.tolist() == pytest.approx(
+        [1, 50], 0.3
+    )
+
+
+def test_what_the_adaptive_rule_cannot_do_is_refused_and_auto_does_otherwise():
+    rows = normal(0, 60, 2)
+    for data, options, cause in (
+        (rows, {"kernel": "epanechnikov"}, "Gaussian kernel only"),
+        (rows, {"method": "outer"}, "method='outer'"),
+        (normal(0, 60, 201), {}, "at most 200 columns"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            cs.kde_prediction_set(data, bandwidth="adaptive", **options)
+        auto, diagonal = (
+            cs.kde_prediction_set(data, bandwidth=rule, **options) for rule in ("auto", "diagonal")
+        )
+        assert auto.bandwidth.equals(diagonal.bandwidth)
+
+
+def test_skewed_reference_values_give_one_piece_of_possible_values():
+    """Of the kind of glucose and insulin: correlated, skewed and whole numbers."""
+
+    def draw(seed):
+        z = normal(seed, 260, 2) @ [[1, 0.6], [0, 0.8]]
+        return np.exp([4.7, 4.6] + z * [0.21, 0.68]).round()
+
+    sets = [cs.kde_prediction_set(draw(seed), alpha=0.05) for seed in range(10)]
+    assert sum(len(shapely.get_rings(s.geometry().geoms)) == 1 for s in sets) >= 9
+    assert not any(s.contains([[100, -20]]).item() for s in sets)
+
+
+def test_wild_cells_cost_little():
+    def draw(seed):
+        rows = normal(seed, 100, 2)
+        rows[[3, 4], [0, seed % 2]] = -9999
+        return rows
+
+    assert summaries(draw)[0] < 1.5 * DISC
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_clusters_far_apart_are_each_fitted(d):
+    volume, pieces = summaries(lambda seed: normal(seed, 200, d) + 2000 * (normal(seed + 99, 200, 1) > 0))
+    assert volume < 1.25 * 2 * (DISC if d == 2 else 2 * 1.645)
+    assert (pieces == 2).all()
+
+
+def test_correlation_costs_nothing():
+    thin = np.sqrt(1 - 0.9999**2)
+    assert summaries(lambda seed: normal(seed, 100, 2) @ [[1, 0.9999], [0, thin]])[0] < 1.25 * DISC * thin
+
+
+def test_many_columns_have_no_jump_at_300_rows():
+    oracle = np.pi**10 / 3628800 * chi2.ppf(0.9, 20) ** 10
+    for n in (300, 301):
+        assert summaries(lambda seed, n=n: normal(seed, n, 20), 4)[0] < 1.6 * oracle
+
+
+def test_a_spike_beside_a_long_tail_is_two_pieces():
+    def draw(seed):
+        z, coin = normal(seed, 2, 5000)
+        return np.where(coin < 0.8416, 1e-4 * z, np.exp(3 + z))
+
+    length, pieces = summaries(draw)
+    assert length == pytest.approx(18.5, rel=0.1)
+    assert (pieces == 2).all()
+
+
+def test_skewed_columns_give_one_piece_in_either_order():
+    for order in (1, -1):
+        assert (
+            summaries(lambda seed, order=order: np.exp(normal(seed, 1000, 2))[:, ::order], 5)[1] == 1
+        ).all()
+
+
+def test_a_mode_on_a_bound_is_in_the_set():
+    draws = np.random.default_rng(0).exponential(size=(20, 200))
+    found = [cs.kde_prediction_set(rows, alpha=0.5, bounds=(0, None)).regions for rows in draws]
+    assert sum(len(regions) == 1 and regions.lower.item() == 0 for regions in found) >= 18
+    assert np.mean([regions.upper.max() for regions in found]) == pytest.approx(np.log(2), rel=0.07)
