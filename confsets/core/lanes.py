@@ -176,7 +176,7 @@ def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
 
 # Under NUMBA_DISABLE_JIT, as for debugging, the kernels run as Python and lanes are small arrays.
 if config.DISABLE_JIT:  # type: ignore[attr-defined]
-    minimum, maximum, total, least = np.minimum, np.maximum, np.sum, np.min
+    minimum, maximum, total, least, sqrt = np.minimum, np.maximum, np.sum, np.min, np.sqrt
     full = partial(np.full, WIDTH, dtype=float)
 
     def zero_unless_above(a: Any, b: Any) -> Any:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from confsets.conformal.rank import Calibration
+from confsets.conformal.rank import count_sorted
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.options import read_choice
@@ -82,7 +82,7 @@ class Limits:
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
         """For both sides, the p-value is twice the smaller one-sided one."""
         n = len(self.ordered)
-        above, equal = Calibration(self.ordered).counts(new[:, 0], tolerance=0.0)
+        above, equal = count_sorted(self.ordered, new[:, 0], tolerance=0.0)
         below = n + 1 - above - equal
         if self.side != "both":
             return above if self.side == "upper" else below, equal
