@@ -25,7 +25,7 @@ def density(fit, rows):
 def held_out(pilot, bag):
     """(mixture, row): the density at each row of the bag, from the pilot's moments and the other rows."""
     shares, weights = pilot.assign(pilot.place(bag.T.copy()))
-    table, (n, d) = np.zeros((len(pilot.shares), len(bag))), bag.shape
+    table, n = np.zeros((len(pilot.shares), len(bag))), len(bag)
     for part, mixture in enumerate(pilot.mixture_of):
         z, jacobian = warped(pilot, part, bag)
         count, mass = pilot.counts[part], pilot.masses[pilot.mixture_of == mixture].sum()

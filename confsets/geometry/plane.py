@@ -23,7 +23,7 @@ def plane_shape(field: Field, box: Floats) -> Shape:
     steepness = field.slope if np.isfinite(field.slope) else 1e-300
     # Outside the box the margin carries on from its edge, since a jump would look like a feature. But the
     # way to the edge can cut across tilted features, and the margin there would overstate the distance.
-    from_edge = field.shear is None or np.isinf(field.slope)
+    from_edge = field.shear is None
 
     def margin(standard: Points) -> Floats:
         points = field.from_standard(_pairs(standard))

@@ -64,11 +64,16 @@ def level_set(field: Field, fit: Ensemble, standard: Standard, log_level: float)
         logs = [wide.log_density(columns[:, at : at + 1000].copy()) for at in range(0, size, 1000)]
         return to_data(columns), np.concatenate(logs) - np.log(standard.unit).sum()
 
+    def margin(warped: Floats) -> Floats:
+        """As a difference of radii, which is nearly linear, so that roots are found in few steps."""
+        gaps, square = 2 * field.margin(backward(warped)), max(typical, 1)
+        return gaps / (math.sqrt(square) + np.sqrt((square - gaps).clip(0)))
+
     weights = fit.weights[own] / fit.weights[own].sum()
     tilts = fit.factors[own] / fit.deviations[own, :, None]
     centres = to_data(unwarped(fit.means, parts))[fit.weights > 1e-3 / len(parts)]
     charted = Field(
-        lambda warped: field.margin(backward(warped)),
+        margin,
         forward(np.vstack([centres, field.some_seeds(_SEED_ROWS)])),
         np.exp(weights @ np.log(fit.deviations[own])) / 2,
         box=forward(box),
