@@ -8,8 +8,8 @@ from confsets.diagnostics.difference import symmetric_difference
 from confsets.diagnostics.oracle import OracleSet, oracle_set
 from confsets.diagnostics.study import CoverageStudy, coverage_study
 from confsets.regression.band import PredictionBand, prediction_band
-from confsets.regression.intervals import prediction_intervals
-from confsets.regression.intervals_result import PredictionIntervals
+from confsets.regression.conditional import RegressionSet, RowSet, regression_set
+from confsets.regression.intervals import PredictionIntervals, prediction_intervals
 from confsets.sets.anomalies import detect_anomalies
 from confsets.sets.build import kde_prediction_set, prediction_set
 from confsets.sets.control import control_chart
@@ -36,6 +36,8 @@ __all__ = [
     "PredictionBand",
     "PredictionIntervals",
     "PredictionSet",
+    "RegressionSet",
+    "RowSet",
     "SmallSampleWarning",
     "StreamResult",
     "StreamState",
@@ -59,6 +61,7 @@ __all__ = [
     "prediction_band",
     "prediction_intervals",
     "prediction_set",
+    "regression_set",
     "scores",
     "symmetric_difference",
     "to_record",

@@ -23,6 +23,9 @@ from confsets.sets.curves import set_class
 from confsets.stream.drift import DriftState
 from confsets.stream.evidence import Alarm, Evidence
 from confsets.stream.fixed_ranks import trained_fit
+from confsets.regression.intervals import PredictionIntervals
+from confsets.regression.pieces import around
+from confsets.scores import knn
 from confsets.stream.novelty import novel_rows
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
@@ -53,6 +56,24 @@ migrates("band_plan")(fit_band)
 @migrates("prediction_band")
 def _band(levels: Any, _plan: Any, _progress: Any) -> PredictionBand:
     return PredictionBand(levels, _plan, _progress)
+
+
+@migrates("prediction_intervals")
+def _intervals(
+    levels: Any, _model: str, _n: int, _pilot: Any, _index: Any, _fit: Any, _ends: Any, **lasso: Any
+) -> PredictionIntervals:
+    """They hold each level's two ends less the fit, and no model."""
+    frames = []
+    for level, ends in zip(levels, _ends, strict=True):
+        lower, upper = around(_fit, ends).T
+        frames.append(
+            pd.DataFrame({"alpha": float(level), "fit": _fit, "lower": lower, "upper": upper}, _index)
+        )
+    summary = pd.DataFrame({"alpha": np.array(levels, float), "length": np.diff(_ends)[:, 0]})
+    summary = summary.assign(n=_n, n_ranked=_n - len(_pilot), model=_model)
+    return PredictionIntervals(
+        levels, summary, _pilot, _intervals=pd.concat(frames), _engine=None, _progress=None, **lasso
+    )
 
 
 # Scores for labelled rows

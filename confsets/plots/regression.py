@@ -1,9 +1,10 @@
-"""Bands over their data, and intervals in order."""
+"""Bands over their data, intervals in order, sets side by side, and coverage by group."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import pyplot
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
@@ -15,7 +16,9 @@ from confsets.plots.view import window
 _MOST_INTERVALS = 2000
 
 
-def plot_band(pieces: pd.DataFrame, points: pd.DataFrame, held: str, ax: Any = None) -> Any:
+def plot_band(
+    pieces: pd.DataFrame, points: pd.DataFrame, held: str, ax: Any = None, noun: str = "band"
+) -> Any:
     """`pieces` has alpha, row, x, lower and upper on ascending x; `held` says where other covariates are."""
     ax = axes_for(ax)
     x, y = points.to_numpy().T
@@ -26,7 +29,7 @@ def plot_band(pieces: pd.DataFrame, points: pd.DataFrame, held: str, ax: Any = N
     edges = np.concatenate([steps[:1], steps[:-1] / 2 + steps[1:] / 2, steps[-1:]])
     if len(steps) == 1:
         edges = edges + np.array([-0.05, 0.05]) * (abs(steps[0]) or 1)
-    for (_, part), shade in _shaded(pieces, "band"):
+    for (_, part), shade in _shaded(pieces, noun):
         part = part[part["component"] >= 0]
         left, right = edges[part["row"]], edges[part["row"] + 1]
         lower, upper = part[["lower", "upper"]].to_numpy().clip(low, high).T
@@ -74,6 +77,72 @@ def plot_intervals(intervals: pd.DataFrame, y: Floats | None, ax: Any = None) ->
     label_axes(ax, "New rows, in order of fit", "Response")
     add_legend(ax)
     return ax
+
+
+def plot_rows(regions: pd.DataFrame, titles: list[str], names: list[str], ax: Any = None) -> Any:
+    """`regions` is a regression set's `predict`: bars for one response, and a panel a row for two."""
+    regions = regions.dropna().astype({"component": int})
+    if len(names) == 2:
+        return _plot_panels(regions, titles, names, ax)
+    ax = axes_for(ax)
+    ends = regions[["lower", "upper"]].to_numpy()
+    low, high = _extent(ends.reshape(-1, 1))[:, 0]
+    for (_, part), shade in _shaded(regions, "set"):
+        lower, upper = part[["lower", "upper"]].to_numpy().clip(low, high).T
+        # The outline keeps a piece of no length visible.
+        ax.bar(part["row"], upper - lower, 0.5, lower, edgecolor=BLUE, linewidth=0.9, **shade)
+    ax.set_xticks(range(len(titles)), titles, parse_math=False, fontsize="small")
+    ax.set(xlim=(-0.6, len(titles) - 0.4), ylim=(low, high))
+    label_axes(ax, "", names[0])
+    add_legend(ax)
+    return ax
+
+
+def _plot_panels(regions: pd.DataFrame, titles: list[str], names: list[str], ax: Any) -> Any:
+    count, box = len(titles), _extent(regions[["x", "y"]].to_numpy())
+    if ax is None:
+        across = count if count <= 4 else 3 if count in (5, 6, 9) else 4
+        down = -(-count // across)
+        size = (5.6, 5.2) if count == 1 else (0.6 + 2.6 * across, 0.8 + 2.8 * down)
+        figure = pyplot.figure(figsize=size, layout="constrained")
+        panels = [figure.add_subplot(down, across, at + 1) for at in range(count)]
+    elif len(panels := [axes_for(each) for each in np.ravel(ax)]) != count:
+        raise ValueError(f"ax must be {count} matplotlib axes, one for each row, not {len(panels)}")
+    legend = {}
+    for row, (panel, title) in enumerate(zip(panels, titles, strict=True)):
+        for (_, level), shade in _shaded(regions, "set"):
+            # Holes run the opposite way round to outlines, and so stay unpainted.
+            rings = level[level["row"] == row].groupby(["component", "ring"])
+            path = Path.make_compound_path(
+                *(Path(ring[["x", "y"]].to_numpy(), closed=True) for _, ring in rings)
+            )
+            legend[shade["label"]] = panel.add_artist(PathPatch(path, edgecolor=BLUE, linewidth=0.9, **shade))
+        if not (regions["row"] == row).any():
+            panel.text(
+                0.5, 0.5, "No outline: the set is\nunbounded or empty", ha="center", transform=panel.transAxes
+            )
+        panel.set(xlim=box[:, 0], ylim=box[:, 1])
+        panel.set_title(title, parse_math=False, fontsize="medium")
+        panel.grid(color="0.92", linewidth=0.6)
+        panel.set_axisbelow(True)
+        label_axes(panel, *names)
+        if ax is None:
+            panel.label_outer()
+    if ax is None:
+        figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, frameon=False)
+    elif legend:
+        panels[-1].legend(fontsize="small")
+    return panels[0] if count == 1 else np.array(panels)
+
+
+def _extent(points: Floats) -> Floats:
+    """Corners with a margin around the finite points."""
+    points = points[np.isfinite(points).all(axis=1)]
+    box = (
+        np.array([points.min(axis=0), points.max(axis=0)]) if len(points) else np.zeros((2, points.shape[1]))
+    )
+    sides = box[1] - box[0]
+    return box + np.outer([-0.06, 0.06], np.where(sides > 0, sides, np.abs(box[0]) + 1))
 
 
 def _shaded(frame: pd.DataFrame, noun: str) -> list[tuple[Any, dict[str, Any]]]:

@@ -1,64 +1,217 @@
-"""The function that makes prediction intervals around a regression model."""
+"""Prediction intervals around a regression model: the function, and the result that users hold."""
 
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.rank import cutoff_rank, tie_band
-from confsets.conformal.split import draw_pilot, pilot_size, spare_rows, whole_ranks
 from confsets.core.arrays import Floats
-from confsets.core.features import Encoding, read_features
-from confsets.core.frames import as_frame, match_columns
-from confsets.core.options import read_level, read_levels
+from confsets.core.gaps import find_gaps
+from confsets.core.inputs import check_paired
+from confsets.core.memory import check_memory
+from confsets.core.options import pick_level, read_choice, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
-from confsets.geometry.measure import measure
-from confsets.regression.intervals_result import PredictionIntervals
-from confsets.regression.lasso import fit_lasso
-from confsets.regression.pieces import WHOLE_LINE
-from confsets.regression.regressor import fit_and_predict, picks_columns, read_regressor
-from confsets.regression.response import read_response, warn_of_whole_lines
-from confsets.scores.points.mean import MeanFit
+from confsets.core.record import saved
+from confsets.core.wording import promise
+from confsets.regression.engine import Engine, build, read_data
+from confsets.regression.fit import Rows
+from confsets.regression.models import read_model
+from confsets.regression.response import read_response
+
+
+@saved("prediction_intervals")
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictionIntervals:
+    """Nested conformal intervals, one for each level and new row, from `prediction_intervals`."""
+
+    levels: tuple[Fraction, ...]
+    _summary: pd.DataFrame
+    _pilot: pd.Index
+    _tuning: pd.DataFrame
+    _coefficients: pd.Series | None
+    # Those of `X_new`, if it was given.
+    _intervals: pd.DataFrame | None
+    # None in a version 1 record.
+    _engine: Engine | None
+    _progress: bool | None
+
+    @property
+    def intervals(self) -> pd.DataFrame:
+        """A row for each level and new row, under `X_new`'s index: alpha, fit, lower, upper.
+
+        It has no rows if no `X_new` was given.
+        """
+        if self._intervals is None:
+            return pd.DataFrame(np.empty((0, 4)), columns=["alpha", "fit", "lower", "upper"])
+        return self._intervals.copy()
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row for each level: alpha, length, n, n_ranked, model.
+
+        `length` is the mean over the ranked rows, or over 500 of them.
+        """
+        return self._summary.copy()
+
+    @property
+    def tuning(self) -> pd.DataFrame:
+        """A row for each lasso penalty tried: penalty, volume, nonzero, chosen. Empty for other models.
+
+        The penalty is scikit-learn's `alpha` on standardised features. `volume` is the intervals' length
+        on the pilot, averaged over levels from 0.02 to 0.4, and `nonzero` counts the slopes.
+        """
+        return self._tuning.copy()
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The lasso's intercept and slopes in the data's units: term, coefficient. Empty for other models."""
+        return pd.DataFrame() if self._coefficients is None else self._coefficients.reset_index()
+
+    @property
+    def pilot(self) -> pd.Index:
+        """The index labels of the rows that were learnt from, and so not ranked."""
+        return self._pilot.copy(deep=True)
+
+    def predict(self, X_new: Any) -> pd.DataFrame:
+        """The intervals of any new rows, as in `intervals`, with no refit."""
+        with showing(self._progress):
+            return _intervals(self._model, X_new)
+
+    def contains(self, y_new: Any, alpha: float | None = None) -> pd.Series:
+        """Whether the interval of each row of `X_new` holds its response. `alpha` picks a level."""
+        own = self._own_intervals
+        own = own[own["alpha"] == float(pick_level(self.levels, alpha))]
+        y = self._responses(y_new, own.index)
+        inside = (own["lower"].le(y) & own["upper"].ge(y)).rename("contains")
+        if self._nan_policy == "raise":
+            return inside
+        return inside.astype("boolean").mask(np.isnan(y + own["fit"].to_numpy()))
+
+    def plot(self, ax: Any = None, y_new: Any = None, X_new: Any = None) -> Any:
+        """Draw the intervals in the order of their fits, with any responses `y_new`, and return the axes.
+
+        They are those of `X_new`: by default the one that `prediction_intervals` was given.
+        """
+        from confsets.plots.regression import plot_intervals
+
+        return plot_intervals(*self._picture(y_new, X_new), ax)
+
+    def plot_tuning(self, ax: Any = None) -> Any:
+        """Draw the intervals' length on the pilot against the lasso's penalty, and return the axes."""
+        from confsets.plots.tuning import plot_tuning
+
+        ax = plot_tuning(self._tuning, ax)
+        if ax.get_xscale() == "log":  # small penalties have long labels
+            ax.locator_params(axis="x", numticks=6)
+        ax.set_ylabel("Interval length on the pilot")
+        return ax
+
+    def __repr__(self) -> str:
+        n, n_ranked, model = self._summary.loc[0, ["n", "n_ranked", "model"]]  # type: ignore[index]
+        m = len(self.intervals) // len(self.levels)
+        asked = f" for {m:,} new row{'s' * (m != 1)}" * (self._intervals is not None)
+        lines = self._engine.notes() if self._engine else []
+        if self._coefficients is not None:
+            penalty, nonzero = self._tuning.loc[self._tuning["chosen"], ["penalty", "nonzero"]].iloc[0]
+            lines.append(
+                f"penalty {penalty:.3g} keeps {nonzero:,.0f} of {len(self._coefficients) - 1:,} columns"
+            )
+        varies = bool(self._engine and self._engine.ranker.stages)
+        for level, length in zip(self.levels, self._summary["length"], strict=True):
+            size = f"mean length {length:.4g}, varying with X" if varies else f"length {length:.4g}"
+            lines.append(f"{promise(level)}: {size if length < np.inf else 'the whole line'}")
+        title = f"Prediction intervals{asked} from {n:,} rows ({n_ranked:,} ranked), model {model}"
+        return "\n  ".join([title, *lines])
+
+    @property
+    def _model(self) -> Engine:
+        if self._engine is None:
+            raise ValueError(
+                "these intervals were saved by confsets 0.1, which kept no model, so they cannot answer for "
+                "other rows; call prediction_intervals again"
+            )
+        return self._engine
+
+    @property
+    def _nan_policy(self) -> str:
+        return self._engine.nan_policy if self._engine else "raise"
+
+    @property
+    def _own_intervals(self) -> pd.DataFrame:
+        if self._intervals is None:
+            raise ValueError("prediction_intervals was given no X_new; use predict(X_new), or plot(X_new=)")
+        return self._intervals
+
+    def _responses(self, y_new: Any, index: pd.Index) -> Floats:
+        """NaN where one is missing, if that is allowed."""
+        check_paired(index, y_new, "X_new", "y_new")
+        gaps = find_gaps(self._nan_policy, y_new=y_new)
+        return gaps.restore(
+            read_response(gaps.drop(y_new), len(index) - gaps.count, "y_new", "X_new").values[:, 0]
+        )
+
+    def _picture(self, y_new: Any, X_new: Any) -> tuple[pd.DataFrame, Floats | None]:
+        """The intervals of the complete rows, and their responses."""
+        intervals = self._own_intervals if X_new is None else self.predict(X_new)
+        first = intervals[intervals["alpha"] == float(self.levels[0])]
+        y = None if y_new is None else self._responses(y_new, first.index)
+        complete = ~np.isnan(first["fit"].to_numpy() + (0 if y is None else y))
+        return intervals[np.tile(complete, len(self.levels))], None if y is None else y[complete]
 
 
 def prediction_intervals(
     X: Any,
     y: Any,
-    X_new: Any,
+    X_new: Any = None,
     *,
     alpha: Any = 0.1,
     model: Any = "lasso",
+    fitted: Any = None,
+    width: str = "adaptive",
+    bounds: Any = None,
     pilot_share: float | None = None,
+    nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
 ) -> PredictionIntervals:
     """Intervals around a regression model that hold each new response with probability at least 1 - alpha.
 
-    The model is tuned and fitted on pilot rows, and the width comes from ranking the other rows' absolute
-    residuals. So the guarantee holds after tuning, whether or not the model is right, at every sample size,
-    and with more columns than rows. It needs only that the rows and the new row are exchangeable, and is
-    over all rows: every interval has the same width. For widths that follow x, use `prediction_band`.
+    Each is fit(x) +/- q scale(x), where q is a conformal quantile of |y - fit| / scale over the ranked rows
+    (Lei, G'Sell, Rinaldo, Tibshirani and Wasserman, 2018). The fit and the scale are learnt from other, pilot
+    rows. So the guarantee holds after tuning, whether or not the model is right, at every sample size, and
+    with more columns than rows. It needs only that the rows and the new row are exchangeable, and is over
+    all rows. For lopsided sets, several pieces or several responses, use `regression_set`.
 
     Parameters
     ----------
     X : array or frame
-        The features. Boolean and categorical columns are encoded as 0/1 columns.
+        The covariates: numbers, booleans and categoricals. A pipeline or a function may take anything else.
     y : vector
         The response for each row of `X`, matched by position.
-    X_new : array or frame
-        The rows to predict, matched to a frame `X` by column name.
+    X_new : array or frame, optional
+        Rows to predict at once, matched to a frame `X` by column name. `predict` takes others later.
     alpha : float or sequence of floats
         The chance of a miss. Intervals for several levels come from one fit and are nested.
-    model : "lasso" or scikit-learn regressor
-        "lasso" standardises the features and takes the penalty whose conformal intervals, cross-validated
-        on the pilot, are shortest. A regressor is cloned, seeded and fitted once. It sees the encoded
-        features, unscaled; a pipeline with a ColumnTransformer sees the frame as it is.
+    model : "lasso", "auto", scikit-learn regressor or function
+        What to train on the pilot. "lasso" takes the penalty whose conformal intervals, cross-validated on
+        the pilot, are shortest, and "auto" adds boosted trees if they help. A regressor is cloned and seeded.
+        A function is given the pilot's X and y, and returns a function of X.
+    fitted : function or model with `predict`, optional
+        In place of `model`: one that was trained **on other rows**. It gets X as given, and is not refitted.
+    width : {"adaptive", "constant"}
+        "adaptive" lets the width follow X, if the pilot shows that it should.
+    bounds : (lower, upper), optional
+        The values that the response can take, such as ``(0, None)``. Intervals are cut to them.
     pilot_share : float, optional
-        The share of the rows to learn from. By default a half of a small sample, rising to three quarters.
-        The pilot shrinks if the smallest alpha needs more rows to rank. If fewer than five rows can be
-        spared, no model is fitted, and the interval is the conformal set of the responses' mean.
+        The share of the rows to learn from. By default a half of a small sample, rising to three quarters;
+        with `fitted`, none of up to 139 rows and at most half of more. The pilot shrinks if the smallest
+        alpha needs more rows to rank. If fewer than five rows can be spared, no model is trained, and the
+        interval is the conformal set of the responses' mean.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out rows with a missing cell, and gives such new rows a missing answer.
     rng : int or numpy.random.Generator, optional
         For the pilot, and for each `random_state` of the model that is None. If None, results are repeatable.
     progress : bool, optional
@@ -67,12 +220,13 @@ def prediction_intervals(
     Returns
     -------
     PredictionIntervals
-        With the frames `intervals`, `summary`, `tuning` and `coefficients`, and `plot` and `plot_tuning`.
+        With `predict`, `plot` and `plot_tuning`, and the frames `intervals`, `summary`, `tuning` and
+        `coefficients`.
 
     Notes
     -----
-    The lasso follows six warm-started paths, and stops once smaller penalties no longer help. Its memory is
-    a few copies of `X`. Any other model costs one fit, and a prediction for each ranked or new row.
+    Time and memory are linear in the rows. Your own `model` is trained once on the pilot, and for adaptive
+    widths up to three more times on two thirds of it, to see its errors on rows that it has not met.
 
     Examples
     --------
@@ -87,64 +241,47 @@ def prediction_intervals(
     >>> bool(r.contains(y[200:]).mean() > 0.8)
     True
     """
-    features, index, encoding = read_features(X, "X")
-    n, levels, seed = len(features), read_levels(alpha), repeatable_seed(rng)
-    response = read_response(y, n, "y", "X").values[:, 0]
-    new, new_index = encoding.encode(X_new, "X_new")
-    regressor = None if isinstance(model, str) and model == "lasso" else read_regressor(model, seed)
-    if pilot_share is None:
-        wanted = whole_ranks(n, n * np.interp(n, [40, 160], [0.5, 0.75]))
-    else:
-        wanted = round(read_level(pilot_share, "pilot_share") * n)
-    pilot = draw_pilot(
-        np.column_stack([features, response]), pilot_size(max(wanted, 5), spare_rows(n, levels), 5), seed
-    )
-    ranked = np.delete(np.arange(n), pilot)
-    tuning, coefficients = pd.DataFrame(), None
-
+    levels, seed, data = read_levels(alpha), repeatable_seed(rng), read_data(X, y, 1, nan_policy)
+    scaled = read_choice(width, "width", ("adaptive", "constant")) == "adaptive"
+    options = {"bounds": bounds, "pilot_share": pilot_share, "nan_policy": nan_policy, "seed": seed}
     with showing(progress):
-        if len(pilot) == 0:
-            name, middle = "mean", (response / n).sum()
-            fit, ends = np.full(len(new), middle), _mean_sets(response, levels) - middle
-        else:
-            if regressor is None:
-                lasso = fit_lasso(features.take(pilot, axis=0), response[pilot])[0]
-                name, tuning = "lasso", lasso.tuning
-                coefficients = pd.Series(lasso.coefficients(), _terms(encoding), name="coefficient")
-                fitted, fit = lasso.predict(features.take(ranked, axis=0)), lasso.predict(new)
-            else:
-                name, known, asked = type(regressor).__name__, features, new
-                if picks_columns(regressor):
-                    known, asked = as_frame(X, "X"), match_columns(X_new, encoding.columns, encoding.named)
-                    asked = asked.set_axis(encoding.columns, axis=1)  # type: ignore[attr-defined]
-                training, held = (known.take(rows, axis=0) for rows in (pilot, ranked))
-                fitted, fit = fit_and_predict(regressor, training, response[pilot], held, asked)
-            ends = np.outer(_radii(response[ranked], fitted, levels), [-1, 1])
-    warn_of_whole_lines(levels, n, "each interval is")
-    pilot_index = index.take(np.sort(pilot))
-    return PredictionIntervals(levels, name, n, pilot_index, new_index, fit, ends, tuning, coefficients)
-
-
-def _radii(y: Floats, fitted: Floats, levels: tuple[Fraction, ...]) -> Floats:
-    """For each level, the largest absolute residual that is not too strange."""
+        chosen = read_model(model, fitted, "lasso", 1, seed)
+        engine = build(data, levels, *chosen, scaled=scaled, shaped=False, **options)
+        intervals = None if X_new is None else _intervals(engine, X_new)
+    some = Rows(*engine.some_rows)
     with np.errstate(over="ignore"):
-        descending = np.append(np.inf, np.sort(np.abs(y - fitted))[::-1])
-    radii = tie_band(descending[[cutoff_rank(level, len(y)) for level in levels]])[1]
-    # A matrix product may round equal rows differently, which must not break a tie in a perfect fit.
-    return radii + 1e-14 * np.median(np.abs(fitted))
+        lengths = [np.diff(_ends(engine, some, level) / len(some.centre)).sum() for level in levels]
+    summary = pd.DataFrame({"alpha": np.array(levels, float), "length": lengths})
+    summary = summary.assign(n=engine.n, n_ranked=engine.n_ranked, model=engine.centre.name)
+    tuning, coefficients = pd.DataFrame(), None
+    if engine.centre.built_in and not engine.centre.built_in[0].trees:
+        lasso = engine.centre.built_in[0].lasso
+        tuning = lasso.tuning
+        coefficients = pd.Series(lasso.coefficients(), _terms(engine.centre.covariates), name="coefficient")
+    return PredictionIntervals(
+        levels, summary, engine.pilot, tuning, coefficients, intervals, engine, progress
+    )
 
 
-def _mean_sets(y: Floats, levels: tuple[Fraction, ...]) -> Floats:
-    """For each level, the ends of the full conformal set of the distance to the mean."""
-    ranks, ends = MeanFit(None).ranker(y[:, None].copy(), 0), WHOLE_LINE.repeat(len(levels), axis=0)
-    for at, level in enumerate(levels):
-        if rank := cutoff_rank(level, len(y)):
-            intervals = np.asarray(measure(ranks.field(rank)).intervals)
-            ends[at] = intervals.min(), intervals.max()
-    return ends
+def _intervals(engine: Engine, X_new: Any) -> pd.DataFrame:
+    asked = engine.ask(X_new)
+    check_memory(6 * len(asked.index) * len(engine.levels), "an interval for each level and new row")
+    fit, frames = asked.gaps.restore(asked.rows.centre[:, 0]), []
+    for level in engine.levels:
+        lower, upper = asked.gaps.restore(_ends(engine, asked.rows, level)).T
+        columns = {"alpha": float(level), "fit": fit, "lower": lower, "upper": upper}
+        frames.append(pd.DataFrame(columns, asked.index, copy=False))
+    return pd.concat(frames)
 
 
-def _terms(encoding: Encoding) -> pd.Index:
+def _ends(engine: Engine, rows: Rows, level: Fraction) -> Floats:
+    """The hull of each row's pieces. One that lies beyond a bound shrinks to that bound."""
+    pieces = engine.ranker.pieces(rows, level)
+    ends = np.column_stack([pieces.ends[pieces.starts, 0], pieces.ends[pieces.starts + pieces.sizes - 1, 1]])
+    return ends.clip(*engine.bounds[:, 0])
+
+
+def _terms(encoding: Any) -> pd.Index:
     names = ["(intercept)"]
     for at, (column, known) in enumerate(zip(encoding.columns.tolist(), encoding.categories, strict=True)):
         name = str(column) if encoding.named else f"x{at + 1}"

@@ -38,6 +38,12 @@ class Pieces(NamedTuple):
         shifts = (self.starts[which] - np.cumsum(sizes) + sizes).repeat(sizes)
         return Pieces(sizes, self.ends.take(np.arange(len(shifts)) + shifts, axis=0))
 
+    def within(self, low: float, high: float) -> "Pieces":
+        kept = (self.ends[:, 0] <= high) & (self.ends[:, 1] >= low)
+        return Pieces(
+            np.bincount(self.owners[kept], minlength=len(self.sizes)), self.ends[kept].clip(low, high)
+        )
+
     def with_points(
         self, owners: Ints, values: Floats, belongs: Callable[[Ints, Floats], Bools] | None = None
     ) -> "Pieces":

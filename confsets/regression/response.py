@@ -17,12 +17,13 @@ FEWEST_FITTED = 5
 _ATOM_SHARE, _ATOM_RATIO = 0.05, 4
 
 
-def read_response(y: Any, rows: int, name: str, against: str) -> Table:
-    """One finite number for each row."""
+def read_response(y: Any, rows: int, name: str, against: str, most: int = 1) -> Table:
+    """Finite numbers for each row, in at most so many columns."""
     table = read_table(y, name, allow_empty=True)
     n, d = table.values.shape
-    if d != 1:
-        raise ValueError(f"{name} must be one column of numbers, not {d}")
+    if d > most:
+        allowed = "one column" if most == 1 else f"at most {most} columns"
+        raise ValueError(f"{name} must be {allowed} of numbers, not {d:,}")
     if n != rows:
         raise ValueError(f"{name} has {n} value(s) but {against} has {rows} row(s)")
     return table

@@ -1,0 +1,91 @@
+"""A regression's two ways to rank: against a pilot's fit or, with no rows to spare, by full conformal."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import shapely
+
+from confsets.conformal.rank import Calibration, accepted, tie_band
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.record import saved
+from confsets.geometry.field import within
+from confsets.regression.fit import Fit, Rows
+from confsets.regression.pieces import Pieces, around
+from confsets.sets.result import PredictionSet
+
+
+@saved("regression_split")
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Split conformal: a set is where the fit's score is at most an order statistic of the ranked rows'."""
+
+    fit: Fit
+    calibration: Calibration
+
+    @property
+    def stages(self) -> list[str]:
+        return self.fit.stages
+
+    def pvalues(self, rows: Rows, y: Floats) -> Floats:
+        return self.calibration.pvalues(self.fit.scores(rows, y))
+
+    def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
+        counts = self.calibration.counts(self.fit.scores(rows, y))
+        return accepted(*counts, len(self.calibration.scores) + 1, level)
+
+    def unbounded(self, rows: Rows, level: Fraction) -> Bools:
+        return self._thresholds(rows, level) == np.inf
+
+    def pieces(self, rows: Rows, level: Fraction) -> Pieces:
+        return self.fit.pieces(rows, self._thresholds(rows, level))
+
+    def polygons(self, rows: Rows, level: Fraction) -> tuple[Ints, Any]:
+        return self.fit.polygons(rows, self._thresholds(rows, level))
+
+    def volumes(self, rows: Rows, level: Fraction, bounds: Floats) -> Floats:
+        return self.fit.volumes(rows, self._thresholds(rows, level), bounds)
+
+    def _thresholds(self, rows: Rows, level: Fraction) -> Floats:
+        return np.full(len(rows.centre), tie_band(self.calibration.threshold(level))[1])
+
+
+@saved("regression_full")
+@dataclass(frozen=True, eq=False)
+class Full:
+    """The full conformal set of the residuals' distance to their mean, moved to each row's centre."""
+
+    residuals: PredictionSet
+
+    @property
+    def stages(self) -> list[str]:
+        return []
+
+    def pvalues(self, rows: Rows, y: Floats) -> Floats:
+        return self.residuals.pvalues(y - rows.centre).to_numpy()
+
+    def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
+        return self.residuals.contains(y - rows.centre, float(level)).to_numpy()
+
+    def unbounded(self, rows: Rows, level: Fraction) -> Bools:
+        return np.full(len(rows.centre), bool(self.residuals._shape(level).unbounded))
+
+    def pieces(self, rows: Rows, level: Fraction) -> Pieces:
+        ends, n = np.asarray(self.residuals._shape(level).intervals), len(rows.centre)
+        return Pieces(
+            np.full(n, len(ends)), around(rows.centre[:, 0].repeat(len(ends)), np.tile(ends, (n, 1)))
+        )
+
+    def polygons(self, rows: Rows, level: Fraction) -> tuple[Ints, Any]:
+        shapes = np.array(self.residuals._shape(level).polygons, dtype=object)
+        owners, copies = np.arange(len(rows.centre)).repeat(len(shapes)), np.tile(shapes, len(rows.centre))
+        shifts = rows.centre[owners].repeat(shapely.get_num_coordinates(copies), axis=0)
+        return owners, shapely.transform(copies, lambda vertices: vertices + shifts)
+
+    def volumes(self, rows: Rows, level: Fraction, bounds: Floats) -> Floats:
+        sample = self.residuals._shape(level).sample
+        assert sample is not None
+        points, log_weights = sample(8192, np.random.default_rng(0))
+        weights = np.exp(log_weights)
+        return np.array([weights @ within(points + centre, bounds) for centre in rows.centre])
