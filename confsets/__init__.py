@@ -3,7 +3,7 @@
 from confsets import distributions, migration, scores  # noqa: F401  (migrations register themselves)
 from confsets.core.record import from_record, to_record
 from confsets.core.warnings import ConfsetsWarning, SmallSampleWarning, UnboundedSetWarning
-from confsets.diagnostics.coverage import coverage_check
+from confsets.diagnostics.coverage import coverage_chart, coverage_check
 from confsets.diagnostics.difference import symmetric_difference
 from confsets.diagnostics.oracle import OracleSet, oracle_set
 from confsets.diagnostics.study import CoverageStudy, coverage_study
@@ -47,6 +47,7 @@ __all__ = [
     "conformal_pvalues",
     "conjugate_predict_stream",
     "control_chart",
+    "coverage_chart",
     "coverage_check",
     "coverage_study",
     "detect_anomalies",

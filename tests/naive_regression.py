@@ -41,3 +41,18 @@ def cross_validated_length(X, y, penalty):
         predict = lasso(np.delete(X, fold, axis=0), np.delete(y, fold), penalty, X.std(axis=0))
         errors += np.abs(y[fold] - predict(X[fold])).tolist()
     return 2 * np.mean([min(radius(errors, percent / 100), max(errors)) for percent in range(2, 41)])
+
+
+def student_mixture(centres, widths, weights, points):
+    """The density at each point of the mixture of round t kernels with 32 - d degrees of freedom."""
+    from scipy.stats import multivariate_t
+
+    d = centres.shape[1]
+    kernels = (multivariate_t(c, h**2 * np.eye(d), df=32 - d) for c, h in zip(centres, widths, strict=True))
+    return sum(weight * kernel.pdf(points) for weight, kernel in zip(weights, kernels, strict=True))
+
+
+def student_draws(centres, widths, weights, size, rng):
+    own, d = rng.choice(len(weights), size, p=weights), centres.shape[1]
+    radii = widths[own] / np.sqrt(rng.chisquare(32 - d, size) / (32 - d))
+    return centres[own] + radii[:, None] * rng.normal(size=(size, d))

@@ -2,15 +2,22 @@
 
 from fractions import Fraction
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from confsets.core.arrays import Floats
-from confsets.core.inputs import read_new
+from confsets.conformal.rank import cutoff_rank
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.frames import as_frame, has_names
+from confsets.core.inputs import check_paired, position, read_new
 from confsets.core.options import read_level
 from confsets.core.warnings import warn
+from confsets.core.wording import distinct
+from confsets.regression.band import PredictionBand
+from confsets.regression.conditional import RegressionSet
+from confsets.regression.intervals import PredictionIntervals
+from confsets.regression.rankers import Full
 from confsets.sets.region import Region
 from confsets.sets.result import PredictionSet
 from confsets.stream.options import settle
@@ -18,12 +25,31 @@ from confsets.stream.plan import ranked_rows
 from confsets.stream.report import WIDENING
 from confsets.stream.result import StreamResult
 
-# The level, the points checked, those missed, and the chance of each number of misses from 0 up.
-_Tally = tuple[Fraction, int, int, Floats]
+# A number with more distinct values than this is cut into slices, of equally many rows.
+_MOST_VALUES, _SLICES = 10, 5
+_OWN_ROWS = "new is the data that built the set, so its coverage is overstated; check on other points"
 
 
-def coverage_check(result: Any, new: Any = None, *, confidence: float = 0.95) -> pd.DataFrame:
-    """How often a set holds new points, or a stream its labels, and whether that is too seldom.
+class _Outcome(NamedTuple):
+    """At one level: the rows that could be judged, and which of those were missed.
+
+    The rows of one stratum, such as a class or a cell, were judged against the same ranked rows.
+    """
+
+    level: Fraction
+    judged: Bools
+    missed: Bools
+    strata: Ints
+    # For each stratum: the chance of a miss, and one more than its ranked rows, or infinity.
+    rates: Any
+    totals: Any
+    widening: float
+
+
+def coverage_check(
+    result: Any, new: Any = None, y_new: Any = None, *, by: Any = None, confidence: float = 0.95
+) -> pd.DataFrame:
+    """How often a result holds new points, responses or labels, and whether that is too seldom.
 
     The guarantee is an average over samples: one set from 40 rows may well cover 84% or 95%. The p-value
     allows for that, as well as for the noise in the count. A small one says that the new points are not
@@ -31,10 +57,17 @@ def coverage_check(result: Any, new: Any = None, *, confidence: float = 0.95) ->
 
     Parameters
     ----------
-    result : PredictionSet, OracleSet or StreamResult
+    result : PredictionSet, OracleSet, RegressionSet, PredictionBand, PredictionIntervals or StreamResult
         A stream needs its labels; if they came later, pass ``evaluate(result, y)``.
     new : array or frame, optional
-        For a set, points that were not used to build it. A stream takes none.
+        Points, or rows of covariates, that were not used to build the result. A stream takes none, and
+        intervals use their own `X_new` by default.
+    y_new : vector, array or frame, optional
+        For a regression, the responses of those rows.
+    by : name, position or vector, optional
+        Report coverage within groups: a column of `new`, used by the result or not, or a value for each row.
+        A number with over ten distinct values is cut into five slices; for others, pass ``pd.cut(...)``.
+        Few results promise to cover each group, so here a small p-value shows where one is weak.
     confidence : float
         The level of the interval from `lower` to `upper`.
 
@@ -43,7 +76,8 @@ def coverage_check(result: Any, new: Any = None, *, confidence: float = 0.95) ->
     DataFrame
         A row for each level: `alpha`; `n`, the points checked; `coverage`, the share covered; `lower` and
         `upper`, the Clopper-Pearson interval for this result's own coverage; and `p_value`, the chance
-        that a valid result covers so few.
+        that a valid result covers so few. With `by`, a row for each level and group, named in a first
+        column. `coverage_chart` draws it.
 
     Notes
     -----
@@ -65,47 +99,187 @@ def coverage_check(result: Any, new: Any = None, *, confidence: float = 0.95) ->
     from statsmodels.stats.proportion import proportion_confint
 
     risk = float(1 - read_level(confidence, "confidence"))
-    if isinstance(result, Region):
-        tallies = _set_tallies(result, new)
-    elif isinstance(result, StreamResult):
-        tallies = _stream_tallies(result, new)
-    else:
-        raise ValueError(
-            f"result must be a prediction set, an oracle set or a stream, not {type(result).__name__}"
-        )
+    outcomes = _outcomes(result, new, y_new)
+    judged = outcomes[0].judged
+    if not judged.any():
+        raise ValueError(f"{'result' if new is None else 'new'} has no {'complete ' * bool(len(judged))}rows")
+    groups = None if by is None else _read_groups(by, new, len(judged))[judged]
+    codes, values = (np.zeros(judged.sum(), int), [0]) if groups is None else _codes(groups)
+    members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
     rows = []
-    for level, n, missed, chances in tallies:
-        lower, upper = proportion_confint(n - missed, n, risk, method="beta")
-        p_value = min(chances[missed:].sum() / chances.sum(), 1.0)
-        rows.append((float(level), n, (n - missed) / n, lower, upper, p_value))
-    return pd.DataFrame(rows, columns=["alpha", "n", "coverage", "lower", "upper", "p_value"])
+    for outcome in outcomes:
+        for own in members:
+            n, missed = len(own), int(outcome.missed[own].sum())
+            lower, upper = proportion_confint(n - missed, n, risk, method="beta")
+            chances = _chances(outcome, own)
+            p_value = min(chances[missed:].sum() / chances.sum(), 1.0)
+            rows.append((float(outcome.level), n, (n - missed) / n, lower, upper, p_value))
+    frame = pd.DataFrame(rows, columns=["alpha", "n", "coverage", "lower", "upper", "p_value"])
+    if groups is not None:
+        name = "group" if groups.name is None else groups.name
+        frame.insert(
+            0,
+            f"by_{name}" if name in frame else name,
+            values.take(np.tile(range(len(values)), len(outcomes))),
+        )  # type: ignore[attr-defined]
+    return frame
 
 
-def _set_tallies(region: Region, new: Any) -> list[_Tally]:
+def coverage_chart(check: Any, ax: Any = None) -> Any:
+    """Draw each group's coverage and its confidence interval against the promise, and return the axes.
+
+    Parameters
+    ----------
+    check : DataFrame
+        From `coverage_check`. A group whose p-value is under 0.05, shared among the groups, is marked.
+    ax : matplotlib axes, optional
+        Where to draw. By default a new figure.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import confsets as cs
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    >>> y = x + np.exp(x) * noise
+    >>> r = cs.prediction_intervals(x[:500], y[:500], width="constant")
+    >>> ax = cs.coverage_chart(cs.coverage_check(r, x[500:], y[500:], by=0))
+    """
+    from confsets.plots.regression import plot_coverage
+
+    return plot_coverage(*read_check(check), ax)
+
+
+def read_check(check: Any) -> tuple[pd.DataFrame, str]:
+    """A check with each row's `group` as text and whether it is `low`, and what the groups are of."""
+    frame, needed = as_frame(check, "check"), ["alpha", "n", "coverage", "lower", "upper", "p_value"]
+    if not set(needed) <= set(frame.columns) or frame.empty:
+        raise ValueError("check must be a frame from coverage_check")
+    name = next((column for column in frame.columns if column not in needed), None)
+    labels = "All rows" if name is None else [str(value) for value in frame[name]]
+    low = frame["p_value"] < 0.05 / frame.groupby("alpha")["n"].transform("size")  # Bonferroni's bound
+    return frame[needed].assign(group=labels, low=low), "" if name is None else str(name)
+
+
+def _read_groups(by: Any, new: Any, n: int) -> pd.Series:
+    if np.isscalar(by):
+        frame = pd.DataFrame() if new is None else as_frame(new, "new")
+        names = frame.columns.tolist() if has_names(frame) else [position(at) for at in range(frame.shape[1])]
+        if by not in names:
+            raise ValueError(
+                f"by must be a column of new, one of {names}, or a value for each row, not {by!r}"
+            )
+        groups = frame.iloc[:, names.index(by)].rename(by if has_names(frame) else f"column {by}")
+    else:
+        check_paired(new, by, "new", "by")
+        frame = as_frame(by, "by")
+        groups = frame.iloc[:, 0].rename(frame.columns[0] if has_names(frame) else None)
+        if frame.shape[1] != 1:
+            raise ValueError(f"by must be one column, not {frame.shape[1]}")
+    if len(groups) != n:
+        raise ValueError(f"by has {len(groups)} value(s), but there are {n} row(s) to check")
+    return groups
+
+
+def _codes(groups: pd.Series) -> tuple[Ints, Any]:
+    """Each row's group, and the groups in order. Missing values make one of their own."""
+    if groups.dtype.kind in "iufM" and groups.nunique() > _MOST_VALUES:
+        inner = groups.quantile(np.arange(1, _SLICES) / _SLICES, interpolation="lower").unique()
+        part = pd.Series(np.searchsorted(inner, groups.fillna(inner[0]))).mask(groups.isna().to_numpy())
+        ends = groups.groupby(part.to_numpy()).agg(["min", "max"])
+        texts = distinct(ends, 3) if groups.dtype.kind != "M" else ends.astype(str).to_numpy().ravel()
+        labels = [
+            low if low == high else f"{low} to {high}" for low, high in np.reshape(texts, (-1, 2)).tolist()
+        ]
+        groups = pd.Series(pd.Categorical.from_codes(ends.index.get_indexer(part), labels, ordered=True))
+    return pd.factorize(groups, sort=True, use_na_sentinel=False)
+
+
+def _chances(outcome: _Outcome, rows: Ints) -> Floats:
+    """The chance of each number of misses among these rows, from 0 up."""
+    from scipy.signal import convolve
+
+    strata, sizes = np.unique(outcome.strata[rows], return_counts=True)
+    laws = (
+        _misses(int(size), float(outcome.rates[at]), outcome.totals[at], outcome.widening)
+        for at, size in zip(strata, sizes, strict=True)
+    )
+    return reduce(convolve, laws).clip(0)
+
+
+def _outcomes(result: Any, new: Any, y_new: Any) -> list[_Outcome]:
+    if isinstance(result, RegressionSet | PredictionBand | PredictionIntervals):
+        if y_new is None or (new is None and not isinstance(result, PredictionIntervals)):
+            raise ValueError(
+                "a regression is checked on rows that it has not seen, and their responses: "
+                "coverage_check(result, X_new, y_new)"
+            )
+        return _regression_outcomes(result, new, y_new)
+    if not isinstance(result, Region | StreamResult):
+        kinds = "a prediction set, an oracle set, a regression set, a band, intervals or a stream"
+        raise ValueError(f"result must be {kinds}, not {type(result).__name__}")
+    if y_new is not None:
+        raise ValueError("y_new is for regression sets, bands and intervals")
+    return _set_outcomes(result, new) if isinstance(result, Region) else _stream_outcomes(result, new)
+
+
+def _ranked(level: Fraction, inside: pd.Series, strata: Any, n_ranked: Any, widening: float) -> _Outcome:
+    """From the answers of `contains`, and the ranked rows of each stratum."""
+    judged, totals = inside.notna().to_numpy(), np.add(n_ranked, 1)
+    rates = [cutoff_rank(level, int(count)) / (count + 1) for count in n_ranked]
+    missed = ~inside[judged].to_numpy(bool)
+    return _Outcome(
+        level, judged, missed, np.broadcast_to(strata, judged.shape)[judged], rates, totals, widening
+    )
+
+
+def _regression_outcomes(result: Any, new: Any, y_new: Any) -> list[_Outcome]:
+    if isinstance(result, PredictionBand):
+        _warn_if_own(read_new(new, result._fit.x).values, result._fit.x.values)
+        strata, n_ranked = result.cell(new).to_numpy(), result.cells["n_ranked"].to_numpy()
+        return [
+            _ranked(level, result.contains(new, y_new, float(level)), strata, n_ranked, WIDENING)
+            for level in result.levels
+        ]
+    if isinstance(result, PredictionIntervals):
+        intervals = result._own_intervals if new is None else result.predict(new)
+        inside = [result._holds(intervals, y_new, level) for level in result.levels]
+        n_ranked = [result.summary["n_ranked"][0]]
+    else:
+        inside = [result.contains(new, y_new, float(level)) for level in result.levels]
+        n_ranked = [result._engine.n_ranked]
+    if result._engine and result._engine.has_seen(y_new):
+        warn(_OWN_ROWS)
+    widening = WIDENING if result._engine and isinstance(result._engine.ranker, Full) else 1
+    return [
+        _ranked(level, own, 0, n_ranked, widening) for level, own in zip(result.levels, inside, strict=True)
+    ]
+
+
+def _warn_if_own(points: Floats, data: Floats) -> None:
+    if np.array_equal(points, data):
+        warn(_OWN_ROWS)
+
+
+def _set_outcomes(region: Region, new: Any) -> list[_Outcome]:
     if new is None:
         raise ValueError("new is needed to check a set: give points that were not used to build it")
     points = read_new(new, region._space).values
-    n = len(points)
-    if n == 0:
-        raise ValueError("new has no rows")
+    judged, strata = np.ones(len(points), bool), np.zeros(len(points), np.int64)
     if not isinstance(region, PredictionSet):
         return [
-            (level, n, int((~region._members(points, level)).sum()), _misses(n, float(level)))
+            _Outcome(level, judged, ~region._members(points, level), strata, [level], [np.inf], 1)
             for level in region.levels
         ]
-    if np.array_equal(points, region._space.values):
-        warn("new is the data that built the set, so its coverage is overstated; check on other points")
+    _warn_if_own(points, region._space.values)
     total, widening = region._ranking.n_ranked + 1, 1 if region._ranking.is_split else WIDENING
     counts = np.add(*region._counts(points))  # once for all levels
     return [
-        (level, n, int((counts <= rank).sum()), _misses(n, rank / total, total, widening))
+        _Outcome(level, judged, counts <= rank, strata, [rank / total], [total], widening)
         for level, rank in zip(region.levels, region._ranks, strict=True)
     ]
 
 
-def _stream_tallies(result: StreamResult, new: Any) -> list[_Tally]:
-    from scipy.signal import convolve
-
+def _stream_outcomes(result: StreamResult, new: Any) -> list[_Outcome]:
     if new is not None:
         raise ValueError(
             "a stream is checked on its own rows and takes no new; for late labels, use evaluate"
@@ -114,20 +288,14 @@ def _stream_tallies(result: StreamResult, new: Any) -> list[_Tally]:
         raise ValueError("these rows have no labels, so no coverage; give them with evaluate(result, y)")
     known = result.labels >= 0
     labels, options = result.labels[known], settle(result.state.options)
-    if len(labels) == 0:
-        raise ValueError("result has no rows")
-    sizes = np.bincount(labels) if options.by_class else np.array([len(labels)])
-    totals = np.full(len(sizes), np.inf)
+    strata = labels * options.by_class
+    totals = np.full(strata.max(initial=0) + 1, np.inf)
     if result.unlearnt is not None:  # every row met the same ranked rows, and so shares their luck
         totals = ranked_rows(result.state, options) + 1
-    tallies = []
-    for level, alphas, kept in zip(result.levels, options.levels, result.kept, strict=True):
-        groups = [
-            _misses(int(size), float(alphas[at]), totals[at], WIDENING) for at, size in enumerate(sizes)
-        ]
-        missed = int((~kept[known, labels]).sum())
-        tallies.append((level, len(labels), missed, reduce(convolve, groups).clip(0)))
-    return tallies
+    return [
+        _Outcome(level, known, ~kept[known, labels], strata, alphas, totals, WIDENING)
+        for level, alphas, kept in zip(result.levels, options.levels, result.kept, strict=True)
+    ]
 
 
 def _misses(n: int, rate: float, total: float = np.inf, widening: float = 1) -> Floats:

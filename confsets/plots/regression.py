@@ -7,13 +7,15 @@ import pandas as pd
 from matplotlib import pyplot
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from matplotlib.ticker import PercentFormatter
 
 from confsets.core.arrays import Floats
 from confsets.core.wording import percent
-from confsets.plots.style import BLUE, VERMILION, add_legend, axes_for, label_axes, tint
+from confsets.plots.style import BLUE, GREEN, PURPLE, VERMILION, add_legend, axes_for, label_axes, tint
 from confsets.plots.view import window
 
 _MOST_INTERVALS = 2000
+_LEVEL_COLOURS = (BLUE, GREEN, PURPLE, "black")
 
 
 def plot_band(
@@ -133,6 +135,29 @@ def _plot_panels(regions: pd.DataFrame, titles: list[str], names: list[str], ax:
     elif legend:
         panels[-1].legend(fontsize="small")
     return panels[0] if count == 1 else np.array(panels)
+
+
+def plot_coverage(check: pd.DataFrame, name: str, ax: Any = None) -> Any:
+    """`check` has alpha, n, coverage, lower, upper, group and low, with each level's groups in order."""
+    groups = check.drop_duplicates("group")
+    ax, levels = axes_for(ax, min(2.2 + 0.32 * len(groups), 14)), list(check.groupby("alpha"))
+    for at, (alpha, part) in enumerate(levels):
+        place, colour = pd.Index(groups["group"]).get_indexer(part["group"]), _LEVEL_COLOURS[at % 4]
+        errors = np.abs(part[["lower", "upper"]].to_numpy().T - part["coverage"].to_numpy())
+        ax.axvline(
+            1 - alpha, color=colour, linestyle="--", linewidth=1, label=f"{percent(1 - alpha)} promised"
+        )
+        ax.errorbar(part["coverage"], place, xerr=errors, fmt="o", color=colour, markersize=5, linewidth=1.3)
+    if (low := check[check["low"]]).size:
+        place = pd.Index(groups["group"]).get_indexer(low["group"])
+        ax.plot(low["coverage"], place, "D", color=VERMILION, zorder=3, label="Too low to be chance")
+    labels = [f"{group} (n = {n:,})" for group, n in zip(groups["group"], groups["n"], strict=True)]
+    ax.set_yticks(range(len(groups)), labels, parse_math=False)
+    ax.set_ylim(len(groups) - 0.5, -0.5)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    label_axes(ax, "Coverage, with its confidence interval", name)
+    add_legend(ax)
+    return ax
 
 
 def _extent(points: Floats) -> Floats:

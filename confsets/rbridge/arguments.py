@@ -22,6 +22,7 @@ _ROWS = {
     "x_new",
     "y",
     "y_new",
+    "rows",
     "forecast",
     "readings",
     "pvalues",

@@ -69,9 +69,15 @@ MEMBERS: dict[str, dict[str, ForR]] = {
         "cell": positions(),
     },
     "PredictionIntervals": {
-        **_plain("levels summary intervals tuning coefficients contains plot plot_tuning"),
+        **_plain("levels summary intervals tuning coefficients predict contains plot plot_tuning"),
         "pilot": row_names,
     },
+    "RegressionSet": {
+        **_plain("levels summary contains pvalues volume at plot"),
+        "predict": positions("row", "component", "ring"),
+        "pilot": row_names,
+    },
+    "RowSet": {**_plain("levels summary contains pvalues plot"), "regions": positions("component", "ring")},
     "StreamResult": _plain("summary steps pvalues sets class_summary running vectors state plot"),
     "StreamState": _plain("n classes long_run"),
     "ForecastIntervals": {**_plain("levels summary state plot"), "intervals": with_times},

@@ -7,6 +7,7 @@ import pandas as pd
 import shapely
 
 from confsets.core.wording import percent
+from confsets.diagnostics.coverage import read_check
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.plots.scene import Scene
@@ -69,6 +70,30 @@ def _vertices(polygons: Any) -> pd.DataFrame:
 def band(band: Any, along: Any) -> dict[str, Any]:
     pieces, points, held = band._section(along)
     return {"pieces": members(band)["predict"](band, pieces), "points": points, "held": held}
+
+
+def panels(result: Any, rows: Any = None) -> dict[str, Any]:
+    """A regression set at some rows, or one row's set."""
+    regions, titles, names = result._panels(rows) if hasattr(result, "at") else result._panels()
+    regions = regions.dropna().reset_index(drop=True)
+    return {
+        "regions": regions.assign(row=regions["row"] + 1),
+        "titles": pd.Series(titles),
+        "names": pd.Series(names),
+    }
+
+
+def intervals(result: Any, y_new: Any, X_new: Any) -> pd.DataFrame:
+    frame, y = result._picture(y_new, X_new)
+    return (frame if y is None else frame.assign(y=np.tile(y, len(result.levels)))).reset_index(drop=True)
+
+
+def coverage(check: Any) -> dict[str, Any]:
+    return dict(zip(("check", "name"), read_check(check), strict=True))
+
+
+def responses(result: Any) -> int:
+    return len(result._y.columns)
 
 
 def scores(result: Any, alpha: Any, step: Any, label: Any) -> dict[str, Any]:

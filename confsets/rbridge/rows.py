@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import confsets
-from confsets.core.frames import as_frame, has_names, match_columns
+from confsets.core.frames import as_frame
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_levels
 from confsets.stream.drift import DriftResult
@@ -41,8 +41,10 @@ def membership(region: Any, new: Any, alpha: Any) -> pd.DataFrame:
 
 def intervals_with_checksums(**arguments: Any) -> dict[str, Any]:
     """Intervals do not hold `X_new`, so R keeps what `check_same` needs to recognise it."""
-    result, known = confsets.prediction_intervals(**arguments), as_frame(arguments["X"], "X")
-    asked = match_columns(arguments["X_new"], known.columns, has_names(known))
+    result = confsets.prediction_intervals(**arguments)
+    if arguments.get("X_new") is None:
+        return {"result": result, "checksums": None}
+    asked = result._model.centre.matched(arguments["X_new"], "X_new")
     return {"result": result, "checksums": np.array(_checksums(asked), float)}
 
 

@@ -121,6 +121,8 @@ def _boost(codes: Any, target: Floats, options: dict[str, Any], seed: int) -> tu
     """The mean of the folds' trees, each row's sum over the trees that left it out, and the rounds kept."""
     from lightgbm import Booster
 
+    if (codes == codes[0]).all():  # LightGBM refuses a table with nothing to split on
+        return Trees.joined([], []), np.zeros(len(target)), 0
     options = OPTIONS | _BOOSTING | options | {"boost_from_average": False, "seed": seed % 2**31}
     # Rounded, so that round-off from a change of units cannot change a tree.
     whole, folds = dataset(codes, target.round(5)), 3 if len(target) < _TWO_FOLDS else 2

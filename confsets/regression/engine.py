@@ -1,6 +1,7 @@
 """The one engine behind regression sets and intervals: read, split, fit on the pilot, and rank the others."""
 
 import math
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -82,7 +83,7 @@ class Centre:
     y: Table
     built_in: list[Predictor]
     trained: Any = None
-    # The argument that `trained` came from.
+    # The argument that `trained` came from, for messages.
     source: str = "model"
     constant: Floats | None = None
 
@@ -127,10 +128,19 @@ class Engine:
     some_rows: tuple[Floats, Floats]
     nan_policy: str
     omitted: int
+    # Of the responses, by which the data are known if they come back as new rows.
+    checksum: int
 
     @property
     def n_ranked(self) -> int:
         return self.n - len(self.pilot)
+
+    def has_seen(self, y: Any) -> bool:
+        values = as_frame(y, "y_new").dropna()
+        return (
+            values.shape[1] == len(self.centre.y.columns)
+            and _checksum(values.to_numpy(float)) == self.checksum
+        )
 
     def ask(self, X: Any, y: Any = None, *, name: str = "X_new", with_y: bool = False) -> Asked:
         """New rows, and their responses if `with_y`."""
@@ -210,6 +220,10 @@ class Engine:
         if centre.source == "fitted":
             lines.append("the guarantee holds only if the fitted model has never seen these rows")
         return [*lines, *filter(None, [omitted_text(self.omitted)])]
+
+
+def _checksum(values: Floats) -> int:
+    return zlib.crc32(np.ascontiguousarray(values).data)
 
 
 def _complete(X: Any, frame: pd.DataFrame, gaps: Gaps) -> Any:
@@ -315,6 +329,7 @@ def build(
         (rows.features[::step].copy(), rows.centre[::step].copy()),
         nan_policy,
         omitted,
+        _checksum(y.values),
     )
 
 
@@ -346,14 +361,22 @@ def _train(
         centres[smooth] = np.column_stack([own for _, own in fits])
         centres[~smooth] = centre.predict(known[~smooth], (~smooth).sum())
         return centre, pilot, centres
-    centre = replace(centre, trained=models.train(model, X, y, pilot))
+    centre = replace(
+        centre,
+        trained=models.train(model, X, y, pilot),
+        source=f"model, trained on {len(pilot):,} pilot rows",
+    )
     if len(y.columns) == 1 and not (scaled and len(pilot) >= FEWEST_FOR_SCALE):
         return centre, pilot, np.zeros((len(pilot), 1))  # no stage will be fitted to them
     held, parts = [], []
     for fold in np.array_split(np.arange(len(pilot)), _FOLDS):
-        other = models.train(model, X, y, np.delete(pilot, fold))
+        asked = models.take_rows(X, pilot[fold])
+        try:
+            other = models.train(model, X, y, np.delete(pilot, fold))
+            parts.append(models.predictions(other, asked, len(fold), y, centre.source))
+        except ValueError:  # it needs the whole pilot, say for a rare category; this only flatters its errors
+            parts.append(centre.predict(asked, len(fold)))
         held.append(pilot[fold])
-        parts.append(models.predictions(other, models.take_rows(X, pilot[fold]), len(fold), y, "model"))
         if sum(map(len, held)) >= _ENOUGH_HELD:
             break
     return centre, np.concatenate(held), np.vstack(parts)

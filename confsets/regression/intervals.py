@@ -82,13 +82,7 @@ class PredictionIntervals:
 
     def contains(self, y_new: Any, alpha: float | None = None) -> pd.Series:
         """Whether the interval of each row of `X_new` holds its response. `alpha` picks a level."""
-        own = self._own_intervals
-        own = own[own["alpha"] == float(pick_level(self.levels, alpha))]
-        y = self._responses(y_new, own.index)
-        inside = (own["lower"].le(y) & own["upper"].ge(y)).rename("contains")
-        if self._nan_policy == "raise":
-            return inside
-        return inside.astype("boolean").mask(np.isnan(y + own["fit"].to_numpy()))
+        return self._holds(self._own_intervals, y_new, pick_level(self.levels, alpha))
 
     def plot(self, ax: Any = None, y_new: Any = None, X_new: Any = None) -> Any:
         """Draw the intervals in the order of their fits, with any responses `y_new`, and return the axes.
@@ -152,6 +146,14 @@ class PredictionIntervals:
         return gaps.restore(
             read_response(gaps.drop(y_new), len(index) - gaps.count, "y_new", "X_new").values[:, 0]
         )
+
+    def _holds(self, intervals: pd.DataFrame, y_new: Any, level: Fraction) -> pd.Series:
+        own = intervals[intervals["alpha"] == float(level)]
+        y = self._responses(y_new, own.index)
+        inside = (own["lower"].le(y) & own["upper"].ge(y)).rename("contains")
+        if self._nan_policy == "raise":
+            return inside
+        return inside.astype("boolean").mask(np.isnan(y) | own["fit"].isna().to_numpy())
 
     def _picture(self, y_new: Any, X_new: Any) -> tuple[pd.DataFrame, Floats | None]:
         """The intervals of the complete rows, and their responses."""

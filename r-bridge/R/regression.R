@@ -25,49 +25,87 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
   forward("prediction_band")
 }
 
-#' Intervals around a regression model
+#' Sets for responses given covariates
 #'
-#' The model is tuned and fitted on pilot rows, and the width comes from ranking the other rows' absolute
-#' residuals. So each interval holds an exchangeable row's response with probability at least `1 - alpha`,
-#' whether or not the model is right, and with more columns than rows. Every interval has the same width; for
-#' widths that follow the covariates, use [prediction_band()].
+#' If the rows and a new row are exchangeable, its set holds its responses with probability at least
+#' `1 - alpha`, at every sample size. A set's centre, size, shape and number of pieces follow the covariates,
+#' as far as pilot rows show that they should. The guarantee is over all rows; [coverage_check()] shows how
+#' evenly it is spread.
 #'
 #' @inheritParams prediction_band
-#' @param X A matrix or data frame of features, which may be numeric, logical or factors.
-#' @param y The response for each row of `X`.
-#' @param X_new The rows to predict. Named columns are matched by name, and extra ones are ignored.
-#' @param model `"lasso"`, with the penalty whose intervals are shortest, or a regressor from
-#'   [sklearn_model()].
+#' @param X A matrix or data frame of covariates, which may be numeric, logical or factors.
+#' @param y One response for each row of `X`, or a matrix or data frame of up to 20.
+#' @param model What to train on the pilot. `"lasso"` takes the penalty whose intervals are shortest, and
+#'   `"auto"` adds boosted trees if they help. Or a regressor from [sklearn_model()], or a function of the
+#'   pilot's `X` and `y` that returns a function of `X`.
+#' @param fitted In place of `model`, a function of `X` that was trained **on other rows**. It is not refitted.
+#' @param bounds The values that the responses can take, such as `c(0, Inf)`, or a named list of such pairs.
 #' @param pilot_share The share of the rows to learn from. By default a half of a small sample, rising to
-#'   three quarters.
-#' @return A result with [methods][regression_methods] such as `autoplot()`; the fields `intervals` (`alpha`,
-#'   `fit`, `lower` and `upper` for each level and new row), `summary`, `tuning`, `coefficients` and `pilot`;
-#'   and `contains(y_new, alpha)`.
+#'   three quarters; with `fitted`, none of up to 139 rows and at most half of more.
+#' @param na.rm Leave out rows with a missing cell, and give such new rows `NA`?
+#' @return A result with [methods][regression_methods] such as `predict()` and `autoplot()`; the fields
+#'   `summary` and `pilot`; and `contains(X_new, y_new, alpha)`, `pvalues(X_new, y_new)`,
+#'   `volume(X_new, alpha)` and `at(x_new)`. The last is one row's set, with `regions`, `summary`,
+#'   `contains(new, alpha)`, `pvalues(new)` and `autoplot()`.
 #' @examples
-#' prediction_intervals(mtcars[-(1:3), -1], mtcars$mpg[-(1:3)], mtcars[1:3, ], alpha = 0.2)$intervals
+#' s <- regression_set(iris[c("Sepal.Length", "Species")], iris[c("Petal.Length", "Petal.Width")])
+#' s$volume(iris[c(1, 51, 101), ])
+#' autoplot(s, rows = iris[c(1, 51, 101), ])
 #' @export
-prediction_intervals <- function(X, y, X_new, alpha = 0.1, model = "lasso", pilot_share = NULL, rng = NULL,
-                                 progress = NULL) {
+regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bounds = NULL, pilot_share = NULL,
+                           na.rm = FALSE, rng = NULL, progress = NULL) {
+  forward("regression_set")
+}
+
+#' Intervals around a regression model
+#'
+#' The model and a scale for its errors are learnt from pilot rows, and the width comes from ranking the other
+#' rows' scaled residuals. So each interval holds an exchangeable row's response with probability at least
+#' `1 - alpha`, whether or not the model is right, and with more columns than rows. For lopsided sets, several
+#' pieces or several responses, use [regression_set()].
+#'
+#' @inheritParams regression_set
+#' @param y The response for each row of `X`.
+#' @param X_new Rows to predict at once; `predict()` takes others later. Named columns are matched by name,
+#'   and extra ones are ignored.
+#' @param width `"adaptive"` lets the width follow the covariates, if the pilot shows that it should;
+#'   `"constant"` does not.
+#' @return A result with [methods][regression_methods] such as `predict()` and `autoplot()`; the fields
+#'   `intervals` (`alpha`, `fit`, `lower` and `upper` for each level and row of `X_new`), `summary`, `tuning`,
+#'   `coefficients` and `pilot`; and `contains(y_new, alpha)`.
+#' @examples
+#' r <- prediction_intervals(mtcars[-(1:3), -1], mtcars$mpg[-(1:3)], alpha = 0.2)
+#' predict(r, mtcars[1:3, ])
+#' @export
+prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso", fitted = NULL,
+                                 width = "adaptive", bounds = NULL, pilot_share = NULL, na.rm = FALSE,
+                                 rng = NULL, progress = NULL) {
   made <- forward("rows.intervals_with_checksums")
   with_parts(made$result, checksums = made$checksums)
 }
 
-#' Use a prediction band or prediction intervals
+#' Use a regression set, a prediction band or prediction intervals
 #'
-#' @param object,x A result from [prediction_band()] or [prediction_intervals()].
-#' @param newdata Covariates at which to read a band; by default its own. Named columns are matched by name.
+#' @param object,x A result from [regression_set()], [prediction_band()] or [prediction_intervals()].
+#' @param newdata,X_new Covariates at which to read the result: by default its own, or for intervals the
+#'   `X_new` that they were made for. Named columns are matched by name.
 #' @param data The `X_new` that the intervals were made for, if you want it beside them. It must hold the same
 #'   features in the same order of rows, and may have other columns.
 #' @param along With several covariates, the name or number of the one on the horizontal axis. The others
-#'   are held at their medians, and only the rows nearest to those are shown.
+#'   are held at their medians or commonest values, and only the rows nearest to those are shown.
+#' @param rows Up to 12 rows of covariates whose sets to draw side by side. For two responses, by default
+#'   three of the data's own.
 #' @param y_new Responses to mark as covered or missed.
 #' @param kind `"intervals"` draws them in the order of their fits, and `"tuning"` their length on the pilot
 #'   against the lasso's penalty.
 #' @param ... An error in `predict()` and `augment()`, and otherwise ignored.
 #' @return
-#' * `predict()` and `tidy()` of a band: a data frame with a row for each level, new row and piece: `row`,
-#'   `alpha`, `component`, `lower` and `upper`. Where the band is empty, `component` is 0 and the ends are `NA`.
-#' * `tidy()` of intervals: their `intervals` field.
+#' * `predict()` and `tidy()` of a band, or of a set for one response: a data frame with a row for each level,
+#'   new row and piece: `row`, `alpha`, `component`, `lower` and `upper`. Where the set is empty, `component`
+#'   is 0 and the ends are `NA`.
+#' * The same for two responses: a row for each vertex, with `ring`, `x` and `y` in place of the ends. Ring 1
+#'   is a piece's outline, and the others are its holes.
+#' * `predict()` and `tidy()` of intervals: `alpha`, `fit`, `lower` and `upper` for each level and new row.
 #' * `augment()`: the rows with those columns added, each after a dot.
 #' * `autoplot()`: a ggplot.
 #' @examples
@@ -94,16 +132,42 @@ augment.confsets_prediction_band <- function(x, newdata = NULL, ...) {
 }
 
 #' @rdname regression_methods
+#' @exportS3Method stats::predict
+predict.confsets_regression_set <- predict.confsets_prediction_band
+
+#' @rdname regression_methods
+#' @export
+tidy.confsets_regression_set <- tidy.confsets_prediction_band
+
+#' @rdname regression_methods
+#' @export
+augment.confsets_regression_set <- augment.confsets_prediction_band
+
+#' @rdname regression_methods
+#' @export
+tidy.confsets_row_set <- function(x, ...) x$regions
+
+#' @rdname regression_methods
+#' @exportS3Method stats::predict
+predict.confsets_prediction_intervals <- function(object, newdata = NULL, ...) {
+  refuse_dots(...)
+  if (is.null(newdata)) object$intervals else object$predict(newdata)
+}
+
+#' @rdname regression_methods
 #' @export
 tidy.confsets_prediction_intervals <- function(x, ...) x$intervals
 
 #' @rdname regression_methods
 #' @export
-augment.confsets_prediction_intervals <- function(x, data = NULL, ...) {
+augment.confsets_prediction_intervals <- function(x, data = NULL, newdata = NULL, ...) {
   refuse_dots(...)
-  intervals <- x$intervals
-  levels <- length(x$levels)
-  with_own_answers(x, data, intervals, rep(seq_len(nrow(intervals) / levels), levels))
+  intervals <- stats::predict(x, newdata)
+  rows <- rep(seq_len(nrow(intervals) / length(x$levels)), length(x$levels))
+  if (!is.null(newdata)) {
+    return(with_answers(newdata, cbind(row = rows, intervals)))
+  }
+  with_own_answers(x, data, intervals, rows)
 }
 
 own_covariates <- function(band) call_python("rows.of_band", list(band = band))

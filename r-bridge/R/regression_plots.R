@@ -1,7 +1,52 @@
 #' @rdname regression_methods
 #' @export
 autoplot.confsets_prediction_band <- function(object, along = NULL, ...) {
-  picture <- call_python("pictures.band", list(band = object, along = along), call = sys.call(-1))
+  plot_along(call_python("pictures.band", list(band = object, along = along), call = sys.call(-1)), "band")
+}
+
+#' @rdname regression_methods
+#' @export
+autoplot.confsets_regression_set <- function(object, along = NULL, rows = NULL, ...) {
+  if (is.null(rows) && call_python("pictures.responses", list(result = object)) == 1) {
+    return(plot_along(call_python("pictures.band", list(band = object, along = along), call = sys.call(-1)), "set"))
+  }
+  if (!is.null(along)) fail("along is for one response, and not with rows")
+  plot_rows(call_python("pictures.panels", list(result = object, rows = rows), call = sys.call(-1)))
+}
+
+#' @rdname regression_methods
+#' @export
+autoplot.confsets_row_set <- function(object, ...) {
+  plot_rows(call_python("pictures.panels", list(result = object), call = sys.call(-1)))
+}
+
+plot_rows <- function(picture) {
+  regions <- picture$regions
+  titles <- unname(picture$titles)
+  regions$set <- level_names(regions$alpha, "set")
+  regions <- regions[order(regions$set), ]
+  fills <- scale_fill_manual(NULL, values = shades(nlevels(regions$set)))
+  if (length(picture$names) == 1) {
+    bars <- aes(xmin = .data$row - 0.25, xmax = .data$row + 0.25, ymin = .data$lower, ymax = .data$upper)
+    return(
+      ggplot(regions, aes(fill = .data$set)) +
+        geom_rect(bars, colour = blue, linewidth = 0.3) +
+        scale_x_continuous(NULL, breaks = seq_along(titles), labels = titles, minor_breaks = NULL) +
+        fills +
+        labs(y = picture$names[[1]])
+    )
+  }
+  regions$row <- factor(regions$row, seq_along(titles))
+  ggplot(regions, aes(.data$x, .data$y, fill = .data$set, group = .data$set)) +
+    geom_polygon(aes(subgroup = paste(.data$component, .data$ring)), colour = blue, linewidth = 0.3) +
+    list(if (any(nzchar(titles))) {
+      facet_wrap("row", drop = FALSE, labeller = as_labeller(stats::setNames(titles, seq_along(titles))))
+    }) +
+    fills +
+    labs(x = picture$names[[1]], y = picture$names[[2]])
+}
+
+plot_along <- function(picture, noun) {
   pieces <- picture$pieces
   # Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely.
   steps <- unique(pieces$x)
@@ -10,7 +55,7 @@ autoplot.confsets_prediction_band <- function(object, along = NULL, ...) {
   corners <- data.frame(
     x = c(rbind(edges[pieces$row], edges[pieces$row + 1], edges[pieces$row + 1], edges[pieces$row])),
     y = c(rbind(pieces$lower, pieces$lower, pieces$upper, pieces$upper)),
-    slice = rep(seq_len(nrow(pieces)), each = 4), band = rep(level_names(pieces$alpha, "band"), each = 4)
+    slice = rep(seq_len(nrow(pieces)), each = 4), band = rep(level_names(pieces$alpha, noun), each = 4)
   )
   ggplot(mapping = aes(.data$x, .data$y)) +
     geom_polygon(aes(fill = .data$band, group = .data$band, subgroup = .data$slice), corners) +
@@ -24,18 +69,19 @@ autoplot.confsets_prediction_band <- function(object, along = NULL, ...) {
 
 #' @rdname regression_methods
 #' @export
-autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = c("intervals", "tuning"), ...) {
+autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = c("intervals", "tuning"),
+                                                   X_new = NULL, ...) {
   if (match.arg(kind) == "tuning") {
     return(plot_tuning(object$tuning) + labs(y = "Interval length on the pilot"))
   }
-  intervals <- object$intervals
+  arguments <- list(result = object, y_new = y_new, X_new = X_new)
+  intervals <- call_python("pictures.intervals", arguments, call = sys.call(-1))
   if (nrow(intervals) == 0) fail("X_new had no rows, so there are no intervals to plot")
   intervals$level <- level_names(intervals$alpha, "interval")
   intervals$place <- stats::ave(intervals$fit, intervals$level, FUN = function(fit) rank(fit, ties.method = "first"))
   widest <- intervals[as.integer(intervals$level) == 1, ]
   responses <- if (!is.null(y_new)) {
-    widest$verdict <- ifelse(object$contains(y_new, min(intervals$alpha)), "Covered", "Missed")
-    widest$y <- as.data.frame(y_new)[[1]]
+    widest$verdict <- ifelse(widest$lower <= widest$y & widest$y <= widest$upper, "Covered", "Missed")
     list(
       geom_point(aes(y = .data$y, colour = .data$verdict), widest),
       scale_colour_manual(NULL, values = c(Covered = "black", Missed = vermilion))

@@ -113,3 +113,50 @@ def test_refused():
 
 def test_the_checks_own_error_rates():
     assert all(table.holds.all() for table in study.run(quick=True))
+
+
+def widening(n, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": rng.uniform(size=n)})
+    return X, X["x"] + np.exp(3 * X["x"]) * rng.normal(size=n)
+
+
+@pytest.mark.parametrize("function", [cs.regression_set, cs.prediction_intervals, cs.prediction_band])
+def test_a_regression_is_checked_overall_and_by_group(function):
+    known, (X, y) = widening(600, 0), widening(500, 1)
+    result, X = function(*known, alpha=[0.1, 0.3]), X.assign(side=np.where(X["x"] > 0.5, "right", "left"))
+    pieces = result.predict(X).query("alpha == 0.3")
+    inside = (
+        ((pieces["lower"] <= y[pieces.index]) & (y[pieces.index] <= pieces["upper"])).groupby(level=0).any()
+    )
+    assert cs.coverage_check(result, X, y)["coverage"][1] == inside.mean()
+    check = cs.coverage_check(result, X, y, by="side")
+    assert check[["side", "alpha"]].values.tolist() == [[s, a] for a in (0.1, 0.3) for s in ("left", "right")]
+    assert check["coverage"][2:].tolist() == inside.groupby(X["side"]).mean().tolist()
+    pd.testing.assert_frame_equal(cs.coverage_check(result, X, y, by=X["side"]), check)
+    with pytest.warns(cs.ConfsetsWarning, match="overstated"):
+        cs.coverage_check(result, *known)
+    with pytest.raises(ValueError, match="X_new, y_new"):
+        cs.coverage_check(result, X)
+
+
+def test_slices_show_where_one_width_fails_and_the_chart_marks_them():
+    known, (X, y) = widening(1000, 0), widening(1000, 1)
+    constant, adaptive = (
+        cs.coverage_check(cs.prediction_intervals(*known, width=width), X, y, by="x")
+        for width in ("constant", "adaptive")
+    )
+    assert constant["n"].tolist() == [200] * 5 and constant["x"].iloc[-1].startswith("0.")
+    assert constant["p_value"].iloc[-1] < 1e-4 < 0.01 < adaptive["p_value"].min()
+    marked = {line.get_label(): line for line in cs.coverage_chart(constant).lines}["Too low to be chance"]
+    assert marked.get_xdata().tolist() == constant["coverage"][constant["p_value"] < 0.01].tolist()
+
+
+def test_points_are_checked_by_group_and_missing_groups_are_kept():
+    rows = np.random.default_rng(0).normal(size=300)
+    s, by = cs.kde_prediction_set(rows[:100]), np.where(np.abs(rows[100:]) > 2.5, "far", None)
+    check = cs.coverage_check(s, rows[100:], by=by)
+    assert check["n"].sum() == 200 and check["group"].isna().tolist() == [False, True]
+    for bad, message in [("z", "by must be a column"), (by[1:], "by has 199")]:
+        with pytest.raises(ValueError, match=message):
+            cs.coverage_check(s, rows[100:], by=bad)

@@ -186,7 +186,7 @@ def test_a_random_model_is_repeatable_and_left_alone():
         ({"model": "ridge"}, "model must be"),
         ({"model": LogisticRegression()}, "model must be"),
         ({"model": LinearRegression}, "model must be"),
-        ({"model": KNeighborsRegressor(15)}, "KNeighborsRegressor failed, with 11 pilot rows"),
+        ({"model": KNeighborsRegressor(15)}, "11 pilot rows: KNeighborsRegressor failed"),
         ({"y": range(19)}, "y has 19 value.* X has 20"),
         ({"y": ["a"] * 20}, "y: .*text"),
         ({"X": [0, np.inf, *range(18)]}, "X: .*row 1 is infinite"),
