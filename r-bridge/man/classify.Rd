@@ -72,7 +72,7 @@ one from R's generator, and any other uses a fixed one.}
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 }
 \value{
-Predictions for \code{X_new}, as from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}. \code{\link[=evaluate]{evaluate()}} scores them.
+Predictions for \code{X_new}, as from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}. \code{\link[generics:evaluate]{evaluate()}} scores them.
 }
 \description{
 If a new row is exchangeable with the table's rows of its class, its set lacks its label with probability

@@ -2,19 +2,33 @@
 % Please edit documentation in R/diagnostics.R
 \name{coverage_check}
 \alias{coverage_check}
+\alias{coverage_chart}
 \title{Does a result cover often enough?}
 \usage{
-coverage_check(result, new = NULL, confidence = 0.95)
+coverage_check(result, new = NULL, y_new = NULL, by = NULL, confidence = 0.95)
+
+coverage_chart(check)
 }
 \arguments{
-\item{result}{A set, or a stream's result with its labels.}
+\item{result}{A set, a regression set, a band, intervals, or a stream's result with its labels.}
 
-\item{new}{For a set, points that were not used to build it.}
+\item{new}{Points, or rows of covariates, that were not used to build the result. A stream takes none, and
+intervals use their own \code{X_new} by default.}
+
+\item{y_new}{For a regression, the responses of those rows.}
+
+\item{by}{Report coverage within groups: the name of a column of \code{new}, or a value for each row. A number
+with over ten distinct values is cut into five slices. Few results promise to cover each group, so here
+a small p-value shows where one is weak.}
 
 \item{confidence}{The level of the interval from \code{lower} to \code{upper}.}
+
+\item{check}{A data frame from \code{coverage_check()}.}
 }
 \value{
-A data frame with a row for each level: \code{alpha}, \code{n}, \code{coverage}, \code{lower}, \code{upper} and \code{p_value}.
+A data frame with a row for each level, and for each group: \code{alpha}, \code{n}, \code{coverage}, \code{lower},
+\code{upper} and \code{p_value}. \code{coverage_chart()} gives a ggplot of it, in which a group is marked if its p-value
+is under 0.05, shared among the groups.
 }
 \description{
 The guarantee is an average over samples: one set from 40 rows may well cover 84\% or 95\%. The p-value
@@ -23,4 +37,6 @@ exchangeable with the data, or that the method is not valid.
 }
 \examples{
 coverage_check(kde_prediction_set(faithful[1:150, ]), faithful[151:272, ])
+r <- prediction_intervals(quakes[1:500, 1:4], quakes$stations[1:500], width = "constant")
+coverage_chart(coverage_check(r, quakes[501:1000, ], quakes$stations[501:1000], by = "mag"))
 }

@@ -7,44 +7,60 @@
 prediction_intervals(
   X,
   y,
-  X_new,
+  X_new = NULL,
   alpha = 0.1,
   model = "lasso",
+  fitted = NULL,
+  width = "adaptive",
+  bounds = NULL,
   pilot_share = NULL,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
 }
 \arguments{
-\item{X}{A matrix or data frame of features, which may be numeric, logical or factors.}
+\item{X}{A matrix or data frame of covariates, which may be numeric, logical or factors.}
 
 \item{y}{The response for each row of \code{X}.}
 
-\item{X_new}{The rows to predict. Named columns are matched by name, and extra ones are ignored.}
+\item{X_new}{Rows to predict at once; \code{predict()} takes others later. Named columns are matched by name,
+and extra ones are ignored.}
 
 \item{alpha}{The chance of a miss: 0.1 is 90\% coverage. Several levels give nested sets from one fit.}
 
-\item{model}{\code{"lasso"}, with the penalty whose intervals are shortest, or a regressor from
-\code{\link[=sklearn_model]{sklearn_model()}}.}
+\item{model}{What to train on the pilot. \code{"lasso"} takes the penalty whose intervals are shortest, and
+\code{"auto"} adds boosted trees if they help. Or a regressor from \code{\link[=sklearn_model]{sklearn_model()}}, or a function of the
+pilot's \code{X} and \code{y} that returns a function of \code{X}.}
+
+\item{fitted}{In place of \code{model}, a function of \code{X} that was trained \strong{on other rows}. It is not refitted.}
+
+\item{width}{\code{"adaptive"} lets the width follow the covariates, if the pilot shows that it should;
+\code{"constant"} does not.}
+
+\item{bounds}{The values that the responses can take, such as \code{c(0, Inf)}, or a named list of such pairs.}
 
 \item{pilot_share}{The share of the rows to learn from. By default a half of a small sample, rising to
-three quarters.}
+three quarters; with \code{fitted}, none of up to 139 rows and at most half of more.}
+
+\item{na.rm}{Leave out rows with a missing cell, and give such new rows \code{NA}?}
 
 \item{rng}{A whole number that seeds the pilot. Without it the pilot is the same in every call.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 }
 \value{
-A result with \link[=regression_methods]{methods} such as \code{autoplot()}; the fields \code{intervals} (\code{alpha},
-\code{fit}, \code{lower} and \code{upper} for each level and new row), \code{summary}, \code{tuning}, \code{coefficients} and \code{pilot};
-and \code{contains(y_new, alpha)}.
+A result with \link[=regression_methods]{methods} such as \code{predict()} and \code{autoplot()}; the fields
+\code{intervals} (\code{alpha}, \code{fit}, \code{lower} and \code{upper} for each level and row of \code{X_new}), \code{summary}, \code{tuning},
+\code{coefficients} and \code{pilot}; and \code{contains(y_new, alpha)}.
 }
 \description{
-The model is tuned and fitted on pilot rows, and the width comes from ranking the other rows' absolute
-residuals. So each interval holds an exchangeable row's response with probability at least \code{1 - alpha},
-whether or not the model is right, and with more columns than rows. Every interval has the same width; for
-widths that follow the covariates, use \code{\link[=prediction_band]{prediction_band()}}.
+The model and a scale for its errors are learnt from pilot rows, and the width comes from ranking the other
+rows' scaled residuals. So each interval holds an exchangeable row's response with probability at least
+\code{1 - alpha}, whether or not the model is right, and with more columns than rows. For lopsided sets, several
+pieces or several responses, use \code{\link[=regression_set]{regression_set()}}.
 }
 \examples{
-prediction_intervals(mtcars[-(1:3), -1], mtcars$mpg[-(1:3)], mtcars[1:3, ], alpha = 0.2)$intervals
+r <- prediction_intervals(mtcars[-(1:3), -1], mtcars$mpg[-(1:3)], alpha = 0.2)
+predict(r, mtcars[1:3, ])
 }

@@ -5,11 +5,18 @@
 \alias{predict.confsets_prediction_band}
 \alias{tidy.confsets_prediction_band}
 \alias{augment.confsets_prediction_band}
+\alias{predict.confsets_regression_set}
+\alias{tidy.confsets_regression_set}
+\alias{augment.confsets_regression_set}
+\alias{tidy.confsets_row_set}
+\alias{predict.confsets_prediction_intervals}
 \alias{tidy.confsets_prediction_intervals}
 \alias{augment.confsets_prediction_intervals}
 \alias{autoplot.confsets_prediction_band}
+\alias{autoplot.confsets_regression_set}
+\alias{autoplot.confsets_row_set}
 \alias{autoplot.confsets_prediction_intervals}
-\title{Use a prediction band or prediction intervals}
+\title{Use a regression set, a prediction band or prediction intervals}
 \usage{
 \method{predict}{confsets_prediction_band}(object, newdata = NULL, ...)
 
@@ -17,18 +24,39 @@
 
 \method{augment}{confsets_prediction_band}(x, newdata = NULL, ...)
 
+\method{predict}{confsets_regression_set}(object, newdata = NULL, ...)
+
+\method{tidy}{confsets_regression_set}(x, ...)
+
+\method{augment}{confsets_regression_set}(x, newdata = NULL, ...)
+
+\method{tidy}{confsets_row_set}(x, ...)
+
+\method{predict}{confsets_prediction_intervals}(object, newdata = NULL, ...)
+
 \method{tidy}{confsets_prediction_intervals}(x, ...)
 
-\method{augment}{confsets_prediction_intervals}(x, data = NULL, ...)
+\method{augment}{confsets_prediction_intervals}(x, data = NULL, newdata = NULL, ...)
 
 \method{autoplot}{confsets_prediction_band}(object, along = NULL, ...)
 
-\method{autoplot}{confsets_prediction_intervals}(object, y_new = NULL, kind = c("intervals", "tuning"), ...)
+\method{autoplot}{confsets_regression_set}(object, along = NULL, rows = NULL, ...)
+
+\method{autoplot}{confsets_row_set}(object, ...)
+
+\method{autoplot}{confsets_prediction_intervals}(
+  object,
+  y_new = NULL,
+  kind = c("intervals", "tuning"),
+  X_new = NULL,
+  ...
+)
 }
 \arguments{
-\item{object, x}{A result from \code{\link[=prediction_band]{prediction_band()}} or \code{\link[=prediction_intervals]{prediction_intervals()}}.}
+\item{object, x}{A result from \code{\link[=regression_set]{regression_set()}}, \code{\link[=prediction_band]{prediction_band()}} or \code{\link[=prediction_intervals]{prediction_intervals()}}.}
 
-\item{newdata}{Covariates at which to read a band; by default its own. Named columns are matched by name.}
+\item{newdata, X_new}{Covariates at which to read the result: by default its own, or for intervals the
+\code{X_new} that they were made for. Named columns are matched by name.}
 
 \item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
 
@@ -36,7 +64,10 @@
 features in the same order of rows, and may have other columns.}
 
 \item{along}{With several covariates, the name or number of the one on the horizontal axis. The others
-are held at their medians, and only the rows nearest to those are shown.}
+are held at their medians or commonest values, and only the rows nearest to those are shown.}
+
+\item{rows}{Up to 12 rows of covariates whose sets to draw side by side. For two responses, by default
+three of the data's own.}
 
 \item{y_new}{Responses to mark as covered or missed.}
 
@@ -45,15 +76,18 @@ against the lasso's penalty.}
 }
 \value{
 \itemize{
-\item \code{predict()} and \code{tidy()} of a band: a data frame with a row for each level, new row and piece: \code{row},
-\code{alpha}, \code{component}, \code{lower} and \code{upper}. Where the band is empty, \code{component} is 0 and the ends are \code{NA}.
-\item \code{tidy()} of intervals: their \code{intervals} field.
+\item \code{predict()} and \code{tidy()} of a band, or of a set for one response: a data frame with a row for each level,
+new row and piece: \code{row}, \code{alpha}, \code{component}, \code{lower} and \code{upper}. Where the set is empty, \code{component}
+is 0 and the ends are \code{NA}.
+\item The same for two responses: a row for each vertex, with \code{ring}, \code{x} and \code{y} in place of the ends. Ring 1
+is a piece's outline, and the others are its holes.
+\item \code{predict()} and \code{tidy()} of intervals: \code{alpha}, \code{fit}, \code{lower} and \code{upper} for each level and new row.
 \item \code{augment()}: the rows with those columns added, each after a dot.
 \item \code{autoplot()}: a ggplot.
 }
 }
 \description{
-Use a prediction band or prediction intervals
+Use a regression set, a prediction band or prediction intervals
 }
 \examples{
 band <- prediction_band(faithful["waiting"], faithful["eruptions"], alpha = c(0.1, 0.5))
