@@ -17,15 +17,14 @@ from confsets.core.gaps import Gaps
 from confsets.core.record import migrates
 from confsets.regression.band import PredictionBand
 from confsets.regression.band_fit import fit_band
+from confsets.regression.intervals import PredictionIntervals
+from confsets.regression.pieces import around
 from confsets.scores import kde, knn
 from confsets.sets.arguments import rank_rows
 from confsets.sets.curves import set_class
 from confsets.stream.drift import DriftState
 from confsets.stream.evidence import Alarm, Evidence
 from confsets.stream.fixed_ranks import trained_fit
-from confsets.regression.intervals import PredictionIntervals
-from confsets.regression.pieces import around
-from confsets.scores import knn
 from confsets.stream.novelty import novel_rows
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
