@@ -5,11 +5,12 @@ import concurrent.futures.process
 import concurrent.futures.thread  # noqa: F401
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache, partial
-from threading import Thread
-from typing import TypeVar
+from threading import RLock, Thread
+from typing import Any, TypeVar
 
 from confsets.core.arrays import Floats
 from confsets.core.progress import progress_bar
@@ -96,3 +97,30 @@ def fill_by_chunk(found: Floats, of_chunk: Callable[[slice], Floats], size: int,
 
     map_blocks(work, len(found), cost)
     return found
+
+
+def map_each(work: Callable[[Any], Result], items: Sequence[Any], cost: float) -> list[Result]:
+    """`work` of each item, where one takes about `cost` nanoseconds."""
+    blocks = map_blocks(lambda start, stop: [work(item) for item in items[start:stop]], len(items), cost)
+    return [result for block in blocks for result in block]
+
+
+_BLAS_LOCK = RLock()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread, so that its sums repeat exactly and its threads do not crowd `map_blocks`.
+
+    The limit holds for the whole process, so callers take turns, lest one of them restore another's limit.
+    """
+    with _BLAS_LOCK, _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401  (it loads a BLAS of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

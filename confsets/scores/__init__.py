@@ -1,9 +1,10 @@
 """Nonconformity scores: larger is stranger. Pass one, or its name, as `score=`."""
 
+from confsets.scores.labels.auto.score import auto
 from confsets.scores.labels.conjugate import conjugate
 from confsets.scores.labels.estimator import estimator
 from confsets.scores.labels.forest.score import forest
-from confsets.scores.labels.ridge import ridge
+from confsets.scores.labels.ridge.score import ridge
 from confsets.scores.nearest import knn
 from confsets.scores.points.clusters import kmeans, mixture
 from confsets.scores.points.curves.score import pseudo_density
@@ -13,6 +14,7 @@ from confsets.scores.points.tails import tails
 from confsets.scores.points.user import fitted
 
 __all__ = [
+    "auto",
     "conjugate",
     "estimator",
     "fitted",

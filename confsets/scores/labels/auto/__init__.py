@@ -1,0 +1,1 @@
+"""The default score: a kernel tuned on a pilot, and ridge regression under it, whole or cell by cell."""

@@ -1,0 +1,201 @@
+"""The default score for labelled rows: its epochs, its pilots, and the three fits that an epoch can have."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.record import saved
+from confsets.core.threads import map_each, serial_blas
+from confsets.scores.labels.auto.cells import Cells, partition
+from confsets.scores.labels.auto.tuning import START, Coordinates, kernel_at, starting_kernel, tuned
+from confsets.scores.labels.ridge.score import RidgeLearner
+from confsets.scores.labels.ridge.similarity import Kernel
+from confsets.scores.labels.ridge.updates import scores_of
+from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
+
+_FIRST_EPOCH = 64
+# From here on a step of ridge on all the rows costs over 0.1 ms, and the model comes from the pilot alone.
+_MANY_ROWS = 1536
+# From 24 rows, a standard deviation is off by about a seventh. Without a pilot each candidate costs a refit.
+_SMALLEST_PILOT, _MOST_REFITTED = 24, 192
+# On fewer rows, tuning lost more to noise than it gained, on the tables that played a part in these choices.
+_SMALLEST_TUNED = 60
+# A cell's fit costs its rows cubed. Tuning reads this many cells, and this many rows give the columns' units.
+_CELL, _TUNED_CELLS, _SCALED_ROWS = 256, 6, 2000
+_PARTITIONS = 2
+# Trees are the slower half: they are grown for at most so many classes, and on at most so many cells of X.
+_BOOSTED_CLASSES, _BOOSTED_CELLS = 32, 400_000
+_BOOSTING = OPTIONS | {"objective": "binary", "learning_rate": 0.2, "lambda_l2": 1, "min_data_in_leaf": 10}
+_ROUNDS = 70
+
+
+@saved("auto")
+@dataclass(frozen=True)
+class auto:
+    """How far a label trails its best rival, in kernel ridge regression that tunes itself as rows arrive.
+
+    It works in epochs, which begin at 64, 96, 128, 192, ... rows. Each tunes a kernel, and a weight for each
+    column, on a pilot of the first rows, which are never ranked. So the guarantee is exact at every step.
+    Under 1,536 rows, each row is scored by a fit to all the others. From there on the model comes from the
+    pilot alone: ridge regression in small cells, averaged with boosted trees where they help.
+
+    Time and memory are linear in the rows and in the classes. It scales the columns itself, whatever `scale`.
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cs.classify(X, y, [[5.0, 3.3, 1.5, 0.3]], score="auto").sets()
+          0      1      2
+    0  True  False  False
+    """
+
+    needs_scaling: ClassVar[bool] = False
+    row_limit: ClassVar[int | None] = None
+
+    def epoch_start(self, history: Ints) -> Ints:
+        """For each number of earlier rows, the number at which its epoch began: 0, 2^k or 1.5 times 2^k."""
+        half = 1 << np.frexp(np.maximum(history, _FIRST_EPOCH))[1].astype(np.int64) - 2
+        return np.where(history < _FIRST_EPOCH, 0, history // half * half)
+
+    def pilot_sizes(self, counts: Ints, needed: Ints) -> Ints:
+        """How many of its `counts` first rows each group gives up, if its level has `needed` ranked."""
+        n, period = int(counts.sum()), needed + 1
+        share = 0.5 if n < _MANY_ROWS else max(10 / n**0.5, 0.1)
+        wanted = np.maximum(share * counts, np.minimum(counts / 2, 2 * period))
+        # With one short of a multiple of 1 / alpha ranked, none of the error allowed is lost to rounding.
+        ranked = np.maximum(np.round(wanted / period), 1).astype(np.int64) * period - 1
+        sizes = np.maximum(counts - ranked, 0)
+        if sizes.sum() >= _SMALLEST_PILOT:
+            return sizes
+        return np.maximum(sizes, -(-counts * _SMALLEST_PILOT // n)) if n > _MOST_REFITTED else 0 * sizes
+
+    def fit(self, X: Floats, y: Ints, classes: int, start: int, seed: int) -> Any:
+        """The score of the epoch that began at `start` rows, from its pilot."""
+        if not len(y):
+            return UntunedRidge(START)
+        rng, coordinates = np.random.default_rng(seed), Coordinates.of(X[:_SCALED_ROWS])
+        with serial_blas():
+            kernel, weights = kernel_at(_tuned_logs(coordinates(X), y, rng))
+            coordinates = replace(coordinates, weights=coordinates.weights * weights)
+            if start < _MANY_ROWS:
+                return TunedRidge(coordinates, kernel.shape, kernel.penalty)
+            return _fit_model(coordinates, kernel, X, y, rng)
+
+
+@saved("auto_untuned")
+@dataclass(frozen=True)
+class UntunedRidge:
+    """With no pilot, the columns' units come from each augmented sample."""
+
+    constants: tuple[float, ...]
+
+    needs_scaling: ClassVar[bool] = False
+    row_limit: ClassVar[int | None] = None
+
+    def start(self, X: Floats, y: Ints, classes: int, seed: int) -> RidgeLearner:
+        return RidgeLearner(self._kernel, lambda bag, new: np.ones(len(new), bool), X, y, classes)
+
+    def _kernel(self, bag: Floats) -> Kernel:
+        coordinates = Coordinates.of(bag)
+        return starting_kernel(len(coordinates.columns), self.constants)._replace(place=coordinates)
+
+
+@saved("auto_tuned")
+@dataclass(frozen=True, eq=False)
+class TunedRidge:
+    """Leave-one-out ridge regression on all the rows, under the pilot's kernel."""
+
+    coordinates: Coordinates
+    shape: Floats
+    penalty: float
+
+    needs_scaling: ClassVar[bool] = False
+    row_limit: ClassVar[int | None] = None
+
+    def start(self, X: Floats, y: Ints, classes: int, seed: int) -> RidgeLearner:
+        kernel = Kernel(self.shape, self.penalty, self.coordinates)
+        return RidgeLearner(lambda bag: kernel, lambda bag, new: np.zeros(len(new), bool), X, y, classes)
+
+
+@saved("auto_model")
+@dataclass(frozen=True, eq=False)
+class PilotModel:
+    """A weighted mean of the fits in several partitions' cells, and of boosted trees' probabilities."""
+
+    coordinates: Coordinates
+    shape: Floats
+    partitions: tuple[Cells, ...]
+    bins: Bins | None
+    trees: tuple[Trees, ...]
+    tree_share: float
+
+    def table(self, X: Floats, classes: int) -> Floats:
+        placed = self.coordinates(X)
+        fits = sum(cells.fits(self.shape, placed, classes) for cells in self.partitions)
+        fits = fits * ((1 - self.tree_share) / len(self.partitions))
+        if self.bins is not None:
+            chances = _chances(self.trees, self.bins.codes(X))
+            fits[:, : chances.shape[1]] += self.tree_share * chances
+        return scores_of(fits)
+
+
+def _tuned_logs(placed: Floats, y: Ints, rng: np.random.Generator) -> Floats:
+    """Tuned on cells, which are as dense as the pilot and so show its finest detail.
+
+    Which rows are near depends on the weights, so a large pilot is cut twice: roughly, and then again.
+    """
+    logs = np.zeros(5 + placed.shape[1])
+    if len(y) < _SMALLEST_TUNED or not placed.shape[1]:
+        return logs
+    for most, evaluations in [(2, 5), (_TUNED_CELLS, 6)] if len(y) > 3 * _CELL else [(3, 8)]:
+        cells = partition(placed * kernel_at(logs)[1], _CELL, rng)[1]
+        mixed = [cells[at] for at in rng.permutation(len(cells)) if np.ptp(y[cells[at]])][:most]
+        logs = tuned([(placed[cell], y[cell]) for cell in mixed], logs, evaluations)
+    return logs
+
+
+def _fit_model(
+    coordinates: Coordinates, kernel: Kernel, X: Floats, y: Ints, rng: np.random.Generator
+) -> PilotModel:
+    """The trees do not see the pilot's last rows, which show what share they deserve."""
+    placed, n, classes = coordinates(X), len(y), int(y.max()) + 1
+    held, size = min(n // 8, 4000), max(_CELL, 2_000_000 // max(n, _MANY_ROWS))  # few rows afford large cells
+    fitted = [Cells.of(kernel, placed, y, size, held, rng) for _ in range(_PARTITIONS if n > size else 1)]
+    model = PilotModel(coordinates, kernel.shape, tuple(cells for cells, _ in fitted), None, (), 0.0)
+    if not 2 <= classes <= _BOOSTED_CLASSES or n < 2 * _CELL:
+        return model
+    first_held, held_fits = n - held, np.mean([fits for _, fits in fitted], axis=0)
+    seen = slice(min(first_held, max(_BOOSTED_CELLS // X.shape[1], 5000)))
+    bins = Bins.of(X[seen])
+    trees = _boost(bins.codes(X[seen]), y[seen], classes)
+    gap = _chances(trees, bins.codes(X[first_held:])) - held_fits
+    errors = (y[first_held:, None] == np.arange(classes)) - held_fits
+    share = min(float((gap * errors).sum() / ((gap * gap).sum() + 1e-9)), 1.0)
+    return replace(model, bins=bins, trees=trees, tree_share=share) if share > 0.05 else model
+
+
+def _boost(codes: Any, y: Ints, classes: int) -> tuple[Trees, ...]:
+    """Trees for the log odds of each class against the rest; of two classes, for the second alone."""
+    import lightgbm
+
+    def grow(label: int) -> Trees:
+        booster = lightgbm.Booster(_BOOSTING, dataset(codes, y == label))
+        booster.reset_parameter({"verbosity": -1})
+        for _ in range(_ROUNDS):
+            booster.update()
+        return Trees.of_boosters([booster])
+
+    return tuple(map_each(grow, range(classes == 2, classes), codes.size * _ROUNDS * 5))
+
+
+def _chances(trees: tuple[Trees, ...], codes: Any) -> Floats:
+    from scipy.special import expit
+
+    chances = expit(np.hstack([one.sums(codes) for one in trees]))
+    return (
+        np.hstack([1 - chances, chances]) if len(trees) == 1 else chances / chances.sum(axis=1, keepdims=True)
+    )

@@ -1,0 +1,176 @@
+"""Kernel ridge regression through W, the inverse of the Cholesky factor, which grows a row at a time.
+
+W is stored in panels of rows, zero wherever it is not filled in. A fit to the labels' indicators Y is its
+(classes, t) `weights`, W'W Y, and the `diagonal` of W'W. Left out of the fit, row i would be given the value
+Y[c, i] - weights[c, i] / diagonal[i] for class c (Rasmussen and Williams, 2006, equation 5.12).
+"""
+
+import numpy as np
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel
+from confsets.scores.labels.learner import SLACK
+
+# A score is this minus a margin. Ties are relative to a score's size, so must be wider than its round-off.
+OFFSET = 10.0
+_VECTOR_SUMS = {"reassoc", "contract"}
+_CHUNK = 512  # columns of a panel that stay in the cache while every new row visits them
+
+
+@kernel()
+def aligned_zeros(rows: int, width: int) -> Floats:
+    """At least this wide, with every row on a boundary of 32 bytes, which numba gives and numpy does not."""
+    return np.zeros((rows, (width + 3) // 4 * 4))
+
+
+@kernel(fastmath=_VECTOR_SUMS)
+def solve_panel(
+    panel: Floats, t: int, k: Floats, start: int, stop: int, solved: Floats, squares: Floats
+) -> None:
+    """Add this panel's share of W' W k to `solved` and of |W k|^2 to `squares`, for rows start..stop of k.
+
+    W has t rows. Four of them meet two rows of k at a time, so that arithmetic outweighs loads.
+    """
+    width = min(panel.shape[1], t)
+    filled = len(panel) - (panel.shape[1] - width)
+    u = np.zeros((stop - start + 1, len(panel)))
+    for left in range(0, width, _CHUNK):
+        for j in range(0, filled, 4):
+            for b in range(start, stop, 2):
+                c, at = b + 1 if b + 1 < stop else len(k) - 1, b - start
+                p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
+                for i in range(np.uint64(left), np.uint64(min(left + _CHUNK, width))):
+                    w0, w1, w2, w3 = panel[j, i], panel[j + 1, i], panel[j + 2, i], panel[j + 3, i]
+                    p, q = k[b, i], k[c, i]
+                    p0, p1, p2, p3 = p0 + w0 * p, p1 + w1 * p, p2 + w2 * p, p3 + w3 * p
+                    q0, q1, q2, q3 = q0 + w0 * q, q1 + w1 * q, q2 + w2 * q, q3 + w3 * q
+                for offset, (p, q) in enumerate(((p0, q0), (p1, q1), (p2, q2), (p3, q3))):
+                    u[at, j + offset] += p
+                    u[at + 1, j + offset] += q
+    for left in range(0, width, _CHUNK):
+        for b in range(start, stop, 2):
+            c, at = b + 1 if b + 1 < stop else len(k) - 1, b - start
+            for j in range(0, filled, 4):
+                p0, p1, p2, p3 = u[at, j], u[at, j + 1], u[at, j + 2], u[at, j + 3]
+                q0, q1, q2, q3 = u[at + 1, j], u[at + 1, j + 1], u[at + 1, j + 2], u[at + 1, j + 3]
+                for i in range(np.uint64(left), np.uint64(min(left + _CHUNK, width))):
+                    w0, w1, w2, w3 = panel[j, i], panel[j + 1, i], panel[j + 2, i], panel[j + 3, i]
+                    solved[b, i] = solved[b, i] + w0 * p0 + w1 * p1 + w2 * p2 + w3 * p3
+                    solved[c, i] = solved[c, i] + w0 * q0 + w1 * q1 + w2 * q2 + w3 * q3
+    for b in range(start, stop):
+        for j in range(filled):
+            squares[b] += u[b - start, j] ** 2
+
+
+@kernel()
+def finish_rows(
+    panel: Floats, t: int, k: Floats, solved: Floats, squares: Floats, own: float, learning: bool
+) -> None:
+    """Add the last panel's share, and turn each row of `solved` into the row that W would gain.
+
+    `own` is the matrix's diagonal entry. When `learning`, W does gain each before the next is solved.
+    """
+    if not learning:
+        solve_panel(panel, t, k, 0, len(k) - 1, solved, squares)
+    for b in range(len(k) - 1):
+        if learning:
+            solve_panel(panel, t, k, b, b + 1, solved, squares)
+        solved[b, t] = -1.0
+        scale = -1 / np.sqrt(own - squares[b])
+        for i in range(t + 1):
+            solved[b, i] *= scale
+        if learning:
+            for i in range(t + 1):
+                panel[t % len(panel), i] = solved[b, i]
+            t += 1
+
+
+@kernel(inline="always")
+def _class_sums(row: Floats, y: Ints, t: int, classes: int) -> Floats:
+    sums = np.zeros(classes)
+    for i in range(t):
+        sums[y[i]] += row[i]
+    return sums
+
+
+@kernel()
+def absorb(gained: Floats, y: Ints, t: int, weights: Floats, diagonal: Floats) -> None:
+    """Update a fit to the first t rows of y as W gains these rows."""
+    for row in gained:
+        t += 1
+        for i in range(t):
+            diagonal[i] += row[i] * row[i]
+        for c, step in enumerate(_class_sums(row, y, t, len(weights))):
+            for i in range(t):
+                weights[c, i] += step * row[i]
+
+
+def scores_of(fits: Floats) -> Floats:
+    """From (rows, classes) fitted values: `OFFSET` minus each label's lead over the best of the others."""
+    if fits.shape[1] == 1:
+        return OFFSET - fits
+    second, best = np.partition(fits, -2, axis=1)[:, -2:].T[:, :, None]
+    return OFFSET - (fits - np.where(fits == best, second, best))
+
+
+@kernel()
+def try_block(
+    gained: Floats, y: Ints, t: int, weights: Floats, diagonal: Floats, learning: bool, told: Floats
+) -> tuple[Floats, Ints, Ints, Floats]:
+    """Try the rows that W gains under each label, absorbing each under its own in `y` if `learning`.
+
+    Returns the tried rows' fitted values, then a trial, a row and its own score for each change. Every score
+    moves at every trial, so a change is listed only if the score as last `told` would rank differently.
+    The label tried moves only that class's fit, so a row's two best rivals serve for all the labels.
+    """
+    classes, most = len(weights), len(gained) * len(weights) * len(y)
+    tried, scores = np.empty((len(gained), classes)), np.empty(most)
+    trials, rows, listed = np.empty(most, np.int64), np.empty(most, np.int64), 0
+    fits, work, stale = np.empty((classes, len(y))), np.empty((6, len(y))), np.empty(len(y), np.bool_)
+    inverse, own, best, second, score, pull = work[0], work[1], work[2], work[3], work[4], work[5]
+    for step, row in enumerate(gained):
+        for i in range(t):
+            inverse[i] = 1 / (diagonal[i] + row[i] * row[i])
+            pull[i], best[i], second[i] = -row[t] * row[i] * inverse[i], -np.inf, -np.inf
+        top = runner_up = -np.inf
+        for c, total in enumerate(_class_sums(row, y, t, classes)):
+            fit = tried[step, c] = -total / row[t]
+            top, runner_up = max(top, fit), max(runner_up, min(top, fit))
+            for i in range(t):
+                fit = fits[c, i] = (y[i] == c) - (weights[c, i] + total * row[i]) * inverse[i]
+                own[i], fit = (fit, -np.inf) if y[i] == c else (own[i], fit)
+                best[i], second[i] = _larger(best[i], fit), _larger(second[i], -_larger(-best[i], -fit))
+        for turn in range(classes):
+            c = (y[t] + 1 + turn) % classes  # the true label goes last
+            lead = tried[step, c] - (0.0 if classes == 1 else runner_up if tried[step, c] == top else top)
+            level, slack = OFFSET - lead, SLACK * (1 + abs(OFFSET - lead))
+            for i in range(t):
+                rival = _larger(second[i] if fits[c, i] == best[i] else best[i], fits[c, i] + pull[i])
+                margin = own[i] + pull[i] - (best[i] if classes > 1 else 0.0) if y[i] == c else own[i] - rival
+                score[i] = OFFSET - margin
+                stale[i] = _crosses(told[i], score[i], level, slack) | _crosses(
+                    told[i], score[i], OFFSET, slack
+                )
+            for i in range(t):
+                if stale[i]:
+                    trials[listed], rows[listed], scores[listed] = step * classes + c, i, score[i]
+                    listed += 1
+                    if learning and c == y[t]:
+                        told[i] = score[i]
+        if learning:
+            told[t] = level
+            absorb(gained[step : step + 1], y, t, weights, diagonal)
+            t += 1
+    return tried, trials[:listed].copy(), rows[:listed].copy(), scores[:listed].copy()
+
+
+@kernel(inline="always")
+def _larger(a: float, b: float) -> float:
+    """Unlike `max`, it need not look for NaN, so that a loop over it runs on vectors."""
+    return a if a > b else b
+
+
+@kernel(inline="always")
+def _crosses(before: float, after: float, level: float, slack: float) -> bool:
+    low, high = level - slack, level + slack
+    return not (((before > high) & (after > high)) | ((before < low) & (after < low)))
