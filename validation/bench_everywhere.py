@@ -129,6 +129,7 @@ JOBS = {
     "classify, fitted": Job(lambda v: cs.classify(v.X, v.labels, v.new, fitted=first_column).steps),
     "learn, evaluate": Job(late_labels, (QUADRATIC,) * 4),
     "classify": Job(lambda v: cs.classify(v.X, v.labels, v.new).steps, (QUADRATIC,) * 4),
+    "forecast_intervals": Job(lambda v: cs.forecast_intervals(v.y).intervals, (LARGE, 0, 0, 0)),
     "drift_check": Job(lambda v: cs.drift_check(v.X).steps, (QUADRATIC,) * 4),
 }
 

@@ -1,10 +1,12 @@
 """How often `drift_check` raises a false alarm, and how soon it finds a real change."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from statsmodels.datasets import nile
 
 import confsets as cs
 from validation.claims import report
@@ -75,8 +77,37 @@ def delays(repeats: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
-    return false_alarms(20 if quick else 500), delays(20 if quick else 200)
+def early_changes(repeats: int) -> pd.DataFrame:
+    """Changes within or just after the rows that fix the scales. Only the Nile's smoothing draws vary."""
+    flow = nile.load_pandas().data[["volume"]].to_numpy()
+
+    def jump(seed: int, d: int) -> np.ndarray:
+        X = np.random.default_rng([2, seed]).normal(size=(LENGTH, d))
+        X[39:, 0] += 10
+        return X
+
+    cases = {"the Nile": (lambda seed: flow, 29, 50, "down")} | {
+        f"10 sd in 1 of {d} column(s)": (partial(jump, d=d), 40, 55, "up") for d in (1, 5, 20)
+    }
+    rows = []
+    for name, (data, first, deadline, direction) in cases.items():
+        checks = [cs.drift_check(data(seed), rng=seed) for seed in range(repeats)]
+        alarms = np.array([check.alarm_at or np.inf for check in checks])
+        found = {
+            "median_alarm": np.median(alarms),
+            "deadline": deadline,
+            "in_time": ((first <= alarms) & (alarms <= deadline)).mean(),
+            "change_within_2": np.mean([abs((check.change_at or 0) - first) <= 2 for check in checks]),
+            "cause_named": np.mean([(check.column, check.direction) == (0, direction) for check in checks]),
+        }
+        holds = min(found["in_time"], found["change_within_2"], found["cause_named"]) >= 0.9
+        rows.append({"change": name, "first_changed": first, **found, "holds": holds})
+    return pd.DataFrame(rows)
+
+
+def run(quick: bool = False) -> tuple[pd.DataFrame, ...]:
+    repeats = 20 if quick else 200
+    return false_alarms(repeats), delays(repeats), early_changes(repeats)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`forecast_intervals` beside MAPIE's adaptive conformal inference, on real series: coverage, score and time.
+"""`forecast_intervals` beside MAPIE's adaptive conformal inference, on real series.
 
 Give the folder that holds `electricity.csv` (Elec2) as the argument. R's series are read through Rscript.
 """
@@ -6,7 +6,6 @@ Give the folder that holds `electricity.csv` (Elec2) as the argument. R's series
 import io
 import subprocess
 import sys
-import time
 import warnings
 from pathlib import Path
 
@@ -54,7 +53,7 @@ class Given(RegressorMixin, BaseEstimator):
 
 
 def mapie_ends(y: np.ndarray, forecast: np.ndarray) -> np.ndarray:
-    """Predict, adapt the level, then roll the window of scores, as MAPIE's tutorial does."""
+    """Predict, adapt the level, then roll the window of scores."""
     from mapie.regression import TimeSeriesRegressor
 
     X, ends = forecast[:, None], []
@@ -113,23 +112,5 @@ def quality(folder: Path | None) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def speed(n: int = 10_000) -> pd.DataFrame:
-    y = np.random.default_rng(0).standard_t(3, n + 1).cumsum().round(1)
-    our_ends(y[1:], y[:-1])
-    seconds = []
-    for method in (our_ends, mapie_ends):
-        start = time.perf_counter()
-        method(y[1:], y[:-1])
-        seconds.append(time.perf_counter() - start)
-    ratio = seconds[1] / seconds[0]
-    return pd.DataFrame(
-        [{"steps": n, "ours": seconds[0], "mapie": seconds[1], "ratio": ratio, "holds": ratio >= 100}]
-    )
-
-
-def run(folder: Path | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    return quality(folder), speed()
-
-
 if __name__ == "__main__":
-    report(*run(Path(sys.argv[1]) if sys.argv[1:] else None))
+    report(quality(Path(sys.argv[1]) if sys.argv[1:] else None))

@@ -77,6 +77,7 @@ R_TWINS = {
     "classify, fitted": "classify(X, labels, new, fitted = function(X) 0.5 + atan(X[, 1]) / pi)$steps",
     "learn, evaluate": "late_labels()",
     "classify": "classify(X, labels, new)$steps",
+    "forecast_intervals": "forecast_intervals(y)$intervals",
     "drift_check": "drift_check(X)$steps",
 }
 # Jobs that carry the most for the work they do: an answer for every row, text, or a result made earlier.

@@ -1,7 +1,7 @@
 """Intervals for the next value of a series, whose long-run miss rate holds whatever the series does."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -20,10 +20,12 @@ from confsets.core.wording import intervals_text, percent
 from confsets.plots.timeline import Band, Marks, Timeline, time_axis, view_of
 from confsets.stream.options import Default, carried
 
-# The step g and the two rates were chosen by interval score and worst local coverage on returns, sunspots
-# and electricity demand; validation/forecast.py reports other series too.
+# The step g, the moving averages' rates and weights, and the power of the skew were chosen by interval score
+# and worst local coverage on returns, sunspots and electricity demand; see validation/forecast.py.
 STEP = 0.12
-_RECENT_RATE, _LASTING_RATE = 0.2, 0.005
+_RECENT_RATE, _LASTING_RATE, _SKEW_RATE, _SKEW_POWER = 1 / 3, 0.01, 0.002, 0.75
+# The two sides start equal, with the weight of this many errors; and neither's share falls below a tenth.
+_EVEN_ERRORS, _LEAST_SHARE = 50, 0.1
 # The fewest errors whose median survives one wild value, which spoils two errors around the previous value.
 FIRST_ERRORS = 5
 # An error moves the scale as if it were at most this many scales: 1 in 400 Laplace errors is larger.
@@ -38,53 +40,72 @@ _RAISE: Any = Default("raise")
 @saved("forecast_scale")
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """The size of past errors other than 0: the mean of a recent average and a lasting one."""
+    """Moving averages of past errors, other than those of exactly 0."""
 
     first_errors: Floats
     count: int = 0
+    # Of their sizes.
     recent: float = 0.0
     lasting: float = 0.0
     floor: float = 0.0
+    # Of the squares of the scaled errors on each side; pi / 4 for normal errors over their mean size.
+    below: float = math.pi / 4
+    above: float = math.pi / 4
 
     def follow(self, errors: Floats) -> tuple[Floats, "Scale"]:
-        """The scale before each absolute error, missing until there have been enough; and the one after."""
+        """(2, steps): the scales below and above before each error, missing at first. And the next state."""
         scale, start = self, 0
         if wanted := FIRST_ERRORS - len(self.first_errors):
             rows = np.flatnonzero(~np.isnan(errors))[:wanted]
-            first = np.append(self.first_errors, errors[rows])
+            first = np.append(self.first_errors, np.abs(errors[rows]))
             scale, start = Scale(first), int(rows[-1]) + 1 if len(rows) == wanted else len(errors)
             if len(rows) == wanted and first.any():
                 size = float(np.median(first[first > 0])) / math.log(2)  # a Laplace law's mean size
                 scale = Scale(first, int(np.count_nonzero(first)), size, size, _FLOOR * size)
-        sizes = np.full(len(errors), np.nan)
-        after = _follow(errors[start:], scale.count, scale.recent, scale.lasting, scale.floor, sizes[start:])
-        return sizes, Scale(scale.first_errors, *after)
+        sizes = np.full((2, len(errors)), np.nan)
+        return sizes, Scale(scale.first_errors, *_follow(errors, start, sizes, *astuple(scale)[1:]))
 
 
 @kernel()
 def _follow(
-    errors: Floats, count: int, recent: float, lasting: float, floor: float, sizes: Floats
-) -> tuple[int, float, float, float]:
-    for t in range(len(errors)):
-        sizes[t] = max(recent / 2 + lasting / 2, floor)
-        if errors[t] > 0:
+    errors: Floats,
+    start: int,
+    sizes: Floats,
+    count: int,
+    recent: float,
+    lasting: float,
+    floor: float,
+    below: float,
+    above: float,
+) -> tuple[int, float, float, float, float, float]:
+    for t in range(start, len(errors)):
+        size = max(recent / 3 + lasting / 1.5, floor)
+        share = min(max(above / (above + below), _LEAST_SHARE), 1 - _LEAST_SHARE)
+        sizes[0, t], sizes[1, t] = size * (2 - 2 * share) ** _SKEW_POWER, size * (2 * share) ** _SKEW_POWER
+        error = abs(errors[t])
+        if error > 0:
             count += 1
-            error = errors[t] if count == 1 else min(errors[t], _CLIP * sizes[t])
+            if count == 1:
+                size, floor = error, _FLOOR * error
+            error = min(error, _CLIP * size)
             recent += max(_RECENT_RATE, 1 / count) * (error - recent)
             lasting += max(_LASTING_RATE, 1 / count) * (error - lasting)
-            floor = _FLOOR * error if count == 1 else floor
-    return count, recent, lasting, floor
+            rate, square = max(_SKEW_RATE, 1 / (count + _EVEN_ERRORS)), (error / size) ** 2
+            below += rate * (square * (errors[t] < 0) - below)
+            above += rate * (square * (errors[t] > 0) - above)
+            below, above = max(below, _FLOOR), max(above, _FLOOR)
+    return count, recent, lasting, floor, below, above
 
 
 @kernel()
-def _track(y: Floats, forecast: Floats, sizes: Floats, alpha: float, q: float, radii: Floats) -> float:
-    """Fill in each interval's half length, and return the quantile after the last."""
+def _track(y: Floats, forecast: Floats, sizes: Floats, alpha: float, q: float, ends: Floats) -> float:
+    """Fill in each interval's two ends, and return the quantile after the last."""
     for t in range(len(y)):
-        radii[t] = max(q, 0.0) * sizes[t]
-        if sizes[t] > 0 and not math.isnan(y[t] - forecast[t]):
+        ends[0, t] = forecast[t] - max(q, 0.0) * sizes[0, t]
+        ends[1, t] = forecast[t] + max(q, 0.0) * sizes[1, t]
+        if sizes[0, t] > 0 and not math.isnan(y[t] - forecast[t]):
             # Below 0 the theory's interval is empty. The forecast alone is shown, which only misses less.
-            missed = q < 0 or y[t] < forecast[t] - radii[t] or y[t] > forecast[t] + radii[t]
-            q += STEP * (missed - alpha)
+            q += STEP * ((q < 0 or y[t] < ends[0, t] or y[t] > ends[1, t]) - alpha)
     return q
 
 
@@ -126,8 +147,8 @@ class ForecastIntervals:
     _name: str
     _y: Floats
     _forecast: Floats
-    # A row of half lengths for each level.
-    _radii: Floats
+    # (2, levels, steps): the lower ends, and the upper.
+    _ends: Floats
 
     @property
     def levels(self) -> tuple[Fraction, ...]:
@@ -184,8 +205,8 @@ class ForecastIntervals:
                 f"  alpha = {row.alpha:g}: miss rate {row.miss_rate:.3f} (bound: {bound}), "
                 f"mean length {row.length:.4g}"
             )
-        if len(self._y) and np.isnan(self._y[-1]) and not np.isnan(self._radii[0, -1]):
-            for level, ends in zip(self.levels, np.stack(self._ends)[:, :, -1].T, strict=True):
+        if len(self._y) and np.isnan(self._y[-1]) and not np.isnan(self._ends[0, 0, -1]):
+            for level, ends in zip(self.levels, self._ends[:, :, -1].T, strict=True):
                 lines.append(f"  the next {percent(1 - level)} interval is {intervals_text(ends)}")
         if state.exact:
             lines.append(f"{state.exact:,} forecast(s) were exact, which can take the rate below its bound.")
@@ -196,10 +217,6 @@ class ForecastIntervals:
         return "\n".join(
             [*lines, "The guarantee is a long-run rate, for any series; not a chance at each step."]
         )
-
-    @property
-    def _ends(self) -> tuple[Floats, Floats]:
-        return self._forecast - self._radii, self._forecast + self._radii
 
     @property
     def _missed(self) -> Bools:
@@ -232,10 +249,11 @@ def forecast_intervals(
 ) -> ForecastIntervals:
     """An interval for each value of a series, from those before it, that misses alpha in the long run.
 
-    The interval is forecast +/- q s, where s is the size of recent errors. After each value,
-    q moves by g (miss - alpha), with g = 0.12. So for any series at all, the miss rate of T intervals is
-    within (B + g) / (g T) of alpha, where B is the largest error over its s, or the first q if that is
-    larger. Only forecasts that are exactly right can take it further below. Nothing is promised for one step.
+    The interval reaches q s below the forecast and q s' above it, where s and s' follow the size of recent
+    errors, and differ if past errors were skewed. After each value, q moves by g (miss - alpha), with
+    g = 0.12. So for any series at all, the miss rate of T intervals is within (B + g) / (g T) of alpha, where
+    B is the largest error over its scale, or the first q if that is larger. Only forecasts that are exactly
+    right can take it further below. Nothing is promised for one step.
 
     Each step takes constant time, and the state has a constant size.
 
@@ -291,18 +309,19 @@ def forecast_intervals(
     if options["nan_policy"] == "raise":
         _refuse_gaps(frame, "y", np.isnan(values[:-1]))
 
-    errors = np.abs(values - centres)
+    errors = values - centres
     sizes, scale = state.scale.follow(errors)
-    radii, quantiles = np.empty((len(alphas), len(values))), state.quantiles.copy()
+    ends, quantiles = np.empty((len(alphas), 2, len(values))), state.quantiles.copy()
     for at, level in enumerate(alphas):
-        quantiles[at] = _track(values, centres, sizes, level, quantiles[at], radii[at])
+        quantiles[at] = _track(values, centres, sizes, level, quantiles[at], ends[at])
     name = "y" if frame.columns.tolist() == [0] else str(frame.columns[0])
-    result = ForecastIntervals(state, frame.index, name, values, centres, radii)
+    result = ForecastIntervals(state, frame.index, name, values, centres, ends.swapaxes(0, 1))
 
-    judged = ~np.isnan(errors + sizes)
-    scaled = errors[judged & (sizes > 0)] / sizes[judged & (sizes > 0)]
+    size = np.where(errors < 0, *sizes)
+    judged = ~np.isnan(errors + size)
+    scaled = np.abs(errors[judged & (size > 0)]) / size[judged & (size > 0)]
     # A last missing value is yet to come, and a series may start before its forecasts do.
-    gaps = np.isnan(errors) & ~np.isnan(sizes)
+    gaps = np.isnan(errors) & ~np.isnan(size)
     after = ForecastState(
         options,
         float(known[-1]),
@@ -313,7 +332,7 @@ def forecast_intervals(
         state.omitted + int(gaps.sum() - (gaps & np.isnan(values))[-1:].sum()),
         quantiles,
         state.misses + result._missed.sum(axis=1),
-        state.total_length + 2 * radii[:, judged].sum(axis=1),
+        state.total_length + np.ptp(ends[:, :, judged], axis=1).sum(axis=1),
     )
     return replace(result, state=after)
 

@@ -15,30 +15,38 @@ NOISE = np.random.default_rng(0).standard_t(4, N)
 T = np.arange(N)
 
 
-def naive_radii(errors, alpha):
+def naive_reaches(errors, alpha):
     """Quantile tracking (Angelopoulos, Candes and Tibshirani, 2023) of errors over their recent size."""
-    recent = lasting = np.median(errors[:5]) / math.log(2)
-    q, radii = -math.log(alpha), [math.nan] * 5
+    recent = lasting = np.median(np.abs(errors[:5])) / math.log(2)
+    q, squares, reaches = -math.log(alpha), np.full(2, math.pi / 4), [[math.nan] * 2] * 5
     for count, error in enumerate(errors[5:], 6):
-        scale = (recent + lasting) / 2
-        radii.append(max(q, 0) * scale)
-        q += 0.12 * ((error / scale > q) - alpha)
-        recent += max(0.2, 1 / count) * (min(error, 6 * scale) - recent)
-        lasting += max(0.005, 1 / count) * (min(error, 6 * scale) - lasting)
-    return np.array(radii)
+        size, side = (recent + 2 * lasting) / 3, int(error > 0)
+        scales = size * (2 * np.clip(squares / squares.sum(), 0.1, 0.9)) ** 0.75
+        reaches.append(max(q, 0) * scales * [-1, 1])
+        q += 0.12 * ((abs(error) / scales[side] > q) - alpha)
+        clipped = min(abs(error), 6 * size)
+        recent += max(1 / 3, 1 / count) * (clipped - recent)
+        lasting += max(0.01, 1 / count) * (clipped - lasting)
+        squares += max(0.002, 1 / (count + 50)) * (np.eye(2)[side] * (clipped / size) ** 2 - squares)
+    return np.array(reaches)
 
 
 def test_against_the_recursion():
-    y, forecast = np.sin(T / 9) + NOISE * np.exp(np.sin(T / 200)), np.sin(T / 9)
+    forecast = np.sin(T / 9)
+    y = forecast + NOISE * np.exp(np.sin(T / 200)) + 9 * (T > 1500)
     found = cs.forecast_intervals(y, forecast, alpha=[0.5, 0.05]).intervals
     assert found.columns.tolist() == ["alpha", "forecast", "lower", "upper", "miss"]
     for alpha, rows in found.groupby("alpha"):
-        radii = naive_radii(np.abs(y - forecast), alpha)
-        np.testing.assert_allclose(
-            rows[["lower", "upper"]].T, [forecast - radii, forecast + radii], atol=1e-12
-        )
-        assert rows["miss"][5:].tolist() == (np.abs(y - forecast) > radii)[5:].tolist()
+        lower, upper = forecast + naive_reaches(y - forecast, alpha).T
+        np.testing.assert_allclose(rows[["lower", "upper"]].T, [lower, upper], atol=1e-10)
+        assert rows["miss"][5:].tolist() == ((y < lower) | (y > upper))[5:].tolist()
         assert rows["miss"][:5].isna().all()
+
+
+def test_intervals_lean_towards_the_long_tail():
+    y = np.random.default_rng(0).exponential(size=N) - 1
+    found = cs.forecast_intervals(y, np.zeros(N)).intervals
+    assert found["upper"].mean() > -1.5 * found["lower"].mean()
 
 
 def test_the_default_forecast_is_the_previous_value():
