@@ -1,4 +1,4 @@
-"""`forecast_intervals` against MAPIE's adaptive intervals, and one step's cost after a short or long series."""
+"""`forecast_intervals` against MAPIE's adaptive intervals, and a step's cost as the series grows."""
 
 from functools import partial
 from timeit import repeat

@@ -209,7 +209,9 @@ class ForecastIntervals:
             for level, ends in zip(self.levels, self._ends[:, :, -1].T, strict=True):
                 lines.append(f"  the next {percent(1 - level)} interval is {intervals_text(ends)}")
         if state.exact:
-            lines.append(f"{state.exact:,} forecast(s) were exact, which can take the rate below its bound.")
+            lines.append(
+                f"Exact forecasts, of which there were {state.exact:,}, can take the rate lower still."
+            )
         if len(state.scale.first_errors) < FIRST_ERRORS:
             lines.append(f"Intervals start after {FIRST_ERRORS} errors have been seen.")
         if state.omitted:

@@ -144,8 +144,8 @@ def test_gaps_are_stepped_over():
 def test_what_is_printed():
     result = cs.forecast_intervals(NOISE.clip(-2, 2), np.zeros(N))
     assert f"within {result.summary['bound'][0]:.3g} of alpha" in repr(result)
-    assert "long-run rate" in repr(result) and "exact" not in repr(result)
-    assert "2,994 forecast(s) were exact" in repr(cs.forecast_intervals(np.ones(N)))
+    assert "long-run rate" in repr(result) and "Exact" not in repr(result)
+    assert "Exact forecasts, of which there were 2,994" in repr(cs.forecast_intervals(np.ones(N)))
     assert "bound: none yet" in repr(cs.forecast_intervals(NOISE[:12]))
     asked = cs.forecast_intervals([np.nan], [0], state=result.state)
     assert f"next 90% interval is [{asked.intervals['lower'][0]:.6g}, " in repr(asked)
