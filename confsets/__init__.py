@@ -13,6 +13,7 @@ from confsets.regression.intervals import PredictionIntervals, prediction_interv
 from confsets.sets.anomalies import detect_anomalies
 from confsets.sets.build import kde_prediction_set, prediction_set
 from confsets.sets.control import control_chart
+from confsets.sets.grouped import GroupedSet
 from confsets.sets.pvalues import conformal_pvalues
 from confsets.sets.result import PredictionSet
 from confsets.stream.drift import DriftResult, drift_check
@@ -32,6 +33,7 @@ __all__ = [
     "CoverageStudy",
     "DriftResult",
     "ForecastIntervals",
+    "GroupedSet",
     "OracleSet",
     "PredictionBand",
     "PredictionIntervals",

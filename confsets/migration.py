@@ -36,7 +36,7 @@ migrates("ranking")(rank_rows)
 
 @migrates("prediction_set")
 def _prediction_set(levels: tuple[Fraction, ...], _ranking: Ranking, **fields: Any) -> Any:
-    return set_class(_ranking)(levels, _ranking, **fields)
+    return set_class(_ranking)(levels, _ranking, **fields, _omitted=None)
 
 
 # Scores for points

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from confsets.conformal.split import draw_pilot
 from confsets.core.inputs import read_table
 from confsets.sets.arguments import pilot_for, rank_rows
 
@@ -20,3 +21,11 @@ def assert_valid(counts):
     """At every level at once: at most l rows have a count of l or less."""
     assert len(counts) >= 5
     assert (np.sort(counts) >= np.arange(1, len(counts) + 1)).all()
+
+
+def arranged(rows, pilot, seed=0):
+    """The rows in an order that makes those at the positions `pilot` the pilot, in that order."""
+    moved, positions = np.empty_like(rows), draw_pilot(rows, len(pilot), seed)
+    moved[positions] = rows[pilot]
+    moved[np.delete(np.arange(len(rows)), positions)] = np.delete(rows, pilot, axis=0)
+    return moved

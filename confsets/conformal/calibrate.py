@@ -4,12 +4,14 @@ Sets come out as a `geometry.field.Field`, which is passed along here and never 
 """
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from confsets.conformal.rank import Calibration
+from confsets.conformal.design import Subjects
+from confsets.conformal.rank import Calibration, cutoff_rank, p_values
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
@@ -67,8 +69,8 @@ class SplitRanker:
     calibration: Calibration
 
     @classmethod
-    def of(cls, scorer: Scorer, ranked: Floats) -> "SplitRanker":
-        return cls(scorer, Calibration.of(scorer.scores(ranked)))
+    def of(cls, scorer: Scorer, ranked: Floats, weights: Floats | None = None) -> "SplitRanker":
+        return cls(scorer, Calibration.of(scorer.scores(ranked), weights))
 
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
         return self.calibration.counts(self.scorer.scores(new))
@@ -89,6 +91,7 @@ class Ranking:
     seed: int
     fit: Any
     calibration: Calibration | None  # if the score is a fixed function of the pilot
+    weights: Floats | None = None  # of the ranked rows, if they are repeated measures
 
     @property
     def n_ranked(self) -> int:
@@ -112,13 +115,34 @@ class Ranking:
                 return joined
         scorer = self.fit.scorer(pilot)
         if self.calibration is None:
-            return SplitRanker.of(scorer, self.ranked_rows)
+            return SplitRanker.of(scorer, self.ranked_rows, self.weights)
         return SplitRanker(scorer, self.calibration)
 
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
         if len(new) == 0 or self.n_ranked == 0:
             return np.zeros(len(new), np.int64), np.ones(len(new), np.int64)
         return self.ranker.counts(new)
+
+    def pvalues(self, greater: Ints, equal: Ints, tau: Any = 1.0) -> Floats:
+        if weighted := self._weighted:
+            return p_values(*weighted.weighed(greater, equal), tau)
+        return p_values(greater, equal, self.n_ranked + 1, tau)
+
+    def cutoff(self, alpha: Fraction, confidence: Fraction | None = None) -> int:
+        """How many ranked rows must be at least as strange as a member of the set."""
+        if weighted := self._weighted:
+            return int(weighted.rank(alpha))
+        return cutoff_rank(alpha, self.n_ranked, confidence) // self.ends * self.ends
+
+    @property
+    def ends(self) -> int:
+        """The rows that a set leaves out at a time: two for a pair of order statistics."""
+        return getattr(self.score, "ends", 1) if self.method == "full" else 1
+
+    @property
+    def _weighted(self) -> Calibration | None:
+        weighs = self.weights is not None and self.n_ranked > 0
+        return self.ranker.calibration if weighs and isinstance(self.ranker, SplitRanker) else None
 
     def offered(self, name: str) -> Any:
         """What only some scorers and rankers have to show; None if this one does not.
@@ -132,13 +156,23 @@ class Ranking:
 
 
 def calibrate(
-    data: Table, score: PointScore, method: str, pilot: Ints, seed: int, bounds: Floats | None = None
+    data: Table,
+    score: PointScore,
+    method: str,
+    pilot: Ints,
+    seed: int,
+    subjects: Subjects | None = None,
+    bounds: Floats | None = None,
 ) -> Ranking:
     """Fit `score` to the rows at the positions `pilot`. Under "split" no other row is a kernel."""
-    fit = score.fit(data.values[pilot], len(pilot if method == "split" else data.values), seed)
+    learnt, weights = data.values[pilot], None
+    if subjects:
+        # One row of each subject, or tuning would take their other rows for fresh ones and fit too closely.
+        learnt, weights = learnt[: subjects.take(pilot).count], np.delete(subjects.weights, pilot)
+    fit = score.fit(learnt, len(learnt if method == "split" else data.values), seed)
     if bounds is not None and hasattr(fit, "within"):
         fit = fit.within(bounds)
-    ranking = Ranking(data, score, method, pilot, seed, fit, None)
+    ranking = Ranking(data, score, method, pilot, seed, fit, None, weights)
     if getattr(fit, "calls_user", False) or not (
         ranking.is_split and isinstance(ranking.ranker, SplitRanker)
     ):

@@ -68,7 +68,7 @@ class Groups:
         """The column that frames of results gain."""
         return "group" if self.column is None else self.column
 
-    def keys_of(self, new: Any, by: Any = None, name: str = "new") -> pd.Series:
+    def keys_of(self, new: Any, by: Any = None, name: str = "new", argument: str = "by") -> pd.Series:
         """The groups of new rows: their own column, or else `by`, which is a vector or one group for all."""
         new = as_pandas(new)
         is_row = isinstance(new, pd.Series) and isinstance(self.column, str) and self.column in new.index
@@ -76,11 +76,11 @@ class Groups:
         if by is None:
             if self.column is None or self.column not in frame.columns:
                 column = "" if self.column is None else f"give it the column {self.column!r}, or "
-                raise ValueError(f"{name} does not say which group each row is in; {column}pass by=")
+                raise ValueError(f"{name} does not say which group each row is in; {column}pass {argument}=")
             by = self.column
         elif np.ndim(by) == 0 and (by in self.labels or by not in frame.columns):
             by = pd.Series([by] * len(frame), frame.index)
-        keys = read_keys(frame, by, "by", name)
+        keys = read_keys(frame, by, argument, name)
         assert keys is not None
         return keys
 
@@ -100,10 +100,14 @@ class Groups:
     def stacked(self, frames: Iterable[pd.DataFrame], ignore_index: bool = True) -> pd.DataFrame:
         """A frame for each group as one, with the groups in a first column."""
         frames = list(frames)
-        stacked = pd.concat(frames, ignore_index=ignore_index)
-        name = f"{self.name}_group" if self.name in stacked.columns else self.name
-        stacked.insert(0, name, self.labels.repeat([len(frame) for frame in frames]).array)
-        return stacked
+        stacked = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=ignore_index)
+        return self.headed(stacked, self.labels.repeat([len(frame) for frame in frames]).array)
+
+    def headed(self, frame: pd.DataFrame, labels: Any) -> pd.DataFrame:
+        """The frame with each row's group in a first column."""
+        frame = frame.copy(deep=False)
+        frame.insert(0, f"{self.name}_group" if self.name in frame.columns else self.name, labels)
+        return frame
 
 
 @dataclass(frozen=True, eq=False)

@@ -88,9 +88,8 @@ def _digest(rows: Floats) -> list[int]:
     They are bounded, so that a wild cell cannot fix them, and rounded, so that round-off cannot move them.
     """
     moments = np.zeros(2)
-    # Halved, so that no difference overflows.
     for column in rows.T:
-        ordered = np.sort(column[np.isfinite(column)]) / 2
+        ordered = np.sort(column[np.isfinite(column)]) / 2  # halved, so that no difference overflows
         if len(ordered) and ordered[0] < ordered[-1]:
             gaps = np.abs(ordered - (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2)
             gaps = gaps[gaps > 0]

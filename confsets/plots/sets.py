@@ -112,9 +112,7 @@ def plot_plane(picture: Picture, ax: Any) -> Any:
     oracle, first = picture.rows is None, not _drawn(ax, _SET, _ORACLE)
     filled, colour = first or not (oracle or _drawn(ax, _SET)), _colour(ax, picture)
     for at, (layer, strength) in enumerate(zip(picture.layers, _strengths(picture), strict=True)):
-        # Holes run the opposite way round to shells, and so stay unpainted.
-        rings = shapely.get_rings(layer.pieces)
-        path = Path.make_compound_path(*(Path(np.array(ring.coords), closed=True) for ring in rings))
+        path = outline_of(layer.pieces)
         dashes = _DASHES[(at - (not oracle)) % len(_DASHES)] if oracle or (at and not filled) else "-"
         edge = {"edgecolor": colour, "linestyle": dashes, "linewidth": 1.4 if oracle or not filled else 0.9}
         fill = "none" if not filled else (0, 0, 0, 0.07) if oracle else tint(colour, 0.55 * strength)
@@ -131,6 +129,12 @@ def plot_plane(picture: Picture, ax: Any) -> Any:
         label_axes(ax, *(picture.names or ["First column", "Second column"]))
     add_legend(ax)
     return ax
+
+
+def outline_of(polygons: Any) -> Path:
+    """Holes run the opposite way round to shells, and so stay unpainted."""
+    rings = shapely.get_rings(polygons)
+    return Path.make_compound_path(*(Path(np.array(ring.coords), closed=True) for ring in rings))
 
 
 def _drawn(ax: Any, *ids: str) -> list[Any]:

@@ -29,9 +29,12 @@ def label_axes(ax: Any, x: str, y: str) -> None:
     ax.set_ylabel(y, parse_math=False)
 
 
-def add_legend(ax: Any) -> None:
+def add_legend(ax: Any, **entries: Any) -> None:
     """One entry for everything labelled on the axes: below them if the figure will make room, else inside."""
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.4, "frameon": False}
     wide = ax.get_position().width * ax.figure.bbox.width > 4.5 * ax.figure.dpi
     roomy = ax.figure.figure.get_layout_engine() is not None
-    ax.legend(fontsize="small", **(below | {"ncols": 1 + wide} if roomy else {"loc": "best"}))
+    place = below | {"ncols": 1 + wide} if roomy else {"loc": "best"}
+    legend = ax.legend(fontsize="small", **place, **entries)
+    for text in (legend.get_title(), *legend.get_texts()):
+        text.set_parse_math(False)

@@ -9,18 +9,22 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.calibrate import PointScore
+from confsets.conformal.design import Groups
 from confsets.conformal.rank import Calibration, p_values, rows_needed
 from confsets.conformal.split import SMALLEST_PILOT, draw_pilot, half_pilot, pilot_size
 from confsets.core.arrays import Floats, Ints
-from confsets.core.inputs import Table, read_new, read_table
+from confsets.core.inputs import Table
 from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.warnings import SmallSampleWarning, warn
+from confsets.core.wording import some_names
 from confsets.scores import kde
 from confsets.scores.points.remoteness import remoteness
 from confsets.scores.points.user import UserFitted
-from confsets.sets.arguments import is_precomputed, rank_rows, read_score
+from confsets.sets.arguments import rank_rows
+from confsets.sets.batch import read_batch
+from confsets.sets.sample import Part
 
 
 def detect_anomalies(
@@ -30,6 +34,9 @@ def detect_anomalies(
     fdr: float = 0.1,
     score: Any = "kde",
     method: str = "auto",
+    by: Any = None,
+    by_new: Any = None,
+    nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
@@ -43,7 +50,8 @@ def detect_anomalies(
     Parameters
     ----------
     data : array or frame
-        Ordinary rows; a vector is points on the line.
+        Ordinary rows; a vector is points on the line. Categorical columns count as part of the row, so that
+        a rare combination is strange.
     new : array or frame
         The batch. Named columns are matched to the data's by name.
     fdr : float
@@ -57,6 +65,12 @@ def detect_anomalies(
         lone anomaly and one row stands apart; it then ranks them all, by distances that the batch is too
         small to shorten. "full" learns from the data and the batch together, so anomalies that resemble one
         another can all be missed.
+    by : column name or vector, optional
+        Groups. Each new row is ranked within its own, and `fdr` holds over the whole batch.
+    by_new : vector or label, optional
+        The groups of `new`, if it lacks the column that `by` names.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows of the data, and gives an incomplete new row a missing answer.
     rng : int or numpy.random.Generator, optional
         For pilots and fits. If None, results are repeatable.
     progress : bool, optional
@@ -84,23 +98,29 @@ def detect_anomalies(
     >>> cs.detect_anomalies(data, [[0, 0], [1, -1], [9, 9]]).anomaly.tolist()
     [False, False, True]
     """
-    table, level, seed = read_table(data, "data"), read_level(fdr, "fdr"), repeatable_seed(rng)
+    batch = read_batch(data, new, score, by, by_new, None, nan_policy)
+    level, seed, m = read_level(fdr, "fdr"), repeatable_seed(rng), len(batch.new.values)
     read_choice(method, "method", ("auto", "full", "split"))
-    precomputed = is_precomputed(score, table)
-    score, asked = score if precomputed else read_score(score, table), read_new(new, table)
-    n, m = len(table.values), len(asked.values)
+    # For each group with new rows: its rows of data, and how many of them a lone anomaly is ranked among.
+    sizes = {
+        at: (n, n)
+        for at, n in enumerate(batch.sample.sizes)
+        if len(batch.new.values[batch.asked.members[at]])
+    }
+
+    def of_part(part: Part, points: Floats, ties: Floats) -> Floats:
+        n = len(part.table.values)
+        counts, n_ranked = _ranks(part.table, points, batch.score, method, level, m, seed)
+        if not (_has_fallback(batch.score, method) and n >= rows_needed(level / m)):
+            sizes[part.group] = n, n_ranked
+        return p_values(*counts, n_ranked + 1)
+
     with showing(progress):
-        if precomputed or m == 0:
-            counts = Calibration.of(table.values[:, 0]).counts(asked.values[:, 0], tolerance=0.0)
-            n_ranked = n
-        else:
-            counts, n_ranked = _ranks(table, asked.values, score, method, level, seed)
-    if not (_has_fallback(score, method) and n >= rows_needed(level / max(m, 1))):
-        _warn_if_large(m, n_ranked, n, level)
-    pvalues = p_values(*counts, n_ranked + 1)
+        pvalues = batch.pvalues(of_part)[:, 0]
+    _warn_if_large(m, sizes, batch.sample.groups, level)
     q_values = _q_values(pvalues)
     columns = {"p_value": pvalues, "q_value": q_values, "anomaly": q_values <= round(float(level), 14)}
-    return pd.DataFrame(columns, index=asked.index)
+    return batch.answered(pd.DataFrame(columns, index=batch.new.index))
 
 
 def _has_fallback(score: Any, method: str) -> bool:
@@ -109,10 +129,10 @@ def _has_fallback(score: Any, method: str) -> bool:
 
 
 def _ranks(
-    data: Table, batch: Floats, score: PointScore, method: str, fdr: Fraction, seed: int
+    data: Table, batch: Floats, score: PointScore, method: str, fdr: Fraction, m: int, seed: int
 ) -> tuple[tuple[Ints, Ints], int]:
-    """The batch's counts (greater, equal), and the number of rows ranked."""
-    n, m = len(data.values), len(batch)
+    """The batch's counts (greater, equal), and the number of rows ranked. Over all groups it has m rows."""
+    n = len(data.values)
     wanted, spare = half_pilot(n, n - rows_needed(fdr)), n - rows_needed(fdr / m)
     # A large batch needs small p-values, so the pilot gives up rows: half of them, but never its last 50.
     fewest = min(wanted, max(wanted // 2, 50))
@@ -121,7 +141,7 @@ def _ranks(
         pooled = _pooled(data.values, batch, lambda rows: _own_scores(score, rows, seed))
     elif 0 <= spare < fewest and _has_fallback(score, method):
         # Whether a row stands apart is a function of the pooled bag, so choosing by it keeps the guarantee.
-        pooled = _pooled(data.values, batch, lambda rows: remoteness(rows, m, seed))
+        pooled = _pooled(data.values, batch, lambda rows: remoteness(rows, len(batch), seed))
     elif spare >= SMALLEST_PILOT and method == "auto":
         fewest = min(fewest, spare)
     if pooled is not None:
@@ -166,15 +186,19 @@ def _q_values(pvalues: Floats) -> Floats:
     return false_discovery_control(pvalues).round(14)
 
 
-def _warn_if_large(m: int, n_ranked: int, n: int, level: Fraction) -> None:
+def _warn_if_large(m: int, sizes: dict[int, tuple[int, int]], groups: Groups | None, level: Fraction) -> None:
+    short = [at for at, (_, n_ranked) in sizes.items() if n_ranked < rows_needed(level / m)]
+    if not short:
+        return
+    n, n_ranked = sizes[short[0]]
     fewest = math.ceil(m / (level * (n_ranked + 1)))
-    if fewest > 1:
-        outcome = (
-            "nothing can be flagged" if fewest > m else f"none is flagged unless at least {fewest:,} are"
-        )
-        warn(
-            f"flagging a lone anomaly among {m:,} new row{'s' * (m > 1)} at fdr={float(level):g} needs "
-            f"{rows_needed(level / m):,} ranked rows, but {n_ranked:,} of the data's {n:,} are ranked, "
-            f"so {outcome}",
-            SmallSampleWarning,
-        )
+    outcome = "nothing can be flagged" if fewest > m else f"none is flagged unless at least {fewest:,} are"
+    lack = f"{n_ranked:,} of the data's {n:,} are ranked, so {outcome}"
+    if groups:
+        names = some_names(groups.labels[short].tolist())
+        lack = f"there are fewer in {groups.name} {names}, where only several together can be flagged"
+    warn(
+        f"flagging a lone anomaly among {m:,} new row{'s' * (m > 1)} at fdr={float(level):g} needs "
+        f"{rows_needed(level / m):,} ranked rows, but {lack}",
+        SmallSampleWarning,
+    )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.calibrate import PointScore, Ranking, calibrate
+from confsets.conformal.design import Subjects
 from confsets.conformal.split import draw_pilot, half_pilot
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table, column_name, position
@@ -23,7 +24,7 @@ METHODS = ("full", "split", "outer", "inner", "plugin")
 LEVEL_SETS = ("outer", "inner", "plugin")
 
 
-def is_precomputed(score: Any, data: Table) -> bool:
+def is_precomputed(score: Any, data: pd.DataFrame) -> bool:
     """Whether the data are scores already."""
     precomputed = isinstance(score, str) and score == "precomputed"
     if precomputed and len(data.columns) > 1:
@@ -46,8 +47,12 @@ def read_score(score: Any, data: Table) -> PointScore:
     raise ValueError(f"score must be a name, a score from cs.scores or a function, not {score!r}")
 
 
-def pilot_for(data: Table, score: Any, method: str, needed: int, seed: int) -> Ints:
+def pilot_for(
+    data: Table, score: Any, method: str, needed: int, seed: int, subjects: Subjects | None = None
+) -> Ints:
     """The rows to set aside so that, if at all possible, `needed` are left to rank."""
+    if subjects:
+        return subjects.draw_pilot(data.values, half_pilot(subjects.count, subjects.count - needed), seed)
     n, d = data.values.shape
     spare = max(n - needed, 0)
     if method in LEVEL_SETS:
@@ -58,11 +63,17 @@ def pilot_for(data: Table, score: Any, method: str, needed: int, seed: int) -> I
 
 
 def rank_rows(
-    data: Table, score: Any, method: str, pilot: Ints, seed: int, bounds: Floats | None = None
+    data: Table,
+    score: Any,
+    method: str,
+    pilot: Ints,
+    seed: int,
+    subjects: Subjects | None = None,
+    bounds: Floats | None = None,
 ) -> Ranking:
     if method in LEVEL_SETS:
         return level_set(data, score, method, pilot, seed)
-    return calibrate(data, score, method, pilot, seed, bounds)
+    return calibrate(data, score, method, pilot, seed, subjects, bounds)
 
 
 def read_bounds(bounds: Any, data: Table) -> Floats | None:

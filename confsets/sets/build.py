@@ -1,17 +1,22 @@
 """The functions that make prediction sets."""
 
+from fractions import Fraction
 from typing import Any
 
 from confsets import scores
-from confsets.conformal.rank import cutoff_rank, rows_needed
+from confsets.conformal.design import Groups
+from confsets.conformal.rank import rows_needed
 from confsets.core.inputs import read_table
 from confsets.core.options import read_choice, read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
-from confsets.core.wording import warn_of_few_rows
+from confsets.core.warnings import SmallSampleWarning, warn
+from confsets.core.wording import some_names, warn_of_few_rows
 from confsets.sets.arguments import LEVEL_SETS, METHODS, pilot_for, rank_rows, read_bounds, read_score
 from confsets.sets.curves import set_class
+from confsets.sets.grouped import GroupedSet
 from confsets.sets.result import PredictionSet
+from confsets.sets.sample import Part, read_sample
 
 
 def kde_prediction_set(
@@ -23,9 +28,12 @@ def kde_prediction_set(
     method: str = "full",
     confidence: float | None = None,
     bounds: Any = None,
+    by: Any = None,
+    subjects: Any = None,
+    nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
-) -> PredictionSet:
+) -> Any:
     """A region of high density that holds the next point with probability at least 1 - alpha.
 
     The guarantee needs only that the rows and the next point are exchangeable. It holds at every sample
@@ -53,6 +61,12 @@ def kde_prediction_set(
     bounds : pair, sequence of pairs or mapping, optional
         A known support, as (lower, upper) for all columns, for each column, or by column name. None
         leaves an end open.
+    by : column name or vector, optional
+        Groups, each of which gets a set of its own, so that the guarantee holds within each.
+    subjects : column name or vector, optional
+        Whose each row is, when a subject has several. The guarantee is then for a row of a new subject.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows, and gives an incomplete new row a missing answer.
     rng : int or numpy.random.Generator, optional
         For the pilot and for Monte-Carlo volumes. If None, results are repeatable.
     progress : bool, optional
@@ -60,7 +74,7 @@ def kde_prediction_set(
 
     Returns
     -------
-    PredictionSet
+    PredictionSet, or under `by=` a GroupedSet
 
     Notes
     -----
@@ -79,6 +93,7 @@ def kde_prediction_set(
     [True, False]
     """
     options = {"method": method, "confidence": confidence, "bounds": bounds, "rng": rng, "progress": progress}
+    options |= {"by": by, "subjects": subjects, "nan_policy": nan_policy}
     return prediction_set(data, score=scores.kde(bandwidth, kernel), alpha=alpha, **options)  # type: ignore[arg-type]
 
 
@@ -90,9 +105,12 @@ def prediction_set(
     method: str = "full",
     confidence: float | None = None,
     bounds: Any = None,
+    by: Any = None,
+    subjects: Any = None,
+    nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
-) -> PredictionSet:
+) -> Any:
     """The conformal set of any score: it holds the next point with probability at least 1 - alpha.
 
     Parameters
@@ -111,6 +129,12 @@ def prediction_set(
         Ask for a tolerance region: a split set that covers at least 1 - alpha in this share of samples.
     bounds : pair, sequence of pairs or mapping, optional
         A known support, as (lower, upper) for all columns, for each column, or by column name.
+    by : column name or vector, optional
+        Groups, each of which gets a set of its own, so that the guarantee holds within each.
+    subjects : column name or vector, optional
+        Whose each row is, when a subject has several. The guarantee is then for a row of a new subject.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows, and gives an incomplete new row a missing answer.
     rng : int or numpy.random.Generator, optional
         For the pilot and for Monte-Carlo volumes. If None, results are repeatable.
     progress : bool, optional
@@ -118,7 +142,7 @@ def prediction_set(
 
     Returns
     -------
-    PredictionSet
+    PredictionSet, or under `by=` a GroupedSet
 
     Notes
     -----
@@ -132,7 +156,8 @@ def prediction_set(
        alpha  component  lower  upper
     0    0.2          0    1.0    9.0
     """
-    table, levels = read_table(data, "data"), read_levels(alpha)
+    sample = read_sample(data, by, subjects, nan_policy)
+    table, levels = read_table(sample.frame, "data"), read_levels(alpha)
     score, box = read_score(score, table), read_bounds(bounds, table)
     if read_choice(method, "method", METHODS) in LEVEL_SETS and not isinstance(score, scores.kde):
         raise ValueError(f"method={method!r} is for the kde score only; use 'full' or 'split'")
@@ -143,16 +168,41 @@ def prediction_set(
         # Order statistics give a tolerance region as they are.
         method = method if isinstance(score, scores.tails) else "split"
 
-    seed = repeatable_seed(rng)
-    pilot = pilot_for(table, score, method, rows_needed(min(levels), certainty), seed)
-    ends = score.ends if isinstance(score, scores.tails) and method == "full" else 1
-    ranks = tuple(
-        cutoff_rank(level, len(table.values) - len(pilot), certainty) // ends * ends for level in levels
-    )
-    for level in (level for level, rank in zip(levels, ranks, strict=True) if rank == 0):
-        enough = rows_needed(level, certainty, ends) + len(pilot)
-        warn_of_few_rows(level, enough, len(table.values), "the set is the whole space")
-    with showing(progress):
-        ranking = rank_rows(table, score, method, pilot, seed, box)
+    if sample.subjects:
+        if certainty:
+            raise ValueError("confidence= cannot go with subjects=: its Beta law needs independent rows")
+        if method in LEVEL_SETS:
+            raise ValueError(f"subjects= makes a split set, so it cannot go with method={method!r}")
+        method = "split"
+    seed, needed = repeatable_seed(rng), rows_needed(min(levels), certainty)
+
+    def one_set(part: Part) -> PredictionSet:
+        pilot = pilot_for(part.table, score, method, needed, seed, part.subjects)
+        ranking = rank_rows(part.table, score, method, pilot, seed, part.subjects, box)
         ranking.ranker  # noqa: B018  (a faulty score should fail here, not at the first question)
-    return set_class(ranking)(levels, ranking, ranks, certainty, box, progress)
+        ranks = tuple(ranking.cutoff(level, certainty) for level in levels)
+        omitted = sample.omitted if sample.groups is None else sample.omitted and 0
+        return set_class(ranking)(levels, ranking, ranks, certainty, box, progress, omitted)
+
+    with showing(progress):
+        sets = sample.each(table, one_set)
+    for level in levels:
+        _warn_if_whole(sets, sample.groups, level, rows_needed(level, certainty, sets[0]._ranking.ends))
+    return sets[0] if sample.groups is None else GroupedSet(sample.groups, tuple(sets), sample.omitted)
+
+
+def _warn_if_whole(sets: list[PredictionSet], groups: Groups | None, level: Fraction, needed: int) -> None:
+    short = [at for at, s in enumerate(sets) if s._rank(level) == 0]
+    if not short:
+        return
+    ranking = sets[short[0]]._ranking
+    if groups is None and ranking.weights is None:
+        n = len(ranking.data.values)
+        return warn_of_few_rows(level, needed + len(ranking.pilot), n, "the set is the whole space")
+    units = "rows" if ranking.weights is None else "subjects"
+    whose = "the data" if groups is None else f"{groups.name} {some_names(groups.labels[short].tolist())}"
+    warn(
+        f"alpha={float(level):g} needs at least {needed} ranked {units} besides any pilot, more than "
+        f"there are in {whose}, so the set{'' if groups is None else ' there'} is the whole space",
+        SmallSampleWarning,
+    )

@@ -3,14 +3,15 @@
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from confsets.conformal.rank import count_sorted, p_values, rows_needed
-from confsets.core.inputs import read_new, read_table
+from confsets.conformal.rank import rows_needed
+from confsets.core.arrays import Floats
 from confsets.core.progress import showing
 from confsets.core.randomness import read_tau, repeatable_seed
-from confsets.sets.arguments import is_precomputed, pilot_for, rank_rows, read_score
+from confsets.sets.arguments import pilot_for, rank_rows
+from confsets.sets.batch import read_batch
+from confsets.sets.sample import Part
 
 
 def conformal_pvalues(
@@ -20,6 +21,10 @@ def conformal_pvalues(
     score: Any = "kde",
     smooth: bool = False,
     tau: Any = None,
+    by: Any = None,
+    by_new: Any = None,
+    subjects: Any = None,
+    nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
@@ -32,7 +37,8 @@ def conformal_pvalues(
     Parameters
     ----------
     data : array or frame
-        A row for each point; a vector is points on the line.
+        A row for each point; a vector is points on the line. Categorical columns count as part of the
+        row, so that a rare combination is strange.
     new : array or frame
         The points to test. Named columns are matched to the data's by name.
     score : str, score or function
@@ -44,6 +50,14 @@ def conformal_pvalues(
         Break ties at random, which makes the p-values exactly uniform.
     tau : float or vector, optional
         The share of ties to count, in place of a random draw.
+    by : column name or vector, optional
+        Groups. Each new row is ranked within its own, so the guarantee holds within each.
+    by_new : vector or label, optional
+        The groups of `new`, if it lacks the column that `by` names.
+    subjects : column name or vector, optional
+        Whose each row is, when a subject has several. The guarantee is then for a row of a new subject.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows of the data, and gives an incomplete new row a missing answer.
     rng : int or numpy.random.Generator, optional
         For the pilot and for smoothing. If None, the pilot is repeatable and smoothing is not.
     progress : bool, optional
@@ -53,6 +67,7 @@ def conformal_pvalues(
     -------
     pandas.DataFrame
         Indexed as `new`: `p_value` (or the columns of a precomputed `new`), and `tau` if smoothed.
+        Under `by=`, the group comes first.
 
     Notes
     -----
@@ -66,27 +81,23 @@ def conformal_pvalues(
     0      0.3
     1      0.2
     """
-    table, columns = read_table(data, "data"), pd.Index(["p_value"])
-    if is_precomputed(score, table):
-        has_column = table.named and table.columns[0] in getattr(new, "columns", ())
-        asked = read_new(new, table) if has_column else read_table(new, "new", allow_empty=True)
-        columns = asked.columns if len(asked.columns) > 1 else columns
-        draws = read_tau(smooth, tau, rng, len(asked.values))
-        greater, equal = count_sorted(np.sort(table.values[:, 0]), asked.values, tolerance=0.0)
-        total = len(table.values) + 1
-    else:
-        score, asked, seed = read_score(score, table), read_new(new, table), repeatable_seed(rng)
-        draws = read_tau(smooth, tau, rng, len(asked.values))
+    batch = read_batch(data, new, score, by, by_new, subjects, nan_policy, wide=True)
+    seed, kept = 0 if batch.score is None else repeatable_seed(rng), batch.asked.gaps.keep
+    draws = read_tau(smooth, tau, rng, len(batch.new.values if kept is None else kept))
+    draws = draws if draws is None or kept is None else draws[kept]
+
+    def of_part(part: Part, points: Floats, ties: Floats) -> Floats:
+        method = "split" if part.subjects else "full"
         # The pilot of a default set, so that the two agree.
-        pilot = pilot_for(table, score, "full", rows_needed(Fraction(1, 10)), seed)
-        with showing(progress):
-            ranking = rank_rows(table, score, "full", pilot, seed)
-            greater, equal = (count[:, None] for count in ranking.counts(asked.values))
-        total = ranking.n_ranked + 1
-    values = p_values(greater, equal, total, 1.0 if draws is None else draws[:, None])
-    frame = pd.DataFrame(values, index=asked.index, columns=columns)
+        pilot = pilot_for(part.table, batch.score, method, rows_needed(Fraction(1, 10)), seed, part.subjects)
+        ranking = rank_rows(part.table, batch.score, method, pilot, seed, part.subjects)
+        return ranking.pvalues(*ranking.counts(points), ties)
+
+    with showing(progress):
+        values = batch.pvalues(of_part, draws)
+    frame = pd.DataFrame(values, batch.new.index, batch.new.columns if values.shape[1] > 1 else ["p_value"])
     if draws is not None:
-        if "tau" in columns:
+        if "tau" in frame:
             raise ValueError("new has a column named 'tau', which is where the smoothing draws go; rename it")
         frame["tau"] = draws
-    return frame
+    return batch.answered(frame)

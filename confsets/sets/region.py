@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from confsets.core.arrays import Bools, Floats
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level
 from confsets.core.wording import intervals_text
@@ -54,7 +55,7 @@ class Region(ABC):
         return "Density", self._true_density(points).clip(max=ceiling)
 
     def _new_rows(self, new: Any) -> Floats:
-        return self._space.values[:0] if new is None else read_new(new, self._space).values
+        return self._space.values[:0] if new is None else self._read_new(new)[1].values
 
     def _measures(self) -> pd.DataFrame:
         """The columns that every summary starts with."""
@@ -142,16 +143,27 @@ class Region(ABC):
 
     def contains(self, new: Any, alpha: float | None = None) -> pd.Series:
         """Whether each new point is in the set, by the exact rule. `alpha` picks one of several levels."""
-        level, asked = pick_level(self.levels, alpha), read_new(new, self._space)
-        return pd.Series(self._members(asked.values, level), index=asked.index, name="contains")
+        level = pick_level(self.levels, alpha)
+        return self._answers(new, "contains", lambda points: self._members(points, level))
 
     def cluster(self, new: Any, alpha: float | None = None) -> pd.Series:
         """The component that holds each new point, or -1 outside. `alpha` picks one of several levels."""
-        level, asked = pick_level(self.levels, alpha), read_new(new, self._space)
-        inside = self._members(asked.values, level)
+        level = pick_level(self.levels, alpha)
+        return self._answers(new, "cluster", lambda points: self._components(points, level))
+
+    def _components(self, points: Floats, level: Fraction) -> Ints:
+        inside = self._members(points, level)
         labels = np.full(len(inside), -1)
-        labels[inside] = self._shape(level).label(asked.values[inside])
-        return pd.Series(labels, index=asked.index, name="cluster")
+        labels[inside] = self._shape(level).label(points[inside])
+        return labels
+
+    def _answers(self, new: Any, name: str, answer: Callable[[Floats], Any]) -> pd.Series:
+        gaps, asked = self._read_new(new)
+        return gaps.restore(pd.Series(answer(asked.values), index=asked.index, name=name))
+
+    def _read_new(self, new: Any) -> tuple[Gaps, Table]:
+        """The complete rows among the new ones, and where the others were."""
+        return Gaps(), read_new(new, self._space)
 
     def plot(self, ax: Any = None, new: Any = None) -> Any:
         """Draw a set of one or two columns, with its data, and return the axes.

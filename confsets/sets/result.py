@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.calibrate import Ranking, SplitRanker
-from confsets.conformal.rank import Calibration, p_values
+from confsets.conformal.rank import Calibration
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table, column_name, read_new
 from confsets.core.memory import check_memory
 from confsets.core.progress import showing
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
-from confsets.core.wording import columns_text, percent, promise
+from confsets.core.wording import columns_text, omitted_text, percent, promise
 from confsets.geometry.field import Field, GeometryError, within
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
 from confsets.sets.cluster_tree import Level, cluster_tree
 from confsets.sets.region import Region
+from confsets.sets.sample import read_asked
 
 
 @saved("prediction_set")
@@ -36,16 +38,18 @@ class PredictionSet(Region):
     _confidence: Fraction | None
     _bounds: Floats | None
     _progress: bool | None
+    # The incomplete rows left out; None under nan_policy="raise".
+    _omitted: int | None
 
     @property
     def summary(self) -> pd.DataFrame:
         """A row for each level: alpha, volume, volume_error, components, n, n_ranked, method, valid.
 
+        Under `subjects=` there is `n_effective` too: the ranked rows' weight, at 1 for each subject.
+
         A set of curves has no volume, and its components are only counted in `cluster_tree`: all are NaN.
         """
-        ranking = self._ranking
-        sizes = {"n": len(ranking.data.values), "n_ranked": ranking.n_ranked}
-        return self._measures().assign(**sizes, method=ranking.method, valid=self._valid)
+        return self._measures().assign(**self._sizes)
 
     @property
     def bandwidth(self) -> pd.Series | None:
@@ -113,9 +117,7 @@ class PredictionSet(Region):
 
         The set is where it exceeds alpha. A tolerance region reaches further than that.
         """
-        asked = read_new(new, self._space)
-        values = p_values(*self._counts(asked.values), self._ranking.n_ranked + 1)
-        return pd.Series(values, index=asked.index, name="p_value")
+        return self._answers(new, "p_value", self._pvalues)
 
     def plot_cluster_tree(self, ax: Any = None) -> Any:
         """Draw `cluster_tree`, each component as a bar on top of its parent, and return the axes.
@@ -137,21 +139,46 @@ class PredictionSet(Region):
         return plot_cluster_tree(self.cluster_tree, ax)
 
     def __repr__(self) -> str:
-        ranking, data = self._ranking, self._space
-        score = type(ranking.score).__name__
+        data = self._space
         lines = [
             f"Prediction set from {len(data.values):,} rows of {columns_text(data.columns, data.named)}, "
-            f"{ranking.n_ranked:,} ranked, score {score if score.islower() else 'of your own'}, "
-            f"method {ranking.method}"
+            f"{self._ranking.n_ranked:,} ranked, {self._how}",
+            f"Fitted: {model}" if (model := self._ranking.offered("model")) else "",
+            *self._conditions,
+            omitted_text(self._omitted or 0),
+            *(f"  {self._promise(level)}: {self._describe(level)}" for level in self.levels),
         ]
-        if model := ranking.offered("model"):
-            lines.append(f"Fitted: {model}")
-        if not self._valid:
-            lines.append("This method has NO coverage guarantee.")
-        verb = "covers at least" if self._valid else "aims at"
+        return "\n".join(filter(None, lines))
+
+    @property
+    def _how(self) -> str:
+        score = type(self._ranking.score).__name__
+        return f"score {score if score.islower() else 'of your own'}, method {self._ranking.method}"
+
+    @property
+    def _conditions(self) -> list[str]:
+        if self._ranking.weights is not None:
+            return ["The guarantee is for a row of a new subject, if the subjects are exchangeable."]
+        return [] if self._valid else ["This method has NO coverage guarantee."]
+
+    def _promise(self, level: Fraction) -> str:
         samples = f" in {percent(self._confidence)} of samples" if self._confidence else ""
-        lines += [f"  {promise(level, verb)}{samples}: {self._describe(level)}" for level in self.levels]
-        return "\n".join(lines)
+        return promise(level, "covers at least" if self._valid else "aims at") + samples
+
+    @property
+    def _sizes(self) -> dict[str, Any]:
+        ranking = self._ranking
+        sizes: dict[str, Any] = {"n": len(ranking.data.values), "n_ranked": ranking.n_ranked}
+        if ranking.weights is not None:
+            sizes["n_effective"] = round(float(ranking.weights.sum()), 9)
+        return sizes | {"method": ranking.method, "valid": self._valid}
+
+    def _read_new(self, new: Any) -> tuple[Gaps, Table]:
+        asked = read_asked(new, self._space, None, None, self._omitted)
+        return asked.gaps, read_new(asked.frame, self._space)
+
+    def _pvalues(self, points: Floats) -> Floats:
+        return self._ranking.pvalues(*self._counts(points))
 
     @property
     def _valid(self) -> bool:

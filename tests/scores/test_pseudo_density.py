@@ -121,7 +121,11 @@ def test_tuning_separates_two_families():
     s = cs.prediction_set(data, score="pseudo_density", alpha=[0.1, 0.3])
     first, second = data[data[:, 0] < 1].mean(axis=0), data[data[:, 0] > 1].mean(axis=0)
     assert s.cluster([first, second, (first + second) / 2], 0.1).tolist() == [0, 1, -1]
-    assert s.cluster_tree.query("alpha == 0.3")["parent"].tolist() == [0, 1]
+    inner, outer = s.cluster(data, 0.3), s.cluster(data, 0.1)
+    assert (outer[outer >= 0] == (data[outer >= 0, 0] > 1)).all()
+    parents = s.cluster_tree.query("alpha == 0.3")["parent"].to_numpy()
+    assert set(parents) == {0, 1}
+    assert (parents[inner[inner >= 0]] == outer[inner >= 0]).all()
     assert "volume" not in s.tuning
 
 

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree, distance
 from scipy.stats import false_discovery_control
 
 import confsets as cs
-from confsets.conformal.split import draw_pilot
 from tests import naive_extensions as naive
+from tests.holding_out import arranged
 from tests.samples import sample
 from validation.anomalies import exact_rates
 
@@ -82,10 +82,8 @@ def test_the_rate_over_every_division_of_a_bag_in_which_one_row_stands_apart(pla
 def test_the_default_rate_over_every_division_of_the_rows_beside_a_pilot(score):
     pilot, bag, shares = *np.split(sample("continuous", 17, 2), [7]), []
     for pair in itertools.combinations(range(10), 2):
-        data = np.vstack([pilot, np.delete(bag, pair, axis=0)])
-        arranged, positions = np.empty_like(data), draw_pilot(data, 7, 0)
-        arranged[positions], arranged[np.delete(np.arange(15), positions)] = data[:7], data[7:]
-        shares.append(cs.detect_anomalies(arranged, bag[list(pair)], fdr=0.35, score=score)["anomaly"].any())
+        data = arranged(np.vstack([pilot, np.delete(bag, pair, axis=0)]), np.arange(7))
+        shares.append(cs.detect_anomalies(data, bag[list(pair)], fdr=0.35, score=score)["anomaly"].any())
     assert 0 < np.mean(shares) <= 0.35
 
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import confsets as cs
+from tests.holding_out import arranged
 from tests.samples import KINDS, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
@@ -17,17 +18,15 @@ LEVELS = [Fraction(1, 10), Fraction(1, 4), Fraction(1, 2)]
 
 
 def misses(bag, **options):
-    """For each level, the rows outside and the most allowed. The pilot keeps its places throughout."""
+    """For each level, the rows outside and the most allowed. The pilot keeps its rows throughout."""
     bag = np.asarray(bag, float).reshape(len(bag), -1)
-    pilot = cs.prediction_set(bag[:-1], alpha=LEVELS, **options).pilot.index
-    ranked = np.delete(np.arange(len(bag)), pilot)
+    pilot = np.arange(len(cs.prediction_set(bag[:-1], alpha=LEVELS, **options).pilot))
+    ranked = range(len(pilot), len(bag))
     outside = np.zeros(len(LEVELS), int)
     for row in ranked:
-        swapped = bag.copy()
-        swapped[[row, -1]] = bag[[-1, row]]
-        s = cs.prediction_set(swapped[:-1], alpha=LEVELS, **options)
-        assert s.pilot.index.equals(pilot)
-        outside += [not s.contains(swapped[-1:], level).item() for level in LEVELS]
+        s = cs.prediction_set(arranged(np.delete(bag, row, axis=0), pilot), alpha=LEVELS, **options)
+        assert sorted(s.pilot.to_numpy().tolist()) == sorted(bag[pilot].tolist())
+        outside += [not s.contains(bag[[row]], level).item() for level in LEVELS]
     return outside, np.array([math.floor(level * len(ranked)) for level in LEVELS])
 
 
@@ -64,8 +63,9 @@ def test_held_out_rows_beyond_the_refitting_size(kind, score):
     pilot = cs.prediction_set(bag[:-1], score=score).pilot.index
     order = np.concatenate([pilot, np.delete(np.arange(320), pilot)])
     bag, p_values = bag[order], []
+    fit = score.fit(bag[: len(pilot)], 319, 0)
     for row in range(len(pilot), 320):
-        counts = score.fit(np.delete(bag, row, axis=0), len(pilot), 0).counts(bag[[row]])
+        counts = fit.ranker(np.delete(bag, row, axis=0), len(pilot)).counts(bag[[row]])
         p_values.append(np.add(*counts).item())
     assert (np.sort(p_values) >= np.arange(1, len(p_values) + 1)).all()
 

@@ -1,0 +1,100 @@
+"""Several groups' sets: in colour on one pair of axes, or in a panel each."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from confsets.core.wording import percent
+from confsets.plots.scene import Scene, plot_scene
+from confsets.plots.sets import outline_of
+from confsets.plots.style import MARKERS, PALETTE, add_legend, axes_for, label_axes
+
+# More groups than this cannot be told apart by colour, or read in panels.
+MOST_COLOURS, MOST_PANELS = len(MARKERS), 24
+_MOST_DOTS = 3000
+
+
+def plot_groups(scenes: Mapping[str, Scene], name: str, ax: Any, panels: bool) -> Any:
+    windows = np.array([scene.window(0.05) for scene in scenes.values()])
+    box = np.stack([windows[:, 0].min(axis=0), windows[:, 1].max(axis=0)])
+    if panels:
+        return _in_panels(scenes, name, box)
+    ax = axes_for(ax, 5.6 if box.shape[1] == 2 else 1.8 + 0.5 * len(scenes))
+    (_in_plane if box.shape[1] == 2 else _on_lines)(scenes, name, box, ax)
+    return ax
+
+
+def _in_panels(scenes: Mapping[str, Scene], name: str, box: np.ndarray) -> Any:
+    from matplotlib import pyplot
+
+    across = len(scenes) if len(scenes) <= 3 else math.ceil(math.sqrt(len(scenes)))
+    down = math.ceil(len(scenes) / across)
+    figure: Any = pyplot.figure(figsize=(max(3.1 * across, 5), 2.8 * down + 0.6), layout="constrained")
+    axes = []
+    entries: dict[str, Any] = {}
+    for at, (label, scene) in enumerate(scenes.items()):
+        axes.append(ax := plot_scene(scene, figure.add_subplot(down, across, at + 1)))
+        ax.set(**dict(zip(("xlim", "ylim"), box.T, strict=False)))
+        ax.set_title(f"{name} = {label}", parse_math=False, fontsize="medium")
+        ax.get_legend().remove()
+        entries |= {text: handle for handle, text in zip(*ax.get_legend_handles_labels(), strict=True)}
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=3, frameon=False)
+    return np.array(axes)
+
+
+def _in_plane(scenes: Mapping[str, Scene], name: str, box: np.ndarray, ax: Any) -> None:
+    from matplotlib.patches import Patch, PathPatch
+
+    handles = []
+    for (label, scene), colour, marker in zip(scenes.items(), PALETTE, MARKERS, strict=False):
+        for pieces in scene.pieces(box):
+            ax.add_artist(PathPatch(outline_of(pieces), facecolor=(colour, 0.16), edgecolor=colour))
+        dots = ax.plot(*_some(scene.rows).clip(*box).T, marker, color=colour, ms=3, mew=0, alpha=0.8)[0]
+        handles.append((Patch(facecolor=(colour, 0.16), edgecolor=colour), dots, label + _remark(scene)))
+        _mark_new(ax, scene.new.clip(*box), scene.inside, colour)
+    ax.set(xlim=box[:, 0], ylim=box[:, 1])
+    label_axes(ax, *(scene.names or ["First column", "Second column"]))
+    keys = [handle[:2] for handle in handles] + ax.get_legend_handles_labels()[0][:2]
+    texts = [handle[2] for handle in handles] + ax.get_legend_handles_labels()[1][:2]
+    add_legend(ax, handles=keys, labels=texts, title=f"{_levels(scene)} for each {name}")
+
+
+def _on_lines(scenes: Mapping[str, Scene], name: str, box: np.ndarray, ax: Any) -> None:
+    """A line for each group, as in a forest plot."""
+    for at, scene in enumerate(scenes.values()):
+        colour = PALETTE[at if len(scenes) <= MOST_COLOURS else 0]
+        for pieces in scene.pieces(box):
+            ends = pieces.clip(*box[:, 0])
+            ax.barh(at, np.diff(ends)[:, 0], 0.6, ends[:, 0], facecolor=(colour, 0.25), edgecolor=colour)
+        rows = _some(scene.rows).clip(*box)[:, 0]
+        ax.plot(rows, np.full(len(rows), at), "|", color="0.2", alpha=0.6)
+        _mark_new(ax, np.insert(scene.new.clip(*box), 1, at, axis=1), scene.inside, colour)
+    ax.set_yticks(range(len(scenes)), [k + _remark(v) for k, v in scenes.items()], parse_math=False)
+    ax.set(xlim=box[:, 0], ylim=(len(scenes) - 0.4, -0.6))
+    label_axes(ax, (scene.names or ["Value"])[0], name)
+    ax.set_title(f"{_levels(scene)} for each {name}", loc="left", parse_math=False, fontsize="medium")
+    if ax.get_legend_handles_labels()[0]:
+        add_legend(ax)
+
+
+def _mark_new(ax: Any, points: np.ndarray, inside: np.ndarray, colour: str) -> None:
+    for which, word, marker in ((inside, "in", "P"), (~inside, "outside", "X")):
+        if which.any():
+            text = f"New, {word} its group's set"
+            if text not in ax.get_legend_handles_labels()[1]:
+                ax.plot([], [], marker, mfc="white", mec="black", ms=9, label=text)
+            ax.plot(*points[which].T, marker, mfc=colour, mec="black", ms=9, zorder=4, clip_on=False)
+
+
+def _some(rows: np.ndarray) -> np.ndarray:
+    return rows[:: math.ceil(len(rows) / _MOST_DOTS)]
+
+
+def _levels(scene: Scene) -> str:
+    return f"{', '.join(percent(1 - level) for level in scene.levels)} set{'s' * (len(scene.levels) > 1)}"
+
+
+def _remark(scene: Scene) -> str:
+    return " (no guarantee)" * (not scene.valid) + " (unbounded)" * bool(scene.shapes[0].unbounded)
