@@ -48,11 +48,6 @@ class Encoding:
             for at, mark in zip(sources, self._marks, strict=True)
         ]
 
-    @property
-    def source(self) -> Ints:
-        """For each encoded column, the position of the column that it came from."""
-        return np.arange(len(self.columns)).repeat(self._widths)
-
     def encode(self, data: Any, name: str) -> tuple[Floats, pd.Index]:
         """Later rows in these columns as finite floats, with their index. There may be none."""
         frame = match_columns(data, self.columns, self.named, name)

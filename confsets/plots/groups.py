@@ -17,7 +17,7 @@ _MOST_DOTS = 3000
 
 
 def plot_groups(scenes: Mapping[str, Scene], name: str, ax: Any, panels: bool) -> Any:
-    windows = np.array([scene.window(0.05) for scene in scenes.values()])
+    windows = np.array([scene.window(0.15) for scene in scenes.values()])
     box = np.stack([windows[:, 0].min(axis=0), windows[:, 1].max(axis=0)])
     if panels:
         return _in_panels(scenes, name, box)
@@ -51,7 +51,7 @@ def _in_plane(scenes: Mapping[str, Scene], name: str, box: np.ndarray, ax: Any) 
     for (label, scene), colour, marker in zip(scenes.items(), PALETTE, MARKERS, strict=False):
         for pieces in scene.pieces(box):
             ax.add_artist(PathPatch(outline_of(pieces), facecolor=(colour, 0.16), edgecolor=colour))
-        dots = ax.plot(*_some(scene.rows).clip(*box).T, marker, color=colour, ms=3, mew=0, alpha=0.8)[0]
+        dots = ax.plot(*_some(scene.rows).clip(*box).T, marker, color=colour, ms=4, mew=0, alpha=0.8)[0]
         handles.append((Patch(facecolor=(colour, 0.16), edgecolor=colour), dots, label + _remark(scene)))
         _mark_new(ax, scene.new.clip(*box), scene.inside, colour)
     ax.set(xlim=box[:, 0], ylim=box[:, 1])

@@ -79,7 +79,7 @@ def _with_categories(data: pd.DataFrame, new: pd.DataFrame, score: Any) -> tuple
     values, index, encoding = read_features(data, "data")
     table = Table(values, index, pd.RangeIndex(encoding.width), False)
     asked = Table(*encoding.encode(new, "new"), table.columns, False)
-    marks, source = encoding.indicators, encoding.source
+    marks, source = encoding.indicators, np.array([column for column, _ in encoding.terms])
     numbers = Table(values[:, ~marks], index, encoding.columns[source[~marks]], encoding.named)
     options = kde() if score is kde or (isinstance(score, str) and score == "kde") else score
     if isinstance(options, kde) and options.kernel == "gaussian" and marks.any():

@@ -10,7 +10,6 @@ from scipy.stats import false_discovery_control
 
 import confsets as cs
 from confsets.scores.points import categories
-from tests.holding_out import assert_valid
 
 XY = ["x", "y"]
 
@@ -127,6 +126,7 @@ def test_subjects_of_one_row_each_give_the_split_set():
     pd.testing.assert_frame_equal(nested.summary.drop(columns="n_effective"), plain.summary)
 
 
+@pytest.mark.filterwarnings("ignore::confsets.UnboundedSetWarning")
 def test_subjects_stay_on_one_side_and_weigh_one_each():
     rng = np.random.default_rng(0)
     data, new = visits(60, rng), visits(40, rng)
@@ -215,7 +215,7 @@ def test_categories_alone_make_a_row():
     assert (cs.conformal_pvalues(data, new)["p_value"] < 0.01).tolist() == [False, True]
 
 
-def test_rows_with_categories_are_ranked_validly_and_vote_as_the_textbook_says():
+def test_rows_with_categories_vote_as_the_textbook_says_and_score_alike_in_any_batch():
     rows = pd.get_dummies(staff(90)).to_numpy(float)
     score = categories.WithCategories(cs.scores.kde(1.0), np.array([-1, -1, 0, 0, 1, 1, 2, 2, 2]))
     fit = score.fit(rows[:60], 60, 0)
@@ -229,7 +229,7 @@ def test_rows_with_categories_are_ranked_validly_and_vote_as_the_textbook_says()
     expected = -np.log((weights * kernel.prod(axis=2)).sum(axis=1) / weights.sum(axis=1))
     np.testing.assert_allclose(votes.surprise(x, codes, np.full(30, -1)), expected)
     alone = np.array([fit.scorer(rows[:60]).scores(row[None]).item() for row in rows[60:]])
-    assert_valid((fit.scorer(rows[:60]).scores(rows[60:]) >= alone[:, None] - 1e-9).sum(axis=1))
+    np.testing.assert_array_equal(fit.scorer(rows[:60]).scores(rows[60:]), alone)
 
 
 @pytest.mark.parametrize(("columns", "panels"), [(["x"], None), (XY, None), (XY, True)])
@@ -239,3 +239,9 @@ def test_a_plot_names_each_group(columns, panels):
     figure.canvas.draw()
     texts = {text.get_text() for text in figure.findobj(lambda artist: hasattr(artist, "get_text"))}
     assert ({"sex = f", "sex = m"} if panels else {"f", "m", "90% set for each sex"}) <= texts
+
+
+def test_each_group_has_its_geometry():
+    s = cs.kde_prediction_set(DATA, by="sex")
+    np.testing.assert_allclose([shape.area for shape in s.geometry()], s.summary["volume"], rtol=1e-3)
+    assert [feature["properties"]["sex"] for feature in s.__geo_interface__["features"]] == ["f", "m"]

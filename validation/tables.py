@@ -1,0 +1,58 @@
+"""Coverage within groups, for new subjects and under a known shift, each beside the plain call failing.
+
+Run with `python -m validation.tables`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import confsets as cs
+from validation.claims import report
+
+# A trial gives the share of fresh rows covered with the option, and without it.
+Trial = Callable[[np.random.Generator], tuple[float, float]]
+
+
+def _two_groups(n: int, rng: np.random.Generator, rare: float) -> pd.DataFrame:
+    wide = rng.random(n) < rare
+    rows = np.exp(0.4 * rng.normal(size=(n, 2)) * (1 + wide[:, None]) + wide[:, None])
+    return pd.DataFrame(rows, columns=["a", "b"]).assign(wide=wide)
+
+
+def set_in_a_rare_group(rng: np.random.Generator) -> tuple[float, float]:
+    data, new = _two_groups(400, rng, 0.15), _two_groups(300, rng, 1.0)
+    plain = cs.kde_prediction_set(data[["a", "b"]])
+    return cs.kde_prediction_set(data, by="wide").contains(new).mean(), plain.contains(new).mean()
+
+
+def set_for_a_new_subject(rng: np.random.Generator) -> tuple[float, float]:
+    """Subjects near the centre have many rows, as when the well are measured more often."""
+    centres = rng.normal(size=(50, 2))
+    who = np.repeat(np.arange(50), np.where(np.hypot(*centres.T) < 1, 30, 2))
+    rows, new = (
+        centres[who] + 0.1 * rng.normal(size=(len(who), 2)),
+        np.hypot(1, 0.1) * rng.normal(size=(300, 2)),
+    )
+    nested = cs.kde_prediction_set(rows, subjects=who)
+    return nested.contains(new).mean(), cs.kde_prediction_set(rows).contains(new).mean()
+
+
+TRIALS: list[Trial] = [set_in_a_rare_group, set_for_a_new_subject]
+
+
+def run(quick: bool = False) -> pd.DataFrame:
+    repeats, found = 12 if quick else 200, []
+    for trial in TRIALS:
+        rng = np.random.default_rng(0)
+        shares = np.array([trial(rng) for _ in range(repeats)])
+        (ours, plain), errors = shares.mean(axis=0), shares.std(axis=0, ddof=1) / np.sqrt(repeats)
+        row: dict[str, Any] = {"case": trial.__name__.replace("_", " "), "coverage": ours, "error": errors[0]}
+        found.append(row | {"plain": plain, "holds": ours + 3 * errors[0] >= 0.9 > plain + 3 * errors[1]})
+    return pd.DataFrame(found)
+
+
+if __name__ == "__main__":
+    report(run())
