@@ -15,4 +15,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if not options.script.is_file():
         parser.error(f"there is no file {options.script}")
-    sys.exit(run_script(str(options.script), options.arguments))
+    try:
+        sys.exit(run_script(str(options.script), options.arguments))
+    except ModuleNotFoundError as error:
+        sys.exit(str(error))

@@ -1,35 +1,28 @@
 """What R's arguments mean to the Python function that they are for."""
 
 from collections.abc import Collection
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from confsets import StreamState
+from confsets.core.classes import classes_of, read_classes
+from confsets.core.frames import as_frame
 from confsets.core.options import read_flag
 from confsets.rbridge import values
 from confsets.rbridge.channel import ask_r
+from confsets.rbridge.records import changed
 from confsets.rbridge.vectors import read_cells, read_index, read_labels
+from confsets.scores import estimator
 
 # Arguments that hold data, and so are vectors even at length one.
-_ROWS = {
-    "data",
-    "new",
-    "X",
-    "X_new",
-    "x",
-    "x_new",
-    "y",
-    "y_new",
-    "rows",
-    "forecast",
-    "readings",
-    "pvalues",
-    "classes",
-}
-# Arguments whose names say which class or column each value is for.
-_BY_NAME = {"alpha", "bandwidth", "bounds"}
+_ROWS = {"data", "new", "X", "X_new", "x", "x_new", "y", "y_new"}
+_ROWS |= {"rows", "forecast", "readings", "pvalues", "classes"}
+# Arguments whose names say which column each value is for.
+_BY_NAME = {"bandwidth", "bounds"}
 _ALWAYS_DRAW = {"drift_check", "rvs"}
 
 
@@ -37,15 +30,16 @@ def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> d
     """R has no scalars, so what a vector means depends on the argument that it was passed as."""
     has_labels = "classes" in parameters or function == "evaluate"
     labels = {"classes", "label", "y"} if has_labels else {"label"}
-    if (alpha := nodes.get("alpha")) and alpha[0] in ("vector", "list") and alpha[2]:
-        # R's numbers pick up names in passing, as in `settings["alpha"]`. Only classes give them a meaning.
-        for_classes = len(read_cells(alpha[2])) > 1 or values.read(nodes.get("by_class")) is True
-        if not (for_classes and "by_class" in parameters):
-            nodes = nodes | {"alpha": [*alpha[:2], None]}
     arguments = {
         name: _argument(name, node, read_labels if name in labels else read_cells)
         for name, node in nodes.items()
     }
+    if (alpha := nodes.get("alpha")) and alpha[0] in ("vector", "list") and alpha[2]:
+        levels = values.read([*alpha[:2], None])
+        named = "by_class" in parameters and _are_classes(list(read_cells(alpha[2])), function, arguments)
+        arguments["alpha"] = values.by_name(alpha[2], np.ravel(levels).tolist()) if named else levels
+    if "score" in arguments:
+        arguments["score"] = changed(arguments["score"], lambda part: _with_class_weights(part, arguments))
     if "na.rm" in arguments:
         arguments["nan_policy"] = "omit" if read_flag(arguments.pop("na.rm"), "na.rm") else "raise"
     return _seeded(function, arguments, parameters)
@@ -64,6 +58,37 @@ def _argument(name: str, node: Any, cells: values.Reader) -> Any:
         is_pair = name == "bounds" and named.keys() == {"lower", "upper"}
         return (named["lower"], named["upper"]) if is_pair else named
     return values.read(node, cells)
+
+
+def _are_classes(names: list[str], function: str, arguments: dict[str, Any]) -> bool:
+    """R's numbers pick up names in passing, as in `settings["alpha"]`. Only classes give them a meaning."""
+    state = arguments.get("state")
+    carried = state.options.get("by_class") if isinstance(state, StreamState) else function == "classify"
+    by_class = arguments.get("by_class", carried) is True
+    return len(names) > 1 or (by_class and names != ["alpha"]) or names[0] in _class_names(arguments)
+
+
+def _class_names(arguments: dict[str, Any]) -> list[str]:
+    state, classes, y = (arguments.get(name) for name in ("state", "classes", "y"))
+    if isinstance(state, StreamState):
+        return list(map(str, state.classes))
+    if classes is not None:
+        return list(map(str, read_classes(classes)))
+    return [] if y is None else list(map(str, classes_of(as_frame(y, "y").iloc[:, 0].dropna())))
+
+
+def _with_class_weights(score: Any, arguments: dict[str, Any]) -> Any:
+    """R names weights by class, but an estimator is fitted to the classes' positions."""
+    if not isinstance(score, estimator):
+        return score
+    coded = {}
+    for option, weights in score.model.get_params().items():
+        if option.endswith("class_weight") and isinstance(weights, dict) and str in map(type, weights):
+            classes = _class_names(arguments)
+            if unknown := [name for name in weights if name not in classes]:
+                raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {classes}")
+            coded[option] = {at: weights.get(name, 1) for at, name in enumerate(classes)}
+    return replace(score, model=deepcopy(score.model).set_params(**coded)) if coded else score
 
 
 def _seeded(function: str, arguments: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:

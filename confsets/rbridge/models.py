@@ -9,18 +9,40 @@ import numpy as np
 from confsets.rbridge.vectors import is_whole
 
 
-def sklearn_model(name: Any, options: Any) -> Any:
+def sklearn_model(name: Any, options: Any, doubles: Any) -> Any:
+    """`doubles` says of each option whether R held it as a double."""
     from sklearn.utils import all_estimators
 
     models = dict(all_estimators(["classifier", "regressor"]))
     if not isinstance(name, str) or name not in models:
         raise ValueError(f"name must be a scikit-learn classifier or regressor, such as 'SVC', not {name!r}")
     given = _checked(options, name, *_parameters(models[name]))
-    # R writes the sizes of a network's layers as doubles.
-    counts = {
-        key: own.astype(int) for key, own in given.items() if isinstance(own, np.ndarray) and is_whole(own)
-    }
-    return models[name](**given | counts)
+    for (option, value), is_double in zip(list(given.items()), np.ravel(doubles), strict=True):
+        given[option] = _accepted(models[name], option, _meanings(value) if is_double else [value])
+    return models[name](**given)
+
+
+def _meanings(value: Any) -> list[Any]:
+    """R writes counts and shares alike, and scikit-learn tells them by type. Only 0 and 1 could be either."""
+    if isinstance(value, np.ndarray) and is_whole(value):
+        return [value.astype(int)]
+    if type(value) is not int:
+        return [value]
+    return [float(value), value] if value in (0, 1) else [value, float(value)]
+
+
+def _accepted(model: Any, option: str, meanings: list[Any]) -> Any:
+    from sklearn.utils._param_validation import InvalidParameterError, validate_parameter_constraints
+
+    # scikit-learn has no public way to check an option short of a fit.
+    constraints = getattr(model, "_parameter_constraints", {})
+    for value in meanings:
+        try:
+            validate_parameter_constraints(constraints, {option: value}, model.__name__)
+            return value
+        except InvalidParameterError as error:
+            fault = str(error)
+    raise ValueError(fault)
 
 
 def scipy_distribution(family: Any, options: Any) -> Any:

@@ -39,7 +39,7 @@ def write(result: Any) -> tuple[bytes, list[str]]:
         return dataclasses.replace(part, key=numbers.setdefault(part.key, str(len(numbers) + 1)))
 
     file = io.BytesIO()
-    _Pickler(file).dump(_changed(result, numbered))
+    _Pickler(file).dump(changed(result, numbered))
     return file.getvalue(), list(numbers)
 
 
@@ -57,21 +57,21 @@ def read(record: bytes, keys: dict[str, str], row_names: dict[str, Any]) -> Any:
         result = pickle.loads(record)
     except (pickle.UnpicklingError, EOFError):
         raise ValueError("record is not a confsets record") from None
-    return _changed(result, restored)
+    return changed(result, restored)
 
 
-def _changed(value: Any, change: Callable[[Any], Any]) -> Any:
+def changed(value: Any, change: Callable[[Any], Any]) -> Any:
     """A result with `change` applied to each of its parts. Whatever holds no changed part is not copied."""
     if (new := change(value)) is not value:
         return new
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-        new = _changed(parts, change)
+        new = changed(parts, change)
         return value if new is parts else dataclasses.replace(value, **new)
     if type(value) not in (dict, list, tuple):
         return value
     items = value.values() if isinstance(value, dict) else value
-    new = [_changed(item, change) for item in items]
+    new = [changed(item, change) for item in items]
     if all(after is before for after, before in zip(new, items, strict=True)):
         return value
     return dict(zip(value, new, strict=True)) if isinstance(value, dict) else type(value)(new)

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -22,7 +23,7 @@ _INSTALL = """function(source) {
   library <- tempfile("library")
   dir.create(library)
   utils::install.packages(source, library, repos = NULL, type = "source", quiet = TRUE,
-                          INSTALL_opts = c("--no-byte-compile", "--no-test-load"))
+                          INSTALL_opts = c("--no-byte-compile", "--no-test-load", "--no-inst"))
   .libPaths(c(library, .libPaths()))
   loadNamespace("confsets")
 }"""
@@ -73,6 +74,7 @@ def from_r(value: Any) -> Any:
 
 def run_script(path: str, arguments: list[str]) -> int:
     """Run an R script much as Rscript would, and return the exit status."""
+    _require_rpy2()
     from rpy2.rinterface_lib import callbacks, embedded
 
     options: Any = ("rpy2", "--no-echo", "--no-save", "--no-restore", "--args", *arguments)
@@ -82,8 +84,17 @@ def run_script(path: str, arguments: list[str]) -> int:
     return int(_namespace()["run_script"](path)[0])
 
 
+def _require_rpy2() -> None:
+    if find_spec("rpy2") is None:
+        raise ModuleNotFoundError(
+            "running R inside Python needs the package rpy2; install it with: python -m pip install rpy2",
+            name="rpy2",
+        )
+
+
 @cache
 def _rinterface() -> Any:
+    _require_rpy2()
     from rpy2 import rinterface
 
     rinterface.initr()
@@ -98,9 +109,16 @@ def _namespace() -> Any:
     library, answer_python = namespace["r_library"](), namespace["answer_python"]
     server.connect(lambda request: np.asarray(answer_python(_raw(request))), library[0])
     namespace["use_host"](_host())
+    _hear_ctrl_c()
+    # Jupyter's kernel puts Python's own handler back before each cell.
+    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+        shell.events.register("pre_execute", _hear_ctrl_c)
+    return namespace
+
+
+def _hear_ctrl_c() -> None:
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, _on_ctrl_c)
-    return namespace
 
 
 @cache  # rpy2 frees what is behind the R function as soon as Python lets go of it

@@ -38,6 +38,8 @@ def read_cells(vector: Any) -> Any:
             return np.full(length[0], type(kind, (), {"__repr__": lambda self: "value"})(), dtype=object)
         case ["double", numbers]:
             return read_doubles(numbers)
+        case ["labelled", numbers, _]:
+            return read_cells(numbers)
     return vector[1].astype(int)
 
 
@@ -50,6 +52,7 @@ def read_doubles(numbers: Any) -> Any:
 
 def read_labels(vector: Any) -> Any:
     """Labels that print as R prints them, since they become names. R reads a file's empty cell as ""."""
+    vector = vector[2] if vector[0] == "labelled" else vector
     values = read_cells(vector)
     match vector[0]:
         case "other":
@@ -89,6 +92,8 @@ def write_cells(values: Any) -> list[Any]:
         return ["factor", codes, write_texts(values.categories), bool(dtype.ordered)]
     if dtype.kind == "M":
         times = pd.DatetimeIndex(values)
+        if times.tz is None and times.unit == "s" and times.dropna().is_normalized:  # as R's dates arrive
+            return ["date", (times.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")]
         moments = (times if times.tz is None else times.tz_convert(None)).to_numpy()
         zone = getattr(times.tz, "key", None) or getattr(times.tz, "zone", "UTC")
         return ["time", (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"), zone]

@@ -23,31 +23,125 @@ r_library <- function() {
   c(candidates[file.exists(candidates)], "")[[1]]
 }
 
+oldest_python <- "3.11"
+
+#' Make a Python environment for confsets
+#'
+#' The statistics are done by Python code that this package carries. Call this once, to install the libraries
+#' that the code needs (NumPy, numba and others, some 700 MB) into a virtual environment.
+#'
+#' @section Which Python is used:
+#' reticulate chooses, at the first call in a session. It takes the first of these that exists:
+#' 1. the one named by `RETICULATE_PYTHON` or `RETICULATE_PYTHON_ENV`, or by [reticulate::use_python()] or
+#'    [reticulate::use_virtualenv()];
+#' 2. an activated virtual environment;
+#' 3. the project's: a Poetry or Pipenv environment, or a folder such as `.venv` in the working directory;
+#' 4. the environment `r-confsets`, which this function makes;
+#' 5. the one named by `RETICULATE_PYTHON_FALLBACK`, then the environment `r-reticulate`;
+#' 6. `python3` on the `PATH`.
+#'
+#' [reticulate::py_config()] says which it took.
+#'
+#' @param envname The name or path of the virtual environment. One that exists is added to.
+#' @param python The Python to make it from, 3.11 or later. By default the newest that reticulate finds.
+#' @return The path of the environment's Python, invisibly.
+#' @examples
+#' \dontrun{
+#' install_confsets()
+#' }
+#' @export
+install_confsets <- function(envname = "r-confsets", python = NULL) {
+  if (!reticulate::virtualenv_exists(envname)) {
+    if (is.null(python)) python <- reticulate::virtualenv_starter(paste0(">=", oldest_python))
+    if (is.null(python)) {
+      cannot_connect("confsets needs Python ", oldest_python, " or later, and found none. ", get_python)
+    }
+    check_python(python)
+    message("Making the Python environment ", envname, " ...")
+    reticulate::virtualenv_create(envname, python, packages = FALSE)
+  }
+  python <- reticulate::virtualenv_python(envname)
+  check_python(python)
+  project <- RcppTOML::parseTOML(file.path(carried_python(), "pyproject.toml"), escape = FALSE)$project
+  requirements <- withr::local_tempfile(lines = project$dependencies)
+  message("Installing Python libraries, which takes a few minutes ...")
+  if (system2(python, c("-m", "pip", "install", "--requirement", shQuote(requirements))) != 0) {
+    cannot_connect("pip could not install the libraries; its reason is above.")
+  }
+  message(
+    "Done. ", if (reticulate::py_available()) "Restart R, since it has already started a Python. ",
+    "The first calls compile for some seconds."
+  )
+  invisible(python)
+}
+
+get_python <- "Install a newer one, as reticulate::install_python() does, and run install_confsets()."
+
+check_python <- function(python) {
+  if (!nzchar(Sys.which(python))) cannot_connect("There is no Python at ", python, ".")
+  check_version(system2(python, "--version", stdout = TRUE, stderr = TRUE)[[1]], python)
+}
+
+check_version <- function(version, python, ...) {
+  version <- regmatches(version, regexpr("[0-9]+[.][0-9]+", version))
+  if (!isTRUE(numeric_version(version) >= oldest_python)) {
+    cannot_connect(
+      "confsets needs Python ", oldest_python, " or later, but ", python, " is Python ", version, ". ", get_python, ...
+    )
+  }
+}
+
+carried_python <- function() system.file("python", package = "confsets")
+
 reticulate_host <- function() {
   if (startsWith(commandArgs()[[1]], "rpy2")) {
     cannot_connect("This R runs inside Python. Call confsets.rbridge.expose() there first.")
   }
-  # Or reticulate would download a Python of its own, which could not have confsets.
-  if (!nzchar(Sys.getenv("RETICULATE_USE_MANAGED_VENV"))) {
-    Sys.setenv(RETICULATE_USE_MANAGED_VENV = "no")
-    on.exit(Sys.unsetenv("RETICULATE_USE_MANAGED_VENV"))
-  }
-  # Its search for Python warns of Poetry in any folder with a pyproject.toml, such as a clone.
-  server <- tryCatch(suppressWarnings(reticulate::import("confsets.rbridge.server")), error = function(error) {
-    python <- if (reticulate::py_available()) reticulate::py_config()$python else "Python"
+  server <- sparing_seed(import_server())
+  function(message) sparing_seed(server$answer(message))
+}
+
+# reticulate's compiled code makes a .Random.seed if there is none, which future takes for a draw.
+sparing_seed <- function(code) {
+  has_seed <- function() exists(".Random.seed", globalenv(), inherits = FALSE)
+  if (!has_seed()) on.exit(if (has_seed()) rm(".Random.seed", envir = globalenv()))
+  code
+}
+
+import_server <- function() {
+  config <- start_python()
+  why <- if (is.null(config$forced)) "the environment r-reticulate" else config$forced
+  choice <- paste0(
+    "\nreticulate chose that Python (", why, "); ?install_confsets gives its order. To use the one that ",
+    "install_confsets() makes, restart R and begin with:\n  reticulate::use_virtualenv(\"r-confsets\")",
+    if (why == "RETICULATE_PYTHON") "\nafter unsetting RETICULATE_PYTHON."
+  )
+  check_version(as.character(config$version), config$python, choice)
+  # Last on the path, so that a Python that has confsets installed uses its own, and what that has compiled.
+  reticulate::import("sys", convert = FALSE)$path$append(carried_python())
+  server <- tryCatch(reticulate::import("confsets.rbridge.server"), error = function(error) {
     cannot_connect(
-      "R could not load the Python package confsets from ", python, ":\n  ",
-      sub("\n.*Run.*py_last_error.*", "", conditionMessage(error)), "\n",
-      "In your clone of confsets, run:  python -m pip install .\n",
-      "Then restart R and name that Python before the first call:\n",
-      "  Sys.setenv(RETICULATE_PYTHON = \"/path/to/python\")"
+      config$python, " lacks what confsets needs:\n  ", sub("\n.*Run.*py_last_error.*", "", conditionMessage(error)),
+      "\nRun install_confsets() once.", choice
     )
   })
   if (!identical(server$PROTOCOL, protocol)) {
-    cannot_connect("The R and Python packages confsets do not match. Install both from the same clone.")
+    cannot_connect(config$python, " has another version of confsets. Uninstall that, or run install_confsets().", choice)
   }
   server$connect(answer_python, r_library())
-  server$answer
+  server
+}
+
+start_python <- function() {
+  # Or reticulate would download a Python of its own, without the libraries.
+  if (!nzchar(Sys.getenv("RETICULATE_USE_MANAGED_VENV"))) withr::local_envvar(RETICULATE_USE_MANAGED_VENV = "no")
+  if (!reticulate::py_available() && reticulate::virtualenv_exists("r-confsets")) {
+    reticulate::use_virtualenv("r-confsets", required = FALSE)
+  }
+  # Its search warns of Poetry in any folder with a pyproject.toml, such as a clone.
+  tryCatch(suppressWarnings(reticulate::py_config()), error = function(error) {
+    cannot_connect("R could not start Python:\n  ", conditionMessage(error), "\nRun install_confsets(), and restart R.")
+  })
 }
 
 cannot_connect <- function(...) {

@@ -4,12 +4,8 @@
 #' with [kde_prediction_set()] for points and [conjugate_predict_stream()] for labels.
 #'
 #' @section Connecting to Python:
-#' The work is done by the Python package confsets. Install it from the same clone as this package, with
-#' `python -m pip install .`, and name that Python before your first call or in `.Renviron`:
-#'
-#' ```
-#' Sys.setenv(RETICULATE_PYTHON = "/path/to/python")
-#' ```
+#' The work is done by Python code that this package carries. [install_confsets()] makes an environment for it,
+#' and says which Python is used.
 #'
 #' @section Conditions:
 #' Errors have the class `confsets_error` and warnings `confsets_warning`. Two warnings also have a class of

@@ -95,11 +95,15 @@ score_conjugate <- function(score = "knn") forward("scores.conjugate")
 #' An unfitted classifier for [score_estimator()], or a regressor for [prediction_intervals()].
 #'
 #' @param name The name of its class, such as `"LogisticRegression"` or `"RandomForestRegressor"`.
-#' @param ... Its options, by name.
+#' @param ... Its options, by name. Where an option takes a count or a share, `1` is the share (all) and `1L`
+#'   the count. `class_weight` is `"balanced"`, or a vector named by class, in which a class left out weighs 1.
 #' @return A model.
 #' @examples
 #' score_estimator(sklearn_model("LogisticRegression", C = 0.5))
 #' @export
 sklearn_model <- function(name, ...) {
-  call_python("models.sklearn_model", list(name = name, options = list(...)), call = sys.call())
+  options <- list(...)
+  if (!is.null(names(options$class_weight))) options$class_weight <- as.list(options$class_weight)
+  arguments <- list(name = name, options = options, doubles = vapply(options, is.double, NA))
+  call_python("models.sklearn_model", arguments, call = sys.call())
 }

@@ -21,7 +21,9 @@ has_row_numbers <- function(data) {
   if (length(names) < 2 || !names[[1]] %in% blank || !is.numeric(first)) {
     return(FALSE)
   }
-  (is.integer(first) || names[[1]] == "...1") && !anyDuplicated(first)
+  # X may also be a measurement. Row numbers are distinct, or start again where files were stacked.
+  numbering <- !anyDuplicated(first) || isTRUE(mean(diff(first) == 1) > 0.5)
+  names[[1]] == "...1" || (is.integer(first) && (names[[1]] != "X" || numbering))
 }
 
 # The line 1;0,4 becomes the number 4 under the row name "1;0".

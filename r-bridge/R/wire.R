@@ -79,9 +79,13 @@ cells_to_wire <- function(x) {
   } else if (inherits(x, "difftime")) {
     # R picks each one's units by its size, so the bare numbers of two cannot be compared.
     list("other", "difftime", length(x))
+  } else if (inherits(x, "haven_labelled")) {
+    x <- without_missing_codes(x)
+    list("labelled", cells_to_wire(as.vector(unclass(x))), cells_to_wire(labelled_factor(x)))
   } else if (inherits(x, "integer64")) {
     list("integer64", as.double(unclass(x)))
   } else {
+    if (is.object(x) && is.atomic(x)) x <- replace(unclass(x), is.na(x), NA)
     switch(typeof(x),
       double = list("double", as.double(unclass(x))),
       integer = list("integer", as.integer(unclass(x))),
@@ -90,6 +94,27 @@ cells_to_wire <- function(x) {
       list("other", typeof(x), length(x))
     )
   }
+}
+
+# SPSS declares some values missing, such as 999. A table that was read from a file has no need to load haven,
+# so this goes by the attributes.
+without_missing_codes <- function(x) {
+  if (!inherits(x, "haven_labelled_spss")) {
+    return(x)
+  }
+  range <- c(attr(x, "na_range"), NA, NA)
+  is_code <- function(values) values %in% attr(x, "na_values") | (values >= range[[1]] & values <= range[[2]]) %in% TRUE
+  values <- as.vector(unclass(x))
+  labels <- attr(x, "labels")
+  structure(replace(values, is_code(values), NA), labels = labels[!is_code(labels)], class = class(x)[-1])
+}
+
+# As labels, values go by their value labels.
+labelled_factor <- function(x) {
+  labels <- attr(x, "labels")
+  values <- as.vector(unclass(x))
+  levels <- sort(unique(c(values, labels)))
+  factor(values, levels, ifelse(levels %in% labels, names(labels)[match(levels, labels)], levels))
 }
 
 from_wire <- function(node) {
@@ -127,6 +152,7 @@ cells_from_wire <- function(node) {
       levels = make.unique(cells_from_wire(node[[3]])), class = c(if (node[[4]]) "ordered", "factor")
     ),
     time = .POSIXct(nan_as_na(node[[2]]), node[[3]]),
+    date = .Date(nan_as_na(node[[2]])),
     double = nan_as_na(node[[2]]),
     integer = node[[2]]
   )

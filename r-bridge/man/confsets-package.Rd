@@ -11,11 +11,8 @@ with \code{\link[=kde_prediction_set]{kde_prediction_set()}} for points and \cod
 }
 \section{Connecting to Python}{
 
-The work is done by the Python package confsets. Install it from the same clone as this package, with
-\verb{python -m pip install .}, and name that Python before your first call or in \code{.Renviron}:
-
-\if{html}{\out{<div class="sourceCode">}}\preformatted{Sys.setenv(RETICULATE_PYTHON = "/path/to/python")
-}\if{html}{\out{</div>}}
+The work is done by Python code that this package carries. \code{\link[=install_confsets]{install_confsets()}} makes an environment for it,
+and says which Python is used.
 }
 
 \section{Conditions}{

@@ -9,7 +9,8 @@ sklearn_model(name, ...)
 \arguments{
 \item{name}{The name of its class, such as \code{"LogisticRegression"} or \code{"RandomForestRegressor"}.}
 
-\item{...}{Its options, by name.}
+\item{...}{Its options, by name. Where an option takes a count or a share, \code{1} is the share (all) and \code{1L}
+the count. \code{class_weight} is \code{"balanced"}, or a vector named by class, in which a class left out weighs 1.}
 }
 \value{
 A model.
