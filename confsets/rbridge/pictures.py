@@ -96,6 +96,32 @@ def responses(result: Any) -> int:
     return len(result._y.columns)
 
 
+def band_outline(band: Any, along: Any) -> dict[str, Any]:
+    """Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely."""
+    pieces, points, _ = band._section(along)
+    steps = np.unique(pieces["x"])
+    edges = np.convolve(np.pad(steps, 1, "edge"), [0.5, 0.5], "valid")
+    outlines = []
+    for alpha, own in pieces.dropna().groupby("alpha"):
+        at = np.searchsorted(steps, own["x"])
+        slices = shapely.box(edges[at], own["lower"], edges[at + 1], own["upper"])
+        outline = _vertices(shapely.get_parts(shapely.union_all(slices)))
+        outlines.append(outline.assign(level=percent(1 - alpha)))
+    drawn = pd.concat(outlines, ignore_index=True)
+    levels = pd.Categorical(drawn["level"], drawn["level"].unique(), ordered=True)
+    return {"pieces": drawn.assign(level=levels), "names": list(map(str, points.columns))}
+
+
+def polygons(region: Any) -> list[bytes]:
+    """Each level's set as well-known binary."""
+    if (d := len(region._space.columns)) != 2:
+        raise GeometryError(f"polygons need a set of two columns, not {d}")
+    shapes = [region._shape(level) for level in region.levels]
+    for shape in (shape for shape in shapes if shape.unbounded):
+        raise GeometryError(f"the set has no outline: it is unbounded, since {shape.unbounded}")
+    return [shapely.MultiPolygon(shape.polygons).wkb for shape in shapes]
+
+
 def scores(result: Any, alpha: Any, step: Any, label: Any) -> dict[str, Any]:
     return result._score_plane(alpha, step, label)
 

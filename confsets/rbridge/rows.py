@@ -11,7 +11,6 @@ from confsets.core.frames import as_frame
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_levels
 from confsets.stream.drift import DriftResult
-from confsets.stream.probabilities import ProbabilityColumns
 
 
 def of_set(region: Any) -> pd.DataFrame:
@@ -56,12 +55,10 @@ def check_same(result: Any, data: Any, n: int, checksums: Any) -> None:
     if len(frame) != n:
         raise ValueError(f"data has {len(frame)} rows but the result has {n}")
     way_out = "if you are sure of its rows, use cbind(data, tidy(x))"
-    if hasattr(result, "state"):
-        held = _features(result)  # all the rows, unless some were forgotten
-        checksums, frame = _checksums(held), frame.tail(len(held))
-    elif checksums is None:
+    if not hasattr(result, "state") and checksums is None:
         raise ValueError(f"data cannot be checked, as intervals from Python do not hold X_new; {way_out}")
-    if not set(np.ravel(checksums)) <= set(_checksums(frame)):
+    same = _holds_rows(frame, result) if checksums is None else set(np.ravel(checksums)) <= set(_checksums(frame))
+    if not same:
         raise ValueError(
             "data is not what the result was made from: "
             f"it must hold the same features, with the rows in the same order; {way_out}"
@@ -72,22 +69,17 @@ def _frame(table: Table) -> pd.DataFrame:
     return pd.DataFrame(table.values, table.index, table.columns)
 
 
-def _features(result: Any) -> pd.DataFrame:
-    """The rows of a stream's or a drift check's last call, with their categories decoded."""
-    state, rows = (
-        (result.state.rows, None) if isinstance(result, DriftResult) else (result.state, result.unlearnt)
-    )
-    if rows is None:
-        rows = state.X[max(state.n - len(result.index), 0) :]
-    if isinstance(encoding := state.encoding, ProbabilityColumns):
-        given = len(encoding.outputs if encoding.model is None else encoding.numeric)
-        return pd.DataFrame(rows[:, encoding.width - given :])
-    columns, at = [], 0
-    for known in state.encoding.categories:
-        width = 1 if known is None else len(known)
-        columns.append(rows[:, at] if known is None else known[rows[:, at : at + width].argmax(axis=1)])
-        at += width
-    return pd.DataFrame(dict(enumerate(columns)))
+def _holds_rows(frame: pd.DataFrame, result: Any) -> bool:
+    """Whether a frame has the rows of a stream's or a drift check's last call, but for any forgotten."""
+    is_drift = isinstance(result, DriftResult)
+    state, rows = (result.state.rows, None) if is_drift else (result.state, result.unlearnt)
+    rows = state.X[max(state.n - len(result.index), 0) :] if rows is None else rows
+    frame = frame.tail(len(rows))
+    if set(_checksums(pd.DataFrame(rows))) <= set(_checksums(frame)):
+        return True
+    if not state.encoding.named and frame.shape[1] != len(state.encoding.columns):
+        return False
+    return np.allclose(state.encoding.encode(frame, "data")[0], rows, rtol=1e-12, atol=0, equal_nan=True)
 
 
 def _checksums(frame: pd.DataFrame) -> list[int]:

@@ -62,12 +62,16 @@ def _serve(closed: list[str], target: Any, name: str, names: list[str], nodes: l
     result = values.read(target)
     function = _function(name) if result is None else getattr(result, name)
     parameters = _parameters(getattr(function, "__func__", function))
+    # With a formula, R sends any `response` that it finds among new rows, in case it is wanted.
+    response = nodes.pop(names.index("response")) if "response" in names else None
+    names = [name for name in names if name != "response"]
     # Only a method's arguments can come unnamed.
     free = (parameter for parameter in parameters if parameter not in ("self", *names))
     given = [given or next(free, "") for given in names]
     if "" in given:
         raise ValueError(f"{name}() was given too many arguments")
-    value = function(**arguments.read(name, dict(zip(given, nodes, strict=True)), parameters))
+    found = {"y_new": response} if response and "y_new" in parameters else {}
+    value = function(**arguments.read(name, found | dict(zip(given, nodes, strict=True)), parameters))
     if result is not None:
         value = fields.members(result)[name](result, value)
     return values.write(value, first=int(function is not take))

@@ -4,23 +4,69 @@
 # Python's defaults, which for a stream are its state's options. Any in `...` are added.
 forward <- function(name, ...) {
   caller <- parent.frame()
-  defaults <- formals(sys.function(sys.parent()))
-  left_out <- vapply(names(defaults), function(name) eval(call("missing", as.name(name)), caller), NA)
-  required <- vapply(defaults, is.name, NA)
-  given <- names(defaults)[required | !left_out]
-  arguments <- sapply(given, get, envir = caller, simplify = FALSE)
   call <- sys.call(sys.parent())
-  # Rows that follow a state are matched to its columns, and any others are ignored.
-  if (is.null(arguments[["state"]]) && length(given) && given[[1]] %in% c("data", "X", "x")) {
-    check_export(arguments[[1]], given[[1]], call)
+  defaults <- formals(sys.function(sys.parent()))
+  left_out <- vapply(names(defaults), function(name) eval(base::call("missing", as.name(name)), caller), NA)
+  arguments <- sapply(names(defaults)[!left_out], get, envir = caller, simplify = FALSE)
+  first <- c(names(defaults), "")[[1]]
+  read <- NULL
+  if (first %in% c("data", "X", "x")) {
+    if (any(vapply(arguments, is_formula, NA))) {
+      written <- names(match.call(function(...) NULL, call, envir = parent.frame(2)))[-1]
+      arguments <- rematch(arguments, names(defaults), written)
+    }
+    read <- read_rows(arguments, first, defaults, call)
+    arguments <- read$arguments
   }
-  call_python(name, c(arguments, list(...)), call = call)
+  absent <- setdiff(names(defaults)[vapply(defaults, is.name, NA)], names(arguments))
+  if (length(absent)) fail(sprintf("argument \"%s\" is missing, with no default", absent[[1]]), call)
+  with_design(call_python(name, c(arguments, list(...)), call = call), read$design)
+}
+
+# Turn a formula, sf points and R's models into the plain arguments of a function whose rows are in `first`.
+read_rows <- function(arguments, first, defaults, call) {
+  design <- training <- NULL
+  is_first_call <- is.null(arguments[["state"]])
+  if (!is.null(arguments[["formula"]])) {
+    read <- read_formula(arguments, "y" %in% names(defaults), call)
+    if (is.null(read$y) && is.name(defaults[["y"]])) fail("the formula needs a response, as in y ~ x", call)
+    design <- read$design
+    training <- read$training
+    arguments[c("formula", "data")] <- NULL
+    arguments <- designed(design, arguments, call)
+    arguments$response <- NULL
+    arguments[[first]] <- read$rows
+    arguments$y <- read$y
+  } else if (first != "data" && !is.null(arguments[["data"]])) {
+    fail(sprintf("data goes with a formula, as in y ~ x; or leave it out, and give %s and y", first), call)
+  } else if (first == "data" && is_first_call && is_spatial(arguments[["data"]])) {
+    design <- list(crs = sf::st_crs(arguments[["data"]]))
+    arguments <- designed(design, arguments, call)
+  }
+  if (first != "data") arguments$data <- NULL
+  # Rows that follow a state are matched to its columns, and any others are ignored.
+  if (is_first_call && !has_own_model(arguments)) check_export(arguments[[first]], first, call)
+  arguments <- with_r_models(arguments, arguments[[first]], training, "classes" %in% names(defaults), call)
+  list(arguments = arguments, design = design)
+}
+
+with_design <- function(value, design) {
+  if (is.null(design) || !inherits(value, "confsets_object")) {
+    return(value)
+  }
+  value <- with_parts(value, design = design)
+  if (in_degrees(value)) message(degrees_note)
+  value
 }
 
 # The one way to Python. With a `target`, `name` is one of its methods. Conditions are signalled from `call`.
 call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
+  if (is.null(names(arguments))) names(arguments) <- character(length(arguments))
+  holder <- Find(function(x) inherits(x, "confsets_object") && !is.null(part(x, "design")), c(list(target), arguments))
+  design <- part(holder, "design")
+  if (!is.null(design)) arguments <- designed(design, arguments, call)
   nodes <- lapply(unname(arguments), to_wire, call)
-  names <- if (is.null(names(arguments))) character(length(nodes)) else names(arguments)
+  names <- as.character(names(arguments))
   # What R's functions signal during this call.
   signalled <- list2env(list(call = call, conditions = list()), parent = emptyenv())
   answer <- exchange(list(to_wire(target, call), name, as.list(enc2utf8(names)), nodes), signalled)
@@ -32,12 +78,15 @@ call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
     warning(warningCondition(node[[1]], class = union(cells_from_wire(node[[2]]), "confsets_warning"), call = call))
   }
   switch(outcome[[1]],
-    value = value,
+    value = if (inherits(value, continued)) with_design(value, design) else value,
     error = fail(outcome[[2]][[1]], call, cells_from_wire(outcome[[2]][[2]])),
     stopped = if (inherits(signalled$failure, "error")) stop(signalled$failure) else interrupt(),
     interrupt = interrupt()
   )
 }
+
+# Results that go on from another, and so keep its design.
+continued <- c("confsets_stream_result", "confsets_stream_state", "confsets_drift_result", "confsets_drift_state")
 
 exchange <- function(request, signalled) {
   force(request)
@@ -125,7 +174,7 @@ serve_python <- function(request, call) {
 # Not do.call(), which would put the data in the text of each error.
 call_function <- function(your_function, arguments) {
   value <- if (length(arguments) == 1) your_function(arguments[[1]]) else your_function(arguments[[1]], arguments[[2]])
-  if (is.atomic(value)) unname(value) else value
+  if (is.matrix(value)) `rownames<-`(value, NULL) else if (is.atomic(value)) unname(value) else value
 }
 
 # `samples` is a stack of matrices.

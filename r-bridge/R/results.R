@@ -64,12 +64,12 @@ close_stale_results <- function() {
 #' rows of your data. Equal results are [identical()], and so hash alike.
 #'
 #' @param x,object A result, state or score.
-#' @param name,i The name of a field or method.
+#' @param name,i The name of a field or method; for `[`, several.
 #' @param value Never used: results cannot be changed.
 #' @param pattern A regular expression, for completion at the console.
 #' @param row.names,optional Ignored.
 #' @param ... Passed by `plot()` to `autoplot()`, and otherwise ignored.
-#' @return `$` gives a field, or a method as a function. `summary()` and `glance()` give the `summary` field,
+#' @return `$` gives a field, or a method as a function, and `[` a list of them. `summary()` and `glance()` give the `summary` field,
 #'   and `as.data.frame()` what `tidy()` does. `plot()` draws what `autoplot()` returns.
 #' @examples
 #' s <- kde_prediction_set(faithful$waiting)
@@ -81,7 +81,8 @@ close_stale_results <- function() {
 `$.confsets_object` <- function(x, name) {
   field <- call_python("fields.get", list(value = x, name = name))
   if (!field$is_method) {
-    field$value
+    if (name == "summary" && in_degrees(x)) message(degrees_note)
+    if (inherits(field$value, continued)) with_design(field$value, part(x, "design")) else field$value
   } else if (name == "plot") {
     function(...) plot(x, ...)
   } else if (startsWith(name, "plot_")) {
@@ -93,7 +94,13 @@ close_stale_results <- function() {
 
 #' @rdname confsets_object
 #' @export
-`[[.confsets_object` <- function(x, i) `$.confsets_object`(x, i)
+`[[.confsets_object` <- function(x, i) `$.confsets_object`(x, if (is.character(i)) i else names(x)[[i]])
+
+#' @rdname confsets_object
+#' @export
+`[.confsets_object` <- function(x, i) {
+  sapply(if (is.character(i)) i else names(x)[i], `$.confsets_object`, x = x, simplify = FALSE)
+}
 
 #' @rdname confsets_object
 #' @export
@@ -107,6 +114,10 @@ close_stale_results <- function() {
 
 #' @rdname confsets_object
 #' @export
+`[<-.confsets_object` <- `[[<-.confsets_object`
+
+#' @rdname confsets_object
+#' @export
 names.confsets_object <- function(x) as.character(call_python("fields.names", list(value = x)))
 
 #' @rdname confsets_object
@@ -117,7 +128,9 @@ names.confsets_object <- function(x) as.character(call_python("fields.names", li
 
 #' @rdname confsets_object
 #' @export
-format.confsets_object <- function(x, ...) call_python("fields.printed", list(value = x))
+format.confsets_object <- function(x, ...) {
+  paste(c(call_python("fields.printed", list(value = x)), if (in_degrees(x)) degrees_note), collapse = "\n")
+}
 
 #' @rdname confsets_object
 #' @export
@@ -191,5 +204,5 @@ from_record <- function(record) {
 
 # What a result keeps in R, beside its record.
 r_parts <- function(result) {
-  Filter(Negate(is.null), sapply(c("checksums"), part, result = result, simplify = FALSE))
+  Filter(Negate(is.null), sapply(c("checksums", "design"), part, result = result, simplify = FALSE))
 }

@@ -10,27 +10,11 @@ autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning
     return(plot_curves(picture))
   }
   picture$rows <- picture$rows[thinned(nrow(picture$rows), 20000), , drop = FALSE]
-  plot <- if (is.null(picture$profile)) plot_plane(picture) else plot_line(picture)
+  plot <- if (is.null(picture$profile)) plot_plane(picture, part(object, "design")$crs) else plot_line(picture)
   plot + scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE)
 }
 
-#' @rdname set_methods
-#' @export
-autolayer.confsets_region <- function(object, ...) {
-  picture <- call_python("pictures.region", list(region = object, new = NULL), call = sys.call(-1))
-  pieces <- picture$pieces
-  if (is.null(pieces)) fail("a set of curves has no outline", sys.call(-1))
-  outline <- if (is.null(picture$profile)) {
-    groups <- aes(.data$x, .data$y, group = interaction(.data$set, .data$ring), linetype = .data$set)
-    geom_path(groups, pieces, inherit.aes = FALSE)
-  } else {
-    ends <- data.frame(x = c(pieces$lower, pieces$upper), set = pieces$set)
-    geom_vline(aes(xintercept = .data$x, linetype = .data$set), ends[is.finite(ends$x), ])
-  }
-  list(outline, scale_linetype_manual(NULL, values = rep_len(2:6, nlevels(pieces$set))))
-}
-
-plot_plane <- function(picture) {
+plot_plane <- function(picture, crs) {
   window <- picture$window
   names <- c(picture$names, "First column", "Second column")
   size <- min(1.2, max(0.2, 15 / sqrt(nrow(picture$rows) + 1)))
@@ -42,7 +26,7 @@ plot_plane <- function(picture) {
     ) +
     geom_point(data = within_window(picture$rows, window), colour = "grey20", size = size, alpha = 0.7) +
     mark_new(within_window(picture$new, window), picture$pieces$set) +
-    coord_cartesian(window$x, window$y, expand = FALSE) +
+    (if (is.null(crs)) coord_cartesian(window$x, window$y, expand = FALSE) else map_coordinates(window, crs)) +
     labs(x = names[[1]], y = names[[2]], caption = strays_caption(picture))
 }
 

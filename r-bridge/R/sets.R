@@ -127,7 +127,7 @@ detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto
 #'   oracle) and `contains`.
 #' * `augment()`: `newdata` with `.alpha`, `.p_value` and `.contains` added, once for each level.
 #' * `tidy()`: the set's `regions`.
-#' * `autoplot()`: a ggplot. `autolayer()`: the set's outline, to add to another set's plot.
+#' * `autoplot()`: a ggplot. [autolayer()][layers] adds the set's outline to another plot.
 #' @examples
 #' set.seed(1)
 #' truth <- distribution_bimodal()

@@ -10,10 +10,14 @@ to_wire <- function(x, call) {
     list("result", result_key(x, call))
   } else if (is.function(x)) {
     if (is_maker(x)) to_wire(x(), call) else list("function", lend_function(x))
+  } else if (is_spatial(x)) {
+    frame_to_wire(if (is.data.frame(x) && length(x) > 1) sf::st_drop_geometry(x) else coordinates_of(x, NULL, call))
   } else if (is.data.frame(x)) {
     frame_to_wire(x)
   } else if (is.raw(x)) {
     list("raw", as.vector(x))
+  } else if (inherits(x, c("lm", "ranger", "workflow", "model_fit"))) {
+    fail(paste0("cannot use a model of class ", class(x)[[1]], " here; give a trained model as fitted ="), call)
   } else if (is.list(x) && !inherits(x, "POSIXlt")) {
     list("list", lapply(unname(as.list(x)), to_wire, call), cells_to_wire(names(x)))
   } else {
@@ -59,7 +63,7 @@ flat_columns <- function(x) {
     if (length(dim(column)) != 2) {
       return(stats::setNames(list(column), name))
     }
-    inner <- flat_columns(as.data.frame(column))
+    inner <- flat_columns(as.data.frame(if (is.matrix(column)) unclass(column) else column))
     stats::setNames(inner, if (length(inner) == 1) name else paste(name, names(inner), sep = "."))
   }, unname(columns), if (is.null(names(x))) "" else names(x))
   do.call(c, unname(parts))

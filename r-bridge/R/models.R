@@ -1,0 +1,106 @@
+#' Your own model
+#'
+#' `fitted` takes a model that was trained **on other rows**: anything with a [predict()] method, or a function
+#' of the new rows. It is never refitted, so every row of the data calibrates. `model` takes a function that
+#' trains one: it gets the pilot's rows as a data frame, response included, and returns such a model.
+#'
+#' With a formula, the model is given the variables that the formula names, untransformed, and those that its
+#' own formula names. It must predict the response as the formula writes it: `log(y)` for `log(y) ~ x`. Without
+#' a formula it is given `X` as it is, and `model` finds the response in a column `y`.
+#'
+#' A `glm` or an mgcv `gam` predicts on the scale of the response. For labels, a model must give probabilities:
+#' a binomial `glm` or `gam`, `ranger(probability = TRUE)`, a tidymodels workflow or fit, `MASS::lda()`,
+#' `nnet::multinom()`, `rpart`, or any whose `predict()` has `type = "prob"`. For another, pass a function that
+#' returns a column named after each class.
+#'
+#' [saveRDS()] keeps the model with the result, and its package is loaded again when it is needed.
+#'
+#' @examples
+#' odd <- seq(1, 150, 2)
+#' flowers <- transform(iris, virginica = Species == "virginica")
+#' logistic <- glm(virginica ~ Sepal.Length + Sepal.Width, binomial, flowers[odd, ])
+#' classify(virginica ~ ., data = flowers[-odd, ], X_new = flowers[c(1, 131), ], fitted = logistic)$sets()
+#' @seealso [formulas], [prediction_intervals()], [classify()], [sklearn_model()]
+#' @name own_models
+NULL
+
+is_r_model <- function(x) !is.null(x) && !is.character(x) && !inherits(x, "confsets_object")
+
+has_own_model <- function(arguments) is_r_model(arguments[["fitted"]]) || is_r_model(arguments[["model"]])
+
+# The columns of `data` that a model's own formula uses, if it has one.
+model_variables <- function(model, data) {
+  intersect(tryCatch(all.vars(stats::formula(model)[[3]]), error = function(error) NULL), names(data))
+}
+
+# `fitted` and `model` as Python takes them: a function of rows, and a function of the pilot that returns one.
+with_r_models <- function(arguments, rows, data, for_labels, call) {
+  if (is_r_model(arguments[["fitted"]])) {
+    arguments$fitted <- predictor(arguments[["fitted"]], for_labels, is.matrix(rows), "fitted", call)
+  }
+  if (is_r_model(arguments[["model"]])) {
+    if (!is.function(arguments[["model"]])) {
+      fail("model must be a function that trains one; give a model that is already trained as fitted =", call)
+    }
+    arguments$model <- trainer(arguments[["model"]], data)
+  }
+  arguments
+}
+
+# Each of these closures is saved with its result, so it is made where it holds nothing else.
+predictor <- function(model, for_labels, wants_matrix, name, call) {
+  if (is.function(model) && !wants_matrix) {
+    return(model)
+  }
+  methods <- lapply(.class2(model), function(class) utils::getS3method("predict", class, optional = TRUE))
+  methods <- Filter(Negate(is.null), methods)
+  if (!length(methods) && !is.function(model) && !isS4(model)) {
+    fail(sprintf("%s gave an object of class %s, which has no predict() method; is its package loaded?", name,
+                 class(model)[[1]]), call)
+  }
+  packages <- vapply(methods, function(method) environmentName(topenv(environment(method))), "")
+  new_predictor(model, for_labels, wants_matrix, intersect(packages, loadedNamespaces()))
+}
+
+new_predictor <- function(model, for_labels, wants_matrix, packages) {
+  list(model, for_labels, wants_matrix, packages)
+  function(rows) {
+    lapply(packages, loadNamespace)
+    if (wants_matrix) rows <- as.matrix(rows)
+    if (is.function(model)) model(rows) else if (for_labels) probabilities(model, rows) else predictions(model, rows)
+  }
+}
+
+trainer <- function(train, data) {
+  list(train, data)
+  function(rows, y) {
+    # A formula's response may be transformed, so its variables are looked up by the pilot's row names.
+    pilot <- if (is.null(data)) data.frame(rows, y = y, check.names = FALSE) else data[rownames(rows), , drop = FALSE]
+    predictor(train(pilot), FALSE, FALSE, "model", NULL)
+  }
+}
+
+predictions <- function(model, rows) {
+  answer <- if (inherits(model, "glm")) stats::predict(model, rows, type = "response") else stats::predict(model, rows)
+  if (inherits(model, "ranger")) answer <- answer$predictions
+  if (length(dim(answer)) == 1) as.vector(answer) else answer
+}
+
+probabilities <- function(model, rows) {
+  if (inherits(model, c("lda", "qda"))) {
+    return(stats::predict(model, rows)$posterior)
+  }
+  if (inherits(model, "ranger") && model$treetype != "Probability estimation") {
+    fail("fitted must give probabilities; train the forest with probability = TRUE")
+  }
+  if (inherits(model, c("lm", "ranger"))) {
+    chances <- predictions(model, rows)
+    classes <- if (inherits(model, "glm")) levels(model$model[[1]])
+  } else {
+    chances <- stats::predict(model, rows, type = if (inherits(model, c("multinom", "polr"))) "probs" else "prob")
+    classes <- if (is.null(dim(chances))) model$lev
+  }
+  # Of two classes, only the second's chance is given. Of one row, the dimensions are dropped.
+  if (length(classes)) matrix(if (length(classes) == 2) c(1 - chances, chances) else chances, NROW(rows),
+                              dimnames = list(NULL, classes)) else chances
+}
