@@ -20,4 +20,13 @@ dependencies:
   - r-hdrcde
   - r-mclust
   - r-ranger
+  - r-future
+  - r-haven
+  - r-knitr
+  - r-markdown
+  - r-mgcv
+  - r-parsnip
+  - r-workflows
+  - r-sf
+  - sqlite>=3.45  # or r-sf is solved with one too old for Python
   - quarto

@@ -86,7 +86,9 @@ def _with_class_weights(score: Any, arguments: dict[str, Any]) -> Any:
         if option.endswith("class_weight") and isinstance(weights, dict) and str in map(type, weights):
             classes = _class_names(arguments)
             if unknown := [name for name in weights if name not in classes]:
-                raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {classes}")
+                raise ValueError(
+                    f"class_weight names {unknown[0]!r}, which is not among the classes {classes}"
+                )
             coded[option] = {at: weights.get(name, 1) for at, name in enumerate(classes)}
     return replace(score, model=deepcopy(score.model).set_params(**coded)) if coded else score
 

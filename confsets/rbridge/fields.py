@@ -78,7 +78,7 @@ MEMBERS: dict[str, dict[str, ForR]] = {
         "pilot": row_names,
     },
     "RowSet": {**_plain("levels summary contains pvalues plot"), "regions": positions("component", "ring")},
-    "StreamResult": _plain("summary steps pvalues sets class_summary running vectors state plot"),
+    "StreamResult": _plain("levels summary steps pvalues sets class_summary running vectors state plot"),
     "StreamState": _plain("n classes long_run"),
     "ForecastIntervals": {**_plain("levels summary state plot"), "intervals": with_times},
     "ForecastState": {},
@@ -118,3 +118,7 @@ def printed(value: Any) -> str:
 
 def rule(result: Any) -> str:
     return result.rule
+
+
+def levels(state: Any) -> list[Any]:
+    return [max(by_class) for by_class in state.options.get("alpha", ())]

@@ -15,6 +15,18 @@ _SPELLINGS = {
     r"\b((cs|confsets)\.)?scores\.(?=\w+\()": "score_",
     r"(?<= )\.(?=state\b)": "$",
     r", a numpy Generator": "",
+    r"; pass (\w+)\.loc\[.*": r"; put its rows in the same order, or remove its names",
+    r"a list, an array or a frame": "a vector, a matrix or a data frame",
+    r"\b(an? )?ndarray\b": "a matrix",
+    r"\b(a )?DataFrame\b": "a data frame",
+    r"\b(a )?(Series|Categorical|ArrowStringArray)\b": "a vector",
+    r"\b(?:(?<=not )|(?<=not a )|(?<=be a )|(?<=returned ))(dict|tuple)\b": "list",
+    r"\b(?:(?<=not )|(?<=not a )|(?<=be a ))(int|float)\b": "number",
+    r"\b(?:(?<=not )|(?<=not a )|(?<=be a ))str\b": "text",
+    r"\b(?:(?<=not )|(?<=not a )|(?<=be a ))bool\b": "logical",
+    r"\b(a )?RFunction\b": "a function",
+    r" of shape \((\d+),\)": r" of length \1",
+    r" and type \S+$": "",
     r"\bthe difftime value, not a number": 'a difftime; choose its units, as in as.numeric(x, "hours")',
 }
 _QUOTED = r"(?<!\w)'[^']*'" + r'|"[^"]*"'
@@ -25,6 +37,10 @@ _LIST = rf"(?<= )(array\()?\[(?P<items> *{_ITEM}(?: *,\s+{_ITEM})* *|)\](?(1)(?:
 def for_r(message: str) -> str:
     """Quoted text is the user's own, and is left alone."""
     message = re.sub(r"\{'(\w+)': cs\.(\w+)\}", r"list(\1 = \2)", message)
+    message = re.sub(r"nan_policy=['\"]omit['\"]", "na.rm = TRUE", message)
+    message = re.sub(
+        r"(holds the text .*, not a number)$", r"\1; if it holds categories, use factor()", message
+    )
     message = re.sub(r"the Timestamp Timestamp\([^()]*\)", "a date or time", message)
     message = re.sub(r"\b(?:np\.str_|Timestamp)\(('[^']*')[^()]*\)", r"\1", message)
     message = re.sub(f"{_LIST}|{_QUOTED}", _as_vector, message)

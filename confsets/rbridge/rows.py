@@ -23,6 +23,17 @@ def of_band(band: Any) -> pd.DataFrame:
     return band._own_rows
 
 
+def complete(result: Any, new: Any) -> pd.Series:
+    """Whether each new row has every column that the result uses."""
+    if isinstance(result, confsets.StreamState):
+        columns, named = result.encoding.columns, result.encoding.named
+    elif hasattr(result, "_own_rows"):
+        columns, named = result._own_rows.columns, has_names(result._own_rows)
+    else:
+        columns, named = result._space.columns, result._space.named
+    return match_columns(new, columns, named, "newdata").notna().all(axis=1)
+
+
 def membership(region: Any, new: Any, alpha: Any) -> pd.DataFrame:
     """A row for each level and new point."""
     levels = region.levels if alpha is None else read_levels(alpha)
@@ -57,7 +68,11 @@ def check_same(result: Any, data: Any, n: int, checksums: Any) -> None:
     way_out = "if you are sure of its rows, use cbind(data, tidy(x))"
     if not hasattr(result, "state") and checksums is None:
         raise ValueError(f"data cannot be checked, as intervals from Python do not hold X_new; {way_out}")
-    same = _holds_rows(frame, result) if checksums is None else set(np.ravel(checksums)) <= set(_checksums(frame))
+    same = (
+        _holds_rows(frame, result)
+        if checksums is None
+        else set(np.ravel(checksums)) <= set(_checksums(frame))
+    )
     if not same:
         raise ValueError(
             "data is not what the result was made from: "

@@ -65,7 +65,9 @@ def read_labels(vector: Any) -> Any:
             values[values == ""] = None
         case "factor" if "" in values.categories:
             return values.remove_categories("")
-    return values.astype(np.int64) if is_whole(values) else values
+    if values.dtype != float or not is_whole(values[~np.isnan(values)]):
+        return values
+    return pd.array(values, "Int64") if np.isnan(values).any() else values.astype(np.int64)
 
 
 def read_index(names: Any) -> Any:

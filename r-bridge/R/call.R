@@ -25,13 +25,14 @@ forward <- function(name, ...) {
 
 # Turn a formula, sf points and R's models into the plain arguments of a function whose rows are in `first`.
 read_rows <- function(arguments, first, defaults, call) {
-  design <- training <- NULL
+  design <- training <- table <- NULL
   is_first_call <- is.null(arguments[["state"]])
   if (!is.null(arguments[["formula"]])) {
     read <- read_formula(arguments, "y" %in% names(defaults), call)
     if (is.null(read$y) && is.name(defaults[["y"]])) fail("the formula needs a response, as in y ~ x", call)
     design <- read$design
     training <- read$training
+    table <- read$data
     arguments[c("formula", "data")] <- NULL
     arguments <- designed(design, arguments, call)
     arguments$response <- NULL
@@ -40,10 +41,13 @@ read_rows <- function(arguments, first, defaults, call) {
   } else if (first != "data" && !is.null(arguments[["data"]])) {
     fail(sprintf("data goes with a formula, as in y ~ x; or leave it out, and give %s and y", first), call)
   } else if (first == "data" && is_first_call && is_spatial(arguments[["data"]])) {
-    design <- list(crs = sf::st_crs(arguments[["data"]]))
+    table <- arguments[["data"]]
+    design <- list(crs = sf::st_crs(table), by = if (is_column_name(arguments[["by"]])) arguments[["by"]])
     arguments <- designed(design, arguments, call)
   }
   if (first != "data") arguments$data <- NULL
+  subjects <- arguments[["subjects"]]
+  if (is_column_name(subjects) && subjects %in% names(table)) arguments$subjects <- table[[subjects]]
   # Rows that follow a state are matched to its columns, and any others are ignored.
   if (is_first_call && !has_own_model(arguments)) check_export(arguments[[first]], first, call)
   arguments <- with_r_models(arguments, arguments[[first]], training, "classes" %in% names(defaults), call)

@@ -35,7 +35,12 @@ tidy.confsets_drift_result <- function(x, ...) x$steps
 
 #' @rdname stream_methods
 #' @export
-augment.confsets_drift_result <- function(x, data = NULL, ...) {
+augment.confsets_drift_result <- function(x, data = NULL, newdata = NULL, ...) {
+  if (!is.null(newdata)) {
+    if (!is.null(data)) fail("give data or newdata, not both", sys.call())
+    steps <- drift_check(newdata, state = x$state, ...)$steps
+    return(with_answers(newdata, cbind(row = seq_len(nrow(steps)), steps)))
+  }
   refuse_dots(...)
   steps <- x$steps
   with_own_answers(x, data, steps, seq_len(nrow(steps)))

@@ -24,6 +24,8 @@ NULL
 
 is_formula <- function(x) inherits(x, "formula")
 
+is_column_name <- function(x) is.character(x) && length(x) == 1
+
 # R has matched the arguments to f(X, y, ...). With a formula, those without names mean f(formula, data, ...).
 rematch <- function(arguments, formals, written) {
   named <- formals[stats::na.omit(pmatch(written, formals))]
@@ -44,6 +46,8 @@ read_formula <- function(arguments, has_response, call) {
   }
   terms <- stats::terms(formula, data = data)
   labels <- attr(terms, "term.labels")
+  quoted <- function(name) if (is_column_name(name)) deparse(as.name(name), backtick = TRUE)
+  labels <- union(setdiff(labels, quoted(arguments[["subjects"]])), quoted(arguments[["by"]]))
   if (!length(labels)) fail("the formula names no columns after its ~", call)
   if (length(attr(terms, "offset"))) fail("a formula cannot have an offset; subtract it from the response", call)
   design <- if (inherits(arguments[["state"]], "confsets_object")) part(arguments[["state"]], "design")
@@ -57,7 +61,7 @@ read_formula <- function(arguments, has_response, call) {
     named <- Filter(function(name) NROW(eval(as.name(name), data, design$scope)) == nrow(y), all.vars(formula[[2]]))
     variables_of(list(variables = union(named, design$variables), scope = design$scope), data)
   }
-  list(design = design, rows = columns_of(design, data), y = y, training = training)
+  list(design = design, rows = columns_of(design, data), y = y, training = training, data = data)
 }
 
 # A user's model applies its own formula, so it gets the variables untransformed.
@@ -154,7 +158,7 @@ as_table <- function(data, name, call) {
 # New rows, as the columns that a result was made from.
 by_design <- function(design, new, name, call) {
   if (is.null(design$variables)) {
-    return(if (is_spatial(new)) coordinates_of(new, design$crs, call) else new)
+    return(if (is_spatial(new)) coordinates_of(new, design$crs, call, design$by) else new)
   }
   if (is.null(new) || is.data.frame(new) && all(design$columns %in% names(new))) {
     return(if (is.null(new)) new else as_table(new, name, call)[design$columns])

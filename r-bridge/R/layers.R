@@ -172,12 +172,14 @@ follow_axes <- function(plot, pieces, names) {
     # The column itself, a function of it such as log(x), or an axis with its name for a title.
     label <- rlang::as_label(plotted[[axis]])
     column <- Find(function(name) name %in% names, c(label, all.vars(plotted[[axis]]), plot$labels[[axis]]))
+    if (is.null(column) && any(paste0("(", all.vars(plotted[[axis]]), ")") %in% sub("^[^(]*", "", names))) {
+      fail(sprintf("the result is in %s, but the plot's %s is %s; map the same terms", toString(names), axis, label))
+    }
     if (is.null(column) || own[match(column, names)] %in% used) next
     used <- c(used, source <- own[match(column, names)])
     mapping[[axis]] <- call("[[", quote(.data), source)
     if (column != label && identical(all.vars(plotted[[axis]]), column)) {
-      values <- rlang::eval_tidy(plotted[[axis]], stats::setNames(pieces[source], column))
-      pieces[[source]] <- values
+      pieces[[source]] <- rlang::eval_tidy(plotted[[axis]], stats::setNames(pieces[source], column))
     }
   }
   for (source in setdiff(own, used)) {

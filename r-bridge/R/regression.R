@@ -6,6 +6,8 @@
 #'
 #' @inheritParams kde_prediction_set
 #' @param x One to three numeric or logical covariates: a matrix or data frame, or a vector for one.
+#'   Or a [formula][formulas], such as `y ~ x`.
+#' @param data With a formula, the data frame of its variables.
 #' @param y The response for each row of `x`.
 #' @param method `"local"` cuts the covariates into cells, and the guarantee holds within every cell.
 #'   `"marginal"` slices one density set of covariates and response. Its guarantee is over all rows only: it
@@ -21,7 +23,7 @@
 #' predict(band, data.frame(waiting = c(50, 80)))
 #' @export
 prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, trend = TRUE, rng = NULL,
-                            progress = NULL) {
+                            progress = NULL, data = NULL) {
   forward("prediction_band")
 }
 
@@ -116,7 +118,7 @@ prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso
 #' @exportS3Method stats::predict
 predict.confsets_prediction_band <- function(object, newdata = NULL, ...) {
   refuse_dots(...)
-  object$predict(if (is.null(newdata)) own_covariates(object) else newdata)
+  allowing_gaps(object, if (is.null(newdata)) own_covariates(object) else newdata, object$predict)
 }
 
 #' @rdname regression_methods
@@ -128,7 +130,7 @@ tidy.confsets_prediction_band <- function(x, ...) stats::predict(x)
 augment.confsets_prediction_band <- function(x, newdata = NULL, ...) {
   refuse_dots(...)
   if (is.null(newdata)) newdata <- own_covariates(x)
-  with_answers(newdata, x$predict(newdata))
+  with_answers(newdata, stats::predict(x, newdata))
 }
 
 #' @rdname regression_methods

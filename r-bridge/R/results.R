@@ -145,7 +145,11 @@ plot.confsets_object <- function(x, ...) invisible(print(autoplot(x, ...)))
 
 #' @rdname confsets_object
 #' @export
-summary.confsets_object <- function(object, ...) glance(object)
+summary.confsets_object <- function(object, ...) {
+  glances <- lapply(utils::head(class(object), -1), utils::getS3method, f = "glance", optional = TRUE)
+  # A score or a distribution is its own summary.
+  if ("summary" %in% names(object) || any(lengths(glances))) glance(object) else object
+}
 
 #' @rdname confsets_object
 #' @export

@@ -9,6 +9,7 @@
 #' a warning of class `confsets_small_sample_warning`.
 #'
 #' @param data A numeric matrix or data frame with a row for each point, or a vector of points on the line.
+#'   Or [sf points][spatial]. A [formula][formulas] may come first, as in `~ x + log(y), data = d`.
 #' @param alpha The chance of a miss: 0.1 is 90% coverage. Several levels give nested sets from one fit.
 #' @param bandwidth The kernel's standard deviation: one number, one for each column, or a covariance matrix,
 #'   chosen without looking at the data. Or a rule: `"likelihood"` picks it anew for each candidate, at a cost
@@ -115,7 +116,7 @@ detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto
 #' @param object,x A set from [kde_prediction_set()], [prediction_set()] or [oracle_set()].
 #' @param newdata Points to ask about; by default the set's own data. Named columns are matched to the
 #'   data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that
-#'   happens to equal it, so more than `1 - alpha` of them tend to be inside.
+#'   happens to equal it, so more than `1 - alpha` of them tend to be inside. An incomplete point gets `NA`.
 #' @param alpha One or more of the set's levels; by default all.
 #' @param new Points to mark as in or outside the widest set.
 #' @param kind `"set"` draws a set of one or two columns with its data, or the typical and outlying curves of
@@ -140,7 +141,9 @@ detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto
 predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ...) {
   refuse_dots(...)
   if (is.null(newdata)) newdata <- own_rows(object)
-  call_python("rows.membership", list(region = object, new = newdata, alpha = alpha), call = sys.call())
+  call <- sys.call()
+  ask <- function(rows) call_python("rows.membership", list(region = object, new = rows, alpha = alpha), call = call)
+  allowing_gaps(object, newdata, ask, if (is.null(alpha)) object$levels else unique(signif(alpha, 12)))
 }
 
 #' @rdname set_methods

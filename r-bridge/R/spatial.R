@@ -31,7 +31,7 @@ st_as_sfc.confsets_region <- function(x, ...) { # nolint: object_name_linter.
 
 is_spatial <- function(x) inherits(x, c("sf", "sfc", "sfg"))
 
-coordinates_of <- function(x, crs, call) {
+coordinates_of <- function(x, crs, call, by = NULL) {
   points <- sf::st_geometry(x)
   if (length(points) && !all(sf::st_is(points, "POINT"))) {
     fail("only POINT geometries can be rows; see sf::st_centroid() and sf::st_cast()", call)
@@ -39,7 +39,8 @@ coordinates_of <- function(x, crs, call) {
   if (!is.null(crs) && !is.na(crs) && !is.na(sf::st_crs(points))) points <- sf::st_transform(points, crs)
   coordinates <- as.data.frame(sf::st_coordinates(if (length(points)) sf::st_cast(points, "POINT") else points))
   if (!length(points)) coordinates <- data.frame(X = numeric(), Y = numeric())
-  as_rows_of(as.list(coordinates[names(coordinates) != "M"]), if (is.data.frame(x)) x)
+  groups <- if (is.data.frame(x)) as.list(x)[intersect(by, names(x))]
+  as_rows_of(c(coordinates[names(coordinates) != "M"], groups), if (is.data.frame(x)) x)
 }
 
 in_degrees <- function(result) {

@@ -11,6 +11,8 @@
 #'
 #' @inheritParams conformal_pvalues
 #' @param X A matrix or data frame of rows in order of arrival. Columns may be numeric, logical or factors.
+#'   Or a [formula][formulas], such as `label ~ .`.
+#' @param data With a formula, the data frame of its variables.
 #' @param y Their labels. `NULL` predicts every row from `state` and learns nothing.
 #' @param alpha The error rate allowed: 0.1 is 90% coverage. Several give nested sets. With `by_class`, a
 #'   vector named by class gives each class its own level.
@@ -18,7 +20,7 @@
 #'   scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry `[i, k]` is how strange
 #'   row `i` is under class `k`, given the other rows. With `acceptance`, a list of scores. With
 #'   `"probabilities"`, the rows hold a model's probabilities, a column for each class.
-#' @param fitted In place of `score`, a model trained **on other rows**, or a function of the rows that returns
+#' @param fitted In place of `score`, [a model][own_models] trained **on other rows**, or a function of the rows that returns
 #'   a column of probabilities for each class. It is never refitted, so every row calibrates.
 #' @param acceptance A function of the ranked rows' scores (a column for each entry of `score`) and `alpha`
 #'   that returns 0 (interior), 1 (boundary) or 2 (outside) for each row. An interior candidate is kept, and
@@ -45,6 +47,7 @@
 #'   (small for a row unlike any class) and `novel` (far from all earlier rows). Under `adapt` it also has
 #'   the `level` in use, and how many first rows were `forgotten` by then. Labels are factors.
 #' * `summary`, `class_summary` and `running`: rates of error and refusal by level, by class, and so far.
+#' * `levels`: the values of `alpha`.
 #' * `vectors(step, label)`: the scores behind one p-value.
 #' * `state`: everything learnt so far, raw rows included.
 #' @examples
@@ -58,7 +61,7 @@
 conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fitted = NULL,
                                      classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
                                      state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL,
-                                     progress = NULL) {
+                                     progress = NULL, data = NULL) {
   forward("conjugate_predict_stream")
 }
 
@@ -67,7 +70,7 @@ conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fi
 conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
                                      fitted = NULL, classes = NULL, scale = "online", by_class = FALSE,
                                      adapt = FALSE, state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE,
-                                     rng = NULL, progress = NULL) {
+                                     rng = NULL, progress = NULL, data = NULL) {
   forward("conformal_predict_stream")
 }
 
@@ -85,7 +88,7 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #'   count in the long-run bound.
 #' @param state The stream to add to, which is not changed. By default a new one.
 #' @param scale `"online"` standardises the columns without looking ahead. `NULL` leaves them alone.
-#' @param result Predictions made with `y = NULL`, or by [classify()].
+#' @param result Predictions made with `y = NULL`, by [classify()] or by [predict()][stream_methods].
 #' @return `learn()` gives a state, with the fields `n`, `classes` and, under `adapt`, `long_run`: the error
 #'   rate so far and its bound. `evaluate()` gives the same predictions with labels and error rates filled in.
 #' @examples
@@ -97,13 +100,19 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #' @export
 learn <- function(X, y, state = NULL, issued = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
                   fitted = NULL, classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
-                  smooth = FALSE, na.rm = FALSE, rng = NULL, progress = NULL) {
+                  smooth = FALSE, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
   forward("learn")
 }
 
 #' @rdname learn
 #' @export
 evaluate <- function(result, y, classes = NULL) {
+  prediction <- if (is.data.frame(result)) attr(result, "prediction")
+  if (is.data.frame(result) && !identical(prediction$digest, digest_of(result))) {
+    fail("result must be a stream's result, or what predict() gave for one with its rows and columns unchanged", sys.call())
+  }
+  if (!is.null(prediction)) result <- prediction$result
+  if (!is.null(prediction$complete) && NROW(y) == length(prediction$complete)) y <- take_rows(y, prediction$complete)
   forward("evaluate")
 }
 
@@ -114,6 +123,7 @@ evaluate <- function(result, y, classes = NULL) {
 #'
 #' @inheritParams conjugate_predict_stream
 #' @param X A matrix or data frame of labelled rows. Columns may be numeric, logical or factors.
+#'   Or a [formula][formulas], such as `label ~ .`.
 #' @param y Their labels.
 #' @param X_new The rows to classify. Named columns are matched by name, and extra ones are ignored.
 #' @param subjects Whose each row is, as the name of a column of `X` or a vector, when a subject gives several
@@ -130,7 +140,7 @@ evaluate <- function(result, y, classes = NULL) {
 #' @export
 classify <- function(X, y, X_new, alpha = 0.1, score = "knn", fitted = NULL, rule = "conjugate",
                      by_class = TRUE, subjects = NULL, weights = NULL, classes = NULL, scale = "online",
-                     smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
+                     smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
   forward("classify")
 }
 
@@ -138,19 +148,23 @@ classify <- function(X, y, X_new, alpha = 0.1, score = "knn", fitted = NULL, rul
 #'
 #' @param object,x A result from [conjugate_predict_stream()], [conformal_predict_stream()], [classify()] or
 #'   [drift_check()]. `predict()` also takes a state from [learn()].
-#' @param newdata Rows to predict from everything learnt so far. Nothing is learnt from them.
+#' @param newdata Rows to predict from everything learnt so far. Nothing is learnt from them. An incomplete
+#'   row gets `NA`. A drift check is continued with them.
+#' @param type `"steps"` gives each row's prediction and decision; `"sets"` and `"pvalues"` a column for each class.
 #' @param rule `"conjugate"` or `"conformal"`. A result keeps to its own rule.
 #' @param data The rows that the result was made from, if you want them beside its steps. They must
 #'   hold the same features in the same order of rows, and may have other columns.
 #' @param kind `"error"` is the running error against `alpha`, with the range that chance allows, and
 #'   `"refusal"` the running share of refusals. `"rates"` is both, or refusal alone until there are labels.
 #'   `"scores"` shows one step's scores with the acceptance sets of the two rules.
-#' @param alpha The one level to show. `"scores"` needs it if there are several.
+#' @param alpha The one level to show. `"scores"` and `"sets"` need it if there are several. For a state that has
+#'   no level yet, the level to predict at.
 #' @param step,label For `"scores"`: which row, by default the last, and the label tried for it.
-#' @param ... For `predict()`, passed to the stream function, such as `alpha` for a state that has none yet.
+#' @param ... For `predict()`, passed to the stream function.
 #' @return
-#' * `predict()`: the `steps` of the new rows, with their `prediction` and `decision`.
-#' * `tidy()`: the result's `steps`. `augment()`: `data` with the steps' columns added, each after a dot.
+#' * `predict()`: the `steps` of the new rows, with their `prediction` and `decision`, or their sets or
+#'   p-values. [evaluate()] takes any of these.
+#' * `tidy()`: the result's `steps`. `augment()`: `data` or `newdata` with the steps' columns added, each after a dot.
 #' * `glance()` of a drift check: one row with `n`, `martingale`, `alarm` and `alarm_at`.
 #' * `autoplot()`: a ggplot.
 #' @examples
@@ -168,14 +182,32 @@ predict.confsets_stream_result <- function(object, newdata, ...) {
 
 #' @rdname stream_methods
 #' @exportS3Method stats::predict
-predict.confsets_stream_state <- function(object, newdata, rule = c("conjugate", "conformal"), ...) {
+predict.confsets_stream_state <- function(object, newdata, rule = c("conjugate", "conformal"), ...,
+                                          type = c("steps", "sets", "pvalues"), alpha = NULL) {
   stream <- switch(match.arg(rule),
     conjugate = conjugate_predict_stream,
     conformal = conformal_predict_stream
   )
-  steps <- stream(newdata, state = object, ...)$steps
-  steps[setdiff(names(steps), c("t", "label", "error"))]
+  type <- match.arg(type)
+  # A state that has several levels keeps them, and `alpha` picks among them.
+  picks <- type == "sets" && length(call_python("fields.levels", list(state = object))) > 1
+  answers <- allowing_gaps(object, newdata, function(rows) {
+    result <- if (is.null(alpha) || picks) stream(rows, state = object, ...) else stream(rows, state = object, alpha = alpha, ...)
+    frame <- switch(type,
+      steps = result$steps,
+      sets = result$sets(if (picks) alpha),
+      pvalues = result$pvalues
+    )
+    if (is.null(frame)) fail("sets made by an acceptance function have no p-values")
+    if (type == "steps") frame[c("t", "label", "error")] <- NULL
+    levels <- if (type == "steps") result$levels else NA
+    structure(frame, prediction = list(result = result, type = type, levels = levels))
+  })
+  attr(answers, "prediction")$digest <- digest_of(answers)
+  answers
 }
+
+digest_of <- function(frame) rlang::hash(lapply(frame, as.vector))
 
 #' @rdname stream_methods
 #' @export
@@ -183,8 +215,28 @@ tidy.confsets_stream_result <- function(x, ...) x$steps
 
 #' @rdname stream_methods
 #' @export
-augment.confsets_stream_result <- function(x, data = NULL, ...) {
+augment.confsets_stream_result <- function(x, data = NULL, newdata = NULL, ...) {
+  if (!is.null(newdata)) {
+    if (!is.null(data)) fail("give data or newdata, not both", sys.call())
+    return(with_steps(newdata, stats::predict(x, newdata, ..., type = "steps")))
+  }
   refuse_dots(...)
-  summary <- x$summary
-  with_own_answers(x, data, x$steps, rep(seq_len(summary$n[[1]]), each = nrow(summary)))
+  steps <- x$steps
+  levels <- length(x$levels)
+  with_own_answers(x, data, steps, rep(seq_len(nrow(steps) / levels), each = levels))
 }
+
+#' @rdname stream_methods
+#' @export
+augment.confsets_stream_state <- function(x, newdata, ...) {
+  with_steps(newdata, stats::predict(x, newdata, ..., type = "steps"))
+}
+
+with_steps <- function(newdata, steps) {
+  levels <- length(attr(steps, "prediction")$levels)
+  with_answers(newdata, cbind(row = rep(seq_len(nrow(steps) / levels), each = levels), steps))
+}
+
+#' @rdname stream_methods
+#' @export
+glance.confsets_stream_state <- function(x, ...) data.frame(n = x$n, classes = length(x$classes))

@@ -69,3 +69,35 @@ with_own_answers <- function(result, data, answers, rows) {
   }
   with_answers(data, cbind(row = rows, answers))
 }
+
+# The answers of `ask`, with NA for each incomplete new row. They have a `row` column, and come level by level; or
+# else they have one row for each new row and level, and come row by row.
+allowing_gaps <- function(result, newdata, ask, levels = result$levels) {
+  may_have_gaps <- is_spatial(newdata) || anyNA(newdata, recursive = is.list(newdata)) ||
+    any(vapply(if (is.list(newdata)) newdata else list(newdata), inherits, NA, "haven_labelled_spss"))
+  complete <- if (may_have_gaps) call_python("rows.complete", list(result = result, new = newdata), call = sys.call(-1))
+  if (all(complete)) {
+    return(ask(newdata))
+  }
+  answers <- ask(take_rows(newdata, complete))
+  prediction <- attr(answers, "prediction")
+  long <- is.null(prediction)
+  if (!long) levels <- prediction$levels
+  gaps <- rep(which(!complete), length(levels))
+  own <- if (long) answers$row else rep(seq_len(sum(complete)), each = length(levels))
+  level <- if (long) match(signif(answers$alpha, 12), signif(levels, 12)) else rep_len(seq_along(levels), length(own))
+  level <- c(level, rep(seq_along(levels), each = sum(!complete)))
+  row <- unname(c(which(complete)[own], gaps))
+  order <- if (long) order(level, row) else order(row, level)
+  filled <- answers[c(seq_along(own), rep(NA, length(gaps)))[order], , drop = FALSE]
+  if (long) filled$row <- row[order]
+  if (long || prediction$type == "steps") filled$alpha <- levels[level[order]]
+  structure(filled, row.names = as_row_names(names(complete)[row[order]], nrow(filled)), prediction = if (!long) {
+    utils::modifyList(prediction, list(complete = complete))
+  })
+}
+
+take_rows <- function(data, kept) {
+  if (is.list(data) && !is.data.frame(data) && !is_spatial(data)) data <- as_rows(data, length(kept))
+  if (length(dim(data)) == 2) data[kept, , drop = FALSE] else data[rep_len(kept, length(data))]
+}

@@ -21,11 +21,13 @@ classify(
   tau = NULL,
   na.rm = FALSE,
   rng = NULL,
-  progress = NULL
+  progress = NULL,
+  data = NULL
 )
 }
 \arguments{
-\item{X}{A matrix or data frame of labelled rows. Columns may be numeric, logical or factors.}
+\item{X}{A matrix or data frame of labelled rows. Columns may be numeric, logical or factors.
+Or a \link[=formulas]{formula}, such as \code{label ~ .}.}
 
 \item{y}{Their labels.}
 
@@ -39,7 +41,7 @@ scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry 
 row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
 \code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
 
-\item{fitted}{In place of \code{score}, a model trained \strong{on other rows}, or a function of the rows that returns
+\item{fitted}{In place of \code{score}, \link[=own_models]{a model} trained \strong{on other rows}, or a function of the rows that returns
 a column of probabilities for each class. It is never refitted, so every row calibrates.}
 
 \item{rule}{\code{"conjugate"} refuses less. \code{"conformal"} gives a row unlike every class an empty set.}
@@ -70,6 +72,8 @@ rows, if labels are missing completely at random.}
 one from R's generator, and any other uses a fixed one.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
+
+\item{data}{With a formula, the data frame of its variables.}
 }
 \value{
 Predictions for \code{X_new}, as from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}. \code{\link[generics:evaluate]{evaluate()}} scores them.

@@ -15,7 +15,8 @@ conformal_pvalues(
 )
 }
 \arguments{
-\item{data}{A numeric matrix or data frame with a row for each point, or a vector of points on the line.}
+\item{data}{A numeric matrix or data frame with a row for each point, or a vector of points on the line.
+Or \link[=spatial]{sf points}. A \link[=formulas]{formula} may come first, as in \verb{~ x + log(y), data = d}.}
 
 \item{new}{The points to test. Named columns are matched to the data's by name, and extra ones are ignored.}
 

@@ -4,8 +4,10 @@
 \alias{confsets_object}
 \alias{$.confsets_object}
 \alias{[[.confsets_object}
+\alias{[.confsets_object}
 \alias{$<-.confsets_object}
 \alias{[[<-.confsets_object}
+\alias{[<-.confsets_object}
 \alias{names.confsets_object}
 \alias{.DollarNames.confsets_object}
 \alias{format.confsets_object}
@@ -22,9 +24,13 @@
 
 \method{[[}{confsets_object}(x, i)
 
+\method{[}{confsets_object}(x, i)
+
 \method{$}{confsets_object}(x, name) <- value
 
 \method{[[}{confsets_object}(x, i) <- value
+
+\method{[}{confsets_object}(x, i) <- value
 
 \method{names}{confsets_object}(x)
 
@@ -49,7 +55,7 @@
 \arguments{
 \item{x, object}{A result, state or score.}
 
-\item{name, i}{The name of a field or method.}
+\item{name, i}{The name of a field or method; for \code{[}, several.}
 
 \item{value}{Never used: results cannot be changed.}
 
@@ -62,7 +68,7 @@
 \item{target, current}{Two results.}
 }
 \value{
-\code{$} gives a field, or a method as a function. \code{summary()} and \code{glance()} give the \code{summary} field,
+\code{$} gives a field, or a method as a function, and \code{[} a list of them. \code{summary()} and \code{glance()} give the \code{summary} field,
 and \code{as.data.frame()} what \code{tidy()} does. \code{plot()} draws what \code{autoplot()} returns.
 }
 \description{

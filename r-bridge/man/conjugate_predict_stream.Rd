@@ -20,7 +20,8 @@ conjugate_predict_stream(
   tau = NULL,
   na.rm = FALSE,
   rng = NULL,
-  progress = NULL
+  progress = NULL,
+  data = NULL
 )
 
 conformal_predict_stream(
@@ -39,11 +40,13 @@ conformal_predict_stream(
   tau = NULL,
   na.rm = FALSE,
   rng = NULL,
-  progress = NULL
+  progress = NULL,
+  data = NULL
 )
 }
 \arguments{
-\item{X}{A matrix or data frame of rows in order of arrival. Columns may be numeric, logical or factors.}
+\item{X}{A matrix or data frame of rows in order of arrival. Columns may be numeric, logical or factors.
+Or a \link[=formulas]{formula}, such as \code{label ~ .}.}
 
 \item{y}{Their labels. \code{NULL} predicts every row from \code{state} and learns nothing.}
 
@@ -55,7 +58,7 @@ scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry 
 row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
 \code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
 
-\item{fitted}{In place of \code{score}, a model trained \strong{on other rows}, or a function of the rows that returns
+\item{fitted}{In place of \code{score}, \link[=own_models]{a model} trained \strong{on other rows}, or a function of the rows that returns
 a column of probabilities for each class. It is never refitted, so every row calibrates.}
 
 \item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.
@@ -86,6 +89,8 @@ one from R's generator, and any other uses a fixed one.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 
+\item{data}{With a formula, the data frame of its variables.}
+
 \item{acceptance}{A function of the ranked rows' scores (a column for each entry of \code{score}) and \code{alpha}
 that returns 0 (interior), 1 (boundary) or 2 (outside) for each row. An interior candidate is kept, and
 any other is ranked by these codes. Such a result has no p-values.}
@@ -99,6 +104,7 @@ A result with \link[=stream_methods]{methods} such as \code{predict()} and \code
 (small for a row unlike any class) and \code{novel} (far from all earlier rows). Under \code{adapt} it also has
 the \code{level} in use, and how many first rows were \code{forgotten} by then. Labels are factors.
 \item \code{summary}, \code{class_summary} and \code{running}: rates of error and refusal by level, by class, and so far.
+\item \code{levels}: the values of \code{alpha}.
 \item \code{vectors(step, label)}: the scores behind one p-value.
 \item \code{state}: everything learnt so far, raw rows included.
 }

@@ -29,7 +29,8 @@ prediction_set(
 )
 }
 \arguments{
-\item{data}{A numeric matrix or data frame with a row for each point, or a vector of points on the line.}
+\item{data}{A numeric matrix or data frame with a row for each point, or a vector of points on the line.
+Or \link[=spatial]{sf points}. A \link[=formulas]{formula} may come first, as in \verb{~ x + log(y), data = d}.}
 
 \item{alpha}{The chance of a miss: 0.1 is 90\% coverage. Several levels give nested sets from one fit.}
 

@@ -21,13 +21,15 @@ learn(
   smooth = FALSE,
   na.rm = FALSE,
   rng = NULL,
-  progress = NULL
+  progress = NULL,
+  data = NULL
 )
 
 evaluate(result, y, classes = NULL)
 }
 \arguments{
-\item{X}{A matrix or data frame of rows in order of arrival. Columns may be numeric, logical or factors.}
+\item{X}{A matrix or data frame of rows in order of arrival. Columns may be numeric, logical or factors.
+Or a \link[=formulas]{formula}, such as \code{label ~ .}.}
 
 \item{y}{The label of each row. Those that are still \code{NA} are skipped.}
 
@@ -48,7 +50,7 @@ scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry 
 row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
 \code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
 
-\item{fitted}{In place of \code{score}, a model trained \strong{on other rows}, or a function of the rows that returns
+\item{fitted}{In place of \code{score}, \link[=own_models]{a model} trained \strong{on other rows}, or a function of the rows that returns
 a column of probabilities for each class. It is never refitted, so every row calibrates.}
 
 \item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.
@@ -73,7 +75,9 @@ one from R's generator, and any other uses a fixed one.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 
-\item{result}{Predictions made with \code{y = NULL}, or by \code{\link[=classify]{classify()}}.}
+\item{data}{With a formula, the data frame of its variables.}
+
+\item{result}{Predictions made with \code{y = NULL}, by \code{\link[=classify]{classify()}} or by \link[=stream_methods]{predict()}.}
 }
 \value{
 \code{learn()} gives a state, with the fields \code{n}, \code{classes} and, under \code{adapt}, \code{long_run}: the error

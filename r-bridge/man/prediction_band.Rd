@@ -12,11 +12,13 @@ prediction_band(
   cells = NULL,
   trend = TRUE,
   rng = NULL,
-  progress = NULL
+  progress = NULL,
+  data = NULL
 )
 }
 \arguments{
-\item{x}{One to three numeric or logical covariates: a matrix or data frame, or a vector for one.}
+\item{x}{One to three numeric or logical covariates: a matrix or data frame, or a vector for one.
+Or a \link[=formulas]{formula}, such as \code{y ~ x}.}
 
 \item{y}{The response for each row of \code{x}.}
 
@@ -33,6 +35,8 @@ is narrow, or empty, where rows are rare.}
 \item{rng}{A whole number that seeds the pilot. Without it the pilot is the same in every call.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
+
+\item{data}{With a formula, the data frame of its variables.}
 }
 \value{
 A band with \link[=regression_methods]{methods} such as \code{predict()} and \code{autoplot()}; the fields

@@ -2,7 +2,6 @@
 % Please edit documentation in R/set_plots.R, R/sets.R
 \name{autoplot.confsets_region}
 \alias{autoplot.confsets_region}
-\alias{autolayer.confsets_region}
 \alias{set_methods}
 \alias{predict.confsets_region}
 \alias{augment.confsets_region}
@@ -10,8 +9,6 @@
 \title{Use a prediction set or an oracle set}
 \usage{
 \method{autoplot}{confsets_region}(object, new = NULL, kind = c("set", "tuning", "cluster_tree"), ...)
-
-\method{autolayer}{confsets_region}(object, ...)
 
 \method{predict}{confsets_region}(object, newdata = NULL, alpha = NULL, ...)
 
@@ -32,7 +29,7 @@ several levels nest.}
 
 \item{newdata}{Points to ask about; by default the set's own data. Named columns are matched to the
 data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that
-happens to equal it, so more than \code{1 - alpha} of them tend to be inside.}
+happens to equal it, so more than \code{1 - alpha} of them tend to be inside. An incomplete point gets \code{NA}.}
 
 \item{alpha}{One or more of the set's levels; by default all.}
 }
@@ -42,7 +39,7 @@ happens to equal it, so more than \code{1 - alpha} of them tend to be inside.}
 oracle) and \code{contains}.
 \item \code{augment()}: \code{newdata} with \code{.alpha}, \code{.p_value} and \code{.contains} added, once for each level.
 \item \code{tidy()}: the set's \code{regions}.
-\item \code{autoplot()}: a ggplot. \code{autolayer()}: the set's outline, to add to another set's plot.
+\item \code{autoplot()}: a ggplot. \link[=layers]{autolayer()} adds the set's outline to another plot.
 }
 }
 \description{

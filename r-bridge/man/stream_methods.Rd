@@ -11,11 +11,13 @@
 \alias{predict.confsets_stream_state}
 \alias{tidy.confsets_stream_result}
 \alias{augment.confsets_stream_result}
+\alias{augment.confsets_stream_state}
+\alias{glance.confsets_stream_state}
 \title{Use a stream's result or state}
 \usage{
 \method{tidy}{confsets_drift_result}(x, ...)
 
-\method{augment}{confsets_drift_result}(x, data = NULL, ...)
+\method{augment}{confsets_drift_result}(x, data = NULL, newdata = NULL, ...)
 
 \method{glance}{confsets_drift_result}(x, ...)
 
@@ -32,17 +34,31 @@
 
 \method{predict}{confsets_stream_result}(object, newdata, ...)
 
-\method{predict}{confsets_stream_state}(object, newdata, rule = c("conjugate", "conformal"), ...)
+\method{predict}{confsets_stream_state}(
+  object,
+  newdata,
+  rule = c("conjugate", "conformal"),
+  ...,
+  type = c("steps", "sets", "pvalues"),
+  alpha = NULL
+)
 
 \method{tidy}{confsets_stream_result}(x, ...)
 
-\method{augment}{confsets_stream_result}(x, data = NULL, ...)
+\method{augment}{confsets_stream_result}(x, data = NULL, newdata = NULL, ...)
+
+\method{augment}{confsets_stream_state}(x, newdata, ...)
+
+\method{glance}{confsets_stream_state}(x, ...)
 }
 \arguments{
-\item{...}{For \code{predict()}, passed to the stream function, such as \code{alpha} for a state that has none yet.}
+\item{...}{For \code{predict()}, passed to the stream function.}
 
 \item{data}{The rows that the result was made from, if you want them beside its steps. They must
 hold the same features in the same order of rows, and may have other columns.}
+
+\item{newdata}{Rows to predict from everything learnt so far. Nothing is learnt from them. An incomplete
+row gets \code{NA}. A drift check is continued with them.}
 
 \item{object, x}{A result from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}, \code{\link[=conformal_predict_stream]{conformal_predict_stream()}}, \code{\link[=classify]{classify()}} or
 \code{\link[=drift_check]{drift_check()}}. \code{predict()} also takes a state from \code{\link[generics:learn]{learn()}}.}
@@ -51,18 +67,20 @@ hold the same features in the same order of rows, and may have other columns.}
 \code{"refusal"} the running share of refusals. \code{"rates"} is both, or refusal alone until there are labels.
 \code{"scores"} shows one step's scores with the acceptance sets of the two rules.}
 
-\item{alpha}{The one level to show. \code{"scores"} needs it if there are several.}
+\item{alpha}{The one level to show. \code{"scores"} and \code{"sets"} need it if there are several. For a state that has
+no level yet, the level to predict at.}
 
 \item{step, label}{For \code{"scores"}: which row, by default the last, and the label tried for it.}
 
-\item{newdata}{Rows to predict from everything learnt so far. Nothing is learnt from them.}
-
 \item{rule}{\code{"conjugate"} or \code{"conformal"}. A result keeps to its own rule.}
+
+\item{type}{\code{"steps"} gives each row's prediction and decision; \code{"sets"} and \code{"pvalues"} a column for each class.}
 }
 \value{
 \itemize{
-\item \code{predict()}: the \code{steps} of the new rows, with their \code{prediction} and \code{decision}.
-\item \code{tidy()}: the result's \code{steps}. \code{augment()}: \code{data} with the steps' columns added, each after a dot.
+\item \code{predict()}: the \code{steps} of the new rows, with their \code{prediction} and \code{decision}, or their sets or
+p-values. \code{\link[=evaluate]{evaluate()}} takes any of these.
+\item \code{tidy()}: the result's \code{steps}. \code{augment()}: \code{data} or \code{newdata} with the steps' columns added, each after a dot.
 \item \code{glance()} of a drift check: one row with \code{n}, \code{martingale}, \code{alarm} and \code{alarm_at}.
 \item \code{autoplot()}: a ggplot.
 }

@@ -3,10 +3,13 @@
 \name{study_methods}
 \alias{study_methods}
 \alias{tidy.confsets_coverage_study}
+\alias{augment.confsets_coverage_study}
 \alias{autoplot.confsets_coverage_study}
 \title{Use a coverage study}
 \usage{
 \method{tidy}{confsets_coverage_study}(x, ...)
+
+\method{augment}{confsets_coverage_study}(x, ...)
 
 \method{autoplot}{confsets_coverage_study}(object, kind = NULL, ...)
 }
@@ -19,7 +22,7 @@
 By default the first and, if it was measured, the last.}
 }
 \value{
-\code{tidy()} gives the study's \code{draws}. \code{autoplot()} gives a ggplot of the means, with two standard
+\code{tidy()} and \code{augment()} give the study's \code{draws}. \code{autoplot()} gives a ggplot of the means, with two standard
 errors either side.
 }
 \description{

@@ -10,7 +10,13 @@ from tests.rbridge.hosts import ROOT, Hosts, run
 @pytest.fixture(scope="session")
 def r_environment():
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    return os.environ | {"RETICULATE_PYTHON": sys.executable, "PYTHONPATH": paths, "LANG": "C.UTF-8"}
+    # A conda environment that is only on the PATH has not told sf where its projections are.
+    projections = {"PROJ_DATA": str(path) for path in Path(sys.prefix).glob("share/proj")}
+    return (
+        os.environ
+        | projections
+        | {"RETICULATE_PYTHON": sys.executable, "PYTHONPATH": paths, "LANG": "C.UTF-8"}
+    )
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +29,10 @@ def r_library(tmp_path_factory, r_environment) -> Path:
 @pytest.fixture
 def hosts(tmp_path, r_environment, r_library):
     return Hosts(tmp_path, r_environment, r_library)
+
+
+@pytest.fixture(scope="session")
+def tarball(tmp_path_factory, r_environment) -> Path:
+    folder = tmp_path_factory.mktemp("built")
+    run(["R", "CMD", "build", ROOT / "r-bridge"], r_environment, folder)
+    return next(folder.glob("*.tar.gz"))

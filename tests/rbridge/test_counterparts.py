@@ -12,8 +12,8 @@ from tests.core.saved.write import results
 from tests.rbridge.hosts import ROOT
 
 FORMALS = """
-for (name in getNamespaceExports("confsets")) {
-  defaults <- vapply(formals(get(name)), deparse, "")
+for (name in Filter(function(name) is.function(get(name)), getNamespaceExports("confsets"))) {
+  defaults <- vapply(formals(get(name)), deparse1, "")
   writeLines(paste(c(name, paste0(names(defaults), "=", defaults, recycle0 = TRUE)), collapse = "\\t"))
 }
 """
@@ -47,7 +47,12 @@ def r_text(folder):
 @pytest.mark.r
 def test_every_function_has_the_same_arguments_and_defaults_in_r(hosts):
     lines = [line.split("\t") for line in hosts.r("reticulate", FORMALS).stdout.splitlines()]
-    in_r = {name: arguments for name, *arguments in lines}
+    # Where there is a response, R also has `data`, last, to go with a formula.
+    in_r = {name: arguments[: -1 if arguments[-1:] == ["data=NULL"] else None] for name, *arguments in lines}
+    takes_formula = {name for name, *arguments in lines if re.match("[Xx]= y=", " ".join(arguments))}
+    assert takes_formula - {"prediction_intervals"} == {
+        name for name, *arguments in lines if arguments[-1:] == ["data=NULL"]
+    }
     expected = {
         name: [
             "na.rm=FALSE" if parameter.name == "nan_policy" else f"{parameter.name}={as_r(parameter.default)}"

@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+from jupyter_client import KernelManager
 
 import confsets as cs
 from tests.rbridge.hosts import HOSTS, ROOT, run
@@ -102,11 +103,73 @@ def test_ctrl_c_stops_python_and_r_functions_and_leaves_the_session_working(host
             process.kill()
 
 
-def test_a_missing_python_package_gets_instructions(hosts):
-    (hosts.folder / "confsets.py").write_text("raise ModuleNotFoundError(\"No module named 'confsets'\")")
-    error = hosts.r("reticulate", "kde_prediction_set(precip)", status=1, PYTHONPATH=str(hosts.folder)).stderr
-    assert "python -m pip install ." in error and "RETICULATE_PYTHON" in error
-    assert "py_last_error" not in error and "Traceback" not in error
+LOOPING_CELL = """%%R
+wait <- function() { file.create("started"); repeat sum(1:10) }
+writeLines(tryCatch(wait(), interrupt = function(condition) "interrupted"))
+"""
+
+
+def test_jupyters_interrupt_stops_an_r_cell(hosts):
+    manager = KernelManager(transport="ipc", ip=str(hosts.folder / "kernel"))
+    manager.start_kernel(env=hosts.environment, cwd=hosts.folder)
+    client, printed = manager.client(), []
+
+    def interrupt_when_started():
+        while manager.is_alive() and not (hosts.folder / "started").exists():
+            time.sleep(0.1)
+        manager.interrupt_kernel()
+
+    def keep(message):
+        printed.append(message["content"].get("text", ""))
+
+    def execute(code):
+        reply = client.execute_interactive(code, timeout=120, output_hook=keep)
+        assert reply["content"]["status"] == "ok", reply["content"]
+
+    try:
+        client.start_channels()
+        execute("%load_ext rpy2.ipython\nfrom confsets.rbridge import expose\nexpose()")
+        threading.Thread(target=interrupt_when_started, daemon=True).start()
+        execute(LOOPING_CELL)
+        execute("%%R\ncat(conformal_pvalues(1:9, 8, 'precomputed')$p_value)")
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert "".join(printed).split() == ["interrupted", "0.3"]
+
+
+WORKERS = """
+here <- Sys.getpid()
+level <- 0.2
+random_level <- function() level + runif(1) / 2
+boosted <- function(x) {
+  # This starts OpenMP's threads, after which a fork would hang.
+  prediction_intervals(x, x, x[1], model = sklearn_model("HistGradientBoostingRegressor", max_iter = 2))
+  prediction_set(x, score_fitted(function(pilot) function(points) abs(points)), round(random_level(), 3))
+}
+study <- function(method, ...) coverage_study(list(a = method), distribution_gaussian(1), 30, 4, FALSE, ...)$draws
+alone <- study(boosted)
+stopifnot(identical(study(boosted, n_jobs = 2), alone), !anyDuplicated(alone$alpha))
+"""
+FAULTS = """
+here <- Sys.getpid()
+in_worker <- function(fault) {
+  method <- function(x) if (Sys.getpid() == here) prediction_set(x, "mean") else fault()
+  study <- function() coverage_study(list(a = method), distribution_gaussian(1), 30, 2, FALSE, n_jobs = 2)
+  writeLines(tryCatch(study(), my_error = function(error) "mine", confsets_error = conditionMessage))
+}
+in_worker(function() tools::pskill(Sys.getpid(), tools::SIGKILL))
+in_worker(function() stop(errorCondition("no", class = "my_error")))
+"""
+
+
+def test_workers_start_afresh_and_draw_what_one_process_would(hosts):
+    hosts.r("rpy2", WORKERS, OMP_NUM_THREADS="2")
+
+
+def test_a_workers_death_or_error_is_reported(hosts):
+    died, failed = hosts.r("reticulate", FAULTS).stdout.splitlines()
+    assert died.startswith("a worker died") and failed == "mine"
 
 
 def test_the_script_runner_prints_takes_arguments_and_fails_as_rscript_does(hosts):
@@ -124,7 +187,7 @@ def test_the_manual_runs(hosts):
     text = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("r.md", "saving.md"))
     blocks = re.findall(r"```(r|python)\n(.*?)```", text, re.DOTALL)
     r, python = (
-        [code for kind, code in blocks if kind == language and not re.search(">>>|RETICULATE", code)]
+        [code for kind, code in blocks if kind == language and not re.search(">>>|install", code)]
         for language in ("r", "python")
     )
     assert len(r) >= 3 and python

@@ -41,3 +41,11 @@ def test_messages_are_respelt_but_the_users_own_text_is_not():
 def test_lists_are_spelt_as_vectors():
     message = "column 'size [cm]' (of ['a [1]', None]) lies in [0, 1), not array([1., 2.]) or []"
     assert for_r(message) == "column 'size [cm]' (of c('a [1]', NULL)) lies in [0, 1), not c(1., 2.) or c()"
+
+
+def test_a_missing_rpy2_is_named(tmp_path):
+    (tmp_path / "script.R").touch()
+    code = "import runpy, sys; sys.modules['rpy2'] = None; runpy.run_module('confsets.rbridge', None, '__main__')"
+    command = [sys.executable, "-c", code, tmp_path / "script.R"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.stderr.startswith("running R inside Python needs the package rpy2") and done.returncode == 1

@@ -44,7 +44,7 @@ test_that("an R function is a metric", {
   expect_equal(p(function(a, b) sum(abs(a - b))), p("cityblock"))
 })
 
-test_that("R functions are a study's methods, in any number of workers", {
+test_that("R functions are a study's methods", {
   methods <- list(
     mean = function(x) prediction_set(x, "mean"),
     own = function(x) prediction_set(x, score_fitted(function(pilot) function(points) abs(points)))
@@ -54,11 +54,20 @@ test_that("R functions are a study's methods, in any number of workers", {
   expect_identical(unique(draws$`repeat`), 1:3)
   own <- draws[draws$method == "own", ]
   expect_equal(own$coverage, 2 * pnorm(own$volume / 2) - 1, tolerance = 1e-6)
-  expect_equal(study(n_jobs = 2), draws)
+})
 
-  here <- Sys.getpid()
-  methods$own <- function(x) if (Sys.getpid() == here) prediction_set(x, "mean") else stop("in a worker")
-  expect_error(study(n_jobs = 2), "in a worker")
+test_that("each repeat has random numbers of its own, and R's generator is left alone", {
+  drawn <- NULL
+  random <- function(x) {
+    drawn <<- c(drawn, runif(1))
+    prediction_set(x, "mean")
+  }
+  set.seed(1)
+  before <- .Random.seed
+  for (repeats in c(4, 2)) coverage_study(list(a = random), distribution_gaussian(1), n = 20, repeats = repeats)
+  expect_length(unique(drawn), 4)
+  expect_identical(drawn[5:6], drawn[1:2])
+  expect_identical(.Random.seed, before)
 })
 
 test_that("conditions from an R function arrive as they were", {

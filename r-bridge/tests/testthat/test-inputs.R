@@ -8,7 +8,7 @@ test_that("every kind of NA is an error that counts rows from 1", {
   expect_error(kde_prediction_set(airquality), "column 'Ozone', row 5 is missing")
   expect_error(kde_prediction_set(airquality[-1, ]), "row 4 (index 5) is missing", fixed = TRUE)
   for (y in list(c("a", NA, "b"), factor(c("a", NA, "b")), c(TRUE, NA, FALSE), c(1L, NA, 2L), c(1, NA, 2))) {
-    expect_error(learn(1:3, y), "row 2 is missing")
+    expect_error(conjugate_predict_stream(1:3, y), "row 2 is missing")
   }
   expect_error(learn(data.frame(f = factor(c("a", NA))), 1:2), "'f', row 2 is missing")
   expect_error(kde_prediction_set(precip, alpha = NA), "alpha must be a number.*NA")
@@ -113,7 +113,7 @@ test_that("what is no measurement is refused by name", {
   expect_error(kde_prediction_set(data.frame(day = Sys.Date() + 1:20)), "'day', row 1")
   expect_error(kde_prediction_set(data.frame(z = 1i * 1:20)), "'z', row 1 holds the complex")
   expect_error(kde_prediction_set(array(0, c(2, 2, 2))), "3 dimensions")
-  expect_error(kde_prediction_set(y ~ x), "class formula")
+  expect_error(kde_prediction_set(quote(x + y)), "class call")
   expect_error(kde_prediction_set(faithful$nothing), "data must be .* not NULL")
   expect_error(kde_prediction_set(), "\"data\" is missing")
   expect_error(kde_prediction_set(precip, alpha = 90), "pass alpha=0.1")
@@ -133,8 +133,8 @@ test_that("durations are never compared as bare numbers in different units", {
 test_that("a file's empty label is missing, not a class", {
   for (factors in c(FALSE, TRUE)) {
     rows <- read_text(c("x,y", "1,a", "2,", "3,b", "4,a", "5,b"), stringsAsFactors = factors)
-    expect_error(learn(rows["x"], rows$y), "label in row 2 is missing")
-    expect_error(learn(rows["x"], rows["y"]), "label in row 2 is missing")
+    expect_error(conjugate_predict_stream(rows["x"], rows$y), "label in row 2 is missing")
+    expect_error(conjugate_predict_stream(rows["x"], rows["y"]), "label in row 2 is missing")
     expect_identical(learn(rows$x[-2], rows$y[-2])$classes, c("a", "b"))
   }
 })
@@ -154,7 +154,7 @@ test_that("a misnamed argument does not get an answer about other rows", {
   band <- prediction_band(faithful[2], faithful[1])
   expect_error(predict(band, 70, level = 0.5), "no argument 'level'")
   expect_error(augment(band, new_data = 70), "no argument 'new_data'")
-  expect_error(augment(flower_stream(), newdata = flowers), "no argument 'newdata'; this method takes data")
+  expect_error(augment(flower_stream(), new_data = flowers), "no argument 'new_data'; this method takes data, newdata")
 })
 
 test_that("messages show no Python types", {
@@ -193,7 +193,7 @@ test_that("dates and flags are labels as R prints them, in a vector or a column"
     expect_identical(as.character(flower_stream(y)$steps$label), as.character(y))
     expect_identical(learn(flowers[1:4], data.frame(y), state = learn(flowers[1:4], y))$n, 300L)
   }
-  expect_error(learn(1:3, days[c(1, NA, 2)]), "row 2 is missing")
+  expect_error(conjugate_predict_stream(1:3, days[c(1, NA, 2)]), "row 2 is missing")
   expect_error(prediction_band(1:3, days), "holds a date or time")
   flags <- mtcars$am == 1
   expect_equal(tidy(prediction_intervals(mtcars$wt, flags, 3)), tidy(prediction_intervals(mtcars$wt, mtcars$am, 3)))
@@ -219,7 +219,86 @@ test_that("no entry is lost to a repeated name, and no blank in a matrix is a cl
   methods <- list(a = kde_prediction_set, a = kde_prediction_set)
   expect_error(coverage_study(methods, distribution_bimodal(), 20), "'a' appears twice")
   expect_error(kde_prediction_set(faithful, bandwidth = c(waiting = 5, eruptions = 1, waiting = 1)), "twice")
-  expect_error(learn(1:3, cbind(c("a", "", "b"))), "row 2 is missing")
+  expect_error(conjugate_predict_stream(1:3, cbind(c("a", "", "b"))), "row 2 is missing")
   expect_identical(learn(1:4, cbind(1:4 > 2))$classes, c("FALSE", "TRUE"))
   expect_output(print(sklearn_model("MLPClassifier", hidden_layer_sizes = c(3, 3))), "[3, 3]", fixed = TRUE)
+})
+
+test_that("stacked files' row numbers are refused, but not a measurement called X", {
+  stacked <- cbind(X = rep(1:136, 2), faithful)
+  expect_error(kde_prediction_set(stacked), "row numbers")
+  expect_error(kde_prediction_set(stats::setNames(stacked[c(1, 1, 2:272), ], c("...1", "a", "b"))), "row numbers")
+  counts <- data.frame(X = as.integer(faithful$waiting), z = faithful$eruptions)
+  expect_equal(ranks(counts[1], 80)$p_value, (sum(counts$X >= 80) + 1) / 273)
+  expect_identical(prediction_set(counts, "mean")$summary$n, 272L)
+})
+
+test_that("categories are never second-guessed, and text is told to use factor()", {
+  for (levels in list(c("1", "2", "1,2"), c("500", "1,000", "#N/A"))) {
+    expect_identical(learn(data.frame(f = factor(rep(levels, 4))), rep(1:2, 6))$n, 12L)
+  }
+  named <- transform(flowers, Species = as.character(Species))
+  expect_error(learn(named, named$Petal.Width > 1), "'Species', row 1 .*text 'setosa'.*use factor\\(\\)")
+})
+
+test_that("SPSS's missing codes are missing, and value labels name classes", {
+  coded <- function(x, ...) haven::labelled_spss(x, ...)
+  expect_error(ranks(coded(c(1, 999, 3), na_values = 999), 1), "row 2 is missing")
+  expect_error(ranks(1:9, data.frame(x = coded(c(1L, 2L, 97L), na_range = c(90, Inf)))), "row 3 is missing")
+  expect_error(kde_prediction_set(~ log(x), tibble::tibble(x = coded(c(1, 999), na_values = 999))), "row 2 is missing")
+  expect_equal(ranks(coded(1:9, c(top = 9L), na_values = 999L), 8)$p_value, 0.3)
+  y <- coded(c(2, 1, 5)[flowers$Species], c(no = 1, yes = 2, refused = 9), na_values = 9)
+  expect_identical(learn(flowers[1:4], y)$classes, c("no", "yes", "5"))
+  expect_identical(learn(flowers[1:4], tibble::tibble(y))$classes, c("no", "yes", "5"))
+  y[[3]] <- 9
+  expect_error(flower_stream(y), "row 3 is missing")
+})
+
+test_that("a level named by one class is never given to them all", {
+  others <- "level for each of the classes c\\('setosa', 'versicolor', 'virginica'\\)"
+  new <- flowers[1:2, ]
+  expect_error(classify(flowers[1:4], flowers$Species, new, alpha = c(setosa = 0.02)), others)
+  expect_error(classify(flowers[1:4], flowers$Species, new, alpha = list(Setosa = 0.02)), others)
+  expect_error(flower_stream(alpha = c(setosa = 0.02)), others)
+  state <- learn(flowers[1:4], flowers$Species, by_class = TRUE)
+  expect_error(conjugate_predict_stream(new, state = state, alpha = c(setosa = 0.02)), others)
+  expect_identical(classify(flowers[1:4], flowers$Species, new, alpha = c(alpha = 0.2))$levels, 0.2)
+})
+
+test_that("scikit-learn gets counts as counts and shares as shares", {
+  options <- function(...) sklearn_model(...)$get_params()
+  bagging <- options("BaggingRegressor", max_samples = 1.0, n_estimators = 50, max_features = 1L)
+  expected <- list(max_samples = 1, n_estimators = 50L, max_features = 1L)
+  expect_identical(bagging[names(expected)], expected)
+  forest <- options("RandomForestRegressor", max_samples = 30, min_samples_leaf = 1, max_features = 1, random_state = 0)
+  expected <- list(max_samples = 30L, min_samples_leaf = 1L, max_features = 1, random_state = 0L)
+  expect_identical(forest[names(expected)], expected)
+  expect_error(sklearn_model("BaggingRegressor", n_estimators = 2.5), "'n_estimators'.* must be an int")
+})
+
+test_that("class weights go by the classes' names", {
+  p <- function(weights, y = flowers$Species[1:30]) {
+    score <- score_estimator(sklearn_model("RidgeClassifier", class_weight = weights), folds = 2)
+    unname(as.matrix(classify(flowers[1:30, 1:4], y, flowers[31:34, ], 0.3, score)$pvalues))
+  }
+  weighted <- p(c(virginica = 0.01))
+  expect_false(identical(weighted, p(NULL)))
+  expect_identical(p(list(versicolor = 1, virginica = 0.01, setosa = 1)), weighted)
+  expect_identical(p(c("7" = 0.01), c(2, 3, 7)[flowers$Species[1:30]]), weighted)
+  expect_error(p(c(rose = 2)), "'rose', which is not among the classes")
+})
+
+test_that("messages use R's names for things", {
+  s <- prediction_set(precip, "mean")
+  calls <- alist(
+    coverage_check(faithful, faithful), symmetric_difference(s, as.matrix(1:3)), evaluate(1:3, 1:3),
+    flower_stream(state = faithful), prediction_set(precip, function(points) matrix(0, 2, 2)),
+    coverage_study(list(a = function(x) data.frame(x)), distribution_gaussian(1), 20), flower_stream(state = "a"),
+    prediction_set(precip, score_fitted(function(pilot) pilot)), kde_prediction_set(precip, alpha = faithful),
+    learn(c(a = 1, b = 2, c = 3), c(b = 1, a = 2, c = 1)), oracle_set(list(a = 1)), kde_prediction_set(sum)
+  )
+  for (call in calls) {
+    error <- expect_error(eval(call), class = "confsets_error")
+    expect_no_match(conditionMessage(error), "ndarray|DataFrame|Series|numpy|\\b(dict|str|float64|RFunction)\\b|\\.loc")
+  }
 })

@@ -113,3 +113,51 @@ test_that("classes with levels of their own get a line each", {
   r <- flower_stream(alpha = c(setosa = 0.05, versicolor = 0.1, virginica = 0.2), by_class = TRUE)
   expect_setequal(ggplot2::layer_data(autoplot(r, "error"), 2)$y, c(0.05, 0.1, 0.2))
 })
+
+test_that("predict gives sets and p-values, and evaluate takes whatever it gave", {
+  r <- flower_stream(alpha = c(0.1, 0.3))
+  new <- iris[c(1, 71, 150), ]
+  today <- conjugate_predict_stream(new, state = r$state)
+  expect_equal(predict(r, new, type = "pvalues"), today$pvalues, ignore_attr = "prediction")
+  sets <- predict(r, new, type = "sets", alpha = 0.3)
+  expect_equal(sets, today$sets(0.3), ignore_attr = "prediction")
+  for (predicted in list(sets, predict(r, new), through_file(sets))) {
+    expect_identical(evaluate(predicted, new$Species)$steps, evaluate(today, new$Species)$steps)
+  }
+  expect_error(evaluate(sets[3:1, ], new$Species), "unchanged")
+  expect_identical(augment(r, newdata = new)$.decision, today$steps$decision)
+})
+
+test_that("an incomplete row gets NA, and the others their answers", {
+  new <- transform(iris[c(1, 51, 101), ], Sepal.Length = c(5, NA, 6), note = NA)
+  results <- list(
+    prediction_set(iris[1:2], "mean", c(0.1, 0.3)), prediction_set(~ log(Sepal.Length), iris, "mean"),
+    prediction_band(iris[1], iris[[3]], alpha = c(0.1, 0.3)), flower_stream(alpha = c(0.1, 0.3)), flower_stream()$state
+  )
+  for (result in results) {
+    added <- augment(result, newdata = new)
+    gap <- is.na(added$Sepal.Length)
+    expect_equal(added[!gap, ], augment(result, newdata = new[-2, ]), ignore_attr = "row.names")
+    expect_identical(added$.alpha[gap], unique(added$.alpha))
+    expect_true(all(is.na(added[gap, setdiff(names(added), c(names(new), ".alpha"))])))
+    expect_identical(nrow(predict(result, new[2, ])), sum(gap))
+  }
+  expect_identical(predict(prediction_set(precip, "mean"), c(30, NA))$contains, c(TRUE, NA))
+  sets <- predict(results[[5]], new, type = "sets")
+  expect_identical(rownames(sets), rownames(new))
+  expect_identical(as.character(evaluate(sets, new$Species)$steps$label), c("setosa", "virginica"))
+})
+
+test_that("summary, augment and single brackets work on every result", {
+  study <- coverage_study(list(a = function(x) prediction_set(x, "mean")), distribution_gaussian(1), 20, 2)
+  expect_identical(augment(study), study$draws)
+  x <- data.frame(rain = unname(precip))
+  results <- list(
+    prediction_set(x, "mean"), oracle_set(distribution_gaussian(1)), prediction_band(x, sqrt(x$rain)), drift_check(x),
+    learn(x, x$rain > 30), classify(x, x$rain > 30, x)
+  )
+  for (result in results) expect_identical(unique(augment(result, newdata = x[1:2, , drop = FALSE])$rain), x$rain[1:2])
+  for (result in c(results, list(study))) expect_s3_class(summary(result), "data.frame")
+  expect_output(print(summary(score_knn(3))), "k=3")
+  expect_identical(study[c("summary", "draws")], list(summary = study$summary, draws = study$draws))
+})

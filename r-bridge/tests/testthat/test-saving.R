@@ -48,8 +48,9 @@ test_that("forked workers use results and send them back", {
 })
 
 test_that("equal results are identical and hash alike, and others are not", {
+  own <- `environment<-`(from_median, baseenv())
   makers <- list(
-    function(x) kde_prediction_set(x), function(x) prediction_set(x, from_median),
+    function(x) kde_prediction_set(x), function(x) prediction_set(x, own),
     function(x) learn(x, x > 30, rng = 1), function(x) prediction_band(x, sqrt(x))
   )
   for (make in makers) {

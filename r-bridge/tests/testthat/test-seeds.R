@@ -36,3 +36,11 @@ test_that("a smoothed stream gives the same numbers however it is cut", {
   rest <- conjugate_predict_stream(flowers[61:150, ], flowers$Species[61:150], state = state)
   expect_equal(rest$steps, whole[61:150, ])
 })
+
+test_that("no seed is made where there was none, so future sees no draw", {
+  withr::local_preserve_seed()
+  rm(".Random.seed", envir = globalenv())
+  expect_no_warning(future::value(future::future(prediction_set(precip, "mean")$summary)))
+  ranks(1:9, 1)
+  expect_false(exists(".Random.seed", globalenv()))
+})

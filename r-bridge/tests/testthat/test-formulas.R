@@ -1,0 +1,83 @@
+cars <- transform(mtcars, gear = factor(gear), name = rownames(mtcars))
+
+test_that("a formula gives the set of its terms, and is applied to new rows", {
+  by_hand <- prediction_set(data.frame(log(cars$wt), cars$mpg), "mean", 0.2)
+  new <- data.frame(mpg = c(20, 35, 15), wt = c(3, 3, 4))
+  expected <- by_hand$pvalues(cbind(log(new$wt), new$mpg))
+  passing_on <- function(...) prediction_set(...)
+  sets <- list(
+    prediction_set(~ log(wt) + mpg, cars, "mean", 0.2), passing_on(~ log(wt) + mpg, data = cars, "mean", al = 0.2),
+    cars |> prediction_set(~ log(wt) + mpg, score = "mean", alpha = 0.2),
+    with(cars, prediction_set(~ log(wt) + mpg, score = "mean", alpha = 0.2))
+  )
+  for (s in c(sets, list(through_file(sets[[1]]), from_record(to_record(sets[[1]]))))) {
+    expect_equal(s$pvalues(new), expected)
+    expect_equal(augment(s, tibble::as_tibble(new))$.contains, expected > 0.2)
+  }
+  s <- sets[[1]]
+  expect_identical(nrow(predict(s)), 32L)
+  expect_equal(coverage_check(s, new)$coverage, mean(expected > 0.2))
+  expect_equal(conformal_pvalues(~ log(wt) + mpg, cars, new, "mean")$p_value, expected)
+  wt <- 1:3
+  expect_error(s$contains(new["mpg"]), "lacks the formula's variable 'wt'")
+  expect_error(s$contains(c(3, 20)), "data frame with the formula's variables")
+  expect_identical(prediction_set(~ log(wt), cars, "mean")$contains(c(3, 1.1)), c(TRUE, FALSE))
+})
+
+test_that("dots, minus signs, factors, odd names, bases and interactions become the right columns", {
+  columns <- function(formula, data = cars) {
+    design <- part(learn(formula, data), "design")
+    expect_equal(columns_of(design, data[2:3, ]), columns_of(design, data)[2:3, , drop = FALSE], ignore_attr = TRUE)
+    design$columns
+  }
+  expect_identical(columns(am ~ . - name), setdiff(names(mtcars), "am"))
+  expect_identical(columns(am ~ factor(cyl) + poly(wt, 2) - 1), c("factor(cyl)", "poly(wt, 2).1", "poly(wt, 2).2"))
+  expect_identical(columns(am ~ wt * gear), c("wt", "gear", "wt:gear4", "wt:gear5"))
+  expect_identical(columns(am ~ wt:hp), "wt:hp")
+  power <- 2
+  expect_identical(columns(am ~ I(wt^power) + scale(hp)), c("I(wt^power)", "scale(hp)"))
+  odd <- stats::setNames(cars[c("am", "wt", "hp")], c("is manual", "a`); stop('x')", "h p"))
+  expect_identical(columns(`is manual` ~ ., odd), names(odd)[2:3])
+})
+
+test_that("a formula that cannot be honoured says why", {
+  expect_error(kde_prediction_set(~ I(wt - mean(wt)), cars), "I\\(wt - mean\\(wt\\)\\) depends on other rows")
+  expect_error(learn(am ~ cut(wt, 3), cars), "depends on other rows")
+  expect_error(kde_prediction_set(mpg ~ wt, cars), "no response here")
+  expect_error(prediction_band(~wt, cars), "needs a response")
+  expect_error(prediction_band(mpg ~ weight, cars), "no column 'weight'")
+  expect_error(prediction_band(mpg ~ 1, cars), "names no columns")
+  expect_error(prediction_band(mpg ~ wt + offset(hp), cars), "offset")
+  expect_error(prediction_band(cars$wt, cars$mpg, data = cars), "data goes with a formula")
+  expect_error(learn(am ~ ., cars), "'name'.*factor\\(\\)")
+  expect_error(prediction_band(Ozone ~ Wind, airquality), "'Ozone', row 5 is missing")
+})
+
+test_that("a band takes a formula, and finds new responses among the new rows", {
+  band <- prediction_band(log(eruptions) ~ sqrt(waiting), data = faithful)
+  by_hand <- prediction_band(sqrt(faithful$waiting), log(faithful$eruptions))
+  new <- data.frame(waiting = c(50, 80), eruptions = c(2, 2))
+  expect_equal(predict(band, new["waiting"]), predict(by_hand, sqrt(new$waiting)))
+  expect_identical(band$contains(new), c(TRUE, FALSE))
+  expect_identical(band$contains(new, log(c(4.5, 4.5))), c(FALSE, TRUE))
+})
+
+test_that("labels take a formula, and a state goes on with it", {
+  new <- flowers[141:150, ]
+  old <- flowers[1:140, ]
+  expected <- classify(old[1:4], old$Species, new, score = "knn")$pvalues
+  expect_identical(classify(Species ~ ., data = old, X_new = new, score = "knn")$pvalues, expected)
+  expect_identical(classify(Species ~ ., old, new, score = "knn")$pvalues, expected)
+
+  formula <- Species ~ poly(Petal.Length, 2) + log(Petal.Width)
+  state <- conjugate_predict_stream(formula, old, score = "knn")$state
+  basis <- poly(old$Petal.Length, 2)
+  features <- function(rows) unname(cbind(predict(basis, rows$Petal.Length), log(rows$Petal.Width)))
+  by_hand <- conjugate_predict_stream(features(old), old$Species, score = "knn")$state
+  later <- conjugate_predict_stream(formula, new, state = through_file(state))
+  expected <- conjugate_predict_stream(features(new), new$Species, state = by_hand)
+  expect_equal(later$pvalues, expected$pvalues, ignore_attr = TRUE)
+  expect_identical(augment(later, new)$.label, new$Species)
+  expect_identical(evaluate(predict(later, new), new)$steps$label, new$Species)
+  expect_error(learn(Species ~ Petal.Width, new, state = state), "contradicts the state's")
+})
