@@ -22,11 +22,11 @@ dependencies:
   - r-ranger
   - r-future
   - r-haven
-  - r-knitr
-  - r-markdown
+  - r-litedown
   - r-mgcv
   - r-parsnip
   - r-workflows
+  - qpdf
   - r-sf
   - sqlite>=3.45  # or r-sf is solved with one too old for Python
   - quarto

@@ -10,13 +10,10 @@ from tests.rbridge.hosts import ROOT, Hosts, run
 @pytest.fixture(scope="session")
 def r_environment():
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"RETICULATE_PYTHON": sys.executable, "PYTHONPATH": paths, "LANG": "C.UTF-8"}
     # A conda environment that is only on the PATH has not told sf where its projections are.
-    projections = {"PROJ_DATA": str(path) for path in Path(sys.prefix).glob("share/proj")}
-    return (
-        os.environ
-        | projections
-        | {"RETICULATE_PYTHON": sys.executable, "PYTHONPATH": paths, "LANG": "C.UTF-8"}
-    )
+    projections = Path(sys.prefix) / "share" / "proj"
+    return environment | ({"PROJ_DATA": str(projections)} if projections.exists() else {})
 
 
 @pytest.fixture(scope="session")

@@ -147,7 +147,7 @@ boosted <- function(x) {
   prediction_intervals(x, x, x[1], model = sklearn_model("HistGradientBoostingRegressor", max_iter = 2))
   prediction_set(x, score_fitted(function(pilot) function(points) abs(points)), round(random_level(), 3))
 }
-study <- function(method, ...) coverage_study(list(a = method), distribution_gaussian(1), 30, 4, FALSE, ...)$draws
+study <- function(method, ...) coverage_study(list(a = method), distribution_gaussian(1), 30, 4, ...)$draws
 alone <- study(boosted)
 stopifnot(identical(study(boosted, n_jobs = 2), alone), !anyDuplicated(alone$alpha))
 """

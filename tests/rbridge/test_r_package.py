@@ -56,7 +56,7 @@ def test_the_tarball_installs_and_makes_its_python_outside_the_checkout(tmp_path
     library.mkdir(), work.mkdir()
     bare = {name: value for name, value in r_environment.items() if not re.search("PYTHON|VIRTUAL_ENV", name)}
     bare |= {"R_LIBS": str(library), "WORKON_HOME": str(tmp_path / "environments"), "PIP_NO_INDEX": "1"}
-    # This environment's libraries stand in for pip's downloads. Its editable confsets does not come with them.
+    # This environment's libraries stand in for pip's downloads. An editable confsets is not among them.
     stocked = bare | {"PYTHONPATH": sysconfig.get_path("purelib")}
     run(["R", "CMD", "INSTALL", "--no-docs", "--no-byte-compile", "-l", library, tarball], bare, work)
     assert not list(library.rglob("__pycache__"))

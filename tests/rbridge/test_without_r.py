@@ -45,7 +45,8 @@ def test_lists_are_spelt_as_vectors():
 
 def test_a_missing_rpy2_is_named(tmp_path):
     (tmp_path / "script.R").touch()
-    code = "import runpy, sys; sys.modules['rpy2'] = None; runpy.run_module('confsets.rbridge', None, '__main__')"
+    code = "import runpy, sys; sys.modules['rpy2'] = None; "
+    code += "runpy.run_module('confsets.rbridge', run_name='__main__')"
     command = [sys.executable, "-c", code, tmp_path / "script.R"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.stderr.startswith("running R inside Python needs the package rpy2") and done.returncode == 1

@@ -33,3 +33,6 @@ read_text <- function(lines, reader = utils::read.csv, ...) {
   writeLines(lines, path, useBytes = TRUE)
   reader(path, ...)
 }
+
+# A few rows are warned of, whatever else is wrong with them.
+tiny_stream <- function(X, y) suppressWarnings(conjugate_predict_stream(X, y), "confsets_warning")

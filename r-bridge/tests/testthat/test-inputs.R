@@ -8,7 +8,7 @@ test_that("every kind of NA is an error that counts rows from 1", {
   expect_error(kde_prediction_set(airquality), "column 'Ozone', row 5 is missing")
   expect_error(kde_prediction_set(airquality[-1, ]), "row 4 (index 5) is missing", fixed = TRUE)
   for (y in list(c("a", NA, "b"), factor(c("a", NA, "b")), c(TRUE, NA, FALSE), c(1L, NA, 2L), c(1, NA, 2))) {
-    expect_error(conjugate_predict_stream(1:3, y), "row 2 is missing")
+    expect_error(tiny_stream(1:3, y), "row 2 is missing")
   }
   expect_error(learn(data.frame(f = factor(c("a", NA))), 1:2), "'f', row 2 is missing")
   expect_error(kde_prediction_set(precip, alpha = NA), "alpha must be a number.*NA")
@@ -133,8 +133,8 @@ test_that("durations are never compared as bare numbers in different units", {
 test_that("a file's empty label is missing, not a class", {
   for (factors in c(FALSE, TRUE)) {
     rows <- read_text(c("x,y", "1,a", "2,", "3,b", "4,a", "5,b"), stringsAsFactors = factors)
-    expect_error(conjugate_predict_stream(rows["x"], rows$y), "label in row 2 is missing")
-    expect_error(conjugate_predict_stream(rows["x"], rows["y"]), "label in row 2 is missing")
+    expect_error(tiny_stream(rows["x"], rows$y), "label in row 2 is missing")
+    expect_error(tiny_stream(rows["x"], rows["y"]), "label in row 2 is missing")
     expect_identical(learn(rows$x[-2], rows$y[-2])$classes, c("a", "b"))
   }
 })
@@ -193,7 +193,7 @@ test_that("dates and flags are labels as R prints them, in a vector or a column"
     expect_identical(as.character(flower_stream(y)$steps$label), as.character(y))
     expect_identical(learn(flowers[1:4], data.frame(y), state = learn(flowers[1:4], y))$n, 300L)
   }
-  expect_error(conjugate_predict_stream(1:3, days[c(1, NA, 2)]), "row 2 is missing")
+  expect_error(tiny_stream(1:3, days[c(1, NA, 2)]), "row 2 is missing")
   expect_error(prediction_band(1:3, days), "holds a date or time")
   flags <- mtcars$am == 1
   expect_equal(tidy(prediction_intervals(mtcars$wt, flags, 3)), tidy(prediction_intervals(mtcars$wt, mtcars$am, 3)))
@@ -219,7 +219,7 @@ test_that("no entry is lost to a repeated name, and no blank in a matrix is a cl
   methods <- list(a = kde_prediction_set, a = kde_prediction_set)
   expect_error(coverage_study(methods, distribution_bimodal(), 20), "'a' appears twice")
   expect_error(kde_prediction_set(faithful, bandwidth = c(waiting = 5, eruptions = 1, waiting = 1)), "twice")
-  expect_error(conjugate_predict_stream(1:3, cbind(c("a", "", "b"))), "row 2 is missing")
+  expect_error(tiny_stream(1:3, cbind(c("a", "", "b"))), "row 2 is missing")
   expect_identical(learn(1:4, cbind(1:4 > 2))$classes, c("FALSE", "TRUE"))
   expect_output(print(sklearn_model("MLPClassifier", hidden_layer_sizes = c(3, 3))), "[3, 3]", fixed = TRUE)
 })
