@@ -61,7 +61,7 @@ hold the same features in the same order of rows, and may have other columns.}
 row gets \code{NA}. A drift check is continued with them.}
 
 \item{object, x}{A result from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}, \code{\link[=conformal_predict_stream]{conformal_predict_stream()}}, \code{\link[=classify]{classify()}} or
-\code{\link[=drift_check]{drift_check()}}. \code{predict()} also takes a state from \code{\link[generics:learn]{learn()}}.}
+\code{\link[=drift_check]{drift_check()}}. \code{predict()} also takes a state from \code{\link[=learn]{learn()}}.}
 
 \item{kind}{\code{"error"} is the running error against \code{alpha}, with the range that chance allows, and
 \code{"refusal"} the running share of refusals. \code{"rates"} is both, or refusal alone until there are labels.
