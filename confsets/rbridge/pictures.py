@@ -12,7 +12,6 @@ from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.plots.scene import Scene
 from confsets.plots.timeline import Timeline
-from confsets.rbridge.fields import members
 from confsets.sets.control import read_chart
 from confsets.sets.curves import CurveSet
 
@@ -67,11 +66,6 @@ def _vertices(polygons: Any) -> pd.DataFrame:
     return pd.DataFrame({"ring": ring, "x": vertices[:, 0], "y": vertices[:, 1]})
 
 
-def band(band: Any, along: Any) -> dict[str, Any]:
-    pieces, points, held = band._section(along)
-    return {"pieces": members(band)["predict"](band, pieces), "points": points, "held": held}
-
-
 def panels(result: Any, rows: Any = None) -> dict[str, Any]:
     """A regression set at some rows, or one row's set."""
     regions, titles, names = result._panels(rows) if hasattr(result, "at") else result._panels()
@@ -96,20 +90,24 @@ def responses(result: Any) -> int:
     return len(result._y.columns)
 
 
-def band_outline(band: Any, along: Any) -> dict[str, Any]:
+def band(band: Any, along: Any) -> dict[str, Any]:
     """Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely."""
-    pieces, points, _ = band._section(along)
+    pieces, points, held = band._section(along)
     steps = np.unique(pieces["x"])
     edges = np.convolve(np.pad(steps, 1, "edge"), [0.5, 0.5], "valid")
+    # An infinite end is held beyond all others while the slices are joined.
+    ends = np.append(pieces[["lower", "upper"]], points.iloc[:, 1])
+    far = 2 * np.abs(ends[np.isfinite(ends)]).max() + 1
     outlines = []
     for alpha, own in pieces.dropna().groupby("alpha"):
         at = np.searchsorted(steps, own["x"])
-        slices = shapely.box(edges[at], own["lower"], edges[at + 1], own["upper"])
+        slices = shapely.box(edges[at], own["lower"].clip(-far), edges[at + 1], own["upper"].clip(upper=far))
         outline = _vertices(shapely.get_parts(shapely.union_all(slices)))
+        outline["y"] = outline["y"].replace({far: np.inf, -far: -np.inf})
         outlines.append(outline.assign(level=percent(1 - alpha)))
     drawn = pd.concat(outlines, ignore_index=True)
     levels = pd.Categorical(drawn["level"], drawn["level"].unique(), ordered=True)
-    return {"pieces": drawn.assign(level=levels), "names": list(map(str, points.columns))}
+    return {"pieces": drawn.assign(level=levels), "points": points, "held": held}
 
 
 def polygons(region: Any) -> list[bytes]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import confsets
-from confsets.core.frames import as_frame
+from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_levels
 from confsets.stream.drift import DriftResult
@@ -25,6 +25,8 @@ def of_band(band: Any) -> pd.DataFrame:
 
 def complete(result: Any, new: Any) -> pd.Series:
     """Whether each new row has every column that the result uses."""
+    if isinstance(result, confsets.PredictionIntervals) and result._model is not None:
+        return result._model.centre.matched(new, "newdata").notna().all(axis=1)
     if isinstance(result, confsets.StreamState):
         columns, named = result.encoding.columns, result.encoding.named
     elif hasattr(result, "_own_rows"):
@@ -49,25 +51,17 @@ def membership(region: Any, new: Any, alpha: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def intervals_with_checksums(**arguments: Any) -> dict[str, Any]:
-    """Intervals do not hold `X_new`, so R keeps what `check_same` needs to recognise it."""
-    result = confsets.prediction_intervals(**arguments)
-    if arguments.get("X_new") is None:
-        return {"result": result, "checksums": None}
-    asked = result._model.centre.matched(arguments["X_new"], "X_new")
-    return {"result": result, "checksums": np.array(_checksums(asked), float)}
-
-
 def check_same(result: Any, data: Any, n: int, checksums: Any) -> None:
-    """Refuse data that lacks, under any name, one of the columns that the result's n rows were made from."""
+    """Refuse data that lacks, under any name, one of the columns that the result's n rows were made from.
+
+    Only intervals that R saved in record version 1 have `checksums`, of their `X_new`.
+    """
     frame = as_frame(data, "data")
     if n == 1 and isinstance(data, pd.Series):
         frame = frame.T
     if len(frame) != n:
         raise ValueError(f"data has {len(frame)} rows but the result has {n}")
     way_out = "if you are sure of its rows, use cbind(data, tidy(x))"
-    if not hasattr(result, "state") and checksums is None:
-        raise ValueError(f"data cannot be checked, as intervals from Python do not hold X_new; {way_out}")
     same = (
         _holds_rows(frame, result)
         if checksums is None

@@ -70,8 +70,10 @@ def _serve(closed: list[str], target: Any, name: str, names: list[str], nodes: l
     given = [given or next(free, "") for given in names]
     if "" in given:
         raise ValueError(f"{name}() was given too many arguments")
-    found = {"y_new": response} if response and "y_new" in parameters else {}
-    value = function(**arguments.read(name, found | dict(zip(given, nodes, strict=True)), parameters))
+    sent = dict(zip(given, nodes, strict=True))
+    if response and "y_new" in parameters and sent.get("y_new") is None:
+        sent["y_new"] = response
+    value = function(**arguments.read(name, sent, parameters))
     if result is not None:
         value = fields.members(result)[name](result, value)
     return values.write(value, first=int(function is not take))

@@ -24,7 +24,7 @@
 #' autoplot(d)
 #' @export
 drift_check <- function(data, y = NULL, alpha = 0.01, score = "knn", state = NULL, classes = NULL,
-                        scale = "online", na.rm = FALSE, rng = NULL, progress = NULL) { # nolint: object_name_linter.
+                        scale = "online", na.rm = FALSE, rng = NULL, progress = NULL) {
   data <- with_times(data)
   forward("drift_check")
 }
@@ -88,7 +88,7 @@ autoplot.confsets_drift_result <- function(object, ...) {
 #' forecast_intervals(NA, state = f$state)$intervals
 #' @export
 forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL,
-                               na.rm = FALSE) { # nolint: object_name_linter.
+                               na.rm = FALSE) {
   if (stats::is.ts(y) && stats::is.ts(forecast)) {
     forecast <- at_times(forecast, y)
   }
@@ -101,12 +101,13 @@ forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL,
 tidy.confsets_forecast_intervals <- function(x, ...) x$intervals
 
 #' @rdname forecast_intervals
+#' @param newdata For `augment()`, later values to go on with; give any `forecast` for them by name.
 #' @export
-glance.confsets_forecast_intervals <- function(x, ...) x$summary
-
-#' @rdname forecast_intervals
-#' @export
-summary.confsets_forecast_intervals <- function(object, ...) object$summary
+augment.confsets_forecast_intervals <- function(x, newdata = NULL, ...) {
+  if (is.null(newdata)) refuse_dots(...) else x <- forecast_intervals(newdata, state = x$state, ...)
+  intervals <- with_rows(x$intervals, x$levels)
+  with_answers(if (is.null(newdata)) data.frame(.row = unique(intervals$row)) else newdata, intervals)
+}
 
 #' @rdname forecast_intervals
 #' @export
@@ -131,7 +132,7 @@ autoplot.confsets_forecast_intervals <- function(object, ...) {
 #' control_chart(conformal_pvalues(Nile[1:27], Nile[28:100]), alpha = 0.05)
 #' control_chart(prediction_set(Nile[1:27], score = "mean"), window(Nile, 1898))
 #' @export
-control_chart <- function(pvalues, readings = NULL, alpha = NULL, na.rm = FALSE) { # nolint: object_name_linter.
+control_chart <- function(pvalues, readings = NULL, alpha = NULL, na.rm = FALSE) {
   pvalues <- with_times(pvalues)
   readings <- with_times(readings)
   draw_timeline(forward("pictures.control"))

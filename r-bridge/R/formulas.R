@@ -74,7 +74,7 @@ new_design <- function(labels, formula, data, untransformed, fitted, call) {
   # The rest are constants, such as a spline's knots.
   sizes <- vapply(values, NROW, 0)
   variables <- variables[sizes == if (is.null(data)) max(sizes) else nrow(data)]
-  variables <- union(variables, model_variables(fitted, data))
+  variables <- union(variables, intersect(model_terms(fitted), names(data)))
   design <- list(labels = labels, variables = variables, scope = scope)
   if (length(formula) == 3) {
     design$response <- stats::makepredictcall(eval(formula[[2]], data, scope), formula[[2]])
@@ -181,7 +181,7 @@ designed <- function(design, arguments, call) {
   has_response <- function(rows) {
     is.data.frame(rows) && !is.null(design$response) && all(all.vars(design$response) %in% names(rows))
   }
-  rows <- which(names %in% c("data", "new", "X", "X_new", "x_new"))
+  rows <- which(names %in% c("data", "new", "X", "X_new", "x_new", "rows", "readings"))
   if (!length(rows) && identical(names[1], "")) rows <- 1
   responses <- setdiff(which(names %in% c("y", "y_new", "")), rows)
   for (at in responses) {

@@ -92,7 +92,7 @@ StatConfset <- ggproto("StatConfset", Stat, # nolint: object_name_linter.
 #' Draws a result that you already have over any ggplot, in every panel. If the plot's `x` or `y` is one of the
 #' result's columns, the layer follows it, so the axes may be swapped or transformed. It adds no scale.
 #'
-#' @param object A set of one or two columns, or a band.
+#' @param object A set of one or two columns, a band, or a regression set for one response.
 #' @param mapping Aesthetics from [ggplot2::aes()], which may use `level`, such as `"90%"`.
 #' @param ... Fixed aesthetics, such as `colour`, `fill`, `alpha` or `linetype`.
 #' @param along With several covariates, the one on the plot. By default the plot's own, or else the first.
@@ -126,13 +126,20 @@ autolayer.confsets_region <- function(object, mapping = NULL, ...) {
 #' @export
 autolayer.confsets_prediction_band <- function(object, mapping = NULL, ..., along = NULL) {
   call <- sys.call(-1)
+  if (inherits(object, "confsets_regression_set") && call_python("pictures.responses", list(result = object)) > 1) {
+    fail("a layer needs one response; for two, use autoplot()", call)
+  }
   style <- with_defaults(list(...), mapping, colour = NA, fill = blue)
   awaiting_plot(function(plot) {
     if (is.null(along)) along <- Find(function(name) name %in% plotted_names(plot), names(own_covariates(object)))
-    picture <- call_python("pictures.band_outline", list(band = object, along = along), call = call)
-    outline_layer(plot, picture$pieces, picture$names, mapping, style)
+    picture <- call_python("pictures.band", list(band = object, along = along), call = call)
+    outline_layer(plot, picture$pieces, names(picture$points), mapping, style)
   })
 }
+
+#' @rdname layers
+#' @export
+autolayer.confsets_regression_set <- autolayer.confsets_prediction_band
 
 with_defaults <- function(style, mapping, ...) {
   names(style) <- standardise_aes_names(names(style))

@@ -6,7 +6,8 @@
 #'
 #' With a formula, the model is given the variables that the formula names, untransformed, and those that its
 #' own formula names. It must predict the response as the formula writes it: `log(y)` for `log(y) ~ x`. Without
-#' a formula it is given `X` as it is, and `model` finds the response in a column `y`.
+#' a formula it is given `X` as it is, a vector as the column `x`, and `model` finds the response in a column `y`
+#' unless it has a name. A `model` of two arguments is given the pilot's `X` and `y` apart.
 #'
 #' A `glm` or an mgcv `gam` predicts on the scale of the response. For labels, a model must give probabilities:
 #' a binomial `glm` or `gam`, `ranger(probability = TRUE)`, a tidymodels workflow or fit, `MASS::lda()`,
@@ -17,6 +18,12 @@
 #'
 #' @examples
 #' odd <- seq(1, 150, 2)
+#' line <- lm(Petal.Width ~ Petal.Length, iris[odd, ])
+#' prediction_intervals(Petal.Width ~ ., data = iris[-odd, ], fitted = line) |> predict(iris[c(1, 101), ])
+#'
+#' parabola <- function(data) lm(dist ~ poly(speed, 2), data)
+#' prediction_intervals(dist ~ speed, data = cars, model = parabola) |> predict(data.frame(speed = 21))
+#'
 #' flowers <- transform(iris, virginica = Species == "virginica")
 #' logistic <- glm(virginica ~ Sepal.Length + Sepal.Width, binomial, flowers[odd, ])
 #' classify(virginica ~ ., data = flowers[-odd, ], X_new = flowers[c(1, 131), ], fitted = logistic)$sets()
@@ -28,9 +35,9 @@ is_r_model <- function(x) !is.null(x) && !is.character(x) && !inherits(x, "confs
 
 has_own_model <- function(arguments) is_r_model(arguments[["fitted"]]) || is_r_model(arguments[["model"]])
 
-# The columns of `data` that a model's own formula uses, if it has one.
-model_variables <- function(model, data) {
-  intersect(tryCatch(all.vars(stats::formula(model)[[3]]), error = function(error) NULL), names(data))
+# The variables that a model's own formula uses, if it has one.
+model_terms <- function(model) {
+  if (!is.function(model)) tryCatch(all.vars(stats::formula(model)[[3]]), error = function(error) NULL)
 }
 
 # `fitted` and `model` as Python takes them: a function of rows, and a function of the pilot that returns one.
@@ -42,7 +49,7 @@ with_r_models <- function(arguments, rows, data, for_labels, call) {
     if (!is.function(arguments[["model"]])) {
       fail("model must be a function that trains one; give a model that is already trained as fitted =", call)
     }
-    arguments$model <- trainer(arguments[["model"]], data)
+    arguments$model <- trainer(arguments[["model"]], data, names(as_named(arguments[["y"]], "y")))
   }
   arguments
 }
@@ -67,18 +74,33 @@ new_predictor <- function(model, for_labels, wants_matrix, packages) {
   function(rows) {
     lapply(packages, loadNamespace)
     if (wants_matrix) rows <- as.matrix(rows)
-    if (is.function(model)) model(rows) else if (for_labels) probabilities(model, rows) else predictions(model, rows)
+    if (is.function(model)) {
+      return(model(rows))
+    }
+    # A model that was given a formula reads a data frame.
+    if (!wants_matrix || length(model_terms(model))) rows <- as_named(rows, "x")
+    if (for_labels) probabilities(model, rows) else predictions(model, rows)
   }
 }
 
-trainer <- function(train, data) {
-  list(train, data)
+trainer <- function(train, data, response_names) {
+  list(train, data, response_names)
+  takes_y <- sum(vapply(formals(train), is.name, NA) & names(formals(train)) != "...") > 1
   function(rows, y) {
-    # A formula's response may be transformed, so its variables are looked up by the pilot's row names.
-    pilot <- if (is.null(data)) data.frame(rows, y = y, check.names = FALSE) else data[rownames(rows), , drop = FALSE]
-    predictor(train(pilot), FALSE, FALSE, "model", NULL)
+    model <- if (takes_y) {
+      train(rows, y)
+    } else if (is.null(data)) {
+      train(cbind(as_named(rows, "x"), stats::setNames(as_named(y, "y"), response_names)))
+    } else {
+      # A formula's response may be transformed, so its variables are looked up by the pilot's row names.
+      train(data[match(rownames(rows), rownames(data)), , drop = FALSE])
+    }
+    predictor(model, FALSE, FALSE, "model", NULL)
   }
 }
+
+# A vector is the column `name`, and a matrix has V1, V2, ... unless it has names.
+as_named <- function(x, name) if (is.null(dim(x))) stats::setNames(data.frame(unname(x)), name) else as.data.frame(x)
 
 predictions <- function(model, rows) {
   answer <- if (inherits(model, "glm")) stats::predict(model, rows, type = "response") else stats::predict(model, rows)

@@ -36,11 +36,13 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #'
 #' @inheritParams prediction_band
 #' @param X A matrix or data frame of covariates, which may be numeric, logical or factors.
+#'   Or a [formula][formulas], such as `y ~ .` or `cbind(u, v) ~ x`.
 #' @param y One response for each row of `X`, or a matrix or data frame of up to 20.
 #' @param model What to train on the pilot. `"lasso"` takes the penalty whose intervals are shortest, and
-#'   `"auto"` adds boosted trees if they help. Or a regressor from [sklearn_model()], or a function of the
-#'   pilot's `X` and `y` that returns a function of `X`.
-#' @param fitted In place of `model`, a function of `X` that was trained **on other rows**. It is not refitted.
+#'   `"auto"` adds boosted trees if they help. Or a regressor from [sklearn_model()], or a function that
+#'   trains [your own model][own_models] on the pilot's rows.
+#' @param fitted In place of `model`, [a model][own_models] that was trained **on other rows**, or a function of
+#'   `X`. It is not refitted.
 #' @param bounds The values that the responses can take, such as `c(0, Inf)`, or a named list of such pairs.
 #' @param pilot_share The share of the rows to learn from. By default a half of a small sample, rising to
 #'   three quarters; with `fitted`, none of up to 139 rows and at most half of more.
@@ -55,7 +57,7 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #' autoplot(s, rows = iris[c(1, 51, 101), ])
 #' @export
 regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bounds = NULL, pilot_share = NULL,
-                           na.rm = FALSE, rng = NULL, progress = NULL) {
+                           na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
   forward("regression_set")
 }
 
@@ -81,18 +83,17 @@ regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bou
 #' @export
 prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso", fitted = NULL,
                                  width = "adaptive", bounds = NULL, pilot_share = NULL, na.rm = FALSE,
-                                 rng = NULL, progress = NULL) {
-  made <- forward("rows.intervals_with_checksums")
-  with_parts(made$result, checksums = made$checksums)
+                                 rng = NULL, progress = NULL, data = NULL) {
+  forward("prediction_intervals")
 }
 
 #' Use a regression set, a prediction band or prediction intervals
 #'
 #' @param object,x A result from [regression_set()], [prediction_band()] or [prediction_intervals()].
 #' @param newdata,X_new Covariates at which to read the result: by default its own, or for intervals the
-#'   `X_new` that they were made for. Named columns are matched by name.
-#' @param data The `X_new` that the intervals were made for, if you want it beside them. It must hold the same
-#'   features in the same order of rows, and may have other columns.
+#'   `X_new` that they were made for. Named columns are matched by name, and an incomplete row gets `NA`.
+#'   For one row's set, responses to ask about.
+#' @param data The same as `newdata`.
 #' @param along With several covariates, the name or number of the one on the horizontal axis. The others
 #'   are held at their medians or commonest values, and only the rows nearest to those are shown.
 #' @param rows Up to 12 rows of covariates whose sets to draw side by side. For two responses, by default
@@ -153,7 +154,12 @@ tidy.confsets_row_set <- function(x, ...) x$regions
 #' @exportS3Method stats::predict
 predict.confsets_prediction_intervals <- function(object, newdata = NULL, ...) {
   refuse_dots(...)
-  if (is.null(newdata)) object$intervals else object$predict(newdata)
+  if (is.null(newdata)) {
+    return(object$intervals)
+  }
+  levels <- object$levels
+  intervals <- allowing_gaps(object, newdata, function(rows) with_rows(object$predict(rows), levels), levels)
+  intervals[names(intervals) != "row"]
 }
 
 #' @rdname regression_methods
@@ -164,12 +170,26 @@ tidy.confsets_prediction_intervals <- function(x, ...) x$intervals
 #' @export
 augment.confsets_prediction_intervals <- function(x, data = NULL, newdata = NULL, ...) {
   refuse_dots(...)
-  intervals <- stats::predict(x, newdata)
-  rows <- rep(seq_len(nrow(intervals) / length(x$levels)), length(x$levels))
-  if (!is.null(newdata)) {
-    return(with_answers(newdata, cbind(row = rows, intervals)))
-  }
-  with_own_answers(x, data, intervals, rows)
+  if (!is.null(data) && !is.null(newdata)) fail("give data or newdata, not both", sys.call())
+  # Intervals that an earlier version saved hold no model, but can recognise their X_new.
+  if (is.null(part(x, "checksums")) && !is.null(data)) newdata <- data
+  intervals <- with_rows(stats::predict(x, newdata), x$levels)
+  if (is.null(newdata)) with_own_answers(x, data, x$intervals, intervals$row) else with_answers(newdata, intervals)
+}
+
+#' @rdname regression_methods
+#' @export
+augment.confsets_row_set <- function(x, newdata, ...) {
+  refuse_dots(...)
+  answers <- lapply(x$levels, function(alpha) {
+    data.frame(alpha = alpha, p_value = x$pvalues(newdata), contains = x$contains(newdata, alpha), row.names = NULL)
+  })
+  with_answers(newdata, with_rows(do.call(rbind, answers), x$levels))
+}
+
+with_rows <- function(answers, levels) {
+  answers$row <- rep(seq_len(nrow(answers) / length(levels)), length(levels))
+  answers
 }
 
 own_covariates <- function(band) call_python("rows.of_band", list(band = band))

@@ -48,19 +48,11 @@ plot_rows <- function(picture) {
 
 plot_along <- function(picture, noun) {
   pieces <- picture$pieces
-  # Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely.
-  steps <- unique(pieces$x)
-  edges <- (c(steps[[1]], steps) + c(steps, steps[[length(steps)]])) / 2
-  pieces <- pieces[pieces$component > 0, ]
-  corners <- data.frame(
-    x = c(rbind(edges[pieces$row], edges[pieces$row + 1], edges[pieces$row + 1], edges[pieces$row])),
-    y = c(rbind(pieces$lower, pieces$lower, pieces$upper, pieces$upper)),
-    slice = rep(seq_len(nrow(pieces)), each = 4), band = rep(level_names(pieces$alpha, noun), each = 4)
-  )
+  levels(pieces$level) <- paste(levels(pieces$level), noun)
   ggplot(mapping = aes(.data$x, .data$y)) +
-    geom_polygon(aes(fill = .data$band, group = .data$band, subgroup = .data$slice), corners) +
+    geom_polygon(aes(fill = .data$level, group = .data$level, subgroup = .data$ring), pieces) +
     geom_point(data = stats::setNames(picture$points, c("x", "y")), size = 0.8, alpha = 0.6) +
-    scale_fill_manual(NULL, values = shades(nlevels(corners$band))) +
+    scale_fill_manual(NULL, values = shades(nlevels(pieces$level))) +
     labs(
       x = names(picture$points)[[1]], y = names(picture$points)[[2]],
       caption = if (nzchar(picture$held)) paste("Rows near", picture$held)
@@ -80,7 +72,7 @@ autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = 
   intervals$level <- level_names(intervals$alpha, "interval")
   intervals$place <- stats::ave(intervals$fit, intervals$level, FUN = function(fit) rank(fit, ties.method = "first"))
   widest <- intervals[as.integer(intervals$level) == 1, ]
-  responses <- if (!is.null(y_new)) {
+  responses <- if (!is.null(intervals[["y"]])) {
     widest$verdict <- ifelse(widest$lower <= widest$y & widest$y <= widest$upper, "Covered", "Missed")
     list(
       geom_point(aes(y = .data$y, colour = .data$verdict), widest),

@@ -109,7 +109,7 @@ learn <- function(X, y, state = NULL, issued = NULL, acceptance = NULL, alpha = 
 evaluate <- function(result, y, classes = NULL) {
   prediction <- if (is.data.frame(result)) attr(result, "prediction")
   if (is.data.frame(result) && !identical(prediction$digest, digest_of(result))) {
-    fail("result must be a stream's result, or what predict() gave for one with its rows and columns unchanged", sys.call())
+    fail("result must be a stream's result, or what predict() gave for one, unchanged", sys.call())
   }
   if (!is.null(prediction)) result <- prediction$result
   if (!is.null(prediction$complete) && NROW(y) == length(prediction$complete)) y <- take_rows(y, prediction$complete)
@@ -192,7 +192,8 @@ predict.confsets_stream_state <- function(object, newdata, rule = c("conjugate",
   # A state that has several levels keeps them, and `alpha` picks among them.
   picks <- type == "sets" && length(call_python("fields.levels", list(state = object))) > 1
   answers <- allowing_gaps(object, newdata, function(rows) {
-    result <- if (is.null(alpha) || picks) stream(rows, state = object, ...) else stream(rows, state = object, alpha = alpha, ...)
+    ask <- function(...) stream(rows, state = object, ...)
+    result <- if (is.null(alpha) || picks) ask(...) else ask(alpha = alpha, ...)
     frame <- switch(type,
       steps = result$steps,
       sets = result$sets(if (picks) alpha),

@@ -50,9 +50,7 @@ def test_every_function_has_the_same_arguments_and_defaults_in_r(hosts):
     # Where there is a response, R also has `data`, last, to go with a formula.
     in_r = {name: arguments[: -1 if arguments[-1:] == ["data=NULL"] else None] for name, *arguments in lines}
     takes_formula = {name for name, *arguments in lines if re.match("[Xx]= y=", " ".join(arguments))}
-    assert takes_formula - {"prediction_intervals"} == {
-        name for name, *arguments in lines if arguments[-1:] == ["data=NULL"]
-    }
+    assert takes_formula == {name for name, *arguments in lines if arguments[-1:] == ["data=NULL"]}
     expected = {
         name: [
             "na.rm=FALSE" if parameter.name == "nan_policy" else f"{parameter.name}={as_r(parameter.default)}"

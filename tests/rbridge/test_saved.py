@@ -14,6 +14,8 @@ for (path in Sys.glob(file.path(folder, "v*", "*.rds"))) {
   for (result in list(stored$result, readRDS("again.rds"), from_record(to_record(stored$result)))) {
     testthat::expect_equal(answers(name, result), stored$answers, tolerance = 1e-5, label = path)
   }
+  if (name == "intervals")
+    stopifnot(all.equal(augment(stored$result, mtcars[1:3, ])$.fit, stored$answers$fit))
   writeLines(name)
 }
 """

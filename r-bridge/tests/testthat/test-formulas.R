@@ -81,3 +81,14 @@ test_that("labels take a formula, and a state goes on with it", {
   expect_identical(evaluate(predict(later, new), new)$steps$label, new$Species)
   expect_error(learn(Species ~ Petal.Width, new, state = state), "contradicts the state's")
 })
+
+test_that("regression takes several responses, and leaves out incomplete rows", {
+  s <- regression_set(cbind(log(Ozone), Temp) ~ Wind + factor(Month), data = airquality, na.rm = TRUE)
+  rows <- airquality[!is.na(airquality$Ozone), ]
+  features <- data.frame(rows$Wind, factor(rows$Month))
+  by_hand <- regression_set(features, cbind(log(rows$Ozone), rows$Temp))
+  expected <- by_hand$pvalues(features[1:5, ], cbind(log(rows$Ozone), rows$Temp)[1:5, ])
+  expect_equal(unname(s$pvalues(rows[1:5, ])), expected)
+  expect_equal(s$at(rows[1, ])$pvalues(c(log(41), 67)), expected[[1]])
+  expect_identical(coverage_check(s, rows[1:5, ])$coverage[[1]], mean(expected > 0.1))
+})

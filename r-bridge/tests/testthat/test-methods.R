@@ -21,7 +21,7 @@ test_that("augment keeps the caller's columns beside their own answers", {
   expect_identical(steps$.label, steps$Species)
   fit <- prediction_intervals(mtcars[-1], mtcars$mpg, mtcars[1:3, ], alpha = c(0.1, 0.2))
   expect_identical(augment(fit, mtcars[1:3, ])$mpg, rep(mtcars$mpg[1:3], 2))
-  expect_error(augment(fit, mtcars), "32 rows but the result has 3")
+  expect_error(augment(flower_stream(), flowers[1:3, ]), "3 rows but the result has 150")
   expect_named(augment(prediction_band(faithful[2], faithful[1]))[1:2], c("waiting", ".alpha"))
 })
 
@@ -94,9 +94,8 @@ test_that("every plot draws, in silence", {
 
 test_that("augment refuses other rows of the same number", {
   cars <- data.frame(wt = mtcars$wt, gear = factor(mtcars$gear), hp = as.integer(mtcars$hp))
-  fit <- prediction_intervals(cars, mtcars$mpg, cbind(note = "a", cars))
   results <- list(
-    fit, through_file(fit), from_record(to_record(fit)), classify(cars, mtcars$am, cars), drift_check(cars),
+    classify(cars, mtcars$am, cars), drift_check(cars),
     conformal_predict_stream(cars, mtcars$am, state = learn(cars[32:1, ], mtcars$am)), drift_check(cars$wt)
   )
   for (result in results) {
@@ -104,9 +103,9 @@ test_that("augment refuses other rows of the same number", {
     expect_identical(augment(result, as.list(cars))$gear, cars$gear)
     expect_error(augment(result, cars[c(2, 1, 3:32), ]), "not what the result was made from", class = "confsets_error")
   }
-  expect_error(augment(fit, transform(cars, gear = rev(gear))), "not what")
-  expect_error(augment(results[[4]], transform(cars, gear = rev(gear))), "not what")
-  expect_error(augment(from_record(as.vector(to_record(fit))), cars), "cannot be checked")
+  expect_error(augment(results[[1]], transform(cars, gear = rev(gear))), "not what")
+  fit <- prediction_intervals(cars, mtcars$mpg, cars)
+  expect_equal(augment(fit, cars[32:1, ])$.fit, rev(fit$intervals$fit))
 })
 
 test_that("classes with levels of their own get a line each", {
@@ -132,7 +131,8 @@ test_that("an incomplete row gets NA, and the others their answers", {
   new <- transform(iris[c(1, 51, 101), ], Sepal.Length = c(5, NA, 6), note = NA)
   results <- list(
     prediction_set(iris[1:2], "mean", c(0.1, 0.3)), prediction_set(~ log(Sepal.Length), iris, "mean"),
-    prediction_band(iris[1], iris[[3]], alpha = c(0.1, 0.3)), flower_stream(alpha = c(0.1, 0.3)), flower_stream()$state
+    prediction_band(iris[1], iris[[3]], alpha = c(0.1, 0.3)), flower_stream(alpha = c(0.1, 0.3)), flower_stream()$state,
+    prediction_intervals(Petal.Length ~ Sepal.Length, iris, alpha = c(0.1, 0.3)), regression_set(iris[1], iris[3])
   )
   for (result in results) {
     added <- augment(result, newdata = new)
@@ -154,7 +154,8 @@ test_that("summary, augment and single brackets work on every result", {
   x <- data.frame(rain = unname(precip))
   results <- list(
     prediction_set(x, "mean"), oracle_set(distribution_gaussian(1)), prediction_band(x, sqrt(x$rain)), drift_check(x),
-    learn(x, x$rain > 30), classify(x, x$rain > 30, x)
+    learn(x, x$rain > 30), classify(x, x$rain > 30, x), prediction_intervals(x, x$rain), regression_set(x, x$rain),
+    regression_set(x, x)$at(30), forecast_intervals(x)
   )
   for (result in results) expect_identical(unique(augment(result, newdata = x[1:2, , drop = FALSE])$rain), x$rain[1:2])
   for (result in c(results, list(study))) expect_s3_class(summary(result), "data.frame")

@@ -32,3 +32,48 @@ test_that("what is no model is refused", {
   voting <- ranger::ranger(Species ~ ., training, num.trees = 5, seed = 1)
   expect_error(classify(Species ~ ., calibration, new, fitted = voting), "probability = TRUE")
 })
+
+test_that("intervals go round any trained model, with the width that its residuals imply", {
+  formula <- Petal.Width ~ log(Petal.Length) + Species
+  line <- lm(formula, training)
+  forest <- ranger::ranger(Petal.Width ~ Petal.Length, training, num.trees = 20, seed = 1)
+  on_response <- function(model) list(model, function(rows) as.vector(predict(model, rows, type = "response")))
+  cases <- list(
+    on_response(line), on_response(glm(formula, Gamma("log"), training)),
+    on_response(mgcv::gam(Petal.Width ~ s(Petal.Length, k = 4), Gamma("log"), training)),
+    list(forest, function(rows) predict(forest, rows)$predictions),
+    list(parsnip::fit(workflows::workflow(formula, parsnip::linear_reg()), training), on_response(line)[[2]]),
+    list(loess(Petal.Width ~ Petal.Length, two), function(rows) unname(predict(cases[[6]][[1]], rows)))
+  )
+  for (case in cases) {
+    r <- prediction_intervals(Petal.Width ~ ., data = calibration, fitted = case[[1]], width = "constant")
+    # The ceiling of 41 * 0.9.
+    half <- sort(abs(calibration$Petal.Width - case[[2]](calibration)))[[37]]
+    expect_equal(predict(through_file(r), new)$upper, case[[2]](new) + half)
+    expect_equal(predict(r, new[1, ])$fit, case[[2]](new)[[1]])
+  }
+  expect_error(prediction_intervals(formula, calibration, model = line), "already trained as fitted")
+})
+
+test_that("a function trains a model on the pilot's rows, as the user holds them", {
+  rows <- transform(flowers, day = as.Date("2024-01-01") + 1:150, name = as.character(Species))
+  pilots <- list()
+  train <- function(data) {
+    pilots[[length(pilots) + 1]] <<- data
+    lm(log(Petal.Width) ~ Petal.Length + name + day, data)
+  }
+  r <- prediction_intervals(log(Petal.Width) ~ Petal.Length + name + day, data = rows, model = train)
+  pilot <- pilots[[which.max(sapply(pilots, nrow))]]
+  expect_setequal(as.integer(rownames(pilot)), r$pilot)
+  expect_identical(pilot, rows[rownames(pilot), c("Petal.Width", "Petal.Length", "name", "day")])
+  calls <- length(pilots)
+  fits <- predict(through_file(r), rows[1:3, ])$fit
+  expect_length(pilots, calls)
+  expect_equal(fits, unname(predict(train(pilot), rows[1:3, ])))
+
+  fit <- function(...) predict(prediction_intervals(...), cars[1:2, "speed", drop = FALSE])$fit
+  expected <- fit(dist ~ speed, cars, model = function(data) lm(dist ~ speed, data))
+  expect_equal(fit(cars["speed"], cars$dist, model = function(data) lm(y ~ speed, data)), expected)
+  expect_equal(fit(cars$speed, cars$dist, model = function(data) lm(y ~ x, data)), expected)
+  expect_equal(fit(cars["speed"], cars["dist"], model = function(X, y) lm(y ~ speed, X)), expected)
+})
