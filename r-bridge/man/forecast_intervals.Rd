@@ -3,8 +3,7 @@
 \name{forecast_intervals}
 \alias{forecast_intervals}
 \alias{tidy.confsets_forecast_intervals}
-\alias{glance.confsets_forecast_intervals}
-\alias{summary.confsets_forecast_intervals}
+\alias{augment.confsets_forecast_intervals}
 \alias{autoplot.confsets_forecast_intervals}
 \title{Intervals for the next value of a series}
 \usage{
@@ -18,9 +17,7 @@ forecast_intervals(
 
 \method{tidy}{confsets_forecast_intervals}(x, ...)
 
-\method{glance}{confsets_forecast_intervals}(x, ...)
-
-\method{summary}{confsets_forecast_intervals}(object, ...)
+\method{augment}{confsets_forecast_intervals}(x, newdata = NULL, ...)
 
 \method{autoplot}{confsets_forecast_intervals}(object, ...)
 }
@@ -40,6 +37,8 @@ default, the previous value. Two \code{ts} objects are paired by time, and anyth
 \item{x, object}{The result.}
 
 \item{...}{Not used.}
+
+\item{newdata}{For \code{augment()}, later values to go on with; give any \code{forecast} for them by name.}
 }
 \value{
 A result with the fields \code{intervals} (\code{alpha}, \code{forecast}, \code{lower}, \code{upper} and \code{miss} for each level

@@ -4,14 +4,17 @@
 \alias{layers}
 \alias{autolayer.confsets_region}
 \alias{autolayer.confsets_prediction_band}
+\alias{autolayer.confsets_regression_set}
 \title{Add a set or a band to a plot}
 \usage{
 \method{autolayer}{confsets_region}(object, mapping = NULL, ...)
 
 \method{autolayer}{confsets_prediction_band}(object, mapping = NULL, ..., along = NULL)
+
+\method{autolayer}{confsets_regression_set}(object, mapping = NULL, ..., along = NULL)
 }
 \arguments{
-\item{object}{A set of one or two columns, or a band.}
+\item{object}{A set of one or two columns, a band, or a regression set for one response.}
 
 \item{mapping}{Aesthetics from \code{\link[ggplot2:aes]{ggplot2::aes()}}, which may use \code{level}, such as \code{"90\%"}.}
 

@@ -11,7 +11,8 @@ trains one: it gets the pilot's rows as a data frame, response included, and ret
 \details{
 With a formula, the model is given the variables that the formula names, untransformed, and those that its
 own formula names. It must predict the response as the formula writes it: \code{log(y)} for \code{log(y) ~ x}. Without
-a formula it is given \code{X} as it is, and \code{model} finds the response in a column \code{y}.
+a formula it is given \code{X} as it is, a vector as the column \code{x}, and \code{model} finds the response in a column \code{y}
+unless it has a name. A \code{model} of two arguments is given the pilot's \code{X} and \code{y} apart.
 
 A \code{glm} or an mgcv \code{gam} predicts on the scale of the response. For labels, a model must give probabilities:
 a binomial \code{glm} or \code{gam}, \code{ranger(probability = TRUE)}, a tidymodels workflow or fit, \code{MASS::lda()},
@@ -22,6 +23,12 @@ returns a column named after each class.
 }
 \examples{
 odd <- seq(1, 150, 2)
+line <- lm(Petal.Width ~ Petal.Length, iris[odd, ])
+prediction_intervals(Petal.Width ~ ., data = iris[-odd, ], fitted = line) |> predict(iris[c(1, 101), ])
+
+parabola <- function(data) lm(dist ~ poly(speed, 2), data)
+prediction_intervals(dist ~ speed, data = cars, model = parabola) |> predict(data.frame(speed = 21))
+
 flowers <- transform(iris, virginica = Species == "virginica")
 logistic <- glm(virginica ~ Sepal.Length + Sepal.Width, binomial, flowers[odd, ])
 classify(virginica ~ ., data = flowers[-odd, ], X_new = flowers[c(1, 131), ], fitted = logistic)$sets()

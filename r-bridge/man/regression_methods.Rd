@@ -12,6 +12,7 @@
 \alias{predict.confsets_prediction_intervals}
 \alias{tidy.confsets_prediction_intervals}
 \alias{augment.confsets_prediction_intervals}
+\alias{augment.confsets_row_set}
 \alias{autoplot.confsets_prediction_band}
 \alias{autoplot.confsets_regression_set}
 \alias{autoplot.confsets_row_set}
@@ -38,6 +39,8 @@
 
 \method{augment}{confsets_prediction_intervals}(x, data = NULL, newdata = NULL, ...)
 
+\method{augment}{confsets_row_set}(x, newdata, ...)
+
 \method{autoplot}{confsets_prediction_band}(object, along = NULL, ...)
 
 \method{autoplot}{confsets_regression_set}(object, along = NULL, rows = NULL, ...)
@@ -56,12 +59,12 @@
 \item{object, x}{A result from \code{\link[=regression_set]{regression_set()}}, \code{\link[=prediction_band]{prediction_band()}} or \code{\link[=prediction_intervals]{prediction_intervals()}}.}
 
 \item{newdata, X_new}{Covariates at which to read the result: by default its own, or for intervals the
-\code{X_new} that they were made for. Named columns are matched by name.}
+\code{X_new} that they were made for. Named columns are matched by name, and an incomplete row gets \code{NA}.
+For one row's set, responses to ask about.}
 
 \item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
 
-\item{data}{The \code{X_new} that the intervals were made for, if you want it beside them. It must hold the same
-features in the same order of rows, and may have other columns.}
+\item{data}{The same as \code{newdata}.}
 
 \item{along}{With several covariates, the name or number of the one on the horizontal axis. The others
 are held at their medians or commonest values, and only the rows nearest to those are shown.}

@@ -14,21 +14,24 @@ regression_set(
   pilot_share = NULL,
   na.rm = FALSE,
   rng = NULL,
-  progress = NULL
+  progress = NULL,
+  data = NULL
 )
 }
 \arguments{
-\item{X}{A matrix or data frame of covariates, which may be numeric, logical or factors.}
+\item{X}{A matrix or data frame of covariates, which may be numeric, logical or factors.
+Or a \link[=formulas]{formula}, such as \code{y ~ .} or \code{cbind(u, v) ~ x}.}
 
 \item{y}{One response for each row of \code{X}, or a matrix or data frame of up to 20.}
 
 \item{alpha}{The chance of a miss: 0.1 is 90\% coverage. Several levels give nested sets from one fit.}
 
 \item{model}{What to train on the pilot. \code{"lasso"} takes the penalty whose intervals are shortest, and
-\code{"auto"} adds boosted trees if they help. Or a regressor from \code{\link[=sklearn_model]{sklearn_model()}}, or a function of the
-pilot's \code{X} and \code{y} that returns a function of \code{X}.}
+\code{"auto"} adds boosted trees if they help. Or a regressor from \code{\link[=sklearn_model]{sklearn_model()}}, or a function that
+trains \link[=own_models]{your own model} on the pilot's rows.}
 
-\item{fitted}{In place of \code{model}, a function of \code{X} that was trained \strong{on other rows}. It is not refitted.}
+\item{fitted}{In place of \code{model}, \link[=own_models]{a model} that was trained \strong{on other rows}, or a function of
+\code{X}. It is not refitted.}
 
 \item{bounds}{The values that the responses can take, such as \code{c(0, Inf)}, or a named list of such pairs.}
 
@@ -40,6 +43,8 @@ three quarters; with \code{fitted}, none of up to 139 rows and at most half of m
 \item{rng}{A whole number that seeds the pilot. Without it the pilot is the same in every call.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
+
+\item{data}{With a formula, the data frame of its variables.}
 }
 \value{
 A result with \link[=regression_methods]{methods} such as \code{predict()} and \code{autoplot()}; the fields
