@@ -411,8 +411,8 @@ def test_equal_rows_all_tie(name):
         assert 0.8 < ((lower <= Y) & (upper >= Y)).mean() < 1
     elif name == "drift_check":
         np.testing.assert_allclose(answer["p_value"], answer["tau"])
-    else:  # a stream's rows tie once each class has two
-        assert (numbers(answer)[0 if name in BOTH else slice(10, None)] == 1).all()
+    else:  # only the classes' shares tell the labels apart, and both are too common to leave out
+        assert (numbers(answer)[0 if name in BOTH else slice(10, None)] > 0.1).all()
 
 
 @pytest.mark.parametrize("name", FITS)
@@ -428,6 +428,9 @@ def test_more_columns_than_rows(name):
     elif name in POINT_TESTS and name.split()[-1] not in ("mean", "knn"):
         p_values = numbers(run(*wide))[:, 0]
         assert p_values[-1] == 1 / (ranked(name, 30) + 1) and p_values[:-1].max() > 0.3
+    elif TABLES[name].data == "X":  # the default score's kernel depends on the number of columns
+        best = [numbers(answer).argmax(axis=1)[-20:] for answer in (run(*wide), run(data, new))]
+        assert (best[0] == best[1]).mean() >= 0.8
     elif name == "drift_check":  # more columns share alpha
         assert run(*wide)["p_value"].equals(run(data, new)["p_value"])
     else:

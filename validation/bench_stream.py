@@ -71,7 +71,7 @@ def online_cp(X: np.ndarray, y: np.ndarray) -> None:
 def beside_online_cp(shape: str, n: int, d: int = 10, classes: int = 2) -> dict:
     X, y = labelled(shape, n, d, classes)
     ours, theirs = (
-        seconds(lambda: cs.conjugate_predict_stream(X, y).pvalues),
+        seconds(lambda: cs.conjugate_predict_stream(X, y, score="knn").pvalues),
         seconds(partial(online_cp, X, y)),
     )
     return versus(
@@ -82,7 +82,7 @@ def beside_online_cp(shape: str, n: int, d: int = 10, classes: int = 2) -> dict:
 def beside_distances(shape: str, n: int, d: int) -> dict:
     X, y = labelled(shape, n, d)
     ours, theirs = (
-        seconds(lambda: cs.conjugate_predict_stream(X, y).pvalues),
+        seconds(lambda: cs.conjugate_predict_stream(X, y, score="knn").pvalues),
         seconds(partial(distance_pass, X)),
     )
     return versus(f"stream, n={n}, d={d}", shape, "distance pass", ours, theirs, 0.5)
@@ -93,7 +93,7 @@ def beside_scikit_learn(shape: str, n: int, new: int) -> dict:
     from sklearn.neighbors import KNeighborsClassifier
 
     X, y = labelled(shape, n + new, 10)
-    ours = seconds(lambda: cs.classify(X[:n], y[:n], X[n:]).pvalues)
+    ours = seconds(lambda: cs.classify(X[:n], y[:n], X[n:], score="knn").pvalues)
     theirs = seconds(lambda: KNeighborsClassifier().fit(X[:n], y[:n]).predict(X[n:]))
     return versus(f"classify, n={n}, new={new}", shape, "KNeighborsClassifier", ours, theirs, 1)
 
@@ -105,7 +105,7 @@ def one_row_at_a_time(shape: str, t: int, held: str, steps: int = 200) -> dict:
         X, y = pd.DataFrame(X, columns=list("abcdefghij")), pd.Series(np.array(["no", "yes"])[y])
     if held == "mixed frame":
         X = X.assign(i=X["i"] > X["i"].median(), j=pd.qcut(X["j"], 3, ["low", "middle", "high"]))
-    start = cs.conjugate_predict_stream(X[:t], y[:t]).state
+    start = cs.conjugate_predict_stream(X[:t], y[:t], score="knn").state
     arrivals = [(X[at : at + 1], y[at : at + 1]) for at in range(t, t + steps)]
 
     def singly() -> None:
@@ -117,6 +117,29 @@ def one_row_at_a_time(shape: str, t: int, held: str, steps: int = 200) -> dict:
     inside = seconds(lambda: cs.conjugate_predict_stream(X[t:], y[t:], state=start)) / steps * 1e3
     row = {"job": f"a step through state, t={t}", "shape": shape, "held": held}
     return row | {"alone_ms": single, "in_a_call_ms": inside, "holds": single - inside <= 1}
+
+
+def late_step(adapt: bool, steps: int = 200) -> dict:
+    """A call with one row under the default score, after 10,000 rows and after 200,000."""
+    X, y = labelled("clustered", 200_000 + steps, 10)
+
+    def cost(t: int) -> float:
+        state = cs.conjugate_predict_stream(X[:t], y[:t], adapt=adapt).state
+        times = []
+        for at in range(t, t + steps):
+            began = time.perf_counter()
+            state = cs.conjugate_predict_stream(X[at : at + 1], y[at : at + 1], state=state).state
+            times.append(time.perf_counter() - began)
+        return float(np.mean(times[1:])) * 1e3
+
+    early, late = cost(10_000), cost(200_000)
+    return {
+        "job": "a step through state",
+        "adapt": adapt,
+        "early_ms": early,
+        "late_ms": late,
+        "holds": late < 2 * early,
+    }
 
 
 def start_up() -> list[dict]:
@@ -140,9 +163,9 @@ def start_up() -> list[dict]:
     ]
 
 
-def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+def run(quick: bool = False) -> tuple[pd.DataFrame, ...]:
     X, y = labelled("clustered", 300, 10)
-    cs.conjugate_predict_stream(X, y)
+    cs.conjugate_predict_stream(X, y, score="knn")
     np.testing.assert_allclose(distance_pass(X), np.square(X[:, None] - X).sum() / 2)
     if quick:
         return pd.DataFrame([beside_online_cp("clustered", 50)]), pd.DataFrame(
@@ -156,7 +179,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows += [beside_scikit_learn(shape, 10_000, 20_000) for shape in SHAPES]
     forms = ("array", "frame", "mixed frame")
     singly = [one_row_at_a_time(shape, 10_000, held) for shape in SHAPES for held in forms]
-    return pd.DataFrame(rows + start_up()), pd.DataFrame(singly)
+    return pd.DataFrame(rows + start_up()), pd.DataFrame(singly), pd.DataFrame(map(late_step, (False, True)))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class Default:
 
 
 ALPHA: Any = Default(0.1)
-SCORE: Any = Default("knn")
+SCORE: Any = Default("auto")
 SCALE: Any = Default("online")
 OFF: Any = Default(False)
 RAISE: Any = Default("raise")
@@ -83,8 +83,8 @@ def read_score(score: Any) -> Any:
         return score
     if hasattr(score, "pilot_size"):
         raise ValueError(
-            f"score {type(score).__name__!r} is for unlabelled points; labelled rows take 'knn', 'forest', "
-            "'ridge', scores.estimator(model) or a function f(X, y)"
+            f"score {type(score).__name__!r} is for unlabelled points; labelled rows take 'auto', 'knn', "
+            "'forest', 'ridge', scores.estimator(model) or a function f(X, y)"
         )
     if hasattr(score, "fit"):
         raise ValueError(

@@ -38,7 +38,8 @@ def conjugate_predict_stream(
     Shasha, 2016) always keeps a label that fits the row better than any other, and ranks the rest only
     among rows that another label fits as well as their own. It refuses far less than the classical rule.
 
-    With the default score, step t takes time in proportion to t, and memory is linear in the rows.
+    With the default score, time and memory are linear in the rows, and a row far from all earlier ones is
+    refused. If the errors made contradict the guarantee, it warns.
 
     Parameters
     ----------
@@ -49,10 +50,10 @@ def conjugate_predict_stream(
     alpha : float, sequence or mapping, default 0.1
         The error rate allowed: 0.1 is 90% coverage. Several give nested sets. With `by_class`, a mapping
         gives each class its own level.
-    score : str, score or function, default "knn"
-        "knn", "forest", "ridge", a score from `confsets.scores`, or a function `f(X, y)` of scaled rows and
-        label codes 0, 1, ... whose entry (i, c) is how strange row i is under class c, given the other rows.
-        With "probabilities", X holds a model's probabilities, a column for each class.
+    score : str, score or function, default "auto"
+        "auto", "knn", "forest", "ridge", a score from `confsets.scores`, or a function `f(X, y)` of scaled
+        rows and label codes 0, 1, ... whose entry (i, c) is how strange row i is under class c, given the
+        others. With "probabilities", X holds a model's probabilities, a column for each class.
     fitted : classifier or function, optional
         In place of `score`, a model trained on other rows, as in `classify`. The state carries it.
     classes : sequence, optional
@@ -60,7 +61,7 @@ def conjugate_predict_stream(
         `state`, it may add classes.
     scale : {"online", "all", None}, default "online"
         "online" standardises the columns without looking ahead. "all" standardises the whole input at once
-        and cannot be resumed. None leaves them alone.
+        and cannot be resumed. None leaves them alone. The default score ignores this, and scales them itself.
     by_class : bool, default False
         Bound the error within each class. Otherwise the bound is over all rows, and a rare class may
         bear most of the errors.
@@ -148,7 +149,7 @@ def conformal_predict_stream(
         candidate is kept, and any other is ranked by these codes. Such a result has no p-values.
     alpha : float, sequence or mapping, default 0.1
         The error rate allowed: 0.1 is 90% coverage. With `by_class`, a mapping gives each class its own.
-    score : str, score, function or list, default "knn"
+    score : str, score, function or list, default "auto"
         As in `conjugate_predict_stream`. With `acceptance`, a list of them, which may include
         `scores.conjugate(score)`.
     fitted : classifier or function, optional
@@ -186,7 +187,7 @@ def conformal_predict_stream(
     --------
     >>> import confsets as cs
     >>> X = [0.0, 5.0, 0.2, 5.3, 0.5, 5.4, 0.1]
-    >>> result = cs.conformal_predict_stream(X, list("abababa"), alpha=0.2)
+    >>> result = cs.conformal_predict_stream(X, list("abababa"), alpha=0.2, score="knn")
     >>> result.pvalues.tail(1).round(3)
          a      b
     6  1.0  0.143
@@ -239,7 +240,7 @@ def learn(
         As in `conformal_predict_stream`.
     alpha : float, sequence or mapping, default 0.1
         The error rate allowed in later predictions.
-    score : str, score, function or list, default "knn"
+    score : str, score, function or list, default "auto"
         As in `conjugate_predict_stream`.
     fitted : classifier or function, optional
         In place of `score`, a model trained on other rows, as in `classify`.
@@ -343,8 +344,8 @@ def classify(
     probability at most `alpha`. A set with several labels is a refusal to decide. The table is learnt in a
     shuffled order, so it may be sorted.
 
-    With the default score, learning takes one pass over all pairs of rows, and each new row one pass over
-    the table. Both use all cores.
+    With the default score or `fitted`, time is about linear in the rows, and a new row far from all of the
+    table is refused.
 
     Parameters
     ----------
@@ -356,7 +357,7 @@ def classify(
         The rows to classify. A frame's columns are matched by name, and extra ones are ignored.
     alpha : float, sequence or mapping, default 0.1
         The error rate allowed: 0.1 is 90% coverage. A mapping gives each class its own level.
-    score : str, score or function, default "knn"
+    score : str, score or function, default "auto"
         As in `conjugate_predict_stream`. With "probabilities", `X` and `X_new` hold a model's probabilities,
         a column for each class: named after it, or else in the order of `classes`.
     fitted : classifier or function, optional
@@ -364,7 +365,7 @@ def classify(
         as they are, so every row of `X` calibrates. Its probabilities come from `predict_proba`, else the
         softmax of `decision_function`, else `predict` or a call. Columns follow its `classes_`.
     rule : {"conjugate", "conformal"}, default "conjugate"
-        The conjugate rule refuses less. The classical rule gives a row unlike every class an empty set.
+        The conjugate rule refuses less. The classical rule can give an unusual row an empty set.
     by_class : bool, default True
         Bound the error within each class, not only over all rows.
     subjects : str or array-like, optional

@@ -36,11 +36,12 @@ def promise_text(state: StreamState, options: Options, at: int) -> str:
     name = "alpha by class" if len(set(levels)) > 1 else f"alpha = {float(levels[0]):g}"
     if (adaptation := state.adaptation) is not None:
         n, slack = int(adaptation.followed.sum()), STEPS + int(adaptation.delay.max())
-        bound = f"{name}, adapting: on any sequence, error at most alpha + {slack} / rows {scope}"
+        rows = "each class's first T rows" if options.by_class else "the first T rows"
+        bound = f"{name}, adapting: on any sequence, the error of {rows} is at most alpha + {slack} / T"
         if options.by_class or n == 0:
             return bound
         rate, most = adaptation.errors[at, 0] / n, min(float(levels[0]) + slack / n, 1)
-        return f"{bound}\nThat is {most:.1%} of the {n:,} rows followed so far, which have {rate:.1%}."
+        return f"{bound}\nSo far T = {n:,}, the bound is {most:.1%}, and the error is {rate:.1%}."
     if len(set(levels)) > 1:
         each = (f"{percent(1 - level)} of {c}" for c, level in zip(state.classes, levels, strict=True))
         return f"{name}: coverage at least {', '.join(each)}"
@@ -69,7 +70,7 @@ def notes(
         f"Labels still missing, and left out of the errors: {missing:,}.": missing,
         f"A change was detected, and the first {state.forgotten:,} rows are forgotten.": state.forgotten,
         "No bound covers these sets until learn() gets this result as issued=.": options.adapt and unlearnt,
-        "The model must have been trained on other rows than these and those learnt.": (
+        "That coverage needs a model that was trained on other rows.": (
             hasattr(state.encoding, "model") and not options.adapt
         ),
         "tau was given: that coverage holds only if it was drawn uniformly at random.": (

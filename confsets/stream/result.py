@@ -1,5 +1,6 @@
 """The result of a stream: a few arrays, and frames made from them when asked for."""
 
+import textwrap
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -223,9 +224,9 @@ class StreamResult:
         options, state, n = self._options, self.state, len(self.index)
         rule = self.rule.capitalize() if options.acceptance is None else "Multidimensional conformal"
         rows = f"{n:,} {'unlabelled ' * (self.labels is None)}row{'s' * (n != 1)}"
-        columns = columns_text(state.encoding.columns, state.encoding.named)
+        columns = textwrap.fill(f"from {columns_text(state.encoding.columns, state.encoding.named)}", 100)
         scorer = report.scorer_text(state, options)
-        parts = [f"{rule} prediction sets for {rows}, scored by {scorer}\nfrom {columns}"]
+        parts = [f"{rule} prediction sets for {rows}, scored by {scorer}\n{columns}"]
         overall, each, excesses = self.summary, self.class_summary, self._excesses()
         for at, excess in enumerate(excesses):
             promise = report.promise_text(state, options, at) if excess is None else excess

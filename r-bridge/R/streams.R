@@ -7,7 +7,7 @@
 #' `conformal_predict_stream()` keeps a label when the row, under that label, is not among the strangest
 #' `alpha` of the rows so far. `conjugate_predict_stream()` (Kocak, Erkip and Shasha, 2016) always keeps a
 #' label that fits the row better than any other, and ranks the rest only among rows that another label fits
-#' as well as their own, so it refuses far less. With the default score, step t takes time in proportion to t.
+#' as well as their own, so it refuses far less. With the default score, time is linear in the rows.
 #'
 #' @inheritParams conformal_pvalues
 #' @param X A matrix or data frame of rows in order of arrival. Columns may be numeric, logical or factors.
@@ -16,7 +16,7 @@
 #' @param y Their labels. `NULL` predicts every row from `state` and learns nothing.
 #' @param alpha The error rate allowed: 0.1 is 90% coverage. Several give nested sets. With `by_class`, a
 #'   vector named by class gives each class its own level.
-#' @param score `"knn"`, `"forest"`, `"ridge"` or a score for labels from [scores]. Or a function of the
+#' @param score `"auto"`, `"knn"`, `"forest"`, `"ridge"` or a score for labels from [scores]. Or a function of the
 #'   scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry `[i, k]` is how strange
 #'   row `i` is under class `k`, given the other rows. With `acceptance`, a list of scores. With
 #'   `"probabilities"`, the rows hold a model's probabilities, a column for each class.
@@ -58,7 +58,7 @@
 #' tail(r$steps, 3)
 #' conformal_predict_stream(flowers[1:4], flowers$Species, alpha = 0.05)$summary
 #' @export
-conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fitted = NULL,
+conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "auto", fitted = NULL,
                                      classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
                                      state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL,
                                      progress = NULL, data = NULL) {
@@ -67,7 +67,7 @@ conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "knn", fi
 
 #' @rdname conjugate_predict_stream
 #' @export
-conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
+conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1, score = "auto",
                                      fitted = NULL, classes = NULL, scale = "online", by_class = FALSE,
                                      adapt = FALSE, state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE,
                                      rng = NULL, progress = NULL, data = NULL) {
@@ -98,7 +98,7 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #' today <- conjugate_predict_stream(flowers[101:150, ], state = state)
 #' evaluate(today, flowers$Species[101:150])
 #' @export
-learn <- function(X, y, state = NULL, issued = NULL, acceptance = NULL, alpha = 0.1, score = "knn",
+learn <- function(X, y, state = NULL, issued = NULL, acceptance = NULL, alpha = 0.1, score = "auto",
                   fitted = NULL, classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
                   smooth = FALSE, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
   forward("learn")
@@ -130,7 +130,7 @@ evaluate <- function(result, y, classes = NULL) {
 #'   rows. The guarantee is then for a row of a new subject.
 #' @param weights A function of the rows that gives their density among new rows over their density in the
 #'   table, up to a constant. The guarantee is then for the new rows, if only their features shifted.
-#' @param rule `"conjugate"` refuses less. `"conformal"` gives a row unlike every class an empty set.
+#' @param rule `"conjugate"` refuses less. `"conformal"` can give an unusual row an empty set.
 #' @param scale `"online"` standardises the columns so that no new row affects another's set. `"all"`
 #'   standardises `X` and `X_new` together. `NULL` leaves them alone.
 #' @return Predictions for `X_new`, as from [conjugate_predict_stream()]. [evaluate()] scores them.
@@ -138,7 +138,7 @@ evaluate <- function(result, y, classes = NULL) {
 #' held_out <- c(1, 51, 71, 101)
 #' classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
 #' @export
-classify <- function(X, y, X_new, alpha = 0.1, score = "knn", fitted = NULL, rule = "conjugate",
+classify <- function(X, y, X_new, alpha = 0.1, score = "auto", fitted = NULL, rule = "conjugate",
                      by_class = TRUE, subjects = NULL, weights = NULL, classes = NULL, scale = "online",
                      smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
   forward("classify")

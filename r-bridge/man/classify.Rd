@@ -9,7 +9,7 @@ classify(
   y,
   X_new,
   alpha = 0.1,
-  score = "knn",
+  score = "auto",
   fitted = NULL,
   rule = "conjugate",
   by_class = TRUE,
@@ -36,7 +36,7 @@ Or a \link[=formulas]{formula}, such as \code{label ~ .}.}
 \item{alpha}{The error rate allowed: 0.1 is 90\% coverage. Several give nested sets. With \code{by_class}, a
 vector named by class gives each class its own level.}
 
-\item{score}{\code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
+\item{score}{\code{"auto"}, \code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
 scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry \verb{[i, k]} is how strange
 row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
 \code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
@@ -44,7 +44,7 @@ row \code{i} is under class \code{k}, given the other rows. With \code{acceptanc
 \item{fitted}{In place of \code{score}, \link[=own_models]{a model} trained \strong{on other rows}, or a function of the rows that returns
 a column of probabilities for each class. It is never refitted, so every row calibrates.}
 
-\item{rule}{\code{"conjugate"} refuses less. \code{"conformal"} gives a row unlike every class an empty set.}
+\item{rule}{\code{"conjugate"} refuses less. \code{"conformal"} can give an unusual row an empty set.}
 
 \item{by_class}{Bound the error within each class? Otherwise the bound is over all rows, and a rare class
 may bear most of the errors.}

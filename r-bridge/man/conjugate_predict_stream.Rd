@@ -9,7 +9,7 @@ conjugate_predict_stream(
   X,
   y = NULL,
   alpha = 0.1,
-  score = "knn",
+  score = "auto",
   fitted = NULL,
   classes = NULL,
   scale = "online",
@@ -29,7 +29,7 @@ conformal_predict_stream(
   y = NULL,
   acceptance = NULL,
   alpha = 0.1,
-  score = "knn",
+  score = "auto",
   fitted = NULL,
   classes = NULL,
   scale = "online",
@@ -53,7 +53,7 @@ Or a \link[=formulas]{formula}, such as \code{label ~ .}.}
 \item{alpha}{The error rate allowed: 0.1 is 90\% coverage. Several give nested sets. With \code{by_class}, a
 vector named by class gives each class its own level.}
 
-\item{score}{\code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
+\item{score}{\code{"auto"}, \code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
 scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry \verb{[i, k]} is how strange
 row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
 \code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
@@ -118,7 +118,7 @@ decide. Shuffle a table that is sorted, as \code{iris} is, or use \code{\link[=c
 \code{conformal_predict_stream()} keeps a label when the row, under that label, is not among the strangest
 \code{alpha} of the rows so far. \code{conjugate_predict_stream()} (Kocak, Erkip and Shasha, 2016) always keeps a
 label that fits the row better than any other, and ranks the rest only among rows that another label fits
-as well as their own, so it refuses far less. With the default score, step t takes time in proportion to t.
+as well as their own, so it refuses far less. With the default score, time is linear in the rows.
 }
 \examples{
 set.seed(1)

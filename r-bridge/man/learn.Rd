@@ -12,7 +12,7 @@ learn(
   issued = NULL,
   acceptance = NULL,
   alpha = 0.1,
-  score = "knn",
+  score = "auto",
   fitted = NULL,
   classes = NULL,
   scale = "online",
@@ -45,7 +45,7 @@ any other is ranked by these codes. Such a result has no p-values.}
 \item{alpha}{The error rate allowed: 0.1 is 90\% coverage. Several give nested sets. With \code{by_class}, a
 vector named by class gives each class its own level.}
 
-\item{score}{\code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
+\item{score}{\code{"auto"}, \code{"knn"}, \code{"forest"}, \code{"ridge"} or a score for labels from \link{scores}. Or a function of the
 scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry \verb{[i, k]} is how strange
 row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
 \code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}

@@ -1,10 +1,14 @@
 """Labelled rows of the kinds that break rank code."""
 
+from functools import partial
+
 import numpy as np
 
 import confsets as cs
 
 RULES = {"conjugate": cs.conjugate_predict_stream, "conformal": cs.conformal_predict_stream}
+# For tests that know which rows knn ranks, or compare it with its textbook twin.
+KNN = {rule: partial(predict, score="knn") for rule, predict in RULES.items()}
 SHAPES = ("continuous", "tied", "heavy-tailed", "far", "separated", "duplicates")
 
 

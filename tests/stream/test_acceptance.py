@@ -7,7 +7,7 @@ import pytest
 
 import confsets as cs
 from tests import naive
-from tests.stream.data import RULES, labelled
+from tests.stream.data import KNN, labelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
 PAIR = ["knn", cs.scores.conjugate("knn")]
@@ -33,7 +33,7 @@ def worse_rank(vectors, alpha):
 
 
 @pytest.mark.parametrize("shape", ["continuous", "tied", "duplicates"])
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", KNN)
 @pytest.mark.parametrize("options", [{}, {"smooth": True, "rng": 0, "by_class": True}])
 def test_the_papers_acceptance_sets_give_the_two_rules(shape, rule, options):
     X, y = labelled(shape, 40, classes=3)
@@ -41,14 +41,14 @@ def test_the_papers_acceptance_sets_give_the_two_rules(shape, rule, options):
     result = cs.conformal_predict_stream(
         X, y, score=PAIR, acceptance=lambda *given: papers(*given, rule == "conjugate"), **options
     )
-    assert (result.kept == RULES[rule](X, y, **options).kept).all()
+    assert (result.kept == KNN[rule](X, y, **options).kept).all()
     assert result.pvalues is None
 
 
 @pytest.mark.parametrize("shape", ["continuous", "tied"])
 def test_across_epochs_cuts_and_late_labels(shape):
     X, y = labelled(shape, 290)
-    expected = cs.conjugate_predict_stream(X, y, alpha=0.125)
+    expected = KNN["conjugate"](X, y, alpha=0.125)
     first = cs.conformal_predict_stream(X[:200], y[:200], alpha=0.125, score=PAIR, acceptance=conjugate_set)
     second = cs.conformal_predict_stream(X[200:], y[200:], state=first.state)
     assert (np.hstack([first.kept, second.kept]) == expected.kept).all()
@@ -56,6 +56,15 @@ def test_across_epochs_cuts_and_late_labels(shape):
     assert blind.sets().equals(cs.conjugate_predict_stream(X[:20], None, state=expected.state).sets())
     with pytest.raises(ValueError, match="continue it with conformal_predict_stream"):
         cs.conjugate_predict_stream(X, y, state=first.state)
+
+
+@pytest.mark.parametrize("n", [90, 1600])
+def test_a_score_in_epochs_takes_an_acceptance_set_too(n):
+    X, y = labelled("continuous", n + 10)
+    state = cs.learn(X[:n], y[:n], alpha=0.125)
+    pair = ["auto", cs.scores.conjugate("auto")]
+    by_hand = cs.conformal_predict_stream(X[n:], y[n:], state=state, score=pair, acceptance=conjugate_set)
+    assert (by_hand.kept == cs.conjugate_predict_stream(X[n:], y[n:], state=state).kept).all()
 
 
 @pytest.mark.parametrize(
@@ -80,7 +89,7 @@ class Raw:
 
 def test_a_score_that_needs_no_scaling_gets_raw_features_and_no_pilot():
     X, y = labelled("continuous", 160)
-    expected = cs.conjugate_predict_stream(X, y, scale=None).p
+    expected = KNN["conjugate"](X, y, scale=None).p
     for scale in ("online", "all"):
         assert (cs.conjugate_predict_stream(X, y, score=Raw(), scale=scale).p == expected).all()
     with pytest.raises(ValueError, match="at most 200 rows"):

@@ -90,7 +90,7 @@ def test_it_recovers_from_flipped_labels_by_forgetting():
     assert (X[state.forgotten :] == state.X).all()
     assert steps["t"].tolist() == list(range(1, 2001))
     assert f"first {state.forgotten:,} rows are forgotten" in repr(result)
-    assert "at most alpha + 11 / rows" in repr(result)
+    assert "at most alpha + 11 / T" in repr(result)
     assert len(result.vectors()) <= state.n
     with pytest.raises(ValueError, match="since been forgotten"):
         result.vectors(900)

@@ -103,7 +103,7 @@ def test_boolean_and_categorical_columns():
 
 
 def test_degenerate_shapes():
-    assert (predict(np.ones((140, 2)), Y).p[20:] == 1).all()
+    assert (predict(np.ones((140, 2)), Y, score="knn").p[20:] == 1).all()
     assert predict(np.random.default_rng(0).normal(size=(20, 300)), Y[:20]).p.shape == (20, 3)
     state = cs.learn(X, Y)
     assert predict(X[0], None, state=state).p.shape == (1, 3)
@@ -117,7 +117,8 @@ def test_degenerate_shapes():
 def test_an_outlier_beyond_any_scale():
     rows = X * 1e-10
     rows[135] = 1e305
-    assert cs.conformal_predict_stream(rows, Y).p[135].max() == 1 / 104
+    assert cs.conformal_predict_stream(rows, Y, score="knn").p[135].max() == 1 / 104
+    assert predict(rows, Y).steps["novel"][135]
 
 
 def test_too_few_rows_for_the_level():
@@ -128,7 +129,7 @@ def test_too_few_rows_for_the_level():
     with pytest.warns(cs.SmallSampleWarning, match="class 2 has"):
         cs.classify(X[:40], Y[:40], X[:1])
     with warnings.catch_warnings(action="error"):
-        state = cs.learn(X[:19], Y[:19], classes=range(3))
+        state = cs.learn(X[:19], Y[:19], classes=range(3), score="knn")
         assert not cs.conformal_predict_stream([[99, 99, 99]], None, state=state, alpha=0.05).kept.any()
         predict(X, Y, alpha=0.05)
 
@@ -146,8 +147,8 @@ def test_an_inferred_class_with_one_row():
         ({"X": FRAME.assign(b="1,5")}, "column 'b', row 0 holds the text '1,5'"),
         ({"X": FRAME.assign(b=pd.Timestamp("2020"))}, "column 'b', row 0 holds the Timestamp"),
         ({"X": X[:0], "y": []}, "X has no rows"),
-        ({"X": X * 1e300, "scale": None}, "too extreme"),
-        ({"X": X * 1e-300, "scale": None}, "too extreme"),
+        ({"X": X * 1e300, "scale": None, "score": "knn"}, "too extreme"),
+        ({"X": X * 1e-300, "scale": None, "score": "knn"}, "too extreme"),
         ({"y": Y[1:]}, "y has 139 label.* X has 140"),
         ({"y": [*Y[1:], None]}, "row 139 is missing"),
         ({"y": np.eye(3)[Y]}, "one column of labels"),

@@ -7,15 +7,15 @@ from matplotlib.path import Path
 
 import confsets as cs
 from tests import naive
-from tests.stream.data import RULES, labelled
+from tests.stream.data import KNN, labelled
 
 X, Y = labelled("continuous", 200, classes=3)
 NAMES = np.array(["ant", "bee", "cat"])[Y]
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", KNN)
 def test_frames_agree(rule):
-    result = RULES[rule](X, NAMES, alpha=[0.4, 0.1])
+    result = KNN[rule](X, NAMES, alpha=[0.4, 0.1])
     assert (result.sets(0.1) >= result.sets(0.4)).all(axis=None)
     for alpha, steps in result.steps.groupby("alpha"):
         sets = result.sets(alpha)
@@ -48,7 +48,7 @@ def test_frames_agree(rule):
 
 
 def test_editing_a_frame_changes_nothing():
-    result = cs.conjugate_predict_stream(X, NAMES)
+    result = KNN["conjugate"](X, NAMES)
     for get in (lambda: result.pvalues, result.sets, lambda: result.steps, lambda: result.summary):
         frame, before = get(), get().copy()
         frame.iloc[0] = frame.iloc[-1].to_numpy() if len(frame) > 1 else 0
@@ -57,20 +57,20 @@ def test_editing_a_frame_changes_nothing():
 
 
 def test_the_printed_form():
-    result = cs.conformal_predict_stream(X, NAMES, alpha=0.9)
+    result = KNN["conformal"](X, NAMES, alpha=0.9)
     assert "at least 10% coverage over all rows" in repr(result)
     for name, n, error in result.class_summary[["label", "n", "error_rate"]].to_numpy():
         assert f"{name} {n} {error:.1%}" in " ".join(repr(result).split())
     each = cs.classify(X, NAMES, X, alpha={"ant": 0.025, "bee": 0.2, "cat": 0.2})
     assert "97.5% of ant, 80% of bee" in repr(each)
     assert each.class_summary["alpha"].tolist() == [0.025, 0.2, 0.2]
-    assert "and 8 classes" in repr(cs.conjugate_predict_stream(X, np.arange(200) % 20))
+    assert "and 8 classes" in repr(KNN["conjugate"](X, np.arange(200) % 20))
 
 
 @pytest.mark.parametrize("step", [1, 3, 60, 170])
 def test_vectors_and_their_picture(step):
-    result = cs.conjugate_predict_stream(X, NAMES, alpha=0.2)
-    classical = cs.conformal_predict_stream(X, NAMES, alpha=0.2)
+    result = KNN["conjugate"](X, NAMES, alpha=0.2)
+    classical = KNN["conformal"](X, NAMES, alpha=0.2)
     for code, name in enumerate(["ant", "bee", "cat"]):
         vectors = result.vectors(step, name)
         np.testing.assert_allclose(vectors[["score", "conjugate"]], naive.vectors(X, Y, step - 1, code, 3))
@@ -83,7 +83,7 @@ def test_vectors_and_their_picture(step):
 
 
 def test_rate_plots():
-    result = cs.conjugate_predict_stream(X, NAMES, alpha=[0.1, 0.2])
+    result = KNN["conjugate"](X, NAMES, alpha=[0.1, 0.2])
     error, refusal = result.plot()
     assert [line.get_ydata()[-1] for line in error.lines] == [*result.summary["error_rate"], 0.1, 0.2]
     assert [line.get_ydata()[-1] for line in refusal.lines] == result.summary["refusal_rate"].tolist()
@@ -96,28 +96,30 @@ def test_rate_plots():
 
 
 def test_classify_is_learn_then_predict():
-    for rule, predict in RULES.items():
+    for rule, predict in KNN.items():
         expected = predict(X[120:], None, state=cs.learn(X[:120], NAMES[:120], by_class=True))
-        assert cs.classify(X[:120], NAMES[:120], X[120:], rule=rule).steps.equals(expected.steps)
+        assert cs.classify(X[:120], NAMES[:120], X[120:], rule=rule, score="knn").steps.equals(expected.steps)
     together = naive.standardise(X, X)
-    expected = cs.classify(together[:150], NAMES[:150], together[150:], scale=None)
-    assert cs.classify(X[:150], NAMES[:150], X[150:], scale="all").pvalues.equals(expected.pvalues)
+    expected = cs.classify(together[:150], NAMES[:150], together[150:], scale=None, score="knn")
+    assert cs.classify(X[:150], NAMES[:150], X[150:], scale="all", score="knn").pvalues.equals(
+        expected.pvalues
+    )
     with pytest.raises(ValueError, match="X_new has 2 column"):
         cs.classify(X, NAMES, X[:, :2])
 
 
 def test_classes_with_their_own_levels_are_plotted_against_them():
-    result = cs.conjugate_predict_stream(X, NAMES, by_class=True, alpha={"ant": 0.05, "bee": 0.1, "cat": 0.3})
+    result = KNN["conjugate"](X, NAMES, by_class=True, alpha={"ant": 0.05, "bee": 0.1, "cat": 0.3})
     (error, refusal), rates = result.plot(), result.class_summary
     assert [line.get_ydata()[-1] for line in error.lines] == [*rates["error_rate"], 0.05, 0.1, 0.3]
     assert [line.get_ydata()[-1] for line in refusal.lines] == rates["refusal_rate"].tolist()
     assert [line.get_xdata()[-1] for line in refusal.lines] == rates["n"].tolist()
     assert refusal.lines[0].get_label() == "class ant, alpha = 0.05"
-    blind = cs.conjugate_predict_stream(X[:1], None, state=result.state).plot().lines[0]
+    blind = KNN["conjugate"](X[:1], None, state=result.state).plot().lines[0]
     assert (blind.get_label(), blind.get_marker()) == ("alpha by class", "o")
 
 
 def test_a_given_tau_qualifies_the_printed_promise():
-    assert "only if it was drawn" in repr(cs.conformal_predict_stream(X, Y, tau=0))
+    assert "only if it was drawn" in repr(KNN["conformal"](X, Y, tau=0))
     for options in ({}, {"tau": 1}, {"smooth": True}):
-        assert "tau" not in repr(cs.conformal_predict_stream(X, Y, **options))
+        assert "tau" not in repr(KNN["conformal"](X, Y, **options))

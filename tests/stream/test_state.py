@@ -24,12 +24,13 @@ predict = cs.conjugate_predict_stream
     st.sets(st.integers(1, 299) | st.sampled_from([127, 128, 129, 255, 256, 257]), max_size=6),
     st.sampled_from(list(RULES)),
     st.sampled_from([{}, {"by_class": True, "alpha": 0.03}, {"scale": None}, {"alpha": [0.005, 0.2]}]),
+    st.sampled_from(["knn", "auto"]),
     st.randoms(),
 )
 @settings(max_examples=30)
-def test_any_cut_gives_the_same_numbers(shape, cuts, rule, options, random):
+def test_any_cut_gives_the_same_numbers(shape, cuts, rule, options, score, random):
     X, y = labelled(shape, 300, classes=3)
-    X, options = pd.DataFrame(X), options | {"classes": range(3), "smooth": True, "rng": 5}
+    X, options = pd.DataFrame(X), options | {"classes": range(3), "smooth": True, "rng": 5, "score": score}
     whole, state = RULES[rule](X, y, **options), None
     for start, stop in pairwise([0, *sorted(cuts), 300]):
         if random.random() < 0.3:
@@ -191,7 +192,7 @@ def test_options_given_after_learn_are_checked_against_the_rows_already_learnt(l
     with pytest.raises(ValueError, match="shuffled"):
         cs.learn(X[100:], y[100:], state=cs.learn(X[:100], y[:100]), score=by_arrival)
     with pytest.raises(ValueError, match="too extreme"):
-        predict(*new, state=cs.learn(X[:100] * 1e300, y[:100]), scale=None)
+        predict(*new, state=cs.learn(X[:100] * 1e300, y[:100]), scale=None, score="knn")
 
 
 @pytest.mark.parametrize("score", [cs.scores.forest(10), cs.scores.estimator(GaussianNB(), folds=2)])
@@ -212,6 +213,29 @@ def test_an_rng_given_after_learn_keeps_a_fit_that_draws_nothing(monkeypatch):
     for rng in (1, 2):
         predict(X[:1], None, state=state, rng=rng)
     assert len(starts) == 1
+
+
+@pytest.mark.parametrize("n", [300, 1700])
+def test_a_saved_state_is_not_tuned_again_and_no_call_changes_it(n, monkeypatch):
+    X, y = labelled("continuous", n + 20)
+    states = [cs.learn(X[:n], y[:n]), cs.classify(X[:n], y[:n], X[:0]).state]
+    expected, saved = [predict(X[n:], y[n:], state=state).p for state in states], pickle.dumps(states)
+    monkeypatch.setattr(cs.scores.auto, "fit", None)
+    monkeypatch.setattr(cs.scores.auto, "pilot_sizes", None)
+    for state, p in zip(pickle.loads(saved), expected, strict=True):
+        fields, record = dict(vars(state)), cs.to_record(state)
+        assert (predict(X[n:], y[n:], state=state).p == p).all()
+        assert vars(state).keys() == fields.keys()
+        assert cs.to_record(state) == record
+
+
+@pytest.mark.parametrize("adapt", [False, True])
+def test_the_progress_bar_counts_every_row_once(adapt, capsys):
+    rng = np.random.default_rng(0)
+    predict(
+        rng.random(20_000), rng.integers(2, size=20_000), score="probabilities", adapt=adapt, progress=True
+    )
+    assert "20000/20000" in capsys.readouterr().err.splitlines()[-1]
 
 
 def test_futures_of_one_state_take_scales_from_their_own_pilots():

@@ -50,7 +50,7 @@ def test_chance_is_not_taken_for_a_contradiction():
 def test_a_row_far_from_iris_is_novel(rule):
     X, y = load_iris(return_X_y=True)
     new = [[1e6] * 4, [5, 3.4, -9999, 0.2], X[0]]
-    for options in ({"fitted": GaussianNB().fit(X[::2], y[::2])},):
+    for options in ({"fitted": GaussianNB().fit(X[::2], y[::2])}, {}):
         result = cs.classify(X[1::2], y[1::2], new, rule=rule, **options)
         assert result.steps["novel"].tolist() == [True, True, False]
         assert result.steps["size"].tolist() == [3, 3, 1]

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import kstest
 
 import confsets as cs
-from tests.stream.data import RULES, labelled
+from tests.stream.data import KNN, labelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
 
@@ -16,7 +16,7 @@ def held_out(predict, X, y, rows, **options):
     for row in rows:
         order = np.arange(len(y))
         order[[row, -1]] = order[[-1, row]]
-        state = cs.learn(X[order[:-1]], y[order[:-1]], classes=range(y.max() + 1))
+        state = cs.learn(X[order[:-1]], y[order[:-1]], classes=range(y.max() + 1), score="knn")
         yield predict(X[[row]], y[[row]], state=state, **options)
 
 
@@ -25,7 +25,7 @@ def held_out(predict, X, y, rows, **options):
 def test_at_most_alpha_of_a_bag_is_missed(shape, n, pilot):
     X, y = labelled(shape, n, classes=3, seed=n)
     levels = [0.05, 0.1, 0.3]
-    results = held_out(cs.conjugate_predict_stream, X, y, range(pilot, n), alpha=levels)
+    results = held_out(KNN["conjugate"], X, y, range(pilot, n), alpha=levels)
     missed = sum(~result.kept[:, 0, result.labels[0]] for result in results)
     assert (missed <= np.floor(np.multiply(levels, n - pilot) + 1e-9)).all()
 
@@ -39,10 +39,7 @@ def test_smoothed_classical_error_is_exactly_alpha(shape, n, pilot, by_class):
     rows = [row for row in range(pilot, n) if y[row] == y[-1] or not by_class]
     low, high = (
         np.array(
-            [
-                r.p[0, r.labels[0]]
-                for r in held_out(RULES["conformal"], X, y, rows, tau=tau, by_class=by_class)
-            ]
+            [r.p[0, r.labels[0]] for r in held_out(KNN["conformal"], X, y, rows, tau=tau, by_class=by_class)]
         )
         for tau in (0, 1)
     )
@@ -57,7 +54,7 @@ def test_each_class_keeps_its_own_level(n):
     for label, alpha in levels.items():
         y[-1] = label
         rows = np.flatnonzero((y == label) & (np.arange(n) >= pilot))
-        results = held_out(cs.conjugate_predict_stream, X, y, rows, alpha=levels, by_class=True)
+        results = held_out(KNN["conjugate"], X, y, rows, alpha=levels, by_class=True)
         assert sum(not result.kept[0, 0, label] for result in results) <= alpha * len(rows)
 
 
@@ -66,26 +63,24 @@ def test_rare_categories_do_not_favour_earlier_rows():
     kinds = pd.Categorical([f"rare {i}" if i % 2 else "common" for i in range(30)])
     frame = pd.DataFrame({"x": X[:, 0], "kind": kinds})
     p = [
-        cs.conformal_predict_stream(
-            frame[i : i + 1], y[[i]], state=cs.learn(frame.drop(i), np.delete(y, i)), tau=0.5
-        )
+        KNN["conformal"](frame[i : i + 1], y[[i]], state=cs.learn(frame.drop(i), np.delete(y, i)), tau=0.5)
         for i in range(30)
     ]
     assert np.mean([r.p[0, r.labels[0]] for r in p]) == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", KNN)
 def test_the_first_pvalue_is_tau(rule):
-    assert RULES[rule]([1.0], ["a"], classes=["a", "b"]).p.tolist() == [[1, 1]]
-    assert RULES[rule]([1.0], ["a"], classes=["a", "b"], tau=0.25).p.tolist() == [[0.25, 0.25]]
+    assert KNN[rule]([1.0], ["a"], classes=["a", "b"]).p.tolist() == [[1, 1]]
+    assert KNN[rule]([1.0], ["a"], classes=["a", "b"], tau=0.25).p.tolist() == [[0.25, 0.25]]
 
 
 @pytest.mark.parametrize("shape", ["continuous", "duplicates"])
 def test_simulated_error_in_every_epoch(shape):
-    errors = {rule: [] for rule in RULES}
+    errors = {rule: [] for rule in KNN}
     for seed in range(60):
         X, y = labelled(shape, 400, seed=seed)
-        for rule, predict in RULES.items():
+        for rule, predict in KNN.items():
             errors[rule].append(predict(X, y, smooth=True, rng=seed).steps["error"])
     for epoch in (slice(0, 16), slice(16, 128), slice(128, 256), slice(256, 400)):
         classical, conjugate = (np.array(errors[rule])[:, epoch] for rule in ("conformal", "conjugate"))
@@ -98,7 +93,7 @@ def test_by_class_protects_a_rare_class():
     rng = np.random.default_rng(0)
     y = (rng.random(6000) < 0.08).astype(int)
     X = rng.normal(size=(6000, 2)) + 0.7 * y[:, None]
-    overall, each = (cs.conjugate_predict_stream(X, y, by_class=flag).class_summary for flag in (False, True))
+    overall, each = (KNN["conjugate"](X, y, by_class=flag).class_summary for flag in (False, True))
     assert overall["error_rate"][1] > 0.4
     slack = 3.5 * np.sqrt(0.09 / each["n"])
     assert (each["error_rate"] < 0.1 + slack).all()
@@ -138,6 +133,6 @@ def test_a_class_keeps_the_rows_it_needs_from_the_pilot():
     X, y = labelled("continuous", 300)[0], (np.arange(300) % 25 == 24).astype(int)
     rare = np.flatnonzero(y)  # twelve rows, of which two are among the first 64
     options = {"by_class": True, "alpha": 1 / 12, "tau": 0.5}
-    p = [result.p[0, 1] for result in held_out(cs.conformal_predict_stream, X, y, rare, **options)]
+    p = [result.p[0, 1] for result in held_out(KNN["conformal"], X, y, rare, **options)]
     assert np.mean(p) == pytest.approx(0.5)
     assert min(p) < 1 / 12
