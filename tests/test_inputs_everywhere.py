@@ -15,6 +15,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import confsets as cs
+from confsets.stream.options import _DEFAULTS, Default
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
 
@@ -416,7 +417,7 @@ def test_equal_rows_all_tie(name):
 
 
 @pytest.mark.parametrize("name", FITS)
-def test_more_columns_than_rows(name):
+def test_more_columns_than_rows(name, monkeypatch):
     # Copies of a column multiply every distance alike, so ranks by distance stay as they were.
     run, data, new = TABLES[name].run, DATA[:30], NEW.assign(a=[*NEW["a"][:5], 1e4])
     wide = [np.tile(frame, 20) for frame in (data, new)]
@@ -429,8 +430,9 @@ def test_more_columns_than_rows(name):
         p_values = numbers(run(*wide))[:, 0]
         assert p_values[-1] == 1 / (ranked(name, 30) + 1) and p_values[:-1].max() > 0.3
     elif TABLES[name].data == "X":  # the default score's kernel depends on the number of columns
-        best = [numbers(answer).argmax(axis=1)[-20:] for answer in (run(*wide), run(data, new))]
-        assert (best[0] == best[1]).mean() >= 0.8
+        assert (numbers(run(*wide))[-5:].min(axis=1) <= 0.1).any()
+        monkeypatch.setitem(_DEFAULTS, "score", Default("knn"))
+        assert_same(run(*wide), numbers(run(data, new)))
     elif name == "drift_check":  # more columns share alpha
         assert run(*wide)["p_value"].equals(run(data, new)["p_value"])
     else:
