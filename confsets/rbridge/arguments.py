@@ -29,7 +29,7 @@ _ALWAYS_DRAW = {"drift_check", "rvs"}
 def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
     """R has no scalars, so what a vector means depends on the argument that it was passed as."""
     has_labels = "classes" in parameters or function == "evaluate"
-    labels = {"classes", "label", "y"} if has_labels else {"label"}
+    labels = {"classes", "label", "y"} if has_labels else {"label"} if function != "group" else set()
     arguments = {
         name: _argument(name, node, read_labels if name in labels else read_cells)
         for name, node in nodes.items()
@@ -38,6 +38,13 @@ def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> d
         levels = values.read([*alpha[:2], None])
         named = "by_class" in parameters and _are_classes(list(read_cells(alpha[2])), function, arguments)
         arguments["alpha"] = values.by_name(alpha[2], np.ravel(levels).tolist()) if named else levels
+    for key in ("by", "subjects"):
+        rows = arguments.get("data", arguments.get("X"))
+        if type(arguments.get(key)) is int and np.ndim(rows) == 2:  # a column's number, counted from 1
+            columns = as_frame(rows, "data").columns.tolist()
+            if not 1 <= arguments[key] <= len(columns):
+                raise ValueError(f"{key} = {arguments[key]}, but the data has {len(columns)} column(s)")
+            arguments[key] = columns[arguments[key] - 1]
     if "score" in arguments:
         arguments["score"] = changed(arguments["score"], lambda part: _with_class_weights(part, arguments))
     if "na.rm" in arguments:

@@ -61,6 +61,11 @@ MEMBERS: dict[str, dict[str, ForR]] = {
         "cluster_tree": positions("component", "parent"),
         "ellipsoids": ellipsoids,
     },
+    "GroupedSet": {
+        **_plain("levels summary groups group bandwidth tuning pilot contains pvalues plot"),
+        "regions": positions("component", "ring"),
+        "cluster": positions(),
+    },
     "OracleSet": _plain("distribution"),
     "PredictionBand": {
         **_plain("levels summary pilot contains pvalues plot"),

@@ -14,17 +14,35 @@ from confsets.plots.scene import Scene
 from confsets.plots.timeline import Timeline
 from confsets.sets.control import read_chart
 from confsets.sets.curves import CurveSet
+from confsets.sets.grouped import GroupedSet
 
 
-def region(region: Any, new: Any) -> dict[str, Any]:
+def region(region: Any, new: Any, by: Any = None) -> dict[str, Any]:
     """`pieces` has the widest set first: its intervals, or the vertices of its rings."""
     if isinstance(region, CurveSet):
         return _curves(region, new)
-    d = len(region._space.columns)
-    if d > 2:
+    if (d := len(region._space.columns)) > 2:
         raise GeometryError(f"a plot needs one or two columns, not {d}; use summary and predict, or fit two")
-    scene = Scene(region, new)
-    box, axes = scene.window(0.05), ["x", "y"][:d]
+    if not isinstance(region, GroupedSet):
+        scene = Scene(region, new)
+        return _drawn(scene, scene.window(0.05))
+    scenes = region._scenes(new, by).values()
+    corners = np.vstack([scene.window(0.05) for scene in scenes])
+    each = [_drawn(scene, np.array([corners.min(axis=0), corners.max(axis=0)])) for scene in scenes]
+    drawn = each[0] | {"by": str(region._groups.name), "groups": region.groups}
+    for name in {"pieces", "rows", "new", "profile"} & drawn.keys():
+        frames = [own[name].assign(group=at + 1) for at, own in enumerate(each)]
+        drawn[name] = pd.concat(frames, ignore_index=True)
+    sets = drawn["pieces"]["set"]
+    drawn["pieces"]["set"] = pd.Categorical(
+        sets, sorted(set(sets), key=lambda label: -float(label.split("%")[0]))
+    )
+    return drawn
+
+
+def _drawn(scene: Scene, box: Any) -> dict[str, Any]:
+    d = box.shape[1]
+    axes = ["x", "y"][:d]
     labels = [_label(scene, level, shape) for level, shape in zip(scene.levels, scene.shapes, strict=True)]
     pieces = [
         pd.DataFrame(piece, columns=["lower", "upper"]) if d == 1 else _vertices(piece)
@@ -111,13 +129,9 @@ def band(band: Any, along: Any) -> dict[str, Any]:
 
 
 def polygons(region: Any) -> list[bytes]:
-    """Each level's set as well-known binary."""
-    if (d := len(region._space.columns)) != 2:
-        raise GeometryError(f"polygons need a set of two columns, not {d}")
-    shapes = [region._shape(level) for level in region.levels]
-    for shape in (shape for shape in shapes if shape.unbounded):
-        raise GeometryError(f"the set has no outline: it is unbounded, since {shape.unbounded}")
-    return [shapely.MultiPolygon(shape.polygons).wkb for shape in shapes]
+    """The set of each row of `summary`, as well-known binary."""
+    sets = region._sets if isinstance(region, GroupedSet) else [region]
+    return [own.geometry(float(level)).wkb for own in sets for level in region.levels]
 
 
 def scores(result: Any, alpha: Any, step: Any, label: Any) -> dict[str, Any]:

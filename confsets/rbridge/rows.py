@@ -8,12 +8,16 @@ import pandas as pd
 
 import confsets
 from confsets.core.frames import as_frame, has_names, match_columns
-from confsets.core.inputs import Table, read_new
+from confsets.core.inputs import Table
 from confsets.core.options import pick_level, read_levels
+from confsets.sets.grouped import GroupedSet
 from confsets.stream.drift import DriftResult
 
 
 def of_set(region: Any) -> pd.DataFrame:
+    if isinstance(region, GroupedSet):
+        rows = region._groups.stacked((_frame(own._space) for own in region._sets), ignore_index=False)
+        return rows.sort_index() if rows.index.dtype.kind == "i" else rows
     if region._true_density:
         raise ValueError("an oracle set has no data of its own; give newdata")
     return _frame(region._space)
@@ -33,22 +37,24 @@ def complete(result: Any, new: Any) -> pd.Series:
         columns, named = result._own_rows.columns, has_names(result._own_rows)
     else:
         columns, named = result._space.columns, result._space.named
-    return match_columns(new, columns, named, "newdata").notna().all(axis=1)
+    whole = match_columns(new, columns, named, "newdata").notna().all(axis=1)
+    group = getattr(getattr(result, "_groups", None), "column", None)
+    return whole & new[group].notna().to_numpy() if isinstance(new, pd.DataFrame) and group in new else whole
 
 
-def membership(region: Any, new: Any, alpha: Any) -> pd.DataFrame:
+def membership(region: Any, new: Any, alpha: Any, by: Any) -> pd.DataFrame:
     """A row for each level and new point."""
     levels = region.levels if alpha is None else read_levels(alpha)
-    levels = [pick_level(region.levels, float(level)) for level in levels]
-    points = read_new(new, region._space, "newdata").values
-    columns = {
-        "row": np.tile(np.arange(len(points)) + 1, len(levels)),
-        "alpha": np.array(levels, float).repeat(len(points)),
-    }
-    if not region._true_density:
-        columns["p_value"] = np.tile(region.pvalues(points).to_numpy(), len(levels))
-    columns["contains"] = np.concatenate([region._members(points, level) for level in levels])
-    return pd.DataFrame(columns, copy=False)
+    levels = [float(pick_level(region.levels, float(level))) for level in levels]
+    if by is not None and not isinstance(region, GroupedSet):
+        raise ValueError("by is for a set that was made with by=")
+    groups = {} if by is None else {"by": by}
+    inside = [region.contains(new, level, **groups).to_numpy(bool) for level in levels]
+    n = len(inside[0])
+    columns = {"row": np.tile(np.arange(n) + 1, len(levels)), "alpha": np.repeat(levels, n)}
+    if hasattr(region, "pvalues"):
+        columns["p_value"] = np.tile(region.pvalues(new, **groups).to_numpy(), len(levels))
+    return pd.DataFrame(columns | {"contains": np.concatenate(inside)}, copy=False)
 
 
 def check_same(result: Any, data: Any, n: int, checksums: Any) -> None:

@@ -123,7 +123,10 @@ def r_classes(cls: type) -> list[str]:
     """`PredictionSet` is `confsets_prediction_set`, and likewise for each of its bases in this package."""
     ours = [base.__name__ for base in cls.__mro__ if base.__module__.startswith("confsets.")]
     names = [re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_") for name in ours]
-    return [f"confsets_{name.removeprefix('confsets_')}" for name in names]
+    # In R a set with groups has a set's methods.
+    return [
+        f"confsets_{name.removeprefix('confsets_')}" for name in names + ["region"] * ("grouped_set" in names)
+    ]
 
 
 def hold(result: Any) -> tuple[str, float]:

@@ -20,7 +20,9 @@ forward <- function(name, ...) {
   }
   absent <- setdiff(names(defaults)[vapply(defaults, is.name, NA)], names(arguments))
   if (length(absent)) fail(sprintf("argument \"%s\" is missing, with no default", absent[[1]]), call)
-  with_design(call_python(name, c(arguments, list(...)), call = call), read$design)
+  value <- with_design(call_python(name, c(arguments, list(...)), call = call), read$design)
+  if (!is.null(read$design) && in_degrees(value)) message(degrees_note)
+  value
 }
 
 # Turn a formula, sf points and R's models into the plain arguments of a function whose rows are in `first`.
@@ -58,9 +60,7 @@ with_design <- function(value, design) {
   if (is.null(design) || !inherits(value, "confsets_object")) {
     return(value)
   }
-  value <- with_parts(value, design = design)
-  if (in_degrees(value)) message(degrees_note)
-  value
+  with_parts(value, design = design)
 }
 
 # The one way to Python. With a `target`, `name` is one of its methods. Conditions are signalled from `call`.
@@ -89,8 +89,8 @@ call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
   )
 }
 
-# Results that go on from another, and so keep its design.
-continued <- c("confsets_stream_result", "confsets_stream_state", "confsets_drift_result", "confsets_drift_state")
+# Results that go on from another, or are one of its groups, and so keep its design.
+continued <- paste0("confsets_", c("stream_result", "stream_state", "drift_result", "drift_state", "prediction_set"))
 
 exchange <- function(request, signalled) {
   force(request)

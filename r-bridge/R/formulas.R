@@ -47,7 +47,7 @@ read_formula <- function(arguments, has_response, call) {
   terms <- stats::terms(formula, data = data)
   labels <- attr(terms, "term.labels")
   quoted <- function(name) if (is_column_name(name)) deparse(as.name(name), backtick = TRUE)
-  labels <- union(setdiff(labels, quoted(arguments[["subjects"]])), quoted(arguments[["by"]]))
+  labels <- setdiff(labels, c(quoted(arguments[["subjects"]]), quoted(arguments[["by"]])))
   if (!length(labels)) fail("the formula names no columns after its ~", call)
   if (length(attr(terms, "offset"))) fail("a formula cannot have an offset; subtract it from the response", call)
   design <- if (inherits(arguments[["state"]], "confsets_object")) part(arguments[["state"]], "design")
@@ -56,12 +56,13 @@ read_formula <- function(arguments, has_response, call) {
   } else if (!setequal(labels, design$labels)) {
     fail(paste("the formula contradicts the state's, whose terms are", toString(design$labels)), call)
   }
+  if (is_column_name(arguments[["by"]])) design$by <- arguments[["by"]]
   y <- if (length(formula) == 3) response_of(design, data, formula[[2]])
   training <- if (is_r_model(arguments[["model"]])) {
     named <- Filter(function(name) NROW(eval(as.name(name), data, design$scope)) == nrow(y), all.vars(formula[[2]]))
-    variables_of(list(variables = union(named, design$variables), scope = design$scope), data)
+    variables_of(list(variables = union(named, c(design$variables, design$by)), scope = design$scope), data)
   }
-  list(design = design, rows = columns_of(design, data), y = y, training = training, data = data)
+  list(design = design, rows = with_groups(columns_of(design, data), design, data), y = y, training = training, data = data)
 }
 
 # A user's model applies its own formula, so it gets the variables untransformed.
@@ -158,21 +159,27 @@ as_table <- function(data, name, call) {
 # New rows, as the columns that a result was made from.
 by_design <- function(design, new, name, call) {
   if (is.null(design$variables)) {
-    return(if (is_spatial(new)) coordinates_of(new, design$crs, call, design$by) else new)
-  }
-  if (is.null(new) || is.data.frame(new) && all(design$columns %in% names(new))) {
-    return(if (is.null(new)) new else as_table(new, name, call)[design$columns])
+    return(if (is_spatial(new)) with_groups(coordinates_of(new, design$crs, call), design, new) else new)
   }
   if (!is.list(new) && is.null(colnames(new))) {
-    if (is.null(design$terms)) {
+    if (is.null(new) || is.null(design$terms)) {
       return(new)
     }
     if (length(design$variables) == 1 && NCOL(new) == 1) new <- stats::setNames(list(c(new)), design$variables)
   }
   new <- as_table(new, name, call)
+  if (all(design$columns %in% names(new))) {
+    return(with_groups(new[design$columns], design, new))
+  }
   absent <- setdiff(design$variables, names(new))
   if (length(absent)) fail(sprintf("%s lacks the formula's variable '%s'", name, absent[[1]]), call)
-  columns_of(design, new)
+  with_groups(columns_of(design, new), design, new)
+}
+
+# The column that `by` names is no term, but goes with the rows.
+with_groups <- function(columns, design, data) {
+  for (name in intersect(design$by, names(data))) columns[[name]] <- data[[name]]
+  columns
 }
 
 # A call's arguments, with its rows made by the design. A method's first argument may have no name.

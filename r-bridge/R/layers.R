@@ -89,7 +89,9 @@ StatConfset <- ggproto("StatConfset", Stat, # nolint: object_name_linter.
 
 #' Add a set or a band to a plot
 #'
-#' Draws a result that you already have over any ggplot, in every panel. If the plot's `x` or `y` is one of the
+#' Draws a result that you already have over any ggplot. A set made with `by` has its column of groups,
+#' which facets follow and `mapping` may use; any other is drawn in every panel.
+#' If the plot's `x` or `y` is one of the
 #' result's columns, the layer follows it, so the axes may be swapped or transformed. It adds no scale.
 #'
 #' @param object A set of one or two columns, a band, or a regression set for one response.
@@ -108,13 +110,18 @@ autolayer.confsets_region <- function(object, mapping = NULL, ...) {
   picture <- call_python("pictures.region", list(region = object, new = NULL), call = sys.call(-1))
   pieces <- picture$pieces
   if (is.null(pieces)) fail("a set of curves has no outline", sys.call(-1))
-  pieces$level <- ordered(pieces$set, levels(pieces$set), make.unique(sub(" .*", "", levels(pieces$set))))
+  pieces$level <- ordered(pieces$set, levels(pieces$set), sub(" .*", "", levels(pieces$set)))
+  # Under its own name, so that the plot's facets find it.
+  groups <- if (length(picture$groups)) stats::setNames(list(picture$groups[pieces$group]), picture$by)
+  pieces$shape <- paste(pieces$group, as.integer(pieces$level))
+  pieces[names(groups)] <- groups
   style <- with_defaults(list(...), mapping, linetype = "dashed")
   awaiting_plot(function(plot) {
     if (is.null(picture$profile)) {
       return(outline_layer(plot, pieces, picture$names, mapping, style))
     }
     ends <- data.frame(x = c(pieces$lower, pieces$upper), level = pieces$level)
+    ends[names(groups)] <- lapply(groups, rep, 2)
     axes <- follow_axes(plot, ends[is.finite(ends$x), ], picture$names)
     lines <- stats::setNames(axes$mapping, paste0(names(axes$mapping), "intercept"))
     geom <- if (names(axes$mapping) == "x") geom_vline else geom_hline
@@ -133,6 +140,7 @@ autolayer.confsets_prediction_band <- function(object, mapping = NULL, ..., alon
   awaiting_plot(function(plot) {
     if (is.null(along)) along <- Find(function(name) name %in% plotted_names(plot), names(own_covariates(object)))
     picture <- call_python("pictures.band", list(band = object, along = along), call = call)
+    picture$pieces$shape <- picture$pieces$level
     outline_layer(plot, picture$pieces, names(picture$points), mapping, style)
   })
 }
@@ -155,7 +163,7 @@ ggplot_add.confsets_layer <- function(object, plot, ...) plot + object$make(plot
 
 outline_layer <- function(plot, pieces, names, mapping, style) {
   axes <- follow_axes(plot, pieces, names)
-  mapping <- aes(!!!axes$mapping, group = .data$level, subgroup = .data$ring, !!!mapping)
+  mapping <- aes(!!!axes$mapping, group = .data$shape, subgroup = .data$ring, !!!mapping)
   do.call(geom_confset, c(list(mapping, axes$data, "identity", inherit.aes = FALSE), style))
 }
 

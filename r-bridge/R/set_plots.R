@@ -1,23 +1,63 @@
 #' @rdname set_methods
 #' @export
-autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning", "cluster_tree"), ...) {
+autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning", "cluster_tree"), ..., by = NULL,
+                                     panels = NULL) {
   kind <- match.arg(kind)
   if (kind != "set") {
+    if (inherits(object, "confsets_grouped_set")) fail("draw this for one group, from $group(label)", sys.call(-1))
     return(if (kind == "tuning") plot_tuning(object$tuning) else plot_cluster_tree(object$cluster_tree))
   }
-  picture <- call_python("pictures.region", list(region = object, new = new), call = sys.call(-1))
+  picture <- call_python("pictures.region", list(region = object, new = new, by = by), call = sys.call(-1))
   if (!is.null(picture$curves)) {
     return(plot_curves(picture))
   }
   picture$rows <- picture$rows[thinned(nrow(picture$rows), 20000), , drop = FALSE]
-  plot <- if (is.null(picture$profile)) plot_plane(picture, part(object, "design")$crs) else plot_line(picture)
-  plot + scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE)
+  crs <- part(object, "design")$crs
+  groups <- length(picture$groups)
+  for (name in if (groups) intersect(c("pieces", "rows", "new", "profile"), names(picture))) {
+    picture[[name]]$group <- factor(picture[[name]]$group, seq_len(groups), as.character(picture$groups))
+  }
+  on_line <- !is.null(picture$profile)
+  if (groups && !on_line && !(if (is.null(panels)) groups > 6 else panels)) {
+    return(plot_groups(picture, crs))
+  }
+  (if (on_line) plot_line(picture) else plot_plane(picture, crs)) +
+    scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE) +
+    list(if (groups) facet_wrap("group", ncol = if (on_line && groups <= 4) 1))
+}
+
+plot_groups <- function(picture, crs) {
+  new <- within_window(picture$new, picture$window)
+  new$verdict <- factor(new$inside, c(TRUE, FALSE), c("In its set", "Outside its set"))
+  rings <- aes(group = interaction(.data$group, .data$set), subgroup = .data$ring, linetype = .data$set)
+  ggplot(mapping = aes(.data$x, .data$y, colour = .data$group, fill = .data$group)) +
+    geom_polygon(rings, picture$pieces, alpha = 0.15) +
+    geom_point(data = within_window(picture$rows, picture$window), size = point_size(picture), alpha = 0.7) +
+    list(if (nrow(new)) {
+      list(
+        geom_point(aes(shape = .data$verdict), new, size = 3, stroke = 1.2),
+        scale_shape_manual("New points", values = c("In its set" = 17, "Outside its set" = 4))
+      )
+    }) +
+    scale_colour_manual(picture$by, values = line_colours(length(picture$groups)), aesthetics = c("colour", "fill")) +
+    guides(linetype = guide_legend(NULL, override.aes = list(colour = "black", fill = NA))) +
+    plane_axes(picture, crs)
+}
+
+point_size <- function(picture) min(1.2, max(0.2, 15 / sqrt(nrow(picture$rows) + 1)))
+
+plane_axes <- function(picture, crs) {
+  window <- picture$window
+  names <- c(picture$names, "First column", "Second column")
+  list(
+    if (is.null(crs)) coord_cartesian(window$x, window$y, expand = FALSE) else map_coordinates(window, crs),
+    labs(x = names[[1]], y = names[[2]], caption = strays_caption(picture))
+  )
 }
 
 plot_plane <- function(picture, crs) {
   window <- picture$window
-  names <- c(picture$names, "First column", "Second column")
-  size <- min(1.2, max(0.2, 15 / sqrt(nrow(picture$rows) + 1)))
+  size <- point_size(picture)
   ggplot(mapping = aes(.data$x, .data$y)) +
     # Each level is one shape of many rings, and the even-odd rule leaves its holes unpainted.
     geom_polygon(
@@ -26,8 +66,7 @@ plot_plane <- function(picture, crs) {
     ) +
     geom_point(data = within_window(picture$rows, window), colour = "grey20", size = size, alpha = 0.7) +
     mark_new(within_window(picture$new, window), picture$pieces$set) +
-    (if (is.null(crs)) coord_cartesian(window$x, window$y, expand = FALSE) else map_coordinates(window, crs)) +
-    labs(x = names[[1]], y = names[[2]], caption = strays_caption(picture))
+    plane_axes(picture, crs)
 }
 
 plot_line <- function(picture) {

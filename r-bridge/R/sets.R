@@ -26,6 +26,11 @@
 #'   samples.
 #' @param bounds A known support: `c(lower, upper)` for all columns, or a list of such pairs, one for each
 #'   column or named by column. `-Inf` and `Inf` leave an end open.
+#' @param by Groups, as a column's name or a vector. The guarantee then holds within each. New rows name their
+#'   group in the same column. A group that the data lacked gets the whole space, and a warning.
+#' @param subjects Whose each row is, as a column's name or a vector, when a subject gives several rows. The
+#'   guarantee is then for a row of a new subject.
+#' @param na.rm Leave out rows with a missing cell, and give such new rows `NA`?
 #' @param rng A whole number that seeds pilots and Monte-Carlo volumes. Without it they are the same in every
 #'   call.
 #' @param progress Show a progress bar? By default, only for long work on a terminal.
@@ -41,6 +46,9 @@
 #' * `curve_pvalues`, for [score_pseudo_density()]: how ordinary each of the data's own curves is.
 #' * `pvalues(new)`, `contains(new, alpha)` and `cluster(new, alpha)`: the component that holds each new
 #'   point, or 0 outside the set.
+#'
+#' With `by`, each frame starts with a column of groups, `groups` lists them, and `group(label)` is one group's
+#' set. Methods then take `by`, a vector or one label, for new rows that lack the column.
 #' @examples
 #' s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
 #' s
@@ -50,14 +58,15 @@
 #' prediction_set(precip, score = from_median)$contains(c(30, 70))
 #' @export
 kde_prediction_set <- function(data, alpha = 0.1, bandwidth = "auto", kernel = "gaussian", method = "full",
-                               confidence = NULL, bounds = NULL, rng = NULL, progress = NULL) {
+                               confidence = NULL, bounds = NULL, by = NULL, subjects = NULL, na.rm = FALSE,
+                               rng = NULL, progress = NULL) {
   forward("kde_prediction_set")
 }
 
 #' @rdname kde_prediction_set
 #' @export
 prediction_set <- function(data, score, alpha = 0.1, method = "full", confidence = NULL, bounds = NULL,
-                           rng = NULL, progress = NULL) {
+                           by = NULL, subjects = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
   forward("prediction_set")
 }
 
@@ -70,6 +79,7 @@ prediction_set <- function(data, score, alpha = 0.1, method = "full", confidence
 #' @param new The points to test. Named columns are matched to the data's by name, and extra ones are ignored.
 #' @param score As in [prediction_set()]. With `"precomputed"`, `data` and `new` are scores already, larger
 #'   for stranger, and `new` may have a column for each class.
+#' @param by_new The groups of `new`, as a vector or one label, if it lacks the column that `by` names.
 #' @param smooth Break ties at random? [set.seed()] controls the draws.
 #' @param tau The share of ties to count, in place of a random draw: one number, or one for each row.
 #' @param rng A whole number that seeds the pilot and smoothing. Without it, a call that smooths draws one
@@ -80,8 +90,8 @@ prediction_set <- function(data, score, alpha = 0.1, method = "full", confidence
 #' conformal_pvalues(1:9, c(8, 8.5), score = "precomputed")
 #' conformal_pvalues(faithful, data.frame(eruptions = 3, waiting = 90))
 #' @export
-conformal_pvalues <- function(data, new, score = "kde", smooth = FALSE, tau = NULL, rng = NULL,
-                              progress = NULL) {
+conformal_pvalues <- function(data, new, score = "kde", smooth = FALSE, tau = NULL, by = NULL, by_new = NULL,
+                              subjects = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
   forward("conformal_pvalues")
 }
 
@@ -92,22 +102,26 @@ conformal_pvalues <- function(data, new, score = "kde", smooth = FALSE, tau = NU
 #' guarantee. Flagging a lone anomaly takes about `nrow(new) / fdr` rows of data; with fewer you get a warning.
 #'
 #' @inheritParams conformal_pvalues
-#' @param data Ordinary rows: a numeric matrix or data frame, or a vector of points on the line.
+#' @param data Ordinary rows: a matrix or data frame, or a vector of points on the line. Factors count as part
+#'   of the row, so that a rare combination is strange. A [formula][formulas] may come first.
 #' @param new The batch. Named columns are matched to the data's by name.
 #' @param fdr The false discovery rate to allow.
 #' @param score As in [prediction_set()]. With `"precomputed"`, `data` and `new` are scores already, larger
 #'   for stranger, from a model that has seen neither.
-#' @param method `"full"` learns the score on the data and the batch together, so anomalies that resemble one
-#'   another make each other look ordinary. `"split"` finds those too: it learns from up to half the data.
-#'   `"auto"` splits more than 300 rows, unless only all of them together are enough to flag a lone anomaly.
+#' @param method `"split"` learns the score from up to half the data and ranks against the rest, so no row of the
+#'   batch can make another look ordinary. `"auto"` does the same, unless only all the rows together can flag a
+#'   lone anomaly and one row stands apart. `"full"` learns from the data and the batch together, so anomalies
+#'   that resemble one another can all be missed.
+#' @param by Groups, as a column's name or a vector. Each new row is ranked within its own, and `fdr` holds over
+#'   the whole batch.
 #' @param rng A whole number that seeds pilots and fits. Without it they are the same in every call.
 #' @return A data frame with the row names of `new`: `p_value`, `q_value` (the smallest `fdr` that flags the
 #'   row) and `anomaly`.
 #' @examples
 #' detect_anomalies(faithful, data.frame(eruptions = c(2, 4.5, 1), waiting = c(55, 80, 100)))
 #' @export
-detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto", rng = NULL,
-                             progress = NULL) {
+detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto", by = NULL, by_new = NULL,
+                             na.rm = FALSE, rng = NULL, progress = NULL) {
   forward("detect_anomalies")
 }
 
@@ -118,6 +132,8 @@ detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto
 #'   data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that
 #'   happens to equal it, so more than `1 - alpha` of them tend to be inside. An incomplete point gets `NA`.
 #' @param alpha One or more of the set's levels; by default all.
+#' @param by For a set with groups, those of the new points if they lack the column: a vector, or one label.
+#' @param panels A panel for each group? By default on the line, and in the plane for more than six groups.
 #' @param new Points to mark as in or outside the widest set.
 #' @param kind `"set"` draws a set of one or two columns with its data, or the typical and outlying curves of
 #'   [score_pseudo_density()]. `"tuning"` draws what was tried, and `"cluster_tree"` how the components of
@@ -138,20 +154,24 @@ detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto
 #' autoplot(s, new = c(0, 3)) + autolayer(oracle_set(truth))
 #' @name set_methods
 #' @exportS3Method stats::predict
-predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ...) {
+predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ..., by = NULL) {
   refuse_dots(...)
-  if (is.null(newdata)) newdata <- own_rows(object)
+  if (is.null(newdata)) {
+    newdata <- own_rows(object)
+    if (inherits(object, "confsets_grouped_set")) by <- newdata[[1]]
+  }
   call <- sys.call()
-  ask <- function(rows) call_python("rows.membership", list(region = object, new = rows, alpha = alpha), call = call)
-  allowing_gaps(object, newdata, ask, if (is.null(alpha)) object$levels else unique(signif(alpha, 12)))
+  ask <- function(rows, by = NULL) {
+    call_python("rows.membership", list(region = object, new = rows, alpha = alpha, by = by), call = call)
+  }
+  allowing_gaps(object, newdata, ask, if (is.null(alpha)) object$levels else unique(signif(alpha, 12)), by)
 }
 
 #' @rdname set_methods
 #' @export
-augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ...) {
+augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ..., by = NULL) {
   refuse_dots(...)
-  if (is.null(newdata)) newdata <- own_rows(x)
-  with_answers(newdata, stats::predict(x, newdata, alpha))
+  with_answers(if (is.null(newdata)) own_rows(x) else newdata, stats::predict(x, newdata, alpha, by = by))
 }
 
 #' @rdname set_methods

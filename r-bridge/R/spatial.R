@@ -9,7 +9,7 @@
 #'
 #' @param x A set in the plane.
 #' @param ... Ignored.
-#' @return `st_as_sf()` gives a row for each level, with the set's `summary` and a MULTIPOLYGON. `st_as_sfc()`
+#' @return `st_as_sf()` gives a row for each level and group, with the set's `summary` and a MULTIPOLYGON. `st_as_sfc()`
 #'   gives the polygons alone.
 #' @examplesIf requireNamespace("sf", quietly = TRUE)
 #' shocks <- sf::st_as_sf(quakes[1:100, ], coords = c("long", "lat"), crs = 4326) |> sf::st_transform(3460)
@@ -31,7 +31,7 @@ st_as_sfc.confsets_region <- function(x, ...) { # nolint: object_name_linter.
 
 is_spatial <- function(x) inherits(x, c("sf", "sfc", "sfg"))
 
-coordinates_of <- function(x, crs, call, by = NULL) {
+coordinates_of <- function(x, crs, call) {
   points <- sf::st_geometry(x)
   if (length(points) && !all(sf::st_is(points, "POINT"))) {
     fail("only POINT geometries can be rows; see sf::st_centroid() and sf::st_cast()", call)
@@ -39,13 +39,12 @@ coordinates_of <- function(x, crs, call, by = NULL) {
   if (!is.null(crs) && !is.na(crs) && !is.na(sf::st_crs(points))) points <- sf::st_transform(points, crs)
   coordinates <- as.data.frame(sf::st_coordinates(if (length(points)) sf::st_cast(points, "POINT") else points))
   if (!length(points)) coordinates <- data.frame(X = numeric(), Y = numeric())
-  groups <- if (is.data.frame(x)) as.list(x)[intersect(by, names(x))]
-  as_rows_of(c(coordinates[names(coordinates) != "M"], groups), if (is.data.frame(x)) x)
+  as_rows_of(as.list(coordinates[names(coordinates) != "M"]), if (is.data.frame(x)) x)
 }
 
 in_degrees <- function(result) {
-  crs <- part(result, "design")$crs
-  !is.null(crs) && inherits(result, "confsets_region") && isTRUE(sf::st_is_longlat(crs))
+  crs <- if (inherits(result, "confsets_region")) part(result, "design")$crs
+  !is.null(crs) && isTRUE(sf::st_is_longlat(crs))
 }
 
 degrees_note <- paste(

@@ -72,14 +72,15 @@ with_own_answers <- function(result, data, answers, rows) {
 
 # The answers of `ask`, with NA for each incomplete new row. They have a `row` column, and come level by level; or
 # else they have one row for each new row and level, and come row by row.
-allowing_gaps <- function(result, newdata, ask, levels = result$levels) {
+allowing_gaps <- function(result, newdata, ask, levels = result$levels, by = NULL) {
   may_have_gaps <- is_spatial(newdata) || anyNA(newdata, recursive = is.list(newdata)) ||
     any(vapply(if (is.list(newdata)) newdata else list(newdata), inherits, NA, "haven_labelled_spss"))
   complete <- if (may_have_gaps) call_python("rows.complete", list(result = result, new = newdata), call = sys.call(-1))
   if (all(complete)) {
-    return(ask(newdata))
+    return(if (is.null(by)) ask(newdata) else ask(newdata, by = by))
   }
-  answers <- ask(take_rows(newdata, complete))
+  rows <- take_rows(newdata, complete)
+  answers <- if (is.null(by)) ask(rows) else ask(rows, by = if (length(by) > 1) by[complete] else by)
   prediction <- attr(answers, "prediction")
   long <- is.null(prediction)
   if (!long) levels <- prediction$levels

@@ -10,6 +10,10 @@ conformal_pvalues(
   score = "kde",
   smooth = FALSE,
   tau = NULL,
+  by = NULL,
+  by_new = NULL,
+  subjects = NULL,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
@@ -26,6 +30,16 @@ for stranger, and \code{new} may have a column for each class.}
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}
 
 \item{tau}{The share of ties to count, in place of a random draw: one number, or one for each row.}
+
+\item{by}{Groups, as a column's name or a vector. The guarantee then holds within each. New rows name their
+group in the same column. A group that the data lacked gets the whole space, and a warning.}
+
+\item{by_new}{The groups of \code{new}, as a vector or one label, if it lacks the column that \code{by} names.}
+
+\item{subjects}{Whose each row is, as a column's name or a vector, when a subject gives several rows. The
+guarantee is then for a row of a new subject.}
+
+\item{na.rm}{Leave out rows with a missing cell, and give such new rows \code{NA}?}
 
 \item{rng}{A whole number that seeds the pilot and smoothing. Without it, a call that smooths draws one
 from R's generator, and any other call uses a fixed one.}

@@ -10,12 +10,16 @@ detect_anomalies(
   fdr = 0.1,
   score = "kde",
   method = "auto",
+  by = NULL,
+  by_new = NULL,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
 }
 \arguments{
-\item{data}{Ordinary rows: a numeric matrix or data frame, or a vector of points on the line.}
+\item{data}{Ordinary rows: a matrix or data frame, or a vector of points on the line. Factors count as part
+of the row, so that a rare combination is strange. A \link[=formulas]{formula} may come first.}
 
 \item{new}{The batch. Named columns are matched to the data's by name.}
 
@@ -24,9 +28,17 @@ detect_anomalies(
 \item{score}{As in \code{\link[=prediction_set]{prediction_set()}}. With \code{"precomputed"}, \code{data} and \code{new} are scores already, larger
 for stranger, from a model that has seen neither.}
 
-\item{method}{\code{"full"} learns the score on the data and the batch together, so anomalies that resemble one
-another make each other look ordinary. \code{"split"} finds those too: it learns from up to half the data.
-\code{"auto"} splits more than 300 rows, unless only all of them together are enough to flag a lone anomaly.}
+\item{method}{\code{"split"} learns the score from up to half the data and ranks against the rest, so no row of the
+batch can make another look ordinary. \code{"auto"} does the same, unless only all the rows together can flag a
+lone anomaly and one row stands apart. \code{"full"} learns from the data and the batch together, so anomalies
+that resemble one another can all be missed.}
+
+\item{by}{Groups, as a column's name or a vector. Each new row is ranked within its own, and \code{fdr} holds over
+the whole batch.}
+
+\item{by_new}{The groups of \code{new}, as a vector or one label, if it lacks the column that \code{by} names.}
+
+\item{na.rm}{Leave out rows with a missing cell, and give such new rows \code{NA}?}
 
 \item{rng}{A whole number that seeds pilots and fits. Without it they are the same in every call.}
 

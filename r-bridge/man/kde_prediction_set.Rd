@@ -13,6 +13,9 @@ kde_prediction_set(
   method = "full",
   confidence = NULL,
   bounds = NULL,
+  by = NULL,
+  subjects = NULL,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
@@ -24,6 +27,9 @@ prediction_set(
   method = "full",
   confidence = NULL,
   bounds = NULL,
+  by = NULL,
+  subjects = NULL,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL
 )
@@ -51,6 +57,14 @@ samples.}
 \item{bounds}{A known support: \code{c(lower, upper)} for all columns, or a list of such pairs, one for each
 column or named by column. \code{-Inf} and \code{Inf} leave an end open.}
 
+\item{by}{Groups, as a column's name or a vector. The guarantee then holds within each. New rows name their
+group in the same column. A group that the data lacked gets the whole space, and a warning.}
+
+\item{subjects}{Whose each row is, as a column's name or a vector, when a subject gives several rows. The
+guarantee is then for a row of a new subject.}
+
+\item{na.rm}{Leave out rows with a missing cell, and give such new rows \code{NA}?}
+
 \item{rng}{A whole number that seeds pilots and Monte-Carlo volumes. Without it they are the same in every
 call.}
 
@@ -75,6 +89,9 @@ the widest) and its \code{size} in rows.
 \item \code{pvalues(new)}, \code{contains(new, alpha)} and \code{cluster(new, alpha)}: the component that holds each new
 point, or 0 outside the set.
 }
+
+With \code{by}, each frame starts with a column of groups, \code{groups} lists them, and \code{group(label)} is one group's
+set. Methods then take \code{by}, a vector or one label, for new rows that lack the column.
 }
 \description{
 If the rows and the next point are exchangeable, the set holds that point with probability at least

@@ -26,7 +26,9 @@
 A layer: a dashed outline, or for a band a translucent fill.
 }
 \description{
-Draws a result that you already have over any ggplot, in every panel. If the plot's \code{x} or \code{y} is one of the
+Draws a result that you already have over any ggplot. A set made with \code{by} has its column of groups,
+which facets follow and \code{mapping} may use; any other is drawn in every panel.
+If the plot's \code{x} or \code{y} is one of the
 result's columns, the layer follows it, so the axes may be swapped or transformed. It adds no scale.
 }
 \examples{

@@ -8,11 +8,18 @@
 \alias{tidy.confsets_region}
 \title{Use a prediction set or an oracle set}
 \usage{
-\method{autoplot}{confsets_region}(object, new = NULL, kind = c("set", "tuning", "cluster_tree"), ...)
+\method{autoplot}{confsets_region}(
+  object,
+  new = NULL,
+  kind = c("set", "tuning", "cluster_tree"),
+  ...,
+  by = NULL,
+  panels = NULL
+)
 
-\method{predict}{confsets_region}(object, newdata = NULL, alpha = NULL, ...)
+\method{predict}{confsets_region}(object, newdata = NULL, alpha = NULL, ..., by = NULL)
 
-\method{augment}{confsets_region}(x, newdata = NULL, alpha = NULL, ...)
+\method{augment}{confsets_region}(x, newdata = NULL, alpha = NULL, ..., by = NULL)
 
 \method{tidy}{confsets_region}(x, ...)
 }
@@ -26,6 +33,10 @@
 several levels nest.}
 
 \item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
+
+\item{by}{For a set with groups, those of the new points if they lack the column: a vector, or one label.}
+
+\item{panels}{A panel for each group? By default on the line, and in the plane for more than six groups.}
 
 \item{newdata}{Points to ask about; by default the set's own data. Named columns are matched to the
 data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that

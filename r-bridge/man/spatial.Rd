@@ -16,7 +16,7 @@
 \item{...}{Ignored.}
 }
 \value{
-\code{st_as_sf()} gives a row for each level, with the set's \code{summary} and a MULTIPOLYGON. \code{st_as_sfc()}
+\code{st_as_sf()} gives a row for each level and group, with the set's \code{summary} and a MULTIPOLYGON. \code{st_as_sfc()}
 gives the polygons alone.
 }
 \description{

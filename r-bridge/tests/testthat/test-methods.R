@@ -26,7 +26,7 @@ test_that("augment keeps the caller's columns beside their own answers", {
 })
 
 test_that("a stream predicts by its own rule, and is scored later", {
-  r <- conformal_predict_stream(flowers[1:4], flowers$Species)
+  r <- conformal_predict_stream(flowers[1:4], flowers$Species, score = "knn")
   strange <- flowers[1, 1:4] * 100
   expect_true(predict(r, strange)$empty)
   expect_false(predict(r$state, strange)$empty)
