@@ -26,6 +26,9 @@ from confsets.sets.arguments import rank_rows
 from confsets.sets.batch import read_batch
 from confsets.sets.sample import Part
 
+# From this many new rows, the estimated share of ordinary ones is at most 0.04 too high on average.
+_LARGE_BATCH = 50
+
 
 def detect_anomalies(
     data: Any,
@@ -119,6 +122,11 @@ def detect_anomalies(
         pvalues = batch.pvalues(of_part)[:, 0]
     _warn_if_large(m, sizes, batch.sample.groups, level)
     q_values = _q_values(pvalues)
+    if method == "auto" and batch.sample.groups is None and m >= _LARGE_BATCH:
+        n, n_ranked = sizes[0]
+        # Estimating the share can cost a lone anomaly its flag, so only where it could not have one anyway.
+        if n < rows_needed(level / m):
+            q_values = _for_ordinary_share(pvalues, n_ranked)
     columns = {"p_value": pvalues, "q_value": q_values, "anomaly": q_values <= round(float(level), 14)}
     return batch.answered(pd.DataFrame(columns, index=batch.new.index))
 
@@ -184,6 +192,17 @@ def _q_values(pvalues: Floats) -> Floats:
     from scipy.stats import false_discovery_control
 
     return false_discovery_control(pvalues).round(14)
+
+
+def _for_ordinary_share(pvalues: Floats, n_ranked: int) -> Floats:
+    """Storey's correction. Benjamini-Hochberg spends only `fdr` times the batch's share of ordinary rows,
+    which the p-values above a half estimate. It keeps the guarantee if that half is a whole rank."""
+    half = (n_ranked + 1) // 2 / (n_ranked + 1)
+    share = (1 + np.count_nonzero(pvalues > half)) / (len(pvalues) * (1 - half))
+    small = pvalues <= half
+    adjusted = np.ones(len(pvalues))
+    adjusted[small] = _q_values(pvalues[small]) * (len(pvalues) * share / max(small.sum(), 1))
+    return adjusted.clip(max=1).round(14)
 
 
 def _warn_if_large(m: int, sizes: dict[int, tuple[int, int]], groups: Groups | None, level: Fraction) -> None:

@@ -213,3 +213,17 @@ def test_a_rows_p_value_does_not_depend_on_the_rest_of_the_batch(score):
     data, new = np.split(sample("continuous", 205, 2), [200])
     alone = cs.detect_anomalies(data, new, score=score)["p_value"][0]
     assert cs.detect_anomalies(data, new[[0] * 5], score=score)["p_value"].tolist() == [alone] * 5
+
+
+@pytest.mark.parametrize("shifted", [0, 20, 60])
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_a_large_batch_keeps_the_rate_and_gains_from_its_share_of_anomalies(shifted, decimals):
+    rng, false, gained = np.random.default_rng(shifted), [], []
+    for _ in range(300):
+        data, new = rng.normal(size=60), rng.normal(size=80) + 2.5 * (np.arange(80) < shifted)
+        found = cs.detect_anomalies(data.round(decimals), new.round(decimals), fdr=0.2, score="precomputed")
+        flags = found["anomaly"].to_numpy()
+        false.append(flags[shifted:].sum() / max(flags.sum(), 1))
+        gained.append(flags.sum() - (false_discovery_control(found["p_value"]) <= 0.2).sum())
+    assert np.mean(false) <= 0.2 + 3 * np.std(false) / np.sqrt(300)
+    assert np.mean(gained) > 2 or shifted < 60
