@@ -1,6 +1,7 @@
 """The package as a whole: its layers, its imports, and running where nothing can be written."""
 
 import ast
+import graphlib
 import os
 import shutil
 import subprocess
@@ -46,6 +47,20 @@ def test_imports_run_down_the_layers():
                 name for name in imported_parts(path) if name != part and DEPTH.get(name, -1) <= DEPTH[part]
             }
             assert not upward, path
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    paths = {
+        ".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path for path in ROOT.rglob("*.py")
+    }
+    paths = {name.removesuffix(".__init__"): path for name, path in paths.items()}
+    needs = {name: set() for name in paths}
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                named = (f"{node.module}.{alias.name}" for alias in node.names)
+                needs[name] |= {each if each in paths else node.module for each in named} & paths.keys()
+    assert "confsets.conformal.rank" in list(graphlib.TopologicalSorter(needs).static_order())
 
 
 def run(code, cwd, **environment):

@@ -1,0 +1,42 @@
+"""A thousand groups beside a loop over their own calls, and a saved set beside the call that made it.
+
+Run with `python -m validation.bench_tables`.
+"""
+
+import pickle
+from typing import Any
+
+import pandas as pd
+
+import confsets as cs
+from validation.claims import report
+from validation.timing import SHAPES, sample, seconds, versus
+
+
+def _groups(shape: str, groups: int) -> dict[str, Any]:
+    frame = pd.DataFrame(sample(shape, 50 * groups, 2), columns=["x", "y"])
+    frame["site"] = frame.index % groups
+    data, new = frame[: 40 * groups], frame[40 * groups :]
+
+    def loop() -> list[pd.Series]:
+        pairs = zip(data.groupby("site"), new.groupby("site"), strict=True)
+        return [cs.kde_prediction_set(own[["x", "y"]]).contains(asked) for (_, own), (_, asked) in pairs]
+
+    ours = seconds(lambda: cs.kde_prediction_set(data, by="site").contains(new))
+    return versus(f"{groups:,} groups of 40 rows", shape, "a loop over the groups", ours, seconds(loop), 0.5)
+
+
+def _opening(shape: str, n: int) -> dict[str, Any]:
+    rows = sample(shape, n, 2)
+    saved = pickle.dumps(cs.kde_prediction_set(rows))
+    ours = seconds(lambda: pickle.loads(saved).contains(rows[:1]))
+    made = seconds(lambda: cs.kde_prediction_set(rows).contains(rows[:1]))
+    return versus(f"opening a set of {n:,} rows", shape, "making it", ours, made, 10)
+
+
+def run() -> pd.DataFrame:
+    return pd.DataFrame([_groups("clustered", 1000), *(_opening(shape, 100_000) for shape in SHAPES)])
+
+
+if __name__ == "__main__":
+    report(run())
