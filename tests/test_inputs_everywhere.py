@@ -57,6 +57,7 @@ class Call(NamedTuple):
 def made(kind):
     return {
         "set": lambda: cs.prediction_set(DATA, score="mean"),
+        "grouped": lambda: cs.prediction_set(DATA, score="mean", by=LABELS),
         "oracle": lambda: cs.oracle_set(MIXTURE),
         "band": lambda: cs.prediction_band(DATA, Y),
         "intervals": lambda: cs.prediction_intervals(DATA, Y, NEW),
@@ -107,6 +108,10 @@ TABLES = {
     "PredictionSet.contains": asking(lambda new: made("set").contains(new)),
     "PredictionSet.cluster": asking(lambda new: made("set").cluster(new)),
     "PredictionSet.plot": asking(lambda new: drawn(made("set").plot(axes(), new))),
+    "GroupedSet.pvalues": asking(lambda new: made("grouped").pvalues(new, by=1)),
+    "GroupedSet.contains": asking(lambda new: made("grouped").contains(new, by=1)),
+    "GroupedSet.cluster": asking(lambda new: made("grouped").cluster(new, by=1)),
+    "GroupedSet.plot": asking(lambda new: drawn(made("grouped").plot(axes(), new, by=1))),
     "OracleSet.contains": asking(lambda new: made("oracle").contains(new)),
     "OracleSet.cluster": asking(lambda new: made("oracle").cluster(new)),
     "OracleSet.plot": asking(lambda new: drawn(made("oracle").plot(axes(), new))),
@@ -123,6 +128,16 @@ BOTH = [name for name in FITS if name in ASKS]
 # The function of one vector, what its messages call it, and the clean vector.
 VECTORS = {
     "kde_prediction_set": (lambda v: cs.kde_prediction_set(v).regions, "data", Y),
+    "prediction_set by": (
+        lambda v: cs.prediction_set(DATA, score="mean", by=v).pvalues(NEW, by=1),
+        "by",
+        LABELS,
+    ),
+    "prediction_set subjects": (
+        lambda v: cs.prediction_set(DATA, score="mean", subjects=v).pvalues(NEW),
+        "subjects",
+        Y,
+    ),
     "conformal_pvalues data": (lambda v: cs.conformal_pvalues(v, Y_NEW, score="precomputed"), "data", Y),
     "conformal_pvalues new": (lambda v: cs.conformal_pvalues(Y, v, score="precomputed"), "new", Y_NEW),
     "detect_anomalies": (lambda v: cs.detect_anomalies(Y, v, score="precomputed"), "new", Y_NEW),
@@ -159,6 +174,7 @@ NO_DATA = {
         "PredictionBand.plot",
     ),
     *("PredictionIntervals.plot_tuning", "PredictionSet.plot_cluster_tree", "PredictionSet.plot_tuning"),
+    *("GroupedSet.geometry", "GroupedSet.group"),
     *("StreamResult.plot", "StreamResult.sets", "StreamResult.vectors"),
     *("StreamState.changed", "StreamState.extended", "StreamState.first", "StreamState.forgetting"),
 }
@@ -383,10 +399,11 @@ REGRESSIONS = ["prediction_band", "prediction_intervals"]
 
 
 def ranked(name, n):
-    """How many of n rows are ranked; three scores need a pilot."""
-    return {"mixture": n // 2, "kmeans": n // 2, "pseudo_density": {60: 45, 30: 30}[n]}.get(
-        name.split()[-1], n
-    )
+    """How many of n rows are ranked. Anomalies are ranked among half, and p-values as in a set."""
+    if name == "detect_anomalies":
+        return n // 2
+    score = name.split()[-1] if " " in name else "kde"
+    return n - len(cs.prediction_set(DATA[:n], score=score).pilot)
 
 
 @pytest.mark.parametrize("name", FITS)

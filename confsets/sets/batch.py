@@ -56,14 +56,17 @@ def read_batch(
     """If `wide`, precomputed scores of new rows may have a column for each class."""
     sample = read_sample(data, by, subjects, nan_policy)
     frame = sample.frame
+    has_categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes)
+    # The data's own faults come first, before new rows are matched to it.
+    table = None if has_categories else read_table(frame, "data")
     precomputed = is_precomputed(score, frame)
     by_class = (
         precomputed and wide and not (has_names(frame) and frame.columns[0] in getattr(new, "columns", ()))
     )
     asked = read_asked(new, None if by_class else frame, sample.groups, by_new, sample.omitted, "by_new")
-    if not precomputed and any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes):
+    if table is None and not precomputed:
         return Batch(sample, asked, *_with_categories(frame, asked.frame, score))
-    table = read_table(frame, "data")
+    table = table or read_table(frame, "data")
     points = read_table(asked.frame, "new", allow_empty=True) if by_class else read_new(asked.frame, table)
     return Batch(sample, asked, table, points, None if precomputed else read_score(score, table))
 

@@ -14,7 +14,6 @@ from confsets.core.arrays import Bools, Floats
 from confsets.core.record import saved
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
-from confsets.plots.curves import Curves, plot_curves
 from confsets.sets.cluster_tree import Level
 from confsets.sets.result import PredictionSet
 
@@ -35,9 +34,13 @@ class CurveSet(PredictionSet):
 
     def plot(self, ax: Any = None, new: Any = None) -> Any:
         """Draw the typical and the outlying curves, and any `new` ones, and return the axes."""
+        from confsets.plots.curves import plot_curves
+
         return plot_curves(self._curves(new), ax)
 
-    def _curves(self, new: Any) -> Curves:
+    def _curves(self, new: Any) -> Any:
+        from confsets.plots.curves import Curves
+
         data, levels, asked = self._space, sorted(self.levels), self._new_rows(new)
         typical = {float(level): self._typical(level) for level in levels}
         inside = self._members(asked, levels[0])

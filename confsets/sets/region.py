@@ -18,7 +18,6 @@ from confsets.core.options import pick_level
 from confsets.core.wording import intervals_text
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
-from confsets.plots.scene import Scene, plot_scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,6 +188,8 @@ class Region(ABC):
             raise GeometryError(
                 f"plot needs one or two columns, not {d}; use summary and contains, or fit two columns"
             )
+        from confsets.plots.scene import Scene, plot_scene
+
         return plot_scene(Scene(self, new), ax)
 
     def plot_tuning(self, ax: Any = None) -> Any:

@@ -57,6 +57,11 @@ def results():
     return {
         **{f"set_{name}": cs.prediction_set(rows, score=score) for name, score in points.items()},
         **{f"stream_{name}": stream(score=score, smooth=True) for name, score in labels.items()},
+        "set_subjects": cs.kde_prediction_set(
+            rows, alpha=0.2, subjects=np.arange(40) // 2, nan_policy="omit"
+        ),
+        "grouped": cs.kde_prediction_set(FEATURES[OLD], alpha=0.2, by="kind"),
+        "set_curve_rule": cs.prediction_set(rows[:18], score="pseudo_density"),
         "tolerance_region": cs.kde_prediction_set(x, alpha=0.2, confidence=0.8, bounds=(-9, None)),
         "stream_acceptance": stream(score=["knn", cs.scores.conjugate()], acceptance=accept),
         "stream_adapting": stream(fitted=chance, adapt=True, by_class=True, nan_policy="omit"),
@@ -80,6 +85,8 @@ def answers(name, result):
     match name.partition("_")[0]:
         case "set":
             found = [result.pvalues(ROWS[NEW]), result.pilot.index]
+        case "grouped":
+            found = [result.pvalues(FEATURES[NEW]), result.pilot.index]
         case "tolerance" | "oracle":
             found = [result.regions]
         case "stream" | "state":
