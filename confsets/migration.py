@@ -109,7 +109,7 @@ def _stream_result(state: StreamState, **fields: Any) -> StreamResult:
 def _drift_state(rows: Any, options: dict[str, Any], log_capital: Any, alarm_at: int | None) -> DriftState:
     """Today's martingales start from the value that the old one had reached, which keeps the bound."""
     wealth = (1 + rows.n / 200) ** -0.5 + np.exp(log_capital.clip(max=500)).sum()
-    evidence = replace(Evidence.start(rows, wealth), alarm=alarm_at and Alarm(alarm_at - 1, None))
+    evidence = replace(Evidence.start(rows, wealth), alarm=Alarm(alarm_at - 1, None) if alarm_at else None)
     options = options | {"nan_policy": "raise"}
     return DriftState(
         rows,

@@ -51,8 +51,8 @@ class Timeline:
 def time_axis(index: pd.Index, counts: Any = None, name: str = "Row") -> tuple[np.ndarray, str]:
     """A rising index of dates or numbers, and its name. Otherwise the rows are counted."""
     index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-    if isinstance(index, pd.DatetimeIndex):
-        index = index.tz_localize(None)  # clock time, as the caller reads it
+    if index.inferred_type in ("datetime64", "date"):
+        index = pd.DatetimeIndex(index).tz_localize(None)  # clock time, as the caller reads it
     n = len(index)
     if index.dtype.kind in "iufM" and index.is_monotonic_increasing and not index.equals(pd.RangeIndex(n)):
         unnamed = "Time" if index.dtype.kind == "M" else "Row"

@@ -25,7 +25,7 @@ from confsets.stream.call import Call, empty_state, read_call
 from confsets.stream.engine import smoothing_draws
 from confsets.stream.evidence import Evidence
 from confsets.stream.fixed_ranks import own_counts, trained_fit
-from confsets.stream.options import SCALE, Default, carried, read_score
+from confsets.stream.options import SCALE, Default, read_carried, read_score
 from confsets.stream.state import StreamState
 
 _ALPHA: Any = Default(0.01)
@@ -119,7 +119,9 @@ class DriftResult:
         state, alpha = self.state, self.state.options["alpha"]
         columns = columns_text(self._columns, state.rows.encoding.named)
         verdict = "no alarm" if self.alarm_at is None else f"ALARM at {self._place(self.alarm_at)}"
-        began = self.change_at and f"The change began near {self._place(self.change_at)}: {self._cause()}."
+        began = (
+            f"The change began near {self._place(self.change_at)}: {self._cause()}." if self.change_at else ""
+        )
         known = self.martingale[~np.isnan(self.martingale)]
         now = f"The martingale is {known[-1]:.3g}. " if len(known) else ""
         lines = [
@@ -144,10 +146,10 @@ class DriftResult:
 
     def _place(self, t: int) -> str:
         index = self.state.index
-        if index.equals(pd.RangeIndex(len(index))):
-            return f"t = {t:,}"
         # pandas drops the time of day if no row has one.
         label = index.astype(str)[t - 1] if index.dtype.kind == "M" else index[t - 1 : t].tolist()[0]
+        if isinstance(label, int) and label == t - 1:  # a mere position
+            return f"t = {t:,}"
         return f"{f'{label:.10g}' if isinstance(label, float) else label} (t = {t:,})"
 
     def _cause(self) -> str:
@@ -170,7 +172,7 @@ class DriftResult:
         events = {
             f"{name} {self._place(at)}": int(at - t[0])
             for name, at in (("Change near", self.change_at), ("Alarm at", self.alarm_at))
-            if at in t
+            if at is not None and at in t
         }
         return Timeline(
             *time_axis(self.index, t, "Row t"),
@@ -256,8 +258,13 @@ def drift_check(
         raise ValueError(f"state must be an earlier drift check's .state, not a {type(state).__name__}")
     if state is not None and (len(state.rows.classes) == 1) != (y is None):
         raise ValueError("y must be given in every call of a drift check, or in none")
-    given = {"alpha": alpha, "score": score, "scale": scale, "nan_policy": nan_policy}
-    options = _read_options(state.options if state else {}, y is not None, **given)
+    options = read_carried(
+        state.options if state else {},
+        alpha=(alpha, read_level),
+        score=(score, lambda score: _read_score(score, y is not None)),
+        scale=(scale, lambda scale: read_choice(scale, "scale", ("online", None))),
+        nan_policy=(nan_policy, read_nan_policy),
+    )
     if state is not None:
         data = match_columns(data, state.rows.encoding.columns, state.rows.encoding.named, "data")
     gaps = find_gaps(options["nan_policy"], data=data, y=y)
@@ -297,22 +304,6 @@ def _read_rows(data: Any, y: Any, state: DriftState | None, classes: Any, rng: A
     else:
         call = read_call(data, None, state.rows, None, rng, "data")
     return replace(call, y=np.zeros(len(call.X), dtype=np.int64))
-
-
-def _read_options(held: dict[str, Any], labelled: bool, **given: Any) -> dict[str, Any]:
-    readers = {
-        "alpha": read_level,
-        "nan_policy": read_nan_policy,
-        "score": lambda score: _read_score(score, labelled),
-        "scale": lambda scale: read_choice(scale, "scale", ("online", None)),
-    }
-    options = dict(held)
-    for name, value in given.items():
-        if not isinstance(value, Default):
-            carried(options, name, readers[name](value), value)
-        elif name not in held:
-            options[name] = readers[name](value.value)
-    return options
 
 
 def _read_score(score: Any, labelled: bool) -> Any:

@@ -14,11 +14,11 @@ from confsets.core.gaps import read_nan_policy
 from confsets.core.inputs import cell_error, check_paired, read_table
 from confsets.core.jit import kernel
 from confsets.core.memory import check_memory
-from confsets.core.options import read_levels
+from confsets.core.options import is_number, read_levels
 from confsets.core.record import saved
 from confsets.core.wording import intervals_text, percent
 from confsets.plots.timeline import Band, Marks, Timeline, time_axis, view_of
-from confsets.stream.options import Default, carried
+from confsets.stream.options import Default, read_carried
 
 # The step g, the moving averages' rates and weights, and the power of the skew were chosen by interval score
 # and worst local coverage on returns, sunspots and electricity demand; see validation/forecast.py.
@@ -263,9 +263,9 @@ def forecast_intervals(
     ----------
     y : vector or Series
         The series, oldest first. If its last value is missing, that row gets the next interval.
-    forecast : vector or Series, optional
+    forecast : vector, Series or number, optional
         For each value, by position, a forecast made without it or any later one. The first few may be
-        missing. By default, the previous value.
+        missing. A number serves for all, as 0 does for returns. By default, the previous value.
     alpha : float or sequence of floats, default 0.1
         The share of values to miss. Each level is tracked by itself, so close levels may cross.
     state : ForecastState, optional
@@ -296,12 +296,8 @@ def forecast_intervals(
     """
     if state is not None and not isinstance(state, ForecastState):
         raise ValueError(f"state must be an earlier forecast's .state, not a {type(state).__name__}")
-    options = dict(state.options) if state else {}
-    for name, value, read in (("alpha", alpha, read_levels), ("nan_policy", nan_policy, read_nan_policy)):
-        if not isinstance(value, Default):
-            carried(options, name, read(value), value)
-        elif name not in options:
-            options[name] = read(value.value)
+    held = state.options if state else {}
+    options = read_carried(held, alpha=(alpha, read_levels), nan_policy=(nan_policy, read_nan_policy))
     alphas = np.array(options["alpha"], float)
     frame, values = _read_series(y, "y", allow_empty=state is not None)
     check_memory(6 * len(values) * len(alphas), "an interval for each level and value")
@@ -319,7 +315,7 @@ def forecast_intervals(
     name = "y" if frame.columns.tolist() == [0] else str(frame.columns[0])
     result = ForecastIntervals(state, frame.index, name, values, centres, ends.swapaxes(0, 1))
 
-    size = np.where(errors < 0, *sizes)
+    size = np.where(errors < 0, sizes[0], sizes[1])
     judged = ~np.isnan(errors + size)
     scaled = np.abs(errors[judged & (size > 0)]) / size[judged & (size > 0)]
     # A last missing value is yet to come, and a series may start before its forecasts do.
@@ -353,14 +349,18 @@ def _read_series(series: Any, name: str, allow_empty: bool) -> tuple[pd.DataFram
     frame = as_frame(series, name)
     if frame.shape[1] != 1:
         raise ValueError(f"{name} must be one column of numbers, not {frame.shape[1]}")
-    dates = frame.index.dropna() if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) else None
-    if dates is not None and not dates.is_monotonic_increasing:
+    dates = frame.index.dropna()
+    if (
+        dates.inferred_type in ("datetime64", "datetime", "date", "period")
+        and not dates.is_monotonic_increasing
+    ):
         raise ValueError(f"{name} is not in order of time, oldest first; sort it with sort_index()")
     return frame, read_table(frame, name, allow_empty=allow_empty, allow_missing=True).values[:, 0].copy()
 
 
 def _read_forecast(forecast: Any, y: Any, series: pd.DataFrame, state: ForecastState) -> Floats:
     check_paired(y, forecast, "y", "forecast")
+    forecast = np.full(len(series), forecast) if is_number(forecast) else forecast
     frame, centres = _read_series(forecast, "forecast", allow_empty=True)
     if len(frame) != len(series):
         raise ValueError(f"forecast has {len(frame)} value(s) but y has {len(series)}; give one for each")

@@ -1,6 +1,6 @@
 """A stream's options: checked once, then carried by its state."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -140,6 +140,17 @@ def carried(options: dict[str, Any], name: str, checked: Any, given: Any) -> Non
             f"{name}={given!r} contradicts the state, which carries another {name}; leave it out, or start "
             "a new stream"
         )
+
+
+def read_carried(held: dict[str, Any], **given: tuple[Any, Callable[[Any], Any]]) -> dict[str, Any]:
+    """A state's options with a call's, each given with its reader. Defaults fill whatever neither sets."""
+    options = dict(held)
+    for name, (value, read) in given.items():
+        if not isinstance(value, Default):
+            carried(options, name, read(value), value)
+        elif name not in held:
+            options[name] = read(value.value)
+    return options
 
 
 def merge_options(held: dict[str, Any], given: dict[str, Any], classes: pd.Index) -> dict[str, Any]:

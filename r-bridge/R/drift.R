@@ -71,8 +71,9 @@ autoplot.confsets_drift_result <- function(object, ...) {
 #'
 #' @param y The series, oldest first. A `ts` keeps its times. If the last value is `NA`, that row gets the next
 #'   interval.
-#' @param forecast For each value, a forecast made without it or any later one. The first few may be `NA`. By
-#'   default, the previous value. Two `ts` objects are paired by time, and anything else by position.
+#' @param forecast For each value, a forecast made without it or any later one. The first few may be `NA`. One
+#'   number serves for all. By default, the previous value.
+#'   Two `ts` objects are paired by time, and anything else by position.
 #' @param alpha The share of values to miss: one level or several.
 #' @param state An earlier result's `$state`, to continue with its options.
 #' @param na.rm Whether to step over any missing value or forecast.
@@ -91,6 +92,8 @@ forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL,
                                na.rm = FALSE) {
   if (stats::is.ts(y) && stats::is.ts(forecast)) {
     forecast <- at_times(forecast, y)
+  } else if (length(forecast) == 1) {
+    forecast <- rep(unname(forecast), NROW(y))
   }
   y <- with_times(y)
   forward("forecast_intervals")

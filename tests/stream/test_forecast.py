@@ -45,7 +45,7 @@ def test_against_the_recursion():
 
 def test_intervals_lean_towards_the_long_tail():
     y = np.random.default_rng(0).exponential(size=N) - 1
-    found = cs.forecast_intervals(y, np.zeros(N)).intervals
+    found = cs.forecast_intervals(y, 0).intervals
     assert found["upper"].mean() > -1.5 * found["lower"].mean()
 
 
@@ -174,6 +174,7 @@ DAYS = pd.Series(NOISE[:20], pd.date_range("2020", periods=20))
         ({"y": np.ones((9, 2))}, "one column"),
         ({"y": []}, "no rows"),
         ({"y": DAYS[::-1]}, "not in order of time"),
+        ({"y": DAYS.set_axis(DAYS.index.date)[::-1]}, "not in order of time"),
         ({"forecast": NOISE[:19]}, "forecast has 19 value"),
         ({"forecast": DAYS[::-1]}, "another order"),
         ({"forecast": DAYS.mask(T[:20] == 9)}, "forecast: column 0, row 9 .*is missing"),

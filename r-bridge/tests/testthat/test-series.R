@@ -21,6 +21,7 @@ test_that("forecast intervals keep a series' times, and continue", {
 
 test_that("a forecast that is a time series is paired by time", {
   expect_equal(tidy(forecast_intervals(co2, stats::lag(co2, -1))), tidy(forecast_intervals(co2)))
+  expect_equal(tidy(forecast_intervals(diff(co2), 0))$forecast, numeric(467))
   expect_error(forecast_intervals(co2, Nile), "different frequencies")
 })
 
