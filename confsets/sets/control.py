@@ -10,6 +10,7 @@ from confsets.core.inputs import no_rows, position, read_new, read_table
 from confsets.core.options import pick_level, read_level
 from confsets.core.wording import percent
 from confsets.plots.timeline import Band, Marks, Timeline, time_axis, view_of
+from confsets.sets.grouped import GroupedSet
 from confsets.sets.region import Region
 
 
@@ -62,6 +63,8 @@ def control_chart(
 
 
 def read_chart(pvalues: Any, readings: Any = None, alpha: Any = None, nan_policy: str = "raise") -> Timeline:
+    if isinstance(pvalues, GroupedSet):
+        raise ValueError("a chart has one group's limits: pass s[label], and that group's readings")
     if isinstance(pvalues, Region) != (readings is not None):
         raise ValueError("give p-values alone, or a set and then its readings: control_chart(s, readings)")
     if readings is None:

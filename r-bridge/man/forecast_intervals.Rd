@@ -25,8 +25,9 @@ forecast_intervals(
 \item{y}{The series, oldest first. A \code{ts} keeps its times. If the last value is \code{NA}, that row gets the next
 interval.}
 
-\item{forecast}{For each value, a forecast made without it or any later one. The first few may be \code{NA}. By
-default, the previous value. Two \code{ts} objects are paired by time, and anything else by position.}
+\item{forecast}{For each value, a forecast made without it or any later one. The first few may be \code{NA}. One
+number serves for all. By default, the previous value.
+Two \code{ts} objects are paired by time, and anything else by position.}
 
 \item{alpha}{The share of values to miss: one level or several.}
 

@@ -74,6 +74,7 @@ def test_the_chart_names_what_it_cannot_draw():
     for arguments, message in (
         ((line,), "a set and then its readings"),
         (([0.5], [1]), "a set and then its readings"),
+        ((cs.prediction_set(range(40), score="mean", by=[0, 1] * 20), [1]), "one group's limits"),
         ((line, []), "readings has no rows"),
         ((plane, [[0, 0]]), "one column, not 2"),
     ):

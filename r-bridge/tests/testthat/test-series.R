@@ -28,7 +28,8 @@ test_that("a forecast that is a time series is paired by time", {
 test_that("gaps in a series need na.rm", {
   expect_error(forecast_intervals(presidents), "row 1 .*is missing")
   expect_identical(forecast_intervals(presidents, na.rm = TRUE)$summary$n, 108L)
-  expect_identical(is.na(drift_check(presidents, na.rm = TRUE)$steps$p_value), is.na(as.vector(presidents)))
+  rows <- augment(drift_check(presidents, na.rm = TRUE), presidents)
+  expect_identical(is.na(rows$.p_value), is.na(as.vector(presidents)))
 })
 
 test_that("series are drawn against their times", {
