@@ -3,9 +3,11 @@
 import ast
 import graphlib
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import confsets
@@ -95,8 +97,25 @@ def test_it_gives_the_same_answers_with_the_compiler_off():
     code = """import confsets as cs
 rows = cs.distributions.ring.rvs(40, 0)
 print(cs.conformal_pvalues(rows[:30], rows[30:], score=cs.scores.kde(0.5)).p_value.tolist())
-print(cs.conjugate_predict_stream(rows, [0, 1] * 20, score="knn").pvalues.sum().tolist())"""
+for score in ("knn", cs.scores.forest(trees=2)):
+    print(cs.classify(rows, [0, 1] * 20, rows[:3] / 2, score=score).pvalues.sum().tolist())"""
     assert run(code, ROOT.parent, NUMBA_DISABLE_JIT="1") == run(code, ROOT.parent)
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT.parent / "pyproject.toml").read_text())["project"]
+    declared = {
+        re.match(r"[\w-]+", line)[0]
+        for line in project["dependencies"] + project["optional-dependencies"]["r"]
+    }
+    sources = "".join(path.read_text(encoding="utf-8") for path in ROOT.rglob("*.py"))
+    imported = set(
+        re.findall(r"^ *(?:import (\w+)[\w.]*(?: as \w+)?$|from (\w+)[\w.]* import )", sources, re.MULTILINE)
+    )
+    # pyarrow is imported only for columns that it made.
+    others = {"".join(names) for names in imported} - sys.stdlib_module_names - {"confsets", "pyarrow"}
+    assert {"scikit-learn" if name == "sklearn" else name for name in others} == declared
+    assert (ROOT / "py.typed").exists()
 
 
 def test_a_thread_may_outlive_the_main_script():

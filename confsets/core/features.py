@@ -42,7 +42,9 @@ class Encoding:
     def terms(self) -> list[tuple[int, Any]]:
         """For each encoded column: the position of the column that it came from, and its category or None."""
         sources = np.repeat(np.arange(len(self.columns)), self._widths).tolist()
-        known = [[] if categories is None else categories.tolist() for categories in self.categories]
+        known: list[Any] = [
+            [] if categories is None else categories.tolist() for categories in self.categories
+        ]
         return [
             (at, known[at][mark] if mark >= 0 else None)
             for at, mark in zip(sources, self._marks, strict=True)

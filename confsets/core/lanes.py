@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import config, extending, types
 from numba.core.cgutils import get_or_insert_function
+from numba.cpython.unsafe import numbers
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
@@ -174,6 +175,8 @@ def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
     return (types.void(array, types.intp, _lanes), generate) if _is_plain(array) else None
 
 
+trailing_zeros: Any = numbers.trailing_zeros
+
 # Under NUMBA_DISABLE_JIT, as for debugging, the kernels run as Python and lanes are small arrays.
 if config.DISABLE_JIT:  # type: ignore[attr-defined]
     minimum, maximum, total, least, sqrt = np.minimum, np.maximum, np.sum, np.min, np.sqrt
@@ -181,6 +184,9 @@ if config.DISABLE_JIT:  # type: ignore[attr-defined]
 
     def zero_unless_above(a: Any, b: Any) -> Any:
         return np.where(a > b, a, 0.0)
+
+    def trailing_zeros(bits: Any) -> int:
+        return (int(bits) & -int(bits)).bit_length() - 1
 
     def exp(x: Any) -> Any:
         return np.where(x > -700, np.exp(x), 0.0)

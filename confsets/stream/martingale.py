@@ -69,7 +69,7 @@ def watch(p: Floats, before: Watch) -> Watched:
 
     series = len(before.reserve)
     z = np.array(-ndtri(p.clip(1e-16, 1 - 1e-16)).reshape(len(p), series), order="C")
-    held = [part.copy() for part in (before.reserve, before.capital, before.best, before.since)]
+    held: list[Any] = [part.copy() for part in (before.reserve, before.capital, before.best, before.since)]
     martingale, since = np.empty(z.shape), np.empty(z.shape, np.int64)
     _bet(z, before.n, *held, martingale, since)
     return Watched(martingale.reshape(p.shape), since.reshape(p.shape), Watch(before.n + len(p), *held))

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from confsets.core.classes import classes_of, read_codes, read_labels
+from confsets.core.classes import classes_of, label_codes, read_labels
 from confsets.core.features import read_features
 
 SIZES = [1, 600]
@@ -67,9 +67,9 @@ def test_labels_match_by_equality(n, dtype):
     values = np.arange(1, n + 1) % 2
     labels = pd.Series(values).astype(dtype)
     for held in (labels, labels.to_numpy()):
-        assert np.array_equal(read_codes(held, n, pd.Index([1, 0])), 1 - values)
+        assert np.array_equal(label_codes(read_labels(held, n), pd.Index([1, 0])), 1 - values)
         with pytest.raises(ValueError, match="row 0 has the label"):
-            read_codes(held, n, pd.Index([0, 2]))
+            label_codes(read_labels(held, n), pd.Index([0, 2]))
 
 
 @pytest.mark.parametrize("levels", [["1", "2", "1,2"], ["500", "1,000", "2,000"], ["#N/A", "1.5", "2.5"]])

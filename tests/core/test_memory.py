@@ -95,6 +95,11 @@ def test_too_many_levels():
         cs.kde_prediction_set(range(50), alpha=np.broadcast_to(0.1, 10**12))
 
 
+def test_too_many_forecast_intervals(ten_megabytes):
+    with pytest.raises(ValueError, match=r"an interval for each level and value.*GB of memory"):
+        cs.forecast_intervals(np.arange(10_000.0), alpha=np.arange(1, 100) / 100)
+
+
 def test_too_many_draws(ten_megabytes):
     s = cs.prediction_set(cs.distributions.gaussian(3).rvs(50, random_state=0), score="mean")
     with pytest.raises(ValueError, match=r"draws: 1,000,000 points.*GB of memory"):

@@ -12,14 +12,13 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 
+from confsets.core import lanes
 from confsets.core.arrays import Floats
 from confsets.core.jit import kernel
 from confsets.scores.labels import hashing
 
 _FLOORS = 3  # where a split's floors begin
-trailing_zeros: Any = numbers.trailing_zeros
 _ONE = np.uint64(1)
 
 
@@ -46,11 +45,11 @@ def _tally(ranks: Any, f: int, rows: Any, start: int, stop: int, labels: Any, we
     for top in range(np.uint64(len(summary))):
         words, summary[top] = summary[top], 0
         while words:
-            at = (top << np.uint64(6)) + trailing_zeros(words)
+            at = (top << np.uint64(6)) + lanes.trailing_zeros(words)
             words &= words - _ONE
             word, bits[at] = bits[at], 0
             while word:
-                met[distinct] = (at << np.uint64(6)) + trailing_zeros(word)
+                met[distinct] = (at << np.uint64(6)) + lanes.trailing_zeros(word)
                 distinct += _ONE
                 word &= word - _ONE
     return int(np.int64(distinct))
