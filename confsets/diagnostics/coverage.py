@@ -17,9 +17,11 @@ from confsets.core.wording import distinct
 from confsets.regression.band import PredictionBand
 from confsets.regression.conditional import RegressionSet
 from confsets.regression.intervals import PredictionIntervals
+from confsets.regression.models import frame_of
 from confsets.regression.rankers import Full
 from confsets.sets.region import Region
 from confsets.sets.result import PredictionSet
+from confsets.stream.forecast import ForecastIntervals
 from confsets.stream.options import settle
 from confsets.stream.plan import ranked_rows
 from confsets.stream.report import WIDENING
@@ -58,6 +60,7 @@ def coverage_check(
     Parameters
     ----------
     result : PredictionSet, OracleSet, RegressionSet, PredictionBand, PredictionIntervals or StreamResult
+        Or ForecastIntervals, which are checked on their last call's values.
         A stream needs its labels; if they came later, pass ``evaluate(result, y)``.
     new : array or frame, optional
         Points, or rows of covariates, that were not used to build the result. A stream takes none, and
@@ -67,7 +70,8 @@ def coverage_check(
     by : name, position or vector, optional
         Report coverage within groups: a column of `new`, used by the result or not, or a value for each row.
         A number with over ten distinct values is cut into five slices; for others, pass ``pd.cut(...)``.
-        Few results promise to cover each group, so here a small p-value shows where one is weak.
+        Few results promise to cover each group, so here a small p-value shows where one is weak. For a
+        result that was made with `by=`, its own groups are the default.
     confidence : float
         The level of the interval from `lower` to `upper`.
 
@@ -84,7 +88,9 @@ def coverage_check(
     A split set that needs l of its n ranked rows to be as strange has coverage Beta(n + 1 - l, l), so its
     p-value is exact. For other sets, and for rows predicted from one fixed state, that law is made 1.5
     times wider. An oracle, and a stream that learns as it goes, are compared with the binomial law. Under
-    `by_class`, each class's rows are held to that class's level. The cost is that of `contains`.
+    `by_class`, each class's rows are held to that class's level. Under `weights` or `subjects` the ranked
+    rows count as `n_effective`, and the new rows should be independent: one from each subject. The cost is
+    that of `contains`.
 
     Examples
     --------
@@ -99,7 +105,7 @@ def coverage_check(
     from statsmodels.stats.proportion import proportion_confint
 
     risk = float(1 - read_level(confidence, "confidence"))
-    outcomes = _outcomes(result, new, y_new)
+    outcomes, by = _outcomes(result, new, y_new, by)
     judged = outcomes[0].judged
     if not judged.any():
         raise ValueError(f"{'result' if new is None else 'new'} has no {'complete ' * bool(len(judged))}rows")
@@ -206,53 +212,74 @@ def _chances(outcome: _Outcome, rows: Ints) -> Floats:
     return reduce(convolve, laws).clip(0)
 
 
-def _outcomes(result: Any, new: Any, y_new: Any) -> list[_Outcome]:
+def _outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[list[_Outcome], Any]:
+    """Also `by`, which for a result with groups is those by default."""
     if isinstance(result, RegressionSet | PredictionBand | PredictionIntervals):
         if y_new is None or (new is None and not isinstance(result, PredictionIntervals)):
             raise ValueError(
                 "a regression is checked on rows that it has not seen, and their responses: "
                 "coverage_check(result, X_new, y_new)"
             )
-        return _regression_outcomes(result, new, y_new)
-    if not isinstance(result, Region | StreamResult):
-        kinds = "a prediction set, an oracle set, a regression set, a band, intervals or a stream"
+        if isinstance(result, PredictionBand):
+            return _band_outcomes(result, new, y_new), by
+        return _regression_outcomes(result, new, y_new, by)
+    if not isinstance(result, Region | StreamResult | ForecastIntervals):
+        kinds = "a prediction set, an oracle set, a regression set, a band, intervals, forecasts or a stream"
         raise ValueError(f"result must be {kinds}, not {type(result).__name__}")
     if y_new is not None:
         raise ValueError("y_new is for regression sets, bands and intervals")
-    return _set_outcomes(result, new) if isinstance(result, Region) else _stream_outcomes(result, new)
+    if isinstance(result, Region):
+        return _set_outcomes(result, new), by
+    if new is not None:
+        raise ValueError(
+            "a stream is checked on its own rows and takes no new; for late labels, use evaluate"
+        )
+    return _stream_outcomes(result) if isinstance(result, StreamResult) else _forecast_outcomes(result), by
 
 
-def _ranked(level: Fraction, inside: pd.Series, strata: Any, n_ranked: Any, widening: float) -> _Outcome:
-    """From the answers of `contains`, and the ranked rows of each stratum."""
-    judged, totals = inside.notna().to_numpy(), np.add(n_ranked, 1)
-    rates = [cutoff_rank(level, int(count)) / (count + 1) for count in n_ranked]
-    missed = ~inside[judged].to_numpy(bool)
-    return _Outcome(
-        level, judged, missed, np.broadcast_to(strata, judged.shape)[judged], rates, totals, widening
-    )
-
-
-def _regression_outcomes(result: Any, new: Any, y_new: Any) -> list[_Outcome]:
-    if isinstance(result, PredictionBand):
-        _warn_if_own(read_new(new, result._fit.x).values, result._fit.x.values)
-        strata, n_ranked = result.cell(new).to_numpy(), result.cells["n_ranked"].to_numpy()
-        return [
-            _ranked(level, result.contains(new, y_new, float(level)), strata, n_ranked, WIDENING)
-            for level in result.levels
-        ]
-    if isinstance(result, PredictionIntervals):
-        intervals = result._own_intervals if new is None else result.predict(new)
-        inside = [result._holds(intervals, y_new, level) for level in result.levels]
-        n_ranked = [result.summary["n_ranked"][0]]
-    else:
-        inside = [result.contains(new, y_new, float(level)) for level in result.levels]
-        n_ranked = [result._engine.n_ranked]
-    if result._engine and result._engine.has_seen(y_new):
-        warn(_OWN_ROWS)
-    widening = WIDENING if result._engine and isinstance(result._engine.ranker, Full) else 1
+def _band_outcomes(band: PredictionBand, new: Any, y_new: Any) -> list[_Outcome]:
+    inside = [band.contains(new, y_new, float(level)).to_numpy() for level in band.levels]
+    _warn_if_own(read_new(new, band._fit.x).values, band._fit.x.values)
+    strata, n_ranked = band.cell(new).to_numpy(), band.cells["n_ranked"].to_numpy()
     return [
-        _ranked(level, own, 0, n_ranked, widening) for level, own in zip(result.levels, inside, strict=True)
+        _Outcome(
+            level, np.ones(len(own), bool), ~own, strata, _rates(level, n_ranked), n_ranked + 1, WIDENING
+        )
+        for level, own in zip(band.levels, inside, strict=True)
     ]
+
+
+def _regression_outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[list[_Outcome], Any]:
+    engine, keys = result._engine, None
+    groups = engine and engine.groups
+    # `by` also says which of the result's own groups each row is in, unless a column of the rows does.
+    own = by if groups and new is not None and groups.column not in frame_of(new, "new").columns else None
+    if isinstance(result, PredictionIntervals):
+        intervals = result._own_intervals if new is None else result.predict(new, own)
+        inside = [result._holds(intervals, y_new, level) for level in result.levels]
+        keys = intervals.iloc[: len(inside[0]), 0] if groups else None
+    else:
+        asked = engine.ask(new, own, y_new, with_y=True)
+        inside = [asked.answer(engine.contains(asked.rows, asked.y, level), "") for level in result.levels]
+        keys = asked.keys
+    if engine and engine.has_seen(y_new):
+        warn(_OWN_ROWS)
+    counts, judged = engine.counts if engine else result.summary[:1], inside[0].notna().to_numpy()
+    strata = groups.labels.get_indexer(keys)[judged] if groups else np.zeros(judged.sum(), np.int64)
+    # The last stratum is of unseen groups, which are never missed.
+    ranked = np.append(counts["n_effective" if "n_effective" in counts else "n_ranked"], 0)
+    widening = WIDENING if engine and isinstance(engine.ranker, Full) else 1
+    outcomes = []
+    for level, answers in zip(result.levels, inside, strict=True):
+        rates = float(level) * (ranked > 0) if "n_effective" in counts else _rates(level, ranked)
+        outcomes.append(
+            _Outcome(level, judged, ~answers[judged].to_numpy(bool), strata, rates, ranked + 1, widening)
+        )
+    return outcomes, keys if by is None or own is not None else by
+
+
+def _rates(level: Fraction, n_ranked: Any) -> list[float]:
+    return [cutoff_rank(level, int(count)) / (count + 1) for count in n_ranked]
 
 
 def _warn_if_own(points: Floats, data: Floats) -> None:
@@ -279,11 +306,17 @@ def _set_outcomes(region: Region, new: Any) -> list[_Outcome]:
     ]
 
 
-def _stream_outcomes(result: StreamResult, new: Any) -> list[_Outcome]:
-    if new is not None:
-        raise ValueError(
-            "a stream is checked on its own rows and takes no new; for late labels, use evaluate"
-        )
+def _forecast_outcomes(result: ForecastIntervals) -> list[_Outcome]:
+    misses = result.intervals["miss"].to_numpy(float, na_value=np.nan).reshape(len(result.levels), -1)
+    judged = ~np.isnan(misses[0])
+    strata = np.zeros(judged.sum(), np.int64)
+    return [
+        _Outcome(level, judged, own[judged] > 0, strata, [level], [np.inf], 1)
+        for level, own in zip(result.levels, misses, strict=True)
+    ]
+
+
+def _stream_outcomes(result: StreamResult) -> list[_Outcome]:
     if result.labels is None:
         raise ValueError("these rows have no labels, so no coverage; give them with evaluate(result, y)")
     known = result.labels >= 0

@@ -1,5 +1,6 @@
 """Bands over their data, intervals in order, sets side by side, and coverage by group."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -101,15 +102,7 @@ def plot_rows(regions: pd.DataFrame, titles: list[str], names: list[str], ax: An
 
 
 def _plot_panels(regions: pd.DataFrame, titles: list[str], names: list[str], ax: Any) -> Any:
-    count, box = len(titles), _extent(regions[["x", "y"]].to_numpy())
-    if ax is None:
-        across = count if count <= 4 else 3 if count in (5, 6, 9) else 4
-        down = -(-count // across)
-        size = (5.6, 5.2) if count == 1 else (0.6 + 2.6 * across, 0.8 + 2.8 * down)
-        figure = pyplot.figure(figsize=size, layout="constrained")
-        panels = [figure.add_subplot(down, across, at + 1) for at in range(count)]
-    elif len(panels := [axes_for(each) for each in np.ravel(ax)]) != count:
-        raise ValueError(f"ax must be {count} matplotlib axes, one for each row, not {len(panels)}")
+    box, panels = _extent(regions[["x", "y"]].to_numpy()), _panels(ax, len(titles))
     legend = {}
     for row, (panel, title) in enumerate(zip(panels, titles, strict=True)):
         for (_, level), shade in _shaded(regions, "set"):
@@ -131,10 +124,46 @@ def _plot_panels(regions: pd.DataFrame, titles: list[str], names: list[str], ax:
         if ax is None:
             panel.label_outer()
     if ax is None:
-        figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, frameon=False)
+        panels[0].figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, frameon=False)
     elif legend:
         panels[-1].legend(fontsize="small")
-    return panels[0] if count == 1 else np.array(panels)
+    return panels[0] if len(panels) == 1 else np.array(panels)
+
+
+def in_panels(pictures: dict[str, Any], draw: Callable[..., Any], ax: Any) -> Any:
+    """`draw(*picture, ax)` for each title, side by side on one vertical scale and over one legend."""
+    if len(pictures) == 1:
+        ((title, picture),) = pictures.items()
+        ax = draw(*picture, ax=ax)
+        if title:
+            ax.set_title(title, parse_math=False)
+        return ax
+    panels, legend = _panels(ax, len(pictures)), {}
+    for panel, (title, picture) in zip(panels, pictures.items(), strict=True):
+        draw(*picture, ax=panel).set_title(title, parse_math=False, fontsize="medium")
+        legend |= dict(zip(*panel.get_legend_handles_labels()[::-1], strict=True))
+    limits = np.array([panel.get_ylim() for panel in panels])
+    for panel in panels:
+        panel.set_ylim(limits.min(), limits.max())
+        if ax is None:
+            panel.get_legend().remove()
+            panel.set_ylabel(panel.get_ylabel() * panel.get_subplotspec().is_first_col())
+    if ax is None:
+        panels[0].figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
+    return np.array(panels)
+
+
+def _panels(ax: Any, count: int) -> list[Any]:
+    """The caller's axes, or a new figure's."""
+    if ax is not None:
+        if np.size(ax) != count:
+            raise ValueError(f"ax must be {count} matplotlib axes, one for each panel, not {np.size(ax)}")
+        return [axes_for(each) for each in np.ravel(ax)]
+    across = count if count <= 4 else 3 if count in (5, 6, 9) else 4
+    down = -(-count // across)
+    size = (5.6, 5.2) if count == 1 else (0.6 + 3 * across, 1 + 3 * down)
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    return [figure.add_subplot(down, across, at + 1) for at in range(count)]
 
 
 def plot_coverage(check: pd.DataFrame, name: str, ax: Any = None) -> Any:

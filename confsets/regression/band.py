@@ -115,7 +115,7 @@ class PredictionBand:
         """
         from confsets.plots.regression import plot_band
 
-        return plot_band(*self._section(along), ax=ax)
+        return plot_band(*self._sections(along)[""], ax=ax)
 
     def __repr__(self) -> str:
         fit, n = self._fit, len(self._fit.x.values)
@@ -135,8 +135,8 @@ class PredictionBand:
     def _own_rows(self) -> pd.DataFrame:
         return pd.DataFrame(self._fit.x.values, self._fit.x.index, self._fit.x.columns)
 
-    def _section(self, along: Any) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-        return section(self._own_rows, self._fit.y, along, self.predict)
+    def _sections(self, along: Any, by: None = None) -> dict[str, tuple[pd.DataFrame, pd.DataFrame, str]]:
+        return {"": section(self._own_rows, self._fit.y, along, self.predict)}
 
     def _counts(self, x_new: Any, y_new: Any) -> tuple[Ints, pd.Index]:
         fit, asked = self._fit, read_new(x_new, self._fit.x, "x_new")
@@ -241,7 +241,7 @@ def prediction_band(
         plan = plan_band(covariates, response, levels, method, count, seed)
         fit = fit_band(covariates, response, method, *plan, detrend, seed)
     ranked = [own.n_ranked for own in fit.sets]
-    warn_of_whole_lines(levels, n, "the band is")
+    warn_of_whole_lines(levels, n, "the band is the whole line")
     for level in levels:
         if min(ranked) < rows_needed(level) <= n:
             warn(

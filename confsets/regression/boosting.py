@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from confsets.core.arrays import Floats
+from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar, showing
 from confsets.core.record import saved
-from confsets.core.threads import map_blocks
-from confsets.regression.lasso import Lasso, fit_lasso
+from confsets.core.threads import map_each
+from confsets.regression.lasso import Lasso, fit_lasso, folds_of
 from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 
 # Trees gained nothing on fewer pilot rows. A scale is harder to see than a centre, and takes twice as many.
@@ -51,12 +51,12 @@ def helps(before: Floats, after: Floats) -> bool:
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)) + 1e-9)
 
 
-def fit_centre(X: Floats, y: Floats, boosted: bool, seed: int) -> tuple[Predictor, Floats]:
+def fit_centre(X: Floats, y: Floats, units: Ints, boosted: bool, seed: int) -> tuple[Predictor, Floats]:
     """From pilot rows in random order: the model, and each row's fit by other rows.
 
     The loss is Huber's, which turns linear where the lasso's largest twentieth of errors begin.
     """
-    lasso, linear, tame = fit_lasso(X, y)
+    lasso, linear, tame = fit_lasso(X, y, units)
     limits = float(y[tame].min()), float(y[tame].max())
     start = linear.clip(*limits)
     with np.errstate(over="ignore"):
@@ -68,9 +68,9 @@ def fit_centre(X: Floats, y: Floats, boosted: bool, seed: int) -> tuple[Predicto
     bins = Bins.of(features)
     options = {"objective": "huber", "alpha": 1.0, "num_leaves": round(len(y) ** 0.4), "min_data_in_leaf": 5}
     codes = bins.codes(features)
-    trees, steps, rounds = _boost(codes, errors, options, seed)
+    trees, steps, rounds = _boost(codes, errors, units, options, seed)
     if rounds <= 2 * _ROUNDS and len(y) < _TWO_FOLDS:  # they soon fitted noise
-        smooth = _boost(codes, errors, options | _SMOOTH, seed)
+        smooth = _boost(codes, errors, units, options | _SMOOTH, seed)
         if _huber_loss(errors - smooth[1]).mean() < _huber_loss(errors - steps).mean():
             trees, steps, _ = smooth
     if not helps(_huber_loss(before), _huber_loss(errors - steps)):
@@ -78,13 +78,13 @@ def fit_centre(X: Floats, y: Floats, boosted: bool, seed: int) -> tuple[Predicto
     return Predictor(lasso, limits, bins, replace(trees, values=unit * trees.values)), start + unit * steps
 
 
-def fit_log_scale(X: Floats, sizes: Floats, seed: int) -> tuple[Predictor | None, Floats]:
+def fit_log_scale(X: Floats, sizes: Floats, units: Ints, seed: int) -> tuple[Predictor | None, Floats]:
     """The log of a residual's typical size, if that depends on X, and each row's fit by other rows.
 
     `sizes` are absolute residuals in units of a typical one. The loss is the gamma deviance, which unlike
     least squares on logarithms is not ruled by residuals near 0; the lasso adds a twentieth for that reason.
     """
-    lasso, linear, _ = fit_lasso(X, np.log(sizes.clip(max=10 * np.quantile(sizes, 0.9)) + 0.05))
+    lasso, linear, _ = fit_lasso(X, np.log(sizes.clip(max=10 * np.quantile(sizes, 0.9)) + 0.05), units)
     limits = float(np.quantile(linear, 0.002)), float(np.quantile(linear, 0.998))
     model, fits = Predictor(lasso, limits), linear.clip(*limits)
     varies = helps(_gamma_loss(sizes, 0 * fits), _gamma_loss(sizes, fits))
@@ -94,7 +94,7 @@ def fit_log_scale(X: Floats, sizes: Floats, seed: int) -> tuple[Predictor | None
         features = np.column_stack([X, model.predict(X)])
         bins = Bins.of(features)
         options = _SMOOTH | {"objective": "gamma", "num_leaves": round(len(sizes) ** 0.25)}
-        trees, steps, _ = _boost(bins.codes(features), _ratios(sizes, fits), options, seed)
+        trees, steps, _ = _boost(bins.codes(features), _ratios(sizes, fits), units, options, seed)
         if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, fits + steps)):
             return replace(model, bins=bins, trees=trees), fits + steps
     return model if varies else None, fits
@@ -117,7 +117,9 @@ def _gamma_loss(sizes: Floats, log_scales: Floats) -> Floats:
     return ratios - np.log(ratios)
 
 
-def _boost(codes: Any, target: Floats, options: dict[str, Any], seed: int) -> tuple[Trees, Floats, int]:
+def _boost(
+    codes: Any, target: Floats, units: Ints, options: dict[str, Any], seed: int
+) -> tuple[Trees, Floats, int]:
     """The mean of the folds' trees, each row's sum over the trees that left it out, and the rounds kept."""
     from lightgbm import Booster
 
@@ -126,13 +128,10 @@ def _boost(codes: Any, target: Floats, options: dict[str, Any], seed: int) -> tu
     options = OPTIONS | _BOOSTING | options | {"boost_from_average": False, "seed": seed % 2**31}
     # Rounded, so that round-off from a change of units cannot change a tree.
     whole, folds = dataset(codes, target.round(5)), 3 if len(target) < _TWO_FOLDS else 2
-    held = [np.arange(len(target)) % folds == fold for fold in range(folds)]
-    boosters = [
-        Booster(options, whole.subset(np.flatnonzero(~rows))).add_valid(
-            whole.subset(np.flatnonzero(rows)), ""
-        )
-        for rows in held
-    ]
+    held, everywhere = folds_of(units, folds), np.arange(len(target))
+    boosters = [Booster(options, whole.subset(np.delete(everywhere, rows))) for rows in held]
+    for booster, rows in zip(boosters, held, strict=True):
+        booster.add_valid(whole.subset(everywhere[rows]), "held out")
 
     def grow(booster: Any) -> float:
         booster.reset_parameter({"verbosity": -1})  # each thread has a log level of its own
@@ -143,8 +142,7 @@ def _boost(codes: Any, target: Floats, options: dict[str, Any], seed: int) -> tu
     losses: list[float] = []
     with progress_bar(_MOST_ROUNDS, "tree") as advance, showing(False):
         for _ in range(_MOST_ROUNDS // _ROUNDS):
-            parts = map_blocks(lambda a, b: list(map(grow, boosters[a:b])), folds, 10.0 * codes.size)
-            losses.append(np.concatenate(parts).mean())
+            losses.append(float(np.mean(map_each(grow, boosters, 10.0 * codes.size))))
             advance(_ROUNDS)
             if len(losses) > 1 and losses[-1] > losses[-2] * (1 - _LEAST_GAIN):
                 break

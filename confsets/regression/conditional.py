@@ -1,31 +1,33 @@
 """Sets for responses given covariates: the function, and the results that users hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 
+from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table, read_new
 from confsets.core.memory import check_memory
 from confsets.core.options import pick_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
-from confsets.core.wording import columns_text, intervals_text, promise
+from confsets.core.wording import columns_text, intervals_text, promise, some_names
 from confsets.geometry.field import GeometryError
-from confsets.regression.engine import Engine, build, read_data
+from confsets.regression.build import build
+from confsets.regression.engine import Engine, size_name
 from confsets.regression.fit import Rows
 from confsets.regression.mixture import MOST_RESPONSES
 from confsets.regression.models import read_model
 from confsets.regression.pieces import long_frame
 from confsets.regression.response import column_labels
-from confsets.regression.section import section
+from confsets.regression.sample import read_sample
+from confsets.regression.section import MOST_PANELS, check_panels, section
 
-_MOST_PANELS = 12
 # The numbers that one row's outline takes on its way into a frame.
 _OUTLINE_NUMBERS = 2000
 
@@ -33,12 +35,16 @@ _OUTLINE_NUMBERS = 2000
 @saved("regression_set")
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionSet:
-    """Nested conformal sets for the responses at any X, one for each level, from `regression_set`."""
+    """Nested conformal sets for the responses at any X, one for each level, from `regression_set`.
+
+    If it has groups, and no column of the new rows names them, each method takes theirs as `by`.
+    """
 
     levels: tuple[Fraction, ...]
     _engine: Engine
     _own_rows: pd.DataFrame
     _y: Table
+    _own_groups: Ints
     _progress: bool | None
 
     @property
@@ -46,17 +52,17 @@ class RegressionSet:
         """A row for each level: alpha, volume, components, n, n_ranked, model.
 
         `volume` is the mean length, area or volume at the ranked rows, or at 500 of them, and `components`
-        the most pieces at any of those. Pieces are not counted above two responses.
+        the most pieces at any of those. Pieces are not counted above two responses. Groups get a first
+        column and rows of their own, and `subjects` or `weights` add `n_effective`.
         """
-        engine = self._engine
-        return self._sizes.assign(n=engine.n, n_ranked=engine.n_ranked, model=engine.centre.name)
+        return self._engine.summary(*self._sizes, "volume")
 
     @property
     def pilot(self) -> pd.Index:
         """The index labels of the rows that were learnt from, and so not ranked."""
         return self._engine.pilot.copy(deep=True)
 
-    def predict(self, X_new: Any) -> pd.DataFrame:
+    def predict(self, X_new: Any, by: Any = None) -> pd.DataFrame:
         """The set at each new row, under `X_new`'s index. `row` is the position in `X_new`.
 
         For one response, a row for each level, new row and piece: row, alpha, component, lower, upper. For
@@ -65,42 +71,42 @@ class RegressionSet:
         -1 and missing values: an empty set, or the whole plane.
         """
         with showing(self._progress):
-            asked = self._engine.ask(X_new)
+            asked = self._engine.ask(X_new, by)
             return asked.with_gaps(_regions(self._engine, asked.rows), self.levels)
 
-    def contains(self, X_new: Any, y_new: Any, alpha: float | None = None) -> pd.Series:
+    def contains(self, X_new: Any, y_new: Any, alpha: float | None = None, by: Any = None) -> pd.Series:
         """Whether each new response is in its row's set, by the exact rule. `alpha` picks a level."""
         level = pick_level(self.levels, alpha)
         with showing(self._progress):
-            asked = self._engine.ask(X_new, y_new, with_y=True)
+            asked = self._engine.ask(X_new, by, y_new, with_y=True)
             return asked.answer(self._engine.contains(asked.rows, asked.y, level), "contains")
 
-    def pvalues(self, X_new: Any, y_new: Any) -> pd.Series:
+    def pvalues(self, X_new: Any, y_new: Any, by: Any = None) -> pd.Series:
         """Each new response's p-value; 0 outside `bounds`. The set is where it exceeds alpha."""
         with showing(self._progress):
-            asked = self._engine.ask(X_new, y_new, with_y=True)
+            asked = self._engine.ask(X_new, by, y_new, with_y=True)
             return asked.answer(self._engine.pvalues(asked.rows, asked.y), "p_value")
 
-    def volume(self, X_new: Any, alpha: float | None = None) -> pd.Series:
+    def volume(self, X_new: Any, alpha: float | None = None, by: Any = None) -> pd.Series:
         """The length, area or volume of each new row's set. `alpha` picks a level.
 
         Above two responses it comes from quasi-random points, and is right to a few percent.
         """
         level = pick_level(self.levels, alpha)
         with showing(self._progress):
-            asked = self._engine.ask(X_new)
+            asked = self._engine.ask(X_new, by)
             return asked.answer(self._engine.sizes(asked.rows, level)[0], "volume")
 
-    def at(self, x_new: Any) -> "RowSet":
+    def at(self, x_new: Any, by: Any = None) -> "RowSet":
         """One new row's set, with `regions`, `summary`, `contains`, `pvalues` and `plot`."""
-        asked = self._engine.ask(x_new, name="x_new")
+        asked = self._engine.ask(x_new, by, name="x_new")
         if len(asked.index) != 1:
             raise ValueError(f"x_new must be one row, not {len(asked.index)}; use predict for several")
         if asked.gaps.count:
             raise ValueError("x_new has a missing cell, so it has no set")
-        return RowSet(self.levels, self._engine, tuple(asked.rows), asked.index)
+        return RowSet(self.levels, self._engine, tuple(asked.rows))
 
-    def plot(self, ax: Any = None, along: Any = None, rows: Any = None) -> Any:
+    def plot(self, ax: Any = None, along: Any = None, rows: Any = None, by: Any = None) -> Any:
         """Draw the sets of one or two responses, and return the matplotlib axes.
 
         Parameters
@@ -113,48 +119,66 @@ class RegressionSet:
         rows : array or frame, optional
             Instead, up to 12 rows of covariates whose sets to draw side by side. For two responses, by
             default three of the data's rows, with a low, a middling and a high first response.
+        by : group or vector, optional
+            The groups of `rows`. Without `rows`, the one group to draw; by default each gets a panel.
         """
         from confsets.plots import regression as plots
 
         if rows is None and len(self._y.columns) == 1:
-            return plots.plot_band(*self._section(along), ax=ax, noun="set")
+            return plots.in_panels(self._sections(along, by), partial(plots.plot_band, noun="set"), ax)
         if along is not None:
             raise ValueError("along is for one response, and not with rows")
-        return plots.plot_rows(*self._panels(rows), ax=ax)
+        return plots.plot_rows(*self._panels(rows, by), ax=ax)
 
     def __repr__(self) -> str:
-        engine, y = self._engine, self._y
-        follows = ["centre"] * (engine.centre.constant is None) + engine.ranker.stages
-        lines = [
-            f"Regression set from {engine.n:,} rows ({engine.n_ranked:,} ranked), model {engine.centre.name}",
-            f"responses: {columns_text(y.columns, y.named)}",
-            *engine.notes(),
-            *[f"following X: {', '.join(follows)}"] * bool(follows),
-        ]
-        for level, (_, volume, pieces) in zip(self.levels, self._sizes.to_numpy(), strict=True):
-            most = f", up to {pieces:.0f} pieces" * bool(pieces > 1)
-            size = f"mean {_noun(y)} {volume:.4g}{most}" if volume < np.inf else "unbounded"
-            lines.append(f"{promise(level)}: {size}")
-        return "\n  ".join(lines)
+        follows = ["centre"] * (self._engine.centre.constant is None) + self._engine.ranker.stages
+        notes = [f"responses: {columns_text(self._y.columns, self._y.named)}"]
+        notes += [f"following X: {', '.join(follows)}"] * bool(follows)
+        return self._engine.printed("Regression set", notes, *self._sizes)
 
     @cached_property
-    def _sizes(self) -> pd.DataFrame:
-        return _sizes(self._engine, Rows(*self._engine.some_rows))
+    def _sizes(self) -> tuple[list[Floats], list[Floats]]:
+        sizes = [self._engine.sizes(Rows(*self._engine.some_rows), level) for level in self.levels]
+        return [volumes for volumes, _ in sizes], [pieces for _, pieces in sizes]
 
-    def _section(self, along: Any) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-        return section(self._own_rows, self._y, along, self.predict)
+    def _by_group(self, by: Any) -> dict[Any, Ints]:
+        """The positions of the data's rows in each group to draw, or in all."""
+        groups = self._engine.groups
+        if groups is None:
+            return {by: np.arange(len(self._own_groups))}
+        if by is not None and not (np.ndim(by) == 0 and by in groups.labels):
+            raise ValueError(f"by must be one of the groups {some_names(groups.labels.tolist())}, not {by!r}")
+        labels = check_panels(groups.labels, "by") if by is None else [by]
+        return {label: np.flatnonzero(self._own_groups == groups.labels.get_loc(label)) for label in labels}
 
-    def _panels(self, rows: Any) -> tuple[pd.DataFrame, list[str], list[str]]:
+    def _sections(self, along: Any, by: Any) -> dict[str, tuple[pd.DataFrame, pd.DataFrame, str]]:
+        sections, groups = {}, self._engine.groups
+        for label, rows in self._by_group(by).items():
+            y, predict = replace(self._y, values=self._y.values[rows]), partial(self.predict, by=label)
+            title = f"{groups.name} = {label}" if groups else ""
+            sections[title] = section(self._own_rows.iloc[rows], y, along, predict, groups and groups.column)
+        return sections
+
+    def _panels(self, rows: Any, by: Any) -> tuple[pd.DataFrame, list[str], list[str]]:
         """The rows' regions, a title for each row, and the responses' names."""
         _check_drawable(self._y, "plot")
         if rows is None:
-            order = self._y.values[:, 0].argsort(kind="stable")
-            rows = self._own_rows.iloc[order[[len(order) // 10, len(order) // 2, len(order) * 9 // 10]]]
+            members, chosen = self._by_group(by), []
+            for own in members.values():
+                order = own[self._y.values[own, 0].argsort(kind="stable")]
+                chosen += [
+                    order[len(own) * tenths // 10] for tenths in ((1, 5, 9) if len(members) == 1 else (5,))
+                ]
+            rows = self._own_rows.iloc[chosen]
+            by = self._engine.groups.labels[self._own_groups[chosen]] if self._engine.groups else by
         frame = self._engine.centre.matched(rows, "rows")
-        if not 0 < len(frame) <= _MOST_PANELS:
-            raise ValueError(f"rows must be from 1 to {_MOST_PANELS} rows of covariates, not {len(frame)}")
-        titles = _titles(frame, self._engine.centre.covariates.named)
-        return self.predict(rows), titles, column_labels(self._y.columns, self._y.named, "y")
+        if not 0 < len(frame) <= MOST_PANELS:
+            raise ValueError(f"rows must be from 1 to {MOST_PANELS} rows of covariates, not {len(frame)}")
+        regions, titles = self.predict(rows, by), _titles(frame, self._engine.centre.covariates.named)
+        if (groups := self._engine.groups) and not (groups.column in frame.columns and frame.shape[1] <= 3):
+            keys = regions.drop_duplicates("row").iloc[:, 0]
+            titles = [f"{title}\n{groups.name} = {key}" for title, key in zip(titles, keys, strict=True)]
+        return regions, titles, column_labels(self._y.columns, self._y.named, "y")
 
 
 @saved("row_set")
@@ -165,12 +189,13 @@ class RowSet:
     levels: tuple[Fraction, ...]
     _engine: Engine
     _row: tuple[Any, ...]
-    _index: pd.Index
 
     @property
     def summary(self) -> pd.DataFrame:
         """A row for each level: alpha, volume, components. Pieces are not counted above two responses."""
-        return _sizes(self._engine, Rows(*self._row))
+        volumes, pieces = np.hstack([self._engine.sizes(Rows(*self._row), level) for level in self.levels])
+        pieces = pieces if np.isnan(pieces).any() else pieces.astype(int)
+        return pd.DataFrame({"alpha": np.array(self.levels, float), "volume": volumes, "components": pieces})
 
     @property
     def regions(self) -> pd.DataFrame:
@@ -198,7 +223,7 @@ class RowSet:
         y = self._engine.centre.y
         lines = [f"Regression set at one row, for {columns_text(y.columns, y.named)}"]
         for level, (_, volume, pieces) in zip(self.levels, self.summary.to_numpy(), strict=True):
-            size = f"{_noun(y)} {volume:.4g}" + f" in {pieces:.0f} pieces" * bool(pieces > 1)
+            size = f"{size_name(y)} {volume:.4g}" + f" in {pieces:.0f} pieces" * bool(pieces > 1)
             if len(y.columns) == 1 and 0 < pieces <= 4:
                 size = intervals_text(self._engine.pieces(Rows(*self._row), level).ends)
             lines.append(f"{promise(level)} over all rows: {size if volume < np.inf else 'unbounded'}")
@@ -212,10 +237,6 @@ class RowSet:
         y = self._engine.centre.y
         _check_drawable(y, "plot")
         return _regions(self._engine, Rows(*self._row)), [""], column_labels(y.columns, y.named, "y")
-
-
-def _noun(y: Table) -> str:
-    return {1: "length", 2: "area"}.get(len(y.columns), "volume")
 
 
 def _check_drawable(y: Table, what: str) -> None:
@@ -235,18 +256,6 @@ def _titles(frame: pd.DataFrame, named: bool) -> list[str]:
         for row in frame.astype(object).to_numpy()
     )
     return ["\n".join(map(" = ".join, zip(names, row, strict=True))) for row in cells]
-
-
-def _sizes(engine: Engine, rows: Rows) -> pd.DataFrame:
-    sizes = [engine.sizes(rows, level) for level in engine.levels]
-    most = np.array([pieces.max() for _, pieces in sizes])
-    return pd.DataFrame(
-        {
-            "alpha": np.array(engine.levels, float),
-            "volume": [(volumes / len(volumes)).sum() for volumes, _ in sizes],
-            "components": most if np.isnan(most).any() else most.astype(int),
-        }
-    )
 
 
 def _regions(engine: Engine, rows: Rows) -> pd.DataFrame:
@@ -284,6 +293,9 @@ def regression_set(
     model: Any = "auto",
     fitted: Any = None,
     bounds: Any = None,
+    by: Any = None,
+    subjects: Any = None,
+    weights: Any = None,
     pilot_share: float | None = None,
     nan_policy: str = "raise",
     rng: Any = None,
@@ -313,6 +325,14 @@ def regression_set(
     bounds : pair, sequence of pairs or mapping, optional
         The values that the responses can take: one (lower, upper) for all, one for each, or a mapping by
         name. None is no limit. Sets are cut to them.
+    by : column name or vector, optional
+        Groups that share the model but are ranked apart, so that the guarantee holds within each. New rows
+        name their group in the same column, or in `by=`. A group that the data lacks gets the whole space.
+    subjects : column name or vector, optional
+        Which rows are repeated measures of one subject. The guarantee is then for a row of a new subject.
+    weights : function of X, optional
+        For a shifted population: the new rows' density of X over the old rows', up to a constant. The law
+        of y given X must be the same in both.
     pilot_share : float, optional
         The share of the rows to learn from. By default a half of a small sample, rising to three quarters;
         with `fitted`, none of up to 139 rows and at most half of more.
@@ -347,9 +367,10 @@ def regression_set(
     >>> s.at([0.5, 0.8, 0.5, 0.5]).contains([-0.5, 2.5, 5.5]).tolist()
     [True, False, True]
     """
-    levels, seed, data = read_levels(alpha), repeatable_seed(rng), read_data(X, y, MOST_RESPONSES, nan_policy)
-    options = {"bounds": bounds, "pilot_share": pilot_share, "nan_policy": nan_policy, "seed": seed}
+    levels, seed = read_levels(alpha), repeatable_seed(rng)
+    sample = read_sample(X, y, MOST_RESPONSES, by, subjects, weights, nan_policy)
+    options = {"bounds": bounds, "pilot_share": pilot_share, "seed": seed}
     with showing(progress):
-        chosen = read_model(model, fitted, "auto", len(data.y.columns), seed)
-        engine = build(data, levels, *chosen, scaled=True, shaped=True, **options)
-    return RegressionSet(levels, engine, data.frame.copy(), data.y, progress)
+        chosen = read_model(model, fitted, "auto", len(sample.y.columns), seed)
+        engine = build(sample, levels, *chosen, scaled=True, shaped=True, **options)
+    return RegressionSet(levels, engine, sample.frame.copy(), sample.y, sample.codes, progress)

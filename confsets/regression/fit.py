@@ -12,7 +12,7 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
-from confsets.core.threads import map_blocks
+from confsets.core.threads import map_blocks, serial_blas
 from confsets.regression.boosting import Predictor, fit_centre, fit_log_scale
 from confsets.regression.level_sets import LevelSets, polygons_of
 from confsets.regression.mixture import Mixture, fit_mixture
@@ -35,13 +35,15 @@ def is_wide(X: Floats) -> bool:
 
 
 class Rows(NamedTuple):
-    """Rows as numbers, with the centre of each one's responses."""
+    """Rows as numbers, with the centre of each one's responses, its group or -1, and its weight."""
 
     features: Floats
     centre: Floats
+    group: Ints
+    weight: Floats
 
     def take(self, which: Any) -> "Rows":
-        return Rows(self.features[which], self.centre[which])
+        return Rows(self.features[which], self.centre[which], self.group[which], self.weight[which])
 
 
 class _Laws(NamedTuple):
@@ -154,7 +156,7 @@ class Fit:
 
         def block(start: int, stop: int) -> Part:
             part = rows.take(slice(start, stop))
-            features = np.hstack(part)
+            features = np.hstack([part.features, part.centre])
             logs = np.column_stack(
                 [own.predict(features) if own else 0 * part.centre[:, 0] for own in self.scales]
             )
@@ -164,7 +166,8 @@ class Fit:
             return work(part, laws, slice(start, stop))
 
         cost = 3 * effort * self.sets.cost if self.sets else 20.0 + 500 * any(self.scales)
-        return map_blocks(block, len(rows.centre), cost)
+        with serial_blas():
+            return map_blocks(block, len(rows.centre), cost)
 
 
 def atoms_in(y: Floats) -> Floats | None:
@@ -173,13 +176,23 @@ def atoms_in(y: Floats) -> Floats | None:
     return np.array(atoms) if len(atoms) else None
 
 
-def fit_residuals(rows: Rows, y: Floats, atoms: Floats | None, scaled: bool, shaped: bool, seed: int) -> Fit:
-    """From pilot rows in random order, each with a centre that was fitted without it."""
-    features, y, centre = np.hstack(rows)[:MOST_FOR_SCALE], y[:MOST_FOR_SCALE], rows.centre[:MOST_FOR_SCALE]
+def fit_residuals(
+    features: Floats,
+    centre: Floats,
+    y: Floats,
+    units: Ints,
+    atoms: Floats | None,
+    scaled: bool,
+    shaped: bool,
+    seed: int,
+) -> Fit:
+    """From pilot rows in random order, each with a centre that was fitted without it or its subject."""
+    features, centre, y, units = (part[:MOST_FOR_SCALE] for part in (features, centre, y, units))
+    features = np.hstack([features, centre])
     piled, level = None, float(np.sort(np.abs(y), axis=None)[y.size // 2])
     if atoms is not None and (smooth := ~np.isin(y[:, 0], atoms)).sum() >= FEWEST_FITTED:
-        piled = fit_centre(_without_centre(features), 1.0 - smooth, True, seed)[0]
-        features, y, centre = features[smooth], y[smooth], centre[smooth]
+        piled = fit_centre(_without_centre(features), 1.0 - smooth, units, True, seed)[0]
+        features, centre, y, units = features[smooth], centre[smooth], y[smooth], units[smooth]
     else:
         atoms = None
     with np.errstate(over="ignore"):
@@ -187,7 +200,7 @@ def fit_residuals(rows: Rows, y: Floats, atoms: Floats | None, scaled: bool, sha
         unit = np.array([_typical_size(*pair) for pair in zip(residuals.T, y.T, strict=True)])
         residuals = (residuals / unit).clip(-1e8, 1e8)
     fits: list[tuple[Predictor | None, Floats]] = [
-        fit_log_scale(features, np.abs(own), seed)
+        fit_log_scale(features, np.abs(own), units, seed)
         if scaled and len(y) >= FEWEST_FOR_SCALE
         else (None, 0 * own)
         for own in residuals.T
@@ -200,9 +213,10 @@ def fit_residuals(rows: Rows, y: Floats, atoms: Floats | None, scaled: bool, sha
     shift, factor = _whitening(z)
     steps = np.array([finest_bandwidth(column) for column in y.T])
     finest = (steps / unit / np.exp(np.median(logs, axis=0)) / np.linalg.norm(factor, axis=1)).max()
-    mixture = fit_mixture(
-        np.hstack([features, logs]), (z - shift) @ np.linalg.inv(factor).T, finest / 2, seed
-    )
+    # One row of each subject, or the forest would take a subject's own luck for a law.
+    firsts = np.flatnonzero(np.diff(units, prepend=-1))
+    white = (z[firsts] - shift) @ np.linalg.inv(factor).T
+    mixture = fit_mixture(np.hstack([features, logs])[firsts], white, finest / 2, seed)
     if y.shape[1] == len(mixture.overall) == 1 and atoms is None:
         return fit
     sets = LevelSets.of(mixture.kernels)

@@ -16,10 +16,13 @@ from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
 from confsets.core.wording import promise
-from confsets.regression.engine import Engine, build, read_data
+from confsets.regression.build import build
+from confsets.regression.engine import Asked, Engine
 from confsets.regression.fit import Rows
 from confsets.regression.models import read_model
 from confsets.regression.response import read_response
+from confsets.regression.sample import read_sample
+from confsets.regression.section import check_panels
 
 
 @saved("prediction_intervals")
@@ -52,7 +55,8 @@ class PredictionIntervals:
     def summary(self) -> pd.DataFrame:
         """A row for each level: alpha, length, n, n_ranked, model.
 
-        `length` is the mean over the ranked rows, or over 500 of them.
+        `length` is the mean over the ranked rows, or over 500 of them. Groups get a first column and rows
+        of their own, and `subjects` or `weights` add `n_effective`.
         """
         return self._summary.copy()
 
@@ -75,23 +79,27 @@ class PredictionIntervals:
         """The index labels of the rows that were learnt from, and so not ranked."""
         return self._pilot.copy(deep=True)
 
-    def predict(self, X_new: Any) -> pd.DataFrame:
-        """The intervals of any new rows, as in `intervals`, with no refit."""
+    def predict(self, X_new: Any, by: Any = None) -> pd.DataFrame:
+        """The intervals of any new rows, as in `intervals`, with no refit.
+
+        `by` gives their groups, if the result has groups and no column of `X_new` names them.
+        """
         with showing(self._progress):
-            return _intervals(self._model, X_new)
+            return _intervals(self._model, self._model.ask(X_new, by))
 
     def contains(self, y_new: Any, alpha: float | None = None) -> pd.Series:
         """Whether the interval of each row of `X_new` holds its response. `alpha` picks a level."""
         return self._holds(self._own_intervals, y_new, pick_level(self.levels, alpha))
 
-    def plot(self, ax: Any = None, y_new: Any = None, X_new: Any = None) -> Any:
+    def plot(self, ax: Any = None, y_new: Any = None, X_new: Any = None, by: Any = None) -> Any:
         """Draw the intervals in the order of their fits, with any responses `y_new`, and return the axes.
 
-        They are those of `X_new`: by default the one that `prediction_intervals` was given.
+        They are those of `X_new`: by default the one that `prediction_intervals` was given. Groups get
+        a panel each, and `by` is as in `predict`.
         """
-        from confsets.plots.regression import plot_intervals
+        from confsets.plots.regression import in_panels, plot_intervals
 
-        return plot_intervals(*self._picture(y_new, X_new), ax)
+        return in_panels(self._pictures(y_new, X_new, by), plot_intervals, ax)
 
     def plot_tuning(self, ax: Any = None) -> Any:
         """Draw the intervals' length on the pilot against the lasso's penalty, and return the axes."""
@@ -104,21 +112,19 @@ class PredictionIntervals:
         return ax
 
     def __repr__(self) -> str:
-        n, n_ranked, model = self._summary.loc[0, ["n", "n_ranked", "model"]]  # type: ignore[index]
-        m = len(self.intervals) // len(self.levels)
-        asked = f" for {m:,} new row{'s' * (m != 1)}" * (self._intervals is not None)
-        lines = self._engine.notes() if self._engine else []
+        m, notes = len(self.intervals) // len(self.levels), []
+        title = "Prediction intervals" + f" for {m:,} new row{'s' * (m != 1)}" * (self._intervals is not None)
         if self._coefficients is not None:
             penalty, nonzero = self._tuning.loc[self._tuning["chosen"], ["penalty", "nonzero"]].iloc[0]
-            lines.append(
+            notes.append(
                 f"penalty {penalty:.3g} keeps {nonzero:,.0f} of {len(self._coefficients) - 1:,} columns"
             )
-        varies = bool(self._engine and self._engine.ranker.stages)
-        for level, length in zip(self.levels, self._summary["length"], strict=True):
-            size = f"mean length {length:.4g}, varying with X" if varies else f"length {length:.4g}"
-            lines.append(f"{promise(level)}: {size if length < np.inf else 'the whole line'}")
-        title = f"Prediction intervals{asked} from {n:,} rows ({n_ranked:,} ranked), model {model}"
-        return "\n  ".join([title, *lines])
+        if self._engine:
+            return self._engine.printed(title, notes, _lengths(self._engine), None)
+        sizes = zip(self.levels, self._summary["length"], strict=True)
+        return "\n  ".join(
+            [title, *notes, *(f"{promise(level)}: length {size:.4g}" for level, size in sizes)]
+        )
 
     @property
     def _model(self) -> Engine:
@@ -153,15 +159,25 @@ class PredictionIntervals:
         inside = (own["lower"].le(y) & own["upper"].ge(y)).rename("contains")
         if self._nan_policy == "raise":
             return inside
-        return inside.astype("boolean").mask(np.isnan(y) | own["fit"].isna().to_numpy())
+        return inside.astype("boolean").mask(np.isnan(y) | own["lower"].isna().to_numpy())
 
-    def _picture(self, y_new: Any, X_new: Any) -> tuple[pd.DataFrame, Floats | None]:
-        """The intervals of the complete rows, and their responses."""
-        intervals = self._own_intervals if X_new is None else self.predict(X_new)
+    def _pictures(self, y_new: Any, X_new: Any, by: Any) -> dict[str, tuple[pd.DataFrame, Floats | None]]:
+        """For each group's title: the intervals of its complete rows, and their responses."""
+        intervals = self._own_intervals if X_new is None else self.predict(X_new, by)
         first = intervals[intervals["alpha"] == float(self.levels[0])]
         y = None if y_new is None else self._responses(y_new, first.index)
         complete = ~np.isnan(first["fit"].to_numpy() + (0 if y is None else y))
-        return intervals[np.tile(complete, len(self.levels))], None if y is None else y[complete]
+        panels = {"": complete}
+        if self._engine and self._engine.groups and complete.any():
+            keys, groups = first.iloc[:, 0], self._engine.groups
+            labels = check_panels(groups.labels[groups.labels.isin(keys[complete])], "X_new")
+            panels = {
+                f"{groups.name} = {label}": complete & keys.isin([label]).to_numpy() for label in labels
+            }
+        return {
+            title: (intervals[np.tile(rows, len(self.levels))], None if y is None else y[rows])
+            for title, rows in panels.items()
+        }
 
 
 def prediction_intervals(
@@ -174,6 +190,9 @@ def prediction_intervals(
     fitted: Any = None,
     width: str = "adaptive",
     bounds: Any = None,
+    by: Any = None,
+    subjects: Any = None,
+    weights: Any = None,
     pilot_share: float | None = None,
     nan_policy: str = "raise",
     rng: Any = None,
@@ -207,6 +226,14 @@ def prediction_intervals(
         "adaptive" lets the width follow X, if the pilot shows that it should.
     bounds : (lower, upper), optional
         The values that the response can take, such as ``(0, None)``. Intervals are cut to them.
+    by : column name or vector, optional
+        Groups that share the model but are ranked apart, so that the guarantee holds within each. New rows
+        name their group in the same column, or in `by=`. A group that the data lacks gets the whole space.
+    subjects : column name or vector, optional
+        Which rows are repeated measures of one subject. The guarantee is then for a row of a new subject.
+    weights : function of X, optional
+        For a shifted population: the new rows' density of X over the old rows', up to a constant. The law
+        of y given X must be the same in both.
     pilot_share : float, optional
         The share of the rows to learn from. By default a half of a small sample, rising to three quarters;
         with `fitted`, none of up to 139 rows and at most half of more. The pilot shrinks if the smallest
@@ -243,18 +270,17 @@ def prediction_intervals(
     >>> bool(r.contains(y[200:]).mean() > 0.8)
     True
     """
-    levels, seed, data = read_levels(alpha), repeatable_seed(rng), read_data(X, y, 1, nan_policy)
+    levels, seed = read_levels(alpha), repeatable_seed(rng)
+    sample = read_sample(X, y, 1, by, subjects, weights, nan_policy)
+    if X_new is not None and sample.groups and sample.groups.column is None:
+        raise ValueError("by is a bare vector, so X_new cannot name its groups; use predict(X_new, by=...)")
     scaled = read_choice(width, "width", ("adaptive", "constant")) == "adaptive"
-    options = {"bounds": bounds, "pilot_share": pilot_share, "nan_policy": nan_policy, "seed": seed}
+    options = {"bounds": bounds, "pilot_share": pilot_share, "seed": seed}
     with showing(progress):
         chosen = read_model(model, fitted, "lasso", 1, seed)
-        engine = build(data, levels, *chosen, scaled=scaled, shaped=False, **options)
-        intervals = None if X_new is None else _intervals(engine, X_new)
-    some = Rows(*engine.some_rows)
-    with np.errstate(over="ignore"):
-        lengths = [np.diff(_ends(engine, some, level) / len(some.centre)).sum() for level in levels]
-    summary = pd.DataFrame({"alpha": np.array(levels, float), "length": lengths})
-    summary = summary.assign(n=engine.n, n_ranked=engine.n_ranked, model=engine.centre.name)
+        engine = build(sample, levels, *chosen, scaled=scaled, shaped=False, **options)
+        intervals = None if X_new is None else _intervals(engine, engine.ask(X_new, None))
+    summary = engine.summary(_lengths(engine), None, "length")
     tuning, coefficients = pd.DataFrame(), None
     if engine.centre.built_in and not engine.centre.built_in[0].trees:
         lasso = engine.centre.built_in[0].lasso
@@ -265,15 +291,19 @@ def prediction_intervals(
     )
 
 
-def _intervals(engine: Engine, X_new: Any) -> pd.DataFrame:
-    asked = engine.ask(X_new)
-    check_memory(6 * len(asked.index) * len(engine.levels), "an interval for each level and new row")
-    fit, frames = asked.gaps.restore(asked.rows.centre[:, 0]), []
-    for level in engine.levels:
-        lower, upper = asked.gaps.restore(_ends(engine, asked.rows, level)).T
-        columns = {"alpha": float(level), "fit": fit, "lower": lower, "upper": upper}
-        frames.append(pd.DataFrame(columns, asked.index, copy=False))
-    return pd.concat(frames)
+def _intervals(engine: Engine, asked: Asked) -> pd.DataFrame:
+    m, levels, rows = len(asked.index), engine.levels, asked.rows
+    check_memory(6 * m * len(levels), "an interval for each level and new row")
+    fit = asked.gaps.restore(np.where(rows.group >= 0, rows.centre[:, 0], np.nan))
+    lower, upper = np.vstack([asked.gaps.restore(_ends(engine, rows, level)) for level in levels]).T
+    columns = {"alpha": np.array(levels, float).repeat(m), "fit": np.tile(fit, len(levels))}
+    frame = pd.DataFrame(columns | {"lower": lower, "upper": upper}, copy=False)
+    return asked.labelled(frame, np.tile(np.arange(m), len(levels)))
+
+
+def _lengths(engine: Engine) -> list[Floats]:
+    with np.errstate(over="ignore"):
+        return [np.diff(_ends(engine, Rows(*engine.some_rows), level))[:, 0] for level in engine.levels]
 
 
 def _ends(engine: Engine, rows: Rows, level: Fraction) -> Floats:
@@ -284,8 +314,8 @@ def _ends(engine: Engine, rows: Rows, level: Fraction) -> Floats:
 
 
 def _terms(encoding: Any) -> pd.Index:
-    names = ["(intercept)"]
-    for at, (column, known) in enumerate(zip(encoding.columns.tolist(), encoding.categories, strict=True)):
-        name = str(column) if encoding.named else f"x{at + 1}"
-        names += [name] if known is None else [f"{name}={category}" for category in known.tolist()]
-    return pd.Index(names, name="term")
+    columns = [str(name) if encoding.named else f"x{at + 1}" for at, name in enumerate(encoding.columns)]
+    terms = [
+        columns[at] if category is None else f"{columns[at]}={category}" for at, category in encoding.terms
+    ]
+    return pd.Index(["(intercept)", *terms], name="term")

@@ -6,6 +6,7 @@ interval's length is from the slides of Lei, Robins and Wasserman (2012).
 
 import warnings
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,10 @@ import pandas as pd
 from confsets.conformal.rank import tuning_ranks
 from confsets.conformal.scales import LIMIT, spread_of, standardised
 from confsets.conformal.tuning import smallest
-from confsets.core.arrays import Bools, Floats
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.progress import progress_bar
 from confsets.core.record import saved
-from confsets.core.threads import map_blocks
+from confsets.core.threads import map_blocks, map_each
 from confsets.geometry.shape import log_of
 
 _FOLDS = 5
@@ -65,14 +66,21 @@ class Lasso:
             return np.append(self.centre[-1] - slopes @ self.centre[:-1], slopes)
 
 
-def fit_lasso(X: Floats, y: Floats) -> tuple[Lasso, Floats, Bools]:
+def folds_of(units: Ints, count: int) -> list[slice]:
+    """Runs of rows with equally many units in each. `units` ascends, and has each row's subject or number."""
+    starts = np.flatnonzero(np.diff(units, prepend=-1))
+    parts = np.array_split(starts if len(starts) >= count else np.arange(len(units)), count)
+    return [slice(*ends) for ends in pairwise([*(int(part[0]) for part in parts), len(units)])]
+
+
+def fit_lasso(X: Floats, y: Floats, units: Ints) -> tuple[Lasso, Floats, Bools]:
     """From pilot rows in random order: the lasso, each row's fit by other rows, and the rows that were used.
 
     Wild responses carry least squares off. They are left out if they hold most of the sum of squares and
     the features do not explain them, so that no fit could have come near them.
     """
     table = np.column_stack([X, y])
-    lasso, held_out = _tuned(table)
+    lasso, held_out = _tuned(table, units)
     middle, spread = np.sort(y)[len(y) // 2], float(spread_of(y)) or 1
     with np.errstate(over="ignore"):
         distances = (np.abs(y - middle) / spread).clip(max=LIMIT)
@@ -80,7 +88,7 @@ def fit_lasso(X: Floats, y: Floats) -> tuple[Lasso, Floats, Bools]:
         errors = np.abs(y[wild] - lasso.predict(X[wild])) / spread
     dominant = (distances[wild] ** 2).sum() > (distances[~wild] ** 2).sum()
     if dominant and errors.clip(max=LIMIT).sum() > distances[wild].sum() / 2 and (~wild).sum() >= _FOLDS:
-        lasso, held_out[~wild] = _tuned(table[~wild])
+        lasso, held_out[~wild] = _tuned(table[~wild], units[~wild])
         held_out[wild] = lasso.predict(X[wild])
         return lasso, held_out, ~wild
     return lasso, held_out, np.ones(len(y), bool)
@@ -114,16 +122,16 @@ class _Path:
         return rows @ weights - self._mean @ weights
 
 
-def _tuned(table: Floats) -> tuple[Lasso, Floats]:
+def _tuned(table: Floats, units: Ints) -> tuple[Lasso, Floats]:
     """Each penalty's length is that of the conformal interval around the rows' cross-validated fits."""
     from sklearn.exceptions import ConvergenceWarning
 
     rows = standardised(table, table)
     # Divided first, so that the sum cannot overflow.
     spread = np.einsum("ij,ij->j", (table - table[0]) / len(rows), rows)
-    folds = np.array_split(rows, _FOLDS)
+    folds = [rows[fold] for fold in folds_of(units, _FOLDS)]
     whole, *others = paths = _paths(folds)
-    scored = min(len(rows), _MOST_SCORED)
+    scored = sum(len(fold[: _MOST_SCORED // _FOLDS]) for fold in folds)
     ranks = scored - tuning_ranks(_LEVELS, scored)
     penalties = np.unique(whole.largest_penalty() * _SHARES)[::-1]
 
@@ -133,7 +141,7 @@ def _tuned(table: Floats) -> tuple[Lasso, Floats]:
     def log_length(step: int) -> float:
         if step % _BATCH == 0:
             batch = penalties[step : step + _BATCH]
-            map_blocks(lambda a, b: [p.extend(batch) for p in paths[a:b]], len(paths), 50 * whole.X.size)
+            map_each(lambda path: path.extend(batch), paths, 50 * whole.X.size)
         advance(1)
         return log_of(2 * float(np.sort(np.abs(errors(step, _MOST_SCORED // _FOLDS)))[ranks].mean()))
 

@@ -4,7 +4,6 @@ The kernels are fixed: each stands for a cell of the pilot's residuals. Its weig
 cell among the pilot rows in x's leaves of a forest, as in Meinshausen's (2006) quantile regression forest.
 """
 
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.record import saved
-from confsets.core.threads import map_blocks
+from confsets.core.threads import map_each
 from confsets.regression.boosting import helps
 from confsets.scores.trees import Bins, Trees
 
@@ -215,8 +214,8 @@ def _grow(codes: Any, z: Floats, seed: int) -> tuple[Trees, Floats]:
         with config_context(skip_parameter_validation=True):
             return tree.fit(codes[rows].astype(np.float32), waves[rows][:, columns], check_input=False).tree_
 
-    grown = map_blocks(lambda a, b: list(map(grow, range(a, b))), _TREES, 1000.0 * size)
+    grown = map_each(grow, range(_TREES), 1000.0 * size)
     unseen = np.ones((m, _TREES), bool)
     for at, (rows, _) in enumerate(draws):
         unseen[rows, at] = False
-    return Trees.of_sklearn(list(itertools.chain(*grown))), unseen[:_TUNING_ROWS].astype(float)
+    return Trees.of_sklearn(grown), unseen[:_TUNING_ROWS].astype(float)

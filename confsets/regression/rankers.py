@@ -1,5 +1,6 @@
 """A regression's two ways to rank: against a pilot's fit or, with no rows to spare, by full conformal."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -22,18 +23,24 @@ class Split:
     """Split conformal: a set is where the fit's score is at most an order statistic of the ranked rows'."""
 
     fit: Fit
-    calibration: Calibration
+    # One for each group.
+    calibrations: list[Calibration]
 
     @property
     def stages(self) -> list[str]:
         return self.fit.stages
 
     def pvalues(self, rows: Rows, y: Floats) -> Floats:
-        return self.calibration.pvalues(self.fit.scores(rows, y))
+        scores = self.fit.scores(rows, y)
+        return self._by_group(rows, 1.0, lambda own, at: own.pvalues(scores[at], own=rows.weight[at]))
 
     def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
-        counts = self.calibration.counts(self.fit.scores(rows, y))
-        return accepted(*counts, len(self.calibration.scores) + 1, level)
+        scores = self.fit.scores(rows, y)
+        return self._by_group(
+            rows,
+            True,
+            lambda own, at: accepted(*own.weighed(*own.counts(scores[at]), rows.weight[at]), level),
+        )
 
     def unbounded(self, rows: Rows, level: Fraction) -> Bools:
         return self._thresholds(rows, level) == np.inf
@@ -48,7 +55,17 @@ class Split:
         return self.fit.volumes(rows, self._thresholds(rows, level), bounds)
 
     def _thresholds(self, rows: Rows, level: Fraction) -> Floats:
-        return np.full(len(rows.centre), tie_band(self.calibration.threshold(level))[1])
+        return tie_band(self._by_group(rows, np.inf, lambda own, at: own.threshold(level, rows.weight[at])))[
+            1
+        ]
+
+    def _by_group(self, rows: Rows, unseen: Any, answer: Callable[[Calibration, Ints], Any]) -> Any:
+        found, order = np.full(len(rows.group), unseen), rows.group.argsort(kind="stable")
+        groups, starts = np.unique(rows.group[order], return_index=True)
+        for group, at in zip(groups, np.split(order, starts[1:]), strict=False):
+            if group >= 0:
+                found[at] = answer(self.calibrations[group], at)
+        return found
 
 
 @saved("regression_full")

@@ -38,7 +38,7 @@ def column_labels(columns: Any, named: bool, name: str) -> list[str]:
 
 def warn_of_whole_lines(levels: tuple[Fraction, ...], n: int, what: str) -> None:
     for level in (level for level in levels if rows_needed(level) > n):
-        warn_of_few_rows(level, rows_needed(level), n, f"{what} the whole line")
+        warn_of_few_rows(level, rows_needed(level), n, what)
 
 
 def atoms_of(y: Floats) -> Floats:

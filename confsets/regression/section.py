@@ -15,13 +15,17 @@ from confsets.plots.view import window
 from confsets.regression.response import column_labels
 
 _STEPS, _MOST_POINTS = 600, 3000
+MOST_PANELS = 12
 
 
 def section(
-    X: pd.DataFrame, y: Table, along: Any, predict: Callable[[pd.DataFrame], pd.DataFrame]
+    X: pd.DataFrame, y: Table, along: Any, predict: Callable[[pd.DataFrame], pd.DataFrame], titled: Any = None
 ) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-    """The pieces with an `x` column, the rows to show as (x, y) under their names, and a caption."""
-    names, axis = column_labels(X.columns, has_names(X), "x"), _read_axis(X, along)
+    """The pieces with an `x` column, the rows to show as (x, y) under their names, and a caption.
+
+    The caption leaves out the column `titled`.
+    """
+    names, axis = column_labels(X.columns, has_names(X), "x"), _read_axis(X, along, titled)
     values = X.iloc[:, axis].to_numpy(float, na_value=np.nan)
     others = [at for at in range(len(names)) if at != axis]
     typical, gaps = {}, np.zeros(len(X))
@@ -47,9 +51,18 @@ def section(
     pieces = pieces.assign(lower=pieces["lower"] - hair, upper=pieces["upper"] + hair, x=steps[pieces["row"]])
     labels = [names[axis], *column_labels(y.columns, y.named, "y")]
     points = pd.DataFrame(np.column_stack([values[shown], responses]), columns=labels)
+    others = [at for at in others if X.columns[at] != titled]
     if len(others) > 3:
         return pieces, points, f"the typical values of the other {len(others):,} covariates"
     return pieces, points, ", ".join(f"{names[at]} = {_text(X.iloc[:, at], typical[at])}" for at in others)
+
+
+def check_panels(labels: pd.Index, argument: str) -> pd.Index:
+    if len(labels) > MOST_PANELS:
+        raise ValueError(
+            f"plot draws at most {MOST_PANELS} groups, not {len(labels):,}; choose with {argument}="
+        )
+    return labels
 
 
 def _is_number(column: pd.Series) -> bool:
@@ -82,8 +95,9 @@ def _steps(values: Floats) -> Floats:
     return np.unique(np.append(even, np.quantile(near, np.linspace(0, 1, 100))))
 
 
-def _read_axis(X: pd.DataFrame, along: Any) -> int:
+def _read_axis(X: pd.DataFrame, along: Any, titled: Any) -> int:
     numeric = [at for at in range(X.shape[1]) if _is_number(X.iloc[:, at]) and X.iloc[:, at].notna().any()]
+    numeric = [at for at in numeric if X.columns[at] != titled]
     if not numeric:
         raise ValueError("plot needs a numeric covariate to run along; use predict, or at(x_new).plot()")
     if along is None:

@@ -76,7 +76,7 @@ def rank_rows(
     return calibrate(data, score, method, pilot, seed, subjects, bounds)
 
 
-def read_bounds(bounds: Any, data: Table) -> Floats | None:
+def read_bounds(bounds: Any, data: Table, argument: str = "data") -> Floats | None:
     """(2, d) corners, from one (lower, upper) pair, one for each column, or a mapping by column."""
     if bounds is None:
         return None
@@ -101,7 +101,7 @@ def read_bounds(bounds: Any, data: Table) -> Floats | None:
     if outside.any():
         row, column = np.argwhere(outside)[0]
         raise ValueError(
-            f"data: {column_name(data.columns, column, data.named)}, row {position(row)} is "
+            f"{argument}: {column_name(data.columns, column, data.named)}, row {position(row)} is "
             f"{data.values[row, column]:g}, outside bounds; they must hold every possible value"
         )
     return box

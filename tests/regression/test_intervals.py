@@ -45,7 +45,7 @@ def test_lasso_intervals_equal_the_twin(n, p):
 @pytest.mark.parametrize(("n", "p"), [(120, 6), (42, 60)])
 def test_the_chosen_penalty_has_the_shortest_interval_on_the_pilot(n, p):
     X, y = linear(n, p)
-    tuning = fit_lasso(X, y)[0].tuning
+    tuning = fit_lasso(X, y, np.arange(n))[0].tuning
     expected = [naive_regression.cross_validated_length(X, y, penalty) for penalty in tuning["penalty"]]
     np.testing.assert_allclose(tuning["volume"], expected, rtol=0.01)
     assert tuning["chosen"].argmax() == tuning["volume"].argmin() > 0

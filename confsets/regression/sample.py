@@ -1,0 +1,127 @@
+"""A regression's rows as they were sampled: complete, perhaps in groups or subjects, and split in two."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confsets.conformal.design import Groups, Subjects, is_column_name, read_keys, read_weights, without_keys
+from confsets.conformal.split import draw_pilot, pilot_size, shuffle, spare_rows, whole_ranks
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.gaps import Gaps, find_gaps
+from confsets.core.inputs import Table, no_rows
+from confsets.core.options import read_level
+from confsets.regression.fit import FEWEST_FOR_SCALE, MOST_FOR_SCALE
+from confsets.regression.models import frame_of, take_rows
+from confsets.regression.response import FEWEST_FITTED, read_response
+
+# Beyond this many pilot rows the built-in trees, with their fixed size, gain little.
+_MOST_FOR_TREES = 100_000
+# Around a fitted model, this many rows are ranked before any is spent on a scale. Their coverage has sd 0.03.
+_RANKED_FIRST = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    # As it was given, and as a frame.
+    X: Any
+    frame: pd.DataFrame
+    y: Table
+    nan_policy: str
+    omitted: int
+    groups: Groups | None
+    codes: Ints  # each row's group; 0 if there are none
+    subjects: Subjects | None
+    # The function that was given as `weights=`; and the rows' weights, from that or from their subjects.
+    ratio: Any
+    weights: Floats | None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.groups is None and self.weights is None
+
+    def split(
+        self, numbers: Floats, levels: tuple[Fraction, ...], model: Any, scaled: bool, share: Any, seed: int
+    ) -> tuple[Ints, Ints]:
+        """The pilot's positions in random order, and for each the subject or row that folds must keep whole."""
+        rows, (n, d) = np.hstack([numbers, self.y.values]), self.y.values.shape
+        units = self.subjects.count if self.subjects else n
+        wanted = _wanted(units, model, scaled, share)
+        # Only a plain sample can do by full conformal without a centre, or without the responses' units.
+        essential = not self.is_plain and (model is not None or d > 1)
+        size = pilot_size(wanted, spare_rows(units, levels), FEWEST_FITTED, essential)
+        if size >= units:
+            unit = "subject" if self.subjects else "row"
+            raise ValueError(
+                f"{units} {unit}(s) are too few: {FEWEST_FITTED} are needed to learn from, and more to rank"
+            )
+        if self.subjects:
+            pilot = self.subjects.draw_pilot(rows, size, seed) if size else np.empty(0, np.int64)
+            subject = self.subjects.take(pilot).codes
+            return pilot[subject.argsort(kind="stable")], np.sort(subject)
+        if self.groups is None or size == 0:
+            return draw_pilot(rows, size, seed), np.arange(size)
+        # Each group gives its share, but keeps the rows that it needs to rank.
+        order, chosen = shuffle(rows, seed), np.zeros(n, bool)
+        for own in self.groups.members(self.codes[order]):
+            chosen[own[: min(round(len(own) * size / n), spare_rows(len(own), levels))]] = True
+        chosen[np.flatnonzero(~chosen)[: max(FEWEST_FITTED - chosen.sum(), 0)]] = True
+        return order[chosen], np.arange(chosen.sum())
+
+
+def _wanted(n: int, model: Any, scaled: bool, share: Any) -> int:
+    """Half of a small sample and three quarters of a larger one; around a fitted model, at most half."""
+    if share is not None:
+        wanted = round(read_level(share, "pilot_share") * n)
+    elif model is None:
+        wanted = min(n // 2, n - _RANKED_FIRST, MOST_FOR_SCALE)
+        if not scaled or wanted < FEWEST_FOR_SCALE:
+            return 0
+        wanted = whole_ranks(n, wanted)
+    else:
+        wanted = whole_ranks(n, n * np.interp(n, [40, 160], [0.5, 0.75]))
+        wanted = min(wanted, _MOST_FOR_TREES) if isinstance(model, str) and model == "auto" else wanted
+    return max(wanted, FEWEST_FITTED)
+
+
+def read_sample(
+    X: Any, y: Any, most_responses: int, by: Any, subjects: Any, weights: Any, nan_policy: str
+) -> Sample:
+    if subjects is not None and weights is not None:
+        raise ValueError(
+            "subjects= and weights= cannot be combined: weights that follow a row's covariates say nothing "
+            "of how likely a whole new subject is"
+        )
+    frame = frame_of(X, "X")
+    X = frame if isinstance(X, Mapping) else np.array(X) if isinstance(X, range) else X
+    # An array's rows have no labels, so any that its frame gives them must not be compared with others.
+    labelled = X if frame.columns.size else frame
+    keys = {
+        "by": read_keys(labelled, by, "by", "X"),
+        "subjects": read_keys(labelled, subjects, "subjects", "X"),
+    }
+    if is_column_name(subjects):
+        X = frame = labelled = without_keys(frame, subjects)
+    gaps = find_gaps(nan_policy, X=labelled, y=y, **keys)
+    if gaps.keep is not None and gaps.count:
+        X, frame = some_rows(X, frame, gaps.keep), gaps.drop(frame)
+    n = len(frame)
+    if n == 0:
+        raise no_rows(frame, "X")
+    response = read_response(gaps.drop(y), n, "y", "X", most_responses)
+    groups, codes = (None, np.zeros(n, np.int64)) if by is None else Groups.of(gaps.drop(keys["by"]))
+    nested = None if subjects is None else Subjects.of(gaps.drop(keys["subjects"]))
+    heft = nested.weights if nested else None if weights is None else read_weights(weights, X, n)
+    if heft is not None and not heft.any():
+        raise ValueError("weights is 0 for every row of X, so none of them is like the new rows")
+    return Sample(X, frame, response, nan_policy, gaps.count, groups, codes, nested, weights, heft)
+
+
+def some_rows(X: Any, frame: pd.DataFrame, keep: Bools) -> Any:
+    """The rows to keep, in X's own container if it is one of rows."""
+    if isinstance(X, pd.DataFrame | Mapping) or len(keep) == 1:
+        return Gaps(keep).drop(frame)
+    return take_rows(X, np.flatnonzero(keep))
