@@ -57,11 +57,11 @@ class Groups:
     @classmethod
     def of(cls, keys: pd.Series) -> tuple["Groups", Ints]:
         """The groups that have rows, in order, and each row's position among them."""
-        keys = read_labels(keys, len(keys), "by")
+        column, keys = keys.name, read_labels(keys, len(keys), "by")
         if isinstance(keys.dtype, pd.CategoricalDtype):
             keys = keys.cat.remove_unused_categories()
         labels = classes_of(keys, "by")
-        return cls(keys.name, labels), codes_of(keys.array, labels)
+        return cls(column, labels), codes_of(keys.array, labels)
 
     @property
     def name(self) -> Any:

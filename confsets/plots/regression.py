@@ -22,19 +22,14 @@ _LEVEL_COLOURS = (BLUE, GREEN, PURPLE, "black")
 def plot_band(
     pieces: pd.DataFrame, points: pd.DataFrame, held: str, ax: Any = None, noun: str = "band"
 ) -> Any:
-    """`pieces` has alpha, row, x, lower and upper on ascending x; `held` says where other covariates are."""
+    """`pieces` has alpha, left, right, lower and upper; `held` says where other covariates are."""
     ax = axes_for(ax)
     x, y = points.to_numpy().T
     low, high = _limits(y, pieces)
-    steps = pieces.drop_duplicates("row")["x"].to_numpy()
-    seen = (low <= y) & (y <= high) & (steps[0] <= x) & (x <= steps[-1])
-    # Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely.
-    edges = np.concatenate([steps[:1], steps[:-1] / 2 + steps[1:] / 2, steps[-1:]])
-    if len(steps) == 1:
-        edges = edges + np.array([-0.05, 0.05]) * (abs(steps[0]) or 1)
-    for (_, part), shade in _shaded(pieces, noun):
-        part = part[part["component"] >= 0]
-        left, right = edges[part["row"]], edges[part["row"] + 1]
+    edges = pieces["left"].min(), pieces["right"].max()
+    seen = (low <= y) & (y <= high) & (edges[0] <= x) & (x <= edges[1])
+    for (_, part), shade in _shaded(pieces.dropna(), noun):
+        left, right = part[["left", "right"]].to_numpy().T
         lower, upper = part[["lower", "upper"]].to_numpy().clip(low, high).T
         corners = np.column_stack([left, lower, right, lower, right, upper, left, upper, left, lower])
         codes = np.tile([Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO, Path.CLOSEPOLY], len(part))

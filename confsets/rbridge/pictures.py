@@ -84,9 +84,9 @@ def _vertices(polygons: Any) -> pd.DataFrame:
     return pd.DataFrame({"ring": ring, "x": vertices[:, 0], "y": vertices[:, 1]})
 
 
-def panels(result: Any, rows: Any = None) -> dict[str, Any]:
+def panels(result: Any, rows: Any = None, by: Any = None) -> dict[str, Any]:
     """A regression set at some rows, or one row's set."""
-    regions, titles, names = result._panels(rows) if hasattr(result, "at") else result._panels()
+    regions, titles, names = result._panels(rows, by) if hasattr(result, "at") else result._panels()
     regions = regions.dropna().reset_index(drop=True)
     return {
         "regions": regions.assign(row=regions["row"] + 1),
@@ -95,9 +95,12 @@ def panels(result: Any, rows: Any = None) -> dict[str, Any]:
     }
 
 
-def intervals(result: Any, y_new: Any, X_new: Any) -> pd.DataFrame:
-    frame, y = result._picture(y_new, X_new)
-    return (frame if y is None else frame.assign(y=np.tile(y, len(result.levels)))).reset_index(drop=True)
+def intervals(result: Any, y_new: Any, X_new: Any, by: Any) -> pd.DataFrame:
+    frames = []
+    for title, (frame, y) in result._pictures(y_new, X_new, by).items():
+        frame = frame[["alpha", "fit", "lower", "upper"]].assign(panel=title)
+        frames.append(frame if y is None else frame.assign(y=np.tile(y, len(result.levels))))
+    return pd.concat(frames, ignore_index=True)
 
 
 def coverage(check: Any) -> dict[str, Any]:
@@ -108,24 +111,27 @@ def responses(result: Any) -> int:
     return len(result._y.columns)
 
 
-def band(band: Any, along: Any) -> dict[str, Any]:
-    """Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely."""
-    pieces, points, held = band._section(along)
-    steps = np.unique(pieces["x"])
-    edges = np.convolve(np.pad(steps, 1, "edge"), [0.5, 0.5], "valid")
-    # An infinite end is held beyond all others while the slices are joined.
-    ends = np.append(pieces[["lower", "upper"]], points.iloc[:, 1])
-    far = 2 * np.abs(ends[np.isfinite(ends)]).max() + 1
-    outlines = []
-    for alpha, own in pieces.dropna().groupby("alpha"):
-        at = np.searchsorted(steps, own["x"])
-        slices = shapely.box(edges[at], own["lower"].clip(-far), edges[at + 1], own["upper"].clip(upper=far))
-        outline = _vertices(shapely.get_parts(shapely.union_all(slices)))
-        outline["y"] = outline["y"].replace({far: np.inf, -far: -np.inf})
-        outlines.append(outline.assign(level=percent(1 - alpha)))
+def band(band: Any, along: Any, by: Any = None) -> dict[str, Any]:
+    """Outlines of a band or a set along one covariate, and the rows near it, in a panel a group."""
+    outlines, rows, captions = [], [], set()
+    for title, (pieces, points, held) in band._sections(along, by).items():
+        # An infinite end is held beyond all others while the slices are joined.
+        ends = np.append(pieces[["lower", "upper"]], points.iloc[:, 1])
+        far = 2 * np.abs(ends[np.isfinite(ends)]).max() + 1
+        for alpha, own in pieces.dropna().groupby("alpha"):
+            slices = shapely.box(own["left"], own["lower"].clip(-far), own["right"], own["upper"].clip(upper=far))
+            outline = _vertices(shapely.get_parts(shapely.union_all(slices)))
+            outline["y"] = outline["y"].replace({far: np.inf, -far: -np.inf})
+            outlines.append(outline.assign(level=percent(1 - alpha), panel=title))
+        rows.append(points.set_axis(["x", "y"], axis=1).assign(panel=title))
+        captions.add(held)
     drawn = pd.concat(outlines, ignore_index=True)
-    levels = pd.Categorical(drawn["level"], drawn["level"].unique(), ordered=True)
-    return {"pieces": drawn.assign(level=levels), "points": points, "held": held}
+    return {
+        "pieces": drawn.assign(level=pd.Categorical(drawn["level"], drawn["level"].unique(), ordered=True)),
+        "points": pd.concat(rows, ignore_index=True),
+        "names": pd.Series(points.columns),
+        "held": captions.pop() if len(captions) == 1 else "each group's typical values",
+    }
 
 
 def polygons(region: Any) -> list[bytes]:

@@ -42,6 +42,12 @@ def complete(result: Any, new: Any) -> pd.Series:
     return whole & new[group].notna().to_numpy() if isinstance(new, pd.DataFrame) and group in new else whole
 
 
+def groups_of(result: Any) -> pd.Series | None:
+    """Those of a regression set's own rows."""
+    groups = result._engine.groups
+    return groups and pd.Series(groups.labels[result._own_groups])
+
+
 def membership(region: Any, new: Any, alpha: Any, by: Any) -> pd.DataFrame:
     """A row for each level and new point."""
     levels = region.levels if alpha is None else read_levels(alpha)

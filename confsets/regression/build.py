@@ -175,7 +175,7 @@ def _counts(sample: Sample, ranked: Ints, members: list[Ints]) -> pd.DataFrame:
 
 
 def _some_rows(members: list[Ints], rows: Rows, weights: Floats | None) -> Ints:
-    """Evenly spaced ranked rows of each group; under weights, evenly spaced in weight, as new rows would be."""
+    """Evenly spaced ranked rows of each group. Spacing by weight makes them like new rows."""
     most = np.clip(_SUMMARY_CELLS // (rows.features.shape[1] + 1), 20, _SUMMARY_ROWS) / len(members)
     chosen = []
     for own in filter(len, members):

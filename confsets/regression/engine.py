@@ -272,7 +272,7 @@ class Engine:
             "the guarantee holds only if the fitted model has never seen these rows": centre.source
             == "fitted",
             "the guarantee is for a row of a new subject": self.subjects,
-            "the guarantee is for the new population, if the weights are the true ratio of densities": self.ratio,
+            "the guarantee is for the new population, if the weights are the true ratio": self.ratio,
             omitted_text(self.omitted): self.omitted,
         }
         lines += notes + [line for line, holds in conditions.items() if holds]

@@ -46,7 +46,7 @@ class Sample:
     def split(
         self, numbers: Floats, levels: tuple[Fraction, ...], model: Any, scaled: bool, share: Any, seed: int
     ) -> tuple[Ints, Ints]:
-        """The pilot's positions in random order, and for each the subject or row that folds must keep whole."""
+        """The pilot's positions in random order, and for each the subject or row that folds keep whole."""
         rows, (n, d) = np.hstack([numbers, self.y.values]), self.y.values.shape
         units = self.subjects.count if self.subjects else n
         wanted = _wanted(units, model, scaled, share)

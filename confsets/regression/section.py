@@ -21,7 +21,7 @@ MOST_PANELS = 12
 def section(
     X: pd.DataFrame, y: Table, along: Any, predict: Callable[[pd.DataFrame], pd.DataFrame], titled: Any = None
 ) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-    """The pieces with an `x` column, the rows to show as (x, y) under their names, and a caption.
+    """Rectangles (alpha, left, right, lower, upper), the rows to show as named (x, y), and a caption.
 
     The caption leaves out the column `titled`.
     """
@@ -48,7 +48,12 @@ def section(
     hair = (
         0.004 * np.ptp(window(responses, responses, responses[:0], 0)) * (pieces["upper"] == pieces["lower"])
     )
-    pieces = pieces.assign(lower=pieces["lower"] - hair, upper=pieces["upper"] + hair, x=steps[pieces["row"]])
+    # Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely.
+    edges = np.concatenate([steps[:1], steps[:-1] / 2 + steps[1:] / 2, steps[-1:]])
+    if len(steps) == 1:
+        edges = edges + np.array([-0.05, 0.05]) * (abs(steps[0]) or 1)
+    row, ends = pieces["row"], {"lower": pieces["lower"] - hair, "upper": pieces["upper"] + hair}
+    pieces = pieces[["alpha"]].assign(left=edges[row], right=edges[row + 1], **ends)
     labels = [names[axis], *column_labels(y.columns, y.named, "y")]
     points = pd.DataFrame(np.column_stack([values[shown], responses]), columns=labels)
     others = [at for at in others if X.columns[at] != titled]

@@ -44,6 +44,11 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #' @param fitted In place of `model`, [a model][own_models] that was trained **on other rows**, or a function of
 #'   `X`. It is not refitted.
 #' @param bounds The values that the responses can take, such as `c(0, Inf)`, or a named list of such pairs.
+#' @param by Groups that share the model but are ranked apart, so that the guarantee holds within each: a
+#'   column's name, or a vector. New rows name their group in that column, or else each method takes `by`.
+#' @param subjects Which rows are repeated measures of one subject: a column's name, or a vector. The
+#'   guarantee is then for a row of a new subject.
+#' @param weights For a shifted population, a function of `X`: the new rows' density over the old rows'.
 #' @param pilot_share The share of the rows to learn from. By default a half of a small sample, rising to
 #'   three quarters; with `fitted`, none of up to 139 rows and at most half of more.
 #' @param na.rm Leave out rows with a missing cell, and give such new rows `NA`?
@@ -56,8 +61,9 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #' s$volume(iris[c(1, 51, 101), ])
 #' autoplot(s, rows = iris[c(1, 51, 101), ])
 #' @export
-regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bounds = NULL, pilot_share = NULL,
-                           na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
+regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bounds = NULL, by = NULL,
+                           subjects = NULL, weights = NULL, pilot_share = NULL, na.rm = FALSE, rng = NULL,
+                           progress = NULL, data = NULL) {
   forward("regression_set")
 }
 
@@ -82,8 +88,8 @@ regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bou
 #' predict(r, mtcars[1:3, ])
 #' @export
 prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso", fitted = NULL,
-                                 width = "adaptive", bounds = NULL, pilot_share = NULL, na.rm = FALSE,
-                                 rng = NULL, progress = NULL, data = NULL) {
+                                 width = "adaptive", bounds = NULL, by = NULL, subjects = NULL, weights = NULL,
+                                 pilot_share = NULL, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
   forward("prediction_intervals")
 }
 
@@ -98,6 +104,8 @@ prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso
 #'   are held at their medians or commonest values, and only the rows nearest to those are shown.
 #' @param rows Up to 12 rows of covariates whose sets to draw side by side. For two responses, by default
 #'   three of the data's own.
+#' @param by The groups of the new rows, if the result has groups and no column names them. In `autoplot()`
+#'   of a set without `rows`, the one group to draw; by default each gets a panel.
 #' @param y_new Responses to mark as covered or missed.
 #' @param kind `"intervals"` draws them in the order of their fits, and `"tuning"` their length on the pilot
 #'   against the lasso's penalty.
@@ -136,7 +144,11 @@ augment.confsets_prediction_band <- function(x, newdata = NULL, ...) {
 
 #' @rdname regression_methods
 #' @exportS3Method stats::predict
-predict.confsets_regression_set <- predict.confsets_prediction_band
+predict.confsets_regression_set <- function(object, newdata = NULL, by = NULL, ...) {
+  refuse_dots(...)
+  if (is.null(newdata)) by <- call_python("rows.groups_of", list(result = object))
+  allowing_gaps(object, if (is.null(newdata)) own_covariates(object) else newdata, object$predict, by = by)
+}
 
 #' @rdname regression_methods
 #' @export
@@ -144,7 +156,10 @@ tidy.confsets_regression_set <- tidy.confsets_prediction_band
 
 #' @rdname regression_methods
 #' @export
-augment.confsets_regression_set <- augment.confsets_prediction_band
+augment.confsets_regression_set <- function(x, newdata = NULL, by = NULL, ...) {
+  refuse_dots(...)
+  with_answers(if (is.null(newdata)) own_covariates(x) else newdata, stats::predict(x, newdata, by))
+}
 
 #' @rdname regression_methods
 #' @export
@@ -152,13 +167,14 @@ tidy.confsets_row_set <- function(x, ...) x$regions
 
 #' @rdname regression_methods
 #' @exportS3Method stats::predict
-predict.confsets_prediction_intervals <- function(object, newdata = NULL, ...) {
+predict.confsets_prediction_intervals <- function(object, newdata = NULL, by = NULL, ...) {
   refuse_dots(...)
   if (is.null(newdata)) {
     return(object$intervals)
   }
   levels <- object$levels
-  intervals <- allowing_gaps(object, newdata, function(rows) with_rows(object$predict(rows), levels), levels)
+  ask <- function(rows, ...) with_rows(object$predict(rows, ...), levels)
+  intervals <- allowing_gaps(object, newdata, ask, levels, by)
   intervals[names(intervals) != "row"]
 }
 
@@ -168,12 +184,12 @@ tidy.confsets_prediction_intervals <- function(x, ...) x$intervals
 
 #' @rdname regression_methods
 #' @export
-augment.confsets_prediction_intervals <- function(x, data = NULL, newdata = NULL, ...) {
+augment.confsets_prediction_intervals <- function(x, data = NULL, newdata = NULL, by = NULL, ...) {
   refuse_dots(...)
   if (!is.null(data) && !is.null(newdata)) fail("give data or newdata, not both", sys.call())
   # Intervals that an earlier version saved hold no model, but can recognise their X_new.
   if (is.null(part(x, "checksums")) && !is.null(data)) newdata <- data
-  intervals <- with_rows(stats::predict(x, newdata), x$levels)
+  intervals <- with_rows(stats::predict(x, newdata, by), x$levels)
   if (is.null(newdata)) with_own_answers(x, data, x$intervals, intervals$row) else with_answers(newdata, intervals)
 }
 

@@ -6,12 +6,13 @@ autoplot.confsets_prediction_band <- function(object, along = NULL, ...) {
 
 #' @rdname regression_methods
 #' @export
-autoplot.confsets_regression_set <- function(object, along = NULL, rows = NULL, ...) {
+autoplot.confsets_regression_set <- function(object, along = NULL, rows = NULL, by = NULL, ...) {
   if (is.null(rows) && call_python("pictures.responses", list(result = object)) == 1) {
-    return(plot_along(call_python("pictures.band", list(band = object, along = along), call = sys.call(-1)), "set"))
+    picture <- call_python("pictures.band", list(band = object, along = along, by = by), call = sys.call(-1))
+    return(plot_along(picture, "set"))
   }
   if (!is.null(along)) fail("along is for one response, and not with rows")
-  plot_rows(call_python("pictures.panels", list(result = object, rows = rows), call = sys.call(-1)))
+  plot_rows(call_python("pictures.panels", list(result = object, rows = rows, by = by), call = sys.call(-1)))
 }
 
 #' @rdname regression_methods
@@ -51,26 +52,32 @@ plot_along <- function(picture, noun) {
   levels(pieces$level) <- paste(levels(pieces$level), noun)
   ggplot(mapping = aes(.data$x, .data$y)) +
     geom_polygon(aes(fill = .data$level, group = .data$level, subgroup = .data$ring), pieces) +
-    geom_point(data = stats::setNames(picture$points, c("x", "y")), size = 0.8, alpha = 0.6) +
+    geom_point(data = picture$points, size = 0.8, alpha = 0.6) +
+    group_panels(pieces$panel) +
     scale_fill_manual(NULL, values = shades(nlevels(pieces$level))) +
     labs(
-      x = names(picture$points)[[1]], y = names(picture$points)[[2]],
+      x = picture$names[[1]], y = picture$names[[2]],
       caption = if (nzchar(picture$held)) paste("Rows near", picture$held)
     )
+}
+
+group_panels <- function(titles) {
+  list(if (any(nzchar(titles))) facet_wrap(vars(factor(.data$panel, unique(titles))), scales = "free_x"))
 }
 
 #' @rdname regression_methods
 #' @export
 autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = c("intervals", "tuning"),
-                                                   X_new = NULL, ...) {
+                                                   X_new = NULL, by = NULL, ...) {
   if (match.arg(kind) == "tuning") {
     return(plot_tuning(object$tuning) + labs(y = "Interval length on the pilot"))
   }
-  arguments <- list(result = object, y_new = y_new, X_new = X_new)
+  arguments <- list(result = object, y_new = y_new, X_new = X_new, by = by)
   intervals <- call_python("pictures.intervals", arguments, call = sys.call(-1))
   if (nrow(intervals) == 0) fail("X_new had no rows, so there are no intervals to plot")
   intervals$level <- level_names(intervals$alpha, "interval")
-  intervals$place <- stats::ave(intervals$fit, intervals$level, FUN = function(fit) rank(fit, ties.method = "first"))
+  in_order <- function(fit) rank(fit, ties.method = "first")
+  intervals$place <- stats::ave(intervals$fit, intervals$level, intervals$panel, FUN = in_order)
   widest <- intervals[as.integer(intervals$level) == 1, ]
   responses <- if (!is.null(intervals[["y"]])) {
     widest$verdict <- ifelse(widest$lower <= widest$y & widest$y <= widest$upper, "Covered", "Missed")
@@ -84,6 +91,7 @@ autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = 
     geom_rect(aes(ymin = .data$lower, ymax = .data$upper, fill = .data$level)) +
     geom_linerange(aes(y = .data$fit), widest, colour = blue) +
     responses +
+    group_panels(intervals$panel) +
     scale_fill_manual(NULL, values = shades(nlevels(intervals$level))) +
     labs(x = "New rows, in order of fit", y = "Response")
 }

@@ -11,6 +11,9 @@ regression_set(
   model = "auto",
   fitted = NULL,
   bounds = NULL,
+  by = NULL,
+  subjects = NULL,
+  weights = NULL,
   pilot_share = NULL,
   na.rm = FALSE,
   rng = NULL,
@@ -34,6 +37,14 @@ trains \link[=own_models]{your own model} on the pilot's rows.}
 \code{X}. It is not refitted.}
 
 \item{bounds}{The values that the responses can take, such as \code{c(0, Inf)}, or a named list of such pairs.}
+
+\item{by}{Groups that share the model but are ranked apart, so that the guarantee holds within each: a
+column's name, or a vector. New rows name their group in that column, or else each method takes \code{by}.}
+
+\item{subjects}{Which rows are repeated measures of one subject: a column's name, or a vector. The
+guarantee is then for a row of a new subject.}
+
+\item{weights}{For a shifted population, a function of \code{X}: the new rows' density over the old rows'.}
 
 \item{pilot_share}{The share of the rows to learn from. By default a half of a small sample, rising to
 three quarters; with \code{fitted}, none of up to 139 rows and at most half of more.}

@@ -160,3 +160,10 @@ def test_points_are_checked_by_group_and_missing_groups_are_kept():
     for bad, message in [("z", "by must be a column"), (by[1:], "by has 199")]:
         with pytest.raises(ValueError, match=message):
             cs.coverage_check(s, rows[100:], by=bad)
+
+
+def test_forecasts_are_checked_on_the_values_that_had_an_interval():
+    result = cs.forecast_intervals(np.random.default_rng(0).normal(size=300).cumsum(), alpha=[0.1, 0.3])
+    check = cs.coverage_check(result)
+    assert check["n"].tolist() == result.summary["n"].tolist()
+    np.testing.assert_allclose(check["coverage"], 1 - result.summary["miss_rate"])

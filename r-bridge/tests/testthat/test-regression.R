@@ -45,3 +45,18 @@ test_that("coverage is reported and drawn by group", {
   expect_identical(check$p_value < 0.001, c(FALSE, TRUE))
   expect_identical(nrow(ggplot2::layer_data(coverage_chart(check), 4)), 1L)
 })
+
+test_that("groups, subjects and weights reach Python", {
+  for (by in list("arm", doses$arm)) {
+    s <- regression_set(doses, effects$u, by = by)
+    expect_identical(as.character(s$summary[[1]]), c("a", "b"))
+    expect_identical(as.character(predict(s, doses[2:1, ], by = c("b", "a"))[[1]]), c("b", "a"))
+    expect_setequal(predict(s)$row, 1:300)
+    expect_identical(nlevels(ggplot2::layer_data(autoplot(s))$PANEL), 2L)
+  }
+  r <- prediction_intervals(doses, effects$u, doses, by = "arm")
+  expect_identical(nlevels(ggplot2::layer_data(autoplot(r, y_new = effects$u))$PANEL), 2L)
+  expect_equal(prediction_intervals(doses, effects$u, subjects = rep(1:60, 5))$summary$n_effective, 29)
+  shifted <- prediction_intervals(doses, effects$u, weights = function(X) exp(2 * X$dose))$summary
+  expect_lt(shifted$n_effective, 0.9 * shifted$n_ranked)
+})
