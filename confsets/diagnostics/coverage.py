@@ -1,5 +1,6 @@
 """Whether a result covers as often as it should."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from confsets.regression.conditional import RegressionSet
 from confsets.regression.intervals import PredictionIntervals
 from confsets.regression.models import frame_of
 from confsets.regression.rankers import Full
+from confsets.sets.grouped import GroupedSet
 from confsets.sets.region import Region
 from confsets.sets.result import PredictionSet
 from confsets.stream.forecast import ForecastIntervals
@@ -59,9 +61,9 @@ def coverage_check(
 
     Parameters
     ----------
-    result : PredictionSet, OracleSet, RegressionSet, PredictionBand, PredictionIntervals or StreamResult
-        Or ForecastIntervals, which are checked on their last call's values.
-        A stream needs its labels; if they came later, pass ``evaluate(result, y)``.
+    result : any set, band, intervals, forecast intervals or stream result
+        A stream needs its labels; if they came later, pass ``evaluate(result, y)``. Forecasts are checked
+        on the values of their last call.
     new : array or frame, optional
         Points, or rows of covariates, that were not used to build the result. A stream takes none, and
         intervals use their own `X_new` by default.
@@ -223,13 +225,13 @@ def _outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[list[_Outcome
         if isinstance(result, PredictionBand):
             return _band_outcomes(result, new, y_new), by
         return _regression_outcomes(result, new, y_new, by)
-    if not isinstance(result, Region | StreamResult | ForecastIntervals):
+    if not isinstance(result, Region | GroupedSet | StreamResult | ForecastIntervals):
         kinds = "a prediction set, an oracle set, a regression set, a band, intervals, forecasts or a stream"
         raise ValueError(f"result must be {kinds}, not {type(result).__name__}")
     if y_new is not None:
         raise ValueError("y_new is for regression sets, bands and intervals")
-    if isinstance(result, Region):
-        return _set_outcomes(result, new), by
+    if isinstance(result, Region | GroupedSet):
+        return _set_outcomes(result, new, by)
     if new is not None:
         raise ValueError(
             "a stream is checked on its own rows and takes no new; for late labels, use evaluate"
@@ -252,8 +254,7 @@ def _band_outcomes(band: PredictionBand, new: Any, y_new: Any) -> list[_Outcome]
 def _regression_outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[list[_Outcome], Any]:
     engine, keys = result._engine, None
     groups = engine and engine.groups
-    # `by` also says which of the result's own groups each row is in, unless a column of the rows does.
-    own = by if groups and new is not None and groups.column not in frame_of(new, "new").columns else None
+    own = _own_groups(groups, new, by)
     if isinstance(result, PredictionIntervals):
         intervals = result._own_intervals if new is None else result.predict(new, own)
         inside = [result._holds(intervals, y_new, level) for level in result.levels]
@@ -268,14 +269,14 @@ def _regression_outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[li
     strata = groups.labels.get_indexer(keys)[judged] if groups else np.zeros(judged.sum(), np.int64)
     # The last stratum is of unseen groups, which are never missed.
     ranked = np.append(counts["n_effective" if "n_effective" in counts else "n_ranked"], 0)
-    widening = WIDENING if engine and isinstance(engine.ranker, Full) else 1
+    widening = WIDENING if "n_effective" in counts or (engine and isinstance(engine.ranker, Full)) else 1
     outcomes = []
     for level, answers in zip(result.levels, inside, strict=True):
         rates = float(level) * (ranked > 0) if "n_effective" in counts else _rates(level, ranked)
         outcomes.append(
             _Outcome(level, judged, ~answers[judged].to_numpy(bool), strata, rates, ranked + 1, widening)
         )
-    return outcomes, keys if by is None or own is not None else by
+    return outcomes, keys if by is own else by
 
 
 def _rates(level: Fraction, n_ranked: Any) -> list[float]:
@@ -287,23 +288,50 @@ def _warn_if_own(points: Floats, data: Floats) -> None:
         warn(_OWN_ROWS)
 
 
-def _set_outcomes(region: Region, new: Any) -> list[_Outcome]:
+def _set_outcomes(result: Region | GroupedSet, new: Any, by: Any) -> tuple[list[_Outcome], Any]:
     if new is None:
         raise ValueError("new is needed to check a set: give points that were not used to build it")
-    points = read_new(new, region._space).values
-    judged, strata = np.ones(len(points), bool), np.zeros(len(points), np.int64)
-    if not isinstance(region, PredictionSet):
-        return [
-            _Outcome(level, judged, ~region._members(points, level), strata, [level], [np.inf], 1)
-            for level in region.levels
-        ]
-    _warn_if_own(points, region._space.values)
-    total, widening = region._ranking.n_ranked + 1, 1 if region._ranking.is_split else WIDENING
-    counts = np.add(*region._counts(points))  # once for all levels
+    sets: Sequence[Any] = [result]
+    if isinstance(result, GroupedSet):
+        own = _own_groups(result._groups, new, by)
+        asked, table = result._ask(new, own)
+        sets, gaps, members = result._sets, asked.gaps, asked.members
+        by = asked.keys.rename(result._groups.name) if asked.keys is not None and by is own else by
+    else:
+        gaps, table = result._read_new(new)
+        members = [np.arange(len(table.values))]
+    judged = np.ones(len(table.values), bool) if gaps.keep is None else gaps.keep
+    # The last stratum is of unseen groups, which are never missed.
+    shape, strata = (len(result.levels), len(sets) + 1), np.full(len(table.values), len(sets))
+    missed, rates, totals = (
+        np.zeros((shape[0], len(strata)), bool),
+        np.zeros(shape),
+        np.full(shape[1], np.inf),
+    )
+    exact = True
+    for at, (s, rows) in enumerate(zip(sets, members, strict=True)):
+        points, strata[rows], rates[:, at] = table.values[rows], at, result.levels
+        if not isinstance(s, PredictionSet):
+            missed[:, rows] = [~s._members(points, level) for level in result.levels]
+            continue
+        _warn_if_own(points, s._space.values)
+        ranking, ranks = s._ranking, np.array(s._ranks)
+        missed[:, rows] = np.add(*s._counts(points)) <= ranks[:, None]  # once for all levels
+        if ranking.weights is None:
+            totals[at] = ranking.n_ranked + 1
+            rates[:, at] = ranks / totals[at]
+        else:
+            totals[at] = ranking.weights.sum() + 1
+        exact &= ranking.is_split and ranking.weights is None
     return [
-        _Outcome(level, judged, counts <= rank, strata, [rank / total], [total], widening)
-        for level, rank in zip(region.levels, region._ranks, strict=True)
-    ]
+        _Outcome(level, judged, missed[at], strata, rates[at], totals, 1 if exact else WIDENING)
+        for at, level in enumerate(result.levels)
+    ], by
+
+
+def _own_groups(groups: Any, new: Any, by: Any) -> Any:
+    """`by`, if it must also say which of a result's own groups each row is in, since no column does."""
+    return by if groups and new is not None and groups.column not in frame_of(new, "new").columns else None
 
 
 def _forecast_outcomes(result: ForecastIntervals) -> list[_Outcome]:

@@ -40,16 +40,17 @@ class Asked(NamedTuple):
     y: Floats
     index: pd.Index
     gaps: Gaps
-    # The group of each of them, under the name of its column.
-    keys: pd.Series | None
+    groups: Groups | None
+    keys: pd.Series | None  # each row's group, incomplete rows too
 
     def labelled(self, frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
         """A frame whose rows answer these new rows, under their labels and after their groups."""
         frame = frame.set_axis(self.index.take(rows))
-        if self.keys is not None:
-            name = f"{self.keys.name}_group" if self.keys.name in frame else self.keys.name
-            frame.insert(0, name, self.keys.array.take(rows))
-        return frame
+        return (
+            frame
+            if self.groups is None or self.keys is None
+            else self.groups.headed(frame, self.keys.array.take(rows))
+        )
 
     def answer(self, values: Any, name: str) -> pd.Series:
         index = self.index if self.gaps.keep is None else self.index[self.gaps.keep]
@@ -157,7 +158,7 @@ class Engine:
         rows = self._rows(X, frame, group, name)
         if self.ratio:
             self._warn_of_heavy_rows(rows)
-        return Asked(rows, responses, index, gaps, keys)
+        return Asked(rows, responses, index, gaps, self.groups, keys)
 
     def _keys(self, X: Any, frame: pd.DataFrame, by: Any, name: str) -> pd.Series | None:
         if self.groups is None:
@@ -252,8 +253,7 @@ class Engine:
             frames.append(pd.DataFrame(columns).join(self.counts).assign(model=self.centre.name))
         summary = pd.concat(frames).sort_index(kind="stable").reset_index(drop=True)
         if self.groups:
-            name = f"{self.groups.name}_group" if self.groups.name in summary else self.groups.name
-            summary.insert(0, name, self.groups.labels.repeat(len(self.levels)).array)
+            return self.groups.headed(summary, self.groups.labels.repeat(len(self.levels)).array)
         return summary
 
     def printed(

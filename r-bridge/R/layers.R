@@ -140,8 +140,8 @@ autolayer.confsets_prediction_band <- function(object, mapping = NULL, ..., alon
   awaiting_plot(function(plot) {
     if (is.null(along)) along <- Find(function(name) name %in% plotted_names(plot), names(own_covariates(object)))
     picture <- call_python("pictures.band", list(band = object, along = along), call = call)
-    picture$pieces$shape <- picture$pieces$level
-    outline_layer(plot, picture$pieces, names(picture$points), mapping, style)
+    picture$pieces$shape <- interaction(picture$pieces$panel, picture$pieces$level, drop = TRUE)
+    outline_layer(plot, picture$pieces, unname(picture$names), mapping, style)
   })
 }
 

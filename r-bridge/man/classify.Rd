@@ -76,7 +76,7 @@ one from R's generator, and any other uses a fixed one.}
 \item{data}{With a formula, the data frame of its variables.}
 }
 \value{
-Predictions for \code{X_new}, as from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}. \code{\link[=evaluate]{evaluate()}} scores them.
+Predictions for \code{X_new}, as from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}. \code{\link[generics:evaluate]{evaluate()}} scores them.
 }
 \description{
 If a new row is exchangeable with the table's rows of its class, its set lacks its label with probability

@@ -72,9 +72,9 @@ may bear most of the errors.}
 
 \item{adapt}{For rows that may drift: move the level with the errors made, and forget the rows before a
 detected change. Over the first T rows, exchangeable or not, the error rate is then at most
-\code{alpha + 11 / T}, but no single set has a guarantee. Late labels need \code{issued} in \code{\link[=learn]{learn()}}.}
+\code{alpha + 11 / T}, but no single set has a guarantee. Late labels need \code{issued} in \code{\link[generics:learn]{learn()}}.}
 
-\item{state}{Continue from \code{\link[=learn]{learn()}} or from an earlier result's \verb{$state}. Options left out are the
+\item{state}{Continue from \code{\link[generics:learn]{learn()}} or from an earlier result's \verb{$state}. Options left out are the
 state's. Any cut of a stream into calls gives the same numbers.}
 
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}

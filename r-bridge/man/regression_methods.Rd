@@ -25,25 +25,25 @@
 
 \method{augment}{confsets_prediction_band}(x, newdata = NULL, ...)
 
-\method{predict}{confsets_regression_set}(object, newdata = NULL, ...)
+\method{predict}{confsets_regression_set}(object, newdata = NULL, by = NULL, ...)
 
 \method{tidy}{confsets_regression_set}(x, ...)
 
-\method{augment}{confsets_regression_set}(x, newdata = NULL, ...)
+\method{augment}{confsets_regression_set}(x, newdata = NULL, by = NULL, ...)
 
 \method{tidy}{confsets_row_set}(x, ...)
 
-\method{predict}{confsets_prediction_intervals}(object, newdata = NULL, ...)
+\method{predict}{confsets_prediction_intervals}(object, newdata = NULL, by = NULL, ...)
 
 \method{tidy}{confsets_prediction_intervals}(x, ...)
 
-\method{augment}{confsets_prediction_intervals}(x, data = NULL, newdata = NULL, ...)
+\method{augment}{confsets_prediction_intervals}(x, data = NULL, newdata = NULL, by = NULL, ...)
 
 \method{augment}{confsets_row_set}(x, newdata, ...)
 
 \method{autoplot}{confsets_prediction_band}(object, along = NULL, ...)
 
-\method{autoplot}{confsets_regression_set}(object, along = NULL, rows = NULL, ...)
+\method{autoplot}{confsets_regression_set}(object, along = NULL, rows = NULL, by = NULL, ...)
 
 \method{autoplot}{confsets_row_set}(object, ...)
 
@@ -52,6 +52,7 @@
   y_new = NULL,
   kind = c("intervals", "tuning"),
   X_new = NULL,
+  by = NULL,
   ...
 )
 }
@@ -63,6 +64,9 @@
 For one row's set, responses to ask about.}
 
 \item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
+
+\item{by}{The groups of the new rows, if the result has groups and no column names them. In \code{autoplot()}
+of a set without \code{rows}, the one group to draw; by default each gets a panel.}
 
 \item{data}{The same as \code{newdata}.}
 

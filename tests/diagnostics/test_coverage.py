@@ -167,3 +167,15 @@ def test_forecasts_are_checked_on_the_values_that_had_an_interval():
     check = cs.coverage_check(result)
     assert check["n"].tolist() == result.summary["n"].tolist()
     np.testing.assert_allclose(check["coverage"], 1 - result.summary["miss_rate"])
+
+
+def test_grouped_sets_are_checked_within_their_groups_and_gaps_are_skipped():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"v": rng.normal(size=500), "g": rng.choice(["a", "b"], 500)})
+    s, new = cs.prediction_set(rows[:200], score="mean", by="g", nan_policy="omit"), rows[200:].copy()
+    new.loc[new["g"] == "b", "v"] += 2
+    new.iloc[0, 0] = np.nan
+    check = cs.coverage_check(s, new)
+    assert check["coverage"].tolist() == s.contains(new).groupby(new["g"]).mean().tolist()
+    assert check["n"].sum() == 299 and (check["p_value"] < 0.001).tolist() == [False, True]
+    pd.testing.assert_frame_equal(cs.coverage_check(s, new["v"], by=new["g"]), check)
