@@ -20,8 +20,9 @@ from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 _FEWEST_FOR_TREES = 60
 # Three folds cost twice what two do. From this many rows on they gain under 1% of a set's size.
 _TWO_FOLDS = 10_000
-# Boosting goes on, ten rounds at a time, while they cut the held-out loss by this share.
-_ROUNDS, _MOST_ROUNDS, _LEAST_GAIN = 10, 300, 0.005
+# Boosting goes on, ten rounds at a time, while they cut the held-out loss by this share. Most of a scale's
+# loss is noise that no model can remove.
+_ROUNDS, _MOST_ROUNDS, _LEAST_GAIN = 10, 300, {"huber": 0.005, "gamma": 0.002}
 # Twice LightGBM's rate halves the rounds, for sets about 2% larger. The rest is to keep small leaves steady.
 _BOOSTING = {"learning_rate": 0.2, "max_depth": 10, "lambda_l2": 5, "feature_fraction_bynode": 0.7}
 # Random cuts in large leaves (Geurts, Ernst and Wehenkel, 2006) give a smoother fit where noise dominates.
@@ -81,8 +82,9 @@ def fit_centre(X: Floats, y: Floats, units: Ints, boosted: bool, seed: int) -> t
 def fit_log_scale(X: Floats, sizes: Floats, units: Ints, seed: int) -> tuple[Predictor | None, Floats]:
     """The log of a residual's typical size, if that depends on X, and each row's fit by other rows.
 
-    `sizes` are absolute residuals in units of a typical one. The loss is the gamma deviance, which unlike
-    least squares on logarithms is not ruled by residuals near 0; the lasso adds a twentieth for that reason.
+    `sizes` are absolute residuals in units of a typical one. The lasso fits log(size + 0.05), so that
+    residuals near 0 do not rule it. Trees fit the squares, by the gamma deviance: whatever the errors' shape,
+    their 90% quantile is nearer a fixed multiple of their root mean square than of their mean size.
     """
     lasso, linear, _ = fit_lasso(X, np.log(sizes.clip(max=10 * np.quantile(sizes, 0.9)) + 0.05), units)
     limits = float(np.quantile(linear, 0.002)), float(np.quantile(linear, 0.998))
@@ -95,8 +97,8 @@ def fit_log_scale(X: Floats, sizes: Floats, units: Ints, seed: int) -> tuple[Pre
         bins = Bins.of(features)
         options = _SMOOTH | {"objective": "gamma", "num_leaves": round(len(sizes) ** 0.25)}
         trees, steps, _ = _boost(bins.codes(features), _ratios(sizes, fits), units, options, seed)
-        if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, fits + steps)):
-            return replace(model, bins=bins, trees=trees), fits + steps
+        if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, fits + steps / 2)):
+            return replace(model, bins=bins, trees=replace(trees, values=trees.values / 2)), fits + steps / 2
     return model if varies else None, fits
 
 
@@ -105,10 +107,10 @@ def _huber_loss(errors: Floats) -> Floats:
 
 
 def _ratios(sizes: Floats, log_scales: Floats) -> Floats:
-    """Sizes over their scales, with mean 1. Outliers are pulled in, to about five normal deviations."""
+    """Squared sizes over their scales, with mean 1. Outliers are pulled in, to 3.3 normal deviations."""
     ratios = sizes / np.exp(log_scales)
-    top = max(3 * np.quantile(ratios, 0.9), 1e-9)
-    ratios = ratios.clip(top / 1000, top)
+    top = max(2 * np.quantile(ratios, 0.9), 1e-9)
+    ratios = ratios.clip(top / 100, top) ** 2
     return ratios / ratios.mean()
 
 
@@ -144,7 +146,7 @@ def _boost(
         for _ in range(_MOST_ROUNDS // _ROUNDS):
             losses.append(float(np.mean(map_each(grow, boosters, 10.0 * codes.size))))
             advance(_ROUNDS)
-            if len(losses) > 1 and losses[-1] > losses[-2] * (1 - _LEAST_GAIN):
+            if len(losses) > 1 and losses[-1] > losses[-2] * (1 - _LEAST_GAIN[options["objective"]]):
                 break
     rounds, steps = (int(np.argmin(losses)) + 1) * _ROUNDS, np.empty(len(target))
     each = [Trees.of_boosters([booster], rounds) for booster in boosters]
