@@ -119,7 +119,9 @@ def band(band: Any, along: Any, by: Any = None) -> dict[str, Any]:
         ends = np.append(pieces[["lower", "upper"]], points.iloc[:, 1])
         far = 2 * np.abs(ends[np.isfinite(ends)]).max() + 1
         for alpha, own in pieces.dropna().groupby("alpha"):
-            slices = shapely.box(own["left"], own["lower"].clip(-far), own["right"], own["upper"].clip(upper=far))
+            slices = shapely.box(
+                own["left"], own["lower"].clip(-far), own["right"], own["upper"].clip(upper=far)
+            )
             outline = _vertices(shapely.get_parts(shapely.union_all(slices)))
             outline["y"] = outline["y"].replace({far: np.inf, -far: -np.inf})
             outlines.append(outline.assign(level=percent(1 - alpha), panel=title))
