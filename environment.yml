@@ -18,6 +18,7 @@ dependencies:
   - r-roxygen2
   - r-ks
   - r-hdrcde
+  - r-mass
   - r-mclust
   - r-ranger
   - r-future
