@@ -14,11 +14,12 @@ from confsets.core.inputs import Table, column_name, position
 from confsets.core.options import is_number
 from confsets.core.record import kind_of
 from confsets.scores.named import named_score
+from confsets.scores.points.detector import detector_score
 from confsets.scores.points.kde import level_set, level_set_pilot
 from confsets.scores.points.user import PointFunction
 
 _NAMES = ("kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", "tails")
-_FOR_LABELS = ("forest", "ridge")
+_FOR_LABELS = ("auto", "forest", "ridge")
 METHODS = ("full", "split", "outer", "inner", "plugin")
 # The methods that threshold the density of all the rows.
 LEVEL_SETS = ("outer", "inner", "plugin")
@@ -40,6 +41,8 @@ def read_score(score: Any, data: Table) -> PointScore:
     score = named_score(score)
     if isinstance(score, PointScore):
         return score.for_table(data) if hasattr(score, "for_table") else score
+    if hasattr(score, "get_params"):
+        return detector_score(score, data)
     if callable(score):
         return PointFunction(score)
     if kind_of(score):

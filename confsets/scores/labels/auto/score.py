@@ -15,13 +15,12 @@ from confsets.scores.labels.ridge.similarity import Kernel
 from confsets.scores.labels.ridge.updates import scores_of
 from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 
-_FIRST_EPOCH = 64
+# Before this, a pilot would cost more in ranked rows than tuning gains.
+_FIRST_EPOCH = 128
 # From here on a step of ridge on all the rows costs over 0.1 ms, and the model comes from the pilot alone.
 _MANY_ROWS = 1536
 # From 24 rows, a standard deviation is off by about a seventh. Without a pilot each candidate costs a refit.
 _SMALLEST_PILOT, _MOST_REFITTED = 24, 192
-# On fewer rows, tuning lost more to noise than it gained, on the tables that played a part in these choices.
-_SMALLEST_TUNED = 60
 # A cell's fit costs its rows cubed. Tuning reads this many cells, and this many rows give the columns' units.
 _CELL, _TUNED_CELLS, _SCALED_ROWS = 256, 6, 2000
 _PARTITIONS = 2
@@ -36,7 +35,7 @@ _ROUNDS = 70
 class auto:
     """How far a label trails its best rival, in kernel ridge regression that tunes itself as rows arrive.
 
-    It works in epochs, which begin at 64, 96, 128, 192, ... rows. Each tunes a kernel, and a weight for each
+    It works in epochs, which begin at 128, 192, 256, 384, ... rows. Each tunes a kernel, and a weight for each
     column, on a pilot of the first rows, which are never ranked. So the guarantee is exact at every step.
     Under 1,536 rows, each row is scored by a fit to all the others. From there on the model comes from the
     pilot alone: ridge regression in small cells, averaged with boosted trees where they help.
@@ -64,7 +63,7 @@ class auto:
     def pilot_sizes(self, counts: Ints, needed: Ints) -> Ints:
         """How many of its `counts` first rows each group gives up, if its level has `needed` ranked."""
         n, period = int(counts.sum()), needed + 1
-        share = 0.5 if n < _MANY_ROWS else max(10 / n**0.5, 0.1)
+        share = 0.6 if n < _MANY_ROWS else max(10 / n**0.5, 0.1)
         wanted = np.maximum(share * counts, np.minimum(counts / 2, 2 * period))
         # With one short of a multiple of 1 / alpha ranked, none of the error allowed is lost to rounding.
         ranked = np.maximum(np.round(wanted / period), 1).astype(np.int64) * period - 1
@@ -149,9 +148,9 @@ def _tuned_logs(placed: Floats, y: Ints, rng: np.random.Generator) -> Floats:
     Which rows are near depends on the weights, so a large pilot is cut twice: roughly, and then again.
     """
     logs = np.zeros(5 + placed.shape[1])
-    if len(y) < _SMALLEST_TUNED or not placed.shape[1]:
+    if not placed.shape[1]:
         return logs
-    for most, evaluations in [(2, 5), (_TUNED_CELLS, 6)] if len(y) > 3 * _CELL else [(3, 8)]:
+    for most, evaluations in [(2, 5), (_TUNED_CELLS, 6)] if len(y) > 3 * _CELL else [(3, 6)]:
         cells = partition(placed * kernel_at(logs)[1], _CELL, rng)[1]
         mixed = [cells[at] for at in rng.permutation(len(cells)) if np.ptp(y[cells[at]])][:most]
         logs = tuned([(placed[cell], y[cell]) for cell in mixed], logs, evaluations)

@@ -9,15 +9,17 @@ from confsets.conformal.scales import in_units, units_of
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_each
+from confsets.scores.labels.hashing import distinct_rows, row_keys
 from confsets.scores.labels.ridge.similarity import Kernel, similarities, slopes
 
 # The kernel's a, b and c, and d times the penalty, before any tuning. With the widths below they were chosen
 # on the five tables of Kocak, Erkip and Shasha (2016), where nearby values do as well.
-START = (1.0, 0.5, 0.07, 5.0)
-_LAPLACE_WIDTH, _GAUSSIAN_WIDTH = 10.0, 8.0
-# Standard deviations of normal priors on the logarithms of those four and of a common factor on the columns,
-# and then on that of each column's own weight. Tuning moves none by more than a factor of e^4.
-_PRIOR, _COLUMN_PRIOR, _FURTHEST_MOVE = 1.0, 0.6, 4.0
+START = (2.0, 0.6, 0.07, 4.0)
+_LAPLACE_WIDTH, _GAUSSIAN_WIDTH = 10.0, 7.0
+# Priors on logarithms: normal for those four and for a factor common to the columns, and Student's for each
+# column's own weight, so that noise moves it little and a column that matters can still stand out. Looser
+# ones lost to noise under 300 rows, so the first widens only from there. Nothing moves by more than e^4.
+_SCALE, _WIDENS_FROM, _COLUMN_SCALE, _FREEDOM, _FURTHEST_MOVE = 0.25, 300, 0.3, 3, 4.0
 # As a share of the kernel's height. With less, round-off among repeated rows would pass the width of a tie.
 _LEAST_PENALTY = 0.003
 # asinh(10): a cell beyond ten standard deviations counts as ten.
@@ -71,18 +73,26 @@ def tuned(samples: list[tuple[Floats, Ints]], logs: Floats, evaluations: int) ->
 
     if not samples:
         return logs
-    d, rows = len(logs) - 5, sum(len(y) for _, y in samples)
-    precision = np.repeat([_PRIOR**-2, _COLUMN_PRIOR**-2], [5, d])
+    # Copies of a row would pass for evidence that the labels have no noise.
+    samples = [(rows[first], y[first]) for rows, y in samples for first in [_first_copies(rows, y)]]
+    d, n = len(logs) - 5, sum(len(y) for _, y in samples)
+    scales = np.repeat([_SCALE * max(n / _WIDENS_FROM, 1), _COLUMN_SCALE], [5, d])
     # The square root of a rough curvature, so that the optimiser's first steps have the right size.
-    unit = np.sqrt(precision + np.repeat([1, 1 / d], [5, d]) * rows / 20)
+    unit = np.sqrt(scales**-2 + np.repeat([1, 1 / d], [5, d]) * n / 20)
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
-        at = scaled / unit
-        value, slope = deviance(samples, at)
-        return (value + precision @ at**2) / 2, (slope / 2 + precision * at) / unit
+        value, slope = deviance(samples, scaled / unit)
+        z = scaled / unit / scales
+        value += z[:5] @ z[:5] + _FREEDOM * np.log1p(z[5:] ** 2 / _FREEDOM).sum()
+        slope += 2 / scales * np.append(z[:5], z[5:] / (1 + z[5:] ** 2 / _FREEDOM))
+        return value / 2, slope / 2 / unit
 
     bounds, limits = np.outer(unit, [-_FURTHEST_MOVE, _FURTHEST_MOVE]), {"maxfun": evaluations - 1}
     return minimize(loss, logs * unit, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x / unit
+
+
+def _first_copies(rows: Floats, y: Ints) -> Ints:
+    return np.sort(distinct_rows(row_keys(rows, 0), rows, y)[0])
 
 
 def deviance(samples: list[tuple[Floats, Ints]], logs: Floats) -> tuple[float, Floats]:

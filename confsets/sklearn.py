@@ -1,0 +1,266 @@
+"""confsets as scikit-learn estimators, for pipelines and searches. They hold no statistics of their own."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from confsets.conformal.split import draw_pilot
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.inputs import check_paired
+from confsets.core.options import read_level
+from confsets.core.randomness import repeatable_seed, seeded_clone
+from confsets.regression.intervals import prediction_intervals
+from confsets.sets.build import prediction_set
+from confsets.stream.predict import classify, conformal_predict_stream, conjugate_predict_stream
+from confsets.stream.result import StreamResult
+
+__all__ = ["ConformalClassifier", "ConformalOutlierDetector", "ConformalRegressor"]
+
+
+class _Conformal(BaseEstimator):
+    alpha: Any
+    estimator: Any
+    random_state: Any
+
+    def _rows(self, X: Any, fitting: bool = False) -> Any:
+        """A frame as it is, with its categories and text, and anything else as a checked array."""
+        if not fitting:
+            check_is_fitted(self)
+        if hasattr(X, "columns"):
+            return validate_data(self, X, reset=fitting, skip_check_array=True)
+        # The user's own model may take gaps and text.
+        lenient = {"dtype": None, "ensure_all_finite": False} if self._has_model else {}
+        return validate_data(self, X, reset=fitting, ensure_min_samples=1 + fitting, **lenient)
+
+    def _responses(self, X: Any, y: Any) -> Any:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        check_paired(X, y, "X", "y")
+        return column_or_1d(y, warn=True)
+
+    @property
+    def _has_model(self) -> bool:
+        return hasattr(self.estimator, "get_params")
+
+    def _options(self) -> dict[str, Any]:
+        """One level, or one for each class, since scikit-learn's answers have no room for several."""
+        if np.ndim(self.alpha) and not isinstance(self.alpha, pd.Series):
+            raise ValueError(f"alpha must be one level, not {self.alpha!r}")
+        seeded = self.random_state is not None
+        return {
+            "alpha": self.alpha,
+            "rng": check_random_state(self.random_state).randint(2**31 - 1) if seeded else None,
+        }
+
+
+class ConformalClassifier(ClassifierMixin, _Conformal):
+    """Sets of labels that lack a new row's own with probability at most `alpha`, by `confsets.classify`.
+
+    Parameters
+    ----------
+    estimator : str, score or classifier, default "auto"
+        A score for labelled rows. Or a scikit-learn classifier: a clone is trained on a random half of the
+        rows, and the rest calibrate it. A `FrozenEstimator` was trained on other rows, so all calibrate.
+    alpha : float or mapping, default 0.1
+        The error rate allowed. A mapping gives each class its own.
+    by_class : bool, default True
+        Bound the error within each class, not only over all rows.
+    rule : {"conjugate", "conformal"}, default "conjugate"
+        The conjugate rule refuses less. The classical rule may give an empty set.
+    random_state : int or RandomState, optional
+        For pilots and fits. If None, results are repeatable.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of the columns of `predict_set`.
+    state_ : StreamState
+        What was learnt, from which a stream can go on.
+
+    Examples
+    --------
+    >>> from confsets.sklearn import ConformalClassifier
+    >>> from sklearn.datasets import load_iris
+    >>> ConformalClassifier().fit(*load_iris(return_X_y=True)).predict_set([[5.0, 3.3, 1.5, 0.3]])
+    array([[ True, False, False]])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "auto",
+        *,
+        alpha: Any = 0.1,
+        by_class: bool = True,
+        rule: str = "conjugate",
+        random_state: Any = None,
+    ) -> None:
+        self.estimator, self.alpha, self.random_state = estimator, alpha, random_state
+        self.by_class, self.rule = by_class, rule
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn and calibrate."""
+        y, X = self._responses(X, y), self._rows(X, fitting=True)
+        check_classification_targets(y)
+        options = self._options() | {"by_class": self.by_class, "rule": self.rule, "classes": np.unique(y)}
+        if isinstance(self.estimator, FrozenEstimator):
+            options["fitted"] = self.estimator
+            options["classes"] = np.union1d(y, self.estimator.classes_)
+        elif self._has_model:
+            options["fitted"], X, y = _trained_on_half(self.estimator, X, y, repeatable_seed(options["rng"]))
+        else:
+            options["score"] = self.estimator
+        self.state_, self.classes_ = classify(X, y, X[:1], **options).state, options["classes"]
+        return self
+
+    def predict_result(self, X: Any) -> StreamResult:
+        """The whole result for these rows, with p-values, refusals and novel rows."""
+        X = self._rows(X)
+        stream = conjugate_predict_stream if self.rule == "conjugate" else conformal_predict_stream
+        return stream(X, None, state=self.state_)
+
+    def predict_set(self, X: Any) -> Bools:
+        """(rows, classes): whether each label is in each row's set."""
+        return self.predict_result(X).sets()[self.classes_.tolist()].to_numpy()
+
+    def predict(self, X: Any) -> Any:
+        """Each row's best label, whether or not its set holds others."""
+        best = self.predict_result(X).steps["prediction"]
+        return self.classes_[pd.Index(self.classes_).get_indexer(pd.Index(best.tolist()))]
+
+
+def _trained_on_half(model: Any, X: Any, y: Any, seed: int) -> tuple[Any, Any, Any]:
+    """The trained clone, and the rows that it has not seen."""
+    if len(X) != len(y):
+        raise ValueError(f"X has {len(X):,} rows, but y has {len(y):,}")
+    numbers = pd.DataFrame(X).infer_objects().select_dtypes("number").to_numpy(float, na_value=np.nan)
+    pilot = draw_pilot(np.column_stack([numbers, np.unique(y, return_inverse=True)[1]]), len(y) // 2, seed)
+    rest, rows = np.delete(np.arange(len(y)), pilot), getattr(X, "iloc", X)
+    return seeded_clone(model, seed).fit(rows[pilot], y[pilot]), rows[rest], y[rest]
+
+
+class ConformalRegressor(RegressorMixin, _Conformal):
+    """Intervals that miss a new response with probability at most `alpha`, by `prediction_intervals`.
+
+    Parameters
+    ----------
+    estimator : "auto", "lasso" or regressor, default "auto"
+        What to train on the pilot rows. A `FrozenEstimator` was trained on other rows, and is not refitted.
+    alpha : float, default 0.1
+        The chance of a miss.
+    width : {"adaptive", "constant"}, default "adaptive"
+        "adaptive" lets the width follow X, if the pilot shows that it should.
+    bounds : (lower, upper), optional
+        The values that the response can take.
+    random_state : int or RandomState, optional
+        For pilots and fits. If None, results are repeatable.
+
+    Attributes
+    ----------
+    result_ : PredictionIntervals
+        The function's result.
+
+    Examples
+    --------
+    >>> from confsets.sklearn import ConformalRegressor
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ConformalRegressor().fit(X[:400], y[:400]).predict_interval(X[400:]).shape
+    (42, 2)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "auto",
+        *,
+        alpha: float = 0.1,
+        width: str = "adaptive",
+        bounds: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator, self.alpha, self.random_state = estimator, alpha, random_state
+        self.width, self.bounds = width, bounds
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train and calibrate."""
+        y, X = self._responses(X, y), self._rows(X, fitting=True)
+        options = {"model": self.estimator, "width": self.width, "bounds": self.bounds}
+        self.result_ = prediction_intervals(X, y, **options, **self._options())
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The model's own predictions."""
+        return self._predicted(X)["fit"].to_numpy()
+
+    def predict_interval(self, X: Any) -> Floats:
+        """(rows, 2): the lower and upper ends."""
+        return self._predicted(X)[["lower", "upper"]].to_numpy()
+
+    def _predicted(self, X: Any) -> pd.DataFrame:
+        X = self._rows(X)
+        return self.result_.predict(X)
+
+
+class ConformalOutlierDetector(_Conformal):
+    """Flags a new, ordinary row with probability at most `alpha`, by `confsets.prediction_set`.
+
+    The guarantee is for new rows, so there is no `fit_predict`. To bound the share of false flags in a whole
+    batch, use `confsets.detect_anomalies`.
+
+    Parameters
+    ----------
+    estimator : str, score or outlier detector, default "kde"
+        A score for points, which may be a scikit-learn model such as `IsolationForest()`.
+    alpha : float, default 0.1
+        The chance of flagging an ordinary row.
+    random_state : int or RandomState, optional
+        For pilots and fits. If None, results are repeatable.
+
+    Attributes
+    ----------
+    result_ : PredictionSet
+        The set outside which rows are flagged.
+    offset_ : float
+        The smallest p-value that is not flagged.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from confsets.sklearn import ConformalOutlierDetector
+    >>> ConformalOutlierDetector().fit(np.random.default_rng(0).normal(size=(99, 2))).predict([[0, 0], [9, 9]])
+    array([ 1, -1])
+    """
+
+    _has_model = False  # points are always finite numbers
+
+    def __init__(self, estimator: Any = "kde", *, alpha: float = 0.1, random_state: Any = None) -> None:
+        self.estimator, self.alpha, self.random_state = estimator, alpha, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "outlier_detector"
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from ordinary rows, and calibrate. `y` is ignored."""
+        self.result_ = prediction_set(self._rows(X, fitting=True), score=self.estimator, **self._options())
+        self.offset_ = float(np.nextafter(float(read_level(self.alpha)), 1))
+        return self
+
+    def score_samples(self, X: Any) -> Floats:
+        """Each row's conformal p-value: the lower, the stranger."""
+        X = self._rows(X)
+        return self.result_.pvalues(X).to_numpy()
+
+    def decision_function(self, X: Any) -> Floats:
+        """Negative for the rows that are flagged."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Ints:
+        """-1 for a row that is flagged, and 1 for any other."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
