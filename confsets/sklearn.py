@@ -232,7 +232,8 @@ class ConformalOutlierDetector(_Conformal):
     --------
     >>> import numpy as np
     >>> from confsets.sklearn import ConformalOutlierDetector
-    >>> ConformalOutlierDetector().fit(np.random.default_rng(0).normal(size=(99, 2))).predict([[0, 0], [9, 9]])
+    >>> X = np.random.default_rng(0).normal(size=(99, 2))
+    >>> ConformalOutlierDetector().fit(X).predict([[0, 0], [9, 9]])
     array([ 1, -1])
     """
 

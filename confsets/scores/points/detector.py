@@ -46,6 +46,6 @@ def detector_score(model: Any, data: Table) -> UserFitted:
     scores_rows = hasattr(model, "score_samples") or hasattr(model, "decision_function")
     if is_classifier(model) or is_regressor(model) or not scores_rows:
         raise ValueError(
-            f"score: {type(model).__name__} is not an outlier detector or a density, such as IsolationForest()"
+            f"score: {type(model).__name__} is not an outlier detector, such as IsolationForest, or a density"
         )
     return UserFitted(_Detector(model, data.columns if data.named else None))

@@ -35,8 +35,8 @@ _ROUNDS = 70
 class auto:
     """How far a label trails its best rival, in kernel ridge regression that tunes itself as rows arrive.
 
-    It works in epochs, which begin at 128, 192, 256, 384, ... rows. Each tunes a kernel, and a weight for each
-    column, on a pilot of the first rows, which are never ranked. So the guarantee is exact at every step.
+    It works in epochs, which begin at 128, 192, 256, 384, ... rows. Each tunes a kernel and the columns'
+    weights on a pilot of the first rows, which are never ranked. So the guarantee is exact at every step.
     Under 1,536 rows, each row is scored by a fit to all the others. From there on the model comes from the
     pilot alone: ridge regression in small cells, averaged with boosted trees where they help.
 

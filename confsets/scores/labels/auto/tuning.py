@@ -1,4 +1,4 @@
-"""A kernel and a weight for each column, tuned by the likelihood of a Gaussian process."""
+"""A kernel and a weight for each column, tuned by the leave-one-out error of ridge regression."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,12 +14,14 @@ from confsets.scores.labels.ridge.similarity import Kernel, similarities, slopes
 
 # The kernel's a, b and c, and d times the penalty, before any tuning. With the widths below they were chosen
 # on the five tables of Kocak, Erkip and Shasha (2016), where nearby values do as well.
-START = (2.0, 0.6, 0.07, 4.0)
-_LAPLACE_WIDTH, _GAUSSIAN_WIDTH = 10.0, 7.0
+START = (2.0, 0.6, 0.07, 4.5)
+_LAPLACE_WIDTH, _GAUSSIAN_WIDTH = 16.0, 7.0
 # Priors on logarithms: normal for those four and for a factor common to the columns, and Student's for each
 # column's own weight, so that noise moves it little and a column that matters can still stand out. Looser
-# ones lost to noise under 300 rows, so the first widens only from there. Nothing moves by more than e^4.
-_SCALE, _WIDENS_FROM, _COLUMN_SCALE, _FREEDOM, _FURTHEST_MOVE = 0.25, 300, 0.3, 3, 4.0
+# ones lost to noise on a few hundred rows, and these held back thousands, so they fade above 250 rows.
+_SCALE, _COLUMN_SCALE, _FREEDOM, _FADES_FROM = 0.3, 0.3, 3, 250
+# Nothing moves by more than a factor of e^4.
+_FURTHEST_MOVE = 4.0
 # As a share of the kernel's height. With less, round-off among repeated rows would pass the width of a tie.
 _LEAST_PENALTY = 0.003
 # asinh(10): a cell beyond ten standard deviations counts as ten.
@@ -68,23 +70,22 @@ def kernel_at(logs: Floats) -> tuple[Kernel, Floats]:
 
 
 def tuned(samples: list[tuple[Floats, Ints]], logs: Floats, evaluations: int) -> Floats:
-    """`logs` moved towards the mode of their posterior, given independent samples of placed rows."""
+    """`logs` moved towards the least n log(error) - 2 log(prior), given separate samples of placed rows."""
     from scipy.optimize import minimize
 
     if not samples:
         return logs
-    # Copies of a row would pass for evidence that the labels have no noise.
+    # A row that is left out would be predicted by its own copies.
     samples = [(rows[first], y[first]) for rows, y in samples for first in [_first_copies(rows, y)]]
     d, n = len(logs) - 5, sum(len(y) for _, y in samples)
-    scales = np.repeat([_SCALE * max(n / _WIDENS_FROM, 1), _COLUMN_SCALE], [5, d])
+    scales, weight = np.repeat([_SCALE, _COLUMN_SCALE], [5, d]), n * max(n / _FADES_FROM, 1)
     # The square root of a rough curvature, so that the optimiser's first steps have the right size.
-    unit = np.sqrt(scales**-2 + np.repeat([1, 1 / d], [5, d]) * n / 20)
+    unit = np.sqrt(scales**-2 + np.repeat([1, 1 / d], [5, d]) * weight / 40)
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
-        value, slope = deviance(samples, scaled / unit)
-        z = scaled / unit / scales
-        value += z[:5] @ z[:5] + _FREEDOM * np.log1p(z[5:] ** 2 / _FREEDOM).sum()
-        slope += 2 / scales * np.append(z[:5], z[5:] / (1 + z[5:] ** 2 / _FREEDOM))
+        (error, slope), z = left_out_error(samples, scaled / unit), scaled / unit / scales
+        value = weight * np.log(error) + z[:5] @ z[:5] + _FREEDOM * np.log1p(z[5:] ** 2 / _FREEDOM).sum()
+        slope = weight * slope / error + 2 / scales * np.append(z[:5], z[5:] / (1 + z[5:] ** 2 / _FREEDOM))
         return value / 2, slope / 2 / unit
 
     bounds, limits = np.outer(unit, [-_FURTHEST_MOVE, _FURTHEST_MOVE]), {"maxfun": evaluations - 1}
@@ -95,26 +96,19 @@ def _first_copies(rows: Floats, y: Ints) -> Ints:
     return np.sort(distinct_rows(row_keys(rows, 0), rows, y)[0])
 
 
-def deviance(samples: list[tuple[Floats, Ints]], logs: Floats) -> tuple[float, Floats]:
-    """Minus twice the log marginal likelihood, up to a constant, and its gradient.
-
-    The centred indicators Y of the labels are a Gaussian process with covariance v K, where K includes the
-    penalty. With v profiled out, each of them gives log det K + n log tr(Y' K^-1 Y) (Rasmussen and Williams,
-    2006, section 5.4). A row has one label however many classes there are, so at most three indicators count.
-    """
+def left_out_error(samples: list[tuple[Floats, Ints]], logs: Floats) -> tuple[float, Floats]:
+    """The indicators' squared error when each row is left out of its sample, and its gradient."""
     kernel, weights = kernel_at(logs)
-    n, size = sum(len(y) for _, y in samples), max(len(y) for _, y in samples)
-    cost = size * size * (3 + 0.1 * len(weights) + size / 50)
-    solved = map_each(lambda sample: _solve(kernel, sample[0] * weights, sample[1]), samples, cost)
-    log_det, squares = np.sum([part[:2] for part in solved], axis=0)
-    slope = np.sum(map_each(lambda part: _slope(kernel, n / squares, *part[2:]), solved, cost / 2), axis=0)
-    heights, penalty, columns = slope[1:4], slope[0], slope[4:]
-    # The least penalty follows the heights.
-    heights = heights + penalty * _LEAST_PENALTY * kernel.shape[:3]
-    penalty *= kernel.penalty - _LEAST_PENALTY * (1 + kernel.shape[:3].sum())
-    counted = min(max(part[-1].shape[1] for part in solved) - 1, 3)
-    gradient = np.concatenate([heights, [penalty, columns.sum()], columns])
-    return counted * (log_det + n * np.log(squares)), counted * gradient
+    size = max(len(y) for _, y in samples)
+    cost = size * size * (5 + 0.2 * len(weights) + size / 20)
+    found = np.sum(
+        map_each(lambda sample: _error(kernel, sample[0] * weights, sample[1]), samples, cost), axis=0
+    )
+    error, diagonal, heights, columns = found[0], found[1], found[2:5], found[5:]
+    # The heights are on the diagonal too, and the least penalty follows them.
+    heights = heights + diagonal * (1 + _LEAST_PENALTY) * kernel.shape[:3]
+    penalty = diagonal * (kernel.penalty - _LEAST_PENALTY * (1 + kernel.shape[:3].sum()))
+    return float(error), np.concatenate([heights, [penalty, columns.sum()], columns])
 
 
 def cholesky(kernel: Kernel, rows: Floats) -> Floats:
@@ -124,21 +118,19 @@ def cholesky(kernel: Kernel, rows: Floats) -> Floats:
     return np.linalg.cholesky(matrix)
 
 
-def _solve(kernel: Kernel, rows: Floats, y: Ints) -> tuple[float, float, Floats, Floats, Floats]:
-    from scipy.linalg import blas, lapack
+def _error(kernel: Kernel, rows: Floats, y: Ints) -> Floats:
+    """One sample's error, its derivative by the diagonal, and its `slopes` off the diagonal.
 
-    factor, present = cholesky(kernel, rows), np.unique(y)
-    log_det, centred = 2 * np.log(factor.diagonal()).sum(), (y[:, None] == present) - 1 / len(present)
-    inverse = lapack.dpotri(factor.T, overwrite_c=True)[0]  # the upper triangle, in Fortran's order
-    solution = blas.dsymm(1.0, inverse, centred)
-    return log_det, float((solution * centred).sum()), rows, inverse, solution
+    With A = K^-1, the errors are R = D^-1 A Y for D = diag(A), and |R|^2 changes by tr(G dK), where
+    G = 2 A diag(R R' D^-1) A - A D^-1 R Y' A - its transpose (Rasmussen and Williams, 2006, section 5.4.2).
+    """
+    from scipy.linalg import lapack
 
-
-def _slope(kernel: Kernel, precision: float, rows: Floats, inverse: Floats, solution: Floats) -> Floats:
-    """tr(G dK) for G = K^-1 - K^-1 Y Y' K^-1 / v: for the penalty, then the heights, then the columns."""
-    from scipy.linalg import blas
-
-    weights = blas.dsyrk(-precision, solution, 1.0, inverse, overwrite_c=True).T
-    slope = np.append(weights.trace(), 2 * slopes(rows, kernel.shape, weights))
-    slope[1:4] += slope[0] * kernel.shape[:3]
-    return slope
+    half = lapack.dtrtri(cholesky(kernel, rows).T, overwrite_c=True)[0]
+    inverse = half @ half.T
+    diagonal, solution = inverse.diagonal()[:, None], inverse @ (y[:, None] == np.unique(y))
+    squares = np.square(solution / diagonal).sum(axis=1, keepdims=True)
+    pulls, scaled = inverse @ (solution / diagonal**2), inverse * np.sqrt(2 * squares / diagonal)
+    weights = scaled.T @ scaled
+    weights -= np.hstack([pulls, solution]) @ np.hstack([solution, pulls]).T
+    return np.concatenate([[squares.sum(), weights.trace()], 2 * slopes(rows, kernel.shape, weights)])
