@@ -84,6 +84,24 @@ def exchangeable(n: int = 3000, repeats: int = 6) -> pd.DataFrame:
     return table.assign(holds=(table[RATES] <= 0.02).all(axis=1))
 
 
+def late_batches(n: int = 6000, repeats: int = 4) -> pd.DataFrame:
+    """Likewise on hard rows, when labels come in batches."""
+    rows = []
+    for batch in (50, 500):
+        for seed in range(repeats):
+            X, y = blobs(seed, n, 1.5)
+            for adapt in (False, True):
+                state = cs.learn(X[:500], y[:500], adapt=adapt)
+                for start in range(500, n, batch):
+                    new, labels = X[start : start + batch], y[start : start + batch]
+                    result = cs.conjugate_predict_stream(new, state=state)
+                    state = cs.learn(new, labels, state=state, issued=result if adapt else None)
+                    rows.append(cs.evaluate(result, labels).summary[RATES].assign(batch=batch, adapt=adapt))
+    rates = pd.concat(rows).groupby(["adapt", "batch"]).mean()
+    extra = (rates.xs(True) - rates.xs(False)).reset_index()
+    return extra.assign(holds=(extra[RATES] <= 0.02).all(axis=1))
+
+
 def false_contradictions(repeats: int = 1000) -> pd.DataFrame:
     """The smoothed classical rule errs at exactly alpha, so it is the likeliest to be accused."""
     options = {"smooth": True, "score": "knn", "classes": [0, 1]}
@@ -99,4 +117,10 @@ def false_contradictions(repeats: int = 1000) -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cs.ConfsetsWarning)
-    report(flipped(), electricity(folder_argument(__doc__)), exchangeable(), false_contradictions())
+    report(
+        flipped(),
+        electricity(folder_argument(__doc__)),
+        exchangeable(),
+        late_batches(),
+        false_contradictions(),
+    )

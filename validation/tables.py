@@ -40,7 +40,39 @@ def set_for_a_new_subject(rng: np.random.Generator) -> tuple[float, float]:
     return nested.contains(new).mean(), cs.kde_prediction_set(rows).contains(new).mean()
 
 
-TRIALS: list[Trial] = [set_in_a_rare_group, set_for_a_new_subject]
+def _labels_covered(result: cs.StreamResult, y: np.ndarray) -> float:
+    return float(result.sets().to_numpy()[np.arange(len(y)), y].mean())
+
+
+def label_of_a_new_subject(rng: np.random.Generator) -> tuple[float, float]:
+    """40 subjects of 5 to 45 nearly equal rows, which a flexible score learns by heart."""
+    y = rng.integers(2, size=340)
+    centres, who = (
+        rng.normal(size=(340, 4)) + 0.5 * y[:, None],
+        np.repeat(np.arange(40), rng.integers(5, 46, 40)),
+    )
+    rows, new = (part + 0.1 * rng.normal(size=part.shape) for part in (centres[who], centres[40:]))
+    nested, plain = (cs.classify(rows, y[who], new, by_class=False, subjects=keys) for keys in (who, None))
+    return _labels_covered(nested, y[40:]), _labels_covered(plain, y[40:])
+
+
+def label_under_a_shift(rng: np.random.Generator) -> tuple[float, float]:
+    """The new rows crowd towards the boundary between the classes."""
+    X = np.vstack([rng.normal(size=(600, 2)), rng.normal(size=(300, 2)) * [0.3, 1]])
+    y = (X[:, 0] + rng.normal(0, 0.35, 900) > 0).astype(int)
+    weighted, plain = (
+        cs.classify(X[:600], y[:600], X[600:], weights=weights)
+        for weights in (lambda rows: np.exp(rows[:, 0] ** 2 * (1 - 1 / 0.09) / 2), None)
+    )
+    return _labels_covered(weighted, y[600:]), _labels_covered(plain, y[600:])
+
+
+TRIALS: list[Trial] = [
+    label_of_a_new_subject,
+    label_under_a_shift,
+    set_in_a_rare_group,
+    set_for_a_new_subject,
+]
 
 
 def run(quick: bool = False) -> pd.DataFrame:

@@ -57,8 +57,9 @@ def _plot_rate(running: pd.DataFrame, column: str, name: str, ax: Any) -> Any:
     for curve, rows in _curves(running):
         ax.plot(rows["n"], rows[column], label=curve, marker="o" if len(rows) == 1 else "")
     if (changes := running.loc[running["forgot"], "n"].unique()).size:
-        style = {"colors": "0.4", "linestyles": ":", "linewidth": 0.8, "transform": ax.get_xaxis_transform()}
-        ax.vlines(changes, 0, 1, label="Earlier rows forgotten", **style)
+        style = {"colors": "0.3", "linewidth": 0.8, "transform": ax.get_xaxis_transform()}
+        ax.vlines(changes, 0, 0.06, **style)
+        ax.scatter([], [], marker="|", color="0.3", linewidths=0.8, label="Earlier rows forgotten")
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.set(xlabel="Rows predicted", ylabel=name)
     ax.margins(x=0)

@@ -1,161 +1,133 @@
-"""Levels that follow a stream's own errors (Gibbs and Candes, 2021), and so bound them on any sequence.
+"""A stream under `adapt=True`: it forgets the rows before each change, and its levels follow its errors."""
 
-After each label, level <- min(level + g (alpha - error), cap), with g = alpha / STEPS. A level of 0 or less
-keeps every label. So when a set errs, its level was positive, and the errors known by then were fewer than
-alpha T + alpha / g. If at most D labels, its own included, arrive between a set's issue and its verdict,
-
-    errors <= alpha T + STEPS + D.
-"""
-
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.jit import kernel
-from confsets.core.record import saved
-from confsets.stream.martingale import Watch, watch
+from confsets.core.arrays import Floats, Ints
+from confsets.core.progress import progress_bar
+from confsets.stream.answers import Answers, answer, smoothing_draws
+from confsets.stream.call import MISSING, Call, with_classes
+from confsets.stream.levels import HEAVY_TIES, Adaptation, Adapted
+from confsets.stream.options import Options, settle
+from confsets.stream.plan import (
+    plans_of,
+)
+from confsets.stream.result import StreamResult
+from confsets.stream.state import StreamState
 
-# About this many errors in a row take the level from alpha to 0. Fewer would hold the rate over shorter
-# stretches, but make the level wander, which costs refusals; see `python -m validation.adaptive_streams`.
-STEPS = 10
-# At most one exchangeable stream in this many ever forgets.
-_ALARM = 1000
-# Ties that weigh more than this make a plain stream err well under alpha. A level above alpha would undo
-# that, so it does not apply to a label with such ties.
-HEAVY_TIES = 0.02
-
-
-@saved("stream_adapted")
-@dataclass(frozen=True, eq=False)
-class Adapted:
-    """How each of a result's sets was issued."""
-
-    level: Floats  # (levels, rows, groups)
-    forgotten: Ints  # how many of the stream's first rows had been forgotten
-    classical: Floats  # (rows, classes, 2): the classical p-values, without ties and with them
-    tied: Bools  # (rows, classes): whether the label has heavy ties
+# An adapting stream is ranked ahead by as many rows as it holds, within these limits, and what lies past a
+# change is ranked again. So at most about half of the work is lost.
+_AHEAD = 128, 65_536
 
 
-@saved("stream_adaptation")
-@dataclass(frozen=True, eq=False)
-class Adaptation:
-    """Where the levels stand. A group is a class under `by_class`, and otherwise all rows."""
-
-    alpha: Floats  # (levels, groups)
-    level: Floats  # likewise
-    errors: Ints  # likewise
-    followed: Ints  # (groups,): how many sets have moved the level
-    delay: Ints  # (groups,): the largest D so far
-    forgotten: int
-    watch: Watch
-
-    @classmethod
-    def start(cls, alpha: Floats) -> "Adaptation":
-        none = np.zeros(alpha.shape, np.int64)
-        return cls(alpha, alpha, none, none[0], none[0] + 1, 0, Watch.start())
-
-    def with_groups(self, alpha: Floats) -> "Adaptation":
-        """With more groups, each starting afresh."""
-        fresh, held = Adaptation.start(alpha), self.alpha.shape[1]
-        names = ("alpha", "level", "errors", "followed", "delay")
-        added = ((getattr(self, name), getattr(fresh, name)[..., held:]) for name in names)
-        alpha, level, errors, followed, delay = (np.concatenate(both, axis=-1) for both in added)
-        return Adaptation(alpha, level, errors, followed, delay, self.forgotten, self.watch)
-
-    def in_use(self, rows: int) -> Floats:
-        """(levels, rows, groups): the levels for rows whose labels are yet to come."""
-        used = np.empty((len(self.level), rows, self.level.shape[1]))
-        order = self._descending()
-        used[order] = np.minimum.accumulate(self.level[order])[:, None]
-        return used
-
-    def kept(self, p: Floats, tied: Bools, used: Floats) -> Bools:
-        """(levels, rows, classes): the sets at the levels `used`."""
-        level = np.where(tied, np.minimum(used, self.alpha[:, None]), used)
-        return (p > level) | (level <= 0)
-
-    def following(self, groups: Ints, p: Floats, tied: Bools) -> tuple["Adaptation", Floats]:
-        """After rows whose labels came at once and had the p-values `p`; and the levels of their sets."""
-        used = np.empty((len(self.level), len(p), self.level.shape[1]))
-        return self._moved(groups, p, tied, used, issued=False), used
-
-    def following_late(
-        self, groups: Ints, p: Floats, tied: Bools, used: Floats, then: "Adaptation"
-    ) -> "Adaptation":
-        """After rows whose sets were issued at the levels `used`, when matters stood as `then`."""
-        moved = self._moved(groups, p, tied, np.ascontiguousarray(used), issued=True)
-        waited, present = moved.followed.copy(), np.unique(groups)
-        waited[present] -= then.followed[present]
-        return replace(moved, delay=np.maximum(self.delay, waited * (moved.followed > self.followed)))
-
-    def watching(self, classical: Floats, taus: Floats) -> tuple["Adaptation", int, int]:
-        """Bet against rows being exchangeable, given their own labels' classical p-values, until a change.
-
-        Returns the adaptation, the rows watched, and how many of the latest came after the change, or 0.
-        """
-        watched = watch(classical[:, 0] + taus * (classical[:, 1] - classical[:, 0]), self.watch)
-        alarms = np.flatnonzero(watched.martingale >= _ALARM)
-        if not len(alarms):
-            return replace(self, watch=watched.watch), len(taus), 0
-        rows = int(alarms[0]) + 1
-        return self, rows, self.watch.n + rows - int(watched.since[rows - 1])
-
-    def forgetting(self, rows: int) -> "Adaptation":
-        return replace(self, forgotten=self.forgotten + rows, watch=Watch.start())
-
-    def frame(self, classes: pd.Index) -> pd.DataFrame:
-        levels, groups = self.alpha.shape
-        n = np.where(self.followed > 0, self.followed, np.nan)
-        columns: dict[str, Any] = {"alpha": self.alpha.ravel()}
-        if groups > 1:
-            columns["label"] = pd.Categorical.from_codes(np.tile(np.arange(groups), levels), classes)
-        rates = {
-            "error_rate": self.errors / n,
-            "bound": np.minimum(self.alpha + (STEPS + self.delay) / n, 1),
-            "level": self.in_use(1),
-        }
-        columns["n"] = np.tile(self.followed, levels)
-        return pd.DataFrame(columns | {name: values.ravel() for name, values in rates.items()})
-
-    def _descending(self) -> Ints:
-        return np.argsort(-self.alpha[:, 0])
-
-    def _moved(self, groups: Ints, p: Floats, tied: Bools, used: Floats, issued: bool) -> "Adaptation":
-        level, errors = self.level.copy(), self.errors.copy()
-        _move_levels(self.alpha, self._descending(), groups, p, tied, issued, used, level, errors)
-        followed = self.followed + np.bincount(groups, minlength=len(self.followed))
-        return replace(self, level=level, errors=errors, followed=followed)
+def with_options(state: StreamState, chosen: dict[str, Any]) -> StreamState:
+    """An adapting stream's levels start once its options are settled."""
+    state = state if len(chosen) == len(state.options) else state.changed(options=chosen)
+    if not chosen["adapt"] or state.adaptation is not None:
+        return state
+    return state.changed(adaptation=Adaptation.start(np.array(settle(chosen).group_levels, dtype=float)))
 
 
-@kernel()
-def _move_levels(
-    alpha: Floats,
-    descending: Ints,
-    groups: Ints,
-    p: Floats,
-    tied: Bools,
-    issued: bool,
-    used: Floats,
-    level: Floats,
-    errors: Ints,
-) -> None:
-    """Step `level` and `errors` through the rows, writing each row's levels to `used` unless `issued`."""
-    for row in range(len(p)):
-        if not issued:
-            for group in range(alpha.shape[1]):
-                # No level in use passes that of a larger alpha, so that the sets are nested.
-                lowest = np.inf
-                for at in descending:
-                    lowest = min(lowest, level[at, group])
-                    used[at, row, group] = lowest
-        group = groups[row]
-        for at in descending:
-            target, applied = alpha[at, group], used[at, row, group]
-            error = applied > 0 and p[row] <= (min(applied, target) if tied[row] else applied)
-            # Without a cap, a level would climb on easy rows until it made errors of its own.
-            cap = min(2 * target, (1 + target) / 2)
-            level[at, group] = min(level[at, group] + target / STEPS * (target - error), cap)
-            errors[at, group] += error
+def adapt(
+    state: StreamState, after: StreamState, options: Options, rule: str, call: Call, taus: Floats | None
+) -> tuple[StreamState, Answers, Adapted]:
+    """The p-values do not depend on the level, so they come first, and the level then follows them."""
+    if call.y is None or not len(call.y):
+        answers = answer(plans_of(state, options, call.X, None), rule, taus)
+        forgotten = np.full(len(call.X), state.forgotten)
+    else:
+        state, answers, forgotten = _answer_forgetting(state, after, options, rule, call.X, call.y, taus)
+    adaptation, tied = (
+        state.adaptation,
+        (np.diff(answers.classical)[..., 0] > HEAVY_TIES) & (not options.smooth),
+    )
+    assert adaptation is not None
+    if call.y is None:
+        level = adaptation.in_use(len(call.X))
+    else:
+        own = np.arange(len(call.y)), call.y
+        adaptation, level = adaptation.following(call.y * options.by_class, answers.p[own], tied[own])
+    answers = answers._replace(kept=adaptation.kept(answers.p, tied, level))
+    return state.changed(adaptation=adaptation), answers, Adapted(level, forgotten, answers.classical, tied)
+
+
+def issuer_of(call: Call, issued: StreamResult) -> StreamState:
+    """The call's state, with any options that were first given when these sets were issued."""
+    state, then = call.state, issued.state
+    if issued.adapted is None or then.adaptation is None:
+        raise ValueError("issued= moves the level of a stream with adapt=True, and this result has none")
+    if issued.unlearnt is None:
+        raise ValueError("issued was predicted with its labels, so its state has already learnt from it")
+    if issued.unlearnt.shape != call.X.shape or not np.allclose(issued.unlearnt, call.X, 1e-6, 0, True):
+        raise ValueError(
+            "X must be the rows that issued predicted, in their order; where a label has not come, leave it "
+            "missing in y"
+        )
+    held = len(then.classes)
+    if state.classes[:held].equals(then.classes):
+        state = with_options(state, with_classes(then, state.classes).options | state.options)
+        now, groups = state.adaptation, len(then.adaptation.followed)
+        alike = now is not None and np.array_equal(now.alpha[:, :groups], then.adaptation.alpha)
+        if alike and state.options["by_class"] == then.options["by_class"]:
+            assert now is not None
+            if (now.followed[:groups] >= then.adaptation.followed).all():
+                return state
+    raise ValueError("issued must have been predicted from this state, or from one that led to it")
+
+
+def follow_issued(state: StreamState, options: Options, issued: StreamResult, y: Ints) -> StreamState:
+    """`state` already holds the rows that have labels. A set cannot answer for a class named after it."""
+    sets, now, then = issued.adapted, state.adaptation, issued.state.adaptation
+    assert sets is not None and now is not None and then is not None and issued.p is not None
+    rows = np.flatnonzero((y != MISSING) & (y < len(issued.state.classes)))
+    groups, own = y[rows] * options.by_class, (rows, y[rows])
+    now = now.following_late(groups, issued.p[own], sets.tied[own], sets.level[:, rows], then)
+    if then.forgotten < now.forgotten:  # these p-values tell of a change that has already been seen
+        return state.changed(adaptation=now)
+    now, watched, since = _watch(state.changed(adaptation=now), sets.classical, rows, y[rows])
+    state = state.changed(adaptation=now)
+    if not since:
+        return state
+    later = int((y[rows[watched - 1] + 1 :] != MISSING).sum())
+    return state.forgetting(state.n - later - since)
+
+
+def _answer_forgetting(
+    state: StreamState,
+    after: StreamState,
+    options: Options,
+    rule: str,
+    X: Floats,
+    y: Ints,
+    taus: Floats | None,
+) -> tuple[StreamState, Answers, Ints]:
+    """Answers up to each detected change; the stream then starts again from the rows since it began.
+
+    `after` is `state` with all the rows. Using it spares a short call a copy of the earlier ones.
+    """
+    parts, forgotten, done = [], np.empty(len(X), np.int64), 0
+    with progress_bar(len(X)) as advance:
+        while done < len(X):
+            assert state.adaptation is not None
+            block = slice(done, done + int(np.clip(state.n, *_AHEAD)))
+            ahead = after if len(y[block]) == len(y) else state.extended(X[block], y[block])
+            plans = plans_of(ahead, options, X[block], y[block])
+            answers = answer(plans, rule, None if taus is None else taus[block])
+            adaptation, watched, since = _watch(state, answers.classical, np.arange(len(y[block])), y[block])
+            parts.append([values[:watched] for values in answers[1:]])
+            block, done = slice(done, done + watched), done + watched
+            forgotten[block] = state.forgotten
+            if since:
+                state = state.extended(X[block], y[block]).forgetting(state.n + watched - since)
+            else:
+                state = ahead.changed(adaptation=adaptation)
+            advance(watched)
+    return state, Answers(answers.kept, *map(np.concatenate, zip(*parts, strict=True))), forgotten
+
+
+def _watch(state: StreamState, classical: Floats, rows: Ints, y: Ints) -> tuple[Adaptation, int, int]:
+    """Ties are broken by draws that repeat, and that do not depend on how the stream is cut."""
+    assert state.adaptation is not None
+    first = state.forgotten + state.adaptation.watch.n
+    return state.adaptation.watching(classical[rows, y], smoothing_draws(state.seed, first, len(rows)))

@@ -21,8 +21,8 @@ from confsets.plots.timeline import Timeline, time_axis
 from confsets.scores.labels.function import LabelFunction
 from confsets.scores.labels.learner import LabelScore
 from confsets.scores.named import named_score
+from confsets.stream.answers import smoothing_draws
 from confsets.stream.call import Call, empty_state, read_call
-from confsets.stream.engine import smoothing_draws
 from confsets.stream.evidence import Evidence
 from confsets.stream.fixed_ranks import own_counts, trained_fit
 from confsets.stream.options import SCALE, Default, read_carried, read_score

@@ -1,5 +1,6 @@
 """A stream's result in words: what was promised, what happened, and whether the two agree."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.wording import percent
-from confsets.stream.adapt import STEPS
 from confsets.stream.options import Options, works_in_epochs
 from confsets.stream.state import StreamState
 
@@ -35,7 +35,7 @@ def promise_text(state: StreamState, options: Options, at: int) -> str:
     scope = "within each class" if options.by_class else "over all rows, not within each class"
     name = "alpha by class" if len(set(levels)) > 1 else f"alpha = {float(levels[0]):g}"
     if (adaptation := state.adaptation) is not None:
-        n, slack = int(adaptation.followed.sum()), STEPS + int(adaptation.delay.max())
+        n, slack = int(adaptation.followed.sum()), math.ceil(adaptation.slack[at].max())
         rows = "each class's first T rows" if options.by_class else "the first T rows"
         bound = f"{name}, adapting: on any sequence, the error of {rows} is at most alpha + {slack} / T"
         if options.by_class or n == 0:
@@ -68,7 +68,7 @@ def notes(
     lines = {
         f"Novel rows, far from all earlier ones and {fate}: {novel:,}.": novel,
         f"Labels still missing, and left out of the errors: {missing:,}.": missing,
-        f"A change was detected, and the first {state.forgotten:,} rows are forgotten.": state.forgotten,
+        f"The first {state.forgotten:,} rows came before a change, and are forgotten.": state.forgotten,
         "No bound covers these sets until learn() gets this result as issued=.": options.adapt and unlearnt,
         "That coverage needs a model that was trained on other rows.": (
             hasattr(state.encoding, "model") and not options.adapt

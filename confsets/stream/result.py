@@ -19,8 +19,8 @@ from confsets.core.wording import columns_text, omitted_text
 from confsets.scores.labels.conjugate import conjugate
 from confsets.stream import report
 from confsets.stream.acceptance import score_vectors
-from confsets.stream.adapt import Adapted
 from confsets.stream.call import MISSING
+from confsets.stream.levels import Adapted
 from confsets.stream.options import Options, base_of, settle
 from confsets.stream.plan import plans_of, ranked_rows
 from confsets.stream.state import StreamState

@@ -11,7 +11,7 @@ import pandas as pd
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.row_log import RowLog
-from confsets.stream.adapt import Adaptation
+from confsets.stream.levels import Adaptation
 from confsets.stream.weighting import Weighting
 
 Value = TypeVar("Value")

@@ -32,7 +32,7 @@ plot_rates <- function(running, kinds) {
   ggplot(rates, aes(.data$n, colour = .data$level)) +
     geom_ribbon(aes(ymin = .data$lower, ymax = .data$upper, fill = .data$level), errors, colour = NA, alpha = 0.15) +
     geom_line(aes(y = .data$alpha), errors, linetype = "dashed") +
-    list(if (length(changes)) geom_vline(xintercept = changes, linetype = "dotted", colour = "grey40")) +
+    list(if (length(changes)) ggplot2::geom_rug(data = data.frame(n = changes), colour = "grey30")) +
     geom_line(aes(y = .data$rate)) +
     facet_wrap("panel", ncol = 1, scales = "free_y") +
     scale_y_continuous(labels = percent, limits = c(0, NA)) +
@@ -41,7 +41,7 @@ plot_rates <- function(running, kinds) {
       x = "Rows predicted", y = NULL,
       caption = paste(
         if (nrow(errors)) "Dashed: the error allowed. Shaded: its 95% range by chance.",
-        if (length(changes)) "Dotted: earlier rows forgotten.", ""
+        if (length(changes)) "Ticks: earlier rows forgotten.", ""
       )
     )
 }

@@ -58,10 +58,11 @@ def test_an_adversary_who_sees_each_set_gains_only_the_delay(batch, lag):
             errors += cs.evaluate(result, y).steps["error"].tolist()
             state = cs.learn(X, y, state=state, issued=result)
     n, delay = len(errors), batch * (lag + 1)
-    assert (np.cumsum(errors) <= 0.2 * np.arange(1, n + 1) + 10 + delay).all()
+    slack = max(10, 0.4 * delay) + delay
+    assert (np.cumsum(errors) <= 0.2 * np.arange(1, n + 1) + slack).all()
     assert sum(errors) > 0.2 * n
     found = state.long_run.loc[0, ["n", "error_rate", "bound"]].tolist()
-    assert found == pytest.approx([n, np.mean(errors), 0.2 + (10 + delay) / n])
+    assert found == pytest.approx([n, np.mean(errors), 0.2 + slack / n])
 
 
 def test_the_level_is_that_of_the_paper_with_a_cap():
@@ -89,7 +90,7 @@ def test_it_recovers_from_flipped_labels_by_forgetting():
     assert 995 <= state.forgotten == steps["forgotten"][1030] <= 1005
     assert (X[state.forgotten :] == state.X).all()
     assert steps["t"].tolist() == list(range(1, 2001))
-    assert f"first {state.forgotten:,} rows are forgotten" in repr(result)
+    assert f"first {state.forgotten:,} rows came before a change" in repr(result)
     assert "at most alpha + 11 / T" in repr(result)
     assert len(result.vectors()) <= state.n
     with pytest.raises(ValueError, match="since been forgotten"):
@@ -150,6 +151,20 @@ def test_exchangeable_rows_cost_little(shape):
     plain, adapting = (predict(X, y, adapt=flag, score="knn") for flag in (False, True))
     assert adapting.state.forgotten == 0
     assert ((adapting.summary - plain.summary).loc[0, ["error_rate", "refusal_rate"]] <= 0.02).all()
+
+
+def test_large_late_batches_do_not_make_the_level_swing():
+    rng = np.random.default_rng(0)
+    p = rng.random(21_000)
+    y, rates = rng.random(21_000) < p, []
+    for adapt in (False, True):
+        state, found = cs.learn(p[:1000], y[:1000], score="probabilities", adapt=adapt), []
+        for X, labels in zip(p[1000:].reshape(20, -1), y[1000:].reshape(20, -1), strict=True):
+            result = predict(X, state=state)
+            state = cs.learn(X, labels, state=state, issued=result if adapt else None)
+            found.append(cs.evaluate(result, labels).summary.loc[0, ["error_rate", "refusal_rate"]])
+        rates.append(np.mean(found, axis=0))
+    assert (rates[1] - rates[0] <= 0.02).all()
 
 
 def test_a_high_level_does_not_cut_through_heavy_ties():

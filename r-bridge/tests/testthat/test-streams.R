@@ -22,8 +22,8 @@ test_that("an adapting stream follows prompt and late labels", {
   expect_lte(mean(r$steps$error[301:500]), 0.15)
   expect_equal(max(r$steps$forgotten), 300, tolerance = 0.03)
   expect_equal(nrow(augment(r, x[1:500, , drop = FALSE])), 500)
-  marks <- Filter(function(layer) "xintercept" %in% names(layer), ggplot2::ggplot_build(autoplot(r))$data)
-  expect_equal(unique(marks[[1]]$xintercept), which.max(r$steps$forgotten))
+  marks <- Filter(function(layer) inherits(layer$geom, "GeomRug"), autoplot(r)$layers)
+  expect_equal(marks[[1]]$data$n, which.max(r$steps$forgotten))
 
   later <- x[501:600, , drop = FALSE]
   issued <- conjugate_predict_stream(later, state = r$state)
@@ -31,7 +31,7 @@ test_that("an adapting stream follows prompt and late labels", {
   expect_equal(sum(is.na(evaluate(issued, partial)$steps$error)), 30)
   long_run <- learn(later, partial, state = r$state, issued = issued)$long_run
   expect_equal(long_run$n, 570)
-  expect_equal(long_run$bound, 0.1 + (10 + 70) / 570)
+  expect_equal(long_run$bound, 0.1 + (14 + 70) / 570)
 })
 
 test_that("a sorted stream warns, and a class can be added", {
