@@ -20,9 +20,8 @@ from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 _FEWEST_FOR_TREES = 60
 # Three folds cost twice what two do. From this many rows on they gain under 1% of a set's size.
 _TWO_FOLDS = 10_000
-# Boosting goes on, ten rounds at a time, while they cut the held-out loss by this share. Most of a scale's
-# loss is noise that no model can remove.
-_ROUNDS, _MOST_ROUNDS, _LEAST_GAIN = 10, 300, {"huber": 0.005, "gamma": 0.002}
+# Boosting goes on, ten rounds at a time, while they cut the held-out loss by this share.
+_ROUNDS, _MOST_ROUNDS, _LEAST_GAIN = 10, 300, 0.005
 # Twice LightGBM's rate halves the rounds, for sets about 2% larger. The rest is to keep small leaves steady.
 _BOOSTING = {"learning_rate": 0.2, "max_depth": 10, "lambda_l2": 5, "feature_fraction_bynode": 0.7}
 # Random cuts in large leaves (Geurts, Ernst and Wehenkel, 2006) give a smoother fit where noise dominates.
@@ -32,15 +31,18 @@ _SMOOTH = {"extra_trees": True, "min_data_in_leaf": 20}
 @saved("regression_predictor")
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """The lasso's fit, held within `limits`, plus the sum of any trees, which also see that fit."""
+    """The lasso's fit, held within `limits` and bent by any `curve`, plus any trees, which also see it."""
 
     lasso: Lasso
     limits: tuple[float, float] = (-np.inf, np.inf)
     bins: Bins | None = None
     trees: Trees | None = None
+    # A polynomial's coefficients, the highest first.
+    curve: Floats | None = None
 
     def predict(self, X: Floats) -> Floats:
         fit = self.lasso.predict(X).clip(*self.limits)
+        fit = fit if self.curve is None else np.polyval(self.curve, fit)
         if self.bins is None or self.trees is None:
             return fit
         return fit + self.trees.sums(self.bins.codes(np.column_stack([X, fit])))[:, 0]
@@ -92,6 +94,10 @@ def fit_log_scale(X: Floats, sizes: Floats, units: Ints, seed: int) -> tuple[Pre
     varies = helps(_gamma_loss(sizes, 0 * fits), _gamma_loss(sizes, fits))
     if not varies:
         model, fits = Predictor(lasso, (0.0, 0.0)), 0 * fits
+    elif len(sizes) >= 2 * _FEWEST_FOR_TREES:
+        curve = _curve(sizes, fits)
+        if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, bent := np.polyval(curve, fits))):
+            model, fits = replace(model, curve=curve), bent
     if len(sizes) >= 2 * _FEWEST_FOR_TREES:
         features = np.column_stack([X, model.predict(X)])
         bins = Bins.of(features)
@@ -100,6 +106,14 @@ def fit_log_scale(X: Floats, sizes: Floats, units: Ints, seed: int) -> tuple[Pre
         if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, fits + steps / 2)):
             return replace(model, bins=bins, trees=replace(trees, values=trees.values / 2)), fits + steps / 2
     return model if varies else None, fits
+
+
+def _curve(sizes: Floats, fits: Floats) -> Floats:
+    """The parabola in `fits` of least gamma deviance, by Fisher scoring. It undoes the lasso's shrinkage."""
+    curve, design = np.array([0.0, 1.0, 0.0]), np.vander(fits, 3)
+    for _ in range(3):
+        curve += np.linalg.lstsq(design, (_ratios(sizes, design @ curve) - 1) / 2, rcond=1e-6)[0]
+    return curve
 
 
 def _huber_loss(errors: Floats) -> Floats:
@@ -146,7 +160,7 @@ def _boost(
         for _ in range(_MOST_ROUNDS // _ROUNDS):
             losses.append(float(np.mean(map_each(grow, boosters, 10.0 * codes.size))))
             advance(_ROUNDS)
-            if len(losses) > 1 and losses[-1] > losses[-2] * (1 - _LEAST_GAIN[options["objective"]]):
+            if len(losses) > 1 and losses[-1] > losses[-2] * (1 - _LEAST_GAIN):
                 break
     rounds, steps = (int(np.argmin(losses)) + 1) * _ROUNDS, np.empty(len(target))
     each = [Trees.of_boosters([booster], rounds) for booster in boosters]
