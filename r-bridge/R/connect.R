@@ -49,6 +49,7 @@ oldest_python <- "3.11"
 #' \dontrun{
 #' install_confsets()
 #' }
+#' @seealso `vignette("confsets")` for a first session.
 #' @export
 install_confsets <- function(envname = "r-confsets", python = NULL) {
   if (!reticulate::virtualenv_exists(envname)) {

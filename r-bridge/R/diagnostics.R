@@ -10,6 +10,7 @@
 #'   [methods][set_methods] of a prediction set.
 #' @examples
 #' oracle_set(distribution_bimodal())$regions
+#' @seealso [distributions], [symmetric_difference()], [coverage_study()]
 #' @export
 oracle_set <- function(distribution, alpha = 0.1, rng = NULL) {
   forward("oracle_set")
@@ -30,6 +31,7 @@ oracle_set <- function(distribution, alpha = 0.1, rng = NULL) {
 #' set.seed(1)
 #' truth <- distribution_bimodal()
 #' symmetric_difference(kde_prediction_set(truth$rvs(100)), oracle_set(truth))
+#' @seealso [oracle_set()], [coverage_study()]
 #' @export
 symmetric_difference <- function(a, b, draws = NULL, rng = NULL) {
   forward("symmetric_difference")
@@ -57,6 +59,7 @@ symmetric_difference <- function(a, b, draws = NULL, rng = NULL) {
 #' coverage_check(kde_prediction_set(faithful[1:150, ]), faithful[151:272, ])
 #' r <- prediction_intervals(quakes[1:500, 1:4], quakes$stations[1:500], width = "constant")
 #' coverage_chart(coverage_check(r, quakes[501:1000, ], quakes$stations[501:1000], by = "mag"))
+#' @seealso [coverage_study()], [drift_check()]
 #' @export
 coverage_check <- function(result, new = NULL, y_new = NULL, by = NULL, confidence = 0.95) {
   forward("coverage_check")
@@ -106,6 +109,7 @@ coverage_chart <- function(check) {
 #' @examples
 #' methods <- list(full = kde_prediction_set, plugin = function(x) kde_prediction_set(x, method = "plugin"))
 #' coverage_study(methods, distribution_bimodal(), n = 30, repeats = 10)$summary[1:6]
+#' @seealso [study_methods], [coverage_check()], [distributions]
 #' @export
 coverage_study <- function(methods, distribution, n, repeats = 200, volumes = TRUE, test_size = NULL,
                            n_jobs = NULL, rng = NULL, progress = NULL) {
@@ -174,6 +178,7 @@ stop_workers <- function(pool) {
 #' study <- coverage_study(list(kde = kde_prediction_set), distribution_bimodal(), n = c(20, 80), repeats = 5)
 #' autoplot(study)
 #' @name study_methods
+#' @seealso [coverage_study()], [confsets_object]
 #' @export
 tidy.confsets_coverage_study <- function(x, ...) x$draws
 

@@ -26,6 +26,7 @@
 #' distribution_ring()$rvs(3)
 #' distribution_gaussian_mixture(c(-2, 2), sd = c(0.5, 1))$pdf(c(-2, 2))
 #' distribution_scipy("gamma", a = 2)$pdf(1)
+#' @seealso [oracle_set()], [coverage_study()]
 #' @name distributions
 NULL
 

@@ -22,6 +22,7 @@
 #' d <- drift_check(Nile, rng = 1)
 #' d
 #' autoplot(d)
+#' @seealso [control_chart()], [forecast_intervals()], [conjugate_predict_stream()]
 #' @export
 drift_check <- function(data, y = NULL, alpha = 0.01, score = "knn", state = NULL, classes = NULL,
                         scale = "online", na.rm = FALSE, rng = NULL, progress = NULL) {
@@ -87,6 +88,7 @@ autoplot.confsets_drift_result <- function(object, ...) {
 #' f
 #' autoplot(f)
 #' forecast_intervals(NA, state = f$state)$intervals
+#' @seealso [drift_check()], [prediction_intervals()]
 #' @export
 forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL,
                                na.rm = FALSE) {
@@ -134,6 +136,7 @@ autoplot.confsets_forecast_intervals <- function(object, ...) {
 #' @examples
 #' control_chart(conformal_pvalues(Nile[1:27], Nile[28:100]), alpha = 0.05)
 #' control_chart(prediction_set(Nile[1:27], score = "mean"), window(Nile, 1898))
+#' @seealso [conformal_pvalues()], [drift_check()]
 #' @export
 control_chart <- function(pvalues, readings = NULL, alpha = NULL, na.rm = FALSE) {
   pvalues <- with_times(pvalues)

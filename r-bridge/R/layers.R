@@ -75,7 +75,7 @@ StatConfset <- ggproto("StatConfset", Stat, # nolint: object_name_linter.
           outline[c("x", "y")],
           level = ordered(at, seq_along(alpha), percent(1 - alpha)), volume = summary$volume[at], subgroup = ring,
           # A polygon's rings must be one group to leave holes, and a path's must not be joined.
-          group = sprintf("%06d-%03d-%d", data$group[[1]], at, if (holes) 0L else ring)
+          group = factor(sprintf("%06d-%03d-%d", data$group[[1]], at, if (holes) 0L else ring))
         )
       },
       confsets_error = function(error) {
@@ -113,7 +113,7 @@ autolayer.confsets_region <- function(object, mapping = NULL, ...) {
   pieces$level <- ordered(pieces$set, levels(pieces$set), sub(" .*", "", levels(pieces$set)))
   # Under its own name, so that the plot's facets find it.
   groups <- if (length(picture$groups)) stats::setNames(list(picture$groups[pieces$group]), picture$by)
-  pieces$shape <- paste(pieces$group, as.integer(pieces$level))
+  pieces$.shape <- paste(pieces$group, as.integer(pieces$level))
   pieces[names(groups)] <- groups
   style <- with_defaults(list(...), mapping, linetype = "dashed")
   awaiting_plot(function(plot) {
@@ -140,7 +140,7 @@ autolayer.confsets_prediction_band <- function(object, mapping = NULL, ..., alon
   awaiting_plot(function(plot) {
     if (is.null(along)) along <- Find(function(name) name %in% plotted_names(plot), names(own_covariates(object)))
     picture <- call_python("pictures.band", list(band = object, along = along), call = call)
-    picture$pieces$shape <- interaction(picture$pieces$panel, picture$pieces$level, drop = TRUE)
+    picture$pieces$.shape <- interaction(picture$pieces$panel, picture$pieces$level, drop = TRUE)
     outline_layer(plot, picture$pieces, unname(picture$names), mapping, style)
   })
 }
@@ -162,8 +162,9 @@ awaiting_plot <- function(make) structure(list(make = make), class = "confsets_l
 ggplot_add.confsets_layer <- function(object, plot, ...) plot + object$make(plot)
 
 outline_layer <- function(plot, pieces, names, mapping, style) {
+  pieces$.ring <- pieces$ring
   axes <- follow_axes(plot, pieces, names)
-  mapping <- aes(!!!axes$mapping, group = .data$shape, subgroup = .data$ring, !!!mapping)
+  mapping <- aes(!!!axes$mapping, group = .data$.shape, subgroup = .data$.ring, !!!mapping)
   do.call(geom_confset, c(list(mapping, axes$data, "identity", inherit.aes = FALSE), style))
 }
 
@@ -181,24 +182,30 @@ plotted_names <- function(plot) {
 follow_axes <- function(plot, pieces, names) {
   own <- intersect(c("x", "y"), names(pieces))
   plotted <- plotted_axes(plot)
-  mapping <- list()
-  used <- character()
+  sources <- titles <- character()
+  values <- pieces
   for (axis in c("x", "y")) {
     # The column itself, a function of it such as log(x), or an axis with its name for a title.
     label <- rlang::as_label(plotted[[axis]])
-    column <- Find(function(name) name %in% names, c(label, all.vars(plotted[[axis]]), plot$labels[[axis]]))
-    if (is.null(column) && any(paste0("(", all.vars(plotted[[axis]]), ")") %in% sub("^[^(]*", "", names))) {
+    variables <- all.vars(plotted[[axis]])
+    column <- Find(function(name) name %in% names, c(label, variables, plot$labels[[axis]]))
+    if (is.null(column) && any(paste0("(", variables, ")") %in% sub("^[^(]*", "", names))) {
       fail(sprintf("the result is in %s, but the plot's %s is %s; map the same terms", toString(names), axis, label))
     }
-    if (is.null(column) || own[match(column, names)] %in% used) next
-    used <- c(used, source <- own[match(column, names)])
-    mapping[[axis]] <- call("[[", quote(.data), source)
-    if (column != label && identical(all.vars(plotted[[axis]]), column)) {
-      pieces[[source]] <- rlang::eval_tidy(plotted[[axis]], stats::setNames(pieces[source], column))
+    if (is.null(column) || own[match(column, names)] %in% sources) next
+    source <- sources[[axis]] <- own[match(column, names)]
+    titles[[axis]] <- column
+    if (column != label && identical(variables, column)) {
+      values[[source]] <- rlang::eval_tidy(plotted[[axis]], stats::setNames(pieces[source], column))
+      titles[[axis]] <- label
     }
   }
-  for (source in setdiff(own, used)) {
-    mapping[[setdiff(c("x", "y"), names(mapping))[[1]]]] <- call("[[", quote(.data), source)
+  for (source in setdiff(own, sources)) {
+    axis <- setdiff(c("x", "y"), names(sources))[[1]]
+    sources[[axis]] <- source
+    titles[[axis]] <- if (is.null(plotted[[axis]])) c(names, own)[[match(source, own)]] else paste0(".", axis)
   }
-  list(data = pieces, mapping = mapping)
+  # The first layer's columns give the axes their titles.
+  pieces[titles] <- values[sources]
+  list(data = pieces, mapping = lapply(titles, function(title) call("[[", quote(.data), title)))
 }

@@ -21,6 +21,7 @@
 #' @examples
 #' band <- prediction_band(faithful["waiting"], faithful$eruptions)
 #' predict(band, data.frame(waiting = c(50, 80)))
+#' @seealso [regression_methods], [regression_set()], [formulas], [layers]
 #' @export
 prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, trend = TRUE, rng = NULL,
                             progress = NULL, data = NULL) {
@@ -60,6 +61,7 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #' s <- regression_set(iris[c("Sepal.Length", "Species")], iris[c("Petal.Length", "Petal.Width")])
 #' s$volume(iris[c(1, 51, 101), ])
 #' autoplot(s, rows = iris[c(1, 51, 101), ])
+#' @seealso [regression_methods], [prediction_intervals()], [formulas], [own_models], [coverage_check()]
 #' @export
 regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bounds = NULL, by = NULL,
                            subjects = NULL, weights = NULL, pilot_share = NULL, na.rm = FALSE, rng = NULL,
@@ -86,6 +88,7 @@ regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bou
 #' @examples
 #' r <- prediction_intervals(mtcars[-(1:3), -1], mtcars$mpg[-(1:3)], alpha = 0.2)
 #' predict(r, mtcars[1:3, ])
+#' @seealso [regression_methods], [regression_set()], [formulas], [own_models], [coverage_check()]
 #' @export
 prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso", fitted = NULL,
                                  width = "adaptive", bounds = NULL, by = NULL, subjects = NULL, weights = NULL,
@@ -124,6 +127,7 @@ prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso
 #' augment(band, data.frame(waiting = 70))
 #' autoplot(band)
 #' @name regression_methods
+#' @seealso [confsets_object], [layers], [coverage_check()]
 #' @exportS3Method stats::predict
 predict.confsets_prediction_band <- function(object, newdata = NULL, ...) {
   refuse_dots(...)

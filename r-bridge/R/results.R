@@ -77,6 +77,7 @@ close_stale_results <- function() {
 #' names(s)
 #' s$contains(c(55, 100))
 #' @name confsets_object
+#' @seealso [set_methods], [regression_methods], [stream_methods], [to_record()]
 #' @export
 `$.confsets_object` <- function(x, name) {
   field <- call_python("fields.get", list(value = x, name = name))
@@ -187,6 +188,7 @@ all.equal.confsets_object <- function(target, current, ...) {
 #' @examples
 #' record <- to_record(kde_prediction_set(precip))
 #' from_record(record)
+#' @seealso [confsets_object]
 #' @export
 to_record <- function(result) {
   if (!inherits(result, "confsets_object")) fail("result must be a result, a state or a score", sys.call())

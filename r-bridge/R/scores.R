@@ -43,6 +43,7 @@
 #' prediction_set(precip, score = score_fitted(around_median))
 #'
 #' classify(iris[1:4], iris$Species, iris[c(1, 150), ], score = score_knn(k = 3))$sets()
+#' @seealso [prediction_set()], [classify()], [sklearn_model()]
 #' @name scores
 NULL
 
@@ -100,6 +101,7 @@ score_conjugate <- function(score = "knn") forward("scores.conjugate")
 #' @return A model.
 #' @examples
 #' score_estimator(sklearn_model("LogisticRegression", C = 0.5))
+#' @seealso [own_models], [score_estimator()]
 #' @export
 sklearn_model <- function(name, ...) {
   options <- list(...)

@@ -56,6 +56,7 @@
 #'
 #' from_median <- function(points) abs(points - median(points))
 #' prediction_set(precip, score = from_median)$contains(c(30, 70))
+#' @seealso [set_methods], [formulas], [geom_confset()], [spatial], [scores], [conformal_pvalues()]
 #' @export
 kde_prediction_set <- function(data, alpha = 0.1, bandwidth = "auto", kernel = "gaussian", method = "full",
                                confidence = NULL, bounds = NULL, by = NULL, subjects = NULL, na.rm = FALSE,
@@ -89,6 +90,7 @@ prediction_set <- function(data, score, alpha = 0.1, method = "full", confidence
 #' @examples
 #' conformal_pvalues(1:9, c(8, 8.5), score = "precomputed")
 #' conformal_pvalues(faithful, data.frame(eruptions = 3, waiting = 90))
+#' @seealso [detect_anomalies()], [control_chart()], [kde_prediction_set()]
 #' @export
 conformal_pvalues <- function(data, new, score = "kde", smooth = FALSE, tau = NULL, by = NULL, by_new = NULL,
                               subjects = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
@@ -119,6 +121,7 @@ conformal_pvalues <- function(data, new, score = "kde", smooth = FALSE, tau = NU
 #'   row) and `anomaly`.
 #' @examples
 #' detect_anomalies(faithful, data.frame(eruptions = c(2, 4.5, 1), waiting = c(55, 80, 100)))
+#' @seealso [conformal_pvalues()], [control_chart()], [drift_check()]
 #' @export
 detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto", by = NULL, by_new = NULL,
                              na.rm = FALSE, rng = NULL, progress = NULL) {
@@ -153,6 +156,7 @@ detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto
 #' predict(s, c(0, 3))
 #' autoplot(s, new = c(0, 3)) + autolayer(oracle_set(truth))
 #' @name set_methods
+#' @seealso [kde_prediction_set()], [confsets_object], [layers], [spatial]
 #' @exportS3Method stats::predict
 predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ..., by = NULL) {
   refuse_dots(...)

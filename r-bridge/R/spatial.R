@@ -56,5 +56,5 @@ map_coordinates <- function(window, crs) {
   if (is.na(crs)) {
     return(coord_fixed(1, window$x, window$y, expand = FALSE))
   }
-  coord_sf(window$x, window$y, expand = FALSE, crs = crs, datum = crs)
+  coord_sf(window$x, window$y, expand = FALSE, crs = crs)
 }

@@ -57,6 +57,7 @@
 #' r
 #' tail(r$steps, 3)
 #' conformal_predict_stream(flowers[1:4], flowers$Species, alpha = 0.05)$summary
+#' @seealso [stream_methods], [classify()], [learn()], [drift_check()], [formulas]
 #' @export
 conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "auto", fitted = NULL,
                                      classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
@@ -97,6 +98,7 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #' state <- learn(flowers[1:100, 1:4], flowers$Species[1:100])
 #' today <- conjugate_predict_stream(flowers[101:150, ], state = state)
 #' evaluate(today, flowers$Species[101:150])
+#' @seealso [conjugate_predict_stream()], [stream_methods]
 #' @export
 learn <- function(X, y, state = NULL, issued = NULL, acceptance = NULL, alpha = 0.1, score = "auto",
                   fitted = NULL, classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
@@ -137,6 +139,7 @@ evaluate <- function(result, y, classes = NULL) {
 #' @examples
 #' held_out <- c(1, 51, 71, 101)
 #' classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
+#' @seealso [stream_methods], [evaluate()], [formulas], [own_models]
 #' @export
 classify <- function(X, y, X_new, alpha = 0.1, score = "auto", fitted = NULL, rule = "conjugate",
                      by_class = TRUE, subjects = NULL, weights = NULL, classes = NULL, scale = "online",
@@ -175,6 +178,7 @@ classify <- function(X, y, X_new, alpha = 0.1, score = "auto", fitted = NULL, ru
 #' predict(r, iris[c(1, 100), ])[c("prediction", "decision", "credibility")]
 #' autoplot(r)
 #' @name stream_methods
+#' @seealso [classify()], [evaluate()], [confsets_object]
 #' @exportS3Method stats::predict
 predict.confsets_stream_result <- function(object, newdata, ...) {
   stats::predict(object$state, newdata, rule = call_python("fields.rule", list(result = object)), ...)

@@ -86,3 +86,6 @@ at most \code{alpha}. The table is learnt in a shuffled order, so it may be sort
 held_out <- c(1, 51, 71, 101)
 classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
 }
+\seealso{
+\link{stream_methods}, \code{\link[=evaluate]{evaluate()}}, \link{formulas}, \link{own_models}
+}

@@ -58,3 +58,6 @@ every sample size, and exactly \code{a} when smoothed. Each new point is tested 
 conformal_pvalues(1:9, c(8, 8.5), score = "precomputed")
 conformal_pvalues(faithful, data.frame(eruptions = 3, waiting = 90))
 }
+\seealso{
+\code{\link[=detect_anomalies]{detect_anomalies()}}, \code{\link[=control_chart]{control_chart()}}, \code{\link[=kde_prediction_set]{kde_prediction_set()}}
+}

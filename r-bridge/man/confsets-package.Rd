@@ -22,6 +22,9 @@ their own: \code{confsets_small_sample_warning} and \code{confsets_unbounded_set
 function reaches you unchanged.
 }
 
+\seealso{
+\code{vignette("confsets")}, \link{formulas}, \link{own_models}, \code{\link[=geom_confset]{geom_confset()}}, \link{spatial}
+}
 \author{
 \strong{Maintainer}: The confsets maintainers \email{confsets@example.invalid}
 

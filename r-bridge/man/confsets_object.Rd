@@ -87,3 +87,6 @@ s
 names(s)
 s$contains(c(55, 100))
 }
+\seealso{
+\link{set_methods}, \link{regression_methods}, \link{stream_methods}, \code{\link[=to_record]{to_record()}}
+}

@@ -128,3 +128,6 @@ r
 tail(r$steps, 3)
 conformal_predict_stream(flowers[1:4], flowers$Species, alpha = 0.05)$summary
 }
+\seealso{
+\link{stream_methods}, \code{\link[=classify]{classify()}}, \code{\link[=learn]{learn()}}, \code{\link[=drift_check]{drift_check()}}, \link{formulas}
+}

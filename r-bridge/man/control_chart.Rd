@@ -28,3 +28,6 @@ each point signals with probability at most \code{alpha}.
 control_chart(conformal_pvalues(Nile[1:27], Nile[28:100]), alpha = 0.05)
 control_chart(prediction_set(Nile[1:27], score = "mean"), window(Nile, 1898))
 }
+\seealso{
+\code{\link[=conformal_pvalues]{conformal_pvalues()}}, \code{\link[=drift_check]{drift_check()}}
+}

@@ -40,3 +40,6 @@ coverage_check(kde_prediction_set(faithful[1:150, ]), faithful[151:272, ])
 r <- prediction_intervals(quakes[1:500, 1:4], quakes$stations[1:500], width = "constant")
 coverage_chart(coverage_check(r, quakes[501:1000, ], quakes$stations[501:1000], by = "mag"))
 }
+\seealso{
+\code{\link[=coverage_study]{coverage_study()}}, \code{\link[=drift_check]{drift_check()}}
+}

@@ -51,3 +51,6 @@ difference from the oracle set.
 methods <- list(full = kde_prediction_set, plugin = function(x) kde_prediction_set(x, method = "plugin"))
 coverage_study(methods, distribution_bimodal(), n = 30, repeats = 10)$summary[1:6]
 }
+\seealso{
+\link{study_methods}, \code{\link[=coverage_check]{coverage_check()}}, \link{distributions}
+}

@@ -56,3 +56,6 @@ guarantee. Flagging a lone anomaly takes about \code{nrow(new) / fdr} rows of da
 \examples{
 detect_anomalies(faithful, data.frame(eruptions = c(2, 4.5, 1), waiting = c(55, 80, 100)))
 }
+\seealso{
+\code{\link[=conformal_pvalues]{conformal_pvalues()}}, \code{\link[=control_chart]{control_chart()}}, \code{\link[=drift_check]{drift_check()}}
+}

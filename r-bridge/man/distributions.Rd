@@ -75,3 +75,6 @@ distribution_ring()$rvs(3)
 distribution_gaussian_mixture(c(-2, 2), sd = c(0.5, 1))$pdf(c(-2, 2))
 distribution_scipy("gamma", a = 2)$pdf(1)
 }
+\seealso{
+\code{\link[=oracle_set]{oracle_set()}}, \code{\link[=coverage_study]{coverage_study()}}
+}

@@ -56,3 +56,6 @@ d <- drift_check(Nile, rng = 1)
 d
 autoplot(d)
 }
+\seealso{
+\code{\link[=control_chart]{control_chart()}}, \code{\link[=forecast_intervals]{forecast_intervals()}}, \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}
+}

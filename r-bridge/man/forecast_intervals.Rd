@@ -57,3 +57,6 @@ f
 autoplot(f)
 forecast_intervals(NA, state = f$state)$intervals
 }
+\seealso{
+\code{\link[=drift_check]{drift_check()}}, \code{\link[=prediction_intervals]{prediction_intervals()}}
+}

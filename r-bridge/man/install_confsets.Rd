@@ -39,3 +39,6 @@ reticulate chooses, at the first call in a session. It takes the first of these 
 install_confsets()
 }
 }
+\seealso{
+\code{vignette("confsets")} for a first session.
+}

@@ -111,3 +111,6 @@ predict(s, data.frame(eruptions = c(2, 3), waiting = c(55, 90)))
 from_median <- function(points) abs(points - median(points))
 prediction_set(precip, score = from_median)$contains(c(30, 70))
 }
+\seealso{
+\link{set_methods}, \link{formulas}, \code{\link[=geom_confset]{geom_confset()}}, \link{spatial}, \link{scores}, \code{\link[=conformal_pvalues]{conformal_pvalues()}}
+}

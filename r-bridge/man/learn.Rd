@@ -98,3 +98,6 @@ state <- learn(flowers[1:100, 1:4], flowers$Species[1:100])
 today <- conjugate_predict_stream(flowers[101:150, ], state = state)
 evaluate(today, flowers$Species[101:150])
 }
+\seealso{
+\code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}, \link{stream_methods}
+}

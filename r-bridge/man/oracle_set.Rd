@@ -24,3 +24,6 @@ The set of least volume that holds \code{1 - alpha} of the distribution: the yar
 \examples{
 oracle_set(distribution_bimodal())$regions
 }
+\seealso{
+\link{distributions}, \code{\link[=symmetric_difference]{symmetric_difference()}}, \code{\link[=coverage_study]{coverage_study()}}
+}

@@ -52,3 +52,6 @@ so it may be lopsided, or have several pieces at one \code{x}.
 band <- prediction_band(faithful["waiting"], faithful$eruptions)
 predict(band, data.frame(waiting = c(50, 80)))
 }
+\seealso{
+\link{regression_methods}, \code{\link[=regression_set]{regression_set()}}, \link{formulas}, \link{layers}
+}

@@ -80,3 +80,6 @@ pieces or several responses, use \code{\link[=regression_set]{regression_set()}}
 r <- prediction_intervals(mtcars[-(1:3), -1], mtcars$mpg[-(1:3)], alpha = 0.2)
 predict(r, mtcars[1:3, ])
 }
+\seealso{
+\link{regression_methods}, \code{\link[=regression_set]{regression_set()}}, \link{formulas}, \link{own_models}, \code{\link[=coverage_check]{coverage_check()}}
+}

@@ -101,3 +101,6 @@ band <- prediction_band(faithful["waiting"], faithful["eruptions"], alpha = c(0.
 augment(band, data.frame(waiting = 70))
 autoplot(band)
 }
+\seealso{
+\link{confsets_object}, \link{layers}, \code{\link[=coverage_check]{coverage_check()}}
+}

@@ -74,3 +74,6 @@ s <- regression_set(iris[c("Sepal.Length", "Species")], iris[c("Petal.Length", "
 s$volume(iris[c(1, 51, 101), ])
 autoplot(s, rows = iris[c(1, 51, 101), ])
 }
+\seealso{
+\link{regression_methods}, \code{\link[=prediction_intervals]{prediction_intervals()}}, \link{formulas}, \link{own_models}, \code{\link[=coverage_check]{coverage_check()}}
+}

@@ -102,3 +102,6 @@ prediction_set(precip, score = score_fitted(around_median))
 
 classify(iris[1:4], iris$Species, iris[c(1, 150), ], score = score_knn(k = 3))$sets()
 }
+\seealso{
+\code{\link[=prediction_set]{prediction_set()}}, \code{\link[=classify]{classify()}}, \code{\link[=sklearn_model]{sklearn_model()}}
+}

@@ -64,3 +64,6 @@ tidy(s)
 predict(s, c(0, 3))
 autoplot(s, new = c(0, 3)) + autolayer(oracle_set(truth))
 }
+\seealso{
+\code{\link[=kde_prediction_set]{kde_prediction_set()}}, \link{confsets_object}, \link{layers}, \link{spatial}
+}

@@ -21,3 +21,6 @@ An unfitted classifier for \code{\link[=score_estimator]{score_estimator()}}, or
 \examples{
 score_estimator(sklearn_model("LogisticRegression", C = 0.5))
 }
+\seealso{
+\link{own_models}, \code{\link[=score_estimator]{score_estimator()}}
+}

@@ -96,3 +96,6 @@ glance(r)
 predict(r, iris[c(1, 100), ])[c("prediction", "decision", "credibility")]
 autoplot(r)
 }
+\seealso{
+\code{\link[=classify]{classify()}}, \code{\link[=evaluate]{evaluate()}}, \link{confsets_object}
+}

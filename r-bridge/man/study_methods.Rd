@@ -32,3 +32,6 @@ Use a coverage study
 study <- coverage_study(list(kde = kde_prediction_set), distribution_bimodal(), n = c(20, 80), repeats = 5)
 autoplot(study)
 }
+\seealso{
+\code{\link[=coverage_study]{coverage_study()}}, \link{confsets_object}
+}

@@ -27,3 +27,6 @@ set.seed(1)
 truth <- distribution_bimodal()
 symmetric_difference(kde_prediction_set(truth$rvs(100)), oracle_set(truth))
 }
+\seealso{
+\code{\link[=oracle_set]{oracle_set()}}, \code{\link[=coverage_study]{coverage_study()}}
+}

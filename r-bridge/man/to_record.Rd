@@ -26,3 +26,6 @@ It holds the raw rows of your data. Open only records that you trust, since a pi
 record <- to_record(kde_prediction_set(precip))
 from_record(record)
 }
+\seealso{
+\link{confsets_object}
+}

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.r
 ASK = """
 ask <- function(x) list(
   x$set$summary, x$own$pvalues(c(5, 30)), x$fitted$pvalues(c(5, 30)), x$band$predict(70),
+  predict(x$gam, cars[1:2, ]), predict(x$trained, cars[1:2, ]),
   conjugate_predict_stream(iris[1:4], iris$Species, state = x$state)$steps,
   drift_check(precip, state = x$drift$state)$steps
 )
@@ -26,7 +27,9 @@ x <- list(
   set = kde_prediction_set(faithful), own = prediction_set(precip, around(2)),
   fitted = prediction_set(precip, score_fitted(function(pilot) function(points) abs(points - mean(pilot)))),
   band = prediction_band(faithful$waiting, faithful$eruptions), drift = drift_check(precip),
-  state = learn(iris[1:4], iris$Species, smooth = TRUE)
+  state = learn(iris[1:4], iris$Species, smooth = TRUE),
+  gam = prediction_intervals(dist ~ speed, cars, fitted = mgcv::gam(dist ~ s(speed, k = 3), data = cars)),
+  trained = prediction_intervals(dist ~ speed, cars, model = function(data) lm(dist ~ speed, data))
 )
 saveRDS(list(x, ask(x)), "results.rds")
 writeBin(to_record(x$set), "from_r.pickle")
@@ -193,3 +196,10 @@ def test_the_manual_runs(hosts):
     assert len(r) >= 3 and python
     hosts.r("reticulate", "".join(r))
     hosts.python("".join(python))
+
+
+def test_the_vignette_runs_under_rpy2(hosts):
+    text = (ROOT / "r-bridge" / "vignettes" / "confsets.Rmd").read_text(encoding="utf-8")
+    recipes = re.findall(r"```\{r(?!, include).*?\n(.*?)```", text, re.DOTALL)
+    assert len(recipes) > 8
+    hosts.r("rpy2", "options(warn = 2)\n" + "".join(recipes))

@@ -19,8 +19,12 @@ def test_r_cmd_check_is_clean_with_examples_and_testthat_under_reticulate(tmp_pa
     (tmp_path / "profile.R").write_text('options(repos = c(CRAN = Sys.getenv("EMPTY_REPOSITORY")))\n')
     offline = {"R_PROFILE_USER": str(tmp_path / "profile.R"), "EMPTY_REPOSITORY": tmp_path.as_uri()}
     environment = r_environment | offline | NO_NETWORK | {"_R_CHECK_TESTS_NLINES_": "0"}
-    log = run(["R", "CMD", "check", "--as-cran", "--no-manual", tarball], environment, tmp_path).stdout
+    log = run(
+        ["R", "CMD", "check", "--as-cran", "--no-manual", "--no-vignettes", tarball], environment, tmp_path
+    ).stdout
     assert "Status: OK" in log, log
+    # Building ran the vignette, so the check need not.
+    assert (tmp_path / "confsets.Rcheck/confsets/doc/confsets.html").read_text().count("<img") >= 4
     tests = (tmp_path / "confsets.Rcheck" / "tests" / "testthat.Rout").read_text()
     assert re.search(r"FAIL 0 \| WARN 0 \| SKIP 0 \| PASS \d{3}", tests), tests
 

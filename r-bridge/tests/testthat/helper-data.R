@@ -36,3 +36,14 @@ read_text <- function(lines, reader = utils::read.csv, ...) {
 
 # A few rows are warned of, whatever else is wrong with them.
 tiny_stream <- function(X, y) suppressWarnings(conjugate_predict_stream(X, y), "confsets_warning")
+
+# Draw a plot with no margins, and read the red of the pixel at its centre.
+centre_red <- function(plot) {
+  path <- tempfile(fileext = ".bmp")
+  grDevices::bmp(path, 100, 100, antialias = "none")
+  print(plot + ggplot2::theme_void() + ggplot2::guides(fill = "none"))
+  grDevices::dev.off()
+  bytes <- as.integer(readBin(path, "raw", file.size(path)))
+  start <- sum(bytes[11:14] * 256^(0:3))
+  if (bytes[[29]] == 8) bytes[[57 + 4 * bytes[[start + 5051]]]] else bytes[[start + 3 * 5051]]
+}

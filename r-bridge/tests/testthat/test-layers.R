@@ -25,8 +25,8 @@ test_that("the layer follows transformed scales and several levels", {
 
 test_that("a hole is a hole in a polygon, and a line of its own in a path", {
   circle <- ggplot(data.frame(x = cos(1:60), y = sin(1:60)), aes(x, y))
-  drawn <- layer_data(circle + geom_confset(score = score_kde(0.2)))
-  expect_identical(lengths(lapply(drawn[c("group", "subgroup")], unique)), c(group = 1L, subgroup = 2L))
+  painted <- function(score) centre_red(circle + geom_confset(score = score, fill = "blue", alpha = 1))
+  expect_identical(c(painted(score_kde(0.2)), painted("mean")), c(255L, 0L))
   expect_length(unique(layer_data(circle + stat_confset(geom = "path", score = score_kde(0.2)))$group), 2)
 })
 
@@ -43,6 +43,7 @@ test_that("autolayer follows the plot's axes, takes aesthetics and adds no scale
   drawn <- layer_data(swapped)
   expect_equal(drawn[c("x", "y")], data.frame(x = s$regions$y, y = log(s$regions$x + 5)))
   expect_identical(unique(drawn$colour), "red")
+  expect_identical(get_labs(swapped)[c("x", "y")], list(x = "waiting", y = "log(eruptions + 5)"))
   expect_equal(layer_data(ggplot() + autolayer(s))$x, s$regions$x)
   expect_equal(layer_data(autoplot(prediction_set(faithful[2:1], "mean")) + autolayer(s), 3)$x, s$regions$y)
   named <- ggplot(faithful) + geom_point(aes(waiting, eruptions)) + autolayer(s, aes(linetype = level))

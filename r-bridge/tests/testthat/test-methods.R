@@ -45,17 +45,6 @@ test_that("results are read-only, and list their fields", {
   expect_output(str(list(r)), "confsets_stream_result")
 })
 
-# Draw a plot with no margins, and read the red of the pixel at its centre.
-centre_red <- function(plot) {
-  path <- tempfile(fileext = ".bmp")
-  grDevices::bmp(path, 100, 100, antialias = "none")
-  print(plot + ggplot2::theme_void() + ggplot2::guides(fill = "none"))
-  grDevices::dev.off()
-  bytes <- as.integer(readBin(path, "raw", file.size(path)))
-  start <- sum(bytes[11:14] * 256^(0:3))
-  if (bytes[[29]] == 8) bytes[[57 + 4 * bytes[[start + 5051]]]] else bytes[[start + 3 * 5051]]
-}
-
 test_that("a hole is left unpainted", {
   circle <- cbind(cos(1:60), sin(1:60))
   ring <- kde_prediction_set(circle, bandwidth = 0.2)
