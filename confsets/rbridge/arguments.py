@@ -39,7 +39,7 @@ def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> d
         named = "by_class" in parameters and _are_classes(list(read_cells(alpha[2])), function, arguments)
         arguments["alpha"] = values.by_name(alpha[2], np.ravel(levels).tolist()) if named else levels
     for key in ("by", "subjects"):
-        rows = arguments.get("data", arguments.get("X"))
+        rows: Any = arguments.get("data", arguments.get("X"))
         if type(arguments.get(key)) is int and np.ndim(rows) == 2:  # a column's number, counted from 1
             columns = as_frame(rows, "data").columns.tolist()
             if not 1 <= arguments[key] <= len(columns):

@@ -29,7 +29,7 @@ def region(region: Any, new: Any, by: Any = None) -> dict[str, Any]:
     scenes = region._scenes(new, by).values()
     corners = np.vstack([scene.window(0.05) for scene in scenes])
     each = [_drawn(scene, np.array([corners.min(axis=0), corners.max(axis=0)])) for scene in scenes]
-    drawn = each[0] | {"by": str(region._groups.name), "groups": region.groups}
+    drawn: dict[str, Any] = each[0] | {"by": str(region._groups.name), "groups": region.groups}
     for name in {"pieces", "rows", "new", "profile"} & drawn.keys():
         frames = [own[name].assign(group=at + 1) for at, own in enumerate(each)]
         drawn[name] = pd.concat(frames, ignore_index=True)

@@ -127,7 +127,7 @@ import_server <- function() {
     )
   })
   if (!identical(server$PROTOCOL, protocol)) {
-    cannot_connect(config$python, " has another version of confsets. Uninstall that, or run install_confsets().", choice)
+    cannot_connect(config$python, " has another version of confsets. Uninstall it, or run install_confsets().", choice)
   }
   server$connect(answer_python, r_library())
   server

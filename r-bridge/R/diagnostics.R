@@ -172,8 +172,8 @@ stop_workers <- function(pool) {
 #' @param kind Which of `"coverage"`, `"volume"` and `"symmetric_difference"` to draw against the sample size.
 #'   By default the first and, if it was measured, the last.
 #' @param ... Ignored.
-#' @return `tidy()` and `augment()` give the study's `draws`. `autoplot()` gives a ggplot of the means, with two standard
-#'   errors either side.
+#' @return `tidy()` and `augment()` give the study's `draws`. `autoplot()` gives a ggplot of the means, with
+#'   two standard errors either side.
 #' @examples
 #' study <- coverage_study(list(kde = kde_prediction_set), distribution_bimodal(), n = c(20, 80), repeats = 5)
 #' autoplot(study)

@@ -62,7 +62,8 @@ read_formula <- function(arguments, has_response, call) {
     named <- Filter(function(name) NROW(eval(as.name(name), data, design$scope)) == nrow(y), all.vars(formula[[2]]))
     variables_of(list(variables = union(named, c(design$variables, design$by)), scope = design$scope), data)
   }
-  list(design = design, rows = with_groups(columns_of(design, data), design, data), y = y, training = training, data = data)
+  rows <- with_groups(columns_of(design, data), design, data)
+  list(design = design, rows = rows, y = y, training = training, data = data)
 }
 
 # A user's model applies its own formula, so it gets the variables untransformed.

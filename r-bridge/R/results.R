@@ -69,8 +69,8 @@ close_stale_results <- function() {
 #' @param pattern A regular expression, for completion at the console.
 #' @param row.names,optional Ignored.
 #' @param ... Passed by `plot()` to `autoplot()`, and otherwise ignored.
-#' @return `$` gives a field, or a method as a function, and `[` a list of them. `summary()` and `glance()` give the `summary` field,
-#'   and `as.data.frame()` what `tidy()` does. `plot()` draws what `autoplot()` returns.
+#' @return `$` gives a field, or a method as a function, and `[` a list of them. `summary()` and `glance()`
+#'   give the `summary` field, and `as.data.frame()` what `tidy()` does. `plot()` draws what `autoplot()` returns.
 #' @examples
 #' s <- kde_prediction_set(faithful$waiting)
 #' s

@@ -20,8 +20,9 @@
 #'   scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry `[i, k]` is how strange
 #'   row `i` is under class `k`, given the other rows. With `acceptance`, a list of scores. With
 #'   `"probabilities"`, the rows hold a model's probabilities, a column for each class.
-#' @param fitted In place of `score`, [a model][own_models] trained **on other rows**, or a function of the rows that returns
-#'   a column of probabilities for each class. It is never refitted, so every row calibrates.
+#' @param fitted In place of `score`, [a model][own_models] trained **on other rows**, or a function of the
+#'   rows that returns a column of probabilities for each class.
+#'   It is never refitted, so every row calibrates.
 #' @param acceptance A function of the ranked rows' scores (a column for each entry of `score`) and `alpha`
 #'   that returns 0 (interior), 1 (boundary) or 2 (outside) for each row. An interior candidate is kept, and
 #'   any other is ranked by these codes. Such a result has no p-values.

@@ -41,8 +41,9 @@ scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry 
 row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
 \code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
 
-\item{fitted}{In place of \code{score}, \link[=own_models]{a model} trained \strong{on other rows}, or a function of the rows that returns
-a column of probabilities for each class. It is never refitted, so every row calibrates.}
+\item{fitted}{In place of \code{score}, \link[=own_models]{a model} trained \strong{on other rows}, or a function of the
+rows that returns a column of probabilities for each class.
+It is never refitted, so every row calibrates.}
 
 \item{rule}{\code{"conjugate"} refuses less. \code{"conformal"} can give an unusual row an empty set.}
 
@@ -76,7 +77,7 @@ one from R's generator, and any other uses a fixed one.}
 \item{data}{With a formula, the data frame of its variables.}
 }
 \value{
-Predictions for \code{X_new}, as from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}. \code{\link[generics:evaluate]{evaluate()}} scores them.
+Predictions for \code{X_new}, as from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}. \code{\link[=evaluate]{evaluate()}} scores them.
 }
 \description{
 If a new row is exchangeable with the table's rows of its class, its set lacks its label with probability

@@ -68,8 +68,8 @@
 \item{target, current}{Two results.}
 }
 \value{
-\code{$} gives a field, or a method as a function, and \code{[} a list of them. \code{summary()} and \code{glance()} give the \code{summary} field,
-and \code{as.data.frame()} what \code{tidy()} does. \code{plot()} draws what \code{autoplot()} returns.
+\code{$} gives a field, or a method as a function, and \code{[} a list of them. \code{summary()} and \code{glance()}
+give the \code{summary} field, and \code{as.data.frame()} what \code{tidy()} does. \code{plot()} draws what \code{autoplot()} returns.
 }
 \description{
 Every result, state and score is read-only. \code{names(x)} lists its fields and methods, which are those of the

@@ -58,8 +58,9 @@ scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry 
 row \code{i} is under class \code{k}, given the other rows. With \code{acceptance}, a list of scores. With
 \code{"probabilities"}, the rows hold a model's probabilities, a column for each class.}
 
-\item{fitted}{In place of \code{score}, \link[=own_models]{a model} trained \strong{on other rows}, or a function of the rows that returns
-a column of probabilities for each class. It is never refitted, so every row calibrates.}
+\item{fitted}{In place of \code{score}, \link[=own_models]{a model} trained \strong{on other rows}, or a function of the
+rows that returns a column of probabilities for each class.
+It is never refitted, so every row calibrates.}
 
 \item{classes}{Every possible label. By default a factor's levels, or else the labels in the first call.
 With a state or a result, it may add classes.}
@@ -72,9 +73,9 @@ may bear most of the errors.}
 
 \item{adapt}{For rows that may drift: move the level with the errors made, and forget the rows before a
 detected change. Over the first T rows, exchangeable or not, the error rate is then at most
-\code{alpha + 11 / T}, but no single set has a guarantee. Late labels need \code{issued} in \code{\link[generics:learn]{learn()}}.}
+\code{alpha + 11 / T}, but no single set has a guarantee. Late labels need \code{issued} in \code{\link[=learn]{learn()}}.}
 
-\item{state}{Continue from \code{\link[generics:learn]{learn()}} or from an earlier result's \verb{$state}. Options left out are the
+\item{state}{Continue from \code{\link[=learn]{learn()}} or from an earlier result's \verb{$state}. Options left out are the
 state's. Any cut of a stream into calls gives the same numbers.}
 
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}

@@ -61,7 +61,7 @@ hold the same features in the same order of rows, and may have other columns.}
 row gets \code{NA}. A drift check is continued with them.}
 
 \item{object, x}{A result from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}, \code{\link[=conformal_predict_stream]{conformal_predict_stream()}}, \code{\link[=classify]{classify()}} or
-\code{\link[=drift_check]{drift_check()}}. \code{predict()} also takes a state from \code{\link[generics:learn]{learn()}}.}
+\code{\link[=drift_check]{drift_check()}}. \code{predict()} also takes a state from \code{\link[=learn]{learn()}}.}
 
 \item{kind}{\code{"error"} is the running error against \code{alpha}, with the range that chance allows, and
 \code{"refusal"} the running share of refusals. \code{"rates"} is both, or refusal alone until there are labels.
@@ -79,7 +79,7 @@ no level yet, the level to predict at.}
 \value{
 \itemize{
 \item \code{predict()}: the \code{steps} of the new rows, with their \code{prediction} and \code{decision}, or their sets or
-p-values. \code{\link[generics:evaluate]{evaluate()}} takes any of these.
+p-values. \code{\link[=evaluate]{evaluate()}} takes any of these.
 \item \code{tidy()}: the result's \code{steps}. \code{augment()}: \code{data} or \code{newdata} with the steps' columns added, each after a dot.
 \item \code{glance()} of a drift check: one row with \code{n}, \code{martingale}, \code{alarm} and \code{alarm_at}.
 \item \code{autoplot()}: a ggplot.

@@ -22,8 +22,8 @@
 By default the first and, if it was measured, the last.}
 }
 \value{
-\code{tidy()} and \code{augment()} give the study's \code{draws}. \code{autoplot()} gives a ggplot of the means, with two standard
-errors either side.
+\code{tidy()} and \code{augment()} give the study's \code{draws}. \code{autoplot()} gives a ggplot of the means, with
+two standard errors either side.
 }
 \description{
 Use a coverage study

@@ -51,7 +51,7 @@ test_that("equal results are identical and hash alike, and others are not", {
   own <- `environment<-`(from_median, baseenv())
   makers <- list(
     function(x) kde_prediction_set(x), function(x) prediction_set(x, own),
-    function(x) learn(x, x > 30, rng = 1), function(x) prediction_band(x, sqrt(x))
+    function(x) learn(x, x > 30), function(x) prediction_band(x, sqrt(x))
   )
   for (make in makers) {
     a <- make(precip)
