@@ -15,6 +15,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import confsets as cs
+from confsets.regression import sample
 from confsets.stream.options import _DEFAULTS, Default
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
@@ -60,6 +61,7 @@ def made(kind):
         "grouped": lambda: cs.prediction_set(DATA, score="mean", by=LABELS),
         "oracle": lambda: cs.oracle_set(MIXTURE),
         "band": lambda: cs.prediction_band(DATA, Y),
+        "regression": lambda: cs.regression_set(DATA, Y),
         "intervals": lambda: cs.prediction_intervals(DATA, Y, NEW),
         "classified": lambda: cs.classify(DATA, LABELS, NEW),
     }[kind]()
@@ -97,6 +99,7 @@ TABLES = {
     "prediction_intervals": Call(
         lambda X, new: cs.prediction_intervals(X, like(Y, X), new).intervals, "X", "X_new"
     ),
+    "regression_set": Call(lambda X, new: cs.regression_set(X, like(Y, X)).predict(new), "X", "X_new"),
     "classify": Call(classified, "X", "X_new"),
     "learn": Call(learnt, "X", "X"),
     "conjugate_predict_stream": streaming(cs.conjugate_predict_stream),
@@ -115,6 +118,10 @@ TABLES = {
     "OracleSet.contains": asking(lambda new: made("oracle").contains(new)),
     "OracleSet.cluster": asking(lambda new: made("oracle").cluster(new)),
     "OracleSet.plot": asking(lambda new: drawn(made("oracle").plot(axes(), new))),
+    "PredictionIntervals.predict": asking(lambda new: made("intervals").predict(new), "X_new"),
+    "RegressionSet.predict": asking(lambda new: made("regression").predict(new), "X_new"),
+    "RegressionSet.volume": asking(lambda new: made("regression").volume(new), "X_new"),
+    "RegressionSet.pvalues": asking(lambda new: made("regression").pvalues(new, like(Y_NEW, new)), "X_new"),
     "PredictionBand.cell": asking(lambda new: made("band").cell(new), "x_new"),
     "PredictionBand.predict": asking(lambda new: made("band").predict(new), "x_new"),
     "PredictionBand.contains": asking(lambda new: made("band").contains(new, like(Y_NEW, new)), "x_new"),
@@ -153,6 +160,12 @@ VECTORS = {
     "prediction_intervals": (lambda v: cs.prediction_intervals(DATA, v, NEW).intervals, "y", Y),
     "PredictionBand.contains": (lambda v: made("band").contains(NEW, v), "y_new", Y_NEW),
     "PredictionBand.pvalues": (lambda v: made("band").pvalues(NEW, v), "y_new", Y_NEW),
+    "regression_set": (lambda v: cs.regression_set(DATA, v).predict(NEW), "y", Y),
+    "regression_set subjects": (lambda v: cs.regression_set(DATA, Y, subjects=v).predict(NEW), "subjects", Y),
+    "RegressionSet.contains": (lambda v: made("regression").contains(NEW, v), "y_new", Y_NEW),
+    "RegressionSet.at": (lambda v: made("regression").at(NEW[:1]).pvalues(v), "new", Y_NEW),
+    "RowSet.contains": (lambda v: made("regression").at(NEW[:1]).contains(v), "new", Y_NEW),
+    "RowSet.pvalues": (lambda v: made("regression").at(NEW.iloc[1]).pvalues(v), "new", Y_NEW),
     "PredictionIntervals.contains": (lambda v: made("intervals").contains(v), "y_new", Y_NEW),
     "PredictionIntervals.plot": (lambda v: drawn(made("intervals").plot(axes(), v)), "y_new", Y_NEW),
     "classify": (lambda v: cs.classify(DATA, v, NEW).pvalues, "y", LABELS),
@@ -174,6 +187,7 @@ NO_DATA = {
         "PredictionBand.plot",
     ),
     *("PredictionIntervals.plot_tuning", "PredictionSet.plot_cluster_tree", "PredictionSet.plot_tuning"),
+    *("coverage_chart", "RegressionSet.plot", "RowSet.plot"),
     *("GroupedSet.geometry", "GroupedSet.group"),
     *("StreamResult.plot", "StreamResult.sets", "StreamResult.vectors"),
     *("StreamState.changed", "StreamState.extended", "StreamState.first", "StreamState.forgetting"),
@@ -386,7 +400,9 @@ def test_extreme_units_change_nothing(name, unit):
 
 
 @pytest.mark.parametrize("unit", [1e-300, 1e298])
-@pytest.mark.parametrize("name", ["kde_prediction_set", "prediction_band", "prediction_intervals"])
+@pytest.mark.parametrize(
+    "name", ["kde_prediction_set", "prediction_band", "prediction_intervals", "regression_set"]
+)
 def test_ends_follow_extreme_units(name, unit):
     run = VECTORS[name][0]
     np.testing.assert_allclose(
@@ -395,7 +411,7 @@ def test_ends_follow_extreme_units(name, unit):
 
 
 POINT_TESTS = [name for name in BOTH if TABLES[name].data == "data"]
-REGRESSIONS = ["prediction_band", "prediction_intervals"]
+REGRESSIONS = ["prediction_band", "prediction_intervals", "regression_set"]
 
 
 def ranked(name, n):
@@ -441,7 +457,8 @@ def test_more_columns_than_rows(name, monkeypatch):
     if name == "prediction_band":
         with pytest.raises(ValueError, match="x has 40 columns, but a band takes at most 3"):
             run(*wide)
-    elif name == "prediction_intervals":
+    elif name in REGRESSIONS:
+        monkeypatch.setattr(sample, "draw_pilot", lambda rows, size, seed: np.arange(size))
         np.testing.assert_allclose(numbers(run(*wide))[:5], numbers(run(data, new))[:5], rtol=0.05)
     elif name in POINT_TESTS and name.split()[-1] not in ("mean", "knn"):
         p_values = numbers(run(*wide))[:, 0]
@@ -478,6 +495,7 @@ LEVELS = {
     "prediction_set": (lambda a: cs.prediction_set(Y, score="mean", alpha=a), "covers at least 10%"),
     "prediction_band": (lambda a: cs.prediction_band(DATA, Y, alpha=a), "covers at least 10%"),
     "prediction_intervals": (lambda a: cs.prediction_intervals(DATA, Y, NEW, alpha=a), "covers at least 10%"),
+    "regression_set": (lambda a: cs.regression_set(DATA, Y, alpha=a), "covers at least 10%"),
     "oracle_set": (lambda a: cs.oracle_set(cs.distributions.bimodal, alpha=a), "covers 10%"),
     "classify": (lambda a: cs.classify(DATA, LABELS, NEW, alpha=a), "at least 10% coverage"),
     "learn": (

@@ -109,6 +109,10 @@ JOBS = {
     "band, marginal": Job(
         lambda v: cs.prediction_band(v.X, v.y, method="marginal").predict(v.new), (LARGE, LARGE, 0, 0)
     ),
+    "regression set": Job(lambda v: cs.regression_set(v.X, v.y).predict(v.new)),
+    "regression set, two responses": Job(
+        lambda v: cs.regression_set(v.y, v.X).volume(v.y[:1000]), (0, LARGE, 0, 0)
+    ),
     "intervals, lasso": Job(lambda v: cs.prediction_intervals(v.X, v.y, v.new).intervals),
     "intervals, regressor": Job(
         lambda v: cs.prediction_intervals(v.X, v.y, v.new, model=LinearRegression()).intervals

@@ -1,4 +1,4 @@
-"""Bands and intervals beside MAPIE and crepes. Each job fits on n rows and predicts n new ones."""
+"""Regression beside MAPIE and crepes. Each job fits on n rows and predicts n new ones."""
 
 import warnings
 from typing import Any
@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from crepes import WrapRegressor
-from crepes.extras import MondrianCategorizer
+from crepes.extras import DifficultyEstimator, MondrianCategorizer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LassoCV
+from sklearn.linear_model import LassoCV, LinearRegression
 
 import confsets as cs
 from validation.claims import report
 from validation.regression_cases import band_sample, linear_sample, mapie_intervals
-from validation.timing import seconds, versus
+from validation.timing import SHAPES, sample, seconds, versus
 
 BUDGET = 0.5
 
@@ -41,10 +41,55 @@ def bands(kind: str, n: int) -> list[dict]:
     return [versus(f"local band, n = {n}", kind, peer, ours, theirs, 2) for peer, theirs in peers.items()]
 
 
+def _curved(shape: str, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Eight covariates, and two responses with curves, an interaction, and skewed noise that varies."""
+    X, noise = sample(shape, n, 8), np.random.default_rng(n).gamma(3, size=(n, 2))
+    middle = np.column_stack([3 * np.sin(X[:, 0]) + X[:, 1] * np.tanh(X[:, 2]), np.abs(X[:, 3]) + X[:, 0]])
+    return X, middle + noise * (0.6 + 0.4 * np.sin(X[:, 4:6]))
+
+
+def sets(shape: str, n: int) -> list[dict]:
+    X, Y = _curved(shape, 2 * n)
+    X, new, Y = X[:n], X[n:], Y[:n]
+    trees = HistGradientBoostingRegressor(loss="quantile", quantile=0.5, random_state=0)
+    one, two = (seconds(lambda y=y: cs.regression_set(X, y).predict(new), BUDGET) for y in (Y[:, 0], Y))
+    peer = seconds(lambda: mapie_intervals(trees, X, Y[:, 0], new, n // 2, quantile=True), BUDGET)
+    return [
+        versus(f"regression set, n = {n}", shape, "MAPIE quantile", one, peer, 1),
+        versus(f"two responses, n = {n}", shape, "one response", two, one, 1 / 4),
+    ]
+
+
+def crepes_normalised(model: Any, X: Any, y: Any, new: Any) -> Any:
+    """Widths from the nearest neighbours' residuals in one half of the rows, ranked on the other."""
+    half, wrapper = len(X) // 2, WrapRegressor(model)
+    difficulty = DifficultyEstimator().fit(X[:half], residuals=y[:half] - model.predict(X[:half]))
+    wrapper.calibrate(X[half:], y[half:], de=difficulty)
+    return wrapper.predict_int(new, confidence=0.9)
+
+
+def around_a_fit(shape: str, n: int) -> dict:
+    X, Y = _curved(shape, 3 * n)
+    model, (X, new, y) = LinearRegression().fit(X[:n], Y[:n, 0]), (X[n:-n], X[-n:], Y[n:-n, 0])
+    ours = seconds(lambda: cs.prediction_intervals(X, y, new, fitted=model).intervals, BUDGET)
+    theirs = seconds(lambda: crepes_normalised(model, X, y, new), BUDGET)
+    return versus(f"around a fitted model, n = {n}", shape, "crepes normalised", ours, theirs, 2)
+
+
+def groups(count: int) -> dict:
+    X, Y = _curved("clustered", 40 * count)
+    y, by = Y[:, 0], np.arange(len(X)) % count
+    ours = seconds(lambda: cs.regression_set(X, y, by=by).predict(X, by=by), BUDGET)
+    loop = seconds(
+        lambda: [cs.regression_set(X[k::count], y[k::count]).predict(X[k::count]) for k in range(count)]
+    )
+    return versus(f"{count:,} groups of 40 rows", "clustered", "a loop over the groups", ours, loop, 1 / 2)
+
+
 def lasso(kind: str, n: int, p: int) -> dict:
     X, y = linear_sample(kind, 2 * n, p, np.random.default_rng(n))
     X, y, new = X[:n], y[:n], X[n:]
-    ours = seconds(lambda: cs.prediction_intervals(X, y, new).intervals, BUDGET)
+    ours = seconds(lambda: cs.prediction_intervals(X, y, new, width="constant").intervals, BUDGET)
     theirs = seconds(lambda: mapie_intervals(LassoCV(), X, y, new, n // 2), BUDGET)
     return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 2)
 
@@ -53,9 +98,9 @@ def any_model(n: int) -> dict:
     X, y = linear_sample("dense", 2 * n, 20, np.random.default_rng(n))
     X, y, new = X[:n], y[:n], X[n:]
     model = HistGradientBoostingRegressor(early_stopping=False, random_state=0)
-    pilot = cs.prediction_intervals(X, y, new, model=model).pilot
+    pilot = cs.prediction_intervals(X, y, new, model=model, width="constant").pilot
     training, asked = (X[pilot], y[pilot]), np.vstack([np.delete(X, pilot, axis=0), new])
-    ours = seconds(lambda: cs.prediction_intervals(X, y, new, model=model).intervals, 2)
+    ours = seconds(lambda: cs.prediction_intervals(X, y, new, model=model, width="constant").intervals, 2)
     bare = seconds(lambda: model.fit(*training).predict(asked), 2)
     return versus(f"boosted trees, n = {n}", "dense", "its bare fit and predictions", ours, bare, 1 / 1.2)
 
@@ -88,6 +133,9 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
             lasso(kind, n, 20) for n in sizes for kind in ("correlated", "heavy-tailed", "rounded")[kinds]
         ]
         rows += [] if quick else [lasso("correlated", 200, 2000), lasso("dense", 1000, 300)]
+    rows += [row for n in sizes for shape in SHAPES[kinds] for row in sets(shape, n)]
+    rows += [around_a_fit(shape, n) for n in sizes for shape in SHAPES[kinds]]
+    rows += [groups(10 if quick else 1000)]
     rows += [any_model(n) for n in sizes]
     asked = [
         questions(kind, n, method, 100_000)

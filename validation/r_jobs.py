@@ -64,6 +64,8 @@ R_TWINS = {
     "detect_anomalies": "detect_anomalies(X, new)",
     "band, local": "predict(prediction_band(X, y), new)",
     "band, marginal": "predict(prediction_band(X, y, method = 'marginal'), new)",
+    "regression set": "predict(regression_set(X, y), new)",
+    "regression set, two responses": "regression_set(y, X)$volume(head(y, 1000))",
     "intervals, lasso": "prediction_intervals(X, y, new)$intervals",
     "intervals, regressor": "prediction_intervals(X, y, new, model = linear)$intervals",
     "stream, knn": "a_stream('knn')",

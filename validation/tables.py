@@ -3,6 +3,7 @@
 Run with `python -m validation.tables`.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -67,7 +68,39 @@ def label_under_a_shift(rng: np.random.Generator) -> tuple[float, float]:
     return _labels_covered(weighted, y[600:]), _labels_covered(plain, y[600:])
 
 
+def interval_in_a_noisy_group(rng: np.random.Generator) -> tuple[float, float]:
+    x, noisy = rng.normal(size=600), np.append(rng.random(300) < 0.15, np.ones(300, bool))
+    y = x + np.where(noisy, 3, 1) * rng.normal(size=600)
+    grouped, plain = (cs.regression_set(x[:300], y[:300], by=by) for by in (noisy[:300], None))
+    return grouped.contains(x[300:], y[300:], by=noisy[300:]).mean(), plain.contains(x[300:], y[300:]).mean()
+
+
+def response_of_a_new_subject(rng: np.random.Generator) -> tuple[float, float]:
+    """Trees recognise a subject by its covariates, and remember its own level."""
+    who = np.append(np.repeat(np.arange(40), rng.integers(5, 40, 40)), np.arange(40, 340))
+    X = rng.normal(size=(340, 3))[who] + 0.05 * rng.normal(size=(len(who), 3))
+    y = X[:, 0] + rng.normal(size=340)[who] + 0.1 * rng.normal(size=len(who))
+    old = who < 40
+    nested, plain = (cs.regression_set(X[old], y[old], subjects=subjects) for subjects in (who[old], None))
+    return nested.contains(X[~old], y[~old]).mean(), plain.contains(X[~old], y[~old]).mean()
+
+
+def interval_under_a_shift(rng: np.random.Generator) -> tuple[float, float]:
+    """New rows have x from N(1, 1) in place of N(0, 1), where a line fits worse."""
+    x = rng.normal(size=800) + (np.arange(800) >= 500)
+    y = np.exp(x) + 0.5 * rng.normal(size=800)
+    with warnings.catch_warnings(action="ignore", category=cs.UnboundedSetWarning):
+        shifted, plain = (
+            cs.prediction_intervals(x[:500], y[:500], x[500:], width="constant", weights=weights)
+            for weights in (np.exp, None)
+        )
+    return shifted.contains(y[500:]).mean(), plain.contains(y[500:]).mean()
+
+
 TRIALS: list[Trial] = [
+    interval_in_a_noisy_group,
+    response_of_a_new_subject,
+    interval_under_a_shift,
     label_of_a_new_subject,
     label_under_a_shift,
     set_in_a_rare_group,

@@ -22,7 +22,7 @@ from confsets.regression.fit import FEWEST_FOR_SCALE, Fit, Rows, atoms_in, fit_r
 from confsets.regression.lasso import folds_of
 from confsets.regression.models import AsGiven
 from confsets.regression.rankers import Full, Split
-from confsets.regression.response import warn_of_whole_lines
+from confsets.regression.response import check_length, warn_of_whole_lines
 from confsets.regression.sample import Sample
 from confsets.sets.arguments import read_bounds
 from confsets.sets.build import prediction_set
@@ -55,6 +55,7 @@ def build(
     else:
         X, covariates = _encoded(sample)
         numbers = X
+    check_length(n, len(frame), "y", "X")
     pilot, units = sample.split(numbers, levels, model, scaled, pilot_share, seed)
     ranked, scaled = np.delete(np.arange(n), pilot), scaled and len(pilot) >= FEWEST_FOR_SCALE
     if isinstance(covariates, AsGiven):

@@ -27,6 +27,7 @@ from confsets.regression.fit import (
 from confsets.regression.models import AsGiven
 from confsets.regression.pieces import Pieces
 from confsets.regression.rankers import Full, Split
+from confsets.regression.response import check_length
 from confsets.regression.sample import some_rows
 
 # The groups that a printed result lists.
@@ -146,16 +147,16 @@ class Engine:
             check_paired(X, y, name, "y_new")
             one_column = len(like.columns) == 1 and as_frame(y, "y_new").shape[1] == 1
             y = as_frame(y, "y_new") if one_column else match_columns(y, like.columns, like.named, "y_new")
-            if len(y) != len(frame):
-                raise ValueError(f"y_new has {len(y)} value(s) but {name} has {len(frame)} row(s)")
-            y = y.set_axis(like.columns, axis=1).set_axis(index)
+            y = y.set_axis(like.columns, axis=1)
+            y = y.set_axis(index) if len(y) == len(index) else y
         gaps = find_gaps(self.nan_policy, **{name: frame, "y_new": y, "by": keys})
         if gaps.keep is not None and gaps.count:
             X, frame = some_rows(X, frame, gaps.keep), gaps.drop(frame)
-        if with_y:
-            responses = read_new(gaps.drop(y), like, "y_new").values
         group = self.groups.locate(gaps.drop(keys)) if self.groups else np.zeros(len(frame), np.int64)
         rows = self._rows(X, frame, group, name)
+        if with_y:
+            responses = read_new(gaps.drop(y), like, "y_new").values
+            check_length(len(responses), len(frame), "y_new", name)
         if self.ratio:
             self._warn_of_heavy_rows(rows)
         return Asked(rows, responses, index, gaps, self.groups, keys)

@@ -17,16 +17,25 @@ FEWEST_FITTED = 5
 _ATOM_SHARE, _ATOM_RATIO = 0.05, 4
 
 
-def read_response(y: Any, rows: int, name: str, against: str, most: int = 1) -> Table:
-    """Finite numbers for each row, in at most so many columns."""
+def read_response(y: Any, rows: int, name: str, against: str) -> Table:
+    """One finite number for each row."""
+    table = read_responses(y, name, 1)
+    check_length(len(table.values), rows, name, against)
+    return table
+
+
+def read_responses(y: Any, name: str, most: int) -> Table:
     table = read_table(y, name, allow_empty=True)
-    n, d = table.values.shape
-    if d > most:
+    if (d := len(table.columns)) > most:
         allowed = "one column" if most == 1 else f"at most {most} columns"
         raise ValueError(f"{name} must be {allowed} of numbers, not {d:,}")
-    if n != rows:
-        raise ValueError(f"{name} has {n} value(s) but {against} has {rows} row(s)")
     return table
+
+
+def check_length(values: int, rows: int, name: str, against: str) -> None:
+    """Call it once the rows have been checked, since blank rows among them are the likelier cause."""
+    if values != rows:
+        raise ValueError(f"{name} has {values} value(s) but {against} has {rows} row(s)")
 
 
 def column_labels(columns: Any, named: bool, name: str) -> list[str]:

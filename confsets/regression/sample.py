@@ -16,7 +16,7 @@ from confsets.core.inputs import Table, no_rows
 from confsets.core.options import read_level
 from confsets.regression.fit import FEWEST_FOR_SCALE, MOST_FOR_SCALE
 from confsets.regression.models import frame_of, take_rows
-from confsets.regression.response import FEWEST_FITTED, read_response
+from confsets.regression.response import FEWEST_FITTED, read_responses
 
 # Beyond this many pilot rows the built-in trees, with their fixed size, gain little.
 _MOST_FOR_TREES = 100_000
@@ -111,7 +111,7 @@ def read_sample(
     n = len(frame)
     if n == 0:
         raise no_rows(frame, "X")
-    response = read_response(gaps.drop(y), n, "y", "X", most_responses)
+    response = read_responses(gaps.drop(y), "y", most_responses)
     groups, codes = (None, np.zeros(n, np.int64)) if by is None else Groups.of(gaps.drop(keys["by"]))
     nested = None if subjects is None else Subjects.of(gaps.drop(keys["subjects"]))
     heft = nested.weights if nested else None if weights is None else read_weights(weights, X, n)

@@ -8,6 +8,7 @@ import numba
 import pytest
 from numba.core import event
 
+import confsets as cs
 from confsets.core.jit import kernel
 from confsets.core.threads import map_blocks
 
@@ -70,3 +71,19 @@ def test_between_blocks():
 def test_a_kernel_compiles_within_another_compilation():
     doubled = uncompiled_kernel()
     assert numba.njit(lambda x: doubled(x) + 1)(1.0) == 3
+
+
+def test_between_rounds_of_boosting(monkeypatch):
+    import lightgbm
+
+    rounds = []
+
+    def update(booster):
+        rounds.append(booster)
+        if len(rounds) == 1:
+            press_ctrl_c()
+
+    monkeypatch.setattr(lightgbm.Booster, "update", update)
+    with pytest.raises(KeyboardInterrupt):
+        cs.regression_set(range(200), [at % 7 for at in range(200)])
+    assert len(rounds) <= 30

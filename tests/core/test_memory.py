@@ -113,3 +113,10 @@ def test_a_vast_sample_and_a_volume_of_many_columns_are_refused():
         cs.distributions.ring.rvs(10**13)
     s = cs.prediction_set(np.random.default_rng(0).normal(size=(20, 30_000)), score="mean")
     assert "at most 200 columns" in repr(s)
+
+
+def test_too_many_outlines_of_regression_sets(ten_megabytes):
+    x, *y = np.random.default_rng(0).normal(size=(3, 1000))
+    s = cs.regression_set(x[:30], np.column_stack(y)[:30])
+    with pytest.raises(ValueError, match=r"outlines of 1,000 rows.*volume.*GB of memory"):
+        s.predict(x)

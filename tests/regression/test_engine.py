@@ -7,7 +7,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
-from confsets.regression import engine
+from confsets import regression
 from confsets.regression.level_sets import LevelSets
 from confsets.regression.mixture import Kernels
 from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
@@ -68,7 +68,7 @@ def middle(X):
     + [("branches", 69, 2, {"model": DecisionTreeRegressor(), "pilot_share": 0.8})],
 )
 def test_each_ranked_row_held_out_in_turn(monkeypatch, kind, n, d, options):
-    fix_pilot(monkeypatch, engine)
+    fix_pilot(monkeypatch, regression.sample)
     X, y = responses(kind, n + 1, d)
     pvalues = [
         cs.regression_set(X[known], y[known], **options).pvalues(X[held], y[held]).item()

@@ -42,6 +42,14 @@ def accept(vectors, alpha):
     return 2 * (vectors[:, 0] > vectors[:, 1])
 
 
+def branches(both):
+    """Rows with a curve, two branches and an atom, so that a regression set keeps every stage."""
+    a, other, noise = np.random.default_rng(1).normal(size=(3, 400)).round(2)
+    X = pd.DataFrame({"a": a, "é": other, "kind": pd.Categorical(["u", "v"] * 200)})
+    y = 3 * np.abs(a) + 2 * np.sign(noise) * (other > 0) + noise / 4
+    return X, np.column_stack([y, noise]) if both else y.clip(0)
+
+
 @cache
 def results():
     from sklearn.naive_bayes import GaussianNB
@@ -74,6 +82,11 @@ def results():
         "band": cs.prediction_band(x, y),
         "band_marginal": cs.prediction_band(x, y, method="marginal"),
         "intervals": cs.prediction_intervals(x, y, ROWS["a"][NEW]),
+        "intervals_fitted": cs.prediction_intervals(x, y, ROWS["a"][NEW], fitted=np.negative),
+        "regression": cs.regression_set(*branches(False), by="kind"),
+        "regression_two": cs.regression_set(*branches(True), bounds=(-9, None)),
+        "regression_few": cs.regression_set(FEATURES[:11], y[:11]),
+        "row": cs.regression_set(FEATURES[OLD], ROWS[OLD]).at(FEATURES[:1]),
         "oracle": cs.oracle_set(cs.distributions.bimodal),
         "study": cs.coverage_study({"kde": cs.kde_prediction_set}, cs.distributions.bimodal, n=20, repeats=2),
         "distributions": families | {"gaussian_mixture": cs.distributions.gaussian_mixture([[0, 1], [2, 3]])},
@@ -108,6 +121,10 @@ def answers(name, result):
             found = [result.pvalues(ROWS["a"][NEW], ROWS["é"][NEW])]
         case "intervals":
             found = [result.intervals]
+        case "regression":
+            found = [result.predict(FEATURES[NEW]).select_dtypes("number"), result.summary["volume"]]
+        case "row":
+            found = [result.pvalues(ROWS[NEW]), result.summary]
         case "study":
             found = [result.draws.drop(columns="method")]
         case "distributions":

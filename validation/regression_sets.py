@@ -1,0 +1,167 @@
+"""Regression sets cover from 20 rows up, and are smaller than MAPIE's intervals and than published regions.
+
+Give the folder that holds `concrete.csv`, `bike.csv`, `protein.csv` and `two_responses/` as the argument.
+R's tables are read through Rscript.
+"""
+
+import io
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.preprocessing import QuantileTransformer
+
+import confsets as cs
+from validation.claims import report
+from validation.regression_cases import (
+    band_sample,
+    coverage_holds,
+    linear_sample,
+    mapie_intervals,
+    rank_allows,
+)
+from validation.uci import folder_argument
+
+# Each table's R expression, if it is R's, and its response. The defaults were chosen on the first five.
+TUNED_ON = {
+    "diamonds": ("ggplot2::diamonds", "price"),
+    "Boston": ("MASS::Boston", "medv"),
+    **dict.fromkeys(("concrete", "bike", "protein"), (None, "response")),
+}
+SET_ASIDE = {
+    "quakes": ("quakes", "stations"),
+    "ChickWeight": ("ChickWeight[-3]", "weight"),
+    "txhousing": ("ggplot2::txhousing[c('city', 'year', 'month', 'listings', 'sales')]", "sales"),
+    "mpg": ("ggplot2::mpg[c('displ', 'year', 'cyl', 'drv', 'class', 'hwy')]", "hwy"),
+    "mcycle": ("MASS::mcycle", "accel"),
+}
+# The best of four methods in the result files of "Minimum Volume Conformal Sets for Multivariate
+# Regression" (arXiv 2503.19068), for 90% sets of the responses' normal scores.
+PUBLISHED = {"energy": 0.957, "temperature": 1.592, "house": 1.759, "protein": 1.756, "taxi": 10.10}
+KINDS = ("two branches", "wide", "zero-inflated", "censored", "two responses", "five responses", "sorted")
+
+
+def _sample(kind: str, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    if kind == "two branches":
+        return band_sample(kind, n, rng)
+    X, y = linear_sample("heavy-tailed", n, 300 if kind == "wide" else 6, rng)
+    if kind.endswith("responses"):
+        others = rng.lognormal(size=(n, 1 if kind == "two responses" else 4))
+        return X, np.column_stack([y, y[:, None] + others * np.exp(X[:, :1])])
+    inflated = np.where(rng.random(n) < 0.4 + 0.3 * np.tanh(X[:, 0]), 0, np.exp(y / 4))
+    return X, {"zero-inflated": inflated, "censored": y.clip(0, 3), "sorted": np.exp(y / 4)}.get(kind, y)
+
+
+def _coverage(kind: str, n: int, repeats: int) -> dict:
+    rng, covered = np.random.default_rng([KINDS.index(kind), n]), []
+    for repeat in range(repeats):
+        X, y = _sample(kind, n + max(n // 2, 200), rng)
+        order = (y[:n] * (-1) ** repeat).argsort() if kind == "sorted" else np.arange(n)
+        s = cs.regression_set(X[order], y[order])
+        covered.append(s.contains(X[n:], y[n:]).mean())
+    allowed = np.array(rank_allows(n - len(s.pilot)))
+    return {"data": kind, "n": n} | coverage_holds(np.array(covered), allowed, kind in KINDS[2:4])
+
+
+def coverage() -> pd.DataFrame:
+    repeats = {20: 150, 50: 100, 200: 50, 2000: 12}
+    jobs = (delayed(_coverage)(kind, n, count) for kind in KINDS for n, count in repeats.items())
+    return pd.DataFrame(Parallel(-1)(jobs))
+
+
+def read_table(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    expression, response = (TUNED_ON | SET_ASIDE)[name]
+    code = f"write.csv(na.omit({expression}), row.names = FALSE)"
+    source = (
+        io.BytesIO(subprocess.check_output(["Rscript", "-e", code])) if expression else folder / f"{name}.csv"
+    )
+    table = pd.read_csv(source)
+    y = table.pop(response).to_numpy(float)
+    return table.apply(lambda column: column if column.dtype.kind in "if" else column.astype("category")), y
+
+
+def _one_response(name: str, folder: Path) -> dict:
+    """On a random fifth. Coverage is pooled over splits, within fifths of our own fitted values."""
+    (X, y), runs, hits = read_table(name, folder), [], []
+    dummies, trees = (
+        pd.get_dummies(X).to_numpy(float),
+        HistGradientBoostingRegressor(loss="quantile", random_state=0),
+    )
+    for seed in range(20 if len(y) < 2000 else 3):
+        old, new = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) * 4 // 5])
+        s, r = (
+            cs.regression_set(X.iloc[old], y[old]),
+            cs.prediction_intervals(X.iloc[old], y[old], model="auto"),
+        )
+        intervals = r.predict(X.iloc[new])
+        peer = mapie_intervals(trees, dummies[old], y[old], dummies[new], len(old) // 2, quantile=True)
+        lengths = s.volume(X.iloc[new]), intervals["upper"] - intervals["lower"], np.diff(peer).clip(0)
+        runs.append([each.mean() for each in lengths])
+        fifth = intervals["fit"].to_numpy().argsort().argsort() * 5 // len(new)
+        hits.append(pd.Series(s.contains(X.iloc[new], y[new]).to_numpy(), fifth))
+    (ours, interval, peer), hit = np.mean(runs, axis=0), pd.concat(hits)
+    worst = hit.groupby(level=0).mean().min()
+    row = {"table": name, "length": ours, "interval": interval, "MAPIE": peer, "ratio": ours / peer}
+    return row | {"coverage": hit.mean(), "worst_fifth": worst, "holds": ours < peer and worst >= 0.85}
+
+
+def _two_responses(name: str, folder: Path) -> dict:
+    """On a random tenth."""
+    arrays, runs = np.load(folder / "two_responses" / f"{name}.npz"), []
+    X, Y = arrays["X"].astype(float), arrays["Y"].astype(float)
+    for seed in range(10 if len(X) < 2000 else 2):
+        old, new = np.split(np.random.default_rng(seed).permutation(len(X)), [len(X) * 9 // 10])
+        scores = QuantileTransformer(
+            n_quantiles=min(len(old), 1000), output_distribution="normal", random_state=0
+        )
+        y = scores.fit(Y[old]).transform(Y)
+        s = cs.regression_set(X[old], y[old])
+        runs.append([s.volume(X[new]).mean(), s.contains(X[new], y[new]).mean()])
+    area, covered = np.mean(runs, axis=0)
+    row = {"table": name, "area": area, "published": PUBLISHED[name], "ratio": area / PUBLISHED[name]}
+    return row | {"coverage": covered, "holds": area < PUBLISHED[name] and covered > 0.88}
+
+
+def _with_mean(rows: list[dict], target: float) -> pd.DataFrame:
+    mean = np.exp(np.log([row["ratio"] for row in rows]).mean())
+    return pd.DataFrame([*rows, {"table": "geometric mean", "ratio": mean, "holds": mean <= target}])
+
+
+def _branches(repeat: int) -> list[list[float]]:
+    """For the set and the band: the mean length, the coverage, and the largest step of the outer limits."""
+    rng = np.random.default_rng([repeat, 1000])
+    (x, y), new = (band_sample("two branches", 1000, rng) for _ in range(2))
+    grid, found = np.linspace(-1.5, 1.5, 1001), []
+    for result in (cs.regression_set(x, y), cs.prediction_band(x, y)):
+        pieces = result.predict(grid)
+        limits = pieces.groupby("row").agg({"lower": "min", "upper": "max"})
+        length = (pieces["upper"] - pieces["lower"]).sum() / len(grid)
+        found.append([length, result.contains(*new).mean(), limits.diff().abs().max(axis=None)])
+    return found
+
+
+def branches() -> pd.DataFrame:
+    """On Lei and Wasserman's example at n = 1,000, the set is no longer than the band, and steps less."""
+    runs = np.array(Parallel(-1)(delayed(_branches)(repeat) for repeat in range(100)))
+    table = pd.DataFrame(runs.mean(axis=0), columns=["length", "coverage", "largest_step"])
+    ours, band = table[["length", "largest_step"]].to_numpy()
+    return table.assign(method=["regression_set", "prediction_band"], holds=(ours <= band).all())
+
+
+def sizes(folder: Path) -> list[pd.DataFrame]:
+    groups = [
+        (_one_response, TUNED_ON, 0.75),
+        (_one_response, SET_ASIDE, 1),
+        (_two_responses, PUBLISHED, 0.55),
+    ]
+    return [
+        _with_mean(Parallel(-1)(delayed(study)(name, folder) for name in names), target)
+        for study, names, target in groups
+    ]
+
+
+if __name__ == "__main__":
+    report(*sizes(folder_argument(__doc__)), branches(), coverage())
