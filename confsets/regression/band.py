@@ -21,8 +21,8 @@ from confsets.regression.band_fit import BandFit, fit_band, plan_band
 from confsets.regression.pieces import Pieces, long_frame
 from confsets.regression.response import column_labels, read_response, warn_of_whole_lines
 from confsets.regression.section import section
+from confsets.regression.trend import MOST_COVARIATES
 
-_MOST_COVARIATES = 3
 # A marginal band's summary is read at no more than this many rows.
 _SUMMARY_ROWS = 1000
 
@@ -227,10 +227,8 @@ def prediction_band(
     """
     covariates, levels = read_table(x, "x"), read_levels(alpha)
     n, d = covariates.values.shape
-    if d > _MOST_COVARIATES:
-        raise ValueError(
-            f"x has {d} columns, but a band takes at most {_MOST_COVARIATES}; use prediction_intervals"
-        )
+    if d > MOST_COVARIATES:
+        raise ValueError(f"x has {d} columns, but a band takes at most {MOST_COVARIATES}; use regression_set")
     check_paired(x, y, "x", "y")
     response = read_response(y, n, "y", "x")
     if read_choice(method, "method", ("local", "marginal")) == "marginal" and cells is not None:

@@ -1,7 +1,8 @@
-"""The built-in models of a response's centre and scale: the lasso, then boosted trees where they help.
+"""The built-in models of a response's centre and scale: the lasso, then whatever helps on held-out rows.
 
-Trees are boosted from the lasso's fit (Friedman, 2001), once for each fold of the pilot. The model is the
-mean of the folds' models, and each row's own fit comes from the fold that left it out.
+With up to three covariates, a band's smooth trend may take the lasso's place. Trees are boosted from either
+(Friedman, 2001), once for each fold of the pilot: the model is the mean of the folds' models, and each
+row's own fit comes from the fold that left it out.
 """
 
 from dataclasses import dataclass, replace
@@ -14,10 +15,13 @@ from confsets.core.progress import progress_bar, showing
 from confsets.core.record import saved
 from confsets.core.threads import map_each
 from confsets.regression.lasso import Lasso, fit_lasso, folds_of
+from confsets.regression.trend import MOST_COVARIATES, Trend, fit_trend
 from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 
 # Trees gained nothing on fewer pilot rows. A scale is harder to see than a centre, and takes twice as many.
 _FEWEST_FOR_TREES = 60
+# With fewer, the trend has hardly a term beyond its plane.
+_FEWEST_FOR_TREND = 20
 # Three folds cost twice what two do. From this many rows on they gain under 1% of a set's size.
 _TWO_FOLDS = 10_000
 # Boosting goes on, ten rounds at a time, while they cut the held-out loss by this share.
@@ -25,15 +29,15 @@ _ROUNDS, _MOST_ROUNDS, _LEAST_GAIN = 10, 300, 0.005
 # Twice LightGBM's rate halves the rounds, for sets about 2% larger. The rest is to keep small leaves steady.
 _BOOSTING = {"learning_rate": 0.2, "max_depth": 10, "lambda_l2": 5, "feature_fraction_bynode": 0.7}
 # Random cuts in large leaves (Geurts, Ernst and Wehenkel, 2006) give a smoother fit where noise dominates.
-_SMOOTH = {"extra_trees": True, "min_data_in_leaf": 20}
+_GENTLE = {"extra_trees": True, "min_data_in_leaf": 20}
 
 
 @saved("regression_predictor")
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """The lasso's fit, held within `limits` and bent by any `curve`, plus any trees, which also see it."""
+    """A smooth fit, held within `limits` and bent by any `curve`, plus any trees, which also see it."""
 
-    lasso: Lasso
+    smooth: Lasso | Trend
     limits: tuple[float, float] = (-np.inf, np.inf)
     bins: Bins | None = None
     trees: Trees | None = None
@@ -41,11 +45,19 @@ class Predictor:
     curve: Floats | None = None
 
     def predict(self, X: Floats) -> Floats:
-        fit = self.lasso.predict(X).clip(*self.limits)
+        fit = self.smooth.predict(X).clip(*self.limits)
         fit = fit if self.curve is None else np.polyval(self.curve, fit)
         if self.bins is None or self.trees is None:
             return fit
         return fit + self.trees.sums(self.bins.codes(np.column_stack([X, fit])))[:, 0]
+
+
+def _trend(X: Floats, y: Floats, units: Ints) -> tuple[Trend, Floats]:
+    """The trend, and each row's fit by other rows."""
+    held_out = np.empty(len(y))
+    for fold in folds_of(units, 4):
+        held_out[fold] = fit_trend(np.delete(X, fold, axis=0), np.delete(y, fold), False).predict(X[fold])
+    return fit_trend(X, y, False), held_out
 
 
 def helps(before: Floats, after: Floats) -> bool:
@@ -54,54 +66,71 @@ def helps(before: Floats, after: Floats) -> bool:
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)) + 1e-9)
 
 
-def fit_centre(X: Floats, y: Floats, units: Ints, boosted: bool, seed: int) -> tuple[Predictor, Floats]:
+def fit_centre(X: Floats, y: Floats, units: Ints, flexible: bool, seed: int) -> tuple[Predictor, Floats]:
     """From pilot rows in random order: the model, and each row's fit by other rows.
 
     The loss is Huber's, which turns linear where the lasso's largest twentieth of errors begin.
     """
-    lasso, linear, tame = fit_lasso(X, y, units)
+    smooth: Lasso | Trend
+    smooth, held_out, tame = fit_lasso(X, y, units)
     limits = float(y[tame].min()), float(y[tame].max())
-    start = linear.clip(*limits)
     with np.errstate(over="ignore"):
-        unit = np.quantile(np.abs(y - start)[tame], 0.95, method="lower")
-        if not (boosted and tame.sum() >= _FEWEST_FOR_TREES and 1e-12 * np.abs(start).max() < unit < np.inf):
-            return Predictor(lasso), linear
-        before, errors = (((y - fit) / unit).clip(-1e6, 1e6) for fit in (linear, start))
-    features = np.column_stack([X, lasso.predict(X).clip(*limits)])
+        unit = np.quantile(np.abs(y - held_out.clip(*limits))[tame], 0.95, method="lower")
+    if not (flexible and 1e-12 * np.abs(limits).max() < unit < np.inf):
+        return Predictor(smooth), held_out
+
+    def errors_of(fit: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return ((y - fit) / unit).clip(-1e6, 1e6)
+
+    if X.shape[1] <= MOST_COVARIATES and len(y) >= _FEWEST_FOR_TREND:
+        trend, fits = _trend(X, y, units)
+        if helps(_huber_loss(errors_of(held_out)), _huber_loss(errors_of(fits))):
+            smooth, held_out = trend, fits
+    if tame.sum() < _FEWEST_FOR_TREES:
+        return Predictor(smooth), held_out
+    start = held_out.clip(*limits)
+    features, errors = np.column_stack([X, smooth.predict(X).clip(*limits)]), errors_of(start)
     bins = Bins.of(features)
     options = {"objective": "huber", "alpha": 1.0, "num_leaves": round(len(y) ** 0.4), "min_data_in_leaf": 5}
     codes = bins.codes(features)
     trees, steps, rounds = _boost(codes, errors, units, options, seed)
     if rounds <= 2 * _ROUNDS and len(y) < _TWO_FOLDS:  # they soon fitted noise
-        smooth = _boost(codes, errors, units, options | _SMOOTH, seed)
-        if _huber_loss(errors - smooth[1]).mean() < _huber_loss(errors - steps).mean():
-            trees, steps, _ = smooth
-    if not helps(_huber_loss(before), _huber_loss(errors - steps)):
-        return Predictor(lasso), linear
-    return Predictor(lasso, limits, bins, replace(trees, values=unit * trees.values)), start + unit * steps
+        gentle = _boost(codes, errors, units, options | _GENTLE, seed)
+        if _huber_loss(errors - gentle[1]).mean() < _huber_loss(errors - steps).mean():
+            trees, steps, _ = gentle
+    if not helps(_huber_loss(errors_of(held_out)), _huber_loss(errors - steps)):
+        return Predictor(smooth), held_out
+    return Predictor(smooth, limits, bins, replace(trees, values=unit * trees.values)), start + unit * steps
 
 
-def fit_log_scale(X: Floats, sizes: Floats, units: Ints, seed: int) -> tuple[Predictor | None, Floats]:
+def fit_log_scale(
+    X: Floats, covariates: int, sizes: Floats, units: Ints, seed: int
+) -> tuple[Predictor | None, Floats]:
     """The log of a residual's typical size, if that depends on X, and each row's fit by other rows.
 
-    `sizes` are absolute residuals in units of a typical one. The lasso fits log(size + 0.05), so that
-    residuals near 0 do not rule it. Trees fit the squares, by the gamma deviance: whatever the errors' shape,
-    their 90% quantile is nearer a fixed multiple of their root mean square than of their mean size.
+    X has so many `covariates`, and then the centres. `sizes` are absolute residuals in units of a typical
+    one. A smooth fit is to log(size + 0.05), so that residuals near 0 do not rule it. Trees fit the squares,
+    by the gamma deviance: whatever the errors' shape, their 90% quantile is nearer a fixed multiple of their
+    root mean square than of their mean size.
     """
-    lasso, linear, _ = fit_lasso(X, np.log(sizes.clip(max=10 * np.quantile(sizes, 0.9)) + 0.05), units)
-    limits = float(np.quantile(linear, 0.002)), float(np.quantile(linear, 0.998))
-    model, fits = Predictor(lasso, limits), linear.clip(*limits)
-    varies = helps(_gamma_loss(sizes, 0 * fits), _gamma_loss(sizes, fits))
-    if not varies:
-        model, fits = Predictor(lasso, (0.0, 0.0)), 0 * fits
-    elif len(sizes) >= 2 * _FEWEST_FOR_TREES:
+    logs = np.log(sizes.clip(max=10 * np.quantile(sizes, 0.9)) + 0.05)
+    candidates: list[tuple[Lasso | Trend, Floats]] = [fit_lasso(X, logs, units)[:2]]
+    if 0 < covariates <= MOST_COVARIATES:
+        candidates.append(_trend(X[:, :covariates], logs, units))
+    model, fits, varies = Predictor(candidates[0][0], (0.0, 0.0)), 0 * logs, False
+    for smooth, held_out in candidates:
+        limits = float(np.quantile(held_out, 0.002)), float(np.quantile(held_out, 0.998))
+        if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, held_out.clip(*limits))):
+            model, fits, varies = Predictor(smooth, limits), held_out.clip(*limits), True
+    if varies and len(sizes) >= 2 * _FEWEST_FOR_TREES:
         curve = _curve(sizes, fits)
         if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, bent := np.polyval(curve, fits))):
             model, fits = replace(model, curve=curve), bent
     if len(sizes) >= 2 * _FEWEST_FOR_TREES:
         features = np.column_stack([X, model.predict(X)])
         bins = Bins.of(features)
-        options = _SMOOTH | {"objective": "gamma", "num_leaves": round(len(sizes) ** 0.25)}
+        options = _GENTLE | {"objective": "gamma", "num_leaves": round(len(sizes) ** 0.25)}
         trees, steps, _ = _boost(bins.codes(features), _ratios(sizes, fits), units, options, seed)
         if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, fits + steps / 2)):
             return replace(model, bins=bins, trees=replace(trees, values=trees.values / 2)), fits + steps / 2

@@ -137,9 +137,9 @@ def _train_built_in(
 ) -> tuple[Centre, Floats]:
     """The centre, and the centres that the pilot's rows get from models that left them out."""
     smooth = np.ones(len(y), bool) if atoms is None else ~np.isin(y[:, 0], atoms)
-    boosted, used = model == "auto" and not is_wide(X), X if atoms is None else X[smooth]
+    flexible, used = model == "auto" and not is_wide(X), X if atoms is None else X[smooth]
     with serial_blas():
-        fits = [fit_centre(used, column[smooth], units[smooth], boosted, seed) for column in y.T]
+        fits = [fit_centre(used, column[smooth], units[smooth], flexible, seed) for column in y.T]
     centre, held_out = replace(centre, built_in=[own for own, _ in fits]), np.empty(y.shape)
     held_out[smooth] = np.column_stack([own for _, own in fits])
     held_out[~smooth] = centre.predict(X[~smooth], (~smooth).sum())

@@ -24,6 +24,7 @@ from confsets.regression.boosting import Predictor
 from confsets.regression.fit import (
     Rows,
 )
+from confsets.regression.lasso import Lasso
 from confsets.regression.models import AsGiven
 from confsets.regression.pieces import Pieces
 from confsets.regression.rankers import Full, Split
@@ -105,7 +106,9 @@ class Centre:
     @property
     def name(self) -> str:
         if self.built_in:
-            return "boosted trees" if any(own.trees for own in self.built_in) else "lasso"
+            if any(own.trees for own in self.built_in):
+                return "boosted trees"
+            return "lasso" if all(isinstance(own.smooth, Lasso) for own in self.built_in) else "smooth trend"
         return "mean" if self.constant is not None else models.name_of(self.trained)
 
 

@@ -200,7 +200,7 @@ def fit_residuals(
         unit = np.array([_typical_size(*pair) for pair in zip(residuals.T, y.T, strict=True)])
         residuals = (residuals / unit).clip(-1e8, 1e8)
     fits: list[tuple[Predictor | None, Floats]] = [
-        fit_log_scale(features, np.abs(own), units, seed)
+        fit_log_scale(features, features.shape[1] - y.shape[1], np.abs(own), units, seed)
         if scaled and len(y) >= FEWEST_FOR_SCALE
         else (None, 0 * own)
         for own in residuals.T

@@ -282,8 +282,8 @@ def prediction_intervals(
         intervals = None if X_new is None else _intervals(engine, engine.ask(X_new, None))
     summary = engine.summary(_lengths(engine), None, "length")
     tuning, coefficients = pd.DataFrame(), None
-    if engine.centre.built_in and not engine.centre.built_in[0].trees:
-        lasso = engine.centre.built_in[0].lasso
+    if engine.centre.name == "lasso":
+        lasso: Any = engine.centre.built_in[0].smooth
         tuning = lasso.tuning
         coefficients = pd.Series(lasso.coefficients(), _terms(engine.centre.covariates), name="coefficient")
     return PredictionIntervals(

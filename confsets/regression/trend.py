@@ -12,6 +12,7 @@ from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 
+MOST_COVARIATES = 3
 # The highest degree of one covariate's curve, by the number of covariates, and of an interaction.
 _CURVE_DEGREE = {1: 40, 2: 24, 3: 20}
 _JOINT_DEGREE = {1: 0, 2: 10, 3: 7}
@@ -114,6 +115,10 @@ class Trend:
         middle, log_scale = np.hstack(parts)
         with np.errstate(over="ignore"):
             return (self.level + self.unit * middle).clip(-1e308, 1e308), np.exp(log_scale.clip(*self.limits))
+
+    def predict(self, X: Floats) -> Floats:
+        """The middle, from as many of the first columns as it was fitted to."""
+        return self(X[:, : len(self.basis.centre)] if self.basis else X)[0]
 
     def residuals(self, x: Floats, y: Floats) -> Floats:
         middle, scale = self(x)
