@@ -11,7 +11,11 @@ def describe(value: Any) -> tuple[Any, ...] | None:
     """A key of BUILDERS and its arguments, which are simpler than the value; None for any other value."""
     match value:
         case np.ndarray() if value.dtype.hasobject:
-            return "objects", value.ravel().tolist(), list(value.shape)
+            cells = value.ravel().tolist()
+            # Row names are many, and far quicker as one text.
+            if set(map(type, cells)) == {str} and (joined := "\0".join(cells)).count("\0") < len(cells):
+                return "texts", joined, list(value.shape)
+            return "objects", cells, list(value.shape)
         case np.ndarray():
             return "array", value.tobytes(), value.dtype.str, list(value.shape)
         case np.datetime64() | np.timedelta64():
@@ -48,7 +52,7 @@ def _describe_extension(values: Any) -> tuple[Any, ...]:
             return "intervals", values.left, values.right, values.closed
         case np.dtype():
             return "extension", values.to_numpy(), str(dtype)
-    cells = values.to_numpy(dtype=object, na_value=None).tolist()
+    cells = values.to_numpy(dtype=object, na_value=None)
     return "extension", cells, dtype.pyarrow_dtype if isinstance(dtype, pd.ArrowDtype) else str(dtype)
 
 
@@ -77,6 +81,7 @@ def _frame(columns: list[Any], index: pd.Index, names: pd.Index) -> pd.DataFrame
 BUILDERS: dict[str, Callable[..., Any]] = {
     "array": lambda cells, dtype, shape: np.frombuffer(cells, dtype).reshape(shape).copy(),
     "objects": lambda cells, shape: np.fromiter(cells, object, len(cells)).reshape(shape),
+    "texts": lambda joined, shape: np.array(joined.split("\0"), object).reshape(shape),
     "first": lambda cells: cells[0],
     "missing": lambda name: pd.NaT if name == "NaT" else pd.NA,
     "frame": _frame,

@@ -1,15 +1,16 @@
 """A result as R holds it: the bytes of its pickle, with the R functions that it calls beside them."""
 
 import dataclasses
-import io
 import pickle
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
 import pandas as pd
 
 from confsets.core.record import from_record, kind_of
+from confsets.rbridge.wire import Raw
 
 # The released R package kept long row names beside a record, which held their positions under this name.
 _KEPT_IN_R = "row.names kept in R: "
@@ -18,8 +19,8 @@ _KEPT_IN_R = "row.names kept in R: "
 class _Pickler(pickle.Pickler):
     """Equal results give equal bytes, since nothing notes which of their parts are the same object."""
 
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, protocol=5)
+    def __init__(self, parts: list[bytes]) -> None:
+        super().__init__(SimpleNamespace(write=parts.append), protocol=5)
         self.fast = True
 
     def reducer_override(self, value: Any) -> Any:
@@ -29,7 +30,7 @@ class _Pickler(pickle.Pickler):
         return pickle.loads, (cloudpickle.dumps(value),)
 
 
-def write(result: Any) -> tuple[bytes, list[str]]:
+def write(result: Any) -> tuple[Raw, list[str]]:
     """The record, in which the R functions are numbered from 1, and their keys in that order."""
     numbers: dict[str, str] = {}
 
@@ -38,9 +39,9 @@ def write(result: Any) -> tuple[bytes, list[str]]:
             return part
         return dataclasses.replace(part, key=numbers.setdefault(part.key, str(len(numbers) + 1)))
 
-    file = io.BytesIO()
-    _Pickler(file).dump(changed(result, numbered))
-    return file.getvalue(), list(numbers)
+    record = Raw()
+    _Pickler(record).dump(changed(result, numbered))
+    return record, list(numbers)
 
 
 def read(record: bytes, keys: dict[str, str], row_names: dict[str, Any]) -> Any:

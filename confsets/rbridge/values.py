@@ -24,6 +24,7 @@ from confsets.rbridge.vectors import (
     write_index,
     write_texts,
 )
+from confsets.stream.state import StreamState, memo_of
 
 # Makes one of R's vectors an array: `read_cells` or `read_labels`.
 Reader = Callable[[Any], Any]
@@ -142,7 +143,9 @@ def _bytes_in(value: Any, seen: set[int]) -> int:
     seen.add(id(value))
     if isinstance(value, np.ndarray):
         return value.nbytes
-    parts = getattr(value, "__dict__", value)
+    parts = (
+        [vars(value), memo_of(value)] if isinstance(value, StreamState) else getattr(value, "__dict__", value)
+    )
     parts = list(parts.values()) if isinstance(parts, dict) else parts
     return sum(_bytes_in(part, seen) for part in parts) if isinstance(parts, list | tuple) else 0
 

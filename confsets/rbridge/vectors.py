@@ -113,12 +113,15 @@ def write_cells(values: Any) -> list[Any]:
 
 
 def write_texts(values: Any) -> list[Any]:
-    labels = np.fromiter(values.tolist() if hasattr(values, "tolist") else values, object)
-    written = [label if type(label) is str else _text(label) for label in labels]
+    written = values.tolist() if hasattr(values, "tolist") else list(values)
+    missing = np.empty(0, int)
+    if set(map(type, written)) - {str}:
+        missing = np.flatnonzero(pd.isna(np.fromiter(written, object))) + 1
+        written = list(map(_text, written))
     content = "\0".join([*written, ""]).encode(errors="backslashreplace")
     if content.count(0) != len(written):
         raise ValueError("R cannot hold text with a NUL character in it")
-    return ["text", content, len(written), np.flatnonzero(pd.isna(labels)) + 1]
+    return ["text", content, len(written), missing, content.isascii()]
 
 
 def write_index(index: pd.Index, first: int) -> list[Any] | None:

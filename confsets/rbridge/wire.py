@@ -18,6 +18,10 @@ _UTF8 = 8 << 12
 _HEADER = b"B\n" + struct.pack("3i", 2, 0x040000, 0x020300)
 
 
+class Raw(list[bytes]):
+    """One raw vector, in parts that are joined only as the message is."""
+
+
 def loads(message: Any) -> Any:
     """Arrays in the answer are views of the message."""
     return _read(memoryview(message).cast("B"), len(_HEADER))[0]
@@ -58,6 +62,8 @@ def _write(value: Any) -> Iterator[Any]:
             yield struct.pack("2i", _STRING, 1) + _chars(value)
         case bytes():
             yield from (_start(_RAW, len(value)), value)
+        case Raw():
+            yield from (_start(_RAW, sum(map(len, value))), *value)
         case list() | tuple():
             yield struct.pack("2i", _LIST, len(value))
             for item in value:

@@ -43,11 +43,11 @@ keep_open <- function(open) {
   open$key
 }
 
-# The keys of all but the last 64 results, or of those beyond 128 MB. No call takes more than four.
+# The keys of all but the last 64 results, and of large ones beyond 128 MB. No call takes over two large ones.
 close_stale_results <- function() {
-  place <- seq_along(session$open)
-  bytes <- cumsum(vapply(session$open, function(open) open$bytes + length(open$record), 0))
-  stale <- place > 64 | (place > 4 & bytes > 2^27)
+  bytes <- vapply(session$open, function(open) open$bytes + length(open$record), 0)
+  large <- bytes > 2^20
+  stale <- seq_along(bytes) > 64 | (large & cumsum(large) > 2 & cumsum(bytes) > 2^27)
   keys <- lapply(session$open[stale], `[[`, "key")
   session$open <- session$open[!stale]
   keys

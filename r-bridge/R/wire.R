@@ -148,7 +148,7 @@ cells_from_wire <- function(node) {
     logical = as.logical(node[[2]]),
     text = {
       text <- readBin(node[[2]], "character", node[[3]])
-      Encoding(text) <- "UTF-8"
+      if (!node[[5]]) Encoding(text) <- "UTF-8" # unless it is ASCII
       replace(text, node[[4]], NA)
     },
     factor = structure(
