@@ -9,6 +9,9 @@ from confsets.core.arrays import Ints
 from confsets.core.frames import as_frame
 from confsets.core.inputs import position
 
+# Codes such as 0.5 and 1.5 can name classes, but not this many of them.
+_MOST_FRACTIONAL_CLASSES = 20
+
 
 def codes_of(cells: Any, known: pd.Index) -> Ints:
     """Each cell of a pandas array as its position among the known values, or -1. As in Python, 1 is 1.0."""
@@ -49,6 +52,12 @@ def classes_of(labels: pd.Series, name: str = "y") -> pd.Index:
         classes = labels.cat.categories.tolist()
     else:
         classes = _sorted(labels.drop_duplicates().tolist())
+        fractional = labels.dtype.kind == "f" and not all(label.is_integer() for label in classes)
+        if fractional and len(classes) > max(_MOST_FRACTIONAL_CLASSES, len(labels) / 2):
+            raise ValueError(
+                f"{name} holds measurements, not labels: {len(classes):,} different numbers in "
+                f"{len(labels):,} rows; make it categorical if they are labels"
+            )
     trimmed: dict[str, str] = {}
     for label in (label for label in classes if isinstance(label, str)):
         if (twin := trimmed.setdefault(label.strip(), label)) != label:

@@ -57,6 +57,8 @@ def _from_polars(column: Any) -> pd.Series:
 
     if column.dtype == nw.Enum:
         return pd.Series(pd.Categorical(column.to_list(), list(column.dtype.categories), ordered=True))
+    if column.dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
     return pd.Series(
         pd.Categorical(column.to_list()) if column.dtype == nw.Categorical else column.to_numpy()
     )

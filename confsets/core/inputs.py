@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats
-from confsets.core.frames import as_frame, check_size, has_names, match_columns
+from confsets.core.frames import as_frame, as_pandas, check_size, has_names, match_columns
 
 # Where a frame that has lost its incomplete rows keeps the others' positions, for messages.
 KEPT_ROWS = "confsets_kept_rows"
@@ -68,9 +68,8 @@ def check_paired(first: Any, second: Any, first_name: str, second_name: str) -> 
 
     Each is an argument as the caller gave it; `first` may also be the index of rows given earlier.
     """
-    ours = first if isinstance(first, pd.Index) else getattr(first, "index", None)
-    theirs = getattr(second, "index", None)
-    if not (isinstance(ours, pd.Index) and isinstance(theirs, pd.Index)) or ours.nlevels != theirs.nlevels:
+    ours, theirs = first if isinstance(first, pd.Index) else _index_of(first), _index_of(second)
+    if ours is None or theirs is None or ours.nlevels != theirs.nlevels:
         return
     if len(ours) != len(theirs) or ours.equals(theirs):
         return
@@ -83,6 +82,12 @@ def check_paired(first: Any, second: Any, first_name: str, second_name: str) -> 
         )
 
 
+def _index_of(rows: Any) -> pd.Index | None:
+    index = getattr(rows, "index", None)
+    index = as_pandas(index) if hasattr(index, "__dask_graph__") else index
+    return index if isinstance(index, pd.Index) else None
+
+
 def check_export(frame: pd.DataFrame, name: str) -> None:
     """Refuse the two misreadings of a file that leave only numbers, and so would raise no other error."""
     column = frame.columns[0]
@@ -91,6 +96,14 @@ def check_export(frame: pd.DataFrame, name: str) -> None:
             f"{name}: column 'Unnamed: 0' looks like the file's row numbers; "
             "read it with index_col=0, or rename the column if it is a measurement"
         )
+    # polars and Arrow leave a CSV's row numbers unnamed; those of a Parquet file keep pandas' name for them.
+    for at, label in enumerate(frame.columns.tolist()):
+        unnamed = at == 0 and label == "" and frame.iloc[:, 0].is_unique
+        if (unnamed or label == "__index_level_0__") and frame.dtypes.iloc[at].kind in "iu":
+            raise ValueError(
+                f"{name}: column {label!r} looks like the file's row numbers; "
+                "drop it, or rename it if it is a measurement"
+            )
     # Cut at its decimal commas, the line 1,5;2,25 becomes the number 25 under the index (1, "5;2").
     if frame.shape[1] == 1 and frame.index.dtype.kind == "O" and len(frame):
         parts = frame.index[0] if isinstance(frame.index[0], tuple) else [frame.index[0]]

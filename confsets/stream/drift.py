@@ -16,6 +16,7 @@ from confsets.core.inputs import column_name
 from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.record import saved
+from confsets.core.times import check_not_repeated, check_not_reversed
 from confsets.core.wording import columns_text, omitted_text, percent
 from confsets.plots.timeline import Timeline, time_axis
 from confsets.scores.labels.function import LabelFunction
@@ -68,7 +69,7 @@ class DriftResult:
         The `t` of the first changed row, as estimated at the alarm.
     column, direction
         The column that had moved most by the alarm, and how: "up", "down", "wider" or "narrower". Both are
-        None if no column had moved by itself.
+        None if no one column stood out by then.
     state : DriftState
         Pass it as `state=` to continue.
     """
@@ -116,16 +117,16 @@ class DriftResult:
         return plot_timeline(self._timeline(), ax)
 
     def __repr__(self) -> str:
-        state, alpha = self.state, self.state.options["alpha"]
+        state, n, alpha = self.state, len(self.state.index), self.state.options["alpha"]
         columns = columns_text(self._columns, state.rows.encoding.named)
         verdict = "no alarm" if self.alarm_at is None else f"ALARM at {self._place(self.alarm_at)}"
         began = (
             f"The change began near {self._place(self.change_at)}: {self._cause()}." if self.change_at else ""
         )
         known = self.martingale[~np.isnan(self.martingale)]
-        now = f"The martingale is {known[-1]:.3g}. " if len(known) else ""
+        now = f"The martingale is now {known[-1]:.3g}. " if len(known) else ""
         lines = [
-            f"Drift check of {columns} after {len(state.index):,} rows: {verdict}",
+            f"Drift check of {columns} after {n:,} row{'s' * (n != 1)}: {verdict}",
             began,
             f"{now}The alarm level is {float(1 / alpha):g}, which at most {percent(alpha)} of streams "
             "without drift ever reach.",
@@ -155,7 +156,9 @@ class DriftResult:
     def _cause(self) -> str:
         alarm, encoding, classes = self._alarm, self.state.rows.encoding, self.state.rows.classes.tolist()
         if alarm.term is None:
-            return "whole rows changed, but no column had moved by itself"
+            if encoding.width == 1 and len(classes) == 1:
+                return "the values changed, though not clearly in level or spread"
+            return "whole rows changed, but no one column stood out"
         if alarm.term >= encoding.width:
             return f"the share of class {classes[alarm.term - encoding.width]!r} {_MOVES[alarm.direction]}"
         at, category = encoding.terms[alarm.term]
@@ -271,6 +274,9 @@ def drift_check(
     call = _read_rows(gaps.drop(data), gaps.drop(y), state, classes, rng)
     assert call.y is not None
     rows, index = call.state.extended(call.X, call.y), call.index if gaps.index is None else gaps.index
+    check_not_reversed(index, "data")
+    if state is not None:
+        check_not_repeated(state.index, index, "data")
     state = state or DriftState(
         call.state, {}, Evidence.start(call.state), index[:0], np.empty(0, np.int64), None
     )

@@ -16,6 +16,7 @@ from confsets.core.jit import kernel
 from confsets.core.memory import check_memory
 from confsets.core.options import is_number, read_levels
 from confsets.core.record import saved
+from confsets.core.times import check_follows, check_in_order, times_of
 from confsets.core.wording import intervals_text, percent
 from confsets.plots.timeline import Band, Marks, Timeline, time_axis, view_of
 from confsets.stream.options import Default, read_carried
@@ -115,7 +116,10 @@ class ForecastState:
     """What `forecast_intervals` carries from call to call. Pass it as `state=`. Its size does not grow."""
 
     options: dict[str, Any]
+    # Whether the forecasts were the caller's; the last value seen; and its time, if it had one.
+    own_forecasts: bool
     previous: float
+    time: pd.Index
     scale: Scale
     # The largest scaled error; the intervals judged so far; and how many of their forecasts were exact.
     largest: float
@@ -176,7 +180,8 @@ class ForecastIntervals:
     def summary(self) -> pd.DataFrame:
         """A row for each level, over this call and earlier ones: alpha, n, miss_rate, bound, length.
 
-        The miss rate of the n intervals is within `bound` of alpha; `length` is their mean length.
+        The miss rate of the n intervals is within `bound` of alpha, or lower if forecasts were exactly
+        right. `length` is their mean length.
         """
         state, n = self.state, self.state.n or math.nan
         alphas = np.array(self.levels, float)
@@ -200,7 +205,11 @@ class ForecastIntervals:
         state = self.state
         lines = [f"Forecast intervals for {self._name}, one step ahead: {state.n:,} judged so far"]
         for row in self.summary.itertuples() if state.n else ():
-            bound = f"within {row.bound:.3g} of alpha" if row.bound < 1 else "none yet, for errors this large"
+            # An exact forecast is never a miss, so with one only the upper bound holds.
+            bound = (
+                f"at most {row.bound:.3g} above alpha" if state.exact else f"within {row.bound:.3g} of alpha"
+            )
+            bound = bound if row.bound < 1 else "none yet, for errors this large"
             lines.append(
                 f"  alpha = {row.alpha:g}: miss rate {row.miss_rate:.3f} (bound: {bound}), "
                 f"mean length {row.length:.4g}"
@@ -209,9 +218,7 @@ class ForecastIntervals:
             for level, ends in zip(self.levels, self._ends[:, :, -1].T, strict=True):
                 lines.append(f"  the next {percent(1 - level)} interval is {intervals_text(ends)}")
         if state.exact:
-            lines.append(
-                f"Exact forecasts, of which there were {state.exact:,}, can take the rate lower still."
-            )
+            lines.append(f"{state.exact:,} forecast{'s were' if state.exact > 1 else ' was'} exactly right.")
         if len(state.scale.first_errors) < FIRST_ERRORS:
             lines.append(f"Intervals start after {FIRST_ERRORS} errors have been seen.")
         if state.omitted:
@@ -269,7 +276,8 @@ def forecast_intervals(
     alpha : float or sequence of floats, default 0.1
         The share of values to miss. Each level is tracked by itself, so close levels may cross.
     state : ForecastState, optional
-        An earlier result's `.state`, to continue with its options. Any cut gives the same numbers.
+        An earlier result's `.state`, to continue with its options. Any cut gives the same numbers. If it
+        was made with `forecast`, give that again.
     nan_policy : {"raise", "omit"}, default "raise"
         "omit" lets any value or forecast be missing. Such a step is not judged, and changes nothing.
 
@@ -302,6 +310,9 @@ def forecast_intervals(
     frame, values = _read_series(y, "y", allow_empty=state is not None)
     check_memory(6 * len(values) * len(alphas), "an interval for each level and value")
     state = state or _first_state(options, alphas)
+    check_follows(state.time, frame.index, "y")
+    if forecast is None and state.own_forecasts and len(values):
+        raise ValueError("the state follows the errors of your own forecasts, so give forecast in every call")
     known = pd.Series(np.append(state.previous, values)).ffill().to_numpy()
     centres = known[:-1].copy() if forecast is None else _read_forecast(forecast, y, frame, state)
     if options["nan_policy"] == "raise":
@@ -320,9 +331,12 @@ def forecast_intervals(
     scaled = np.abs(errors[judged & (size > 0)]) / size[judged & (size > 0)]
     # A last missing value is yet to come, and a series may start before its forecasts do.
     gaps = np.isnan(errors) & ~np.isnan(size)
+    observed = np.flatnonzero(~np.isnan(values))
     after = ForecastState(
         options,
+        state.own_forecasts or forecast is not None,
         float(known[-1]),
+        times_of(frame.index[: observed[-1] + 1])[-1:].copy(deep=True) if len(observed) else state.time,
         scale,
         float(scaled.max(initial=state.largest)),
         state.n + int(judged.sum()),
@@ -342,19 +356,16 @@ def _first_quantiles(alphas: Floats) -> Floats:
 
 def _first_state(options: dict[str, Any], alphas: Floats) -> ForecastState:
     per_level = _first_quantiles(alphas), np.zeros(len(alphas), np.int64), np.zeros(len(alphas))
-    return ForecastState(options, math.nan, Scale(np.empty(0)), 0.0, 0, 0, 0, *per_level)
+    return ForecastState(
+        options, False, math.nan, pd.RangeIndex(0), Scale(np.empty(0)), 0.0, 0, 0, 0, *per_level
+    )
 
 
 def _read_series(series: Any, name: str, allow_empty: bool) -> tuple[pd.DataFrame, Floats]:
     frame = as_frame(series, name)
     if frame.shape[1] != 1:
         raise ValueError(f"{name} must be one column of numbers, not {frame.shape[1]}")
-    dates = frame.index.dropna()
-    if (
-        dates.inferred_type in ("datetime64", "datetime", "date", "period")
-        and not dates.is_monotonic_increasing
-    ):
-        raise ValueError(f"{name} is not in order of time, oldest first; sort it with sort_index()")
+    check_in_order(frame.index, name)
     return frame, read_table(frame, name, allow_empty=allow_empty, allow_missing=True).values[:, 0].copy()
 
 

@@ -94,7 +94,7 @@ forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL,
                                na.rm = FALSE) {
   if (stats::is.ts(y) && stats::is.ts(forecast)) {
     forecast <- at_times(forecast, y)
-  } else if (length(forecast) == 1) {
+  } else if (is.atomic(forecast) && length(forecast) == 1) {
     forecast <- rep(unname(forecast), NROW(y))
   }
   y <- with_times(y)
@@ -153,6 +153,11 @@ with_times <- function(x) {
 # As in R's own arithmetic, two time series are paired by time, so that lag(y, -1) is the previous value.
 at_times <- function(x, like) {
   if (stats::frequency(x) != stats::frequency(like)) fail("forecast and y have different frequencies", sys.call(-1))
+  if (NCOL(x) != 1) fail(paste("forecast must be one column of numbers, not", NCOL(x)), sys.call(-1))
+  if (stats::tsp(x)[[1]] > stats::tsp(like)[[2]] + getOption("ts.eps") ||
+        stats::tsp(x)[[2]] < stats::tsp(like)[[1]] - getOption("ts.eps")) {
+    fail("forecast and y have no time in common; as.vector(forecast) pairs them by position", sys.call(-1))
+  }
   as.vector(stats::window(x, stats::start(like), stats::end(like), extend = TRUE))
 }
 

@@ -201,3 +201,24 @@ def test_ends_are_told_apart(ends, text):
 def test_columns_are_named():
     assert columns_text(["a"], True) == "1 column (a)" and columns_text(range(3), False) == "3 columns"
     assert columns_text(range(1000), True) == "1,000 columns (0, 1, 2, 3, 4, 5, 6, ..., 998, 999)"
+
+
+def test_row_numbers_are_refused_as_polars_reads_them():
+    shuffled = FRAME.iloc[[2, 0, 1]]
+    for read in (pl.read_csv(io.StringIO(shuffled.to_csv())), pl.from_arrow(pa.table(shuffled))):
+        with pytest.raises(ValueError, match="looks like the file's row numbers; drop it"):
+            read_table(read, "data")
+
+
+def test_a_nested_column_is_named():
+    with pytest.raises(ValueError, match=r"^data: column 'a', row 0 holds the dict"):
+        read_table(pl.from_pandas(FRAME).select(pl.struct("a", "b")), "data")
+
+
+def test_dask_rows_are_paired_as_pandas_rows_are():
+    import dask.dataframe as dd
+
+    y = dd.from_pandas(FRAME["a"][::-1], 2)  # which sorts them
+    check_paired(FRAME, y, "X", "y")
+    with pytest.raises(ValueError, match="another order"):
+        check_paired(FRAME[::-1], y, "X", "y")

@@ -111,7 +111,7 @@ def changed_at_501(seed):
         "column 'b' spread out": ({"a": a, "b": b * np.where(late, 3, 1)}, None),
         "column 'a' narrowed": ({"a": a * np.where(late, 0.2, 1), "b": b}, None),
         "the share of 'new' in column 'kind' went up": ({"a": a, "kind": kind}, None),
-        "no column had moved by itself": ({"a": a, "b": np.where(late, -a, a) + b / 20}, None),
+        "no one column stood out": ({"a": a, "b": np.where(late, -a, a) + b / 20}, None),
         "the share of class 'new' went up": ({"a": a}, kind),
         "column 'a' went up within class 'v'": ({"a": a + 1.5 * (late & (y == "v")), "b": b}, y),
     }
@@ -234,3 +234,32 @@ def test_a_trained_score_ranks_each_row_among_those_after_the_training(monkeypat
     for t in range(300):
         pairs = [(value, None) for value in scores[min(t, 100) : t + 1]]
         assert steps["p_value"][t] == pytest.approx(naive.conformal_p(pairs, steps["tau"][t]))
+
+
+DAYS = pd.Series(np.random.default_rng(0).normal(size=60), pd.date_range("2020", periods=60))
+
+
+def test_rows_that_run_backwards_or_come_twice_are_refused():
+    with pytest.raises(ValueError, match="oldest first"):
+        cs.drift_check(DAYS[::-1])
+    state = cs.drift_check(DAYS[:40]).state
+    for again in (DAYS, DAYS[35:], DAYS[5:10]):
+        with pytest.raises(ValueError, match="has reached 2020-02-09"):
+            cs.drift_check(again, state=state)
+
+
+def test_shuffled_and_late_rows_are_checked_in_the_order_given():
+    for rows in (DAYS.sample(frac=1, random_state=0), DAYS.set_axis(DAYS.index[np.arange(60) // 7])):
+        late = cs.drift_check(rows[40:], state=cs.drift_check(rows[:40], rng=0).state)
+        np.testing.assert_allclose(late.martingale, cs.drift_check(rows.to_numpy(), rng=0).martingale[40:])
+
+
+def test_a_stuck_reading_in_the_only_column_is_not_blamed_on_other_columns():
+    check = cs.drift_check(np.append(np.random.default_rng(0).normal(size=200), np.zeros(30)), rng=0)
+    assert 200 < check.alarm_at < 215 and "whole rows" not in repr(check)
+
+
+def test_a_measured_response_is_not_taken_for_classes():
+    with pytest.raises(ValueError, match="y holds measurements, not labels: 60 different"):
+        cs.drift_check(DAYS, 2 * DAYS)
+    assert cs.drift_check(DAYS, (DAYS > 0) + 0.5).state.rows.classes.tolist() == [0.5, 1.5]

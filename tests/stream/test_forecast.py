@@ -144,8 +144,9 @@ def test_gaps_are_stepped_over():
 def test_what_is_printed():
     result = cs.forecast_intervals(NOISE.clip(-2, 2), np.zeros(N))
     assert f"within {result.summary['bound'][0]:.3g} of alpha" in repr(result)
-    assert "long-run rate" in repr(result) and "Exact" not in repr(result)
-    assert "Exact forecasts, of which there were 2,994" in repr(cs.forecast_intervals(np.ones(N)))
+    assert "long-run rate" in repr(result) and "exact" not in repr(result)
+    still = repr(cs.forecast_intervals(np.ones(N)))
+    assert "2,994 forecasts were exactly right" in still and "above alpha" in still and "within" not in still
     assert "bound: none yet" in repr(cs.forecast_intervals(NOISE[:12]))
     asked = cs.forecast_intervals([np.nan], [0], state=result.state)
     assert f"next 90% interval is [{asked.intervals['lower'][0]:.6g}, " in repr(asked)
@@ -180,8 +181,19 @@ DAYS = pd.Series(NOISE[:20], pd.date_range("2020", periods=20))
         ({"forecast": DAYS.mask(T[:20] == 9)}, "forecast: column 0, row 9 .*is missing"),
         ({"state": cs.forecast_intervals(DAYS)}, "an earlier forecast's .state"),
         ({"state": cs.forecast_intervals(DAYS).state, "alpha": 0.2}, "contradicts"),
+        ({"state": cs.forecast_intervals(DAYS[:5]).state}, "starts at 2020-01-01.*has reached 2020-01-05"),
+        ({"y": DAYS[9:], "state": cs.forecast_intervals(DAYS[:9], 0).state}, "give forecast in every call"),
     ],
 )
 def test_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         cs.forecast_intervals(**{"y": DAYS} | arguments)
+
+
+@pytest.mark.parametrize("index", [DAYS.index.to_period(), DAYS.index.tz_localize("UTC"), DAYS.index.date])
+def test_a_value_still_to_come_does_not_move_the_states_time(index):
+    y = DAYS.set_axis(index)
+    state = pickle.loads(pickle.dumps(cs.forecast_intervals(y[:12].mask(T[:12] == 11)).state))
+    assert cs.forecast_intervals(y[11:], state=state).summary["n"][0] == 14
+    with pytest.raises(ValueError, match="has reached 2020-01-11"):
+        cs.forecast_intervals(y[9:], state=state)

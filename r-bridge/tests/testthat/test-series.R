@@ -23,6 +23,19 @@ test_that("a forecast that is a time series is paired by time", {
   expect_equal(tidy(forecast_intervals(co2, stats::lag(co2, -1))), tidy(forecast_intervals(co2)))
   expect_equal(tidy(forecast_intervals(diff(co2), 0))$forecast, numeric(467))
   expect_error(forecast_intervals(co2, Nile), "different frequencies")
+  expect_error(forecast_intervals(Nile, ts(c(Nile))), "no time in common")
+  expect_error(forecast_intervals(co2, cbind(co2, co2)), "one column of numbers, not 2")
+})
+
+test_that("a forecast may be a data frame's column", {
+  previous <- data.frame(previous = c(NA, Nile[-100]))
+  expect_equal(summary(forecast_intervals(Nile, previous)), summary(forecast_intervals(Nile)))
+})
+
+test_that("times that a state has seen are refused", {
+  early <- window(Nile, end = 1900)
+  expect_error(forecast_intervals(Nile, state = forecast_intervals(early)$state), "starts at 1871.*reached 1900")
+  expect_error(drift_check(Nile, state = drift_check(early)$state), "starts at 1871.*reached 1900")
 })
 
 test_that("gaps in a series need na.rm", {
