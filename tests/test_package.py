@@ -25,7 +25,6 @@ LAYERS = [
     "scores",
     "density",
     "geometry",
-    "kernels",
     "distributions",
     "conformal",
     "core",
