@@ -7,10 +7,13 @@ from confsets.density.adaptive.augmented import LEAST_SUPPORT, STACKING_CHARGE, 
 
 
 def warped(fit, part, rows):
-    """The rows in a part's coordinates, and the Jacobian."""
+    """The rows in a part's coordinates, and the Jacobian with the damping past sharp ends."""
     warp = fit.warps[fit.warp_of[fit.mixture_of[part]]]
-    centre, scale = warp.centre[:, 0], warp.scale[:, 0]
-    return np.arcsinh((rows - centre) / scale), 1 / np.hypot(rows - centre, scale).prod(axis=-1)
+    offsets = rows - warp.centre.T
+    scale = np.where(offsets < 0, warp.below.T, warp.above.T)
+    beyond = np.array([fit.ends[0].T - rows, rows - fit.ends[1].T]).clip(0) * fit.sharpness.transpose(0, 2, 1)
+    factors = scale / np.hypot(offsets, scale) / (1 + beyond.sum(axis=0)) ** 2
+    return scale * np.arcsinh(offsets / scale), factors.prod(axis=1)
 
 
 def density(fit, rows):

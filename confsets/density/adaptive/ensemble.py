@@ -24,7 +24,8 @@ from confsets.density.mixture.ellipsoids import Ellipsoids
 _TEMPER = 0.7
 # Shares under this are dropped, so that a row moves only a few parts of each mixture.
 _LEAST_SHARE = 0.01
-# A row counts in full within this many standard deviations of the mean squared distance (Huber's weights).
+# A row counts in full within this many standard deviations of the mean squared distance. Beyond, its
+# weight falls as the square of Huber's, so that a wild row counts for nothing.
 _HUBER = 3.0
 # Entries of a (part, row) table that stay in the processor's cache.
 TABLE_CELLS = 60_000
@@ -35,7 +36,7 @@ class Placed(NamedTuple):
 
     warped: list[Floats]  # for each warp
     squares: Floats  # (part, row): squared Mahalanobis distances
-    log_factors: Floats  # (part, row): the log Jacobian, and any correction at an edge
+    log_factors: Floats  # (part, row): the log Jacobian, and any correction at an end or a bound
 
 
 @saved("ensemble")
@@ -44,6 +45,8 @@ class Ensemble:
     warps: tuple[Warp, ...]
     bounds: Floats  # (2, column), maybe infinite
     steps: Floats  # (column, 1): the recording step, or 0
+    ends: Floats  # (2, column, 1): the pilot's lowest and highest values
+    sharpness: Floats  # of each end; 0 where the rows thin out as a Gaussian's do
     # For each mixture.
     shares: Floats
     warp_of: Ints
@@ -104,8 +107,13 @@ class Ensemble:
     def place(self, columns: Floats) -> Placed:
         warped = [warp.forward(columns) for warp in self.warps]
         log_factors = np.empty((len(self.means), columns.shape[1]))
+        # Gaussian parts spill past a sharp end, as into negative weights, so they are damped there.
+        beyond = np.maximum(
+            self.sharpness[0] * (self.ends[0] - columns), self.sharpness[1] * (columns - self.ends[1])
+        )
+        damping = 2 * np.log1p(beyond.clip(0)).sum(axis=0)
         for warp, values, span in zip(self.warps, warped, self.spans, strict=True):
-            log_factors[span] = -np.log(warp.stretch(values)).sum(axis=0)
+            log_factors[span] = -np.log(warp.stretch(values)).sum(axis=0) - damping
             for side, column in np.argwhere(np.isfinite(self.bounds)):
                 edge = warp.forward(self.bounds[side, :, None])[column]
                 log_factors[span] += self._reflection(values[column] - edge, edge, span, column)
@@ -141,7 +149,7 @@ class Ensemble:
         shares = (shares - _LEAST_SHARE).clip(0) / (1 - _LEAST_SHARE)
         d = len(self.steps)
         reach = (d + _HUBER * math.sqrt(2 * d)) * (1 + fresh * (d + 1) / (self.counts + self.imagined)) ** 2
-        return shares, shares * reach[:, None] / np.maximum(placed.squares, reach[:, None])
+        return shares, shares * np.square(reach[:, None] / np.maximum(placed.squares, reach[:, None]))
 
     def moments(self, warped: list[Floats], weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Each part's total weight, weighted mean, and scatter about it."""
@@ -171,6 +179,12 @@ class Ensemble:
                 / (total + self.imagined)[:, None, None],
             )
         return grown
+
+    def within(self, bounds: Floats) -> "Ensemble":
+        """With a known support. Rows that stop just short of a bound are taken to run up to it."""
+        with np.errstate(invalid="ignore"):
+            apart = np.abs(bounds[..., None] - self.ends) * self.sharpness > 2
+        return replace(self, bounds=bounds, sharpness=self.sharpness * apart)
 
     def keep(self, parts: Bools) -> "Ensemble":
         """Only these parts, and the mixtures and warps that still have one."""

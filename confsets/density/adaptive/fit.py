@@ -15,14 +15,16 @@ from confsets.core.record import saved
 from confsets.core.threads import fill_by_chunk
 from confsets.density.adaptive.augmented import Augmented
 from confsets.density.adaptive.ensemble import TABLE_CELLS, Ensemble
-from confsets.density.adaptive.ladder import fit_ladder, tame_rows
-from confsets.density.adaptive.level_set import level_set
+from confsets.density.adaptive.ladder import fit_ladder
+from confsets.density.adaptive.level_set import LevelSet
+from confsets.density.adaptive.wild import wild_cells, with_guards
 from confsets.geometry.field import Field
 from confsets.geometry.opaque import UNMATCHED, Refitted, score_margin
 
 # A part costs the square of this for each row, and its factorisation the cube.
 MOST_COLUMNS = 200
-# A mixture with a smaller share changes a fixed density too little to be worth evaluating.
+# A mixture with a smaller share changes a fixed density too little to be worth evaluating, unless it is
+# one of the plain Gaussians that hold up the far tails.
 _LEAST_SHARE = 0.01
 # The part of a fixed density's rows that shapes the mixtures, and the most that then choose their shares.
 _SHAPING, _MOST_STACKED = 0.7, 1000
@@ -61,7 +63,7 @@ class AdaptiveFit:
             return self
         varied = bounds[:, self.standard.unit > 0]
         edges = np.where(np.isfinite(varied), self.standard.varied(bounds), varied)
-        return replace(self, ensemble=replace(self.ensemble, bounds=edges))
+        return replace(self, ensemble=self.ensemble.within(edges))
 
     def scorer(self, rows: Floats) -> "AdaptiveDensity":
         return AdaptiveDensity(self, rows)
@@ -78,16 +80,20 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
     rows = pilot[rng.choice(len(pilot), min(len(pilot), _enough_rows(d)), replace=False)]
     # Later rows only refine the mixtures by one step of EM, which is far cheaper than the search.
     first = min(max(int(_SHAPING * len(rows)), 1) if fixed else len(rows), max(1500, 30 * d))
-    shaping = rows[:first][tame_rows(rows[:first])]
+    wild = wild_cells(rows[:first])
+    tame = ~wild.any(axis=1)
+    shaping = rows[:first][tame]
     standard = Standard.of(shaping)
     if not standard.unit.any():
         return AdaptiveFit(standard, None, len(rows), None)
     columns, rest = _columns(standard, shaping), _columns(standard, rows[first:])
     ensemble, tuning = fit_ladder(columns, rounding_steps(columns.T)[:, None], rng), None
+    ensemble = with_guards(ensemble, standard.varied(rows[:first][~tame]), wild[~tame][:, standard.unit > 0])
     if fixed:
         ensemble = replace(ensemble, shares=_alone(ensemble, rest[:, :_MOST_STACKED])[1])
-        tuning, least = _tuning(ensemble), min(_LEAST_SHARE, ensemble.shares.max())
-        ensemble = ensemble.keep(ensemble.shares[ensemble.mixture_of] >= least)
+        lone_and_plain = (np.bincount(ensemble.mixture_of) == 1) & (ensemble.warp_of == 0)
+        worthwhile = lone_and_plain | (ensemble.shares >= _LEAST_SHARE)
+        tuning, ensemble = _tuning(ensemble), ensemble.keep(worthwhile[ensemble.mixture_of])
     return AdaptiveFit(standard, ensemble.absorb(rest), len(rows), tuning)
 
 
@@ -185,7 +191,7 @@ class AdaptiveDensity:
         if fit is None or not standard.unit.all():
             return Field(margin, self.rows, standard.unit)
         field = Field(margin, self.rows, self.bandwidth / 2, detail=detail)
-        return level_set(field, fit, standard, _CEILING * (1 + len(standard.unit)) - threshold)
+        return LevelSet(fit, standard, _CEILING * (1 + len(standard.unit)) - threshold).charted(field)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from confsets.core.arrays import Bools, Floats
+from confsets.core.arrays import Floats
 from confsets.density.adaptive.ensemble import Ensemble, with_diagonal
 from confsets.density.adaptive.warps import Warp, choose_warp
 from confsets.density.mixture import loops
@@ -27,22 +27,14 @@ _OPTIMISM = 3.0
 _FEWEST_ROWS = 2.5
 # In rows: what a diagonal covariance may be worth as a prior.
 _DIAGONAL_ROWS = 10.0 ** np.arange(-6, 3, 0.5)
-
-
-def tame_rows(rows: Floats) -> Bools:
-    """False for rows with a cell, such as -9999, three ranges beyond all but the last 1% of its column."""
-    ends = min(2 + len(rows) // 100, len(rows) // 5)
-    low, high = np.sort(rows, axis=0)[[ends, -1 - ends]]
-    with np.errstate(over="ignore"):
-        reach = np.where(high > low, 3 * (high - low), np.inf)
-        tame = ((rows >= low - reach) & (rows <= high + reach)).all(axis=1)
-    return tame | (2 * tame.sum() < len(rows))
+# In standard deviations: a Gaussian's mean excess in its last 10% is 0.47, and seldom measured under this.
+_GAUSSIAN_TAIL = 0.25
 
 
 def fit_ladder(columns: Floats, steps: Floats, rng: np.random.Generator) -> Ensemble:
     """Mixtures fitted to standardised (column, row) values, with prior shares of one over their parts."""
     bent = choose_warp(columns, steps)
-    warps = (Warp.linear(columns), *([bent] if bent else []))
+    warps = (Warp.linear(len(columns)), *([bent] if bent else []))
     warped = [warp.forward(columns) for warp in warps]
     # Rows are spread over their recording step, or rounded data would get a part for each value.
     blurred = columns + steps * rng.uniform(-0.5, 0.5, columns.shape)
@@ -63,6 +55,7 @@ def fit_ladder(columns: Floats, steps: Floats, rng: np.random.Generator) -> Ense
         warps,
         np.outer([-np.inf, np.inf], np.ones(d)),
         steps,
+        *_sharp_ends(columns, steps),
         (1 / sizes) / (1 / sizes).sum(),
         np.array([at for at, _ in rungs]),
         np.arange(len(rungs)).repeat(sizes),
@@ -72,6 +65,19 @@ def fit_ladder(columns: Floats, steps: Floats, rng: np.random.Generator) -> Ense
     ensemble = _maximised(ensemble, warped, shares, shares)
     ensemble = _maximised(ensemble, warped, *ensemble.assign(ensemble.place(columns), fresh=False))
     return ensemble.keep((ensemble.masses >= _FEWEST_ROWS) | (sizes == 1)[ensemble.mixture_of])
+
+
+def _sharp_ends(columns: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    """Each column's extremes, and how much faster than a Gaussian's its tails fall off there.
+
+    A tail's scale is the mean excess of its last sqrt(m) rows, as for an exponential tail (Hill, 1975).
+    """
+    ordered, last = np.sort(columns), math.isqrt(columns.shape[1] - 1) + 1
+    tails = np.stack([ordered[:, : last + 1], ordered[:, : -last - 2 : -1]])
+    scales = np.abs(tails[..., :-1] - tails[..., -1:]).mean(axis=2, keepdims=True) + steps + 1e-9
+    return tails[..., :1].copy(), (
+        1 / scales - 1 / (_GAUSSIAN_TAIL * columns.std(axis=1, keepdims=True))
+    ).clip(0)
 
 
 def _standardised(columns: Floats) -> Floats:

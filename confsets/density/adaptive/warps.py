@@ -1,8 +1,9 @@
-"""A warp for each column, z = asinh((x - centre) / scale), under which the rows look most Gaussian.
+"""A warp for each column, z = s asinh((x - centre) / s), under which the rows look most Gaussian.
 
-With a large scale it is linear. With the centre below the rows it is a shifted logarithm, above them its
-mirror image, and among them it pulls in heavy tails (Johnson's S_U family, Biometrika 36, 1949).
-Rows are laid out as (column, row).
+The scale s may differ on the two sides of the centre, and a large one is linear. Bent on both sides, a warp
+pulls in heavy tails (Johnson's S_U family, Biometrika 36, 1949). Bent on one, with the centre just beyond the
+rows, it is a shifted logarithm that is still defined past the shift.
+Rows are standardised, and laid out as (column, row).
 """
 
 from dataclasses import dataclass
@@ -12,10 +13,10 @@ import numpy as np
 from confsets.core.arrays import Bools, Floats
 from confsets.core.record import saved
 
-# In standard deviations: a warp of this scale is linear over the rows to one part in 1e7.
-_LINEAR = 1e4
+# A warp of this scale is linear over the rows, and yet keeps the squares of absurd values finite.
+_LINEAR = 1e6
 # In standard deviations: how far beyond the rows a logarithm may start, and the scales of a centred warp.
-_SHIFTS = 2.0 ** np.arange(2, -12, -1)
+_SHIFTS = 2.0 ** np.arange(2, -16, -1)
 _CENTRED = 2.0 ** np.arange(1, -4, -1)
 # Akaike's charge, in log likelihood, for a warp's two parameters.
 _CHARGE = 2.0
@@ -26,24 +27,33 @@ _MOST_ROWS, _MOST_OTHERS = 500, 8
 @saved("warp")
 @dataclass(frozen=True, eq=False)
 class Warp:
-    centre: Floats  # (column, 1), as is `scale`
-    scale: Floats
-    bent: Bools  # False where it is as good as linear
+    centre: Floats  # (column, 1), as are the scales on each side of it
+    below: Floats
+    above: Floats
 
     @classmethod
-    def linear(cls, columns: Floats) -> "Warp":
-        centre, deviation = columns.mean(axis=1, keepdims=True), columns.std(axis=1, keepdims=True)
-        return cls(centre, _LINEAR * deviation, np.zeros(len(columns), bool))
+    def linear(cls, d: int) -> "Warp":
+        return cls(np.zeros((d, 1)), np.full((d, 1), _LINEAR), np.full((d, 1), _LINEAR))
+
+    @property
+    def bent(self) -> Bools:
+        return np.minimum(self.below, self.above)[:, 0] < _LINEAR
+
+    def _scale(self, offsets: Floats) -> Floats:
+        return np.where(offsets < 0, self.below, self.above)
 
     def forward(self, columns: Floats) -> Floats:
-        return np.arcsinh((columns - self.centre) / self.scale)
+        offsets = columns - self.centre
+        scale = self._scale(offsets)
+        return scale * np.arcsinh(offsets / scale)
 
     def backward(self, warped: Floats) -> Floats:
-        return self.centre + self.scale * np.sinh(warped.clip(-300, 300))
+        scale = self._scale(warped)
+        return self.centre + scale * np.sinh((warped / scale).clip(-300, 300))
 
     def stretch(self, warped: Floats) -> Floats:
-        """dx / dz, at warped values."""
-        return self.scale * np.cosh(warped.clip(-300, 300))
+        """dx / dz at warped values, which is at least 1."""
+        return np.cosh((warped / self._scale(warped)).clip(-300, 300))
 
 
 def choose_warp(columns: Floats, step: Floats) -> Warp | None:
@@ -52,14 +62,16 @@ def choose_warp(columns: Floats, step: Floats) -> Warp | None:
     `step` is each column's recording step, on which scale no warp may bend.
     """
     low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
-    linear, deviation = Warp.linear(columns), columns.std(axis=1, keepdims=True)
-    columns = columns[:, :_MOST_ROWS]
+    deviation, columns = columns.std(axis=1, keepdims=True), columns[:, :_MOST_ROWS]
     (d, m), every = columns.shape, np.arange(len(columns))
-    shifts = np.maximum(_SHIFTS * deviation, step / 2)
-    middles = np.sort(columns)[:, [m // 2] * len(_CENTRED)]
-    centres = np.hstack([linear.centre, low - shifts, high + shifts, middles])
-    scales = np.hstack([linear.scale, shifts / 2, shifts / 2, np.maximum(_CENTRED * deviation, step)])
-    trials = Warp(centres[..., None], scales[..., None], linear.bent)
+    shifts, linear = np.maximum(_SHIFTS * deviation, step / 2), Warp.linear(d)
+    middles, widths = np.sort(columns)[:, [m // 2] * len(_CENTRED)], np.maximum(_CENTRED * deviation, step)
+    straight = np.full_like(shifts, _LINEAR)
+    trials = Warp(
+        np.hstack([linear.centre, low - shifts, high + shifts, middles])[..., None],
+        np.hstack([linear.below, straight, shifts / 2, widths])[..., None],
+        np.hstack([linear.above, shifts / 2, straight, widths])[..., None],
+    )
     warped = trials.forward(columns[:, None])  # (column, trial, row)
     jacobians = -np.log(trials.stretch(warped)).sum(axis=2)
     jacobians[:, 0] += _CHARGE
@@ -74,7 +86,7 @@ def choose_warp(columns: Floats, step: Floats) -> Warp | None:
         basis, sizes, _ = np.linalg.svd(rest[closest].T, full_matrices=False)
         left = squares[column] - np.square(warped[column] @ basis[:, sizes > 1e-6]).sum(axis=1)
         chosen[column] = _best(jacobians[column] - m / 2 * np.log(np.maximum(left, 1e-9 * squares[column])))
-    warp = Warp(centres[every, chosen, None], scales[every, chosen, None], chosen > 0)
+    warp = Warp(trials.centre[every, chosen], trials.below[every, chosen], trials.above[every, chosen])
     return warp if warp.bent.any() else None
 
 
