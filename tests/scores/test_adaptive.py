@@ -75,7 +75,7 @@ def test_the_fixed_density_is_its_formula(kind):
 def test_held_out_rows(kind, d, method):
     bag, pilot = awkward(kind, 50, d), np.arange(30)
     bounds = np.outer([bag.min(), np.inf], np.ones(d)) if kind == "skewed" else None
-    fit = calibrate(read_table(bag[:-1], "data"), cs.scores.kde(), method, pilot, 0, bounds).fit
+    fit = calibrate(read_table(bag[:-1], "data"), cs.scores.kde(), method, pilot, 0, bounds=bounds).fit
     counts = []
     for row in range(30, 50):
         rest = np.delete(bag, row, axis=0)
