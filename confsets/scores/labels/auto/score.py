@@ -7,13 +7,13 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
-from confsets.core.threads import map_each, serial_blas
+from confsets.core.threads import serial_blas
+from confsets.scores.labels.auto.boosting import Boosted
 from confsets.scores.labels.auto.cells import Cells, partition
 from confsets.scores.labels.auto.tuning import START, Coordinates, kernel_at, starting_kernel, tuned
 from confsets.scores.labels.ridge.score import RidgeLearner
 from confsets.scores.labels.ridge.similarity import Kernel
 from confsets.scores.labels.ridge.updates import scores_of
-from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 
 # Before this, a pilot would cost more in ranked rows than tuning gains.
 _FIRST_EPOCH = 128
@@ -21,13 +21,14 @@ _FIRST_EPOCH = 128
 _MANY_ROWS = 1536
 # From 24 rows, a standard deviation is off by about a seventh. Without a pilot each candidate costs a refit.
 _SMALLEST_PILOT, _MOST_REFITTED = 24, 192
-# A cell's fit costs its rows cubed. Tuning reads this many cells, and this many rows give the columns' units.
-_CELL, _TUNED_CELLS, _SCALED_ROWS = 256, 6, 2000
+# This many rows give the columns' units, and tuning reads at most this many cells of this size.
+_SCALED_ROWS, _TUNED_CELLS, _TUNED_CELL = 2000, 6, 256
+# Fitting n rows in cells of m takes n m^2 steps, so cells shrink as the pilot grows, down to a least size.
+_CELL_STEPS, _SMALLEST_CELL = 1e9, 128
+# A second partition smooths the first one's seams; more gained about 2% each.
 _PARTITIONS = 2
-# Trees are the slower half: they are grown for at most so many classes, and on at most so many cells of X.
-_BOOSTED_CLASSES, _BOOSTED_CELLS = 32, 400_000
-_BOOSTING = OPTIONS | {"objective": "binary", "learning_rate": 0.2, "lambda_l2": 1, "min_data_in_leaf": 10}
-_ROUNDS = 70
+# Trees with a smaller share are not worth their time at every later row.
+_LEAST_SHARE = 0.05
 
 
 @saved("auto")
@@ -128,16 +129,15 @@ class PilotModel:
     coordinates: Coordinates
     shape: Floats
     partitions: tuple[Cells, ...]
-    bins: Bins | None
-    trees: tuple[Trees, ...]
+    trees: Boosted | None
     tree_share: float
 
     def table(self, X: Floats, classes: int) -> Floats:
         placed = self.coordinates(X)
         fits = sum(cells.fits(self.shape, placed, classes) for cells in self.partitions)
         fits = fits * ((1 - self.tree_share) / len(self.partitions))
-        if self.bins is not None:
-            chances = _chances(self.trees, self.bins.codes(X))
+        if self.trees is not None:
+            chances = self.trees.chances(X)
             fits[:, : chances.shape[1]] += self.tree_share * chances
         return scores_of(fits)
 
@@ -150,8 +150,8 @@ def _tuned_logs(placed: Floats, y: Ints, rng: np.random.Generator) -> Floats:
     logs = np.zeros(5 + placed.shape[1])
     if not placed.shape[1]:
         return logs
-    for most, evaluations in [(2, 5), (_TUNED_CELLS, 6)] if len(y) > 3 * _CELL else [(3, 6)]:
-        cells = partition(placed * kernel_at(logs)[1], _CELL, rng)[1]
+    for most, evaluations in [(2, 5), (_TUNED_CELLS, 6)] if len(y) > 3 * _TUNED_CELL else [(3, 6)]:
+        cells = partition(placed * kernel_at(logs)[1], _TUNED_CELL, rng)[1]
         mixed = [cells[at] for at in rng.permutation(len(cells)) if np.ptp(y[cells[at]])][:most]
         logs = tuned([(placed[cell], y[cell]) for cell in mixed], logs, evaluations)
     return logs
@@ -160,41 +160,14 @@ def _tuned_logs(placed: Floats, y: Ints, rng: np.random.Generator) -> Floats:
 def _fit_model(
     coordinates: Coordinates, kernel: Kernel, X: Floats, y: Ints, rng: np.random.Generator
 ) -> PilotModel:
-    """The trees do not see the pilot's last rows, which show what share they deserve."""
-    placed, n, classes = coordinates(X), len(y), int(y.max()) + 1
-    held, size = min(n // 8, 4000), max(_CELL, 2_000_000 // max(n, _MANY_ROWS))  # few rows afford large cells
+    """The pilot's last rows give the trees their share of the mean, by least squares."""
+    placed, n = coordinates(X), len(y)
+    held, size = min(n // 8, 2000), max(_SMALLEST_CELL, int((_CELL_STEPS / n) ** 0.5))
     fitted = [Cells.of(kernel, placed, y, size, held, rng) for _ in range(_PARTITIONS if n > size else 1)]
-    model = PilotModel(coordinates, kernel.shape, tuple(cells for cells, _ in fitted), None, (), 0.0)
-    if not 2 <= classes <= _BOOSTED_CLASSES or n < 2 * _CELL:
+    model = PilotModel(coordinates, kernel.shape, tuple(cells for cells, _ in fitted), None, 0.0)
+    if (trees := Boosted.of(X, y, held)) is None:
         return model
-    first_held, held_fits = n - held, np.mean([fits for _, fits in fitted], axis=0)
-    seen = slice(min(first_held, max(_BOOSTED_CELLS // X.shape[1], 5000)))
-    bins = Bins.of(X[seen])
-    trees = _boost(bins.codes(X[seen]), y[seen], classes)
-    gap = _chances(trees, bins.codes(X[first_held:])) - held_fits
-    errors = (y[first_held:, None] == np.arange(classes)) - held_fits
+    fits = np.mean([fits for _, fits in fitted], axis=0)
+    gap, errors = trees.chances(X[-held:]) - fits, (y[-held:, None] == np.arange(fits.shape[1])) - fits
     share = min(float((gap * errors).sum() / ((gap * gap).sum() + 1e-9)), 1.0)
-    return replace(model, bins=bins, trees=trees, tree_share=share) if share > 0.05 else model
-
-
-def _boost(codes: Any, y: Ints, classes: int) -> tuple[Trees, ...]:
-    """Trees for the log odds of each class against the rest; of two classes, for the second alone."""
-    import lightgbm
-
-    def grow(label: int) -> Trees:
-        booster = lightgbm.Booster(_BOOSTING, dataset(codes, y == label))
-        booster.reset_parameter({"verbosity": -1})
-        for _ in range(_ROUNDS):
-            booster.update()
-        return Trees.of_boosters([booster])
-
-    return tuple(map_each(grow, range(classes == 2, classes), codes.size * _ROUNDS * 5))
-
-
-def _chances(trees: tuple[Trees, ...], codes: Any) -> Floats:
-    from scipy.special import expit
-
-    chances = expit(np.hstack([one.sums(codes) for one in trees]))
-    return (
-        np.hstack([1 - chances, chances]) if len(trees) == 1 else chances / chances.sum(axis=1, keepdims=True)
-    )
+    return replace(model, trees=trees, tree_share=share) if share > _LEAST_SHARE else model

@@ -1,0 +1,134 @@
+"""How often the default score refuses: on tables that played no part in its design, and on the paper's.
+
+The peers are scikit-learn's random forest and boosted trees, as shipped, under split conformal prediction:
+three quarters of the rows train, the rest calibrate, and a label's score is one minus its probability. Each
+table is judged against whichever peer refuses less on it. A random fifth of the rows is predicted.
+"""
+
+import io
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+
+import confsets as cs
+from validation import uci
+from validation.claims import report
+from validation.published import paper_figures
+
+ALPHA = 0.05
+# Each table's R package and label.
+TABLES = {
+    "Sonar": ("mlbench", "Class"),
+    "Glass": ("mlbench", "Type"),
+    "Ionosphere": ("mlbench", "Class"),
+    "HouseVotes84": ("mlbench", "Class"),
+    "wdbc": (None, "target"),
+    "Soybean": ("mlbench", "Class"),
+    "PimaIndiansDiabetes": ("mlbench", "diabetes"),
+    "Vowel": ("mlbench", "Class"),
+    "Aids2": ("MASS", "status"),
+    "DNA": ("mlbench", "Class"),
+    "Satellite": ("mlbench", "classes"),
+    "LetterRecognition": ("mlbench", "lettr"),
+    "diamonds": ("ggplot2", "cut"),
+}
+# Ordered factors become their codes, and others text, in which a gap is one more category.
+_EXPORT = """
+given <- commandArgs(trailingOnly = TRUE)
+rows <- get(data(list = given[1], package = given[2]))
+plain <- function(x) if (is.ordered(x)) as.integer(x) else if (is.factor(x)) paste0("_", x) else x
+write.csv(data.frame(lapply(rows, plain)), row.names = FALSE)
+"""
+
+
+def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """At most 20,000 rows, with numeric gaps set to the column's median."""
+    package, label = TABLES[name]
+    if package is None:
+        frame = load_breast_cancer(as_frame=True).frame
+    else:
+        command = ["Rscript", "-e", _EXPORT.strip(), name, package]
+        text = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
+        frame = pd.read_csv(io.StringIO(text))
+    frame = frame.sample(min(len(frame), 20_000), random_state=0)
+    y, numbers = frame.pop(label).factorize(sort=True)[0], frame.select_dtypes("number")
+    kinds = dict.fromkeys(frame.columns.difference(numbers.columns), "category")
+    return frame.fillna(numbers.median()).astype(kinds), y
+
+
+def ours(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, classes: int) -> np.ndarray:
+    return cs.classify(X, y, new, alpha=ALPHA, by_class=False, classes=range(classes)).sets().to_numpy()
+
+
+def split_conformal(model: type) -> Callable[..., np.ndarray]:
+    def sets(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, classes: int) -> np.ndarray:
+        rows, trained = pd.get_dummies(pd.concat([X, new]), dtype=float).to_numpy(), len(y) * 3 // 4
+        fit, chances = model(random_state=0).fit(rows[:trained], y[:trained]), np.zeros((len(rows), classes))
+        chances[trained:, fit.classes_] = fit.predict_proba(rows[trained:])
+        own = np.sort(chances[np.arange(trained, len(y)), y[trained:]])
+        return chances[len(y) :] >= np.append(0, own)[int(ALPHA * (len(own) + 1))]
+
+    return sets
+
+
+PEERS = {
+    "forest": split_conformal(RandomForestClassifier),
+    "boosting": split_conformal(HistGradientBoostingClassifier),
+}
+
+
+def rates(method: Callable[..., np.ndarray], X: pd.DataFrame, y: np.ndarray) -> pd.Series:
+    """Means over enough splits to predict about 1,500 rows, and at least three."""
+    found, known = [], len(y) * 4 // 5
+    for _, order, labels in uci.shuffled(np.arange(len(y)), y, max(3, 7500 // len(y))):
+        sets = method(X.iloc[order[:known]], labels[:known], X.iloc[order[known:]], y.max() + 1)
+        size, error = sets.sum(axis=1), ~sets[np.arange(len(sets)), labels[known:]]
+        found.append({"refusal": (size > 1).mean(), "size": size.mean(), "error": error.mean()})
+    return pd.DataFrame(found).mean()
+
+
+def beside_peers(name: str) -> dict[str, object]:
+    X, y = load(name)
+    own, peers = rates(ours, X, y), pd.DataFrame({peer: rates(PEERS[peer], X, y) for peer in PEERS})
+    better = peers.loc["refusal"].idxmin()
+    row = {"table": name, "rows": len(y), "classes": y.max() + 1, **own, "peer": better}
+    row |= peers[better].add_prefix("peer_").to_dict()
+    # Over about 1,500 rows, with the calibration's own noise, an error rate has a standard error of 0.008.
+    return row | {"holds": own["refusal"] <= row["peer_refusal"] + 0.05 and own["error"] <= ALPHA + 0.024}
+
+
+def paper_cells(score: str, shuffles: int, folder: Path | str) -> pd.Series:
+    """For each shuffle, the mean refusal rate of the paper's 15 cells. Ties are smoothed, as there."""
+    options = {"alpha": uci.ALPHAS, "score": score, "smooth": True}
+    runs = [
+        cs.conjugate_predict_stream(X, y, rng=seed, **options).summary.assign(shuffle=seed)
+        for name in uci.NAMES
+        for seed, X, y in uci.shuffled(*uci.load(name, folder), shuffles)
+    ]
+    return pd.concat(runs).groupby("shuffle")["refusal_rate"].mean()
+
+
+def run(quick: bool = False, folder: Path | str = uci.FOLDER) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tables = pd.DataFrame(map(beside_peers, ["Ionosphere"] if quick else TABLES))
+    auto, ridge = (paper_cells(score, 3 if quick else 100, folder) for score in ("auto", "ridge"))
+    paper = paper_figures().groupby(["data", "alpha"])["conjugate_refusal"].min().mean()
+    claims = [
+        (
+            "mean refusals over the better peer's",
+            tables["refusal"].mean() / tables["peer_refusal"].mean(),
+            0.75,
+        ),
+        ("the paper's cells, beside the better of its scores in each", auto.mean(), paper),
+        ("the paper's cells, beside ridge", auto.mean(), ridge.mean() + 2 * (auto - ridge).sem()),
+    ]
+    claims = pd.DataFrame(claims, columns=["claim", "found", "at_most"])
+    return tables, claims.assign(holds=claims["found"] <= claims["at_most"])
+
+
+if __name__ == "__main__":
+    report(*run(folder=uci.folder_argument(__doc__)))
