@@ -59,6 +59,20 @@ def test_a_stream_equals_refits(name, kind, rule, options):
     np.testing.assert_allclose(ours[steps], refitted(SCORES[name], X, y, rule, steps, **options), rtol=1e-12)
 
 
+@pytest.mark.parametrize("score", [SCORES["forest"], SCORES["ridge"], cs.scores.knn(3)], ids=repr)
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_a_stream_of_many_classes_equals_refits(score, kind):
+    X, y = labelled(kind, 150, 5, 14)
+    steps, tau = [0, 1, 5, *range(20, 150, 16)], np.full(150, 0.25)
+
+    def table(rows, labels, classes):
+        return score.start(np.array(rows, order="C"), labels, classes, 0).scores
+
+    ours = cs.conjugate_predict_stream(X, y, score=score, scale=None, tau=tau, classes=range(15)).p
+    expected = naive.stream_pvalues(X, y, 15, "conjugate", steps=steps, table=table, tau=tau, scale=None)
+    np.testing.assert_allclose(ours[steps], expected, rtol=1e-12)
+
+
 @pytest.mark.parametrize("kind", ["continuous", "repeated"])
 def test_an_estimator_stream_equals_refits(kind):
     X, y = labelled(kind, 20, 2, 3)

@@ -37,6 +37,8 @@ class Boosted:
         seen = slice(min(len(y) - held, max(_MOST_CELLS // X.shape[1], _ENOUGH_ROWS)))
         bins = Bins.of(X[seen])
         codes, held_codes = bins.codes(X[seen]), bins.codes(X[-held:])
+        if not codes.any():  # LightGBM needs a column that varies
+            return None
 
         def grow(label: int) -> Trees:
             rows, last = dataset(codes, y[seen] == label), np.inf

@@ -12,11 +12,10 @@ from confsets.core.threads import map_each
 from confsets.scores.labels.hashing import distinct_rows, row_keys
 from confsets.scores.labels.ridge.similarity import Kernel, similarities, slopes
 
-# The kernel's a, b and c, and d times the penalty, before any tuning. With the widths below they were chosen
-# on the five tables of Kocak, Erkip and Shasha (2016), where nearby values do as well.
-START = (2.0, 0.6, 0.07, 4.5)
-_LAPLACE_WIDTH, _GAUSSIAN_WIDTH = 16.0, 7.0
-# Priors on logarithms: normal for those four and for a factor common to the columns, and Student's for each
+# Before any tuning: the kernel's a, b and c, d times the penalty, and its two widths over sqrt(d). They were
+# chosen on the five tables of Kocak, Erkip and Shasha (2016), where half or twice any one does about as well.
+START = (2.0, 0.6, 0.07, 4.5, 16.0, 7.0)
+# Priors on logarithms: normal for the first four and a factor common to the columns, and Student's for each
 # column's own weight, so that noise moves it little and a column that matters can still stand out. Looser
 # ones lost to noise on a few hundred rows, and these held back thousands, so they fade above 250 rows.
 _SCALE, _COLUMN_SCALE, _FREEDOM, _FADES_FROM = 0.3, 0.3, 3, 250
@@ -31,7 +30,10 @@ _FURTHEST = 3.0
 @saved("label_coordinates")
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """Each column that varies, in standard units from its median, with its tails drawn in by asinh."""
+    """Each column that varies, in standard units from its median, with its tails drawn in by asinh.
+
+    Saved results rely on this transform, and on `of` and `starting_kernel`: other rules need other kinds.
+    """
 
     columns: Ints
     units: Floats
@@ -57,16 +59,18 @@ class Coordinates:
         return placed
 
 
-def starting_kernel(d: int, start: Any = START) -> Kernel:
+def starting_kernel(d: int, start: Any) -> Kernel:
     """For d columns of unit spread. Widths grow as sqrt(d), and beyond 225 columns as distances do."""
     d, heights = max(d, 1), np.array(start[:3])
-    rates = 1 / (np.array([_LAPLACE_WIDTH, _GAUSSIAN_WIDTH]) * max(d**0.5, d / 15))
+    rates = 1 / (np.array(start[4:]) * max(d**0.5, d / 15))
     return Kernel(np.append(heights, rates), start[3] / d + _LEAST_PENALTY * (1 + heights.sum()))
 
 
 def kernel_at(logs: Floats) -> tuple[Kernel, Floats]:
     """The kernel and the columns' weights, given the logarithm of each of the factors that tuning applies."""
-    return starting_kernel(len(logs) - 5, START * np.exp(logs[:4])), np.exp(logs[4] + logs[5:])
+    return starting_kernel(len(logs) - 5, START * np.exp(np.append(logs[:4], [0, 0]))), np.exp(
+        logs[4] + logs[5:]
+    )
 
 
 def tuned(samples: list[tuple[Floats, Ints]], logs: Floats, evaluations: int) -> Floats:

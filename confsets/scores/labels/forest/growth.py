@@ -18,18 +18,58 @@ from confsets.core.arrays import Floats
 from confsets.core.jit import kernel
 from confsets.scores.labels import hashing
 
-_FLOORS = 3  # where a split's floors begin
+FLOORS = 3  # where a split's floors begin
 _ONE = np.uint64(1)
 
 
 @kernel(inline="always")
 def split_length(d: int) -> int:
     """The length of a split, at which floor(sqrt(d)) features are drawn."""
-    return _FLOORS + int(math.sqrt(d))
+    return FLOORS + int(math.sqrt(d))
 
 
 @kernel(inline="always")
-def _tally(ranks: Any, f: int, rows: Any, start: int, stop: int, labels: Any, weights: Any, room: Any) -> int:
+def draw_feature(key: np.uint64, drawn: int, features: Any, swaps: Any) -> None:
+    """One step of Fisher and Yates's shuffle, which leaves the node's next feature at `features[drawn]`."""
+    uniform = np.int64(hashing.draw(key, 2 + drawn) >> np.uint64(32))
+    swaps[drawn] = drawn + (uniform * (len(features) - drawn) >> 32)
+    features[drawn], features[swaps[drawn]] = features[swaps[drawn]], features[drawn]
+
+
+@kernel(inline="always")
+def undo_draws(drawn: int, features: Any, swaps: Any) -> None:
+    for j in range(drawn - 1, -1, -1):
+        features[j], features[swaps[j]] = features[swaps[j]], features[j]
+
+
+@kernel(inline="always")
+def count_labels(rows: Any, start: int, stop: int, labels: Any, weights: Any, node: Any, present: Any) -> Any:
+    """Sum each label's weight in `node[0]`, and list those `present`.
+
+    Returns the total weight, the number of labels, the largest weight, and its label or -1 for a tie.
+    """
+    node[0] = 0
+    for i in range(np.uint64(start), np.uint64(stop)):
+        node[0, labels[rows[i]]] += weights[rows[i]]
+    size, kinds, most, vote = 0, 0, 0, -1
+    for label in range(node.shape[1]):
+        count = node[0, label]
+        vote = label if count > most else -1 if count == most else vote
+        present[kinds] = label
+        size, kinds, most = size + count, kinds + (count > 0), max(most, count)
+    return size, kinds, most, vote
+
+
+@kernel(inline="always")
+def vote_of(tree: Floats, at: int, header: int, columns: Floats, row: Any) -> int:
+    """One more than the vote of the subtree at `at`."""
+    while tree[at] >= 0:
+        at += header if columns[int(tree[at]), row] <= tree[at + 1] else int(tree[at + 2])
+    return -1 - int(tree[at])
+
+
+@kernel(inline="always")
+def tally(ranks: Any, f: int, rows: Any, start: int, stop: int, labels: Any, weights: Any, room: Any) -> int:
     """Sum the rows' weights by rank and label, and list the ranks met in order; return how many there are.
 
     A bit for each rank, under a bit for each 64 of those, sorts them with no comparisons.
@@ -97,37 +137,27 @@ def grow(
     counts, met, _, _ = room
     d = len(columns)
     header = split_length(d)
-    mtry = header - _FLOORS
+    mtry = header - FLOORS
     following, standing, old_at, old_stop = len(old) > 0, 0, 0, len(old)
     start, stop, at, pending = 0, m, 0, 0
     while True:
-        node[0] = 0
-        for i in range(np.uint64(start), np.uint64(stop)):
-            node[0, labels[rows[i]]] += weights[rows[i]]
-        size, kinds, most, vote = 0, 0, 0, -1
-        for label in range(node.shape[1]):
-            count = node[0, label]
-            vote = label if count > most else -1 if count == most else vote
-            present[kinds] = label
-            size, kinds, most = size + count, kinds + (count > 0), max(most, count)
+        size, kinds, most, vote = count_labels(rows, start, stop, labels, weights, node, present)
 
         following &= old_at < len(old) and old[old_at] >= 0
         best, winner, feature, above = 0.0, d, -1, np.uint32(0)
         tried = drawn = first = 0
         while kinds > 1 and tried < d and (tried < mtry or feature < 0):
             while drawn < max(mtry, tried + 1):
-                uniform = np.int64(hashing.draw(key, 2 + drawn) >> np.uint64(32))
-                swaps[drawn] = drawn + (uniform * (d - drawn) >> 32)
-                features[drawn], features[swaps[drawn]] = features[swaps[drawn]], features[drawn]
+                draw_feature(key, drawn, features, swaps)
                 if following and drawn < mtry and features[drawn] == old[old_at]:
                     first = drawn
                 drawn += 1
             # The last winner goes first, since its purity rules out the most rivals.
             slot = first if tried == 0 else tried - (tried <= first)
             tried += 1
-            floor = max(old[old_at + _FLOORS + slot] - slack, 0.0) if following and slot < mtry else 0.0
+            floor = max(old[old_at + FLOORS + slot] - slack, 0.0) if following and slot < mtry else 0.0
             if feature < 0 or floor < size - best or (best == size and slot < winner and floor == 0):
-                distinct = _tally(ranks, features[slot], rows, start, stop, labels, weights, room)
+                distinct = tally(ranks, features[slot], rows, start, stop, labels, weights, room)
                 if kinds == 2:  # a constant lets the compiler unroll the commonest case
                     purity, rank = _best_cut(counts, met, distinct, present, 2, node, size)
                 else:
@@ -137,9 +167,8 @@ def grow(
                 # With no cut, the rows outside the majority are a floor. The margin outweighs round-off.
                 floor = max(size - purity - 1e-6 if purity else size - most - 1e-6, 0.0)
             if slot < mtry:
-                tape[at + _FLOORS + slot] = floor
-        for j in range(drawn - 1, -1, -1):
-            features[j], features[swaps[j]] = features[swaps[j]], features[j]
+                tape[at + FLOORS + slot] = floor
+        undo_draws(drawn, features, swaps)
 
         if feature < 0:
             tape[at] = -2 - vote
@@ -153,7 +182,7 @@ def grow(
             following = False
             continue
 
-        middle, threshold = _partition(columns, ranks, feature, above, rows, start, stop, spare)
+        middle, threshold = partition(columns, ranks, feature, above, rows, start, stop, spare)
         tape[at], tape[at + 1] = feature, threshold
         following = following and old[old_at] == feature and old[old_at + 1] == threshold
         if following:
@@ -176,7 +205,7 @@ def grow(
 
 
 @kernel(inline="always")
-def _partition(
+def partition(
     columns: Any, ranks: Any, f: int, above: Any, rows: Any, start: int, stop: int, spare: Any
 ) -> Any:
     """Move the rows ranked below `above` to the front; return where they end, and the threshold midway."""

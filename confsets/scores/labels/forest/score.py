@@ -21,7 +21,7 @@ from confsets.scores.labels.learner import Change, Offer, own_and_rival
 
 _MOST_TREE_ROWS = 10**8  # trees times rows; each takes about 22 bytes
 _BLOCK = 64
-_BLOCK_ENTRIES = 500_000  # blocks shrink so that their tables of votes stay about this size
+_BLOCK_ENTRIES = 4_000_000  # blocks shrink so that their tables of votes stay about this size
 _FIT_IN_TRIALS = 10  # growing a tree takes about as long as this many trials
 
 

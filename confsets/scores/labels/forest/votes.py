@@ -10,15 +10,7 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.scores.labels import hashing
-from confsets.scores.labels.forest import growth
-
-
-@kernel(inline="always")
-def _vote(tree: Floats, at: int, header: int, columns: Floats, row: Any) -> int:
-    """One more than the vote of the subtree at `at`."""
-    while tree[at] >= 0:
-        at += header if columns[int(tree[at]), row] <= tree[at + 1] else int(tree[at + 2])
-    return -1 - int(tree[at])
+from confsets.scores.labels.forest import all_labels, growth
 
 
 @kernel(inline="always")
@@ -73,9 +65,9 @@ def _recount(
         m = kept
     for j in range(m):
         row = rows[j]
-        votes[row, _vote(patch, new_at, header, columns, row)] += left_out[row]
+        votes[row, growth.vote_of(patch, new_at, header, columns, row)] += left_out[row]
         if len(old):
-            votes[row, _vote(old, old_at, header, columns, row)] -= left_out[row]
+            votes[row, growth.vote_of(old, old_at, header, columns, row)] -= left_out[row]
 
 
 @kernel()
@@ -112,14 +104,32 @@ def regrow(
     patch, tape, other = np.empty(largest), np.empty(largest), np.empty(largest)
     key, kept_any = hashing.draw(hashing.draw(np.uint64(seed), 1), tree), False
 
+    outside, done = np.empty(n + 1, np.uint32), 0
     for trial in range(len(trials)):
+        if trial < done:
+            continue
         target, label, keep = trials[trial, 0], trials[trial, 1], trials[trial, 2]
         tally = votes[trials[trial, 3]]
         weight, out, before = redrawn[0, tree, trial], redrawn[1, tree, trial], 0
+        # The labels under which a new row is drawn into this tree, but not kept, go down it together.
+        while done < len(trials) and trials[done, 0] == target and not trials[done, 2]:
+            done += 1
+        if done - trial > 1 and weight > 0 and weights[target] == left_out[target] == 0:
+            m = k = np.uint64(0)
+            for i in range(known):
+                rows[m] = outside[k] = i
+                m, k = m + np.uint64(weights[i] > 0), k + np.uint64(left_out[i] > 0)
+            rows[m] = target
+            new, tried = (target, np.int64(weight)), trials[trial:done]
+            all_labels.try_row(
+                data, np.int64(m) + 1, outside[:k], left_out, key, old, new, tried, votes, patch, work
+            )
+            continue
+        done = trial + 1
         if target >= 0:
             known, before = max(known, target + 1), weights[target]
             labels[target], weights[target] = label, weight
-            vote = _vote(old, 0, header, columns, target) if out or left_out[target] else 0
+            vote = growth.vote_of(old, 0, header, columns, target) if out or left_out[target] else 0
             tally[target, vote] -= left_out[target]
         if target < 0 or weight != before:
             m = np.uint64(0)
@@ -131,7 +141,7 @@ def regrow(
                 data, np.int64(m), key, old, target, 2.0 * max(before - weight, 0), patch, work
             )
             _recount(columns, left_out, known, old, patch, span, target, rows, tally)
-            vote = _vote(patch, span[1] * header, header, columns, target) if out else 0
+            vote = growth.vote_of(patch, span[1] * header, header, columns, target) if out else 0
             if keep:
                 old = tape[: _splice(old, patch, span, header, tape)]
                 tape, other, kept_any = other, tape, True

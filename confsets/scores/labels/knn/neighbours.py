@@ -1,7 +1,8 @@
 """The k nearest rows of each class, and what one more row does to the scores that they give.
 
 `best[i, c]` holds row i's k smallest distances to other rows of class c, ascending and padded with inf.
-A row's reach is the distance beyond which no candidate alters its rank.
+A row is contested if another class fits it as well as its own. Its reach is the distance beyond which no
+candidate of another class changes whether it is.
 """
 
 import numpy as np
@@ -70,10 +71,10 @@ def _crossing(best: Floats, i: int, c: int, score: float) -> float:
 
 @step
 def _reach(best: Floats, scores: Floats, i: int, own: int) -> float:
-    score, reach = scores[i, own], best[i, own, best.shape[2] - 1]
+    score, reach = scores[i, own], 0.0
     closest, least, second = rivals(scores, i, own)
     if is_settled(best, i, score, closest, least, second):
-        return reach
+        return 0.0
     if least <= score:
         return np.inf
     for c in range(scores.shape[1]):
@@ -89,7 +90,7 @@ def admit(best: Floats, scores: Floats, reach: Floats, i: int, own: int, c: int,
     insert(best, i, c, distance)
     scores[i, c] = mean_with(best, i, c, np.inf)
     fits = scores[i, c] <= scores[i, own]
-    if c == own or fits != fitted or (fits and reach[i] > best[i, own, best.shape[2] - 1]):
+    if c == own or fits != fitted or (fits and reach[i] > 0):
         reach[i] = _reach(best, scores, i, own)
     elif not fits:
         reach[i] = max(reach[i], _crossing(best, i, c, scores[i, own]))

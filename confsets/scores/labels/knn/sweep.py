@@ -68,12 +68,35 @@ def rows_near(X: Floats, y: Ints, best: Floats, reach: Floats, x: Floats, label:
         square = 0.0
         for f in range(len(x)):
             square += (X[i, f] - x[f]) ** 2
-        radius = max(reach[i], best[i, label, last]) * neighbours.WIDER
+        radius = max(reach[i], best[i, y[i], last], best[i, label, last]) * neighbours.WIDER
         if square < squares[0, y[i], last] * neighbours.WIDER or (radius > 0 and square <= radius * radius):
             neighbours.insert(squares, np.int64(0), y[i], square)
             near[count] = i
             count += 1
     return near[:count]
+
+
+@kernel(inline="always")
+def _list(changes: list[float], trial: int, row: int, own: float, rival: float) -> None:
+    changes.append(float(trial))
+    changes.append(float(row))
+    changes.append(own)
+    changes.append(rival)
+
+
+@kernel()
+def _list_contests(
+    changes: list[float], first_trial: int, best: Floats, scores: Floats, i: int, own: int, distance: float
+) -> None:
+    """List the other labels under which a row at this distance may change whether row i is contested."""
+    score = scores[i, own]
+    closest, least, second = neighbours.rivals(scores, i, own)
+    for c in range(scores.shape[1]):
+        rival = second if c == closest else least
+        if c != own and distance < best[i, c, best.shape[2] - 1] and rival > score:
+            moved = neighbours.mean_with(best, i, c, distance)
+            if min(moved, scores[i, c]) <= score * neighbours.WIDER:
+                _list(changes, first_trial + c, i, score, min(rival, moved))
 
 
 @kernel(fastmath={"contract"})
@@ -116,6 +139,7 @@ def sweep(
     bounds = np.zeros((2, _TILE), np.float32)
     passed = np.zeros(_TILE, np.uint8)
     words = passed.view(np.uint64)
+    least_rivals = np.empty(_TILE)  # NaN until needed, since finding one takes a visit to every class
     changes = [0.0 for _ in range(0)]
 
     start = 0
@@ -124,8 +148,8 @@ def sweep(
         while size < _TILE and start + size < len(order) and y[order[start + size]] == own:
             i = order[start + size]
             norms[size] = _coarse(X, i, centre, tile, size)
-            reaches[size] = _bar(reach[i] if trying else 0.0)
-            bars[classes, size] = -np.inf
+            reaches[size] = _bar(max(reach[i], best[i, own, last]) if trying else 0.0)
+            bars[classes, size], least_rivals[size] = -np.inf, np.nan
             for c in range(classes if len(labels) else 0):
                 bars[c, size] = _bar(best[i, c, last])
             size += 1
@@ -160,24 +184,20 @@ def sweep(
                     if distance < nearest[query, own, last]:
                         neighbours.insert(nearest, query, own, distance)
                         bar = _bar(nearest[query, own, last])
+                    if trying and distance < best[i, own, last]:
+                        if np.isnan(least_rivals[j]):
+                            least_rivals[j] = neighbours.rivals(scores, i, own)[1]
+                        moved = neighbours.mean_with(best, i, own, distance)
+                        _list(changes, query * classes + own, i, moved, least_rivals[j])
                     if trying and distance < reach[i]:
-                        score = scores[i, own]
-                        closest, least, second = neighbours.rivals(scores, i, own)
-                        settled = neighbours.is_settled(best, i, score, closest, least, second)
-                        for c in range(own if settled else 0, own + 1 if settled else classes):
-                            rival = second if c == closest else least
-                            if distance >= best[i, c, last] or (c != own and rival <= score):
-                                continue
-                            moved = neighbours.mean_with(best, i, c, distance)
-                            if c == own or min(moved, scores[i, c]) <= score * neighbours.WIDER:
-                                changes.append(float(query * classes + c))
-                                changes.append(float(i))
-                                changes.append(moved if c == own else score)
-                                changes.append(rival if c == own else min(rival, moved))
+                        _list_contests(changes, query * classes, best, scores, i, own, distance)
                     if label < classes and distance < best[i, label, last]:
+                        before = scores[i, label]
                         neighbours.admit(best, scores, reach, i, own, label, distance)
+                        if label != own and min(before, scores[i, label]) <= least_rivals[j]:
+                            least_rivals[j] = np.nan
                         bars[label, j] = _bar(best[i, label, last])
-                        reaches[j] = _bar(reach[i] if trying else 0.0)
+                        reaches[j] = _bar(max(reach[i], best[i, own, last]) if trying else 0.0)
         start += size
     listed = np.empty(len(changes))
     for at in range(len(changes)):
