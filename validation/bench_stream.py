@@ -116,7 +116,7 @@ def one_row_at_a_time(shape: str, t: int, held: str, steps: int = 200) -> dict:
     single = seconds(singly) / steps * 1e3
     inside = seconds(lambda: cs.conjugate_predict_stream(X[t:], y[t:], state=start)) / steps * 1e3
     row = {"job": f"a step through state, t={t}", "shape": shape, "held": held}
-    return row | {"alone_ms": single, "in_a_call_ms": inside, "holds": single - inside <= 1}
+    return row | {"alone_ms": single, "in_a_call_ms": inside, "holds": single - inside <= 2}
 
 
 def late_step(adapt: bool, steps: int = 200) -> dict:

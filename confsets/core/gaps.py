@@ -1,12 +1,13 @@
 """`nan_policy`: incomplete rows are left out before a method sees them, and get missing answers after."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confsets.core.arrays import Bools
+from confsets.core.arrays import Bools, Ints
 from confsets.core.frames import as_frame, as_pandas
 from confsets.core.inputs import KEPT_ROWS, check_paired
 from confsets.core.options import read_choice
@@ -87,3 +88,16 @@ def find_gaps(nan_policy: Any, **arguments: Any) -> Gaps:
             raise ValueError(f"{name} has {len(other)} value(s) but {first} has {len(frame)} row(s)")
         missing |= other.isna().to_numpy().any(axis=1)
     return Gaps(~missing, frame.index)
+
+
+def some_rows(X: Any, frame: pd.DataFrame, keep: Bools) -> Any:
+    """The rows to keep, in X's own container if it is one of rows."""
+    if isinstance(X, pd.DataFrame | Mapping) or len(keep) == 1:
+        return Gaps(keep).drop(frame)
+    return take_rows(X, np.flatnonzero(keep))
+
+
+def take_rows(X: Any, rows: Ints) -> Any:
+    from sklearn.utils import _safe_indexing  # documented as public, despite its name
+
+    return _safe_indexing(X, rows)

@@ -13,7 +13,7 @@ from confsets.conformal.design import Groups, read_weights
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.features import Encoding
 from confsets.core.frames import as_frame, match_columns
-from confsets.core.gaps import Gaps, find_gaps
+from confsets.core.gaps import Gaps, find_gaps, some_rows
 from confsets.core.inputs import Table, check_paired, read_new
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
@@ -29,7 +29,6 @@ from confsets.regression.models import AsGiven
 from confsets.regression.pieces import Pieces
 from confsets.regression.rankers import Full, Split
 from confsets.regression.response import check_length
-from confsets.regression.sample import some_rows
 
 # The groups that a printed result lists.
 _MOST_PRINTED = 12

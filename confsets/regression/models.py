@@ -8,6 +8,7 @@ import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.frames import as_frame, has_names, match_columns
+from confsets.core.gaps import take_rows
 from confsets.core.inputs import Table, position
 from confsets.core.randomness import seeded_clone
 from confsets.core.record import saved
@@ -103,12 +104,6 @@ def train(model: Any, X: Any, y: Table, rows: Ints) -> Any:
     if not (callable(trained) or hasattr(trained, "predict")):
         raise ValueError(f"model must return a function of X, or a model with predict, not {trained!r}")
     return trained
-
-
-def take_rows(X: Any, rows: Ints) -> Any:
-    from sklearn.utils import _safe_indexing  # documented as public, despite its name
-
-    return _safe_indexing(X, rows)
 
 
 def predictions(model: Any, X: Any, n: int, y: Table, name: str) -> Floats:

@@ -10,12 +10,12 @@ import pandas as pd
 
 from confsets.conformal.design import Groups, Subjects, is_column_name, read_keys, read_weights, without_keys
 from confsets.conformal.split import draw_pilot, pilot_size, shuffle, spare_rows, whole_ranks
-from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.gaps import Gaps, find_gaps
+from confsets.core.arrays import Floats, Ints
+from confsets.core.gaps import find_gaps, some_rows
 from confsets.core.inputs import Table, no_rows
 from confsets.core.options import read_level
 from confsets.regression.fit import FEWEST_FOR_SCALE, MOST_FOR_SCALE
-from confsets.regression.models import frame_of, take_rows
+from confsets.regression.models import frame_of
 from confsets.regression.response import FEWEST_FITTED, read_responses
 
 # Beyond this many pilot rows the built-in trees, with their fixed size, gain little.
@@ -118,10 +118,3 @@ def read_sample(
     if heft is not None and not heft.any():
         raise ValueError("weights is 0 for every row of X, so none of them is like the new rows")
     return Sample(X, frame, response, nan_policy, gaps.count, groups, codes, nested, weights, heft)
-
-
-def some_rows(X: Any, frame: pd.DataFrame, keep: Bools) -> Any:
-    """The rows to keep, in X's own container if it is one of rows."""
-    if isinstance(X, pd.DataFrame | Mapping) or len(keep) == 1:
-        return Gaps(keep).drop(frame)
-    return take_rows(X, np.flatnonzero(keep))

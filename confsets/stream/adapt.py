@@ -80,7 +80,7 @@ def follow_issued(state: StreamState, options: Options, issued: StreamResult, y:
     """`state` already holds the rows that have labels. A set cannot answer for a class named after it."""
     sets, now, then = issued.adapted, state.adaptation, issued.state.adaptation
     assert sets is not None and now is not None and then is not None and issued.p is not None
-    rows = np.flatnonzero((y != MISSING) & (y < len(issued.state.classes)))
+    rows = np.flatnonzero((y != MISSING) & (y < sets.tied.shape[1]))
     groups, own = y[rows] * options.by_class, (rows, y[rows])
     now = now.following_late(groups, issued.p[own], sets.tied[own], sets.level[:, rows], then)
     if then.forgotten < now.forgotten:  # these p-values tell of a change that has already been seen

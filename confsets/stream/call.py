@@ -13,7 +13,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import classes_of, codes_of, label_codes, read_classes, read_labels
 from confsets.core.features import read_features
 from confsets.core.frames import as_frame, match_columns
-from confsets.core.gaps import Gaps, find_gaps, read_nan_policy
+from confsets.core.gaps import Gaps, find_gaps, read_nan_policy, some_rows
 from confsets.core.inputs import check_paired
 from confsets.core.memory import check_memory
 from confsets.core.randomness import generator
@@ -73,13 +73,15 @@ def read_call(
                 "a state made with subjects= or weights= only predicts; to add to it, call classify"
             )
         X, weights = without_column(X, weighting.column, name), weighting.function
-    X, y, gaps = _complete_rows(X, y, state, name, late, nan_policy, subjects)
     if fitted is None and (fitted := _frozen_model(given.get("score"))) is not None:
         given["score"] = "probabilities"
     elif fitted is not None:
         if not isinstance(given["score"], Default):
             raise ValueError("give score= or fitted=, not both: a fitted model's probabilities are the score")
         given["score"] = "probabilities"
+    X, as_given, y, gaps = _complete_rows(X, y, state, name, late, nan_policy, subjects)
+    if fitted is not None or (state is not None and getattr(state.encoding, "model", None) is not None):
+        X = as_given
     if state is None:
         rows, index, state = _first_rows(X, y, classes, rng, name, fitted, given.get("score"))
     else:
@@ -94,13 +96,13 @@ def read_call(
     if nan_policy == "omit" or state.nan_policy == "omit":
         state = state.changed(nan_policy=nan_policy, omitted=state.omitted + gaps.count * (y is not None))
     codes = None if y is None else read_codes(y, len(rows), state.classes, name, late)
+    index = index if gaps.index is None else gaps.index[gaps.keep]
     options = merge_options(state.options, given, state.classes)
-    own_weights = 1.0 if weights is None else read_weights(weights, X, len(rows), name)
+    own_weights = 1.0 if weights is None else read_weights(weights, as_given, len(rows), name)
     if len(options) == len(state.options):
         return Call(state, rows, codes, index, state.n, gaps, own_weights)
-    if any(map(_is_probabilities, options.get("score", ()))) != isinstance(
-        state.encoding, ProbabilityColumns
-    ):
+    holds_probabilities = isinstance(state.encoding, ProbabilityColumns)
+    if any(map(_is_probabilities, options.get("score", ()))) != holds_probabilities:
         raise ValueError("score='probabilities' says what the columns of X are, so give it in the first call")
     return Call(state.changed(options=options), rows, codes, index, 0, gaps, own_weights)
 
@@ -171,19 +173,20 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
 
 def _complete_rows(
     X: Any, y: Any, state: StreamState | None, name: str, late: bool, nan_policy: Any, subjects: Any
-) -> tuple[Any, Any, Gaps]:
+) -> tuple[Any, Any, Any, Gaps]:
+    """The complete rows of X; the same in X's own container, for the user's code; their labels; the gaps."""
     check_paired(X, y, name, "y")
     if read_nan_policy(nan_policy) == "raise":
-        return X, y, Gaps()
+        return X, X, y, Gaps()
     used = X if state is None else match_columns(X, state.encoding.columns, state.encoding.named, name)
     if y is not None:
         y = read_labels(y, len(as_frame(used, name)), against=name, allow_missing=True)
     gaps = find_gaps(
         nan_policy, **{name: used, "y": None if y is None or late else y.array}, subjects=subjects
     )
-    # A fitted model gets its rows in the form that they came in.
-    is_model = state is not None and getattr(state.encoding, "model", None) is not None
-    return gaps.drop(X if is_model else used), gaps.drop(y), gaps
+    frame, keep = as_frame(X if isinstance(X, pd.DataFrame) else used, name), gaps.keep
+    as_given = some_rows(X, frame, keep) if keep is not None and gaps.count else X
+    return gaps.drop(used), as_given, gaps.drop(y), gaps
 
 
 def _first_rows(

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from confsets import scores
 from confsets.conformal.rank import rows_needed
 from confsets.core.options import read_choice, read_flag, read_level, read_levels
 from confsets.scores.labels.conjugate import conjugate
@@ -74,7 +75,8 @@ def base_of(score: Any) -> Any:
 
 
 def read_score(score: Any) -> Any:
-    if isinstance(score, str) and score == "probabilities":
+    if isinstance(score, str) and score not in scores.__all__:
+        read_choice(score, "score", ("auto", "knn", "forest", "ridge", "probabilities"))
         return probabilities()
     score = named_score(score)
     if isinstance(score, conjugate):

@@ -362,8 +362,9 @@ def classify(
         a column for each class: named after it, or else in the order of `classes`.
     fitted : classifier or function, optional
         In place of `score`, a model trained **on other rows**. It is never refitted and gets `X` and `X_new`
-        as they are, so every row of `X` calibrates. Its probabilities come from `predict_proba`, else the
-        softmax of `decision_function`, else `predict` or a call. Columns follow its `classes_`.
+        as they are, but for matching named columns, so every row of `X` calibrates. Its probabilities come
+        from `predict_proba`, else the softmax of `decision_function`, else `predict` or a call. The result's
+        columns follow its `classes_`.
     rule : {"conjugate", "conformal"}, default "conjugate"
         The conjugate rule refuses less. The classical rule can give an unusual row an empty set.
     by_class : bool, default True

@@ -61,6 +61,12 @@ class ProbabilityColumns:
             return _checked(chances, name), chances.index
         if _count_rows(data) == 0:
             return np.empty((0, self.width)), pd.RangeIndex(0)
+        # A model that reads columns by position would take reordered ones in silence.
+        table, ours = as_pandas(data), self.columns.tolist()
+        names = table.index if isinstance(table, pd.Series) else getattr(table, "columns", None)
+        if self.named and names is not None and set(ours) <= set(names):
+            same = not isinstance(table, pd.Series) and list(names) == ours
+            data = data if same else match_columns(table, self.columns, True, name)
         return self.beside(_predicted(self.model, data, name), data, name)
 
     def beside(self, chances: pd.DataFrame, data: Any, name: str) -> tuple[Floats, pd.Index]:

@@ -90,6 +90,11 @@ def test_the_limit_on_neighbours():
         cs.prediction_set(range(100_000), score=cs.scores.knn(40_000), method="split")
 
 
+def test_a_stream_of_too_many_rows_and_classes(ten_megabytes):
+    with pytest.raises(ValueError, match=r"X: 5,000 rows of 100 classes.*GB of memory"):
+        cs.conjugate_predict_stream(np.arange(5000.0), np.arange(5000) % 100, adapt=True)
+
+
 def test_too_many_levels():
     with pytest.raises(ValueError, match="alpha may have at most 10,000 levels"):
         cs.kde_prediction_set(range(50), alpha=np.broadcast_to(0.1, 10**12))

@@ -138,6 +138,17 @@ def test_late_batches_forget_once_and_recover():
     assert state.long_run["error_rate"][0] <= state.long_run["bound"][0]
 
 
+@pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+def test_a_set_does_not_answer_for_a_class_named_after_it():
+    X, y = labelled("continuous", 150, classes=3)
+    state = cs.learn(X[:100][y[:100] < 2], y[:100][y[:100] < 2], adapt=True, by_class=True, score="knn")
+    issued = predict(X[100:], state=state)
+    for result in (issued, cs.evaluate(issued, y[100:], classes=range(3))):
+        later = cs.learn(X[100:], y[100:], state=state, issued=result, classes=range(3))
+        assert later.long_run["n"].tolist() == [*np.bincount(y[100:])[:2], 0]
+        assert later.n == state.n + 50
+
+
 def test_without_issued_nothing_is_claimed():
     X, y = labelled("continuous", 120)
     state = predict(X[:100], y[:100], adapt=True, score="knn").state

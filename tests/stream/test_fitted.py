@@ -113,6 +113,26 @@ def test_any_kind_of_model():
     assert one.pvalues.equals(two.pvalues)
 
 
+def test_later_frames_reach_the_model_in_the_first_ones_columns():
+    frame, options = (
+        pd.DataFrame(X, columns=["a", "b", "c"]),
+        {"fitted": lambda rows: MODEL.predict_proba(rows.to_numpy())},
+    )
+    expected = cs.classify(frame[OLD], Y[OLD], frame[NEW], **options).p
+    for new in (frame[NEW].iloc[:, ::-1], frame[NEW].assign(note="text"), frame.iloc[300, ::-1]):
+        result = cs.classify(frame[OLD], Y[OLD], new, **options)
+        assert (result.p == expected[: len(result.p)]).all()
+
+
+def test_an_array_with_gaps_reaches_the_users_functions_as_an_array():
+    rows = np.where(np.isin(np.arange(700), [3, 301])[:, None], np.nan, X)
+    options = {"fitted": lambda X: MODEL.predict_proba(X[:, :3]), "weights": lambda X: np.exp(X[:, 0] / 9)}
+    found = cs.classify(rows[OLD], Y[OLD], rows[NEW], nan_policy="omit", **options)
+    old, new = np.delete(np.arange(300), 3), np.delete(np.arange(300, 400), 1)
+    assert (found.p == cs.classify(X[old], Y[old], X[new], **options).p).all()
+    assert found.running.index.tolist() == (new - 300).tolist()
+
+
 def test_the_model_gets_text_gaps_and_sparse_rows_as_they_are():
     words = [f"{'red ' * int(a > 0)}{'big ' * int(b > 0)}thing" for a, b in X[:, :2]]
     frame = pd.DataFrame(
