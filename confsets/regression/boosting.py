@@ -93,10 +93,10 @@ def fit_centre(X: Floats, y: Floats, units: Ints, flexible: bool, seed: int) -> 
     features, errors = np.column_stack([X, smooth.predict(X).clip(*limits)]), errors_of(start)
     bins = Bins.of(features)
     options = {"objective": "huber", "alpha": 1.0, "num_leaves": round(len(y) ** 0.4), "min_data_in_leaf": 5}
-    codes = bins.codes(features)
-    trees, steps, rounds = _boost(codes, errors, units, options, seed)
+    codes, folds = bins.codes(features), folds_of(units, 3 if len(y) < _TWO_FOLDS else 2)
+    trees, steps, rounds = _boost(codes, errors, folds, options, seed)
     if rounds <= 2 * _ROUNDS and len(y) < _TWO_FOLDS:  # they soon fitted noise
-        gentle = _boost(codes, errors, units, options | _GENTLE, seed)
+        gentle = _boost(codes, errors, folds, options | _GENTLE, seed)
         if _huber_loss(errors - gentle[1]).mean() < _huber_loss(errors - steps).mean():
             trees, steps, _ = gentle
     if not helps(_huber_loss(errors_of(held_out)), _huber_loss(errors - steps)):
@@ -130,8 +130,16 @@ def fit_log_scale(
     if len(sizes) >= 2 * _FEWEST_FOR_TREES:
         features = np.column_stack([X, model.predict(X)])
         bins = Bins.of(features)
-        options = _GENTLE | {"objective": "gamma", "num_leaves": round(len(sizes) ** 0.25)}
-        trees, steps, _ = _boost(bins.codes(features), _ratios(sizes, fits), units, options, seed)
+        # Sizes are mostly noise, so the trees are small, their leaves large, and two folds enough.
+        m = len(sizes)
+        options = {
+            "objective": "gamma",
+            "num_leaves": round(m**0.22),
+            "min_data_in_leaf": round(1.5 * m**0.5),
+        }
+        trees, steps, _ = _boost(
+            bins.codes(features), _ratios(sizes, fits), folds_of(units, 2), options, seed
+        )
         if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, fits + steps / 2)):
             return replace(model, bins=bins, trees=replace(trees, values=trees.values / 2)), fits + steps / 2
     return model if varies else None, fits
@@ -163,7 +171,7 @@ def _gamma_loss(sizes: Floats, log_scales: Floats) -> Floats:
 
 
 def _boost(
-    codes: Any, target: Floats, units: Ints, options: dict[str, Any], seed: int
+    codes: Any, target: Floats, held: list[slice], options: dict[str, Any], seed: int
 ) -> tuple[Trees, Floats, int]:
     """The mean of the folds' trees, each row's sum over the trees that left it out, and the rounds kept."""
     from lightgbm import Booster
@@ -172,8 +180,7 @@ def _boost(
         return Trees.joined([], []), np.zeros(len(target)), 0
     options = OPTIONS | _BOOSTING | options | {"boost_from_average": False, "seed": seed % 2**31}
     # Rounded, so that round-off from a change of units cannot change a tree.
-    whole, folds = dataset(codes, target.round(5)), 3 if len(target) < _TWO_FOLDS else 2
-    held, everywhere = folds_of(units, folds), np.arange(len(target))
+    whole, everywhere = dataset(codes, target.round(5)), np.arange(len(target))
     boosters = [Booster(options, whole.subset(np.delete(everywhere, rows))) for rows in held]
     for booster, rows in zip(boosters, held, strict=True):
         booster.add_valid(whole.subset(everywhere[rows]), "held out")
@@ -195,6 +202,6 @@ def _boost(
     each = [Trees.of_boosters([booster], rounds) for booster in boosters]
     for rows, own in zip(held, each, strict=True):
         steps[rows] = own.sums(codes[rows])[:, 0]
-    trees = Trees.joined([own.nodes for own in each], [own.values / folds for own in each])
+    trees = Trees.joined([own.nodes for own in each], [own.values / len(held) for own in each])
     starts = (start + own.roots for start, own in zip(trees.roots, each, strict=True))
     return replace(trees, roots=np.concatenate(list(starts))), steps, rounds

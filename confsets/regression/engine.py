@@ -242,19 +242,17 @@ class Engine:
 
     def summary(self, volumes: list[Floats], pieces: list[Floats] | None, size: str) -> pd.DataFrame:
         """A row for each group and level, from each level's volumes and pieces at `some_rows`."""
-        group, k = Rows(*self.some_rows).group, len(self.counts)
-        counts, frames = np.bincount(group, minlength=k), []
-        for at, level in enumerate(self.levels):
-            means = np.bincount(group, volumes[at] / counts[group], k)
-            columns = {
-                "alpha": float(level),
-                size: np.where(counts > 0, means, np.diff(self.bounds, axis=0).prod()),
-            }
-            if pieces is not None:
-                most = pd.Series(pieces[at]).groupby(group).max().reindex(range(k), fill_value=1)
-                columns["components"] = most if most.isna().any() else most.astype(int)
-            frames.append(pd.DataFrame(columns).join(self.counts).assign(model=self.centre.name))
-        summary = pd.concat(frames).sort_index(kind="stable").reset_index(drop=True)
+        group, k, levels = Rows(*self.some_rows).group, len(self.counts), len(self.levels)
+        counts, whole = np.bincount(group, minlength=k), np.diff(self.bounds, axis=0).prod()
+        means = [np.where(counts > 0, np.bincount(group, own / counts[group], k), whole) for own in volumes]
+        columns = {"alpha": np.tile(np.array(self.levels, float), k), size: np.ravel(means, "F")}
+        if pieces is not None:
+            most = np.ravel(
+                [pd.Series(own).groupby(group).max().reindex(range(k), fill_value=1) for own in pieces], "F"
+            )
+            columns["components"] = most if np.isnan(most).any() else most.astype(int)
+        columns |= {str(name): own.to_numpy().repeat(levels) for name, own in self.counts.items()}
+        summary = pd.DataFrame(columns | {"model": self.centre.name})
         if self.groups:
             return self.groups.headed(summary, self.groups.labels.repeat(len(self.levels)).array)
         return summary

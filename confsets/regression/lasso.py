@@ -23,8 +23,12 @@ from confsets.geometry.shape import log_of
 _FOLDS = 5
 # Shares of the least penalty that keeps every slope at 0, eight to a decade.
 _SHARES = 10 ** -np.arange(0, 6.01, 0.125)
-# The search ends after this many penalties in a row bring no gain. They are solved a decade at a time.
-_PATIENCE, _BATCH = 5, 8
+# The search ends after this many penalties in a row bring no gain.
+_PATIENCE = 5
+# With up to this many columns a call costs more than its work, so a decade of penalties is solved at once.
+_FEW_COLUMNS = 50
+# The duality gap, as a share of the residuals' sum of squares.
+_TOLERANCE = 2e-3
 # One order statistic is noisy, so lengths are averaged over levels on both sides of 0.1.
 _LEVELS = np.linspace(0.02, 0.4, 39)
 # Held-out errors from this many rows give a length to about 1%.
@@ -107,15 +111,28 @@ class _Path:
         return float(np.abs(self.y @ self.X).max(initial=0) / len(self.y) / self._share)
 
     def extend(self, penalties: Floats) -> None:
+        """Solve on the columns that the strong rule keeps (Tibshirani et al., 2012), and on any it missed."""
+        from sklearn import config_context
         from sklearn.linear_model import lasso_path
 
-        start, residuals = self.weights[-1].copy(), self.y - self.X @ self.weights[-1]
-        # scikit-learn's tolerance is a share of the response's sum of squares, not of what is left of it.
-        tolerance = 1e-4 * max(residuals @ residuals / max(self.y @ self.y, 1e-300), 1e-8)
-        options = {"precompute": False, "coef_init": start, "tol": tolerance, "check_input": False}
+        start, residuals = self.weights[-1], self.y - self.X @ self.weights[-1]
         # Just above each penalty, so that round-off leaves no slope at the first.
         alphas = penalties * self._share * (1 + 1e-12) + 1e-300
-        self.weights += list(lasso_path(self.X, self.y, alphas=alphas, **options)[1].T)
+        pulls = np.abs(residuals @ self.X) / len(self.y)
+        kept = (start != 0) | (pulls >= min(2 * alphas[-1] - pulls.max(), pulls.max()))
+        # scikit-learn's tolerance is a share of the response's sum of squares, not of what is left of it.
+        tolerance = _TOLERANCE * max(residuals @ residuals / max(self.y @ self.y, 1e-300), 1e-8)
+        options = {"alphas": alphas, "precompute": False, "tol": tolerance, "check_input": False}
+        weights = np.zeros((len(alphas), len(start)))
+        while True:
+            with config_context(skip_parameter_validation=True):
+                columns = np.asfortranarray(self.X[:, kept])
+                weights[:, kept] = lasso_path(columns, self.y, coef_init=start[kept], **options)[1].T
+            missed = ~kept & (np.abs((self.y - self.X @ weights[-1]) @ self.X) / len(self.y) > alphas[-1])
+            if not missed.any():
+                self.weights += list(weights)
+                return
+            kept |= missed
 
     def errors(self, rows: Floats, step: int) -> Floats:
         weights = np.append(-self.weights[step + 1], 1)
@@ -135,12 +152,14 @@ def _tuned(table: Floats, units: Ints) -> tuple[Lasso, Floats]:
     ranks = scored - tuning_ranks(_LEVELS, scored)
     penalties = np.unique(whole.largest_penalty() * _SHARES)[::-1]
 
+    batch_size = 8 if rows.shape[1] <= _FEW_COLUMNS else 1
+
     def errors(step: int, most: int) -> Floats:
         return np.concatenate([p.errors(fold[:most], step) for p, fold in zip(others, folds, strict=True)])
 
     def log_length(step: int) -> float:
-        if step % _BATCH == 0:
-            batch = penalties[step : step + _BATCH]
+        if step % batch_size == 0:
+            batch = penalties[step : step + batch_size]
             map_each(lambda path: path.extend(batch), paths, 50 * whole.X.size)
         advance(1)
         return log_of(2 * float(np.sort(np.abs(errors(step, _MOST_SCORED // _FOLDS)))[ranks].mean()))
