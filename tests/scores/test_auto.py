@@ -23,7 +23,7 @@ def early_epochs(monkeypatch):
         "_MANY_ROWS": 256,
         "_SMALLEST_CELL": 40,
         "_CELL_STEPS": 1,
-        "_LEAST_SHARE": -9,
+        "_LEAST_WEIGHT": -9,
     }.items():
         monkeypatch.setattr(auto, name, value)
     monkeypatch.setattr(boosting, "_FEWEST_HELD", 8)
@@ -112,14 +112,14 @@ def test_a_tuned_score_equals_leave_one_out_refits(kind):
 def test_each_cell_is_a_ridge_fit_and_a_row_scores_alike_in_any_batch(kind, early_epochs):
     X, y = labelled(kind, 360, 3, 3)
     model, penalty = fit_of(X[:300], y[:300], 300), fit_of(X[:300], y[:300], 0).penalty
-    placed, expected = model.coordinates(X), model.tree_share * model.trees.chances(X[300:])
+    placed, expected = model.coordinates(X), model.tree_weight * model.trees.log_chances(X[300:], 3)
     for cells in model.partitions:
         cell = cells.partition.cells(placed)
-        assert len(cells.rows) > 2
+        assert len(cells.starts) > 3
         for row in range(300, 360):
             mates = np.flatnonzero(cell[:300] == cell[row])[:40]
             fit = ridge_fit(placed[mates], y[mates], placed[[row]], 3, model.shape, penalty)[0]
-            expected[row - 300] += fit * (1 - model.tree_share) / len(model.partitions)
+            expected[row - 300] += fit / len(model.partitions)
     table = model.table(X[300:], 3)
     np.testing.assert_allclose(table, margins(expected), rtol=1e-10)
     np.testing.assert_array_equal(np.vstack([model.table(row[None], 3) for row in X[300:]]), table)

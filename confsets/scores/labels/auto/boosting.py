@@ -55,12 +55,9 @@ class Boosted:
 
         return cls(bins, tuple(map_each(grow, range(classes == 2, classes), 400.0 * codes.size)))
 
-    def chances(self, X: Floats) -> Floats:
-        """(rows, classes): probabilities."""
-        from scipy.special import expit
-
+    def log_chances(self, X: Floats, classes: int) -> Floats:
+        """(rows, classes). A class that the trees never met is as unlikely as a row's least likely."""
         codes = self.bins.codes(X)
-        chances = expit(np.hstack([trees.sums(codes) for trees in self.log_odds]))
-        if len(self.log_odds) == 1:
-            return np.hstack([1 - chances, chances])
-        return chances / chances.sum(axis=1, keepdims=True)
+        odds = np.hstack([trees.sums(codes) for trees in self.log_odds])
+        logs = -np.logaddexp(0, np.hstack([odds, -odds]) if len(self.log_odds) == 1 else -odds)
+        return np.hstack([logs, logs.min(axis=1, keepdims=True).repeat(classes - logs.shape[1], axis=1)])

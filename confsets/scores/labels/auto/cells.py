@@ -82,9 +82,11 @@ class Cells:
     """A fit to the labels' indicators in each cell, from the rows in it."""
 
     partition: Partition
-    rows: tuple[Floats, ...]
-    labels: tuple[Ints, ...]  # those that occur in the cell
-    coefficients: tuple[Floats, ...]  # (labels, rows)
+    # Cell after cell: its rows, the labels among them, and their (labels, rows) coefficients, flattened.
+    rows: Floats
+    labels: Ints
+    coefficients: Floats
+    starts: Ints  # (cells + 1, 3): where each cell begins in those three
 
     @classmethod
     def of(
@@ -95,9 +97,10 @@ class Cells:
         cost = size * size * (1 + 0.05 * rows.shape[1] + size / 100)
         fitted = map_each(lambda cell: _fit_cell(kernel, rows[cell], y[cell]), members, cost)
         *parts, from_earlier = zip(*fitted, strict=True)
-        cells, first = cls(cuts, *parts), len(rows) - held
+        starts = np.cumsum([(0, 0, 0), *(list(map(len, cell[:3])) for cell in fitted)], axis=0)
+        cells, first = cls(cuts, *map(np.concatenate, parts), starts), len(rows) - held
         fits, unseen = np.zeros((held, y.max() + 1)), np.ones(held, bool)
-        for cell, labels, values in zip(members, cells.labels, from_earlier, strict=True):
+        for cell, labels, values in zip(members, parts[1], from_earlier, strict=True):
             late = cell[cell >= first] - first
             fits[late[:, None], labels], unseen[late] = values[cell >= first], False
         fits[unseen] = cells.fits(kernel.shape, rows[first:][unseen], fits.shape[1])
@@ -111,11 +114,11 @@ class Cells:
         runs = np.split(order, cuts)[1:]
 
         def fill(run: Ints) -> None:
-            at = cell[run[0]]
-            k = similarities(new[run], self.rows[at], shape, False)
-            _combine(k, self.coefficients[at], self.labels[at], run, fits)
+            rows, labels, weights = map(slice, *self.starts[cell[run[0]] :][:2])
+            k = similarities(new[run], self.rows[rows], shape, False)
+            _combine(k, self.coefficients[weights], self.labels[labels], run, fits)
 
-        pairs = len(new) * len(self.rows[0]) / max(len(runs), 1)
+        pairs = len(new) * len(self.rows) / len(self.starts) / max(len(runs), 1)
         map_each(fill, runs, pairs * (2 + 0.2 * new.shape[1]))
         return fits
 
@@ -128,7 +131,7 @@ def _fit_cell(kernel: Kernel, rows: Floats, y: Ints) -> tuple[Floats, Ints, Floa
     indicators = (y[:, None] == present).astype(float)
     # Solving by the Cholesky factor gives the errors of those fits, each over its standard deviation.
     errors = blas.dtrsm(1.0, factor.T, indicators, trans_a=True)
-    coefficients = np.ascontiguousarray(blas.dtrsm(1.0, factor.T, errors).T)
+    coefficients = blas.dtrsm(1.0, factor.T, errors).T.ravel()
     return rows, present, coefficients, indicators - errors * factor.diagonal()[:, None]
 
 
@@ -149,9 +152,10 @@ def _descend(normals: Floats, cuts: Floats, children: Ints, rows: Floats) -> Int
 @kernel(fastmath={"reassoc", "contract"})
 def _combine(k: Floats, coefficients: Floats, labels: Ints, places: Ints, fits: Floats) -> None:
     """A matrix product whose sums, unlike BLAS's, do not depend on how many rows come together."""
+    by_label = coefficients.reshape(len(labels), -1)
     for i in range(len(places)):
         for c in range(len(labels)):
             total = 0.0
-            for j in range(coefficients.shape[1]):
-                total += k[i, j] * coefficients[c, j]
+            for j in range(by_label.shape[1]):
+                total += k[i, j] * by_label[c, j]
             fits[places[i], labels[c]] = total

@@ -27,8 +27,10 @@ _SCALED_ROWS, _TUNED_CELLS, _TUNED_CELL = 2000, 6, 256
 _CELL_STEPS, _SMALLEST_CELL = 1e9, 128
 # A second partition smooths the first one's seams; more gained about 2% each.
 _PARTITIONS = 2
-# Trees with a smaller share are not worth their time at every later row.
-_LEAST_SHARE = 0.05
+# Trees with less weight are not worth their time at every later row.
+_LEAST_WEIGHT = 0.01
+# About what the ridge fits and the trees' log probabilities count for in the log odds when both are good.
+_USUAL_SLOPES = (2.0, 0.5)
 
 
 @saved("auto")
@@ -39,7 +41,7 @@ class auto:
     It works in epochs, which begin at 128, 192, 256, 384, ... rows. Each tunes a kernel and the columns'
     weights on a pilot of the first rows, which are never ranked. So the guarantee is exact at every step.
     Under 1,536 rows, each row is scored by a fit to all the others. From there on the model comes from the
-    pilot alone: ridge regression in small cells, averaged with boosted trees where they help.
+    pilot alone: ridge regression in small cells, joined by boosted trees where they help.
 
     Time and memory are linear in the rows and in the classes. It scales the columns itself, whatever `scale`.
 
@@ -124,21 +126,19 @@ class TunedRidge:
 @saved("auto_model")
 @dataclass(frozen=True, eq=False)
 class PilotModel:
-    """A weighted mean of the fits in several partitions' cells, and of boosted trees' probabilities."""
+    """The mean fit in several partitions' cells, plus a multiple of boosted trees' log probabilities."""
 
     coordinates: Coordinates
     shape: Floats
     partitions: tuple[Cells, ...]
     trees: Boosted | None
-    tree_share: float
+    tree_weight: float
 
     def table(self, X: Floats, classes: int) -> Floats:
         placed = self.coordinates(X)
-        fits = sum(cells.fits(self.shape, placed, classes) for cells in self.partitions)
-        fits = fits * ((1 - self.tree_share) / len(self.partitions))
+        fits = np.mean([cells.fits(self.shape, placed, classes) for cells in self.partitions], axis=0)
         if self.trees is not None:
-            chances = self.trees.chances(X)
-            fits[:, : chances.shape[1]] += self.tree_share * chances
+            fits += self.tree_weight * self.trees.log_chances(X, classes)
         return scores_of(fits)
 
 
@@ -160,7 +160,7 @@ def _tuned_logs(placed: Floats, y: Ints, rng: np.random.Generator) -> Floats:
 def _fit_model(
     coordinates: Coordinates, kernel: Kernel, X: Floats, y: Ints, rng: np.random.Generator
 ) -> PilotModel:
-    """The pilot's last rows give the trees their share of the mean, by least squares."""
+    """The pilot's last rows show what weight the trees deserve."""
     placed, n = coordinates(X), len(y)
     held, size = min(n // 8, 2000), max(_SMALLEST_CELL, int((_CELL_STEPS / n) ** 0.5))
     fitted = [Cells.of(kernel, placed, y, size, held, rng) for _ in range(_PARTITIONS if n > size else 1)]
@@ -168,6 +168,22 @@ def _fit_model(
     if (trees := Boosted.of(X, y, held)) is None:
         return model
     fits = np.mean([fits for _, fits in fitted], axis=0)
-    gap, errors = trees.chances(X[-held:]) - fits, (y[-held:, None] == np.arange(fits.shape[1])) - fits
-    share = min(float((gap * errors).sum() / ((gap * gap).sum() + 1e-9)), 1.0)
-    return replace(model, trees=trees, tree_share=share) if share > _LEAST_SHARE else model
+    ridge_slope, tree_slope = _slopes(
+        np.array([fits, trees.log_chances(X[-held:], fits.shape[1])]), y[-held:]
+    )
+    weight = float(tree_slope / ridge_slope)
+    return replace(model, trees=trees, tree_weight=weight) if weight > _LEAST_WEIGHT else model
+
+
+def _slopes(tables: Floats, y: Ints) -> Floats:
+    """Multinomial logistic regression of y on (2, rows, classes) tables, with a unit normal prior."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    indicators = y[:, None] == np.arange(tables.shape[2])
+
+    def loss(slopes: Floats) -> tuple[float, Floats]:
+        logs, gap = log_softmax(np.tensordot(slopes, tables, 1), axis=1), slopes - _USUAL_SLOPES
+        return gap @ gap / 2 - logs[indicators].sum(), gap + np.tensordot(tables, np.exp(logs) - indicators)
+
+    return minimize(loss, _USUAL_SLOPES, jac=True, bounds=[(0.01, None), (0, None)]).x
