@@ -66,7 +66,7 @@ def test_too_many_neighbours(ten_megabytes):
 
 def test_the_neighbours_of_new_points_are_not_all_held(monkeypatch):
     rng = np.random.default_rng(0)
-    near, new = neighbours.Neighbours(*[rng.normal(size=(100, 2))] * 2, 50), rng.normal(size=(10_000, 2))
+    near, new = neighbours.Neighbours(rng.normal(size=(100, 2)), np.ones(2), 50), rng.normal(size=(10_000, 2))
     whole = near.scores(new)
     monkeypatch.setattr(neighbours, "_HELD_DISTANCES", 5000)
     tracemalloc.start()
