@@ -16,6 +16,7 @@ import numpy as np
 from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
+from confsets.core.threads import map_blocks
 from confsets.density.adaptive.ensemble import Ensemble
 
 # Steps of EM for the mixtures' shares. Stopping early keeps several in the average, which smooths it.
@@ -80,18 +81,16 @@ class Augmented:
         places = np.column_stack([fit.mixture_of, fit.warp_of[fit.mixture_of]])
         return places, numbers, fit.means, self._whiteners, fit.shares, charges
 
-    @property
-    def cost(self) -> float:
-        """Of a candidate, in nanoseconds."""
-        (d, n), parts, mixtures = self.columns.shape, len(self.pilot.means), len(self.pilot.shares)
-        return parts * (60 + d * d) + mixtures * n * (8 + d / 4)
-
     def refit(self, new: Floats) -> tuple[Floats, Floats]:
         """For each (column, row) candidate: the held-out log densities, its own last; and the shares."""
         (rows, reference), (facts, warped, own_reference) = self._ranked, self._describe(new)
         densities = np.empty((new.shape[1], len(reference) + 1))
         shares = np.empty((new.shape[1], len(self.pilot.shares)))
-        _refit(rows.copy(), facts, warped, *self._parts, densities, shares)
+        inputs = (facts, warped, *self._parts)
+        cost = len(shares.T) * len(reference) * (6 + len(new) / 4) + len(rows) * (30 + len(new) ** 2)
+        map_blocks(
+            lambda a, b: _refit(rows.copy(), a, *inputs, densities[a:b], shares[a:b]), len(shares), cost
+        )
         logs = np.log(densities, out=densities)
         logs[:, :-1] += reference
         logs[:, -1] += own_reference
@@ -101,6 +100,7 @@ class Augmented:
 @kernel()
 def _refit(
     rows: Floats,
+    start: int,
     facts: Floats,
     warped: Floats,
     places: Ints,
@@ -119,7 +119,7 @@ def _refit(
     present, total, rested = np.zeros(width), np.empty(width), np.zeros(parts)
     for at in range(slot + 1):
         present[at] = 1.0
-    for point in range(len(densities)):
+    for point in range(start, start + len(densities)):
         for at in range(0, table.size, lanes.WIDTH):
             lanes.store(table, at, lanes.full(0.0))
         for part in range(parts):
@@ -159,9 +159,9 @@ def _refit(
                 lanes.store(terms, kept + at, left * lanes.sqrt(inflation) * lanes.exp(exponent))
             for at in range(0, width, lanes.WIDTH):
                 lanes.store(table, into + at, lanes.load(table, into + at) + lanes.load(terms, kept + at))
-        _stack(table, present, prior_shares, charges, shares[point], total)
+        _stack(table, present, prior_shares, charges, shares[point - start], total)
         for at in range(slot + 1):
-            densities[point, at] = total[at]
+            densities[point - start, at] = total[at]
 
 
 @kernel()

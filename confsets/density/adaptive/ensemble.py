@@ -14,7 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from confsets.core import lanes
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.density.adaptive.warps import Warp
 from confsets.density.mixture import loops
@@ -129,14 +131,16 @@ class Ensemble:
 
     def log_terms(self, placed: Placed) -> Floats:
         """(part, row): the logs of the terms of f."""
-        constant = len(self.steps) * math.log(2 * math.pi)
-        return placed.log_factors - (placed.squares + (self.ellipsoids.offsets + constant)[:, None]) / 2
+        return placed.log_factors - placed.squares / 2 + self._log_peaks[:, None]
+
+    @cached_property
+    def _log_peaks(self) -> Floats:
+        return -(self.ellipsoids.offsets + len(self.steps) * math.log(2 * math.pi)) / 2
 
     def log_density(self, columns: Floats) -> Floats:
-        terms = self.log_terms(self.place(columns))
-        largest = terms.max(axis=0)
-        terms -= largest
-        return largest + np.log(np.exp(terms.clip(-600, 0, out=terms), out=terms).sum(axis=0))
+        placed, (largest, sums) = self.place(columns), np.empty((2, columns.shape[1]))
+        _log_sums(placed.squares, placed.log_factors, self._log_peaks, largest, sums)
+        return largest + np.log(sums)
 
     def assign(self, placed: Placed, fresh: bool = True) -> tuple[Floats, Floats]:
         """(part, row): each row's share in each part, and its weight in that part's mean and covariance.
@@ -203,3 +207,25 @@ class Ensemble:
 
 def with_diagonal(matrices: Floats, diagonals: Floats) -> Floats:
     return matrices + diagonals[..., None] * np.eye(matrices.shape[-1])
+
+
+@kernel()
+def _log_sums(squares: Floats, log_factors: Floats, log_peaks: Floats, largest: Floats, sums: Floats) -> None:
+    """Fill each row's largest log term, and the sum of its terms over that one."""
+    parts, n = squares.shape
+    width = n + lanes.WIDTH
+    exponents, totals = np.zeros(width), np.zeros(width)
+    for row in range(n):
+        largest[row] = -np.inf
+    for part in range(parts):
+        peak = log_peaks[part]
+        for row in range(n):
+            largest[row] = max(largest[row], log_factors[part, row] - squares[part, row] / 2 + peak)
+    for part in range(parts):
+        peak = log_peaks[part]
+        for row in range(n):
+            exponents[row] = log_factors[part, row] - squares[part, row] / 2 + peak - largest[row]
+        for at in range(0, n, lanes.WIDTH):
+            lanes.store(totals, at, lanes.load(totals, at) + lanes.exp(lanes.load(exponents, at)))
+    for row in range(n):
+        sums[row] = totals[row]

@@ -45,7 +45,7 @@ def _enough_rows(d: int) -> int:
 
 def _is_refitted(n_pilot: int, n: int, d: int) -> bool:
     """Whether the ranked rows are worth absorbing. Past this pilot they gain under 2% in volume."""
-    return n_pilot < n <= REFIT_LIMIT and n_pilot <= max(600, 3 * d * d)
+    return n_pilot < n <= REFIT_LIMIT and n_pilot <= max(min(150 * d, 600), 3 * d * d)
 
 
 @saved("adaptive_fit")
@@ -79,7 +79,7 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
     fixed = not _is_refitted(len(pilot), n, d)
     rows = pilot[rng.choice(len(pilot), min(len(pilot), _enough_rows(d)), replace=False)]
     # Later rows only refine the mixtures by one step of EM, which is far cheaper than the search.
-    first = min(max(int(_SHAPING * len(rows)), 1) if fixed else len(rows), max(1500, 30 * d))
+    first = min(max(int(_SHAPING * len(rows)), 1) if fixed else len(rows), max(min(700 * d, 1500), 30 * d))
     wild = wild_cells(rows[:first])
     tame = ~wild.any(axis=1)
     shaping = rows[:first][tame]
@@ -108,15 +108,13 @@ def _alone(pilot: Ensemble, columns: Floats) -> tuple[Floats, Floats]:
 
 
 def _tuning(ensemble: Ensemble) -> pd.DataFrame:
-    tried = pd.DataFrame(
-        {
-            "components": np.bincount(ensemble.mixture_of),
-            "warped": ensemble.warp_of > 0,
-            "share": ensemble.shares,
-        }
+    warped = np.array([warp.bent.any() for warp in ensemble.warps])[ensemble.warp_of]
+    kinds, kind = np.unique(2 * np.bincount(ensemble.mixture_of) + warped, return_inverse=True)
+    shares = np.bincount(kind, ensemble.shares)
+    chosen = np.arange(len(kinds)) == shares.argmax()
+    return pd.DataFrame(
+        {"components": kinds // 2, "warped": kinds % 2 > 0, "share": shares, "chosen": chosen}
     )
-    tried = tried.groupby(["components", "warped"], as_index=False).sum()
-    return tried.assign(chosen=tried.index == tried["share"].argmax())
 
 
 def _scores(standard: Standard, points: Floats, log_densities: Floats) -> Floats:
@@ -165,7 +163,7 @@ class AdaptiveDensity:
         if fit is None:
             return found
         parts, d = fit.means.shape
-        size, cost = max(TABLE_CELLS // parts, 256), parts * (4 + d * d / 8) + 20 * d
+        size, cost = max(TABLE_CELLS // parts, 256), parts * (2 + d * d / 8) + 20 * d
         return fill_by_chunk(
             found, lambda chunk: fit.log_density(_columns(standard, points[chunk])), size, cost
         )
@@ -236,7 +234,7 @@ class AdaptiveRanker:
     def _refitted(self) -> Refitted:
         standard, ranked, augmented = self.fit.standard, self.rows[self.n_pilot :], self._augmented
         ceilings = _scores(standard, ranked, np.zeros(len(ranked)))
-        size = max(TABLE_CELLS // (4 * len(augmented.pilot.means)), 64)
+        size = max(TABLE_CELLS // len(augmented.pilot.means), 256)
 
         def of_chunk(new: Floats) -> Floats:
             logs = augmented.refit(_columns(standard, new))[0]
@@ -244,7 +242,7 @@ class AdaptiveRanker:
 
         def table(new: Floats) -> Floats:
             found = np.empty((len(new), len(ranked) + 1))
-            return fill_by_chunk(found, lambda chunk: of_chunk(new[chunk]), size, augmented.cost)
+            return fill_by_chunk(found, lambda chunk: of_chunk(new[chunk]), size, 0)
 
         return Refitted(table, ranked)
 
