@@ -1,6 +1,7 @@
 """What the plot of a region shows, whether matplotlib or R draws it."""
 
 import math
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, Protocol
 
@@ -16,6 +17,8 @@ from confsets.geometry.shape import Shape
 from confsets.plots.sets import Layer, Picture, plot_line, plot_plane, window_on
 from confsets.plots.style import axes_for
 from confsets.plots.view import window
+
+PAIRS_CAPTION = "Each panel shows the set for its two columns alone"
 
 
 class Drawn(Protocol):
@@ -49,6 +52,7 @@ class Scene:
         self.rows = space.values[:0] if self.oracle else space.values
         self.new = region._new_rows(new)
         self.inside = region._members(self.new, self.levels[0])
+        self.judge = f"{percent(1 - self.levels[0])} {self.noun}"
 
     def window(self, padding: float) -> Floats:
         points = np.vstack([self.rows, self.new])
@@ -69,6 +73,15 @@ class Scene:
         x = np.unique(np.append(low + (high - low) * steps, marks))
         name, heights = self._region._profile(x[:, None].copy())
         return name, x, heights
+
+
+def pair_windows(scenes: Mapping[tuple[int, int], Scene]) -> Floats:
+    """(2, column) limits, shared by all the panels of a column."""
+    limits = np.outer([np.inf, -np.inf], np.ones(1 + max(up for _, up in scenes)))
+    for pair, scene in scenes.items():
+        low, high = scene.window(0.05)
+        limits[:, pair] = np.minimum(limits[0, pair], low), np.maximum(limits[1, pair], high)
+    return limits
 
 
 def _edges(shape: Shape) -> Floats:
@@ -93,14 +106,14 @@ def _polygons(region: Drawn, level: Fraction, box: Floats) -> Any:
     return np.array(shape.polygons, dtype=object)
 
 
-def plot_scene(scene: Scene, ax: Any) -> Any:
+def plot_scene(scene: Scene, ax: Any, box: Floats | None = None) -> Any:
     d = scene.new.shape[1]
     ax, names = axes_for(ax, 4.2 if d == 1 else 5.6), scene.names
     # Over a plot of the same columns the other way round, follow the axes.
     swapped = d == 2 and names == [ax.get_ylabel(), ax.get_xlabel()] and names[0] != names[1]
     order = slice(None, None, -1 if swapped else 1)
 
-    box = scene.window(0.12 if d == 1 else 0.05)
+    box = scene.window(0.12 if d == 1 else 0.05) if box is None else box
     if (box[1] - box[0] < 1e-280).any():
         raise ValueError("the values are too small for matplotlib to draw; rescale the columns")
     box = window_on(ax, box[:, order])[:, order]
@@ -118,6 +131,5 @@ def plot_scene(scene: Scene, ax: Any) -> Any:
         placed = shapely.transform(pieces, lambda points: points[:, order]) if swapped else pieces
         layers.append(Layer(f"{percent(1 - level)} {scene.noun} ({', '.join(remarks)})", placed))
     rows, asked = None if scene.oracle else scene.rows[:, order], scene.new[:, order]
-    judge = f"{percent(1 - scene.levels[0])} {scene.noun}"
-    picture = Picture(layers, box[:, order], names and names[order], rows, asked, scene.inside, judge)
+    picture = Picture(layers, box[:, order], names and names[order], rows, asked, scene.inside, scene.judge)
     return plot_plane(picture, ax) if d == 2 else plot_line(picture, scene.curve(box), ax)

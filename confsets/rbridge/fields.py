@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from confsets.rbridge.vectors import TIMES, WHOLE_NUMBERS
@@ -45,6 +46,11 @@ def with_times(result: Any, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index() if frame.index.name == TIMES else frame
 
 
+def explanation(result: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    columns = frame["column"] if result._space.named else [f"V{at + 1}" for at in frame["column"]]
+    return frame.assign(row=np.arange(len(frame)) // len(result._space.columns) + 1, column=columns)
+
+
 def _plain(names: str) -> dict[str, ForR]:
     return dict.fromkeys(names.split(), as_is)
 
@@ -60,9 +66,11 @@ MEMBERS: dict[str, dict[str, ForR]] = {
         **_plain("pvalues bandwidth tuning pilot curve_pvalues plot_cluster_tree"),
         "cluster_tree": positions("component", "parent"),
         "ellipsoids": ellipsoids,
+        "explain": explanation,
     },
     "GroupedSet": {
         **_plain("levels summary groups group bandwidth tuning pilot contains pvalues plot"),
+        "explain": explanation,
         "regions": positions("component", "ring"),
         "cluster": positions(),
     },

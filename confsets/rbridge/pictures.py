@@ -10,17 +10,20 @@ from confsets.core.wording import percent
 from confsets.diagnostics.coverage import read_check
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
-from confsets.plots.scene import Scene
+from confsets.plots.scene import PAIRS_CAPTION, Scene, pair_windows
 from confsets.plots.timeline import Timeline
 from confsets.sets.control import read_chart
 from confsets.sets.curves import CurveSet
 from confsets.sets.grouped import GroupedSet
+from confsets.sets.result import PredictionSet
 
 
-def region(region: Any, new: Any, by: Any = None) -> dict[str, Any]:
+def region(region: Any, new: Any, by: Any = None, columns: Any = None) -> dict[str, Any]:
     """`pieces` has the widest set first: its intervals, or the vertices of its rings."""
     if isinstance(region, CurveSet):
         return _curves(region, new)
+    if isinstance(region, PredictionSet):
+        return _columns(region, new, columns)
     if (d := len(region._space.columns)) > 2:
         raise GeometryError(f"a plot needs one or two columns, not {d}; use summary and predict, or fit two")
     if not isinstance(region, GroupedSet):
@@ -33,11 +36,33 @@ def region(region: Any, new: Any, by: Any = None) -> dict[str, Any]:
     for name in {"pieces", "rows", "new", "profile"} & drawn.keys():
         frames = [own[name].assign(group=at + 1) for at, own in enumerate(each)]
         drawn[name] = pd.concat(frames, ignore_index=True)
-    sets = drawn["pieces"]["set"]
-    drawn["pieces"]["set"] = pd.Categorical(
-        sets, sorted(set(sets), key=lambda label: -float(label.split("%")[0]))
-    )
+    drawn["pieces"]["set"] = _widest_first(drawn["pieces"]["set"])
     return drawn
+
+
+def _columns(region: PredictionSet, new: Any, columns: Any) -> dict[str, Any]:
+    """One scene, or a panel for each pair, whose frames then name the columns `across` and `up`."""
+    if columns is not None and not region._space.named:
+        columns = [at - 1 if isinstance(at, int | float) else at for at in np.ravel(columns).tolist()]
+    scenes = region._scenes_of(columns, new)
+    if len(scenes) == 1:
+        (scene,) = scenes.values()
+        return _drawn(scene, scene.window(0.05))
+    limits = pair_windows(scenes)
+    each = [_drawn(scene, limits[:, pair]) for pair, scene in scenes.items()]
+    names = list(dict.fromkeys(name for own in each for name in own["names"]))
+    drawn: dict[str, Any] = {"pairs": PAIRS_CAPTION, "names": names}
+    for name in ("pieces", "rows", "new", "window"):
+        frames = [own[name].assign(across=own["names"][0], up=own["names"][1]) for own in each]
+        for frame, own in zip(frames if name in ("rows", "new") else [], each, strict=False):
+            frame[["x", "y"]] = frame[["x", "y"]].clip(*own["window"].to_numpy(), axis=1)
+        drawn[name] = pd.concat(frames, ignore_index=True)
+    drawn["pieces"]["set"] = _widest_first(drawn["pieces"]["set"])
+    return drawn
+
+
+def _widest_first(sets: pd.Series) -> pd.Categorical:
+    return pd.Categorical(sets, sorted(set(sets), key=lambda label: -float(label.split("%")[0])))
 
 
 def _drawn(scene: Scene, box: Any) -> dict[str, Any]:

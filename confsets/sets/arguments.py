@@ -13,6 +13,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table, column_name, position
 from confsets.core.options import is_number
 from confsets.core.record import kind_of
+from confsets.core.wording import some_names
 from confsets.scores.named import named_score
 from confsets.scores.points.detector import detector_score
 from confsets.scores.points.kde import level_set, level_set_pilot
@@ -20,6 +21,8 @@ from confsets.scores.points.user import PointFunction
 
 _NAMES = ("kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", "tails")
 _FOR_LABELS = ("auto", "forest", "ridge")
+# More columns make panels too small to read.
+_MOST_DRAWN = 8
 METHODS = ("full", "split", "outer", "inner", "plugin")
 # The methods that threshold the density of all the rows.
 LEVEL_SETS = ("outer", "inner", "plugin")
@@ -108,3 +111,16 @@ def read_bounds(bounds: Any, data: Table, argument: str = "data") -> Floats | No
             f"{data.values[row, column]:g}, outside bounds; they must hold every possible value"
         )
     return box
+
+
+def read_drawn_columns(columns: Any, data: Table) -> list[int]:
+    """The positions of the named columns, or of all."""
+    names = data.columns.tolist()
+    wanted = names if columns is None else list(columns) if pd.api.types.is_list_like(columns) else [columns]
+    if unknown := [name for name in wanted if name not in names]:
+        raise ValueError(f"columns names {unknown[0]!r}, but the data has {some_names(names)}")
+    if not 0 < len(set(wanted)) == len(wanted) <= _MOST_DRAWN:
+        raise ValueError(
+            f"a plot shows 1 to {_MOST_DRAWN} different columns, not {len(wanted):,}; name them in columns="
+        )
+    return [names.index(name) for name in wanted]

@@ -32,7 +32,7 @@ def set_class(ranking: Ranking) -> type[PredictionSet]:
 class CurveSet(PredictionSet):
     """A `PredictionSet` whose rows are curves."""
 
-    def plot(self, ax: Any = None, new: Any = None) -> Any:
+    def plot(self, ax: Any = None, new: Any = None) -> Any:  # type: ignore[override]
         """Draw the typical and the outlying curves, and any `new` ones, and return the axes."""
         from confsets.plots.curves import plot_curves
 

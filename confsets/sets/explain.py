@@ -1,11 +1,20 @@
 """Why a point is outside a set: which columns are to blame, and the nearest point that is inside."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from confsets.conformal.calibrate import Ranking
+from confsets.conformal.design import Subjects
+from confsets.conformal.scales import Standard
 from confsets.core.arrays import Floats
+from confsets.core.gaps import Gaps
+from confsets.core.inputs import Table
 from confsets.core.progress import progress_bar
+from confsets.scores import kde
+from confsets.sets.arguments import rank_rows
 
 Margin = Callable[[Floats], Floats]
 
@@ -14,26 +23,64 @@ _STARTS, _HALVINGS, _TURNS = 4, 12, 20
 # How far each turn tries to swing the line of sight towards the boundary's normal.
 _SWINGS = 2.0 ** -np.arange(8)
 _BLOCK = 100
+# Explaining refits the score twice for each column.
+MOST_EXPLAINED = 50
+FINDINGS = ("p_alone", "p_without", "nearest")
 
 
-def nearest_members(margin: Margin, points: Floats, members: Floats, unit: Floats) -> Floats:
-    """For points outside {margin >= 0}: the closest point inside that a local search finds.
+def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> Ranking:
+    """The same rows and pilot in some of the columns, within `bounds` on those.
 
-    Distances are in `unit`s, and the search starts on the way to the nearest few of the known `members`.
+    A user's own score may need every column, so the default takes its place.
+    """
+    data, score, subjects = ranking.data, ranking.score, None
+    if getattr(ranking.fit, "calls_user", False):
+        score = kde()
+    elif isinstance(score, kde) and (axes := np.ndim(score.bandwidth)):
+        score = replace(score, bandwidth=score.bandwidth[np.ix_(*[columns] * axes)])
+    if ranking.weights is not None:
+        weights = np.ones(len(data.values))
+        weights[np.delete(np.arange(len(weights)), ranking.pilot)] = ranking.weights
+        subjects = Subjects(np.arange(len(weights)), weights)
+    table = Table(data.values.take(columns, axis=1), data.index, data.columns[columns], data.named)
+    return rank_rows(table, score, ranking.method, ranking.pilot, ranking.seed, subjects, bounds)
+
+
+def explanation(gaps: Gaps, asked: Table, findings: Floats) -> pd.DataFrame:
+    """A row for each new row and column, from (row, column, finding) values for the complete rows."""
+    values = gaps.restore(np.dstack([asked.values, findings]))
+    index, d = asked.index if gaps.keep is None else gaps.index, len(asked.columns)
+    names = {"row": index.to_flat_index().repeat(d), "column": asked.columns.tolist() * len(index)}
+    return pd.DataFrame(names | dict(zip(("value", *FINDINGS), values.reshape(-1, 4).T, strict=True)))
+
+
+def nearest_members(unbounded: Margin, points: Floats, rows: Floats, bounds: Floats | None) -> Floats:
+    """For points within `bounds`: the closest member of {unbounded >= 0} there that a local search finds.
+
+    Distances are in the standard deviations of the `rows`, and searches start towards the nearest few inside.
     At a closest point the boundary's normal lies along the line of sight, so each turn swings towards it.
     """
-    found = np.empty_like(points)
+
+    def held(trials: Floats) -> Floats:
+        return trials if bounds is None else trials.clip(*bounds)
+
+    def margin(trials: Floats) -> Floats:
+        return unbounded(held(trials))
+
+    rows, found = np.ascontiguousarray(rows[:: 1 + len(rows) // 2000]), np.full_like(points, np.nan)
+    unit, members = Standard.of(rows).unit, rows[margin(rows) >= 0]
     with progress_bar(len(points)) as advance:
-        for at in range(0, len(points), _BLOCK):
-            block = points[at : at + _BLOCK]
-            gaps = np.array([_lengths((members - point) / unit) for point in block])
+        for at in range(0, len(points) if len(members) else 0, _BLOCK):
+            # A constant column has one possible value.
+            block = np.where(unit > 0, points[at : at + _BLOCK], members[0])
+            gaps = np.array([_lengths((members - point) / unit.clip(1e-300)) for point in block])
             starts = members[np.argsort(gaps, axis=1, kind="stable")[:, :_STARTS]]
             targets = block.repeat(starts.shape[1], axis=0)
             ends = _search(margin, targets, starts.reshape(targets.shape), unit)
-            best = _lengths((ends - targets) / unit).reshape(len(block), -1).argmin(axis=1)
+            best = _lengths((ends - targets) / unit.clip(1e-300)).reshape(len(block), -1).argmin(axis=1)
             found[at : at + _BLOCK] = ends.reshape(starts.shape)[np.arange(len(block)), best]
             advance(len(block))
-    return found
+    return held(found)
 
 
 def _lengths(vectors: Floats) -> Floats:
@@ -45,7 +92,7 @@ def _search(margin: Margin, targets: Floats, inside: Floats, unit: Floats) -> Fl
     inside = _approach(margin, targets, inside, 4 * _HALVINGS)
     for _ in range(_TURNS if d > 1 else 0):
         target, here = targets[going, None], inside[going, None]
-        sight = (here - target) / unit
+        sight = (here - target) / unit.clip(1e-300)
         distance = _lengths(sight)[..., None]
         probes = here + 1e-5 * unit * np.vstack([np.eye(d), -np.eye(d)])
         rise, fall = np.split(

@@ -16,6 +16,7 @@ from confsets.core.record import saved
 from confsets.core.warnings import warn
 from confsets.core.wording import columns_text, omitted_text, some_names
 from confsets.geometry.field import GeometryError, within
+from confsets.sets.explain import explanation
 from confsets.sets.result import PredictionSet
 from confsets.sets.sample import Asked, read_asked
 
@@ -98,6 +99,20 @@ class GroupedSet:
         """The component of its group's set that holds each new point, or -1 outside."""
         level = pick_level(self.levels, alpha)
         return self._answers(new, by, "cluster", lambda s, points: s._components(points, level), -1, 0)
+
+    def explain(self, new: Any, alpha: float | None = None, *, by: Any = None) -> pd.DataFrame:
+        """Which columns make each new point unusual in its group, and the nearest point of that set."""
+        level, (asked, table), bounds = (
+            pick_level(self.levels, alpha),
+            self._ask(new, by),
+            self._sets[0]._bounds,
+        )
+        inner = table.values if bounds is None else table.values.clip(*bounds)
+        found = np.dstack([np.ones((*inner.shape, 2)), inner])
+        for s, rows in zip(self._sets, asked.members, strict=True):
+            if len(rows):
+                found[rows] = s._findings(table.values[rows], level)
+        return explanation(asked.gaps, table, found)
 
     def geometry(self, alpha: float | None = None) -> pd.Series:
         """Each group's set of two columns as a shapely `MultiPolygon`."""

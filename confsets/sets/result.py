@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,19 @@ from confsets.conformal.calibrate import Ranking, SplitRanker
 from confsets.conformal.rank import Calibration
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.gaps import Gaps
-from confsets.core.inputs import Table, column_name, read_new
+from confsets.core.inputs import Table, column_name, position, read_new
 from confsets.core.memory import check_memory
-from confsets.core.progress import showing
+from confsets.core.options import pick_level
+from confsets.core.progress import progress_bar, showing
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import columns_text, omitted_text, percent, promise
 from confsets.geometry.field import Field, GeometryError, within
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
+from confsets.sets.arguments import read_drawn_columns
 from confsets.sets.cluster_tree import Level, cluster_tree
+from confsets.sets.explain import MOST_EXPLAINED, explanation, nearest_members, on_columns
 from confsets.sets.region import Region
 from confsets.sets.sample import read_asked
 
@@ -55,7 +59,8 @@ class PredictionSet(Region):
     def bandwidth(self) -> pd.Series | None:
         """The kernel's standard deviation for each column; None for a score without one.
 
-        Under "likelihood" each candidate has its own, and this is that of the data alone.
+        Under "likelihood" each candidate has its own, and this is that of the data alone. Under "adaptive" it
+        is a typical Gaussian component's, which is wider than a kernel should be.
         """
         bandwidth = self._ranking.offered("bandwidth")
         return (
@@ -119,6 +124,75 @@ class PredictionSet(Region):
         """
         return self._answers(new, "p_value", self._pvalues)
 
+    def explain(self, new: Any, alpha: float | None = None) -> pd.DataFrame:
+        """Which columns make each new point unusual, and the nearest point of the set.
+
+        Parameters
+        ----------
+        new : array or frame
+            The points to explain, of up to 50 columns.
+        alpha : float, optional
+            One of several levels, for `nearest`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each new `row` and `column`, with its `value`. `p_alone` is the p-value of that column
+            by itself: small if the value is unusual whatever the others are. `p_without` is that of all the
+            other columns: large if this one is all that is wrong. `nearest` is the column's value at the
+            closest point of the set that a search finds, in standard deviations: the value itself if inside.
+
+        Notes
+        -----
+        Each p-value is valid by itself, and none is adjusted for the number of columns.
+
+        Examples
+        --------
+        >>> import numpy as np, confsets as cs
+        >>> rows = np.random.default_rng(0).normal(size=(500, 3)) @ [[1, 1, 0], [0, 0.2, 0], [0, 0, 1]]
+        >>> found = cs.kde_prediction_set(rows).explain([[1, -1, 0]])
+        >>> (found.p_alone > 0.1).tolist(), (found.p_without > 0.1).tolist()
+        ([True, True, True], [True, True, False])
+        """
+        gaps, asked = self._read_new(new)
+        return explanation(gaps, asked, self._findings(asked.values, pick_level(self.levels, alpha)))
+
+    def plot(self, ax: Any = None, new: Any = None, *, columns: Any = None) -> Any:
+        """Draw the set with its data, and return the axes, or an array of them for panels.
+
+        On the line: the density, or for other scores the p-value, over a bar for each level. In the plane:
+        the nested regions, on whose axes another set's `plot`, such as an oracle's, can be overlaid. For more
+        columns: a panel for each pair, with the set that the same rows give for that pair alone.
+        Points far from the rest are drawn on the edge of the axes, and the legend counts them.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw one or two columns. By default a new figure.
+        new : array or frame, optional
+            Points to mark as in or outside the widest set, of all the columns.
+        columns : sequence, optional
+            The names of up to eight columns to draw. By default all.
+
+        Examples
+        --------
+        >>> import confsets as cs
+        >>> s = cs.kde_prediction_set(cs.distributions.skewed(d=3).rvs(100, random_state=0))
+        >>> s.plot(new=[[1, 1, 9]]).shape
+        (2, 2)
+        """
+        from confsets.plots.pairs import plot_pairs
+        from confsets.plots.scene import plot_scene
+
+        scenes = self._scenes_of(columns, new)
+        if len(scenes) == 1:
+            return plot_scene(*scenes.values(), ax)
+        if ax is not None:
+            raise ValueError(
+                "ax can hold one or two columns, and panels make their own; name two in columns="
+            )
+        return plot_pairs(scenes)
+
     def plot_cluster_tree(self, ax: Any = None) -> Any:
         """Draw `cluster_tree`, each component as a bar on top of its parent, and return the axes.
 
@@ -176,6 +250,57 @@ class PredictionSet(Region):
     def _read_new(self, new: Any) -> tuple[Gaps, Table]:
         asked = read_asked(new, self._space, None, None, self._omitted)
         return asked.gaps, read_new(asked.frame, self._space)
+
+    @cached_property
+    def _partial_sets(self) -> dict[tuple[int, ...], "PredictionSet"]:
+        return {}
+
+    def _on(self, columns: list[int]) -> "PredictionSet":
+        """The set that the same rows give in these columns alone."""
+        if columns == list(range(len(self._space.columns))):
+            return self
+        if (key := tuple(columns)) not in self._partial_sets:
+            bounds = None if self._bounds is None else self._bounds[:, columns]
+            ranking = on_columns(self._ranking, columns, bounds)
+            ranks = tuple(ranking.cutoff(level, self._confidence) for level in self.levels)
+            fields = (self.levels, ranking, ranks, self._confidence, bounds, self._progress, None)
+            self._partial_sets[key] = PredictionSet(*fields)
+        return self._partial_sets[key]
+
+    def _findings(self, points: Floats, level: Fraction) -> Floats:
+        """(row, column, finding), as in `explain`."""
+        if (d := len(self._space.columns)) > MOST_EXPLAINED:
+            raise ValueError(f"explain takes at most {MOST_EXPLAINED} columns, not {d:,}")
+        found = np.dstack([np.full((*points.shape, 2), np.nan), points])
+        with showing(self._progress), progress_bar(d, "column") as advance:
+            for column in range(d):
+                for finding, kept in enumerate(([column], [at for at in range(d) if at != column])):
+                    if kept:
+                        found[:, column, finding] = self._on(kept)._pvalues(points.take(kept, axis=1))
+                advance(1)
+            outside, rank = ~self._members(points, level), self._rank(level)
+            inner = points[outside] if self._bounds is None else points[outside].clip(*self._bounds)
+            if len(inner) and rank:
+                margin, far = self._ranking.ranker.field(rank).margin, ~self._members(inner, level)
+                inner[far] = nearest_members(margin, inner[far], self._space.values, self._bounds)
+        found[outside, :, 2] = inner
+        return found
+
+    def _scenes_of(self, columns: Any, new: Any) -> dict[Any, Any]:
+        """The scene of the one or two `columns`, or of each pair of them, keyed by their places in it."""
+        from confsets.plots.scene import Scene
+
+        data, points = self._space, self._new_rows(new)
+        chosen = read_drawn_columns(columns, data)
+        inside, scenes = self._members(points, min(self.levels)), {}
+        for places in combinations(range(len(chosen)), min(len(chosen), 2)):
+            kept = [chosen[at] for at in places]
+            scenes[places] = scene = Scene(self._on(kept), None)
+            scene.new, scene.inside = points[:, kept], inside
+            if len(kept) < len(data.columns):
+                scene.judge += f" of all {len(data.columns)} columns"
+                scene.names = scene.names or [f"Column {position(at)}" for at in kept]
+        return scenes
 
     def _pvalues(self, points: Floats) -> Floats:
         return self._ranking.pvalues(*self._counts(points))

@@ -31,10 +31,15 @@ plot_tuning <- function(tuning) {
   parameter <- names(tuning)[[1]]
   criterion <- if ("volume" %in% names(tuning)) "volume" else names(tuning)[[ncol(tuning) - 1]]
   tried <- tuning[[parameter]]
-  ggplot(tuning, aes(.data[[parameter]], .data[[criterion]])) +
-    list(if (nrow(tuning) > 1) geom_line(colour = blue, na.rm = TRUE)) +
-    geom_point(colour = blue, na.rm = TRUE) +
+  adaptive <- "warped" %in% names(tuning)
+  tuning$columns <- if (adaptive) ifelse(tuning$warped, "Warped", "Plain") else "Plain"
+  ggplot(tuning, aes(.data[[parameter]], .data[[criterion]], colour = .data$columns)) +
+    list(if (anyDuplicated(tuning$columns)) geom_line(na.rm = TRUE)) +
+    geom_point(na.rm = TRUE) +
+    scale_colour_manual("Columns", values = c(Plain = blue, Warped = green)) +
+    list(if (!adaptive) guides(colour = "none")) +
     geom_vline(xintercept = tried[tuning$chosen], colour = vermilion, linetype = "dashed") +
     list(if (is.double(tried) && all(tried > 0)) scale_x_log10()) +
-    labs(x = as_title(parameter), y = as_title(criterion), caption = "Dashed: the value chosen")
+    labs(x = as_title(parameter), y = as_title(criterion)) +
+    labs(caption = if (adaptive) "Dashed: the largest share" else "Dashed: the value chosen")
 }

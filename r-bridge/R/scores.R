@@ -4,7 +4,8 @@
 #' `"knn"`, for its defaults. Coverage holds with any score; a good one makes the sets small.
 #'
 #' For points:
-#' * `score_kde()`: minus the kernel density.
+#' * `score_kde()`: minus the density.
+#' * `score_tails()`: how far into a tail of one column a value lies, for reference limits with no pilot.
 #' * `score_mean()`: distance to the mean, with each column in its standard deviations.
 #' * `score_mixture()`: minus the largest weighted density in a Gaussian mixture. `score_kmeans()`: distance
 #'   to the nearest centre. Their sets are unions of ellipsoids, listed in the field `ellipsoids`.
@@ -20,6 +21,7 @@
 #'
 #' For both, `score_knn()`: mean distance to the nearest other rows; with labels, to those of the class.
 #'
+#' @param side `"both"`, or `"upper"` or `"lower"` for one limit.
 #' @param bandwidth For `score_kde()`, as in [kde_prediction_set()]. For `score_pseudo_density()`, a distance
 #'   chosen without looking at the data, or `"auto"` to tune it on pilot rows.
 #' @param kernel `"gaussian"` or `"epanechnikov"`.
@@ -78,6 +80,10 @@ score_fitted <- function(fit) forward("scores.fitted")
 #' @rdname scores
 #' @export
 score_forest <- function(trees = 100) forward("scores.forest")
+
+#' @rdname scores
+#' @export
+score_tails <- function(side = "both") forward("scores.tails")
 
 #' @rdname scores
 #' @export

@@ -1,17 +1,21 @@
 #' @rdname set_methods
 #' @export
 autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning", "cluster_tree"), ..., by = NULL,
-                                     panels = NULL) {
+                                     panels = NULL, columns = NULL) {
   kind <- match.arg(kind)
   if (kind != "set") {
     if (inherits(object, "confsets_grouped_set")) fail("draw this for one group, from $group(label)", sys.call(-1))
     return(if (kind == "tuning") plot_tuning(object$tuning) else plot_cluster_tree(object$cluster_tree))
   }
-  picture <- call_python("pictures.region", list(region = object, new = new, by = by), call = sys.call(-1))
+  arguments <- list(region = object, new = new, by = by, columns = columns)
+  picture <- call_python("pictures.region", arguments, call = sys.call(-1))
   if (!is.null(picture$curves)) {
     return(plot_curves(picture))
   }
   picture$rows <- picture$rows[thinned(nrow(picture$rows), 20000), , drop = FALSE]
+  if (!is.null(picture$pairs)) {
+    return(plot_pairs(picture))
+  }
   crs <- part(object, "design")$crs
   groups <- length(picture$groups)
   for (name in if (groups) intersect(c("pieces", "rows", "new", "profile"), names(picture))) {
@@ -24,6 +28,27 @@ autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning
   (if (on_line) plot_line(picture) else plot_plane(picture, crs)) +
     scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE) +
     list(if (groups) facet_wrap("group", ncol = if (on_line && groups <= 4) 1))
+}
+
+plot_pairs <- function(picture) {
+  for (name in c("pieces", "rows", "new", "window")) {
+    picture[[name]][c("across", "up")] <- lapply(picture[[name]][c("across", "up")], factor, picture$names)
+  }
+  ggplot(mapping = aes(.data$x, .data$y)) +
+    geom_blank(data = picture$window) +
+    filled_sets(picture$pieces) +
+    geom_point(data = picture$rows, colour = "grey20", size = point_size(picture), alpha = 0.7) +
+    mark_new(picture$new, factor(paste(levels(picture$pieces$set)[[1]], "of all columns"))) +
+    scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE) +
+    facet_grid(up ~ across, scales = "free", switch = "both") +
+    labs(x = NULL, y = NULL, caption = picture$pairs) +
+    theme(strip.placement = "outside", strip.background = element_blank())
+}
+
+# Each level is one shape of many rings, and the even-odd rule leaves its holes unpainted.
+filled_sets <- function(pieces) {
+  rings <- aes(fill = .data$set, group = .data$set, subgroup = .data$ring)
+  geom_polygon(rings, pieces, rule = "evenodd", colour = blue, linewidth = 0.3)
 }
 
 plot_groups <- function(picture, crs) {
@@ -59,11 +84,7 @@ plot_plane <- function(picture, crs) {
   window <- picture$window
   size <- point_size(picture)
   ggplot(mapping = aes(.data$x, .data$y)) +
-    # Each level is one shape of many rings, and the even-odd rule leaves its holes unpainted.
-    geom_polygon(
-      aes(fill = .data$set, group = .data$set, subgroup = .data$ring), picture$pieces,
-      rule = "evenodd", colour = blue, linewidth = 0.3
-    ) +
+    filled_sets(picture$pieces) +
     geom_point(data = within_window(picture$rows, window), colour = "grey20", size = size, alpha = 0.7) +
     mark_new(within_window(picture$new, window), picture$pieces$set) +
     plane_axes(picture, crs)

@@ -4,9 +4,9 @@
 #' `1 - alpha`. This is true at every sample size, with the tuning of the bandwidth included.
 #' `kde_prediction_set()` gives a region of high density, and `prediction_set()` the set of any score.
 #'
-#' The Gaussian kernel takes time linear in the rows for up to three columns, and quadratic above. Geometry is
-#' computed when you first ask for it. With too few rows for the level the set is the whole space, and you get
-#' a warning of class `confsets_small_sample_warning`.
+#' The default follows skew, correlation and clusters, in time linear in the rows. Geometry is computed when you
+#' first ask for it. With too few rows for the level the set is the whole space, and you get a warning of class
+#' `confsets_small_sample_warning`.
 #'
 #' @param data A numeric matrix or data frame with a row for each point, or a vector of points on the line.
 #'   Or [sf points][spatial]. A [formula][formulas] may come first, as in `~ x + log(y), data = d`.
@@ -14,7 +14,8 @@
 #' @param bandwidth The kernel's standard deviation: one number, one for each column, or a covariance matrix,
 #'   chosen without looking at the data. Or a rule: `"likelihood"` picks it anew for each candidate, at a cost
 #'   quadratic in the rows; `"volume"` picks the smallest set on pilot rows, which are then not ranked;
-#'   `"auto"` is the first up to 300 rows and the second above.
+#'   `"diagonal"` is the first up to 300 rows and the second above. `"adaptive"` averages Gaussian mixtures in
+#'   warped coordinates. `"auto"` is `"adaptive"` wherever that can serve, and otherwise `"diagonal"`.
 #' @param kernel `"gaussian"` or `"epanechnikov"`.
 #' @param score A name such as `"kde"`, `"mean"` or `"knn"`, or any score for points from [scores]. Or a
 #'   function that takes the matrix of the data with one candidate added and gives each row a number, larger
@@ -25,7 +26,7 @@
 #' @param confidence Ask for a tolerance region: a split set that covers at least `1 - alpha` in this share of
 #'   samples.
 #' @param bounds A known support: `c(lower, upper)` for all columns, or a list of such pairs, one for each
-#'   column or named by column. `-Inf` and `Inf` leave an end open.
+#'   column or named by column. `-Inf` and `Inf` leave an end open. The default density is corrected there.
 #' @param by Groups, as a column's name or a vector. The guarantee then holds within each. New rows name their
 #'   group in the same column. A group that the data lacked gets the whole space, and a warning.
 #' @param subjects Whose each row is, as a column's name or a vector, when a subject gives several rows. The
@@ -46,6 +47,8 @@
 #' * `curve_pvalues`, for [score_pseudo_density()]: how ordinary each of the data's own curves is.
 #' * `pvalues(new)`, `contains(new, alpha)` and `cluster(new, alpha)`: the component that holds each new
 #'   point, or 0 outside the set.
+#' * `explain(new, alpha)`: for each new `row` and `column`, its `value`, the p-value of that column alone
+#'   (`p_alone`) and of all the others (`p_without`), and its value at the `nearest` point of the set.
 #'
 #' With `by`, each frame starts with a column of groups, `groups` lists them, and `group(label)` is one group's
 #' set. Methods then take `by`, a vector or one label, for new rows that lack the column.
@@ -138,9 +141,10 @@ detect_anomalies <- function(data, new, fdr = 0.1, score = "kde", method = "auto
 #' @param by For a set with groups, those of the new points if they lack the column: a vector, or one label.
 #' @param panels A panel for each group? By default on the line, and in the plane for more than six groups.
 #' @param new Points to mark as in or outside the widest set.
-#' @param kind `"set"` draws a set of one or two columns with its data, or the typical and outlying curves of
-#'   [score_pseudo_density()]. `"tuning"` draws what was tried, and `"cluster_tree"` how the components of
-#'   several levels nest.
+#' @param columns The names, or for unnamed data the numbers, of up to eight columns to draw. By default all.
+#' @param kind `"set"` draws a set with its data: for three or more columns, a panel for each pair with the set
+#'   for that pair alone; for [score_pseudo_density()], the typical and outlying curves. `"tuning"` draws what
+#'   was tried, and `"cluster_tree"` how the components of several levels nest.
 #' @param ... An error in `predict()` and `augment()`, and otherwise ignored.
 #' @return
 #' * `predict()`: a data frame with a row for each level and point: `row`, `alpha`, `p_value` (not for an
