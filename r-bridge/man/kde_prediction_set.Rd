@@ -43,7 +43,8 @@ Or \link[=spatial]{sf points}. A \link[=formulas]{formula} may come first, as in
 \item{bandwidth}{The kernel's standard deviation: one number, one for each column, or a covariance matrix,
 chosen without looking at the data. Or a rule: \code{"likelihood"} picks it anew for each candidate, at a cost
 quadratic in the rows; \code{"volume"} picks the smallest set on pilot rows, which are then not ranked;
-\code{"auto"} is the first up to 300 rows and the second above.}
+\code{"diagonal"} is the first up to 300 rows and the second above. \code{"adaptive"} averages Gaussian mixtures in
+warped coordinates. \code{"auto"} is \code{"adaptive"} wherever that can serve, and otherwise \code{"diagonal"}.}
 
 \item{kernel}{\code{"gaussian"} or \code{"epanechnikov"}.}
 
@@ -55,7 +56,7 @@ For a kernel density, \code{"outer"} and \code{"inner"} are the level sets that 
 samples.}
 
 \item{bounds}{A known support: \code{c(lower, upper)} for all columns, or a list of such pairs, one for each
-column or named by column. \code{-Inf} and \code{Inf} leave an end open.}
+column or named by column. \code{-Inf} and \code{Inf} leave an end open. The default density is corrected there.}
 
 \item{by}{Groups, as a column's name or a vector. The guarantee then holds within each. New rows name their
 group in the same column. A group that the data lacked gets the whole space, and a warning.}
@@ -88,6 +89,8 @@ the widest) and its \code{size} in rows.
 \item \code{curve_pvalues}, for \code{\link[=score_pseudo_density]{score_pseudo_density()}}: how ordinary each of the data's own curves is.
 \item \code{pvalues(new)}, \code{contains(new, alpha)} and \code{cluster(new, alpha)}: the component that holds each new
 point, or 0 outside the set.
+\item \code{explain(new, alpha)}: for each new \code{row} and \code{column}, its \code{value}, the p-value of that column alone
+(\code{p_alone}) and of all the others (\code{p_without}), and its value at the \code{nearest} point of the set.
 }
 
 With \code{by}, each frame starts with a column of groups, \code{groups} lists them, and \code{group(label)} is one group's
@@ -99,9 +102,9 @@ If the rows and the next point are exchangeable, the set holds that point with p
 \code{kde_prediction_set()} gives a region of high density, and \code{prediction_set()} the set of any score.
 }
 \details{
-The Gaussian kernel takes time linear in the rows for up to three columns, and quadratic above. Geometry is
-computed when you first ask for it. With too few rows for the level the set is the whole space, and you get
-a warning of class \code{confsets_small_sample_warning}.
+The default follows skew, correlation and clusters, in time linear in the rows. Geometry is computed when you
+first ask for it. With too few rows for the level the set is the whole space, and you get a warning of class
+\code{confsets_small_sample_warning}.
 }
 \examples{
 s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))

@@ -10,6 +10,7 @@
 \alias{score_pseudo_density}
 \alias{score_fitted}
 \alias{score_forest}
+\alias{score_tails}
 \alias{score_ridge}
 \alias{score_estimator}
 \alias{score_conjugate}
@@ -30,6 +31,8 @@ score_pseudo_density(metric = "seuclidean", bandwidth = "auto")
 score_fitted(fit)
 
 score_forest(trees = 100)
+
+score_tails(side = "both")
 
 score_ridge(penalty = 5)
 
@@ -55,6 +58,8 @@ matrix a number, which may depend on no other row. A saved result calls \code{fi
 
 \item{trees}{The number of trees.}
 
+\item{side}{\code{"both"}, or \code{"upper"} or \code{"lower"} for one limit.}
+
 \item{penalty}{The ridge penalty, before it is divided by the number of columns. Raise it for noisy labels.}
 
 \item{model}{A classifier from \code{\link[=sklearn_model]{sklearn_model()}}. Each step fits it several times, so it should be quick.}
@@ -75,7 +80,8 @@ A score says how strange a row is: larger is stranger. Pass one as \verb{score =
 \details{
 For points:
 \itemize{
-\item \code{score_kde()}: minus the kernel density.
+\item \code{score_kde()}: minus the density.
+\item \code{score_tails()}: how far into a tail of one column a value lies, for reference limits with no pilot.
 \item \code{score_mean()}: distance to the mean, with each column in its standard deviations.
 \item \code{score_mixture()}: minus the largest weighted density in a Gaussian mixture. \code{score_kmeans()}: distance
 to the nearest centre. Their sets are unions of ellipsoids, listed in the field \code{ellipsoids}.

@@ -14,7 +14,8 @@
   kind = c("set", "tuning", "cluster_tree"),
   ...,
   by = NULL,
-  panels = NULL
+  panels = NULL,
+  columns = NULL
 )
 
 \method{predict}{confsets_region}(object, newdata = NULL, alpha = NULL, ..., by = NULL)
@@ -28,15 +29,17 @@
 
 \item{new}{Points to mark as in or outside the widest set.}
 
-\item{kind}{\code{"set"} draws a set of one or two columns with its data, or the typical and outlying curves of
-\code{\link[=score_pseudo_density]{score_pseudo_density()}}. \code{"tuning"} draws what was tried, and \code{"cluster_tree"} how the components of
-several levels nest.}
+\item{kind}{\code{"set"} draws a set with its data: for three or more columns, a panel for each pair with the set
+for that pair alone; for \code{\link[=score_pseudo_density]{score_pseudo_density()}}, the typical and outlying curves. \code{"tuning"} draws what
+was tried, and \code{"cluster_tree"} how the components of several levels nest.}
 
 \item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
 
 \item{by}{For a set with groups, those of the new points if they lack the column: a vector, or one label.}
 
 \item{panels}{A panel for each group? By default on the line, and in the plane for more than six groups.}
+
+\item{columns}{The names, or for unnamed data the numbers, of up to eight columns to draw. By default all.}
 
 \item{newdata}{Points to ask about; by default the set's own data. Named columns are matched to the
 data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that

@@ -17,8 +17,8 @@ for (name in Filter(function(name) is.function(get(name)), getNamespaceExports("
   writeLines(paste(c(name, paste0(names(defaults), "=", defaults, recycle0 = TRUE)), collapse = "\\t"))
 }
 """
-# R's plots are ggplots, which need no axes.
-PYTHON_ONLY = {"ax"}
+# R's plots are ggplots, which need no axes, and its geometries come from `sf::st_as_sfc`.
+PYTHON_ONLY = {"ax", "geometry"}
 
 
 def public_functions():
