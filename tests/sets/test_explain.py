@@ -1,4 +1,4 @@
-"""What a set offers next: explanations, panels for pairs of columns, shapes for other libraries and limits."""
+"""Explanations, panels for pairs of columns, shapes for other libraries, and reference limits."""
 
 import json
 
