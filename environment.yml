@@ -25,6 +25,7 @@ dependencies:
   - r-haven
   - r-litedown
   - r-mgcv
+  - r-mlbench
   - r-parsnip
   - r-workflows
   - qpdf

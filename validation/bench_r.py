@@ -151,6 +151,7 @@ def run(
     table = pd.concat(tables).sort_values("job", key=lambda job: job.map(list(jobs).index), kind="stable")
     table.insert(0, "host", table.pop("host"))
     table["limit_ms"] = 1.5 * table["python_ms"] + 10
+    table.loc[table["job"].isin(r_jobs.WITH_R_FUNCTIONS), "limit_ms"] = float("inf")
     return table.assign(holds=table["r_ms"] <= table["limit_ms"])
 
 

@@ -1,5 +1,6 @@
 """The jobs that `bench_r` times: each as a Python call and as R code, on variables of the same names."""
 
+import re
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -99,6 +100,14 @@ CARRYING: dict[str, tuple[str, Callable[[Any], object]]] = {
         "prediction_intervals(X, y, X)$intervals",
         lambda v: cs.prediction_intervals(v.X, v.y, v.X).intervals,
     ),
+    "groups": (
+        "prediction_set(X, 'mean', by = labels)$summary",
+        lambda v: cs.prediction_set(v.X, score="mean", by=v.labels.to_numpy()).summary,
+    ),
+    "formula": (
+        "prediction_set(~ x0 + I(2 * x1), X, 'mean')$pvalues(X)",
+        lambda v: cs.prediction_set(v.X * [1, 2], score="mean").pvalues(v.X * [1, 2]),
+    ),
     "learn": ("learn(X, labels)", lambda v: cs.learn(v.X, v.labels)),
     "learn, text labels": ("learn(X, words)", lambda v: cs.learn(v.X, v.words)),
     "conjugate steps": (
@@ -116,6 +125,8 @@ CARRYING: dict[str, tuple[str, Callable[[Any], object]]] = {
     "classify one": ("classify(X, labels, first)$steps", lambda v: cs.classify(v.X, v.labels, v.first).steps),
     "drift steps": (R_TWINS["drift_check"], bench_everywhere.JOBS["drift_check"].call),
 }
+# These call an R function, whose own time is in theirs, so they are reported with no target.
+WITH_R_FUNCTIONS = {name for name, code in R_TWINS.items() if re.search("function|from_|outside|study", code)}
 
 
 def jobs() -> dict[str, tuple[str, Callable[[Any], object]]]:

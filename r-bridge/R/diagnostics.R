@@ -107,7 +107,8 @@ coverage_chart <- function(check) {
 #' @return A study with the fields `draws` (a row for each method, size, repeat and level) and `summary` (their
 #'   means and standard errors), and [methods][study_methods] such as `autoplot()`.
 #' @examples
-#' methods <- list(full = kde_prediction_set, plugin = function(x) kde_prediction_set(x, method = "plugin"))
+#' plugin <- function(x) kde_prediction_set(x, method = "plugin")
+#' methods <- list(full = kde_prediction_set, plugin = plugin)
 #' coverage_study(methods, distribution_bimodal(), n = 30, repeats = 10)$summary[1:6]
 #' @seealso [study_methods], [coverage_check()], [distributions]
 #' @export
@@ -175,7 +176,8 @@ stop_workers <- function(pool) {
 #' @return `tidy()` and `augment()` give the study's `draws`. `autoplot()` gives a ggplot of the means, with
 #'   two standard errors either side.
 #' @examples
-#' study <- coverage_study(list(kde = kde_prediction_set), distribution_bimodal(), n = c(20, 80), repeats = 5)
+#' methods <- list(kde = kde_prediction_set)
+#' study <- coverage_study(methods, distribution_bimodal(), n = c(20, 80), repeats = 5)
 #' autoplot(study)
 #' @name study_methods
 #' @seealso [coverage_study()], [confsets_object]

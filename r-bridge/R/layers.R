@@ -102,7 +102,9 @@ StatConfset <- ggproto("StatConfset", Stat, # nolint: object_name_linter.
 #' @examples
 #' library(ggplot2)
 #' s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
-#' ggplot(faithful, aes(waiting, eruptions)) + geom_point() + autolayer(s, aes(linetype = level), colour = "red")
+#' ggplot(faithful, aes(waiting, eruptions)) +
+#'   geom_point() +
+#'   autolayer(s, aes(linetype = level), colour = "red")
 #' @seealso [geom_confset()], which makes a set for each group and panel.
 #' @name layers
 #' @export

@@ -13,6 +13,8 @@
 #' * `score_fitted()`: a model of your own, fitted on half the rows to rank the other half.
 #'
 #' For labels:
+#' * `score_auto()`, the default: kernel ridge regression that tunes itself as rows arrive, joined by boosted
+#'   trees in long streams. Its cost is linear in the rows.
 #' * `score_forest()`: the share of out-of-bag trees that vote against the label.
 #' * `score_ridge()`: how far the label trails its best rival in leave-one-out kernel ridge regression. Its
 #'   cost is quadratic, and its limit 10,000 rows.
@@ -76,6 +78,10 @@ score_pseudo_density <- function(metric = "seuclidean", bandwidth = "auto") forw
 #' @rdname scores
 #' @export
 score_fitted <- function(fit) forward("scores.fitted")
+
+#' @rdname scores
+#' @export
+score_auto <- function() forward("scores.auto")
 
 #' @rdname scores
 #' @export

@@ -12,7 +12,8 @@
 #' @return `st_as_sf()` gives a row for each level and group, with the set's `summary` and a MULTIPOLYGON. `st_as_sfc()`
 #'   gives the polygons alone.
 #' @examplesIf requireNamespace("sf", quietly = TRUE)
-#' shocks <- sf::st_as_sf(quakes[1:100, ], coords = c("long", "lat"), crs = 4326) |> sf::st_transform(3460)
+#' shocks <- sf::st_as_sf(quakes[1:100, ], coords = c("long", "lat"), crs = 4326)
+#' shocks <- sf::st_transform(shocks, 3460)
 #' sf::st_as_sf(kde_prediction_set(shocks))[c("alpha", "volume")]
 #' @seealso [set_methods], [geom_confset()]
 #' @name spatial

@@ -48,7 +48,8 @@ Runs each method on the same samples, and measures each set's coverage, its volu
 difference from the oracle set.
 }
 \examples{
-methods <- list(full = kde_prediction_set, plugin = function(x) kde_prediction_set(x, method = "plugin"))
+plugin <- function(x) kde_prediction_set(x, method = "plugin")
+methods <- list(full = kde_prediction_set, plugin = plugin)
 coverage_study(methods, distribution_bimodal(), n = 30, repeats = 10)$summary[1:6]
 }
 \seealso{

@@ -34,7 +34,9 @@ result's columns, the layer follows it, so the axes may be swapped or transforme
 \examples{
 library(ggplot2)
 s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
-ggplot(faithful, aes(waiting, eruptions)) + geom_point() + autolayer(s, aes(linetype = level), colour = "red")
+ggplot(faithful, aes(waiting, eruptions)) +
+  geom_point() +
+  autolayer(s, aes(linetype = level), colour = "red")
 }
 \seealso{
 \code{\link[=geom_confset]{geom_confset()}}, which makes a set for each group and panel.

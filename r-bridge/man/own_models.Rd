@@ -24,14 +24,16 @@ returns a column named after each class.
 \examples{
 odd <- seq(1, 150, 2)
 line <- lm(Petal.Width ~ Petal.Length, iris[odd, ])
-prediction_intervals(Petal.Width ~ ., data = iris[-odd, ], fitted = line) |> predict(iris[c(1, 101), ])
+prediction_intervals(Petal.Width ~ ., data = iris[-odd, ], fitted = line) |>
+  predict(iris[c(1, 101), ])
 
 parabola <- function(data) lm(dist ~ poly(speed, 2), data)
 prediction_intervals(dist ~ speed, data = cars, model = parabola) |> predict(data.frame(speed = 21))
 
 flowers <- transform(iris, virginica = Species == "virginica")
 logistic <- glm(virginica ~ Sepal.Length + Sepal.Width, binomial, flowers[odd, ])
-classify(virginica ~ ., data = flowers[-odd, ], X_new = flowers[c(1, 131), ], fitted = logistic)$sets()
+new <- flowers[c(1, 131), ]
+classify(virginica ~ ., data = flowers[-odd, ], X_new = new, fitted = logistic)$sets()
 }
 \seealso{
 \link{formulas}, \code{\link[=prediction_intervals]{prediction_intervals()}}, \code{\link[=classify]{classify()}}, \code{\link[=sklearn_model]{sklearn_model()}}

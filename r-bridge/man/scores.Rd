@@ -9,6 +9,7 @@
 \alias{score_kmeans}
 \alias{score_pseudo_density}
 \alias{score_fitted}
+\alias{score_auto}
 \alias{score_forest}
 \alias{score_tails}
 \alias{score_ridge}
@@ -29,6 +30,8 @@ score_kmeans(clusters = "volume")
 score_pseudo_density(metric = "seuclidean", bandwidth = "auto")
 
 score_fitted(fit)
+
+score_auto()
 
 score_forest(trees = 100)
 
@@ -91,6 +94,8 @@ to the nearest centre. Their sets are unions of ellipsoids, listed in the field 
 
 For labels:
 \itemize{
+\item \code{score_auto()}, the default: kernel ridge regression that tunes itself as rows arrive, joined by boosted
+trees in long streams. Its cost is linear in the rows.
 \item \code{score_forest()}: the share of out-of-bag trees that vote against the label.
 \item \code{score_ridge()}: how far the label trails its best rival in leave-one-out kernel ridge regression. Its
 cost is quadratic, and its limit 10,000 rows.

@@ -30,7 +30,8 @@ degrees, and its \code{volume} is no area on the ground. Project the points firs
 }
 \examples{
 \dontshow{if (requireNamespace("sf", quietly = TRUE)) withAutoprint(\{ # examplesIf}
-shocks <- sf::st_as_sf(quakes[1:100, ], coords = c("long", "lat"), crs = 4326) |> sf::st_transform(3460)
+shocks <- sf::st_as_sf(quakes[1:100, ], coords = c("long", "lat"), crs = 4326)
+shocks <- sf::st_transform(shocks, 3460)
 sf::st_as_sf(kde_prediction_set(shocks))[c("alpha", "volume")]
 \dontshow{\}) # examplesIf}
 }

@@ -29,7 +29,8 @@ two standard errors either side.
 Use a coverage study
 }
 \examples{
-study <- coverage_study(list(kde = kde_prediction_set), distribution_bimodal(), n = c(20, 80), repeats = 5)
+methods <- list(kde = kde_prediction_set)
+study <- coverage_study(methods, distribution_bimodal(), n = c(20, 80), repeats = 5)
 autoplot(study)
 }
 \seealso{

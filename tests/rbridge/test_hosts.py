@@ -147,7 +147,7 @@ level <- 0.2
 random_level <- function() level + runif(1) / 2
 boosted <- function(x) {
   # This starts OpenMP's threads, after which a fork would hang.
-  prediction_intervals(x, x, x[1], model = sklearn_model("HistGradientBoostingRegressor", max_iter = 2))
+  prediction_intervals(cbind(x), x, model = sklearn_model("HistGradientBoostingRegressor", max_iter = 2))
   prediction_set(x, score_fitted(function(pilot) function(points) abs(points)), round(random_level(), 3))
 }
 study <- function(method, ...) coverage_study(list(a = method), distribution_gaussian(1), 30, 4, ...)$draws

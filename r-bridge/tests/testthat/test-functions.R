@@ -34,7 +34,7 @@ test_that("an R function is an acceptance set", {
   }
   run <- function(...) conformal_predict_stream(flowers[1:40, 1:4], flowers$Species[1:40], alpha = 0.25, ...)
   r <- run(acceptance = largest, score = list("knn", score_conjugate()))
-  expect_equal(r$sets(), run()$sets())
+  expect_equal(r$sets(), run(score = "knn")$sets())
   expect_null(r$pvalues)
 })
 
