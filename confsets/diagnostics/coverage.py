@@ -112,7 +112,7 @@ def coverage_check(
     if not judged.any():
         raise ValueError(f"{'result' if new is None else 'new'} has no {'complete ' * bool(len(judged))}rows")
     groups = None if by is None else _read_groups(by, new, len(judged))[judged]
-    codes, values = (np.zeros(judged.sum(), int), [0]) if groups is None else _codes(groups)
+    codes, values = (np.zeros(judged.sum(), int), pd.Index([0])) if groups is None else _codes(groups)
     members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
     rows = []
     for outcome in outcomes:
@@ -129,7 +129,7 @@ def coverage_check(
             0,
             f"by_{name}" if name in frame else name,
             values.take(np.tile(range(len(values)), len(outcomes))),
-        )  # type: ignore[attr-defined]
+        )
     return frame
 
 
@@ -176,7 +176,7 @@ def _read_groups(by: Any, new: Any, n: int) -> pd.Series:
             raise ValueError(
                 f"by must be a column of new, one of {names}, or a value for each row, not {by!r}"
             )
-        groups = frame.iloc[:, names.index(by)].rename(by if has_names(frame) else f"column {by}")
+        groups = frame.iloc[:, names.index(by)].rename(by if has_names(frame) else f"column {by!s}")
     else:
         check_paired(new, by, "new", "by")
         frame = as_frame(by, "by")

@@ -133,7 +133,8 @@ def in_panels(pictures: dict[str, Any], draw: Callable[..., Any], ax: Any) -> An
         if title:
             ax.set_title(title, parse_math=False)
         return ax
-    panels, legend = _panels(ax, len(pictures)), {}
+    panels = _panels(ax, len(pictures))
+    legend: dict[str, Any] = {}
     for panel, (title, picture) in zip(panels, pictures.items(), strict=True):
         draw(*picture, ax=panel).set_title(title, parse_math=False, fontsize="medium")
         legend |= dict(zip(*panel.get_legend_handles_labels()[::-1], strict=True))

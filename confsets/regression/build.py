@@ -18,8 +18,17 @@ from confsets.core.wording import some_names
 from confsets.regression import models
 from confsets.regression.boosting import fit_centre
 from confsets.regression.engine import Centre, Engine, checksum
-from confsets.regression.fit import FEWEST_FOR_SCALE, Fit, Rows, atoms_in, fit_residuals, is_wide
-from confsets.regression.lasso import folds_of
+from confsets.regression.fit import (
+    FEWEST_FOR_SCALE,
+    Fit,
+    Rows,
+    atoms_in,
+    fit_residuals,
+    inverse_shear,
+    is_wide,
+    shear_of,
+)
+from confsets.regression.lasso import fit_lasso, folds_of
 from confsets.regression.models import AsGiven
 from confsets.regression.rankers import Full, Split
 from confsets.regression.response import check_length, warn_of_whole_lines
@@ -88,7 +97,7 @@ def build(
     if len(pilot) == 0 and (fitted is None or d > 1):
         ranker = Full(prediction_set(y.values - centres, score="mean", alpha=[float(a) for a in levels]))
     else:
-        fit = Fit(np.ones(1), [None])
+        fit = Fit(np.ones((1, 1)), np.ones(1), [None])
         if len(pilot):
             held = pilot[: len(held_out)]
             with serial_blas():
@@ -138,11 +147,16 @@ def _train_built_in(
     """The centre, and the centres that the pilot's rows get from models that left them out."""
     smooth = np.ones(len(y), bool) if atoms is None else ~np.isin(y[:, 0], atoms)
     flexible, used = model == "auto" and not is_wide(X), X if atoms is None else X[smooth]
+    targets, units, shear = y[smooth], units[smooth], np.ones((1, 1))
     with serial_blas():
-        fits = [fit_centre(used, column[smooth], units[smooth], flexible, seed) for column in y.T]
-    centre, held_out = replace(centre, built_in=[own for own, _ in fits]), np.empty(y.shape)
-    held_out[smooth] = np.column_stack([own for _, own in fits])
-    held_out[~smooth] = centre.predict(X[~smooth], (~smooth).sum())
+        if y.shape[1] > 1:
+            linear = np.column_stack([fit_lasso(used, column, units)[1] for column in targets.T])
+            shear = shear_of(targets - linear, targets)
+        fits = [fit_centre(used, column, units, flexible, seed) for column in (targets @ shear).T]
+    unshear, held_out = inverse_shear(shear), np.empty(y.shape)
+    centre = replace(centre, built_in=[own for own, _ in fits], unshear=unshear)
+    held_out[smooth] = np.column_stack([own for _, own in fits]) @ unshear
+    held_out[~smooth] = centre.predict(X[~smooth], int((~smooth).sum()))
     return centre, held_out
 
 

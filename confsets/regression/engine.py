@@ -1,7 +1,7 @@
 """The one engine behind regression sets and intervals: new rows in, and their p-values and sets out."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -81,6 +81,8 @@ class Centre:
     # The argument that `trained` came from, for messages.
     source: str = "model"
     constant: Floats | None = None
+    # From what the built-in models predict to the responses.
+    unshear: Floats = field(default_factory=lambda: np.ones((1, 1)))
 
     def matched(self, X: Any, name: str) -> pd.DataFrame:
         if isinstance(self.covariates, AsGiven):
@@ -99,7 +101,7 @@ class Centre:
         if self.constant is not None:
             return np.tile(self.constant, (n, 1))
         if self.built_in:
-            return np.column_stack([own.predict(given) for own in self.built_in])
+            return np.column_stack([own.predict(given) for own in self.built_in]) @ self.unshear
         return models.predictions(self.trained, given, n, self.y, self.source)
 
     @property
@@ -229,7 +231,9 @@ class Engine:
         if d == 1:
             pieces = self.pieces(rows, level)
             with np.errstate(over="ignore"):
-                return np.bincount(pieces.owners, np.diff(pieces.ends)[:, 0], n), pieces.sizes * 1.0
+                return np.bincount(pieces.owners, np.diff(pieces.ends)[:, 0], n).astype(
+                    float
+                ), pieces.sizes.astype(float)
         whole = self.ranker.unbounded(rows, level)
         if d == 2:
             owners, polygons = self.polygons(rows, level)

@@ -1,11 +1,11 @@
 """What a regression learns from its pilot: a fixed score of X and y, and the sets that its thresholds cut.
 
-Residuals are standardised as z = L^-1 ((y - centre(x)) / scale(x) - shift). The score is |z|, or else says
-how little of z's density given x is lower. Each stage is kept only if it helps on held-out pilot rows.
+Residuals are standardised as z = L^-1 (A (y - centre(x)) / scale(x) - shift). The score is |z|, or else
+says how little of z's density given x is lower. Each stage is kept only if it helps on held-out pilot rows.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -25,6 +25,8 @@ Part = TypeVar("Part")
 FEWEST_FOR_SCALE, MOST_FOR_SCALE = 40, 30_000
 # A model's round-off, as a share of the response. It must not break the ties of a perfect fit.
 _ROUND_OFF = 1e-14
+# The share of a residual's deviation that is left at a multiple correlation of 0.9.
+_NEARLY_FIXED = 0.436
 # In scales: further residuals are all alike, and their squares stay finite.
 _FURTHEST = 1e100
 
@@ -57,6 +59,8 @@ class _Laws(NamedTuple):
 @saved("regression_fit")
 @dataclass(frozen=True, eq=False)
 class Fit:
+    # A, transposed: from `shear_of`.
+    shear: Floats
     # For each response: a typical residual, and the log of its multiple at x if that varies.
     unit: Floats
     scales: list[Predictor | None]
@@ -65,8 +69,8 @@ class Fit:
     # Without a mixture the score is |y - centre| / scale, and nothing below is used.
     mixture: Mixture | None = None
     sets: LevelSets | None = None
-    shift: Floats | None = None
-    factor: Floats | None = None
+    shift: Floats = field(default_factory=lambda: np.zeros(1))
+    factor: Floats = field(default_factory=lambda: np.ones((1, 1)))
     # Responses that take no length to cover, and so are in every set; and the chance of one of them.
     atoms: Floats | None = None
     piled: Predictor | None = None
@@ -83,8 +87,10 @@ class Fit:
                 residuals = y[at] - part.centre
                 if self.sets is None:
                     return ((np.abs(residuals) - self._slack(part)).clip(0) / laws.scale)[:, 0]
-                z = (residuals / laws.scale).clip(-_FURTHEST, _FURTHEST) - self.shift
-            return self.sets.scores(laws.weights, z @ np.linalg.inv(self._factor).T) + laws.rarity
+                z = (residuals.clip(-1e300, 1e300) @ self.shear / laws.scale).clip(
+                    -_FURTHEST, _FURTHEST
+                ) - self.shift
+            return self.sets.scores(laws.weights, z @ np.linalg.inv(self.factor).T) + laws.rarity
 
         scores = np.concatenate(self._blocks(rows, work))
         return scores if self.atoms is None else np.where(np.isin(y[:, 0], self.atoms), -np.inf, scores)
@@ -98,7 +104,7 @@ class Fit:
                     radii = thresholds[at, None] * laws.scale + self._slack(part)
                 return Pieces(np.ones(len(radii), np.int64), around(part.centre[:, 0], radii * [-1, 1]))
             pieces = self.sets.pieces(laws.weights, self._cutoffs(laws, thresholds[at]))
-            ends = (self.shift + self._factor * pieces.ends) * laws.scale[pieces.owners]
+            ends = (self.shift + self.factor * pieces.ends) * laws.scale[pieces.owners]
             ends[thresholds[at][pieces.owners] == np.inf] = -np.inf, np.inf
             return Pieces(pieces.sizes, around(part.centre[pieces.owners, 0], ends))
 
@@ -111,10 +117,11 @@ class Fit:
 
     def polygons(self, rows: Rows, thresholds: Floats) -> tuple[Ints, Any]:
         """For two responses and finite thresholds: each piece's row, and the pieces."""
+        unshear = inverse_shear(self.shear)
 
         def work(part: Rows, laws: _Laws, at: slice) -> tuple[Ints, Any]:
             row, z, starts = self._sets.rings(laws.weights, self._cutoffs(laws, thresholds[at]))
-            vertices = part.centre[row] + laws.scale[row] * (self.shift + z @ self._factor.T)
+            vertices = part.centre[row] + (laws.scale[row] * (self.shift + z @ self.factor.T)) @ unshear
             return at.start + row[starts[0][starts[1][:-1]]], polygons_of(vertices, starts)
 
         owners, polygons = map(np.concatenate, zip(*self._blocks(rows, work, 10), strict=True))
@@ -122,14 +129,14 @@ class Fit:
 
     def volumes(self, rows: Rows, thresholds: Floats, bounds: Floats | None) -> Floats:
         """For more responses and finite thresholds, by quadrature."""
-        offsets = self.shift + self._sets.points @ self._factor.T
+        offsets, unshear = self.shift + self._sets.points @ self.factor.T, inverse_shear(self.shear)
 
         def work(part: Rows, laws: _Laws, at: slice) -> Floats:
             held = self._sets.holds(laws.weights, self._cutoffs(laws, thresholds[at]))
             for column, (low, high) in enumerate(() if bounds is None else bounds.T):
-                values = part.centre[:, [column]] + laws.scale[:, [column]] * offsets[:, column]
+                values = part.centre[:, [column]] + (laws.scale * unshear[:, column]) @ offsets.T
                 held &= (low <= values) & (values <= high)
-            return (held * self._sets.volumes).sum(axis=1) * (laws.scale * self._factor.diagonal()).prod(
+            return (held * self._sets.volumes).sum(axis=1) * (laws.scale * self.factor.diagonal()).prod(
                 axis=1
             )
 
@@ -139,11 +146,6 @@ class Fit:
     def _sets(self) -> LevelSets:
         assert self.sets is not None
         return self.sets
-
-    @property
-    def _factor(self) -> Floats:
-        assert self.factor is not None
-        return self.factor
 
     def _slack(self, rows: Rows) -> Floats:
         return _ROUND_OFF * np.abs(rows.centre) + _ROUND_OFF * self.level
@@ -172,8 +174,8 @@ class Fit:
 
 def atoms_in(y: Floats) -> Floats | None:
     """The values at which a pilot's one response piles up, if any."""
-    atoms = atoms_of(y[:, 0]) if y.shape[1] == 1 else []
-    return np.array(atoms) if len(atoms) else None
+    atoms = atoms_of(y[:, 0]) if y.shape[1] == 1 else np.empty(0)
+    return atoms if len(atoms) else None
 
 
 def fit_residuals(
@@ -187,16 +189,23 @@ def fit_residuals(
     seed: int,
 ) -> Fit:
     """From pilot rows in random order, each with a centre that was fitted without it or its subject."""
-    features, centre, y, units = (part[:MOST_FOR_SCALE] for part in (features, centre, y, units))
-    features = np.hstack([features, centre])
+    first = slice(MOST_FOR_SCALE)
+    features, centre, y, units = (
+        np.hstack([features[first], centre[first]]),
+        centre[first],
+        y[first],
+        units[first],
+    )
     piled, level = None, float(np.sort(np.abs(y), axis=None)[y.size // 2])
     if atoms is not None and (smooth := ~np.isin(y[:, 0], atoms)).sum() >= FEWEST_FITTED:
-        piled = fit_centre(_without_centre(features), 1.0 - smooth, units, True, seed)[0]
+        piled = fit_centre(_without_centre(features), (~smooth).astype(float), units, True, seed)[0]
         features, centre, y, units = features[smooth], centre[smooth], y[smooth], units[smooth]
     else:
         atoms = None
     with np.errstate(over="ignore"):
         residuals = (y - centre).clip(-1e308, 1e308)
+        shear = shear_of(residuals, y)
+        residuals = residuals @ shear
         unit = np.array([_typical_size(*pair) for pair in zip(residuals.T, y.T, strict=True)])
         residuals = (residuals / unit).clip(-1e8, 1e8)
     fits: list[tuple[Predictor | None, Floats]] = [
@@ -205,7 +214,7 @@ def fit_residuals(
         else (None, 0 * own)
         for own in residuals.T
     ]
-    fit = Fit(unit, [model for model, _ in fits], level)
+    fit = Fit(shear, unit, [model for model, _ in fits], level)
     if not shaped:
         return fit
     logs = np.column_stack([own for _, own in fits])
@@ -223,6 +232,28 @@ def fit_residuals(
     return replace(fit, mixture=mixture, sets=sets, shift=shift, factor=factor, atoms=atoms, piled=piled)
 
 
+def shear_of(residuals: Floats, y: Floats) -> Floats:
+    """A matrix that takes from each response its regression on the earlier ones, if they nearly fix it.
+
+    Otherwise each would get a centre and a scale with errors of their own, which would blur a thin set.
+    """
+    d = residuals.shape[1]
+    if d == 1:
+        return np.ones((1, 1))
+    unit = np.array([_typical_size(*pair) for pair in zip(residuals.T, y.T, strict=True)])
+    with np.errstate(over="ignore"):
+        factor = _whitening((residuals / unit).clip(-1e8, 1e8))[1]
+    fixed = factor.diagonal() < _NEARLY_FIXED * np.linalg.norm(factor, axis=1)
+    taken = np.where(fixed, np.triu(np.linalg.inv(factor / factor.diagonal()).T, 1), 0)
+    return np.eye(d) + taken / unit[:, None] * unit
+
+
+def inverse_shear(shear: Floats) -> Floats:
+    from scipy.linalg import solve_triangular
+
+    return solve_triangular(shear, np.eye(len(shear)), unit_diagonal=True)
+
+
 def _without_centre(features: Floats) -> Floats:
     """Rows at an atom get their centre from another fit than the others do, which would give them away."""
     return np.column_stack([features[:, :-1], np.zeros(len(features))])
@@ -238,11 +269,11 @@ def _typical_size(residuals: Floats, y: Floats) -> float:
 def _whitening(z: Floats) -> tuple[Floats, Floats]:
     """The mean and the Cholesky factor of the covariance, with outliers pulled in.
 
-    The correlations are shrunk by (d / m)^2, which matters only when there are barely more rows than columns.
+    The correlations are shrunk by (d / m)^3, which matters only when there are barely more rows than columns.
     """
     (m, d), middle = z.shape, np.median(z, axis=0)
     reach = 3 * np.quantile(np.abs(z - middle), 0.9, axis=0, method="lower") + 1e-3
     pulled = middle + (z - middle) / (np.abs(z - middle) / reach).max(axis=1, keepdims=True).clip(1)
-    covariance, shrink = np.atleast_2d(np.cov(pulled.T)), min((d / m) ** 2 + 1e-12, 1)
+    covariance, shrink = np.atleast_2d(np.cov(pulled.T)), min((d / m) ** 3 + 1e-12, 1)
     variances = np.diag(shrink * covariance.diagonal() + 1e-6 * (covariance.diagonal() < 1e-6))
     return pulled.mean(axis=0), np.linalg.cholesky((1 - shrink) * covariance + variances)

@@ -121,7 +121,7 @@ class _Path:
         pulls = np.abs(residuals @ self.X) / len(self.y)
         kept = (start != 0) | (pulls >= min(2 * alphas[-1] - pulls.max(), pulls.max()))
         # scikit-learn's tolerance is a share of the response's sum of squares, not of what is left of it.
-        tolerance = _TOLERANCE * max(residuals @ residuals / max(self.y @ self.y, 1e-300), 1e-8)
+        tolerance = _TOLERANCE * max(float(residuals @ residuals) / max(float(self.y @ self.y), 1e-300), 1e-8)
         options = {"alphas": alphas, "precompute": False, "tol": tolerance, "check_input": False}
         weights = np.zeros((len(alphas), len(start)))
         while True:
@@ -189,7 +189,7 @@ def _paths(folds: list[Floats]) -> list[_Path]:
     for left_out in range(-1, len(folds)):
         kept = [at for at in range(len(folds)) if at != left_out]
         count = sum(len(folds[at]) for at in kept)
-        mean = sum(sums[at] for at in kept) / count
+        mean = np.sum([sums[at] for at in kept], axis=0) / count
         if products:  # a Cholesky factor has the same inner products in far fewer rows
             gram = sum(products[at] for at in kept) - count * np.outer(mean, mean)
             centred = np.linalg.cholesky(gram + _RIDGE * m * np.eye(width)).T

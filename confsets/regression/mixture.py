@@ -83,7 +83,7 @@ class Forest:
         return _weighted_rows(self._shares, leaves, np.full(leaves.shape, 1 / leaves.shape[1]))
 
 
-def _weighted_rows(table: Floats, rows: Ints, weights: Floats) -> Floats:
+def _weighted_rows(table: Floats, rows: Any, weights: Floats) -> Floats:
     """For each i, the sum over j of weights[i, j] table[rows[i, j]]."""
     from scipy.sparse import csr_array
 

@@ -232,3 +232,14 @@ def test_three_responses_have_no_outline():
     for ask in (lambda: s.predict([1]), s.plot, lambda: s.at([1]).regions):
         with pytest.raises(ValueError, match="one or two responses, not 3"):
             ask()
+
+
+def test_responses_that_nearly_fix_each_other_get_a_thin_set():
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(1000, 4)), rng.normal(size=(1000, 2))
+    first = 2 * np.sin(2 * X[:, 0]) + noise[:, 0]
+    y = np.column_stack([first, 1000 * (first + 0.01 * noise[:, 1])])
+    s = cs.regression_set(X, y)
+    assert s.summary["volume"].item() < 1.4 * 14.47 * 10  # the oracle's area
+    slope = np.polyfit(*s.at(X[0]).regions[["x", "y"]].to_numpy().T, 1)[0]
+    assert slope == pytest.approx(1000, rel=0.01)
