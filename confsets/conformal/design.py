@@ -1,5 +1,6 @@
 """Tables that are not a plain sample: groups, repeated measures of subjects, and shifted covariates."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,11 +34,20 @@ def read_keys(data: Any, key: Any, argument: str, name: str = "data") -> pd.Seri
             raise ValueError(f"{argument} takes one column, not {list(key)}; join them into one first")
         check_paired(data, key, name, argument)
         keys = read_labels(key, len(frame), argument, name, allow_missing=True)
-        return keys.set_axis(frame.index).rename(keys.name if isinstance(keys.name, str) else None)
+        return keys.set_axis(frame.index).rename(_source_column(keys, frame))
     if frame.columns.tolist().count(key) != 1:
         columns = some_names(frame.columns.tolist())
         raise ValueError(f"{argument}={key!r} must name one column of {name}, which has {columns}")
     return frame[key]
+
+
+def _source_column(keys: pd.Series, frame: pd.DataFrame) -> str | None:
+    """A vector's name, unless the data's column of that name differs from it, as age does from age // 10."""
+    if not isinstance(keys.name, str):
+        return None
+    given = keys.to_numpy(object, na_value=None)[:, None]
+    namesakes = frame.loc[:, frame.columns.to_flat_index() == keys.name].astype(object)
+    return keys.name if (namesakes.to_numpy(na_value=None, copy=True) == given).all() else None
 
 
 def without_keys(data: Any, *keys: Any) -> Any:
@@ -128,6 +138,10 @@ class Subjects:
     @cached_property
     def count(self) -> int:
         return int(self.codes.max(initial=-1)) + 1
+
+    def needed(self, weight: int) -> int:
+        """How many of them weigh this much on average: more, in a group that has only some of their rows."""
+        return math.ceil(round(weight * self.count / self.weights.sum(), 6))
 
     def take(self, rows: Ints) -> "Subjects":
         """Those of a group or a pilot. Weights stay as they were counted, over all of a subject's rows."""

@@ -86,8 +86,9 @@ def _digest(rows: Floats) -> list[int]:
     """Two moments that ignore the order of rows and of columns, and each column's origin, unit and sign.
 
     They are bounded, so that a wild cell cannot fix them, and rounded, so that round-off cannot move them.
+    Constant columns, such as that of a category which only new rows have, do not count.
     """
-    moments = np.zeros(2)
+    moments, varied = np.zeros(2), 0
     for column in rows.T:
         ordered = np.sort(column[np.isfinite(column)]) / 2  # halved, so that no difference overflows
         if len(ordered) and ordered[0] < ordered[-1]:
@@ -95,4 +96,5 @@ def _digest(rows: Floats) -> list[int]:
             gaps = gaps[gaps > 0]
             angles = np.arctan2(gaps, np.partition(gaps, len(gaps) // 2)[len(gaps) // 2])
             moments += np.array([angles.sum(), np.square(angles).sum()]) / len(rows)
-    return [round(moment * 1e6) for moment in moments / math.sqrt(max(rows.shape[1], 1))]
+            varied += 1
+    return [round(moment * 1e6) for moment in moments / math.sqrt(max(varied, 1))]

@@ -57,7 +57,7 @@ def read(record: bytes, keys: dict[str, str], row_names: dict[str, Any]) -> Any:
     try:
         result = pickle.loads(record)
     except (pickle.UnpicklingError, EOFError):
-        raise ValueError("record is not a confsets record") from None
+        raise ValueError("record is not a confsets record, or is damaged") from None
     return changed(result, restored)
 
 

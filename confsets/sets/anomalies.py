@@ -20,6 +20,7 @@ from confsets.core.randomness import repeatable_seed
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.core.wording import some_names
 from confsets.scores import kde
+from confsets.scores.points.categories import WithCategories
 from confsets.scores.points.remoteness import remoteness
 from confsets.scores.points.user import UserFitted
 from confsets.sets.arguments import rank_rows
@@ -120,19 +121,18 @@ def detect_anomalies(
 
     with showing(progress):
         pvalues = batch.pvalues(of_part)[:, 0]
-    _warn_if_large(m, sizes, batch.sample.groups, level)
-    q_values = _q_values(pvalues)
-    if method == "auto" and batch.sample.groups is None and m >= _LARGE_BATCH:
-        n, n_ranked = sizes[0]
-        # Estimating the share can cost a lone anomaly its flag, so only where it could not have one anyway.
-        if n < rows_needed(level / m):
-            q_values = _for_ordinary_share(pvalues, n_ranked)
+    is_large = method == "auto" and batch.sample.groups is None and m >= _LARGE_BATCH
+    # Estimating the share can cost a lone anomaly its flag, so only where it could not have one anyway.
+    estimates_share = is_large and sizes[0][0] < rows_needed(level / m)
+    _warn_if_large(m, sizes, batch.sample.groups, level, estimates_share)
+    q_values = _for_ordinary_share(pvalues, sizes[0][1]) if estimates_share else _q_values(pvalues)
     columns = {"p_value": pvalues, "q_value": q_values, "anomaly": q_values <= round(float(level), 14)}
     return batch.answered(pd.DataFrame(columns, index=batch.new.index))
 
 
 def _has_fallback(score: Any, method: str) -> bool:
     """Plain distances can stand in for the default score, but not for one that the caller chose."""
+    score = score.numeric if isinstance(score, WithCategories) else score
     return method == "auto" and isinstance(score, kde) and score.rule is not None
 
 
@@ -205,13 +205,17 @@ def _for_ordinary_share(pvalues: Floats, n_ranked: int) -> Floats:
     return adjusted.clip(max=1).round(14)
 
 
-def _warn_if_large(m: int, sizes: dict[int, tuple[int, int]], groups: Groups | None, level: Fraction) -> None:
+def _warn_if_large(
+    m: int, sizes: dict[int, tuple[int, int]], groups: Groups | None, level: Fraction, estimates_share: bool
+) -> None:
     short = [at for at, (_, n_ranked) in sizes.items() if n_ranked < rows_needed(level / m)]
     if not short:
         return
     n, n_ranked = sizes[short[0]]
     fewest = math.ceil(m / (level * (n_ranked + 1)))
     outcome = "nothing can be flagged" if fewest > m else f"none is flagged unless at least {fewest:,} are"
+    if estimates_share:  # how many it takes then depends on the batch
+        outcome = "only several together can be flagged"
     lack = f"{n_ranked:,} of the data's {n:,} are ranked, so {outcome}"
     if groups:
         names = some_names(groups.labels[short].tolist())

@@ -58,7 +58,8 @@ def pilot_for(
 ) -> Ints:
     """The rows to set aside so that, if at all possible, `needed` are left to rank."""
     if subjects:
-        return subjects.draw_pilot(data.values, half_pilot(subjects.count, subjects.count - needed), seed)
+        size = half_pilot(subjects.count, subjects.count - subjects.needed(needed))
+        return subjects.draw_pilot(data.values, size, seed)
     n, d = data.values.shape
     spare = max(n - needed, 0)
     if method in LEVEL_SETS:

@@ -201,8 +201,9 @@ def _warn_if_whole(sets: list[PredictionSet], groups: Groups | None, level: Frac
         return warn_of_few_rows(level, needed + len(ranking.pilot), n, "the set is the whole space")
     units = "rows" if ranking.weights is None else "subjects"
     whose = "the data" if groups is None else f"{groups.name} {some_names(groups.labels[short].tolist())}"
+    shares = ". A subject counts in a group by its share of rows there" * bool(groups and units == "subjects")
     warn(
         f"alpha={float(level):g} needs at least {needed} ranked {units} besides any pilot, more than "
-        f"there are in {whose}, so the set{'' if groups is None else ' there'} is the whole space",
+        f"there are in {whose}, so the set{'' if groups is None else ' there'} is the whole space{shares}",
         SmallSampleWarning,
     )

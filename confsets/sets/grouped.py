@@ -54,6 +54,7 @@ class GroupedSet:
         return self._sets[self._groups.labels.get_loc(label)]
 
     __getitem__ = group
+    __iter__ = None  # or Python would loop over s[0], s[1], ... as if they were positions
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -157,7 +158,8 @@ class GroupedSet:
         for level in self.levels:
             lines.append(f"  {first._promise(level)} within each group")
             for label, s in list(zip(self._groups.labels, self._sets, strict=True))[:_MOST_PRINTED]:
-                lines.append(f"    {label} ({len(s._space.values):,} rows): {s._describe(level)}")
+                rows = len(s._space.values)
+                lines.append(f"    {label} ({rows:,} row{'s' * (rows > 1)}): {s._describe(level)}")
             lines += [f"    and {count - _MOST_PRINTED:,} more groups, in summary"] * (count > _MOST_PRINTED)
         return "\n".join(filter(None, lines))
 

@@ -227,3 +227,20 @@ def test_a_large_batch_keeps_the_rate_and_gains_from_its_share_of_anomalies(shif
         gained.append(flags.sum() - (false_discovery_control(found["p_value"]) <= 0.2).sum())
     assert np.mean(false) <= 0.2 + 3 * np.std(false) / np.sqrt(300)
     assert np.mean(gained) > 2 or shifted < 60
+
+
+@pytest.mark.parametrize("dummies", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_anomaly_is_found_beside_rare_categories(dummies, seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"x": rng.normal(size=110), "kind": pd.Categorical(rng.geometric(0.2, 110))})
+    rows.loc[109, "x"] = 15
+    rows = pd.get_dummies(rows) if dummies else rows
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert cs.detect_anomalies(rows[:100], rows[100:])["anomaly"].iloc[-1]
+
+
+def test_the_warning_does_not_deny_what_a_large_batch_flags():
+    with pytest.warns(cs.SmallSampleWarning, match="only several together can be flagged"):
+        assert cs.detect_anomalies(range(8), np.full(60, 500))["anomaly"].all()

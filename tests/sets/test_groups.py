@@ -245,3 +245,46 @@ def test_each_group_has_its_geometry():
     s = cs.kde_prediction_set(DATA, by="sex")
     np.testing.assert_allclose([shape.area for shape in s.geometry()], s.summary["volume"], rtol=1e-3)
     assert [feature["properties"]["sex"] for feature in s.__geo_interface__["features"]] == ["f", "m"]
+
+
+def test_groups_made_from_a_column_are_not_read_from_it():
+    data = pd.DataFrame({"age": np.arange(60.0) % 30})
+    s = cs.prediction_set(data, score="mean", by=data["age"] // 10)
+    with pytest.raises(ValueError, match="does not say which group"):
+        s.contains(data[:3])
+    assert s.contains([4, 4], by=[0, 2]).tolist() == [True, False]
+    same = cs.prediction_set(
+        data.assign(sex=[0, 1] * 30), score="mean", by=pd.Series([0.0, 1] * 30, name="sex")
+    )
+    assert same.groups.name == "sex"
+    with pytest.raises(TypeError, match="not iterable"):
+        list(s)
+
+
+def test_the_pilot_leaves_enough_subjects_when_they_span_groups():
+    subject, side = np.divmod(np.arange(48), 2)
+    values = np.random.default_rng(0).normal(size=48)
+    s = cs.kde_prediction_set(values, by=side, subjects=subject)
+    assert s.summary["n_ranked"].tolist() == [18, 18]  # each weighs a half, and 9 are needed
+    assert not s.contains([50, 50], by=[0, 1]).any()
+    with pytest.warns(cs.SmallSampleWarning, match="by its share of rows"):
+        cs.kde_prediction_set(values[:36], by=side[:36], subjects=subject[:36])
+
+
+@pytest.mark.parametrize("score", ["kde", "knn"])
+def test_an_unseen_or_unused_category_changes_no_other_answer(score):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=400), "kind": pd.Categorical(rng.choice(["a", "b"], 400))})
+    new = pd.DataFrame({"x": [0.5, 1.5, 0], "kind": ["a", "b", "c"]})
+    alone = cs.conformal_pvalues(data, new[:2], score=score)
+    pd.testing.assert_frame_equal(cs.conformal_pvalues(data, new, score=score)[:2], alone)
+    declared = data.assign(kind=data["kind"].cat.add_categories(["y", "z"]))
+    pd.testing.assert_frame_equal(cs.conformal_pvalues(declared, new[:2], score=score), alone)
+
+
+def test_a_wide_table_of_categories_finds_a_row_that_mixes_two_kinds():
+    rng = np.random.default_rng(0)
+    marks = (np.arange(200) % 2 == 0)[:, None] ^ (rng.random((200, 60)) < 0.05)
+    marks[-1] = np.arange(60) < 30
+    rows = pd.DataFrame(marks).astype("category")
+    assert cs.detect_anomalies(rows[:198], rows[198:])["anomaly"].tolist() == [False, True]

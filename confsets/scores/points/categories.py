@@ -24,6 +24,8 @@ _VOTERS, _JUDGES = 2000, 250
 # Bandwidths in x, as multiples of Scott's rule, from one that ignores x; and the shares handed over.
 _MULTIPLES = (math.inf, 4.0, 2.0, 1.0, 0.5)
 _SHARES = (1.0, 0.3, 0.03, 1e-3)
+# Tuning a share for each column takes time quadratic in the columns, so more than this many have one share.
+_MOST_SHARES = 40
 # No row's vote falls below this share of the nearest one's, so P(c | x) is never 0.
 _FAINTEST = 1e-6
 
@@ -84,7 +86,8 @@ def _tuned(votes: _Votes) -> _Votes:
 
     reference = scott(*votes.x.shape)
     votes = min((replace(votes, inverse=1 / (reference * multiple)) for multiple in _MULTIPLES), key=loss)
-    for column in np.eye(len(votes.shares), dtype=bool):
+    width = len(votes.shares)
+    for column in np.eye(width, dtype=bool) if width <= _MOST_SHARES else [np.ones(width, bool)]:
         tries = (replace(votes, shares=np.where(column, share, votes.shares)) for share in _SHARES)
         votes = min(tries, key=loss)
     return votes

@@ -14,6 +14,8 @@ _LANDMARKS = 1000
 # A row stands apart if its nearest neighbour is this much further than any other row's. In 50 normal columns
 # that takes a row about twice as far out as the typical one, and in fewer columns less.
 _APART = 1.25
+# A 0/1 column steps by two standard deviations, as a balanced one does, or any rare category would be remote.
+_MARK = 2.0
 
 
 def remoteness(rows: Floats, m: int, seed: int) -> Floats | None:
@@ -21,17 +23,16 @@ def remoteness(rows: Floats, m: int, seed: int) -> Floats | None:
 
     The one row that stands apart from all others comes first. None if there is no such row.
     """
+    from scipy.spatial.distance import cdist
+
     n = len(rows)
-    # The covariance leaves out the m furthest rows, as they may all be anomalies.
-    furthest_last = np.abs(Standard.of(rows).varied(rows)).max(axis=1, initial=0).argsort(kind="stable")
-    metric = Metric.of("mahalanobis" if rows.shape[1] < n - m else "seuclidean", rows[furthest_last[: n - m]])
-    placed, chosen = metric.place(rows), np.random.default_rng(seed).permutation(n)[:_LANDMARKS]
+    placed, chosen = _placed(rows, m), np.random.default_rng(seed).permutation(n)[:_LANDMARKS]
     # The batch's share of the landmarks, with three standard errors to spare if they are a sample.
     share = len(chosen) / n
     k = min(math.ceil(m * share + 3 * math.sqrt(m * share * (1 - share))), len(chosen) - 1)
 
     def nearest_and_kth(chunk: slice) -> Floats:
-        distances = metric.distances(placed[chunk], placed[chosen])
+        distances = cdist(placed[chunk], placed[chosen])
         distances[np.arange(chunk.start, chunk.stop)[:, None] == chosen] = np.inf
         return np.column_stack([distances.min(axis=1), np.partition(distances, k - 1)[:, k - 1]])
 
@@ -42,3 +43,17 @@ def remoteness(rows: Floats, m: int, seed: int) -> Floats | None:
         return None
     scores[loneliest] = np.inf
     return scores
+
+
+def _placed(rows: Floats, m: int) -> Floats:
+    """Coordinates in which the measurements are whitened, beside the 0/1 columns."""
+    is_mark = ((rows == 0) | (rows == 1)).all(axis=0)
+    numbers, marks, kept = rows[:, ~is_mark], _MARK * rows[:, is_mark], len(rows) - m
+    if is_mark.all():
+        return marks
+    # The covariance leaves out the m furthest rows, as they may all be anomalies.
+    furthest_last = np.abs(Standard.of(numbers).varied(numbers)).max(axis=1, initial=0).argsort(kind="stable")
+    metric = Metric.of(
+        "mahalanobis" if numbers.shape[1] < kept else "seuclidean", numbers[furthest_last[:kept]]
+    )
+    return np.hstack([metric.place(numbers), marks])
