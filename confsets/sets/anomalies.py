@@ -201,7 +201,7 @@ def _for_ordinary_share(pvalues: Floats, n_ranked: int) -> Floats:
     share = (1 + np.count_nonzero(pvalues > half)) / (len(pvalues) * (1 - half))
     small = pvalues <= half
     adjusted = np.ones(len(pvalues))
-    adjusted[small] = _q_values(pvalues[small]) * (len(pvalues) * share / max(small.sum(), 1))
+    adjusted[small] = _q_values(pvalues[small]) * (len(pvalues) * share / max(int(small.sum()), 1))
     return adjusted.clip(max=1).round(14)
 
 
