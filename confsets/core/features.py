@@ -90,13 +90,13 @@ class Encoding:
         return np.concatenate([[-1] if known is None else np.arange(len(known)) for known in self._unordered])
 
 
-def read_features(data: Any, name: str = "X") -> tuple[Floats, pd.Index, Encoding]:
+def read_features(data: Any, name: str = "X", allow_empty: bool = False) -> tuple[Floats, pd.Index, Encoding]:
     """The first rows of a data set: their numbers, their index, and the encoding that later rows share."""
     frame = as_frame(data, name)
     if frame.shape[1] == 0:
         raise ValueError(f"{name} has no columns")
     categories = tuple(getattr(dtype, "categories", None) for dtype in frame.dtypes)
-    if len(frame) == 0:
+    if len(frame) == 0 and not allow_empty:
         raise no_rows(frame, name)
     ordered = tuple(bool(getattr(dtype, "ordered", False)) for dtype in frame.dtypes)
     encoding = Encoding(frame.columns, has_names(frame), categories, ordered)

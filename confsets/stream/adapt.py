@@ -10,9 +10,7 @@ from confsets.stream.answers import Answers, answer, smoothing_draws
 from confsets.stream.call import MISSING, Call, with_classes
 from confsets.stream.levels import HEAVY_TIES, Adaptation, Adapted
 from confsets.stream.options import Options, settle
-from confsets.stream.plan import (
-    plans_of,
-)
+from confsets.stream.plan import plans_of
 from confsets.stream.result import StreamResult
 from confsets.stream.state import StreamState
 
@@ -38,10 +36,8 @@ def adapt(
         forgotten = np.full(len(call.X), state.forgotten)
     else:
         state, answers, forgotten = _answer_forgetting(state, after, options, rule, call.X, call.y, taus)
-    adaptation, tied = (
-        state.adaptation,
-        (np.diff(answers.classical)[..., 0] > HEAVY_TIES) & (not options.smooth),
-    )
+    adaptation = state.adaptation
+    tied = (np.diff(answers.classical)[..., 0] > HEAVY_TIES) & (not options.smooth)
     assert adaptation is not None
     if call.y is None:
         level = adaptation.in_use(len(call.X))
@@ -65,7 +61,7 @@ def issuer_of(call: Call, issued: StreamResult) -> StreamState:
             "missing in y"
         )
     held = len(then.classes)
-    if state.classes[:held].equals(then.classes):
+    if state.classes[:held].equals(then.classes) and _led_to(then, state):
         state = with_options(state, with_classes(then, state.classes).options | state.options)
         now, groups = state.adaptation, len(then.adaptation.followed)
         alike = now is not None and np.array_equal(now.alpha[:, :groups], then.adaptation.alpha)
@@ -74,6 +70,12 @@ def issuer_of(call: Call, issued: StreamResult) -> StreamState:
             if (now.followed[:groups] >= then.adaptation.followed).all():
                 return state
     raise ValueError("issued must have been predicted from this state, or from one that led to it")
+
+
+def _led_to(then: StreamState, now: StreamState) -> bool:
+    """Judged by the last row learnt by then, unless it has since been forgotten."""
+    last = then.forgotten + then.n - 1 - now.forgotten
+    return last < now.n and (last < 0 or np.array_equal(then.X[-1:], now.X[last : last + 1], equal_nan=True))
 
 
 def follow_issued(state: StreamState, options: Options, issued: StreamResult, y: Ints) -> StreamState:

@@ -9,11 +9,7 @@ from confsets.core.arrays import Bools, Floats
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.stream.acceptance import accept_stream
 from confsets.stream.novelty import novel_rows
-from confsets.stream.plan import (
-    Plan,
-    joint_pilots,
-    ranked_rows,
-)
+from confsets.stream.plan import Plan, joint_pilots, ranked_rows
 from confsets.stream.ranks import pilot_scores, rank_stream
 from confsets.stream.report import refuses_novel
 
@@ -82,12 +78,14 @@ def warn_if_few(plans: list[Plan]) -> None:
         return
     alpha = min(levels[short[0]] for levels in options.levels)
     message = f"alpha={float(alpha):g} needs at least {options.needed[short[0]]} {rows}"
+    # A new row that weighs little beside the ranked ones can lose a label however few they are.
+    sets = "a set may have to hold" if weighting and weighting.function is not None else "every set holds"
     if options.by_class:
         names = plan.state.classes.tolist()
         counts = ", ".join(f"class {names[c]!r} has {held[c]:.3g}" for c in short[:20])
         message += f" of each class, but {counts}{', and others have too few' * (len(short) > 20)}"
-        message += f". So every set holds {'that class' if len(short) == 1 else 'those classes'}. Pass "
+        message += f". So {sets} {'that class' if len(short) == 1 else 'those classes'}. Pass "
         message += "by_class=False, or a larger alpha for rare classes, or merge or drop them."
     else:
-        message += "; with fewer, every set holds every class"
+        message += f"; with fewer, {sets} every class"
     warn(message, SmallSampleWarning)

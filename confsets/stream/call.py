@@ -83,7 +83,9 @@ def read_call(
     if fitted is not None or (state is not None and getattr(state.encoding, "model", None) is not None):
         X = as_given
     if state is None:
-        rows, index, state = _first_rows(X, y, classes, rng, name, fitted, given.get("score"))
+        # A stream whose classes are named may begin with a call that has no complete row.
+        may_be_empty = gaps.count > 0 and classes is not None
+        rows, index, state = _first_rows(X, y, classes, rng, name, fitted, given.get("score"), may_be_empty)
     else:
         if fitted is not None and fitted is not getattr(state.encoding, "model", None):
             raise ValueError("fitted= is given once, when a stream starts; its state then carries the model")
@@ -190,13 +192,13 @@ def _complete_rows(
 
 
 def _first_rows(
-    X: Any, y: Any, classes: Any, rng: Any, name: str, fitted: Any, score: Any
+    X: Any, y: Any, classes: Any, rng: Any, name: str, fitted: Any, score: Any, may_be_empty: bool
 ) -> tuple[Floats, pd.Index, StreamState]:
     if y is None and classes is None and not hasattr(fitted, "classes_"):
         raise ValueError("y=None predicts from what has been learnt, so it needs state=")
     given = () if isinstance(score, Default | None) else read_scores(score)
     if not any(map(_is_probabilities, given)):
-        rows, index, features = read_features(X, name)
+        rows, index, features = read_features(X, name, may_be_empty)
         known = _first_classes(y, classes, len(rows), name)
         state = empty_state(features, _check_classes(known), rng)
         if classes is None:

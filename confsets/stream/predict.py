@@ -418,6 +418,8 @@ def classify(
     table = read_call(
         without_keys(X, subjects), y, None, classes, rng, weights=weights, subjects=keys, **given
     )
+    if not len(table.X):
+        raise ValueError(f"X has no {'complete ' * (table.gaps.count > 0)}rows")
     X_new = without_column(X_new, column, "X_new")
     new = read_call(X_new, None, table.state, None, None, "X_new", weights=weights)  # before any fitting
     with showing(progress):

@@ -1,6 +1,7 @@
 """Class probabilities as the score: given as the columns of X, or by a model trained on other rows."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from confsets.core.arrays import Floats
 from confsets.core.frames import as_frame, as_pandas, has_names, match_columns
-from confsets.core.inputs import cell_error, read_table
+from confsets.core.inputs import cell_error, no_rows, read_table
 from confsets.core.record import saved
 
 # Probabilities summed in single precision pass 0 and 1 by about this much.
@@ -93,6 +94,8 @@ def read_probabilities(
         chances = as_frame(X, name)
         encoding = ProbabilityColumns(None, chances.columns, chances.columns, has_names(chances), ())
         rows, index = _checked(chances, name), chances.index
+    elif _count_rows(X) == 0:  # only its answer says what columns a model gives
+        raise no_rows(_as_table(X, 0), name)
     else:
         chances = _predicted(model, X, name)
         frame = _as_table(X, len(chances))
@@ -108,17 +111,21 @@ def read_probabilities(
 
 
 def _column_classes(chances: pd.DataFrame, known: pd.Index, name: str) -> pd.Index:
-    """By name, as it is or after a prefix such as "p_", if the columns name any label. Else by position."""
+    """By name if the columns name each label once, and otherwise by position."""
     labels, width = known.tolist(), max(chances.shape[1], 2)
-    if has_names(chances) and chances.shape[1] > 1:
-        names = chances.columns.tolist()
-        found = [_label_named(column, labels) for column in names]
-        absent = [label for label in labels if label not in found]
-        if not absent and len(labels) == sum(label is not None for label in found):
+    names = chances.columns.tolist() if has_names(chances) else []
+    for holds in (_ends_with, _holds_words):
+        found = [_label_named(column, labels, holds) for column in names]
+        named = [label for label in found if label is not None]
+        # "not_spam" alone holds a label too, so a single column must be no more than a probability of one.
+        if len(names) == len(named) == 1 and len(labels) == 2 and _is_only(str(names[0]), str(named[0])):
+            return known if named[0] == labels[1] else known[::-1]
+        if len(names) > 1 and len(named) == len(set(named)) == len(labels):
             return pd.Index([column if c is None else c for column, c in zip(names, found, strict=True)])
-        # Made-up names such as p_1, p_2 for the labels 0, 1 match only in part.
-        if absent and any(str(column) in map(str, labels) for column in names):
-            raise ValueError(f"{name} has no column for the class {absent[0]!r}; its columns are {names}")
+    # Made-up names such as p_1, p_2 for the labels 0, 1 match only in part, and none exactly.
+    absent = [label for label in labels if label not in found]
+    if absent and len(names) > 1 and any(str(column) in map(str, labels) for column in names):
+        raise ValueError(f"{name} has no column for the class {absent[0]!r}; its columns are {names}")
     if width != len(labels):
         raise ValueError(
             f"{name} gives probabilities for {width} classes, but the labels are {labels[:20]}; name the "
@@ -127,9 +134,28 @@ def _column_classes(chances: pd.DataFrame, known: pd.Index, name: str) -> pd.Ind
     return known
 
 
-def _label_named(column: Any, labels: list[Any]) -> Any:
-    matches = [label for label in labels if re.fullmatch(rf"(.*[_. ])?{re.escape(str(label))}", str(column))]
+def _label_named(column: Any, labels: list[Any], holds: Callable[[str, str], bool]) -> Any:
+    """The longest label that a column's name holds, so that "p_not_spam" is not read as "spam"."""
+    matches = [label for label in labels if holds(str(column), str(label))]
     return column if column in labels else max(matches, key=lambda label: len(str(label)), default=None)
+
+
+def _ends_with(column: str, label: str) -> bool:
+    """Letter for letter, which tells "p_-1" from "p_1" and "p_A" from "p_a"."""
+    return re.fullmatch(rf"(.*[_. ])?{re.escape(label)}", column) is not None
+
+
+def _holds_words(column: str, label: str) -> bool:
+    """Whatever the case and punctuation, as "P(Very Good)" and "very.good_prob" hold "Very good"."""
+    return bool(words := " ".join(_words(label))) and f" {words} " in f" {' '.join(_words(column))} "
+
+
+def _is_only(column: str, label: str) -> bool:
+    return set(_words(column)) <= {*_words(label), "p", "pr", "prob", "proba", "probability", "pred"}
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
 
 
 def _predicted(model: Any, X: Any, name: str) -> pd.DataFrame:

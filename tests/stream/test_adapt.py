@@ -206,3 +206,26 @@ def test_what_cannot_adapt_is_refused():
         predict(X, y, adapt=True, scale="all")
     with pytest.raises(ValueError, match="acceptance= gives none"):
         cs.conformal_predict_stream(X, y, adapt=True, acceptance=lambda vectors, alpha: 0)
+
+
+def test_sets_issued_by_another_stream_are_refused():
+    X, y = flipping(200, 1000)
+    ours, shorter, longer = (
+        cs.learn(X[a : a + n], y[a : a + n], adapt=True, score="knn") for a, n in ((0, 50), (60, 40), (0, 60))
+    )
+    for other in (shorter, longer):
+        with pytest.raises(ValueError, match="from this state"):
+            cs.learn(X[190:], y[190:], state=ours, issued=predict(X[190:], state=other))
+
+
+@pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+@pytest.mark.parametrize("adapt", [False, True])
+def test_a_stream_may_begin_with_an_incomplete_row(adapt):
+    X, y = flipping(60, 1000)
+    X[0, 1], options = np.nan, {"score": "knn", "nan_policy": "omit", "classes": [0, 1], "adapt": adapt}
+    first = predict(X[:1], y[:1], **options)
+    assert first.pvalues.isna().all(axis=None)
+    rest = predict(X[1:], y[1:], state=first.state)
+    np.testing.assert_array_equal(rest.pvalues, predict(X, y, **options).pvalues[1:])
+    with pytest.raises(ValueError, match="X has no complete rows"):
+        cs.classify(X[:1], y[:1], X[1:], nan_policy="omit", classes=[0, 1])

@@ -187,3 +187,27 @@ def test_a_stream_of_features_cannot_become_one_of_probabilities():
         cs.conjugate_predict_stream(P[NEW], state=state, score="probabilities")
     with pytest.raises(ValueError, match="when a stream starts"):
         cs.conjugate_predict_stream(P[NEW], state=state, fitted=MODEL)
+
+
+@pytest.mark.parametrize("spelling", ["{}_prob", "P({})", "Pr({} | x)"])
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_columns_find_their_classes_whatever_the_case_and_punctuation(spelling, case):
+    table = pd.DataFrame(P, columns=[spelling.format(case(name)) for name in NAMES]).iloc[:, ::-1]
+    named, plain = (cs.classify(p[OLD], Y[OLD], p[NEW], score="probabilities") for p in (table, P))
+    np.testing.assert_array_equal(named.pvalues[NAMES], plain.pvalues)
+
+
+@pytest.mark.parametrize(
+    ("column", "of"),
+    [("ant", "ant"), ("p_ant", "ant"), ("P(Ant)", "ant"), ("rest", "rest"), ("not_ant", "rest")],
+)
+def test_a_single_column_is_the_probability_of_the_class_it_names(column, of):
+    y, both = np.where(Y == "ant", "ant", "rest"), pd.DataFrame({"ant": P[:, 0], "rest": 1 - P[:, 0]})
+    single = both[of].rename(column)
+    named, plain = (cs.classify(p[OLD], y[OLD], p[NEW], score="probabilities") for p in (single, both))
+    np.testing.assert_array_equal(named.sets()[["ant", "rest"]], plain.sets())
+
+
+def test_a_model_is_not_asked_about_no_rows():
+    with pytest.raises(ValueError, match="X has no complete rows"):
+        cs.learn(pd.DataFrame(X[:1] * np.nan), Y[:1], fitted=MODEL, nan_policy="omit")

@@ -112,3 +112,10 @@ def test_what_cannot_be_weighted_is_refused():
             cs.classify(X, y, X, **options)
     with pytest.warns(cs.SmallSampleWarning, match="9 subjects outside the pilot"):
         assert cs.classify(X, y, X, subjects=np.arange(60) // 10).kept.all()
+
+
+def test_few_effective_rows_are_not_said_to_fill_the_sets_of_light_rows():
+    X, y = labelled("tied", 200)
+    with pytest.warns(cs.SmallSampleWarning, match="a set may have to hold"):
+        result = cs.classify(X, y, X, score="knn", weights=lambda X: np.exp(20 * X[:, 1]))
+    assert not result.sets().all(axis=None)
