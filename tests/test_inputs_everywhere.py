@@ -92,6 +92,7 @@ MIXTURE = cs.distributions.gaussian_mixture([[50, 3000]], sd=[[15, 400]])
 # A key is the public name, then any variant.
 TABLES = {
     "kde_prediction_set": Call(lambda data, new: cs.kde_prediction_set(data).pvalues(new), "data", "new"),
+    "explain": Call(lambda data, new: cs.kde_prediction_set(data).explain(new).p_alone, "data", "new"),
     **{f"prediction_set {score}": with_score(score) for score in SCORES[1:]},
     "conformal_pvalues": Call(cs.conformal_pvalues, "data", "new"),
     "detect_anomalies": Call(cs.detect_anomalies, "data", "new"),

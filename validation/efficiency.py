@@ -9,6 +9,8 @@ import confsets as cs
 from validation.claims import report
 
 VOLUME_LIMITS = {40: 36.0, 200: 26.8, 2000: 24.9}
+# From this many rows in the plane, the default density is a fixed function of its pilot.
+FIXED_FROM = 520
 DISTRIBUTIONS = ("l_shape", "gaussian", "bimodal", "blobs", "ring", "banana", "heavy_tailed")
 
 
@@ -32,18 +34,15 @@ def volumes(quick: bool) -> pd.DataFrame:
         rows.append(
             {"claim": f"mean volume, n = {n}", "value": volume.mean(), "error": volume.sem(), "limit": limit}
         )
-    # The same rows but one, either side of the change of method.
-    sides = {"likelihood": lambda data: cs.kde_prediction_set(data[:300]), "volume": cs.kde_prediction_set}
-    volume = study(sides, "l_shape", 301, 200, quick).pivot(index="repeat", columns="method", values="volume")
-    jump = volume["volume"] - volume["likelihood"]
-    rows.append(
-        {
-            "claim": "rise from n = 300 to 301",
-            "value": jump.mean(),
-            "error": jump.sem(),
-            "limit": 2 * jump.sem(),
-        }
-    )
+    # The same rows but one, either side of each size at which some rule changes.
+    for n in (301, FIXED_FROM):
+        sides = {"before": lambda data: cs.kde_prediction_set(data[:-1]), "after": cs.kde_prediction_set}
+        volume = study(sides, "l_shape", n, 200, quick).pivot(
+            index="repeat", columns="method", values="volume"
+        )
+        jump = volume["after"] - volume["before"]
+        claim = f"rise from n = {n - 1} to {n}"
+        rows.append({"claim": claim, "value": jump.mean(), "error": jump.sem(), "limit": 2 * jump.sem()})
     table = pd.DataFrame(rows)
     return table.assign(holds=table.value <= table.limit)
 

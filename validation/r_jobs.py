@@ -47,6 +47,9 @@ naive_bayes <- score_estimator(sklearn_model("GaussianNB"))
 R_TWINS = {
     "p-values, precomputed": "conformal_pvalues(y, y, score = 'precomputed')",
     "set, kde": "a_set()",
+    "set, kde, diagonal": "a_set(score_kde('diagonal'))",
+    "set, tails": "a_set('tails')",
+    "explain": "kde_prediction_set(X)$explain(head(X, 10))",
     "set, kde, split": "a_set(method = 'split')",
     "set, kde, outer": "a_set(method = 'outer')",
     "set, kde, inner": "a_set(method = 'inner')",

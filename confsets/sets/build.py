@@ -49,18 +49,21 @@ def kde_prediction_set(
         The kernel's standard deviation: one number, one for each column, or a covariance matrix, chosen
         without looking at the data. Or a rule: "likelihood" picks it anew for each candidate, at a cost
         quadratic in the rows; "volume" picks the smallest set on pilot rows, which are then not ranked;
-        "auto" is the first up to 300 rows and the second above.
+        "diagonal" is the first up to 300 rows and the second above. "adaptive" follows skew, correlation
+        and clusters, by averaging Gaussian mixtures in warped coordinates. "auto" is "adaptive" wherever
+        that can serve, and otherwise "diagonal".
     kernel : {"gaussian", "epanechnikov"}
         The Epanechnikov kernel is radial, and reaches sqrt(d + 4) bandwidths.
     method : {"full", "split", "outer", "inner", "plugin"}
-        "full" adds each candidate to the density. "split" fits on half the rows and ranks the rest.
+        "full" adds each candidate to the density, where that gains anything.
+        "split" fits on half the rows and ranks the rest.
         "outer" and "inner" are the level sets that sandwich the full set, and "plugin" is Hyndman's
         highest density region. "inner" and "plugin" have no guarantee.
     confidence : float, optional
         Ask for a tolerance region: a split set that covers at least 1 - alpha in this share of samples.
     bounds : pair, sequence of pairs or mapping, optional
         A known support, as (lower, upper) for all columns, for each column, or by column name. None
-        leaves an end open.
+        leaves an end open. The adaptive density is corrected at the edges.
     by : column name or vector, optional
         Groups, each of which gets a set of its own, so that the guarantee holds within each.
     subjects : column name or vector, optional
@@ -78,8 +81,8 @@ def kde_prediction_set(
 
     Notes
     -----
-    The Gaussian kernel takes time linear in the rows for up to three columns, and quadratic above.
-    Geometry is computed when first asked for.
+    "adaptive" takes time linear in the rows, for up to 200 columns. A Gaussian kernel of one bandwidth does
+    so for up to three columns, and is quadratic above. Geometry is computed when first asked for.
 
     Examples
     --------
@@ -118,8 +121,8 @@ def prediction_set(
     data : array or frame
         A row for each point; a vector is points on the line.
     score : str, score or function
-        "kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", or any score for points from
-        `cs.scores`. Or a function that takes the (n + 1, d) array of the data with one candidate added
+        "kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", "tails", or any score for points
+        from `cs.scores`. Or a function that takes the (n + 1, d) array of the data with one candidate added
         and gives each row a number, larger for stranger; it must not depend on the order of the rows.
     alpha : float or sequence of floats
         The chance of a miss. Sets for several levels come from one fit and are nested.

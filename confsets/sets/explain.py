@@ -46,11 +46,11 @@ def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> R
     return rank_rows(table, score, ranking.method, ranking.pilot, ranking.seed, subjects, bounds)
 
 
-def explanation(gaps: Gaps, asked: Table, findings: Floats) -> pd.DataFrame:
+def explanation(gaps: Gaps, asked: Table, columns: pd.Index, findings: Floats) -> pd.DataFrame:
     """A row for each new row and column, from (row, column, finding) values for the complete rows."""
     values = gaps.restore(np.dstack([asked.values, findings]))
-    index, d = asked.index if gaps.keep is None else gaps.index, len(asked.columns)
-    names = {"row": index.to_flat_index().repeat(d), "column": asked.columns.tolist() * len(index)}
+    index, d = asked.index if gaps.keep is None else gaps.index, len(columns)
+    names = {"row": index.to_flat_index().repeat(d), "column": columns.tolist() * len(index)}
     return pd.DataFrame(names | dict(zip(("value", *FINDINGS), values.reshape(-1, 4).T, strict=True)))
 
 

@@ -113,7 +113,7 @@ class GroupedSet:
         for s, rows in zip(self._sets, asked.members, strict=True):
             if len(rows):
                 found[rows] = s._findings(table.values[rows], level)
-        return explanation(asked.gaps, table, found)
+        return explanation(asked.gaps, table, self._space.columns, found)
 
     def geometry(self, alpha: float | None = None) -> pd.Series:
         """Each group's set of two columns as a shapely `MultiPolygon`."""

@@ -155,7 +155,8 @@ class PredictionSet(Region):
         ([True, True, True], [True, True, False])
         """
         gaps, asked = self._read_new(new)
-        return explanation(gaps, asked, self._findings(asked.values, pick_level(self.levels, alpha)))
+        findings = self._findings(asked.values, pick_level(self.levels, alpha))
+        return explanation(gaps, asked, self._space.columns, findings)
 
     def plot(self, ax: Any = None, new: Any = None, *, columns: Any = None) -> Any:
         """Draw the set with its data, and return the axes, or an array of them for panels.
@@ -217,7 +218,7 @@ class PredictionSet(Region):
         lines = [
             f"Prediction set from {len(data.values):,} rows of {columns_text(data.columns, data.named)}, "
             f"{self._ranking.n_ranked:,} ranked, {self._how}",
-            f"Fitted: {model}" if (model := self._ranking.offered("model")) else "",
+            f"Fitted: {fitted}" if (fitted := self._ranking.offered("description")) else "",
             *self._conditions,
             omitted_text(self._omitted or 0),
             *(f"  {self._promise(level)}: {self._describe(level)}" for level in self.levels),

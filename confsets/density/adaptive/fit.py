@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.scales import Standard, rounding_steps
-from confsets.conformal.split import REFIT_LIMIT, whole_ranks
+from confsets.conformal.split import REFIT_LIMIT, SMALLEST_PILOT, whole_ranks
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import fill_by_chunk
@@ -35,12 +35,16 @@ _CEILING = 30.0
 
 def wanted_pilot(n: int, d: int) -> int:
     """Half the rows at first, and then four in five of the rest, until more would gain next to nothing."""
-    return min(whole_ranks(n, max(n / 2, 0.8 * n - 120)), _enough_rows(d))
+    size = whole_ranks(n, max(n / 2, 0.8 * n - 120))
+    return min(size if size >= SMALLEST_PILOT else size + 10, _enough_rows(n, d))
 
 
-def _enough_rows(d: int) -> int:
-    """A parameter fitted to m rows adds about 1 / 2m to the log volume: this keeps five parts under 0.5%."""
-    return min(max(250 * (d + 1) * (d + 2), 5000), 50_000)
+def _enough_rows(n: int, d: int) -> int:
+    """A parameter fitted to m rows adds about 1 / 2m to the log volume: this keeps five parts under 0.5%.
+
+    A tenth of a larger table costs little beside ranking the rest.
+    """
+    return min(max(250 * (d + 1) * (d + 2), 5000, n // 10), 50_000)
 
 
 def _is_refitted(n_pilot: int, n: int, d: int) -> bool:
@@ -77,8 +81,8 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
     """For use with n rows in all: the pilot's own number asks for a fixed density."""
     rng, d = np.random.default_rng(seed), pilot.shape[1]
     fixed = not _is_refitted(len(pilot), n, d)
-    rows = pilot[rng.choice(len(pilot), min(len(pilot), _enough_rows(d)), replace=False)]
-    # Later rows only refine the mixtures by one step of EM, which is far cheaper than the search.
+    rows = pilot[rng.choice(len(pilot), min(len(pilot), _enough_rows(n, d)), replace=False)]
+    # Later rows only refine the mixtures by a step of EM, which is far cheaper than the search.
     first = min(max(int(_SHAPING * len(rows)), 1) if fixed else len(rows), max(min(700 * d, 1500), 30 * d))
     wild = wild_cells(rows[:first])
     tame = ~wild.any(axis=1)
@@ -94,7 +98,10 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
         lone_and_plain = (np.bincount(ensemble.mixture_of) == 1) & (ensemble.warp_of == 0)
         worthwhile = lone_and_plain | (ensemble.shares >= _LEAST_SHARE)
         tuning, ensemble = _tuning(ensemble), ensemble.keep(worthwhile[ensemble.mixture_of])
-    return AdaptiveFit(standard, ensemble.absorb(rest), len(rows), tuning)
+    # In batches that double, so that each is assigned by better parts than the last.
+    for batch in np.split(rest, first * (2 ** np.arange(1, 7) - 1), axis=1):
+        ensemble = ensemble.absorb(batch)
+    return AdaptiveFit(standard, ensemble, len(rows), tuning)
 
 
 def _columns(standard: Standard, points: Floats) -> Floats:
@@ -146,7 +153,7 @@ class AdaptiveDensity:
         return widths
 
     @property
-    def model(self) -> str:
+    def description(self) -> str:
         fit = self.fit.ensemble
         if fit is None:
             return f"the one value in {self.fit.n_fitted:,} rows"
@@ -224,8 +231,8 @@ class AdaptiveRanker:
         return self._data_alone[0].bandwidth
 
     @property
-    def model(self) -> str:
-        return f"{self._data_alone[0].model}, of which {self.n_pilot:,} gave the starting fit"
+    def description(self) -> str:
+        return f"{self._data_alone[0].description}, of which {self.n_pilot:,} gave the starting fit"
 
     def heights(self, points: Floats) -> Floats:
         return self._data_alone[0].heights(points)

@@ -69,6 +69,8 @@ def results():
             rows, alpha=0.2, subjects=np.arange(40) // 2, nan_policy="omit"
         ),
         "grouped": cs.kde_prediction_set(FEATURES[OLD], alpha=0.2, by="kind"),
+        "set_tails": cs.prediction_set(x, score="tails"),
+        "set_warped": cs.kde_prediction_set(np.exp(rows), bounds=(0, None)),
         "set_curve_rule": cs.prediction_set(rows[:18], score="pseudo_density"),
         "tolerance_region": cs.kde_prediction_set(x, alpha=0.2, confidence=0.8, bounds=(-9, None)),
         "stream_acceptance": stream(score=["knn", cs.scores.conjugate()], acceptance=accept),
