@@ -41,6 +41,7 @@ read_rows <- function(arguments, first, defaults, call) {
     arguments[[first]] <- read$rows
     arguments$y <- read$y
   } else if (first != "data" && !is.null(arguments[["data"]])) {
+    if (length(model_terms(arguments[[first]]))) fail("give a formula first, and a trained model as fitted =", call)
     fail(sprintf("data goes with a formula, as in y ~ x; or leave it out, and give %s and y", first), call)
   } else if (first == "data" && is_first_call && is_spatial(arguments[["data"]])) {
     table <- arguments[["data"]]

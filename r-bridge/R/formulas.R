@@ -166,7 +166,8 @@ by_design <- function(design, new, name, call) {
     if (is.null(new) || is.null(design$terms)) {
       return(new)
     }
-    if (length(design$variables) == 1 && NCOL(new) == 1) new <- stats::setNames(list(c(new)), design$variables)
+    if (all(design$variables %in% names(new))) new <- as.list(new)
+    if (!is.list(new) && length(design$variables) == 1 && NCOL(new) == 1) new <- stats::setNames(list(c(new)), design$variables)
   }
   new <- as_table(new, name, call)
   if (all(design$columns %in% names(new))) {

@@ -161,6 +161,12 @@ with_defaults <- function(style, mapping, ...) {
 awaiting_plot <- function(make) structure(list(make = make), class = "confsets_layer")
 
 #' @export
+print.confsets_layer <- function(x, ...) {
+  cat("<a confsets layer: add it to a ggplot>\n")
+  invisible(x)
+}
+
+#' @export
 ggplot_add.confsets_layer <- function(object, plot, ...) plot + object$make(plot)
 
 outline_layer <- function(plot, pieces, names, mapping, style) {

@@ -1,4 +1,5 @@
-# A result is a plain list: its record, the R functions that it calls, and whatever else only R needs.
+# A result is a plain value. Its attributes are its record, the R functions that it calls, and whatever else only
+# R needs. It is no vector, so that c() and sapply() keep it whole.
 # To answer, Python keeps open the results that were used last, and opens any other from its record.
 
 new_result <- function(key, bytes, record, function_keys, class) {
@@ -7,14 +8,16 @@ new_result <- function(key, bytes, record, function_keys, class) {
   }
   keep_open(list(record = record, functions = functions, key = key, bytes = bytes))
   # With the namespace in it, reading a saved result loads the package and so its methods.
-  structure(list(record = record, functions = functions, package = topenv()), class = c(class, "confsets_object"))
+  bare <- asS4(methods::getClass("S4")@prototype, FALSE, complete = FALSE)
+  with_parts(bare, record = record, functions = functions, package = topenv(), class = c(class, "confsets_object"))
 }
 
-part <- function(result, name) .subset2(result, name)
+# The first release saved results as environments.
+part <- function(result, name) if (is.environment(result)) .subset2(result, name) else attr(result, name, exact = TRUE)
 
 with_parts <- function(result, ...) {
-  parts <- Filter(Negate(is.null), list(...))
-  structure(replace(unclass(result), names(parts), parts), class = class(result))
+  attributes(result) <- c(attributes(result), list(...))
+  result
 }
 
 # The key under which Python has a result open.
@@ -205,7 +208,7 @@ from_record <- function(record) {
   if (!is.raw(record)) fail("record must be a raw vector", sys.call())
   opened <- open_record(as.vector(record), attr(record, "functions"), NULL, sys.call())
   result <- call_python("server.opened", list(key = keep_open(opened)))
-  if (inherits(result, "confsets_object")) do.call(with_parts, c(list(result), r_parts(attributes(record)))) else result
+  if (inherits(result, "confsets_object")) do.call(with_parts, c(list(result), r_parts(record))) else result
 }
 
 # What a result keeps in R, beside its record.

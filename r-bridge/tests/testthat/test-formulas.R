@@ -18,6 +18,7 @@ test_that("a formula gives the set of its terms, and is applied to new rows", {
   expect_identical(nrow(predict(s)), 32L)
   expect_equal(coverage_check(s, new)$coverage, mean(expected > 0.2))
   expect_equal(conformal_pvalues(~ log(wt) + mpg, cars, new, "mean")$p_value, expected)
+  expect_equal(unname(s$pvalues(unlist(new[1, ]))), expected[[1]])
   wt <- 1:3
   expect_error(s$contains(new["mpg"]), "lacks the formula's variable 'wt'")
   expect_error(s$contains(c(3, 20)), "data frame with the formula's variables")

@@ -151,3 +151,14 @@ test_that("summary, augment and single brackets work on every result", {
   expect_output(print(summary(score_knn(3))), "k=3")
   expect_identical(study[c("summary", "draws")], list(summary = study$summary, draws = study$draws))
 })
+
+test_that("augment recognises a stream's rows when some were left out", {
+  results <- list(
+    conjugate_predict_stream(airquality[1:4], airquality$Month > 6, score = "knn", na.rm = TRUE),
+    drift_check(airquality[1:4], na.rm = TRUE)
+  )
+  for (result in results) {
+    expect_identical(is.na(augment(result, airquality)$.t), !complete.cases(airquality))
+    expect_error(augment(result, airquality[c(2, 1, 3:153), ]), "not what")
+  }
+})

@@ -70,3 +70,9 @@ test_that("results that differ only in their R functions keep their own answers"
     expect_gt(symmetric_difference(sets[[1]], sets[[2]])$volume, 50)
   }
 })
+
+test_that("c() and sapply() keep results whole", {
+  scores <- list(score_knn(1), score_knn(2))
+  expect_identical(sapply(1:2, score_knn), scores)
+  expect_identical(c(score_knn(1), score_knn(2)), scores)
+})
