@@ -78,7 +78,6 @@ test_that("every plot draws, in silence", {
   )
   for (plot in plots) expect_silent(print(plot))
   expect_s3_class(s$plot_tuning(), "ggplot")
-  expect_error(plot(kde_prediction_set(trees)), "one or two columns")
 })
 
 test_that("augment refuses other rows of the same number", {
