@@ -19,6 +19,7 @@ dependencies:
   - r-ks
   - r-hdrcde
   - r-mass
+  - r-mlbench
   - r-mclust
   - r-ranger
   - r-future

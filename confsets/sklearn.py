@@ -107,7 +107,8 @@ class ConformalClassifier(ClassifierMixin, _Conformal):
         """Learn and calibrate."""
         y, X = self._responses(X, y), self._rows(X, fitting=True)
         check_classification_targets(y)
-        options = self._options() | {"by_class": self.by_class, "rule": self.rule, "classes": np.unique(y)}
+        options = self._options()
+        options |= {"by_class": self.by_class, "rule": self.rule, "classes": np.unique(y)}
         if isinstance(self.estimator, FrozenEstimator):
             options["fitted"] = self.estimator
             options["classes"] = np.union1d(y, self.estimator.classes_)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import confsets as cs
+from confsets import sklearn
 
 PATH = Path(__file__).with_name("reference.md")
 _LISTS = ("Parameters", "Attributes")
@@ -60,6 +61,11 @@ def reference() -> str:
     for name, cls in public.items():
         if inspect.isclass(cls):
             parts += [f"### `{name}`", *markdown(cls), *members(cls)]
+    parts.append("## scikit-learn estimators")
+    for name in sklearn.__all__:
+        model = getattr(sklearn, name)
+        parts += [f"### `{name}`", f"`confsets.sklearn.{name}{signature(model)}`", *markdown(model)]
+        parts += [text for text in members(model) if text[4:].partition("(")[0] in vars(model)]
     parts += ["## Distributions", "The test distributions are listed in [diagnostics](diagnostics.md)."]
     mixture = cs.distributions.gaussian_mixture
     parts += [f"`cs.distributions.gaussian_mixture{signature(mixture)}`", *markdown(mixture)]

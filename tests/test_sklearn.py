@@ -126,12 +126,13 @@ def test_several_levels_are_refused():
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_a_detector_is_a_score_for_points(model):
+def test_a_detector_is_a_score_for_points(model, recwarn):
     X, before = table(199)[0][["a", "b"]], pickle.dumps(model)
     new, result = pd.DataFrame({"a": [0, 9], "b": [0, 9]}), cs.prediction_set(X, score=model)
     assert result.contains(new).tolist() == [True, False]
     assert cs.detect_anomalies(X, new, score=model, fdr=0.2)["anomaly"].tolist() == [False, True]
     pd.testing.assert_series_equal(pickle.loads(pickle.dumps(result)).pvalues(X), result.pvalues(X))
+    assert not [found for found in recwarn if "feature names" in str(found.message)]
     # The ranked rows, taken as candidates, have the ranks that the model's own scores give them.
     ranked, clone = X.drop(result.pilot.index), pickle.loads(before)
     clone.set_params(

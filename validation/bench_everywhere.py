@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 
@@ -104,6 +105,7 @@ JOBS = {
     "set, kmeans": Job(a_set("kmeans")),
     "set, pseudo_density": Job(a_set("pseudo_density")),
     "set, fitted": Job(a_set(cs.scores.fitted(lambda pilot: lambda points: np.abs(points).sum(axis=1)))),
+    "set, detector": Job(a_set(IsolationForest(n_estimators=20)), (QUADRATIC,) * 4),
     "set, own function": Job(a_set(from_median), (50,) * 4),
     "oracle, difference, check": Job(against_oracle),
     "coverage_study": Job(a_study),
@@ -120,6 +122,7 @@ JOBS = {
     "intervals, regressor": Job(
         lambda v: cs.prediction_intervals(v.X, v.y, v.new, model=LinearRegression()).intervals
     ),
+    "stream, auto": Job(a_stream("auto")),
     "stream, knn": Job(a_stream("knn"), (QUADRATIC,) * 4),
     "stream, forest": Job(a_stream("forest"), (1000,) * 4),
     "stream, ridge": Job(a_stream("ridge"), (2000,) * 4),
@@ -135,7 +138,7 @@ JOBS = {
     ),
     "classify, fitted": Job(lambda v: cs.classify(v.X, v.labels, v.new, fitted=first_column).steps),
     "learn, evaluate": Job(late_labels, (QUADRATIC,) * 4),
-    "classify": Job(lambda v: cs.classify(v.X, v.labels, v.new).steps, (QUADRATIC,) * 4),
+    "classify": Job(lambda v: cs.classify(v.X, v.labels, v.new).steps),
     "forecast_intervals": Job(lambda v: cs.forecast_intervals(v.y).intervals, (LARGE, 0, 0, 0)),
     "drift_check": Job(lambda v: cs.drift_check(v.X).steps, (QUADRATIC,) * 4),
 }

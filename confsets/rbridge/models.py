@@ -14,8 +14,11 @@ def sklearn_model(name: Any, options: Any, doubles: Any) -> Any:
     from sklearn.utils import all_estimators
 
     models = dict(all_estimators(["classifier", "regressor"]))
+    models |= {name: model for name, model in all_estimators() if hasattr(model, "score_samples")}
     if not isinstance(name, str) or name not in models:
-        raise ValueError(f"name must be a scikit-learn classifier or regressor, such as 'SVC', not {name!r}")
+        raise ValueError(
+            f"name must be a scikit-learn classifier, regressor or outlier detector, not {name!r}"
+        )
     given = _checked(options, name, *_parameters(models[name]))
     for (option, value), is_double in zip(list(given.items()), np.ravel(doubles), strict=True):
         given[option] = _accepted(models[name], option, _meanings(value) if is_double else [value])

@@ -121,9 +121,10 @@ def prediction_set(
     data : array or frame
         A row for each point; a vector is points on the line.
     score : str, score or function
-        "kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", "tails", or any score for points
-        from `cs.scores`. Or a function that takes the (n + 1, d) array of the data with one candidate added
-        and gives each row a number, larger for stranger; it must not depend on the order of the rows.
+        "kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", "tails", or any score for points from
+        `cs.scores`, or a scikit-learn outlier detector. Or a function that takes the (n + 1, d) array of the
+        data with one candidate added and gives each row a number, larger for stranger; it must not depend on
+        the order of the rows.
     alpha : float or sequence of floats
         The chance of a miss. Sets for several levels come from one fit and are nested.
     method : {"full", "split", "outer", "inner", "plugin"}

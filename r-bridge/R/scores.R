@@ -105,7 +105,8 @@ score_conjugate <- function(score = "knn") forward("scores.conjugate")
 
 #' A scikit-learn model
 #'
-#' An unfitted classifier for [score_estimator()], or a regressor for [prediction_intervals()].
+#' An unfitted classifier for [score_estimator()], a regressor for [prediction_intervals()], or an outlier
+#' detector to pass as the `score` of [prediction_set()] or [detect_anomalies()].
 #'
 #' @param name The name of its class, such as `"LogisticRegression"` or `"RandomForestRegressor"`.
 #' @param ... Its options, by name. Where an option takes a count or a share, `1` is the share (all) and `1L`

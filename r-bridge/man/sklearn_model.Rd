@@ -16,7 +16,8 @@ the count. \code{class_weight} is \code{"balanced"}, or a vector named by class,
 A model.
 }
 \description{
-An unfitted classifier for \code{\link[=score_estimator]{score_estimator()}}, or a regressor for \code{\link[=prediction_intervals]{prediction_intervals()}}.
+An unfitted classifier for \code{\link[=score_estimator]{score_estimator()}}, a regressor for \code{\link[=prediction_intervals]{prediction_intervals()}}, or an outlier
+detector to pass as the \code{score} of \code{\link[=prediction_set]{prediction_set()}} or \code{\link[=detect_anomalies]{detect_anomalies()}}.
 }
 \examples{
 score_estimator(sklearn_model("LogisticRegression", C = 0.5))

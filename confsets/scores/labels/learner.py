@@ -1,4 +1,9 @@
-"""The protocol of a score for labelled rows. The stream engine owns ranks, pilots, scales and tau."""
+"""What the stream engine asks of a score for labelled rows, and the learner that serves any such score.
+
+A score's `start` gives a learner: every row's score under each label, kept up to date as rows arrive. The
+engine owns ranks, pilots, scales and tie-breaking. A score that works in epochs, as `auto` does, is fitted
+first, and its fit is either such a score or a fixed function `table(X, classes)`.
+"""
 
 import copy
 from collections.abc import Callable
@@ -87,6 +92,8 @@ def own_and_rival(scores: Floats, labels: Ints) -> Floats:
 
 
 class BatchLearner(Learner, Protocol):
+    """A learner that tries many rows in one call, and reports only the changes that could alter a rank."""
+
     # About how many nanoseconds one trial row takes; None if rows must be tried on the calling thread.
     @property
     def row_cost(self) -> float | None: ...
@@ -111,6 +118,8 @@ def batched(learner: Learner, y: Ints) -> BatchLearner:
 
 
 class _Stepwise:
+    """Tries a block of rows one by one."""
+
     row_cost = None
     block_rows = 16
 
@@ -169,7 +178,10 @@ class _Proposal(NamedTuple):
 
 
 class RefittedLearner:
-    """Its arrays are replaced, never changed, so copies share them."""
+    """For a score that cannot be updated, and so is refitted for each row and label.
+
+    Its arrays are replaced, never changed, so copies share them.
+    """
 
     def __init__(self, table: Table, X: Floats, y: Ints, classes: int) -> None:
         self._table, self._X, self._y, self._classes = table, X.copy(), y.copy(), classes

@@ -19,7 +19,7 @@ class _Detector:
     """Fits a clone to the pilot. It is fitted again when a result is opened, so its seeds are all set."""
 
     model: Any
-    columns: pd.Index | None  # if the data had names, by which a pipeline may pick its columns
+    columns: pd.Index | None  # for a pipeline, which may pick its columns by name, or a frozen model
 
     def __repr__(self) -> str:
         return repr(self.model)
@@ -38,6 +38,7 @@ class _Detector:
 def detector_score(model: Any, data: Table) -> UserFitted:
     """Minus the model's `score_samples`, or else its `decision_function`; both are lower for stranger."""
     from sklearn.base import is_classifier, is_regressor
+    from sklearn.pipeline import Pipeline
 
     model = seeded_clone(model, 0)
     # LocalOutlierFactor scores new rows only if told to expect them.
@@ -48,4 +49,5 @@ def detector_score(model: Any, data: Table) -> UserFitted:
         raise ValueError(
             f"score: {type(model).__name__} is not an outlier detector, such as IsolationForest, or a density"
         )
-    return UserFitted(_Detector(model, data.columns if data.named else None))
+    wants_names = isinstance(model, Pipeline) or hasattr(model, "feature_names_in_")
+    return UserFitted(_Detector(model, data.columns if data.named and wants_names else None))

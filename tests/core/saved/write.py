@@ -42,6 +42,13 @@ def accept(vectors, alpha):
     return 2 * (vectors[:, 0] > vectors[:, 1])
 
 
+def many_labelled(n):
+    """Sharp, additive steps, so that the default score keeps its trees."""
+    a, other = np.random.default_rng(2).normal(size=(2, n)).round(2)
+    X = pd.DataFrame({"a": a, "é": other, "kind": pd.Categorical(["u", "v"] * (n // 2))})
+    return X, np.where((a > 0.3) | (other > 1), "high", "low")
+
+
 def branches(both):
     """Rows with a curve, two branches and an atom, so that a regression set keeps every stage."""
     a, other, noise = np.random.default_rng(1).normal(size=(3, 400)).round(2)
@@ -53,6 +60,7 @@ def branches(both):
 @cache
 def results():
     from sklearn.naive_bayes import GaussianNB
+    from sklearn.svm import OneClassSVM
 
     def stream(**options):
         return cs.conformal_predict_stream(FEATURES[OLD], LABELS[OLD], alpha=[0.1, 0.3], rng=0, **options)
@@ -77,6 +85,9 @@ def results():
         "stream_adapting": stream(fitted=chance, adapt=True, by_class=True, nan_policy="omit"),
         "classified": cs.classify(rows, LABELS[OLD], ROWS[NEW], alpha=0.3, subjects=np.arange(40) // 2),
         "state": cs.learn(FEATURES[OLD], LABELS[OLD]),
+        "state_tuned": cs.learn(*many_labelled(130)),
+        "state_model": cs.learn(*many_labelled(1540)),
+        "set_detector": cs.prediction_set(rows, score=OneClassSVM()),
         "estimator": cs.scores.estimator(GaussianNB(), folds=2),
         "drift": cs.drift_check(rows, rng=0),
         "drift_alarm": cs.drift_check(rows.cumsum(), alpha=0.2, rng=0),

@@ -96,11 +96,14 @@ class Cells:
         cuts, members = partition(rows, size, rng)
         cost = size * size * (1 + 0.05 * rows.shape[1] + size / 100)
         fitted = map_each(lambda cell: _fit_cell(kernel, rows[cell], y[cell]), members, cost)
-        *parts, from_earlier = zip(*fitted, strict=True)
+        placed, present, coefficients, from_earlier = zip(*fitted, strict=True)
         starts = np.cumsum([(0, 0, 0), *(list(map(len, cell[:3])) for cell in fitted)], axis=0)
-        cells, first = cls(cuts, *map(np.concatenate, parts), starts), len(rows) - held
+        cells = cls(
+            cuts, np.concatenate(placed), np.concatenate(present), np.concatenate(coefficients), starts
+        )
+        first = len(rows) - held
         fits, unseen = np.zeros((held, y.max() + 1)), np.ones(held, bool)
-        for cell, labels, values in zip(members, parts[1], from_earlier, strict=True):
+        for cell, labels, values in zip(members, present, from_earlier, strict=True):
             late = cell[cell >= first] - first
             fits[late[:, None], labels], unseen[late] = values[cell >= first], False
         fits[unseen] = cells.fits(kernel.shape, rows[first:][unseen], fits.shape[1])

@@ -30,15 +30,15 @@ _FIT_IN_TRIALS = 10  # growing a tree takes about as long as this many trials
 class forest:
     """The share of out-of-bag trees of a random forest that vote against a label.
 
-    The trees have Breiman's settings: a bootstrap sample each, Gini splits on floor(sqrt(d)) features drawn
+    The trees have Breiman's (2001) settings: a bootstrap sample, Gini splits on floor(sqrt(d)) features drawn
     at every node (and more if none of those varies there), grown until pure. Their randomness is a hash of
     the seed and the rows, so the forest depends neither on the rows' order nor on the labels' names, and the
     guarantee is exact. A new row regrows only the subtrees whose split it changes, which gives the very
     forest that a refit would. Identical rows pool their votes, and a tied leaf abstains.
 
-    A step costs time in proportion to `trees`, the classes and the rows so far. With 100 trees, memory is
-    about 2 kB a row and the limit is 1,000,000 rows; more trees lower it in proportion. The features are
-    never rescaled.
+    A step costs time in proportion to `trees` and the rows so far, and more with many classes. With 100
+    trees, memory is about 2 kB a row and the limit is 1,000,000 rows; more trees lower it in proportion.
+    The features are never rescaled.
 
     Parameters
     ----------

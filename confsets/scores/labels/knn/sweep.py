@@ -210,6 +210,7 @@ def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k:
     """Fill `pairs[s, c, i]` with row i's own score and rival when row `history[s]` of sample s has label c.
 
     Every distance is measured and merged in without a branch, which is quickest for a few hundred rows.
+    Without it, the first 128 steps alone would cost a short stream its speed target.
     """
     d, width = samples.shape[2], lanes.WIDTH
     tile, nearest = np.zeros((d, width)), np.empty((classes, k, width))
