@@ -13,10 +13,6 @@ from confsets.core.progress import progress_bar
 from confsets.geometry.field import Field
 
 _TABLE_CELLS = 500_000
-UNMATCHED = (
-    "too many ranked rows differ from the pilot in a column where it has no spread, "
-    "so every point is as ordinary as they are"
-)
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,9 +50,9 @@ def control_chart(
     Examples
     --------
     >>> import confsets as cs
-    >>> ax = cs.control_chart(cs.conformal_pvalues(range(99), [50, 20, 140, 70]), alpha=0.01)
+    >>> ax = cs.control_chart(cs.conformal_pvalues(range(99), [50, 20, 140, 70]), alpha=0.02)
     >>> ax.get_title(loc="left")
-    '1 of 4 signal; in control, at most 0.04 would on average'
+    '1 of 4 signal; in control, at most 0.08 would on average'
     >>> ax = cs.control_chart(cs.prediction_set(range(99), score="mean"), [50, -20, 140, 70])
     >>> ax.get_title(loc="left")
     '2 of 4 signal; in control, at most 0.4 would on average'

@@ -136,7 +136,7 @@ def test_degenerate_data_can_be_drawn(data):
 
 def test_refused():
     with pytest.raises(ValueError, match="one or two columns, not 3"):
-        cs.kde_prediction_set(ds.ring(3).rvs(30, 0), bandwidth=1).plot()
+        cs.oracle_set(ds.ring(3)).plot()
     s = cs.kde_prediction_set(A, alpha=0.2, bandwidth=1)
     with pytest.raises(ValueError, match="new="):
         s.plot([1, 2])

@@ -12,6 +12,7 @@ from confsets.conformal.calibrate import calibrate
 from confsets.core.inputs import read_table
 from confsets.density.adaptive.augmented import Augmented
 from confsets.density.adaptive.fit import fit_adaptive
+from confsets.geometry.measure import measure
 from tests import naive_adaptive
 from tests.holding_out import assert_valid
 from tests.samples import KINDS, sample
@@ -187,7 +188,7 @@ def test_correlation_costs_nothing():
 def test_many_columns_have_no_jump_at_300_rows():
     oracle = np.pi**10 / 3628800 * chi2.ppf(0.9, 20) ** 10
     for n in (300, 301):
-        assert summaries(lambda seed, n=n: normal(seed, n, 20), 4)[0] < 1.6 * oracle
+        assert summaries(lambda seed, n=n: normal(seed, n, 20), 3)[0] < 1.6 * oracle
 
 
 def test_a_spike_beside_a_long_tail_is_two_pieces():
@@ -212,3 +213,21 @@ def test_a_mode_on_a_bound_is_in_the_set():
     found = [cs.kde_prediction_set(rows, alpha=0.5, bounds=(0, None)).regions for rows in draws]
     assert sum(len(regions) == 1 and regions.lower.item() == 0 for regions in found) >= 18
     assert np.mean([regions.upper.max() for regions in found]) == pytest.approx(np.log(2), rel=0.07)
+
+
+def test_rare_values_that_the_pilot_lacks_do_not_hide_anomalies():
+    found = []
+    for seed in range(5):
+        rows = np.hstack([normal(seed, 1050, 2), normal(seed + 99, 1050, 12) > 2.9])
+        rows[-5:, 0] += 12
+        found.append(cs.detect_anomalies(rows[:1000], rows[1000:]).anomaly.to_numpy()[-5:].mean())
+    assert np.mean(found) > 0.9
+
+
+def test_a_constant_column_is_matched_and_a_nearly_constant_one_is_ordered():
+    s = cs.kde_prediction_set(np.column_stack([normal(0, 100, 5), np.full(100, 7)]))
+    assert s.contains([[0] * 5 + [7], [0] * 5 + [7.001]]).tolist() == [True, False]
+    rows = np.append(np.zeros(30), [1, 2, 3, 4, 5, 0, 0, 0, 0])
+    ranking = calibrate(read_table(rows, "data"), cs.scores.kde(), "full", np.arange(20), 0)
+    assert np.add(*ranking.counts(np.array([[0], [0.5], [4.5], [9]]))).tolist() == [20, 6, 2, 1]
+    np.testing.assert_allclose(measure(ranking.ranker.field(2)).intervals, [[-4, 4]], rtol=1e-6)

@@ -146,8 +146,7 @@ def test_a_constant_column_must_match(score):
     data = pd.DataFrame({"flat": 0.0, "x": sample("continuous", 100, 1).ravel()})
     s = cs.prediction_set(data, score=score)
     assert s.pvalues([[1e9, 0]]).item() == 1 / (101 - len(s.pilot))
-    alone = cs.prediction_set(data[["x"]], score=score)
-    assert s.pvalues(data).tolist() == alone.pvalues(data).tolist()
+    assert s.pvalues(data).tolist() == s._on([1]).pvalues(data).tolist()
     assert not s.ellipsoids["covariance_flat"].any()
     with pytest.raises(ValueError, match="'flat'"):
         s.summary  # noqa: B018

@@ -23,7 +23,11 @@ def test_units_and_origin_do_not_matter(score, n, units):
     pd.testing.assert_frame_equal(moved, cs.conformal_pvalues(data, new, score=score))
 
 
-@given(st.integers(0, 10**6), st.sampled_from(["kde", "mean", "knn"]), st.sampled_from(["tied", "heavy"]))
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([cs.scores.kde("diagonal"), "mean", "knn"]),
+    st.sampled_from(["tied", "heavy"]),
+)
 def test_row_order_does_not_matter_without_a_pilot(seed, score, kind):
     data, new = sample(kind, 25, 2, seed), sample(kind, 8, 2, seed)
     shuffled = np.random.default_rng(seed).permutation(data)

@@ -19,7 +19,7 @@ from confsets.density.adaptive.ladder import fit_ladder
 from confsets.density.adaptive.level_set import LevelSet
 from confsets.density.adaptive.wild import wild_cells, with_guards
 from confsets.geometry.field import Field
-from confsets.geometry.opaque import UNMATCHED, Refitted, score_margin
+from confsets.geometry.opaque import Refitted, score_margin
 
 # A part costs the square of this for each row, and its factorisation the cube.
 MOST_COLUMNS = 200
@@ -31,6 +31,7 @@ _SHAPING, _MOST_STACKED = 0.7, 1000
 # For each column: more than a log density reaches in standard units. Scores are this less the log density,
 # so that they keep away from 0, where a relative tolerance for ties would mean nothing.
 _CEILING = 30.0
+_UNMATCHED = "it must hold rows that differ from the pilot in a column where that has no spread"
 
 
 def wanted_pilot(n: int, d: int) -> int:
@@ -68,6 +69,20 @@ class AdaptiveFit:
         varied = bounds[:, self.standard.unit > 0]
         edges = np.where(np.isfinite(varied), self.standard.varied(bounds), varied)
         return replace(self, ensemble=self.ensemble.within(edges))
+
+    def ceilings(self, points: Floats) -> Floats:
+        """What the log density of the columns that vary is taken from, to give each point's score.
+
+        A column that is constant in the pilot may yet have rare other values, and has no unit to judge them
+        by. So each costs enough to outrank the ordinary rows, but not a gross anomaly in the other columns.
+        """
+        d, flat = points.shape[1], self.standard.unit == 0
+        if not flat.any():
+            return np.full(len(points), _CEILING * (1 + d))
+        gaps = np.abs(points[:, flat] / 2 - self.standard.origin[flat] / 2)
+        if d == 1:  # any unit gives the same ranks
+            return np.where(gaps[:, 0] > 0, 1000 + np.log(gaps[:, 0].clip(5e-324)), _CEILING)
+        return _CEILING * (1 + d) + (gaps > 0).sum(axis=1) * (2 * math.log(1 + self.n_fitted) + d / 2)
 
     def scorer(self, rows: Floats) -> "AdaptiveDensity":
         return AdaptiveDensity(self, rows)
@@ -124,14 +139,6 @@ def _tuning(ensemble: Ensemble) -> pd.DataFrame:
     )
 
 
-def _scores(standard: Standard, points: Floats, log_densities: Floats) -> Floats:
-    """A constant column must be matched exactly."""
-    scores = _CEILING * (1 + points.shape[1]) - log_densities
-    return (
-        scores if standard.unit.all() else np.where(standard.mismatches(points).any(axis=1), np.inf, scores)
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class AdaptiveDensity:
     """The density as one fixed function."""
@@ -176,7 +183,7 @@ class AdaptiveDensity:
         )
 
     def scores(self, points: Floats) -> Floats:
-        return _scores(self.fit.standard, points, self._log_density(points))
+        return self.fit.ceilings(points) - self._log_density(points)
 
     def own_scores(self) -> Floats:
         """No row has a part to itself, so none needs leaving out."""
@@ -191,10 +198,13 @@ class AdaptiveDensity:
     def around(self, margin: Callable[[Floats], Floats], threshold: float, detail: int) -> Field:
         """The field of a margin whose set is much like that of the scores up to `threshold`."""
         standard, fit = self.fit.standard, self.fit.ensemble
-        if math.isinf(threshold):
-            return Field(margin, self.rows, standard.unit, everything=UNMATCHED)
         if fit is None or not standard.unit.all():
-            return Field(margin, self.rows, standard.unit)
+            seeds = np.ascontiguousarray(self.rows[:: 1 + len(self.rows) // 500])
+            flat, steps = standard.unit == 0, np.abs(np.spacing(standard.origin)).clip(1e-300)
+            if (margin(seeds + steps * (np.arange(len(flat)) == flat.argmax())) < 0).all():
+                return Field(margin, self.rows, standard.unit)
+            scale = np.where(flat, np.abs(standard.origin) + 1, standard.unit) / 5
+            return Field(margin, self.rows, scale, detail=400, endless=_UNMATCHED)
         field = Field(margin, self.rows, self.bandwidth / 2, detail=detail)
         return LevelSet(fit, standard, _CEILING * (1 + len(standard.unit)) - threshold).charted(field)
 
@@ -218,7 +228,7 @@ class AdaptiveRanker:
         logs, shares = _alone(self._augmented.pilot, self._augmented.columns)
         ensemble = replace(self._augmented.absorbed, shares=shares)
         fit = AdaptiveFit(self.fit.standard, ensemble, len(self.rows), None)
-        return fit.scorer(self.rows), np.sort(_scores(fit.standard, self.rows[self.n_pilot :], logs))
+        return fit.scorer(self.rows), np.sort(self.fit.ceilings(self.rows[self.n_pilot :]) - logs)
 
     @property
     def tuning(self) -> pd.DataFrame:
@@ -240,12 +250,12 @@ class AdaptiveRanker:
     @cached_property
     def _refitted(self) -> Refitted:
         standard, ranked, augmented = self.fit.standard, self.rows[self.n_pilot :], self._augmented
-        ceilings = _scores(standard, ranked, np.zeros(len(ranked)))
+        ceilings = self.fit.ceilings(ranked)
         size = max(TABLE_CELLS // len(augmented.pilot.means), 256)
 
         def of_chunk(new: Floats) -> Floats:
             logs = augmented.refit(_columns(standard, new))[0]
-            return np.column_stack([ceilings - logs[:, :-1], _scores(standard, new, logs[:, -1])])
+            return np.column_stack([ceilings - logs[:, :-1], self.fit.ceilings(new) - logs[:, -1]])
 
         def table(new: Floats) -> Floats:
             found = np.empty((len(new), len(ranked) + 1))

@@ -18,7 +18,7 @@ from confsets.core.record import saved
 from confsets.density.mixture.ellipsoids import Ellipsoids
 from confsets.density.mixture.fits import KMeans, Mixture
 from confsets.geometry.field import Field
-from confsets.geometry.opaque import UNMATCHED, score_margin
+from confsets.geometry.opaque import score_margin
 from confsets.scores.points.neighbours import NeighbourFit
 
 MOST_CLUSTERS = 30
@@ -26,6 +26,10 @@ MOST_CLUSTERS = 30
 _FOLDS, _DRAWS = 4, 200
 # Volumes level off while clusters are still merged, so the search outlasts a long plateau.
 _PATIENCE = 8
+UNMATCHED = (
+    "too many ranked rows differ from the pilot in a column where it has no spread, "
+    "so every point is as ordinary as they are"
+)
 
 
 @saved("mixture")
