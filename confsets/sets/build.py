@@ -6,6 +6,7 @@ from typing import Any
 from confsets import scores
 from confsets.conformal.design import Groups
 from confsets.conformal.rank import rows_needed
+from confsets.conformal.split import half_pilot
 from confsets.core.inputs import read_table
 from confsets.core.options import read_choice, read_level, read_levels
 from confsets.core.progress import showing
@@ -202,7 +203,9 @@ def _warn_if_whole(sets: list[PredictionSet], groups: Groups | None, level: Frac
     ranking = sets[short[0]]._ranking
     if groups is None and ranking.weights is None:
         n = len(ranking.data.values)
-        return warn_of_few_rows(level, needed + len(ranking.pilot), n, "the set is the whole space")
+        # A pilot that took every row may have wanted more.
+        pilot = len(ranking.pilot) if ranking.n_ranked else max(n, half_pilot(n, 0))
+        return warn_of_few_rows(level, needed + pilot, n, "the set is the whole space")
     units = "rows" if ranking.weights is None else "subjects"
     whose = "the data" if groups is None else f"{groups.name} {some_names(groups.labels[short].tolist())}"
     shares = ". A subject counts in a group by its share of rows there" * bool(groups and units == "subjects")

@@ -92,11 +92,11 @@ def test_the_tree_of_a_known_set():
 def test_children_lie_in_their_parents(d, score):
     rng = np.random.default_rng(0)
     data = rng.normal(size=(900, d))
-    # 97% of a normal is within 2.2 to 3 of its mean, and 40% within 0.5 to 1.4, so the first two are joined
+    # 99% of a normal is within 2.6 to 3.4 of its mean, and 40% within 0.5 to 1.4, so the first two are joined
     # at one level and apart at the other.
-    data[:, 0] += rng.choice([0, 3.6, 20], 900)
-    s = cs.prediction_set(data, score=score, alpha=[0.6, 0.03])
-    tree, wide, narrow = s.cluster_tree, s.cluster(data, 0.03), s.cluster(data, 0.6)
+    data[:, 0] += rng.choice([0, 4.4, 20], 900)
+    s = cs.prediction_set(data, score=score, alpha=[0.6, 0.01])
+    tree, wide, narrow = s.cluster_tree, s.cluster(data, 0.01), s.cluster(data, 0.6)
     children = tree.query("alpha == 0.6").set_index("component")
     assert tree.groupby("alpha").size().tolist() == [2, 3]
     assert children["size"].tolist() == np.bincount(narrow[narrow >= 0]).tolist()

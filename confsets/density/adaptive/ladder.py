@@ -1,7 +1,7 @@
 """The mixtures of the adaptive density, from pilot rows: 1, 2, 3, 4, 6, ... parts, plain and warped.
 
-Constants with no source named were chosen on the laws of `validation/set_sizes.py`. Halving or doubling any
-of them moves the mean volume there by under 2%.
+Constants with no source named were chosen on the laws of `validation/set_sizes.py`. The mean volume there is
+flat in them, to a few percent.
 """
 
 import math
@@ -25,8 +25,8 @@ _THIN = 0.1
 _OPTIMISM = 3.0
 # A part with fewer rows than this would be an island around them.
 _FEWEST_ROWS = 2.5
-# In rows: what a diagonal covariance may be worth as a prior.
-_DIAGONAL_ROWS = 10.0 ** np.arange(-6, 3, 0.5)
+# In rows: what a diagonal covariance may be worth as a prior, up to ten times the pilot.
+_DIAGONAL_ROWS = 10.0 ** np.arange(-6, 5, 0.5)
 # In standard deviations: a Gaussian's mean excess in its last 10% is 0.47, and seldom measured under this.
 _GAUSSIAN_TAIL = 0.25
 
@@ -132,11 +132,12 @@ def _diagonal_worth(residuals: Floats) -> float:
     """
     d, m = residuals.shape
     spectrum, axes = np.linalg.eigh(residuals @ residuals.T)
-    spectra = spectrum.clip(0) + _DIAGONAL_ROWS[:, None]
+    worths = _DIAGONAL_ROWS[10 * m >= _DIAGONAL_ROWS]
+    spectra = spectrum.clip(0) + worths[:, None]
     leverages = ((1 / spectra) @ np.square(axes.T @ residuals[:, :300]) * m / (m - 1)).clip(max=1 - 1e-12)
-    freedom = m + _DIAGONAL_ROWS
+    freedom = m + worths
     constants = [math.lgamma((rows + d) / 2) - math.lgamma(rows / 2) for rows in freedom]
     likelihoods = (
         constants - np.log(spectra).sum(axis=1) / 2 + (freedom + d - 1) / 2 * np.log1p(-leverages).mean(1)
     )
-    return float(_DIAGONAL_ROWS[np.argmax(likelihoods >= likelihoods.max() - 1e-9)])
+    return float(worths[np.argmax(likelihoods >= likelihoods.max() - 1e-9)])
