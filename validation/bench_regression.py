@@ -87,11 +87,12 @@ def groups(count: int) -> dict:
 
 
 def lasso(kind: str, n: int, p: int) -> dict:
+    """Both follow scikit-learn's path, ours on half as many rows again, so the claim is to be within 2x."""
     X, y = linear_sample(kind, 2 * n, p, np.random.default_rng(n))
     X, y, new = X[:n], y[:n], X[n:]
     ours = seconds(lambda: cs.prediction_intervals(X, y, new, width="constant").intervals, BUDGET)
     theirs = seconds(lambda: mapie_intervals(LassoCV(), X, y, new, n // 2), BUDGET)
-    return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 2)
+    return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 1 / 2)
 
 
 def any_model(n: int) -> dict:

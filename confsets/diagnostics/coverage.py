@@ -194,10 +194,10 @@ def _codes(groups: pd.Series) -> tuple[Ints, Any]:
         inner = groups.quantile(np.arange(1, _SLICES) / _SLICES, interpolation="lower").unique()
         part = pd.Series(np.searchsorted(inner, groups.fillna(inner[0]))).mask(groups.isna().to_numpy())
         ends = groups.groupby(part.to_numpy()).agg(["min", "max"])
-        texts = distinct(ends, 3) if groups.dtype.kind != "M" else ends.astype(str).to_numpy().ravel()
-        labels = [
-            low if low == high else f"{low} to {high}" for low, high in np.reshape(texts, (-1, 2)).tolist()
-        ]
+        lows, highs = (
+            distinct(own, 3) if groups.dtype.kind != "M" else own.astype(str) for _, own in ends.items()
+        )
+        labels = [low if low == high else f"{low} to {high}" for low, high in zip(lows, highs, strict=True)]
         groups = pd.Series(pd.Categorical.from_codes(ends.index.get_indexer(part), labels, ordered=True))
     return pd.factorize(groups, sort=True, use_na_sentinel=False)
 

@@ -59,6 +59,7 @@ def build(
     (n, d), box = y.values.shape, read_bounds(bounds, y, "y")
     covariates: Encoding | AsGiven
     if fitted is not None or (not isinstance(model, str) and models.prepares_its_input(model, X)):
+        X = models.two_dimensional(model if fitted is None else fitted, X, frame)
         covariates = AsGiven.of(X, frame)
         numbers = covariates.numbers(frame)
     else:

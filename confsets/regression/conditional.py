@@ -318,8 +318,8 @@ def regression_set(
     alpha : float or sequence of floats
         The chance of a miss. Sets for several levels come from one fit and are nested.
     model : "auto", "lasso", scikit-learn regressor or function
-        What to train on the pilot for the centre. "auto" is the lasso, plus boosted trees if they help. A
-        regressor is cloned and seeded. A function is given the pilot's X and y, and returns a function of X.
+        What to train on the pilot for the centre. "auto" is the lasso, with curves and trees if they help.
+        A regressor is cloned and seeded. A function gets the pilot's X and y, and returns a function of X.
     fitted : function or model with `predict`, optional
         In place of `model`: one that was trained **on other rows**. It gets X as given, and is not refitted.
     bounds : pair, sequence of pairs or mapping, optional

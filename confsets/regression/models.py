@@ -77,9 +77,21 @@ def prepares_its_input(model: Any, X: Any) -> bool:
     parts = [model, *model.get_params().values()]
     if any(hasattr(part, name) for part in parts for name in ("transformers", "categories")):
         return True
-    if any(isinstance(dtype, pd.CategoricalDtype) for dtype in as_frame(X, "X").dtypes):
+    frame = as_frame(X, "X")
+    if any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes):
         return False
-    return any(hasattr(part, "steps") for part in parts) or bool(get_tags(model).input_tags.allow_nan)
+    if get_tags(model).input_tags.allow_nan or any(hasattr(part, "missing_values") for part in parts):
+        return True
+    clean = all(dtype.kind in "biuf" for dtype in frame.dtypes) and frame.notna().all(axis=None)
+    return not clean and any(hasattr(part, "steps") for part in parts)
+
+
+def two_dimensional(model: Any, X: Any, frame: pd.DataFrame) -> Any:
+    """scikit-learn takes numbers as a table, so a vector becomes one column. Other models get X as it is."""
+    numeric = frame.columns.size and all(dtype.kind in "biuf" for dtype in frame.dtypes)
+    if hasattr(model, "get_params") and numeric and (isinstance(X, list | tuple) or np.ndim(X) == 1):
+        return frame if has_names(frame) else frame.to_numpy()
+    return X
 
 
 def train(model: Any, X: Any, y: Table, rows: Ints) -> Any:

@@ -16,7 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import BayesianRidge, LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import confsets as cs
 from tests import naive_regression
@@ -74,9 +74,20 @@ def test_a_pipeline_gets_text_and_gaps_and_widths_follow_the_text(messy, functio
 
 
 def test_a_model_that_fills_gaps_gets_them_in_new_rows_too():
-    x = np.arange(60.0)[:, None]
+    x = np.arange(30.0)
     for model in (make_pipeline(SimpleImputer(), Ridge()), HistGradientBoostingRegressor(max_iter=2)):
-        assert np.isfinite(ends(cs.prediction_intervals(x, x, model=model), [[np.nan]])).all()
+        for X in (x, x[:, None], list(x), pd.Series(x, name="a")):
+            assert np.isfinite(ends(cs.prediction_intervals(X, x, model=model), [np.nan, 1])).all()
+
+
+def test_a_plain_pipeline_gets_an_array_of_numbers():
+    X, model = (
+        pd.DataFrame({"a": range(30), "b": 1}),
+        make_pipeline(FunctionTransformer(lambda X: X[:, :1]), Ridge()),
+    )
+    assert cs.prediction_intervals(X, X["a"], X[9:10], model=model).intervals["fit"].item() == pytest.approx(
+        9, abs=0.1
+    )
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
