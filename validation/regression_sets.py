@@ -90,7 +90,7 @@ def _one_response(name: str, folder: Path) -> dict:
         pd.get_dummies(X).to_numpy(float),
         HistGradientBoostingRegressor(loss="quantile", random_state=0),
     )
-    for seed in range(20 if len(y) < 2000 else 3):
+    for seed in range(100 if len(y) < 300 else 20 if len(y) < 2000 else 3):
         old, new = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) * 4 // 5])
         s, r = (
             cs.regression_set(X.iloc[old], y[old]),

@@ -134,9 +134,9 @@ class _Path:
                 return
             kept |= missed
 
-    def errors(self, rows: Floats, step: int) -> Floats:
-        weights = np.append(-self.weights[step + 1], 1)
-        return rows @ weights - self._mean @ weights
+    def fits(self, rows: Floats, step: int) -> Floats:
+        weights = self.weights[step + 1]
+        return np.einsum("ij,j->i", rows[:, :-1], weights) + (self._mean[-1] - self._mean[:-1] @ weights)
 
 
 def _tuned(table: Floats, units: Ints) -> tuple[Lasso, Floats]:
@@ -148,21 +148,21 @@ def _tuned(table: Floats, units: Ints) -> tuple[Lasso, Floats]:
     spread = np.einsum("ij,ij->j", (table - table[0]) / len(rows), rows)
     folds = [rows[fold] for fold in folds_of(units, _FOLDS)]
     whole, *others = paths = _paths(folds)
-    scored = sum(len(fold[: _MOST_SCORED // _FOLDS]) for fold in folds)
-    ranks = scored - tuning_ranks(_LEVELS, scored)
+    scored = np.concatenate([fold[: _MOST_SCORED // _FOLDS, -1] for fold in folds])
+    ranks = len(scored) - tuning_ranks(_LEVELS, len(scored))
     penalties = np.unique(whole.largest_penalty() * _SHARES)[::-1]
 
     batch_size = 8 if rows.shape[1] <= _FEW_COLUMNS else 1
 
-    def errors(step: int, most: int) -> Floats:
-        return np.concatenate([p.errors(fold[:most], step) for p, fold in zip(others, folds, strict=True)])
+    def fits(step: int, most: int) -> Floats:
+        return np.concatenate([p.fits(fold[:most], step) for p, fold in zip(others, folds, strict=True)])
 
     def log_length(step: int) -> float:
         if step % batch_size == 0:
             batch = penalties[step : step + batch_size]
             map_each(lambda path: path.extend(batch), paths, 50 * whole.X.size)
         advance(1)
-        return log_of(2 * float(np.sort(np.abs(errors(step, _MOST_SCORED // _FOLDS)))[ranks].mean()))
+        return log_of(2 * float(np.sort(np.abs(scored - fits(step, _MOST_SCORED // _FOLDS)))[ranks].mean()))
 
     # A fit that has not quite converged is judged by its held-out errors, like any other.
     quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
@@ -175,8 +175,10 @@ def _tuned(table: Floats, units: Ints) -> tuple[Lasso, Floats]:
             "nonzero": np.count_nonzero(whole.weights[1 : len(tried) + 1], axis=1),
             "chosen": tried["chosen"].to_numpy(),
         }
-        held_out = table[:, -1] - errors(step, len(rows)) * spread[-1]
-    lasso = Lasso(table[0] - rows[0] * spread, spread, whole.weights[step + 1].copy(), pd.DataFrame(tuning))
+        centre = table[0] - rows[0] * spread
+        # Not the response less its error, in whose round-off trees could read the response.
+        held_out = centre[-1] + fits(step, len(rows)) * spread[-1]
+    lasso = Lasso(centre, spread, whole.weights[step + 1].copy(), pd.DataFrame(tuning))
     return lasso, held_out
 
 

@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
 from confsets import regression
+from confsets.regression.lasso import fit_lasso
 from confsets.regression.level_sets import LevelSets
 from confsets.regression.mixture import Kernels
 from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
@@ -153,3 +154,10 @@ def test_no_place_in_a_table_is_always_in_the_pilot(function, rng):
     pilots = [function(*sample("branches", 20, seed=seed), rng=rng).pilot for seed in range(30)]
     counts = np.bincount(np.concatenate([getattr(pilot, "index", pilot) for pilot in pilots]), minlength=20)
     assert 3 < counts.min() <= counts.max() < 28
+
+
+def test_a_rows_held_out_fit_holds_no_trace_of_its_response():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=(500, 1)) * 1.0
+    held_out = fit_lasso(x, 3 * x[:, 0] + rng.normal(size=500), np.arange(500))[1]
+    assert len(np.unique(held_out)) == 2 * 5  # one for each value and fold, to the last bit

@@ -30,7 +30,7 @@ def case(request):
 def test_the_number_of_pieces_follows_a_category(case):
     s, X, y = case
     pieces = s.predict(X).query("alpha == 0.1").groupby("row")["component"].max().to_numpy() + 1
-    assert (pieces == np.where(X["arm"] == "two", 2, 1)).mean() > 0.8
+    assert (pieces == np.where(X["arm"] == "two", 2, 1)).mean() > 0.9
     assert (s.contains(X, y, 0.1).groupby(X["arm"]).mean() > 0.83).all()
     assert "following X: centre, scale, shape" in repr(s) and "2 columns (dose, arm)" in repr(s)
 
