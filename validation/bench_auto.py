@@ -46,10 +46,12 @@ def growth(shape: str, n: int) -> dict:
     stream(X[:5000], y[:5000])
     found = []
     for rows in (n // 10, n):
-        tracemalloc.start()
         began = time.perf_counter()
         error = stream(X[:rows], y[:rows])["error_rate"][0]
-        found.append((time.perf_counter() - began, tracemalloc.get_traced_memory()[1] / 1e6))
+        taken = time.perf_counter() - began
+        tracemalloc.start()  # in a run of its own, since tracing slows it
+        stream(X[:rows], y[:rows])
+        found.append((taken, tracemalloc.get_traced_memory()[1] / 1e6))
         tracemalloc.stop()
     (seconds_, megabytes), (longer, larger) = found[1], np.divide(found[1], found[0])
     row = {"job": f"stream, n={n}", "shape": shape, "error": error, "seconds": seconds_, "MB": megabytes}

@@ -8,7 +8,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.core.threads import map_each
-from confsets.scores.labels.auto.tuning import cholesky
+from confsets.scores.labels.auto.cholesky import solve
 from confsets.scores.labels.ridge.similarity import Kernel, similarities
 
 # Rows enough to show a cell's long axis.
@@ -94,7 +94,7 @@ class Cells:
     ) -> "tuple[Cells, Floats]":
         """The fit, and what each of the last `held` rows is given by earlier rows alone."""
         cuts, members = partition(rows, size, rng)
-        cost = size * size * (1 + 0.05 * rows.shape[1] + size / 100)
+        cost = size * size * (1 + 0.05 * rows.shape[1] + size / 300)
         fitted = map_each(lambda cell: _fit_cell(kernel, rows[cell], y[cell]), members, cost)
         placed, present, coefficients, from_earlier = zip(*fitted, strict=True)
         starts = np.cumsum([(0, 0, 0), *(list(map(len, cell[:3])) for cell in fitted)], axis=0)
@@ -128,14 +128,10 @@ class Cells:
 
 def _fit_cell(kernel: Kernel, rows: Floats, y: Ints) -> tuple[Floats, Ints, Floats, Floats]:
     """The rows, their labels and coefficients, and each row's fit from the rows before it alone."""
-    from scipy.linalg import blas
-
-    factor, present = cholesky(kernel, rows), np.unique(y)
+    present = np.unique(y)
     indicators = (y[:, None] == present).astype(float)
-    # Solving by the Cholesky factor gives the errors of those fits, each over its standard deviation.
-    errors = blas.dtrsm(1.0, factor.T, indicators, trans_a=True)
-    coefficients = blas.dtrsm(1.0, factor.T, errors).T.ravel()
-    return rows, present, coefficients, indicators - errors * factor.diagonal()[:, None]
+    coefficients, errors = solve(kernel, rows, indicators)
+    return rows, present, coefficients.ravel(), indicators - errors
 
 
 @kernel()

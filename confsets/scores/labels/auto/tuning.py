@@ -9,8 +9,9 @@ from confsets.conformal.scales import in_units, units_of
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_each
+from confsets.scores.labels.auto.cholesky import inverse_factor
 from confsets.scores.labels.hashing import distinct_rows, row_keys
-from confsets.scores.labels.ridge.similarity import Kernel, similarities, slopes
+from confsets.scores.labels.ridge.similarity import Kernel, slopes
 
 # Before any tuning: the kernel's a, b and c, d times the penalty, and its two widths over sqrt(d). They were
 # chosen on the five tables of Kocak, Erkip and Shasha (2016), where half or twice any one does about as well.
@@ -115,23 +116,14 @@ def left_out_error(samples: list[tuple[Floats, Ints]], logs: Floats) -> tuple[fl
     return float(error), np.concatenate([heights, [penalty, columns.sum()], columns])
 
 
-def cholesky(kernel: Kernel, rows: Floats) -> Floats:
-    """The lower factor of the rows' kernel matrix with its penalty."""
-    matrix = similarities(rows, rows, kernel.shape, True)[:-1, : len(rows)]
-    np.fill_diagonal(matrix, kernel.diagonal)
-    return np.linalg.cholesky(matrix)
-
-
 def _error(kernel: Kernel, rows: Floats, y: Ints) -> Floats:
     """One sample's error, its derivative by the diagonal, and its `slopes` off the diagonal.
 
     With A = K^-1, the errors are R = D^-1 A Y for D = diag(A), and |R|^2 changes by tr(G dK), where
     G = 2 A diag(R R' D^-1) A - A D^-1 R Y' A - its transpose (Rasmussen and Williams, 2006, section 5.4.2).
     """
-    from scipy.linalg import lapack
-
-    half = lapack.dtrtri(cholesky(kernel, rows).T, overwrite_c=True)[0]
-    inverse = half @ half.T
+    half = inverse_factor(kernel, rows)
+    inverse = half.T @ half
     diagonal, solution = inverse.diagonal()[:, None], inverse @ (y[:, None] == np.unique(y))
     squares = np.square(solution / diagonal).sum(axis=1, keepdims=True)
     pulls, scaled = inverse @ (solution / diagonal**2), inverse * np.sqrt(2 * squares / diagonal)
