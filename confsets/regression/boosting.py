@@ -66,13 +66,15 @@ def helps(before: Floats, after: Floats) -> bool:
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)) + 1e-9)
 
 
-def fit_centre(X: Floats, y: Floats, units: Ints, flexible: bool, seed: int) -> tuple[Predictor, Floats]:
+def fit_centre(
+    X: Floats, y: Floats, units: Ints, flexible: bool, seed: int, for_mean: bool = False
+) -> tuple[Predictor, Floats]:
     """From pilot rows in random order: the model, and each row's fit by other rows.
 
     The loss is Huber's, which turns linear where the lasso's largest twentieth of errors begin.
     """
     smooth: Lasso | Trend
-    smooth, held_out, tame = fit_lasso(X, y, units)
+    smooth, held_out, tame = fit_lasso(X, y, units, for_mean)
     limits = float(y[tame].min()), float(y[tame].max())
     with np.errstate(over="ignore"):
         unit = np.quantile(np.abs(y - held_out.clip(*limits))[tame], 0.95, method="lower")
@@ -115,12 +117,13 @@ def fit_log_scale(
     root mean square than of their mean size.
     """
     logs = np.log(sizes.clip(max=10 * np.quantile(sizes, 0.9)) + 0.05)
-    candidates: list[tuple[Lasso | Trend, Floats]] = [fit_lasso(X, logs, units)[:2]]
+    candidates: list[tuple[Lasso | Trend, Floats]] = [fit_lasso(X, logs, units, for_mean=True)[:2]]
     if 0 < covariates <= MOST_COVARIATES:
         candidates.append(_trend(X[:, :covariates], logs, units))
     model, fits, varies = Predictor(candidates[0][0], (0.0, 0.0)), 0 * logs, False
     for smooth, held_out in candidates:
-        limits = float(np.quantile(held_out, 0.002)), float(np.quantile(held_out, 0.998))
+        low, high = np.quantile(held_out, [0.002, 0.998]).clip(logs.min(), logs.max()).tolist()
+        limits = low, high
         if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, held_out.clip(*limits))):
             model, fits, varies = Predictor(smooth, limits), held_out.clip(*limits), True
     if varies and len(sizes) >= 2 * _FEWEST_FOR_TREES:

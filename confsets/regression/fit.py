@@ -198,7 +198,9 @@ def fit_residuals(
     )
     piled, level = None, float(np.sort(np.abs(y), axis=None)[y.size // 2])
     if atoms is not None and (smooth := ~np.isin(y[:, 0], atoms)).sum() >= FEWEST_FITTED:
-        piled = fit_centre(_without_centre(features), (~smooth).astype(float), units, True, seed)[0]
+        piled = fit_centre(
+            _without_centre(features), (~smooth).astype(float), units, True, seed, for_mean=True
+        )[0]
         features, centre, y, units = features[smooth], centre[smooth], y[smooth], units[smooth]
     else:
         atoms = None

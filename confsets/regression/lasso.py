@@ -28,7 +28,7 @@ _PATIENCE = 5
 # With up to this many columns a call costs more than its work, so a decade of penalties is solved at once.
 _FEW_COLUMNS = 50
 # The duality gap, as a share of the residuals' sum of squares.
-_TOLERANCE = 2e-3
+_TOLERANCE = 2e-4
 # One order statistic is noisy, so lengths are averaged over levels on both sides of 0.1.
 _LEVELS = np.linspace(0.02, 0.4, 39)
 # Held-out errors from this many rows give a length to about 1%.
@@ -77,14 +77,15 @@ def folds_of(units: Ints, count: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise([*(int(part[0]) for part in parts), len(units)])]
 
 
-def fit_lasso(X: Floats, y: Floats, units: Ints) -> tuple[Lasso, Floats, Bools]:
+def fit_lasso(X: Floats, y: Floats, units: Ints, for_mean: bool = False) -> tuple[Lasso, Floats, Bools]:
     """From pilot rows in random order: the lasso, each row's fit by other rows, and the rows that were used.
 
+    `for_mean` tunes by squared error, for a chance or a scale, around which no interval is wanted.
     Wild responses carry least squares off. They are left out if they hold most of the sum of squares and
     the features do not explain them, so that no fit could have come near them.
     """
     table = np.column_stack([X, y])
-    lasso, held_out = _tuned(table, units)
+    lasso, held_out = _tuned(table, units, for_mean)
     middle, spread = np.sort(y)[len(y) // 2], float(spread_of(y)) or 1
     with np.errstate(over="ignore"):
         distances = (np.abs(y - middle) / spread).clip(max=LIMIT)
@@ -92,7 +93,7 @@ def fit_lasso(X: Floats, y: Floats, units: Ints) -> tuple[Lasso, Floats, Bools]:
         errors = np.abs(y[wild] - lasso.predict(X[wild])) / spread
     dominant = (distances[wild] ** 2).sum() > (distances[~wild] ** 2).sum()
     if dominant and errors.clip(max=LIMIT).sum() > distances[wild].sum() / 2 and (~wild).sum() >= _FOLDS:
-        lasso, held_out[~wild] = _tuned(table[~wild], units[~wild])
+        lasso, held_out[~wild] = _tuned(table[~wild], units[~wild], for_mean)
         held_out[wild] = lasso.predict(X[wild])
         return lasso, held_out, ~wild
     return lasso, held_out, np.ones(len(y), bool)
@@ -139,7 +140,7 @@ class _Path:
         return np.einsum("ij,j->i", rows[:, :-1], weights) + (self._mean[-1] - self._mean[:-1] @ weights)
 
 
-def _tuned(table: Floats, units: Ints) -> tuple[Lasso, Floats]:
+def _tuned(table: Floats, units: Ints, for_mean: bool) -> tuple[Lasso, Floats]:
     """Each penalty's length is that of the conformal interval around the rows' cross-validated fits."""
     from sklearn.exceptions import ConvergenceWarning
 
@@ -162,7 +163,8 @@ def _tuned(table: Floats, units: Ints) -> tuple[Lasso, Floats]:
             batch = penalties[step : step + batch_size]
             map_each(lambda path: path.extend(batch), paths, 50 * whole.X.size)
         advance(1)
-        return log_of(2 * float(np.sort(np.abs(scored - fits(step, _MOST_SCORED // _FOLDS)))[ranks].mean()))
+        errors = np.abs(scored - fits(step, _MOST_SCORED // _FOLDS))
+        return log_of(float(np.linalg.norm(errors) if for_mean else 2 * np.sort(errors)[ranks].mean()))
 
     # A fit that has not quite converged is judged by its held-out errors, like any other.
     quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
