@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import multivariate_normal
 
-from confsets.density.adaptive.augmented import LEAST_SUPPORT, STACKING_CHARGE, STACKING_STEPS
+from confsets.density.adaptive.augmented import LEAST_SUPPORT, STACKING_STEPS, stacking_charge
 
 
 def warped(fit, part, rows):
@@ -52,7 +52,7 @@ def held_out(pilot, bag):
 
 def stacked(pilot, table):
     """The average of the mixtures at each row, by shares from which that row's last vote is left out."""
-    support, charges = pilot.shares, STACKING_CHARGE * (np.bincount(pilot.mixture_of) > 1)
+    support, charges = pilot.shares, stacking_charge(table.shape[1] - 1) * (np.bincount(pilot.mixture_of) > 1)
     for _ in range(STACKING_STEPS):
         votes = support[:, None] * table / (support @ table)
         support = np.maximum(votes.sum(axis=1) - charges, LEAST_SUPPORT)

@@ -52,9 +52,9 @@ def summaries(draw, samples=10, **options):
 @pytest.mark.parametrize("kind", ["continuous", "tied", "skewed", "atom"])
 @pytest.mark.parametrize("d", [1, 3])
 def test_the_updates_equal_a_refit(kind, d):
-    rows = awkward(kind, 50, d)
+    rows = awkward(kind, 58, d)
     fit = fit_adaptive(rows[:30], 100, 0)
-    ranked, new = np.split(fit.standard.varied(rows[30:]), [17])
+    ranked, new = np.split(fit.standard.varied(rows[30:]), [25])
     new = np.vstack([new, ranked[:1]])
     logs, _ = Augmented(fit.ensemble, ranked.T.copy()).refit(new.T.copy())
     for found, candidate in zip(logs, new, strict=True):

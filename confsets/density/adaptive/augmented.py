@@ -21,14 +21,20 @@ from confsets.density.adaptive.ensemble import Ensemble
 
 # Steps of EM for the mixtures' shares. Stopping early keeps several in the average, which smooths it.
 STACKING_STEPS = 12
-# At each step a mixture of several parts forfeits this many rows, so that one which few rows need drops out.
-STACKING_CHARGE = 0.3
-# No mixture's support falls below this many rows.
-LEAST_SUPPORT = 1e-4
+# No mixture's support falls below this many rows, so that no row depends on a single one.
+LEAST_SUPPORT = 0.1
 # A term is held within this many units of log density of the pilot's largest at that row.
 LOG_RANGE = 300.0
 # What is known of a point under each part, followed by its whitened coordinates.
 _LEVERAGE, _WEIGHT, _SHARE, _LOG_FACTOR, _WHITE = range(5)
+
+
+def stacking_charge(n: int) -> float:
+    """The rows that a mixture of several parts forfeits at each step, so that a needless one drops out.
+
+    Twenty rows cannot tell which those are.
+    """
+    return min(max(0.01 * (n - 20), 0.0), 0.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +83,7 @@ class Augmented:
         log_whiteners = np.log(self._whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1)
         constants = log_whiteners - np.log(rows) - d / 2 * math.log(2 * math.pi)
         numbers = np.column_stack([fit.masses, fit.counts, fit.imagined, constants])
-        charges = STACKING_CHARGE * (np.bincount(fit.mixture_of) > 1)
+        charges = stacking_charge(n) * (np.bincount(fit.mixture_of) > 1)
         places = np.column_stack([fit.mixture_of, fit.warp_of[fit.mixture_of]])
         return places, numbers, fit.means, self._whiteners, fit.shares, charges
 

@@ -28,7 +28,7 @@ _TEMPER = 0.7
 _LEAST_SHARE = 0.01
 # A row counts in full within this many standard deviations of the mean squared distance. Beyond, its
 # weight falls as the square of Huber's, so that a wild row counts for nothing.
-_HUBER = 3.0
+_HUBER = 6.0
 # Entries of a (part, row) table that stay in the processor's cache.
 TABLE_CELLS = 60_000
 

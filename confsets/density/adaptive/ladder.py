@@ -23,8 +23,8 @@ _CHARGE, _PATIENCE = 0.6, 2
 _THIN = 0.1
 # A part lies closer to its own rows than to new ones, so its prior is this many times wider than they are.
 _OPTIMISM = 3.0
-# A part with fewer rows than this would be an island around them.
-_FEWEST_ROWS = 2.5
+# A part with fewer rows would be an island around them. A tiny pilot gets the lower bar.
+_FEWEST_ROWS = (2.5, 4.0)
 # In rows: what a diagonal covariance may be worth as a prior, up to ten times the pilot.
 _DIAGONAL_ROWS = 10.0 ** np.arange(-6, 5, 0.5)
 # In standard deviations: a Gaussian's mean excess in its last 10% is 0.47, and seldom measured under this.
@@ -64,7 +64,8 @@ def fit_ladder(columns: Floats, steps: Floats, rng: np.random.Generator) -> Ense
     # A second pass weighs down the rows that the first finds far away.
     ensemble = _maximised(ensemble, warped, shares, shares)
     ensemble = _maximised(ensemble, warped, *ensemble.assign(ensemble.place(columns), fresh=False))
-    return ensemble.keep((ensemble.masses >= _FEWEST_ROWS) | (sizes == 1)[ensemble.mixture_of])
+    fewest = np.clip(columns.shape[1] / 10, *_FEWEST_ROWS)
+    return ensemble.keep((ensemble.masses >= fewest) | (sizes == 1)[ensemble.mixture_of])
 
 
 def _sharp_ends(columns: Floats, steps: Floats) -> tuple[Floats, Floats]:
@@ -75,6 +76,7 @@ def _sharp_ends(columns: Floats, steps: Floats) -> tuple[Floats, Floats]:
     ordered, last = np.sort(columns), math.isqrt(columns.shape[1] - 1) + 1
     tails = np.stack([ordered[:, : last + 1], ordered[:, : -last - 2 : -1]])
     scales = np.abs(tails[..., :-1] - tails[..., -1:]).mean(axis=2, keepdims=True) + steps + 1e-9
+    scales *= 1 + 30 / columns.shape[1]  # a few rows often look sharp by chance
     return tails[..., :1].copy(), (
         1 / scales - 1 / (_GAUSSIAN_TAIL * columns.std(axis=1, keepdims=True))
     ).clip(0)
