@@ -94,9 +94,10 @@ def _holds_rows(frame: pd.DataFrame, result: Any) -> bool:
     """Whether a frame has the rows of a stream's or a drift check's last call, but for any forgotten."""
     is_drift = isinstance(result, DriftResult)
     state, rows = (result.state.rows, None) if is_drift else (result.state, result.unlearnt)
-    frame = frame[~np.isnan(result.p)] if is_drift else frame  # its incomplete rows were not kept
+    # Incomplete rows were not kept.
+    frame = frame[~np.isnan(result.p)] if is_drift else result.gaps.drop(frame)
     rows = state.X[max(state.n - len(frame), 0) :] if rows is None else rows
-    frame = result.gaps.drop(frame).tail(len(rows))
+    frame = frame.tail(len(rows))
     if set(_checksums(pd.DataFrame(rows))) <= set(_checksums(frame)):
         return True
     if not state.encoding.named and frame.shape[1] != len(state.encoding.columns):

@@ -173,6 +173,7 @@ class RFunction:
     key: str
 
     __module__ = "R"  # a user's function, and no class of ours
+    __name__ = "R model"  # as a result prints a `fitted`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_loan", _loans.setdefault(self.key, _Loan()))

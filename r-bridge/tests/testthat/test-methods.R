@@ -157,7 +157,8 @@ test_that("augment recognises a stream's rows when some were left out", {
     drift_check(airquality[1:4], na.rm = TRUE)
   )
   for (result in results) {
-    expect_identical(is.na(augment(result, airquality)$.t), !complete.cases(airquality))
+    added <- augment(result, airquality)
+    expect_identical(is.na(c(added$.size, added$.p_value)), !complete.cases(airquality))
     expect_error(augment(result, airquality[c(2, 1, 3:153), ]), "not what")
   }
 })
