@@ -149,7 +149,8 @@ class Ranking:
 
         `tuning` is a frame of what was tried, and `bandwidth` has a width for each column. `heights(points)`
         is the density on the line, `ellipsoids(threshold)` the set in closed form, and `curve_scores(ranked)`
-        the score of each row among the others, pilot first. `description` says what was fitted.
+        the score of each row among the others, pilot first. `description` says what was fitted, and
+        `holds(points, rank)` is membership, where that is quicker than the counts.
         """
         ranker = self.ranker
         return getattr(ranker.scorer if isinstance(ranker, SplitRanker) else ranker, name, None)

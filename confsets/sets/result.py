@@ -344,7 +344,11 @@ class PredictionSet(Region):
         return counts[0], counts[1]
 
     def _members(self, points: Floats, level: Fraction) -> Bools:
-        return np.add(*self._counts(points)) > self._rank(level)
+        holds, rank = self._ranking.offered("holds"), self._rank(level)
+        if holds is None or rank == 0:
+            return np.add(*self._counts(points)) > rank
+        with showing(self._progress):
+            return holds(points, rank) & (self._bounds is None or within(points, self._bounds))
 
     @cached_property
     def _shapes(self) -> dict[int, Shape]:

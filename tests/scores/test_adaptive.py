@@ -231,3 +231,11 @@ def test_a_constant_column_is_matched_and_a_nearly_constant_one_is_ordered():
     ranking = calibrate(read_table(rows, "data"), cs.scores.kde(), "full", np.arange(20), 0)
     assert np.add(*ranking.counts(np.array([[0], [0.5], [4.5], [9]]))).tolist() == [20, 6, 2, 1]
     np.testing.assert_allclose(measure(ranking.ranker.field(2)).intervals, [[-4, 4]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "tied", "codes"])
+def test_membership_is_the_p_value_above_alpha(kind):
+    data, new = np.split(awkward(kind, 3060, 2), [60])
+    s = cs.kde_prediction_set(data, alpha=[0.05, 0.25, 0.75])
+    for alpha in (0.05, 0.25, 0.75):
+        assert s.contains(new, alpha).equals((s.pvalues(new) > alpha).rename("contains"))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from confsets.conformal.scales import Standard, rounding_steps
 from confsets.conformal.split import REFIT_LIMIT, SMALLEST_PILOT, whole_ranks
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import fill_by_chunk
 from confsets.density.adaptive.augmented import Augmented
@@ -264,8 +264,25 @@ class AdaptiveRanker:
         return Refitted(table, ranked)
 
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
-        return self._refitted.counts(new)
+        greater, equal = self._refitted.counts(new)
+        return np.maximum(greater, self._assured(new) - equal), equal
+
+    def _assured(self, new: Floats) -> Ints:
+        """A count that each candidate is granted, from the density of the data alone, with no refit.
+
+        It is so far under that density's own count that a refit hardly ever gives less. And raising a count
+        only enlarges the set, which keeps the guarantee.
+        """
+        density, scores = self._data_alone
+        return 3 * (len(scores) - np.searchsorted(scores, density.scores(new), "right")) // 4
+
+    def holds(self, new: Floats, rank: int) -> Bools:
+        """As by `counts`, but with no refit for the many points that are well inside."""
+        inside = self._assured(new) > rank
+        inside[~inside] = np.add(*self._refitted.counts(new[~inside])) > rank
+        return inside
 
     def field(self, rank: int) -> Field:
         density, scores = self._data_alone
-        return density.around(self._refitted.field(rank).margin, float(scores[-rank]), 400)
+        field = density.around(self._refitted.field(rank).margin, float(scores[-rank]), 400)
+        return replace(field, membership=lambda new: self.holds(new, rank))
