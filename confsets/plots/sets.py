@@ -61,7 +61,7 @@ def plot_line(picture: Picture, curve: tuple[str, Floats, Floats], ax: Any) -> A
         or 1
     )
     style = {"color": colour, "linestyle": "--" if oracle else "-", "linewidth": 1.3}
-    name = "True density" if oracle else "Kernel density" if height_name == "Density" else height_name
+    name = "True density" if oracle else "Fitted density" if height_name == "Density" else height_name
     drawn = (x, heights) if comparable else ([], [])
     ax.plot(*drawn, **style, label=name if comparable else None, gid=_ORACLE if oracle else _SET)
 

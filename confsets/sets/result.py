@@ -329,7 +329,7 @@ class PredictionSet(Region):
         heights, bandwidth = self._ranking.offered("heights"), self.bandwidth
         if heights is None or (bandwidth is not None and not bandwidth.all()):
             return "p-value", self.pvalues(points).to_numpy()
-        return "Density", heights(points)
+        return "Density", heights(points) * (self._bounds is None or within(points, self._bounds))
 
     def _rank(self, level: Fraction) -> int:
         return self._ranks[self.levels.index(level)]

@@ -49,7 +49,7 @@ def test_two_levels_with_one_set_are_each_plotted():
 def test_the_curve_is_the_kernel_density(kernel, method):
     data = ds.bimodal.rvs(60, 0)
     s = cs.kde_prediction_set(data, bandwidth=0.8, kernel=kernel, method=method)
-    x, y = artist(s.plot(), "Kernel density").get_data()
+    x, y = artist(s.plot(), "Fitted density").get_data()
     u = (x[:, None] - (s.pilot[0].to_numpy() if method == "split" else data)) / 0.8
     bumps = stats.norm.pdf(u) if kernel == "gaussian" else 0.75 / 5**0.5 * (1 - u**2 / 5).clip(0)
     np.testing.assert_allclose(y, bumps.mean(axis=1) / 0.8, atol=1e-9)
