@@ -91,6 +91,15 @@ def test_a_pipeline_inside_gets_text_and_gaps_and_covers_from_a_sorted_table():
     assert sets[np.arange(2000), model.classes_.searchsorted(truth)].mean() == pytest.approx(0.9, abs=0.035)
 
 
+def test_a_class_that_the_trained_half_lacks_is_kept():
+    X, _, y = table(60)
+    X, y = X[["a", "b"]], pd.Categorical([*y[:-4], "w", "x", "y", "z"])
+    model = ConformalClassifier(LogisticRegression()).fit(X, y)
+    assert model.classes_.tolist() == ["high", "low", "w", "x", "y", "z"]
+    assert model.predict_set(X)[:, 2:].all()
+    assert model.score(X[:-4], y[:-4]) > 0.7
+
+
 def test_they_are_steps_of_pipelines_and_searches():
     X, response, y = table(150)
     X = X[["a", "b"]]

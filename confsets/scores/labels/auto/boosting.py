@@ -12,6 +12,8 @@ from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 # Trees cost more than ridge for each class and row. With many of either, they added little to it on real
 # tables, so they take at most this many classes, and this many cells of X unless those are under 5,000 rows.
 _MOST_CLASSES, _MOST_CELLS, _ENOUGH_ROWS = 32, 250_000, 5000
+# Each tree draws at most this many columns, so that a class takes a second or two and Ctrl-C is heard.
+_COLUMNS = 250
 # Fewer held-out rows than this cannot judge them.
 _FEWEST_HELD = 64
 # Twice LightGBM's usual rate, for half the trees, with leaves that shrink to make up for it.
@@ -42,7 +44,7 @@ class Boosted:
 
         def grow(label: int) -> Trees:
             rows, last = dataset(codes, y[seen] == label), np.inf
-            booster = lightgbm.Booster(_OPTIONS, rows)
+            booster = lightgbm.Booster(_OPTIONS | {"feature_fraction": min(_COLUMNS / X.shape[1], 1)}, rows)
             booster.reset_parameter({"verbosity": -1})  # each thread has its own
             booster.add_valid(dataset(held_codes, y[-held:] == label, reference=rows), "held")
             for _ in range(_MOST_ROUNDS):

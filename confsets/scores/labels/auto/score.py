@@ -1,6 +1,7 @@
 """The default score for labelled rows: its epochs, its pilots, and the three fits that an epoch can have."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,8 +26,9 @@ _SMALLEST_PILOT, _MOST_REFITTED = 24, 192
 _SCALED_ROWS, _TUNED_CELLS, _TUNED_CELL = 2000, 6, 256
 # Fitting n rows in cells of m takes n m^2 steps, so cells shrink as the pilot grows, down to a least size.
 _CELL_STEPS, _SMALLEST_CELL = 1e9, 128
-# A second partition smooths the first one's seams; more gained about 2% each.
-_PARTITIONS = 2
+# A second partition smooths the first one's seams, and more gain about 2% each. But seams cut up small
+# classes: with hundreds of them, six partitions and cells of four rows a class came close to knn.
+_PARTITIONS, _CLASSES_A_PARTITION, _ROWS_A_CLASS, _LARGEST_CELL = (2, 6), 12, 4, 768
 # Trees with less weight are not worth their time at every later row.
 _LEAST_WEIGHT = 0.01
 # About what the ridge fits and the trees' log probabilities count for in the log odds when both are good.
@@ -136,7 +138,8 @@ class PilotModel:
 
     def table(self, X: Floats, classes: int) -> Floats:
         placed = self.coordinates(X)
-        fits = np.mean([cells.fits(self.shape, placed, classes) for cells in self.partitions], axis=0)
+        fits = reduce(np.add, (cells.fits(self.shape, placed, classes) for cells in self.partitions))
+        fits /= len(self.partitions)
         if self.trees is not None:
             fits += self.tree_weight * self.trees.log_chances(X, classes)
         return scores_of(fits)
@@ -161,9 +164,10 @@ def _fit_model(
     coordinates: Coordinates, kernel: Kernel, X: Floats, y: Ints, rng: np.random.Generator
 ) -> PilotModel:
     """The pilot's last rows show what weight the trees deserve."""
-    placed, n = coordinates(X), len(y)
-    held, size = min(n // 8, 2000), max(_SMALLEST_CELL, int((_CELL_STEPS / n) ** 0.5))
-    fitted = [Cells.of(kernel, placed, y, size, held, rng) for _ in range(_PARTITIONS if n > size else 1)]
+    placed, n, classes = coordinates(X), len(y), len(np.unique(y))
+    size = max(_SMALLEST_CELL, int((_CELL_STEPS / n) ** 0.5), min(_ROWS_A_CLASS * classes, _LARGEST_CELL))
+    held, count = min(n // 8, 2000), np.clip(classes // _CLASSES_A_PARTITION, *_PARTITIONS) if n > size else 1
+    fitted = [Cells.of(kernel, placed, y, size, held, rng) for _ in range(count)]
     model = PilotModel(coordinates, kernel.shape, tuple(cells for cells, _ in fitted), None, 0.0)
     if (trees := Boosted.of(X, y, held)) is None:
         return model

@@ -155,14 +155,8 @@ def _choose(
         distinct = growth.tally(ranks, features[slot], rows, start, stop, labels, weights, room)
         node[1], left = 0, 0
         for i in range(distinct):
-            left_squares = right_squares = 0
-            for k in range(kinds):
-                label = present[k]
-                count, counts[met[i], label] = counts[met[i], label], 0
-                left += count
-                below = node[1, label] = node[1, label] + count
-                left_squares += below * below
-                right_squares += (node[0, label] - below) * (node[0, label] - below)
+            moved, left_squares, right_squares = growth.move_left(counts, met[i], present, kinds, node)
+            left += moved
             on_left = met[i] >= ranks[features[slot], target]
             lower, upper = left + weight * on_left, size - left + weight * (not on_left)
             for at in range(len(choices) * (i < distinct - 1)):

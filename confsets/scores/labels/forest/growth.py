@@ -96,6 +96,20 @@ def tally(ranks: Any, f: int, rows: Any, start: int, stop: int, labels: Any, wei
 
 
 @kernel(inline="always")
+def move_left(counts: Any, rank: Any, present: Any, kinds: int, node: Any) -> Any:
+    """Move one rank's counts to `node[1]`, left of the cut. Returns their sum and each side's squares."""
+    moved = left_squares = right_squares = 0
+    for k in range(kinds):
+        label = present[k]
+        count, counts[rank, label] = counts[rank, label], 0
+        moved += count
+        below = node[1, label] = node[1, label] + count
+        left_squares += below * below
+        right_squares += (node[0, label] - below) * (node[0, label] - below)
+    return moved, left_squares, right_squares
+
+
+@kernel(inline="always")
 def _best_cut(counts: Any, met: Any, distinct: int, present: Any, kinds: int, node: Any, size: int) -> Any:
     """The best cut's purity (weight minus Gini impurity) and the first rank above it; clears `counts`.
 
@@ -105,14 +119,8 @@ def _best_cut(counts: Any, met: Any, distinct: int, present: Any, kinds: int, no
     for k in range(kinds):
         node[1, present[k]] = 0
     for i in range(np.uint64(distinct - 1)):
-        left_squares = right_squares = 0
-        for k in range(kinds):
-            label = present[k]
-            count, counts[met[i], label] = counts[met[i], label], 0
-            left += count
-            below = node[1, label] = node[1, label] + count
-            left_squares += below * below
-            right_squares += (node[0, label] - below) * (node[0, label] - below)
+        moved, left_squares, right_squares = move_left(counts, met[i], present, kinds, node)
+        left += moved
         right = size - left
         purity = (float(left_squares) * right + float(right_squares) * left) / (left * right)
         above = int(np.int64(i)) + 1 if purity > best else above

@@ -150,7 +150,8 @@ def sweep(
             norms[size] = _coarse(X, i, centre, tile, size)
             reaches[size] = _bar(max(reach[i], best[i, own, last]) if trying else 0.0)
             bars[classes, size], least_rivals[size] = -np.inf, np.nan
-            for c in range(classes if len(labels) else 0):
+            for at in range(min(classes, len(labels))):  # every class, or the block's own labels if fewer
+                c = at if classes <= len(labels) else labels[at]
                 bars[c, size] = _bar(best[i, c, last])
             size += 1
         live, width = 0, (size + 31) // 32 * 32
