@@ -14,7 +14,7 @@ from confsets.conformal.split import draw_units
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import classes_of, codes_of, read_labels
 from confsets.core.frames import as_frame, as_pandas
-from confsets.core.inputs import check_paired, position
+from confsets.core.inputs import check_paired, given_row
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import some_names
@@ -176,7 +176,7 @@ def read_weights(function: Any, X: Any, rows: int, name: str = "X") -> Floats:
     if bad.any():
         row = int(bad.argmax())
         raise ValueError(
-            f"weights returned {weights[row]:g} for row {position(row)} of {name}; a ratio of densities is "
-            "finite and not negative"
+            f"weights returned {weights[row]:g} for row {given_row(X, row)} of {name}; a ratio of "
+            "densities is finite and not negative"
         )
     return weights

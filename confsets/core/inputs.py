@@ -52,11 +52,16 @@ def column_name(columns: pd.Index, at: int, named: bool) -> str:
 def cell_error(name: str, frame: pd.DataFrame, column: int, row: int, problem: str) -> ValueError:
     """An error that names the argument, the column and the row."""
     where = column_name(frame.columns, column, has_names(frame))
-    label = "" if frame.index.equals(pd.RangeIndex(len(frame))) else f" (index {frame.index.tolist()[row]!r})"
-    kept = np.frombuffer(frame.attrs.get(KEPT_ROWS, b""), np.int64)
-    if len(kept) == len(frame):
-        row, label = kept[row], "" if frame.index.equals(pd.Index(kept)) else label
-    return ValueError(f"{name}: {where}, row {position(row)}{label} {problem}")
+    given = given_row(frame, row)
+    numbered = frame.index.dtype.kind == "i" and position(frame.index[row]) == given
+    label = "" if numbered else f" (index {frame.index.tolist()[row]!r})"
+    return ValueError(f"{name}: {where}, row {given}{label} {problem}")
+
+
+def given_row(data: Any, row: int) -> int:
+    """A row's position as the caller counts it, with any incomplete rows that were left out."""
+    kept = np.frombuffer(getattr(data, "attrs", {}).get(KEPT_ROWS, b""), np.int64)
+    return position(kept[row] if row < len(kept) else row)
 
 
 def no_rows(frame: pd.DataFrame, name: str) -> ValueError:

@@ -7,6 +7,7 @@ import numpy as np
 
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
+from confsets.core.progress import showing
 from confsets.core.threads import map_blocks
 from confsets.stream.probabilities import ProbabilityColumns
 from confsets.stream.state import StreamState, memo_of
@@ -31,7 +32,8 @@ def novel_rows(state: StreamState, X: Floats, history: Ints) -> Bools:
             widths, limit = memo_of(state).recall("novelty", size, partial(_yardstick, state, size))
             steps = slice(start, stop)
             work = partial(_mark_far, state.X, history[steps], X[steps], widths, limit, novel[steps])
-            map_blocks(work, stop - start, 20.0 * X.shape[1])
+            with showing(False):  # the stream has a bar of its own
+                map_blocks(work, stop - start, 20.0 * X.shape[1])
     return novel
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import confsets as cs
 from confsets.conformal.design import Subjects, read_weights
 from confsets.conformal.rank import Calibration, effective_rows
 
@@ -67,3 +68,9 @@ def test_a_pilot_takes_whole_subjects_and_starts_with_a_row_of_each():
 def test_bad_weights_are_named(weights, message):
     with pytest.raises(ValueError, match=message):
         read_weights(weights, np.zeros((3, 1)), 3)
+
+
+def test_a_bad_weights_row_is_counted_with_the_incomplete_rows():
+    X = pd.DataFrame({"x": [np.nan, *range(39)]})
+    with pytest.raises(ValueError, match="-1 for row 30 "):
+        cs.classify(X, [0, 1] * 20, X[1:2], weights=lambda X: 1 - 2.0 * (X["x"] == 29), nan_policy="omit")
