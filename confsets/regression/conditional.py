@@ -268,20 +268,17 @@ def _regions(engine: Engine, rows: Rows) -> pd.DataFrame:
     for level in engine.levels:
         owners, polygons = engine.polygons(rows, level)
         rings, piece = shapely.get_rings(polygons, return_index=True)
-        vertices, ring = shapely.get_coordinates(rings, return_index=True)
+        vertices, sizes = shapely.get_coordinates(rings), shapely.get_num_coordinates(rings)
         component, number = (np.arange(len(of)) - of.searchsorted(of) for of in (owners, piece))
-        row, blank = owners[piece][ring], np.setdiff1d(np.arange(n), owners)
-        columns = {
-            "component": component[piece][ring],
-            "ring": number[ring],
-            "x": vertices[:, 0],
-            "y": vertices[:, 1],
-        }
-        places, fills = row.searchsorted(blank), {"component": -1, "ring": -1, "x": np.nan, "y": np.nan}
-        columns = {name: np.insert(values, places, fills[name]) for name, values in columns.items()}
-        frames.append(
-            pd.DataFrame({"row": np.insert(row, places, blank), "alpha": float(level)} | columns, copy=False)
-        )
+        labels = np.array([owners[piece], component[piece], number])
+        if len(blank := np.setdiff1d(np.arange(n), owners)):
+            places = labels[0].searchsorted(blank)
+            vertices = np.insert(vertices, np.append(0, sizes.cumsum())[places], np.nan, axis=0)
+            labels = np.insert(labels, places, [blank, -np.ones_like(blank), -np.ones_like(blank)], axis=1)
+            sizes = np.insert(sizes, places, 1)
+        row, component, ring = labels.repeat(sizes, axis=1)
+        columns = {"row": row, "alpha": float(level), "component": component, "ring": ring}
+        frames.append(pd.DataFrame(columns | {"x": vertices[:, 0], "y": vertices[:, 1]}, copy=False))
     return pd.concat(frames)
 
 

@@ -23,7 +23,7 @@ from confsets.regression.pieces import Pieces
 # The masses left out, around the usual levels.
 _MASSES = np.array([0.02, 0.1, 0.5])
 # Grid points among the kernels, on the line and on each axis of the plane; then in widths beyond them.
-_GRID, _BEYOND = (200, 52), np.array([2, 6, 20, 100, 1e4, 1e8])
+_GRID, _BEYOND = (200, 40), np.array([2, 6, 20, 100, 1e4, 1e8])
 # Quasi-random points that give a mass to about 0.01, and a volume to a few percent.
 _MASS_POINTS, _VOLUME_POINTS = 512, 8192
 # They are drawn from the kernels widened by these factors, each half as often as the last.
@@ -108,14 +108,17 @@ class LevelSets:
         """In the plane: each vertex's row, the vertices, and where each ring and each polygon starts."""
         from contourpy import contour_generator
 
-        shape = self._on_grid.shape
-        densities = (weights @ self._on_grid.reshape(-1, shape[-1]).T).reshape(-1, *shape[:-1])
+        # No row's density is above that of the largest weights, so most of the grid can be left out at once.
+        used = self._on_grid @ weights.max(axis=0, initial=0) >= np.exp(cutoffs.min(initial=np.inf))
+        first, second = _spans(used)
+        grid = self._on_grid[first, second]
+        densities = (weights @ grid.reshape(-1, grid.shape[-1]).T).reshape(len(weights), *grid.shape[:-1])
         used = (densities >= np.exp(cutoffs)[:, None, None]).any(axis=0)
         if not used.any():
             return np.empty(0, np.int64), np.empty((0, 2)), (np.zeros(1, np.int64), np.zeros(1, np.int64))
-        spans = (np.flatnonzero(used.any(axis=1 - axis))[[0, -1]] for axis in (0, 1))
-        first, second = (slice(max(low - 1, 0), high + 2) for low, high in spans)
         across, along = self.axes[0][first], self.axes[1][second]
+        first, second = _spans(used)
+        across, along = across[first], along[second]
         # All rows' grids are traced at once, one above another, each between lines that are far outside.
         margins = np.full((len(weights), len(across) + 2, len(along)), -1e4)
         margins[:, 1:-1] = np.log(densities[:, first, second] + _TINY) - cutoffs[:, None, None]
@@ -133,6 +136,12 @@ class LevelSets:
     def holds(self, weights: Floats, cutoffs: Floats) -> Any:
         """(rows, points): which of the quadrature's points are in each row's set."""
         return weights @ self._at_points >= np.exp(cutoffs)[:, None]
+
+
+def _spans(used: Any) -> list[slice]:
+    """The lines of a grid that hold every used point, and one more on each side."""
+    lines = (np.flatnonzero(used.any(axis=1 - axis)) for axis in (0, 1))
+    return [slice(max(own.min(initial=used.size) - 1, 0), own.max(initial=0) + 2) for own in lines]
 
 
 def polygons_of(vertices: Floats, starts: tuple[Ints, Ints]) -> Any:
