@@ -15,7 +15,8 @@ def plot_pairs(scenes: Mapping[tuple[int, int], Scene]) -> Any:
     side = max(up for _, up in scenes)
     inches = min(2.6 * side, 14) + 0.8
     figure, axes = pyplot.subplots(side, side, figsize=(inches, inches + 0.3), layout="constrained")
-    limits, entries = pair_windows(scenes), {}
+    limits = pair_windows(scenes)
+    entries: dict[str, Any] = {}
     for (across, up), scene in scenes.items():
         ax = plot_scene(scene, axes[up - 1, across], limits[:, [across, up]])
         ax.get_legend().remove()

@@ -49,7 +49,7 @@ def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> R
 def explanation(gaps: Gaps, asked: Table, columns: pd.Index, findings: Floats) -> pd.DataFrame:
     """A row for each new row and column, from (row, column, finding) values for the complete rows."""
     values = gaps.restore(np.dstack([asked.values, findings]))
-    index, d = asked.index if gaps.keep is None else gaps.index, len(columns)
+    index, d = asked.index if gaps.index is None else gaps.index, len(columns)
     names = {"row": index.to_flat_index().repeat(d), "column": columns.tolist() * len(index)}
     return pd.DataFrame(names | dict(zip(("value", *FINDINGS), values.reshape(-1, 4).T, strict=True)))
 

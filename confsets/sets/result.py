@@ -187,7 +187,7 @@ class PredictionSet(Region):
 
         scenes = self._scenes_of(columns, new)
         if len(scenes) == 1:
-            return plot_scene(*scenes.values(), ax)
+            return plot_scene(next(iter(scenes.values())), ax)
         if ax is not None:
             raise ValueError(
                 "ax can hold one or two columns, and panels make their own; name two in columns="
