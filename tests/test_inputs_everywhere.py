@@ -46,6 +46,11 @@ def drawn(ax):
     return np.concatenate([[], *map(np.ravel, parts)])
 
 
+def least_alone(s, new):
+    found = s.explain(new)
+    return found.p_alone.groupby(found.index // len(s.bandwidth)).min()
+
+
 class Call(NamedTuple):
     """`run(data, new)`, and what its messages call each; None for one that it does not read."""
 
@@ -92,7 +97,11 @@ MIXTURE = cs.distributions.gaussian_mixture([[50, 3000]], sd=[[15, 400]])
 # A key is the public name, then any variant.
 TABLES = {
     "kde_prediction_set": Call(lambda data, new: cs.kde_prediction_set(data).pvalues(new), "data", "new"),
-    "explain": Call(lambda data, new: cs.kde_prediction_set(data).explain(new).p_alone, "data", "new"),
+    "explain": Call(
+        lambda data, new: least_alone(cs.kde_prediction_set(data), new),
+        "data",
+        "new",
+    ),
     **{f"prediction_set {score}": with_score(score) for score in SCORES[1:]},
     "conformal_pvalues": Call(cs.conformal_pvalues, "data", "new"),
     "detect_anomalies": Call(cs.detect_anomalies, "data", "new"),

@@ -22,7 +22,7 @@ Margin = Callable[[Floats], Floats]
 _STARTS, _HALVINGS, _TURNS = 4, 12, 20
 # How far each turn tries to swing the line of sight towards the boundary's normal.
 _SWINGS = 2.0 ** -np.arange(8)
-_BLOCK = 100
+_BLOCK, _FURTHEST = 100, 1e6
 # Explaining refits the score twice for each column.
 MOST_EXPLAINED = 50
 FINDINGS = ("p_alone", "p_without", "nearest")
@@ -71,8 +71,10 @@ def nearest_members(unbounded: Margin, points: Floats, rows: Floats, bounds: Flo
     unit, members = Standard.of(rows).unit, rows[margin(rows) >= 0]
     with progress_bar(len(points)) as advance:
         for at in range(0, len(points) if len(members) else 0, _BLOCK):
-            # A constant column has one possible value.
-            block = np.where(unit > 0, points[at : at + _BLOCK], members[0])
+            # Absurd values are brought within reach of the halvings, and a constant column to its one value.
+            block = points[at : at + _BLOCK].clip(
+                members[0] - _FURTHEST * unit, members[0] + _FURTHEST * unit
+            )
             gaps = np.array([_lengths((members - point) / unit.clip(1e-300)) for point in block])
             starts = members[np.argsort(gaps, axis=1, kind="stable")[:, :_STARTS]]
             targets = block.repeat(starts.shape[1], axis=0)
