@@ -29,7 +29,7 @@ from confsets.regression.sample import read_sample
 from confsets.regression.section import MOST_PANELS, check_panels, section
 
 # The numbers that one row's outline takes on its way into a frame.
-_OUTLINE_NUMBERS = 2000
+_OUTLINE_NUMBERS = 2500
 
 
 @saved("regression_set")

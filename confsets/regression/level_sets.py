@@ -23,7 +23,7 @@ from confsets.regression.pieces import Pieces
 # The masses left out, around the usual levels.
 _MASSES = np.array([0.02, 0.1, 0.5])
 # Grid points among the kernels, on the line and on each axis of the plane; then in widths beyond them.
-_GRID, _BEYOND = (200, 40), np.array([2, 6, 20, 100, 1e4, 1e8])
+_GRID, _BEYOND = (200, 32), np.array([2, 6, 20, 100, 1e4, 1e8])
 # Quasi-random points that give a mass to about 0.01, and a volume to a few percent.
 _MASS_POINTS, _VOLUME_POINTS = 512, 8192
 # They are drawn from the kernels widened by these factors, each half as often as the last.
@@ -87,8 +87,12 @@ class LevelSets:
             cells.append((axis.searchsorted(values) - 1).clip(0, len(axis) - 2))
             shares.append(((values - axis[cells[-1]]) / np.diff(axis)[cells[-1]]).clip(0, 1))
             logs[(values < axis[0]) | (values > axis[-1])] = -np.inf
+        # In the plane, linear on the four triangles between a cell's middle and its sides, as `rings` has it.
+        p, q = shares[0] - 0.5, shares[-1] - 0.5
+        twist = (np.sign(p * q) * np.minimum(np.abs(p), np.abs(q)) / 2 - p * q) * (len(shares) == 2)
         for corner in itertools.product((0, 1), repeat=len(self.axes)):
             near = np.prod([share if up else 1 - share for share, up in zip(shares, corner, strict=True)], 0)
+            near += twist * (-1) ** sum(corner)
             densities = self._on_grid[tuple(cell + up for cell, up in zip(cells, corner, strict=True))]
             logs += near * np.log((weights * densities).sum(axis=1) + _TINY)
         return logs
@@ -122,7 +126,9 @@ class LevelSets:
         # All rows' grids are traced at once, one above another, each between lines that are far outside.
         margins = np.full((len(weights), len(across) + 2, len(along)), -1e4)
         margins[:, 1:-1] = np.log(densities[:, first, second] + _TINY) - cutoffs[:, None, None]
-        tracer = contour_generator(z=margins.reshape(-1, len(along)), fill_type="ChunkCombinedOffsetOffset")
+        tracer = contour_generator(
+            z=margins.reshape(-1, len(along)), fill_type="ChunkCombinedOffsetOffset", quad_as_tri=True
+        )
         (places,), (ring_starts,), (polygon_starts,) = tracer.filled(0, 1e300)  # type: ignore[misc]
         row, line = np.divmod(places[:, 1], len(across) + 2)  # type: ignore[index]
         vertices = np.column_stack(

@@ -115,7 +115,9 @@ def test_polygons_agree_with_the_exact_rule(n, bounds):
         shape, own = shape_of(vertices), s.at([[0.1, 0.9][row]])
         inside = own.contains(points)
         assert shape.is_valid and shape.area == pytest.approx(own.summary["volume"].item())
-        assert (shapely.contains_xy(shape, *points.T) != inside).sum() <= 0.01 * inside.sum()
+        assert (shapely.contains_xy(shape, *points.T) != inside).sum() <= (
+            0 if n > 11 else 0.01 * inside.sum()
+        )
         assert n < 1500 or (vertices["ring"].max() >= 1 and not own.contains([[0, 0]]).item())
 
 
