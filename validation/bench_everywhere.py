@@ -65,7 +65,7 @@ def strangest_outside(vectors: np.ndarray, alpha: float) -> np.ndarray:
 
 
 def first_column(X: np.ndarray) -> np.ndarray:
-    return 0.5 + np.arctan(X[:, 0]) / np.pi
+    return 0.5 + np.arctan(np.asarray(X)[:, 0]) / np.pi
 
 
 def late_labels(v: Any) -> object:

@@ -167,7 +167,8 @@ by_design <- function(design, new, name, call) {
       return(new)
     }
     if (all(design$variables %in% names(new))) new <- as.list(new)
-    if (!is.list(new) && length(design$variables) == 1 && NCOL(new) == 1) new <- stats::setNames(list(c(new)), design$variables)
+    is_column <- !is.list(new) && length(design$variables) == 1 && NCOL(new) == 1
+    if (is_column) new <- stats::setNames(list(c(new)), design$variables)
   }
   new <- as_table(new, name, call)
   if (all(design$columns %in% names(new))) {
