@@ -98,8 +98,8 @@ reticulate_host <- function() {
   if (startsWith(commandArgs()[[1]], "rpy2")) {
     cannot_connect("This R runs inside Python. Call confsets.rbridge.expose() there first.")
   }
-  server <- sparing_seed(import_server())
-  function(message) sparing_seed(server$answer(message))
+  answer <- sparing_seed(import_server()$answer)
+  function(message) sparing_seed(answer(message))
 }
 
 # reticulate's compiled code makes a .Random.seed if there is none, which future takes for a draw.

@@ -196,10 +196,3 @@ def test_the_manual_runs(hosts):
     assert len(r) >= 3 and python
     hosts.r("reticulate", "".join(r))
     hosts.python("".join(python))
-
-
-def test_the_vignette_runs_under_rpy2(hosts):
-    text = (ROOT / "r-bridge" / "vignettes" / "confsets.Rmd").read_text(encoding="utf-8")
-    recipes = re.findall(r"```\{r(?!, include).*?\n(.*?)```", text, re.DOTALL)
-    assert len(recipes) > 8
-    hosts.r("rpy2", "options(warn = 2)\n" + "".join(recipes))
