@@ -4,14 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from confsets.conformal.split import draw_pilot
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.classes import read_labels
+from confsets.core.frames import as_frame, as_pandas
 from confsets.core.inputs import check_paired
 from confsets.core.options import read_level
 from confsets.core.randomness import repeatable_seed, seeded_clone
@@ -32,17 +34,24 @@ class _Conformal(BaseEstimator):
         """A frame as it is, with its categories and text, and anything else as a checked array."""
         if not fitting:
             check_is_fitted(self)
-        if hasattr(X, "columns"):
+        if hasattr(X, "compute") or hasattr(X, "collect"):  # a lazy frame has no rows to count or pick
+            X = as_pandas(X)
+        if hasattr(X, "columns") or (self._has_model and _is_documents(X)):
             return validate_data(self, X, reset=fitting, skip_check_array=True)
+        if np.ma.isMaskedArray(X):  # scikit-learn would read the values under the mask
+            X = as_frame(X, "X").to_numpy().reshape(X.shape)
         # The user's own model may take gaps and text.
         lenient = {"dtype": None, "ensure_all_finite": False} if self._has_model else {}
         return validate_data(self, X, reset=fitting, ensure_min_samples=1 + fitting, **lenient)
 
-    def _responses(self, X: Any, y: Any) -> Any:
+    def _responses(self, X: Any, y: Any) -> pd.Series:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         check_paired(X, y, "X", "y")
-        return column_or_1d(y, warn=True)
+        frame = as_frame(y := as_pandas(y), "y")
+        if np.asarray(y).ndim > 1:  # scikit-learn's warning for one column, and its error for several
+            column_or_1d(np.empty(frame.shape), warn=True)
+        return frame.iloc[:, 0]
 
     @property
     def _has_model(self) -> bool:
@@ -57,6 +66,12 @@ class _Conformal(BaseEstimator):
             "alpha": self.alpha,
             "rng": check_random_state(self.random_state).randint(2**31 - 1) if seeded else None,
         }
+
+
+def _is_documents(X: Any) -> bool:
+    """Whether X is one text for each row, as a pipeline that starts with a vectoriser takes."""
+    X = as_pandas(X)
+    return isinstance(X, list | tuple | np.ndarray | pd.Series) and isinstance(next(iter(X), None), str)
 
 
 class ConformalClassifier(ClassifierMixin, _Conformal):
@@ -106,17 +121,21 @@ class ConformalClassifier(ClassifierMixin, _Conformal):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn and calibrate."""
         y, X = self._responses(X, y), self._rows(X, fitting=True)
+        y = read_labels(y, len(X)).to_numpy()
         check_classification_targets(y)
         options = self._options()
         options |= {"by_class": self.by_class, "rule": self.rule, "classes": np.unique(y)}
+        if self._has_model and is_regressor(self.estimator):
+            raise ValueError(f"estimator must be a classifier, not the regressor {self.estimator!r}")
         if isinstance(self.estimator, FrozenEstimator):
             options["fitted"] = self.estimator
-            options["classes"] = np.union1d(y, self.estimator.classes_)
+            options["classes"] = _with_classes_of(self.estimator, options["classes"])
         elif self._has_model:
             options["fitted"], X, y = _trained_on_half(self.estimator, X, y, repeatable_seed(options["rng"]))
         else:
             options["score"] = self.estimator
-        self.state_, self.classes_ = classify(X, y, X[:1], **options).state, options["classes"]
+        self.state_ = classify(X, y, _safe_indexing(X, [0]), **options).state
+        self.classes_ = options["classes"]
         return self
 
     def predict_result(self, X: Any) -> StreamResult:
@@ -135,14 +154,18 @@ class ConformalClassifier(ClassifierMixin, _Conformal):
         return self.classes_[pd.Index(self.classes_).get_indexer(pd.Index(best.tolist()))]
 
 
+def _with_classes_of(model: Any, labels: Any) -> Any:
+    if not set(labels) & set(model.classes_):
+        raise ValueError(f"y has none of the model's classes, {model.classes_.tolist()}")
+    return np.union1d(labels, model.classes_)
+
+
 def _trained_on_half(model: Any, X: Any, y: Any, seed: int) -> tuple[Any, Any, Any]:
     """The trained clone, and the rows that it has not seen."""
-    if len(X) != len(y):
-        raise ValueError(f"X has {len(X):,} rows, but y has {len(y):,}")
-    numbers = pd.DataFrame(X).infer_objects().select_dtypes("number").to_numpy(float, na_value=np.nan)
+    numbers = as_frame(X, "X").infer_objects().select_dtypes("number").to_numpy(float, na_value=np.nan)
     pilot = draw_pilot(np.column_stack([numbers, np.unique(y, return_inverse=True)[1]]), len(y) // 2, seed)
-    rest, rows = np.delete(np.arange(len(y)), pilot), getattr(X, "iloc", X)
-    return seeded_clone(model, seed).fit(rows[pilot], y[pilot]), rows[rest], y[rest]
+    rest = np.delete(np.arange(len(y)), pilot)
+    return seeded_clone(model, seed).fit(_safe_indexing(X, pilot), y[pilot]), _safe_indexing(X, rest), y[rest]
 
 
 class ConformalRegressor(RegressorMixin, _Conformal):

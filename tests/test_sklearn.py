@@ -4,14 +4,17 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -20,6 +23,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import confsets as cs
 from confsets.sklearn import ConformalClassifier, ConformalOutlierDetector, ConformalRegressor
+from tests.test_inputs_everywhere import DATA, LABELS, NEW, REFUSED, SAME, SAME_FILES
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
 
@@ -117,6 +121,74 @@ def test_they_are_steps_of_pipelines_and_searches():
     )
     detector = make_pipeline(StandardScaler(), ConformalOutlierDetector(LocalOutlierFactor())).fit(X)
     assert detector.predict(pd.DataFrame({"a": [0, 9], "b": [0, 9]})).tolist() == [1, -1]
+
+
+ESTIMATORS = [
+    (ConformalClassifier(), lambda model, new: model.predict_result(new).pvalues),
+    (ConformalClassifier(GaussianNB()), ConformalClassifier.predict_set),
+    (ConformalRegressor("lasso"), ConformalRegressor.predict_interval),
+    (ConformalRegressor(LinearRegression()), ConformalRegressor.predict_interval),
+    (ConformalOutlierDetector("mean"), ConformalOutlierDetector.score_samples),
+]
+each_estimator = pytest.mark.parametrize(("model", "ask"), ESTIMATORS, ids=[repr(m) for m, _ in ESTIMATORS])
+
+
+@each_estimator
+def test_tables_and_responses_as_people_hold_them(model, ask):
+    y = pd.Series(LABELS, name="y")
+    expected = ask(model.fit(DATA, y), NEW)
+    for form, held in (SAME | SAME_FILES | {"lazy": lambda f: pl.from_pandas(f).lazy()}).items():
+        found = ask(model.fit(held(DATA), SAME.get(form, np.asarray)(y)), held(NEW))
+        # The user's model gets single precision as it is.
+        np.testing.assert_allclose(found, expected, atol=1e-5 * (form == "float32"), err_msg=form)
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector y", "ignore:X (does not have valid|has) feature names")
+@pytest.mark.parametrize("form", REFUSED)
+@each_estimator
+def test_gaps_are_refused(model, ask, form):
+    held, cause = REFUSED[form][0], "row 3 is missing|contains NaN"
+    with pytest.raises(ValueError, match=cause):
+        model.fit(held(DATA), LABELS)
+    model.fit(DATA, LABELS)
+    with pytest.raises(ValueError, match=cause):
+        ask(model, held(NEW))
+    if not isinstance(model, ConformalOutlierDetector):
+        with pytest.raises(ValueError, match=r"^y.*row 3 is missing"):
+            model.fit(DATA, held(pd.DataFrame({"y": LABELS})))
+
+
+def test_labels_keep_their_type_and_a_missing_one_is_named():
+    for dtype, kind in (("Int64", "i"), ("boolean", "b")):
+        assert ConformalClassifier().fit(DATA, pd.array(LABELS).astype(dtype)).predict(NEW).dtype.kind == kind
+    with pytest.raises(ValueError, match="y: the label in row 59 is missing"):
+        ConformalClassifier().fit(DATA, pd.Series(["u", "v"] * 29 + ["u", None]))
+
+
+@pytest.mark.parametrize("held", [list, np.array, pd.Series])
+def test_a_pipeline_inside_gets_documents(held):
+    X, new, y = held(["good film", "bad film"] * 30), held(["bad", "good"]), np.tile([1, 0], 30)
+    classifier = ConformalClassifier(make_pipeline(CountVectorizer(), LogisticRegression()))
+    assert classifier.fit(X, y).predict(new).tolist() == [0, 1]
+    regressor = ConformalRegressor(make_pipeline(CountVectorizer(), LinearRegression()))
+    np.testing.assert_allclose(regressor.fit(X, y).predict(new), [0, 1], atol=1e-6)
+
+
+def test_a_model_of_something_else_is_refused():
+    with pytest.raises(ValueError, match="must be a classifier, not the regressor"):
+        ConformalClassifier(LinearRegression()).fit(DATA, LABELS)
+    trained = FrozenEstimator(GaussianNB().fit(DATA, np.where(LABELS, "u", "v")))
+    with pytest.raises(ValueError, match=r"y has none of the model's classes, \['u', 'v'\]"):
+        ConformalClassifier(trained).fit(DATA, LABELS)
+
+
+def test_a_frozen_detector_is_not_refitted():
+    X, new = (table(n, n)[0][["a", "b"]] for n in (99, 20))
+    trained = GaussianMixture().fit(X + 5)
+    model = ConformalOutlierDetector(FrozenEstimator(trained)).fit(X)
+    ranked = trained.score_samples(X.drop(model.result_.pilot.index))
+    expected = (1 + (trained.score_samples(new)[:, None] >= ranked).sum(axis=1)) / (len(ranked) + 1)
+    np.testing.assert_allclose(model.score_samples(new), expected)
 
 
 def test_several_levels_are_refused():

@@ -27,7 +27,7 @@ class _Detector:
     def __call__(self, pilot: Floats) -> Callable[[Floats], Floats]:
         from sklearn.base import clone
 
-        model = clone(self.model).fit(self._table(pilot))
+        model = clone(self.model).fit(self._table(pilot), None)  # a frozen model insists on a y
         conformity = model.score_samples if hasattr(model, "score_samples") else model.decision_function
         return lambda points: -conformity(self._table(points))
 
