@@ -5,12 +5,14 @@ import gc
 import time
 
 import numba
+import numpy as np
 import pytest
 from numba.core import event
 
 import confsets as cs
 from confsets.core.jit import kernel
 from confsets.core.threads import map_blocks
+from confsets.scores.labels.auto import tuning
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +89,24 @@ def test_between_rounds_of_boosting(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         cs.regression_set(range(200), [at % 7 for at in range(200)])
     assert len(rounds) <= 30
+
+
+def test_while_the_default_label_score_tunes(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = X[:, 0] > 0
+    state, calls, error = cs.learn(X[:100], y[:100]), [], tuning._error
+
+    def interrupted(*sample):
+        calls.append(sample)
+        if calls[0] is sample:
+            press_ctrl_c()
+        return error(*sample)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tuning, "_error", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            cs.conjugate_predict_stream(X[100:], y[100:], state=state)
+    assert len(calls) == 1
+    # The state keeps nothing of the half-done tuning.
+    resumed = cs.conjugate_predict_stream(X[100:], y[100:], state=state)
+    np.testing.assert_array_equal(resumed.pvalues, cs.conjugate_predict_stream(X, y).pvalues[100:])

@@ -95,6 +95,18 @@ def test_a_stream_of_too_many_rows_and_classes(ten_megabytes):
         cs.conjugate_predict_stream(np.arange(5000.0), np.arange(5000) % 100, adapt=True)
 
 
+def test_the_default_label_score_holds_no_table_of_all_pairs(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # each thread holds a cell's matrices
+    X = np.random.default_rng(0).normal(size=(20_000, 5))
+    y = X[:, 0] > 0
+    cs.classify(X[:2000], y[:2000], X[:5])  # imports and compiles
+    tracemalloc.start()
+    cs.classify(X, y, X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * X.nbytes  # all pairs would take 4,000 times
+
+
 def test_too_many_levels():
     with pytest.raises(ValueError, match="alpha may have at most 10,000 levels"):
         cs.kde_prediction_set(range(50), alpha=np.broadcast_to(0.1, 10**12))
