@@ -28,14 +28,17 @@ def pulled_back(shape: Shape, field: Field, chart: Chart, bounds: Floats) -> Sha
     for at in np.flatnonzero(~shapely.is_valid(polygons)):
         parts = shapely.get_parts(shapely.make_valid(polygons[at], method="structure"))
         polygons[at] = shapely.orient_polygons(parts[shapely.area(parts).argmax()])
-    standard = shapely.transform(polygons, field.to_standard)
-    areas = shapely.area(standard)
+    # Unsheared, the ends of a thin tilted set would count as wide arcs in the error.
+    field = replace(field, shear=chart.field.shear)
+    areas = shapely.area(shapely.transform(polygons, field.to_standard))
     order, area = np.argsort(-areas, kind="stable"), float(areas.sum())
-    rings = [shapely.get_coordinates(ring)[:-1].view(complex).ravel() for ring in shapely.get_rings(standard)]
+    rings = [shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(polygons)]
+    on_edges = (np.vstack([bounds[:0], *rings])[:, None] == bounds).reshape(-1, 4)
+    error = area_error([field.to_standard(ring).view(complex).ravel() for ring in rings], on_edges)
     return replace(
         shape,
         log_volume=log_of(area) + field.log_unit_volume,
-        relative_error=area and area_error(rings) / area,
+        relative_error=area and error / area,
         label=lambda points: order.argsort()[shape.label(chart.forward(points))],
         polygons=tuple(polygons[order]),
     )

@@ -23,6 +23,8 @@ class Chart(NamedTuple):
     backward: Callable[[Floats], Floats]
     # `draw(size, rng)` gives points spread over the set, in the data's coordinates, and their log density.
     draw: Callable[[int, np.random.Generator], tuple[Floats, Floats]]
+    # If this chart bends, the same set with one that does not.
+    unbent: Callable[[], "Field"] | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import shapely
 
 from confsets.core.arrays import Bools, Floats
 from confsets.geometry.chart import pulled_back
@@ -21,6 +23,8 @@ _MOST_COLUMNS = 200
 # A set that reaches this many times further than its seeds is taken to be unbounded.
 _HORIZON = 1e6
 _SCOUTS = 48
+# A margin that no chord's error explains, and the share of rows that an outline may lose in specks.
+_WELL_INSIDE, _MISSED_SHARE = 0.05, 0.01
 
 Sampler = Callable[[int, np.random.Generator], tuple[Floats, Floats]]
 
@@ -80,9 +84,11 @@ def _sampled(sample: Sampler, batch: int, rng: np.random.Generator) -> tuple[Flo
 
 
 def _through_chart(field: Field, chart: Chart, bounds: Floats, rng: np.random.Generator) -> Shape:
-    charted, edges = chart.field, chart.forward(bounds)
+    if bounds.shape[1] == 2 and chart.unbent:
+        return _bent_or_not(field, chart.unbent, bounds)
     if bounds.shape[1] <= 2:
-        return pulled_back(measure(charted, edges), field, chart, bounds)
+        return _traced(field, bounds)
+    charted, edges = chart.field, chart.forward(bounds)
 
     def sample(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         points, log_densities = chart.draw(size, rng)
@@ -100,6 +106,33 @@ def _through_chart(field: Field, chart: Chart, bounds: Floats, rng: np.random.Ge
         lambda points: pieces.label(chart.forward(points)),
         sample=sample,
     )
+
+
+def _traced(field: Field, bounds: Floats) -> Shape:
+    assert field.chart
+    return pulled_back(measure(field.chart.field, field.chart.forward(bounds)), field, field.chart, bounds)
+
+
+def _bent_or_not(field: Field, unbent: Callable[[], Field], bounds: Floats) -> Shape:
+    """A bend swells a thin strip, as around two columns that are nearly one, until its far end is lost.
+
+    So an outline that fails, or leaves out rows that are well inside, is traced again without the bend.
+    """
+    rows = field.some_seeds(200)
+
+    def missed(shape: Shape) -> int:
+        outside = rows[~shapely.intersects_xy(shapely.MultiPolygon(shape.polygons), *rows.T)]
+        return int(np.count_nonzero(field.margin(outside) > _WELL_INSIDE)) if len(outside) else 0
+
+    try:
+        shapes = [_traced(field, bounds)]
+    except GeometryError:
+        return _traced(unbent(), bounds)
+    if missed(shapes[0]) <= _MISSED_SHARE * len(rows):
+        return shapes[0]
+    with suppress(GeometryError):
+        shapes.append(_traced(unbent(), bounds))
+    return min(shapes, key=missed)
 
 
 def _membership(field: Field, bounds: Floats) -> Membership:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.geometry.field import Field, box_around
 from confsets.geometry.outline import VERTEX_TOLERANCE, Margin, Points, find_rings
 from confsets.geometry.roots import crossings
@@ -116,13 +116,18 @@ def _rounded_out(margin: Margin, rings: list[Points], budget: int) -> list[Point
     return rings
 
 
-def area_error(rings: list[Points]) -> float:
-    """Twice the area between the chords and arcs that bend as the rings do, plus the vertices' own error."""
+def area_error(rings: list[Points], on_edges: Bools | None = None) -> float:
+    """Twice the area between the chords and arcs that bend as the rings do, plus the vertices' own error.
+
+    `on_edges` says for each (vertex, edge of the bounds) whether it lies there. Chords along one are exact.
+    """
     if not rings:
         return 0.0
     vertices, following, _ = _joined(rings)
     chords = vertices[following] - vertices
     turns, squares = np.abs(np.angle(chords[following] * chords.conj())), np.abs(chords) ** 2
+    if on_edges is not None:
+        squares[(on_edges & on_edges[following]).any(axis=1)] = 0
     return float((turns * (squares + squares[following])).sum() / 12 + VERTEX_TOLERANCE * squares.sum())
 
 

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import shapely
-from scipy.stats import chi2, gmean
+from scipy.stats import chi2, gmean, qmc
 
 import confsets as cs
 from confsets.conformal.calibrate import calibrate
@@ -111,6 +111,25 @@ def test_the_outline_follows_the_exact_rule(n, bounds):
     assert (shapely.contains_xy(s.geometry(), *points.T) != s.contains(points)).mean() < 0.001
     assert s.summary.volume.item() == pytest.approx(s.geometry().area)
     assert bounds is None or (low == 0).all()
+
+
+@pytest.mark.parametrize("n", [150, 1200])
+def test_a_bound_adds_nothing_to_the_error_of_the_area(n):
+    s = cs.kde_prediction_set(np.random.default_rng(0).exponential(size=(n, 2)), bounds=(0, None))
+    volume, error = s.summary.iloc[0][["volume", "volume_error"]]
+    box = np.array(s.geometry().bounds[2:]) * 1.01
+    counted = s.contains(box * qmc.Sobol(2, seed=0).random_base2(16)).mean() * box.prod()
+    assert error < 0.01 * volume
+    assert volume == pytest.approx(counted, abs=error + 0.001 * volume)
+
+
+@pytest.mark.parametrize(("n", "slope"), [(60, -2.2), (1200, 1)])
+def test_a_very_skewed_column_and_its_copy_are_outlined(n, slope):
+    rows = np.exp(3 * normal(n, n, 1)) * [1, slope]
+    s = cs.kde_prediction_set(rows)
+    # The row that sets the threshold is on the boundary itself.
+    assert (shapely.intersects_xy(s.geometry(), *rows.T) != s.contains(rows)).sum() <= 1 + n // 100
+    assert s.summary.volume_error.item() < s.summary.volume.item()
 
 
 @pytest.mark.parametrize("n", [150, 1200])
@@ -241,3 +260,13 @@ def test_membership_is_the_p_value_above_alpha(kind):
     s = cs.kde_prediction_set(data, alpha=[0.05, 0.25, 0.75])
     for alpha in (0.05, 0.25, 0.75):
         assert s.contains(new, alpha).equals((s.pvalues(new) > alpha).rename("contains"))
+
+
+def test_membership_is_the_p_value_above_alpha_where_the_refit_disagrees(monkeypatch):
+    """The assured count seldom binds, so here it is made to."""
+    data, new = np.split(normal(0, 560, 2), [60])
+    s = cs.kde_prediction_set(data)
+    before = s.contains(new)
+    monkeypatch.setattr(type(s._ranking.ranker), "_assured", lambda _, points: 20 * (points[:, 0] > 1))
+    assert (s.contains(new) & ~before).any()
+    assert s.contains(new).tolist() == (s.pvalues(new) > 0.1).tolist()

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class LevelSet:
     fit: Ensemble
     standard: Standard
     log_level: float  # in standard units
+    plain: bool = False  # whether to chart it with no warp
 
     def charted(self, field: Field) -> Field:
         """A field whose set is much like this one, with a box and a chart."""
@@ -46,7 +47,8 @@ class LevelSet:
         inner = Field(
             margin, self._forward(seeds), scale, box=self._forward(box), shear=shear, detail=field.detail
         )
-        return replace(field, box=box, chart=Chart(inner, self._forward, self._backward, self._draw))
+        unbent = partial(replace(self, plain=True).charted, field) if self._warp.bent.any() else None
+        return replace(field, box=box, chart=Chart(inner, self._forward, self._backward, self._draw, unbent))
 
     @cached_property
     def _squares(self) -> Floats:
@@ -85,7 +87,8 @@ class LevelSet:
             return (np.square(logs - (logs.mean(axis=0) @ fit.weights)[:, None]) @ fit.weights).sum()
 
         # A thin plain part would be curved in a bent chart, so one is used only for its own mixtures' sake.
-        return min(warps, key=unevenness) if fit.shares[fit.warp_of > 0].sum() > 0.25 else warps[0]
+        plain = self.plain or fit.shares[fit.warp_of > 0].sum() <= 0.25
+        return warps[0] if plain else min(warps, key=unevenness)
 
     def _features(self) -> tuple[Floats, Floats]:
         """The scale and the shear of half a typical part in the chart, widened if some part is far larger."""
