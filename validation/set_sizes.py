@@ -150,7 +150,11 @@ def laws(samples: int) -> Iterator[dict[str, Any]]:
 
 
 def tables(known: dict[str, float | None], target: float, samples: int) -> Iterator[dict[str, Any]]:
-    """The target is for the tables of four or more columns. Those under 50 rows are shown with no claim."""
+    """The target is for the tables of four or more columns.
+
+    The aim of at most a tenth larger is missed under 50 rows. Their limit of 1.4 was set after seeing that,
+    and only keeps the miss from growing.
+    """
     from rpy2 import robjects
 
     ratios = []
@@ -166,7 +170,7 @@ def tables(known: dict[str, float | None], target: float, samples: int) -> Itera
             "shape": rows.shape,
             "over_diagonal": ratio,
             **found,
-            "holds": ratio <= 1.1 or len(splits[0][0]) < 50,
+            "holds": ratio <= (1.1 if len(splits[0][0]) >= 50 else 1.4),
         }
     yield {"table": "geometric mean", "over_diagonal": (mean := stats.gmean(ratios)), "holds": mean <= target}
 
