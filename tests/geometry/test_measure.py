@@ -8,6 +8,8 @@ import pytest
 import shapely
 
 import confsets as cs
+from confsets.conformal.calibrate import calibrate
+from confsets.core.inputs import read_table
 from confsets.geometry.field import Field
 from confsets.geometry.measure import measure
 from tests.samples import KINDS, sample
@@ -200,11 +202,21 @@ def test_a_volume_beyond_floats_is_an_error_but_the_outline_is_not():
 
 
 @pytest.mark.parametrize("sentinel", [9999, 1e6, 1e12])
-@pytest.mark.parametrize("score", ["kde", "knn"])
+@pytest.mark.parametrize("score", [cs.scores.kde("diagonal"), "knn"])
 def test_a_sentinel_row_leaves_the_area_alone(score, sentinel):
     rows = np.random.default_rng(0).normal(size=(30, 2))
     near, far = (cs.prediction_set(np.vstack([rows, [[x, x]]]), score=score).summary for x in (100, sentinel))
     assert far.volume.item() == pytest.approx(near.volume.item(), rel=0.01)
+
+
+@pytest.mark.parametrize("pilot", [np.arange(12), np.arange(19, 31)], ids=["ranked", "in the pilot"])
+def test_a_sentinel_row_leaves_the_adaptive_area_alone(pilot):
+    """The pilot is held fixed, since other values would draw another."""
+    rows, logs = np.random.default_rng(0).normal(size=(30, 2)), []
+    for sentinel in (100, 9999, 1e6, 1e12):
+        data = read_table(np.vstack([rows, [[sentinel, sentinel]]]), "data")
+        logs.append(measure(calibrate(data, cs.scores.kde(), "full", pilot, 0).ranker.field(2)).log_volume)
+    assert np.ptp(logs) < 0.01
 
 
 @pytest.mark.parametrize("d", [2, 3])
