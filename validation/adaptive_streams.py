@@ -39,12 +39,15 @@ EXCHANGEABLE: dict[str, Callable[[int, int], tuple[np.ndarray, np.ndarray]]] = {
 }
 
 
+def flipping(seed: int, n: int = 2000) -> tuple[np.ndarray, np.ndarray]:
+    """The labels of two classes 4 standard deviations apart flip halfway."""
+    X, y = blobs(seed, n, 4)
+    return X, y ^ (np.arange(n) >= n // 2)
+
+
 def flipped(repeats: int = 10) -> pd.DataFrame:
-    """The labels of two classes 4 standard deviations apart flip at row 1,000 of 2,000."""
     rows = []
-    for seed in range(repeats):
-        X, y = blobs(seed, 2000, 4)
-        y[1000:] ^= 1
+    for X, y in map(flipping, range(repeats)):
         for adapt in (False, True):
             steps = cs.conjugate_predict_stream(X, y, adapt=adapt).steps
             rows.append((adapt, steps["error"][1000:1200].mean(), steps["refused"][1500:].mean()))
@@ -54,10 +57,14 @@ def flipped(repeats: int = 10) -> pd.DataFrame:
     return table.assign(holds=recovered == table["adapt"])
 
 
-def electricity(folder: Path) -> pd.DataFrame:
+def read_electricity(folder: Path) -> tuple[pd.DataFrame, pd.Series]:
     """The first 5,000 half hours of Harries' Elec2."""
     X = pd.read_csv(folder / "electricity.csv", nrows=5000)
-    y, rows = X.pop("label"), []
+    return X.drop(columns="label"), X["label"]
+
+
+def electricity(folder: Path) -> pd.DataFrame:
+    (X, y), rows = read_electricity(folder), []
     for adapt in (False, True):
         steps = cs.conjugate_predict_stream(X, y, adapt=adapt).steps
         error, worst = steps["error"].mean(), steps["error"].rolling(500).mean().max()

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from crepes import WrapRegressor
-from crepes.extras import DifficultyEstimator, MondrianCategorizer
+from crepes.extras import MondrianCategorizer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LassoCV, LinearRegression
 
 import confsets as cs
 from validation.claims import report
-from validation.regression_cases import band_sample, linear_sample, mapie_intervals
+from validation.regression_cases import band_sample, crepes_normalised, linear_sample, mapie_intervals
 from validation.timing import SHAPES, sample, seconds, versus
 
 BUDGET = 0.5
@@ -59,14 +59,6 @@ def sets(shape: str, n: int) -> list[dict]:
         versus(f"regression set, n = {n}", shape, "MAPIE quantile", one, peer, 1),
         versus(f"two responses, n = {n}", shape, "one response", two, one, 1 / 4 if n < 100_000 else 1 / 6),
     ]
-
-
-def crepes_normalised(model: Any, X: Any, y: Any, new: Any) -> Any:
-    """Widths from the nearest neighbours' residuals in one half of the rows, ranked on the other."""
-    half, wrapper = len(X) // 2, WrapRegressor(model)
-    difficulty = DifficultyEstimator().fit(X[:half], residuals=y[:half] - model.predict(X[:half]))
-    wrapper.calibrate(X[half:], y[half:], de=difficulty)
-    return wrapper.predict_int(new, confidence=0.9)
 
 
 def around_a_fit(shape: str, n: int) -> dict:

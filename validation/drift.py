@@ -105,10 +105,5 @@ def early_changes(repeats: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def run(quick: bool = False) -> tuple[pd.DataFrame, ...]:
-    repeats = 20 if quick else 200
-    return false_alarms(repeats), delays(repeats), early_changes(repeats)
-
-
 if __name__ == "__main__":
-    report(*run())
+    report(false_alarms(200), delays(200), early_changes(200))

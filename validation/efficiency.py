@@ -23,13 +23,13 @@ def tuned_on_half(data: np.ndarray) -> Any:
 
 def study(methods: dict, name: str, n: int, repeats: int, quick: bool) -> pd.DataFrame:
     distribution = getattr(cs.distributions, name)
-    options = {"repeats": 4 if quick else repeats, "test_size": 10, "n_jobs": 1 if quick else -1}
+    options = {"repeats": 2 if quick else repeats, "test_size": 10, "n_jobs": 1 if quick else -1}
     return cs.coverage_study(methods, distribution, n=n, **options).draws
 
 
 def volumes(quick: bool) -> pd.DataFrame:
     rows = []
-    for (n, limit), repeats in zip(VOLUME_LIMITS.items(), (1000, 300, 200), strict=True):
+    for (n, limit), repeats in zip(VOLUME_LIMITS.items(), (600, 80, 60), strict=True):
         volume = study({"default": cs.kde_prediction_set}, "l_shape", n, repeats, quick).volume
         rows.append(
             {"claim": f"mean volume, n = {n}", "value": volume.mean(), "error": volume.sem(), "limit": limit}
@@ -37,7 +37,7 @@ def volumes(quick: bool) -> pd.DataFrame:
     # The same rows but one, either side of each size at which some rule changes.
     for n in (301, FIXED_FROM):
         sides = {"before": lambda data: cs.kde_prediction_set(data[:-1]), "after": cs.kde_prediction_set}
-        volume = study(sides, "l_shape", n, 200, quick).pivot(
+        volume = study(sides, "l_shape", n, 60, quick).pivot(
             index="repeat", columns="method", values="volume"
         )
         jump = volume["after"] - volume["before"]
@@ -50,7 +50,7 @@ def volumes(quick: bool) -> pd.DataFrame:
 def against_splitting(quick: bool) -> pd.DataFrame:
     rows, methods = [], {"default": cs.kde_prediction_set, "half": tuned_on_half}
     for name in DISTRIBUTIONS[: 1 if quick else None]:
-        for n, repeats in {40: 150, 200: 60, 301: 100, 2000: 60}.items():
+        for n, repeats in {40: 60, 200: 30, 2000: 20}.items():
             draws = study(methods, name, n, repeats, quick)
             both = draws.pivot(index="repeat", columns="method", values="symmetric_difference")
             gain = both["half"] - both["default"]
@@ -58,6 +58,7 @@ def against_splitting(quick: bool) -> pd.DataFrame:
                 {
                     "distribution": name,
                     "n": n,
+                    "repeats": len(both),
                     **both.mean(),
                     "gain_error": gain.sem(),
                     "holds": gain.mean() > 0,

@@ -90,9 +90,9 @@ def judged(y: np.ndarray, ends: np.ndarray) -> tuple[float, float, np.ndarray]:
     return float((beyond == 0).mean()), worst, upper - lower + 2 / ALPHA * beyond
 
 
-def quality(folder: Path | None) -> pd.DataFrame:
-    rows = []
-    for name, tuned, y, forecast in series(folder):
+def run(quick: bool = False, folder: Path | None = None) -> tuple[pd.DataFrame]:
+    rows, walk = [], np.random.default_rng(0).normal(size=START + WINDOW + 1).cumsum()
+    for name, tuned, y, forecast in [("a walk", False, walk[1:], walk[:-1])] if quick else series(folder):
         coverage, worst, scores = judged(y, our_ends(y, forecast))
         peer_coverage, peer_worst, peer_scores = judged(y, mapie_ends(y, forecast))
         finite = np.isfinite(peer_scores)  # MAPIE's infinite intervals are forgiven
@@ -109,8 +109,8 @@ def quality(folder: Path | None) -> pd.DataFrame:
         row = {"series": name, "tuned_on": tuned, "coverage": coverage, "worst": worst}
         row |= {"mapie_coverage": peer_coverage, "mapie_worst": peer_worst, "mapie_infinite": (~finite).sum()}
         rows.append(row | ratios | {"holds": holds and np.isfinite(scores).all()})
-    return pd.DataFrame(rows)
+    return (pd.DataFrame(rows),)
 
 
 if __name__ == "__main__":
-    report(quality(Path(sys.argv[1]) if sys.argv[1:] else None))
+    report(*run(folder=Path(sys.argv[1]) if sys.argv[1:] else None))

@@ -34,8 +34,27 @@ ks_members <- function(x, points) {
 
 hdrcde_members <- function(x, points) as.double(findInterval(points, hdrcde::hdr(c(x), prob = 90)$hdr) %% 2)
 
-mclust_members <- function(x, points) {
+mclust_fit <- function(x) {
   suppressPackageStartupMessages(library(mclust)) # densityMclust finds its helpers on the search path
-  fit <- mclust::densityMclust(as_data(x), plot = FALSE, verbose = FALSE)
+  mclust::densityMclust(as_data(x), plot = FALSE, verbose = FALSE)
+}
+
+mclust_members <- function(x, points) {
+  fit <- mclust_fit(x)
   as.double(predict(fit, as_data(points)) >= mclust::hdrlevels(fit$density, 0.9))
+}
+
+# For equal_coverage.py. Each `*_heights` gives the fitted density at `points` and then at `draws` points from
+# a copy of it that is twice as wide, and last that copy's density at those draws.
+ks_heights <- function(x, points, draws) {
+  covariance <- ks::Hpi(x, binned = FALSE)
+  drawn <- x[sample(nrow(x), draws, replace = TRUE), ] + matrix(rnorm(draws * ncol(x)), draws) %*% chol(4 * covariance)
+  c(ks_density(x, covariance, rbind(points, drawn)), ks_density(x, 4 * covariance, drawn))
+}
+
+mclust_heights <- function(x, points, draws) {
+  fit <- mclust_fit(x)
+  wide <- with(fit$parameters, list(mus = t(mean), Sigmas = 4 * t(matrix(variance$sigma, ncol(x))), props = pro))
+  drawn <- do.call(ks::rmvnorm.mixt, c(list(draws), wide))
+  c(predict(fit, rbind(points, drawn)), do.call(ks::dmvnorm.mixt, c(list(drawn), wide)))
 }

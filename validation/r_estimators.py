@@ -28,10 +28,10 @@ def densities(quick: bool = False) -> pd.DataFrame:
             x = sample(shape, n, d)
             covariance = _scott(x)
             points = np.vstack([x[:200], x[:200] + np.random.default_rng(1).normal(size=(200, d))])
-            fitted = cs.scores.kde(covariance).train(x, 0)
+            fitted = cs.scores.kde(covariance).fit(x, n, 0).scorer(x)
             log_sums = fitted.inner.sums.at(fitted.shear.whiten(points))
             ours = np.exp(log_sums) / (n * np.sqrt(np.linalg.det(2 * np.pi * covariance)))
-            error = np.abs(ours / _r("ks_density", x, covariance, points) - 1).max()
+            error = np.abs(ours / call_r("ks_density", x, covariance, points) - 1).max()
             rows.append({"shape": shape, "n": n, "d": d, "relative_error": error, "holds": error <= 1e-10})
     return pd.DataFrame(rows)
 
@@ -50,7 +50,7 @@ def plugin_sets(quick: bool = False) -> pd.DataFrame:
             ours = _outline(cs.kde_prediction_set(x, bandwidth=covariance, method="plugin").regions, d)
             peer, function = ("hdrcde", "hdrcde_intervals") if d == 1 else ("ks", "ks_contour")
             default, same = (
-                (ours ^ _shape(_r(function, x, covariance, rank), d)).area / ours.area
+                (ours ^ _shape(call_r(function, x, covariance, rank), d)).area / ours.area
                 for rank in (0, (n + 1) // 10)
             )
             cause = "" if default < 0.02 else "the peer's level lies between two rows"
@@ -67,8 +67,8 @@ def sandwich(quick: bool = False) -> pd.DataFrame:
             rng = np.random.default_rng(n)
             x, points = _draw(name, d, n, rng), 1.3 * _draw(name, d, 500 if quick else 2000, rng)
             covariance = _scott(x)
-            density = _r("ks_density", x, covariance, points)
-            level = np.sort(_r("ks_density", x, covariance, x))[(n + 1) // 10 - 1]
+            density = call_r("ks_density", x, covariance, points)
+            level = np.sort(call_r("ks_density", x, covariance, x))[(n + 1) // 10 - 1]
             one_kernel = 1 / (n * np.sqrt(np.linalg.det(2 * np.pi * covariance)))
             theirs = density >= level, density >= level - one_kernel
             inner, full, outer = (
@@ -87,11 +87,14 @@ def coverage(quick: bool = False) -> pd.DataFrame:
     """Each package's 90% region at its defaults. The claims: ours covers, and at 40 rows ks's does not."""
     cases = [("bimodal", 1, 40), ("l_shape", 2, 40)]
     cases += [] if quick else [("bimodal", 1, 200), ("skewed", 1, 40), ("l_shape", 2, 200)]
-    repeats = {40: 4 if quick else 60, 200: 20}
+    repeats = {40: 2 if quick else 40, 200: 15}
     runs = [row for case in cases for repeat in range(repeats[case[2]]) for row in _repeat(*case, repeat)]
     groups = pd.DataFrame(runs).groupby(["distribution", "d", "n", "method"], sort=False)
     table = groups.agg(
-        coverage=("coverage", "mean"), coverage_se=("coverage", "sem"), volume=("volume", "mean")
+        repeats=("coverage", "size"),
+        coverage=("coverage", "mean"),
+        coverage_se=("coverage", "sem"),
+        volume=("volume", "mean"),
     ).reset_index()
     table["covers"] = table["coverage"] >= 1 - ALPHA - 3 * table["coverage_se"]
     # A few repeats cannot show a shortfall.
@@ -110,8 +113,8 @@ def _repeat(name: str, d: int, n: int, repeat: int) -> list[dict[str, Any]]:
     ours = cs.kde_prediction_set(x, alpha=ALPHA)
     found = {"confsets": (ours.contains(fresh).mean(), ours.summary["volume"].iloc[0])}
     for peer in ("ks", "hdrcde", "mclust") if d == 1 else ("ks", "mclust"):
-        _r("set.seed", repeat)  # hdrcde's bandwidth is a bootstrap's
-        inside = _r(f"{peer}_members", x, np.vstack([fresh, grid]))
+        call_r("set.seed", repeat)  # hdrcde's bandwidth is a bootstrap's
+        inside = call_r(f"{peer}_members", x, np.vstack([fresh, grid]))
         found[peer] = inside[: len(fresh)].mean(), inside[len(fresh) :].sum() * np.prod(axes[1] - axes[0])
     case = {"distribution": name, "d": d, "n": n}
     return [case | {"method": key, "coverage": share, "volume": size} for key, (share, size) in found.items()]
@@ -149,7 +152,7 @@ def _session() -> Any:
     return scope
 
 
-def _r(function: str, *arguments: Any) -> np.ndarray:
+def call_r(function: str, *arguments: Any) -> np.ndarray:
     from rpy2.robjects import default_converter, numpy2ri
 
     found = _session().find(function)

@@ -1,4 +1,10 @@
-"""The symmetric difference from the oracle set falls as n grows, at about the slides' rate."""
+"""The symmetric difference from the oracle set falls as n grows: for kernels, at about the slides' rate.
+
+The default has a bounded number of parts and chooses its warps on at most 1,500 rows, so it has no rate.
+"""
+
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,31 +15,34 @@ from validation.claims import report
 SIZES = (100, 300, 1000, 3000, 10_000, 30_000, 100_000)
 
 
+def curve(name: str, bandwidth: str, quick: bool) -> pd.DataFrame:
+    options = {"repeats": 2 if quick else 20, "test_size": 2000, "n_jobs": 1 if quick else -1}
+    methods, sizes = (
+        {bandwidth: partial(cs.kde_prediction_set, bandwidth=bandwidth)},
+        SIZES[: 2 if quick else None],
+    )
+    summary = cs.coverage_study(methods, getattr(cs.distributions, name), n=sizes, **options).summary
+    found = summary[["method", "n", "symmetric_difference", "symmetric_difference_se"]]
+    facts = {
+        "distribution": name,
+        "repeats": options["repeats"],
+        "over_oracle": summary.volume / summary.oracle_volume,
+    }
+    return found.assign(**facts, holds=~(found.symmetric_difference.diff() >= 0))
+
+
 def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The mean difference at each size, and the slope of its logarithm on log n."""
-    sizes = np.array(SIZES[::2][:3] if quick else SIZES)
     curves, slopes = [], []
-    for name in ("bimodal", "l_shape"):
-        distribution = getattr(cs.distributions, name)
-        options = {"repeats": 4 if quick else 40, "test_size": 2000, "n_jobs": 1 if quick else -1}
-        summary = cs.coverage_study({name: cs.kde_prediction_set}, distribution, n=sizes, **options).summary
-        curve = summary[["method", "n", "symmetric_difference", "symmetric_difference_se"]]
-        curve = curve.rename(columns={"method": "distribution"})
-        curves.append(curve.assign(holds=~(curve.symmetric_difference.diff() >= 0)))
+    for name, bandwidth in product(("bimodal", "l_shape"), ("auto", "diagonal")):
+        curves.append(found := curve(name, bandwidth, quick))
+        d = getattr(cs.distributions, name).d
         # The slides' bound, for a twice differentiable density that is not flat at the level.
-        bound = (np.log(sizes) / sizes) ** (2 / (4 + distribution.d))
-        ours, slides = np.polyfit(
-            np.log(sizes), np.log(np.column_stack([curve.symmetric_difference, bound])), 1
-        )[0]
-        slopes.append(
-            {
-                "distribution": name,
-                "d": distribution.d,
-                "slope": ours,
-                "slides": slides,
-                "holds": ours < 0.8 * slides,
-            }
-        )
+        bound = (np.log(found.n) / found.n) ** (2 / (4 + d))
+        logs = np.log(np.column_stack([found.symmetric_difference, bound]))
+        slope, slides = np.polyfit(np.log(found.n), logs, 1)[0]
+        row = {"distribution": name, "method": bandwidth, "d": d, "slope": slope, "slides": slides}
+        slopes.append(row | {"holds": slope < (0.8 * slides if bandwidth == "diagonal" else 0)})
     return pd.concat(curves, ignore_index=True), pd.DataFrame(slopes)
 
 

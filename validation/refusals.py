@@ -82,21 +82,23 @@ PEERS = {
 }
 
 
-def rates(method: Callable[..., np.ndarray], X: pd.DataFrame, y: np.ndarray) -> pd.Series:
-    """Means over enough splits to predict about 1,500 rows, and at least three."""
+def rates(method: Callable[..., np.ndarray], X: pd.DataFrame, y: np.ndarray, splits: int) -> pd.Series:
     found, known = [], len(y) * 4 // 5
-    for _, order, labels in uci.shuffled(np.arange(len(y)), y, max(3, 7500 // len(y))):
+    for _, order, labels in uci.shuffled(np.arange(len(y)), y, splits):
         sets = method(X.iloc[order[:known]], labels[:known], X.iloc[order[known:]], y.max() + 1)
         size, error = sets.sum(axis=1), ~sets[np.arange(len(sets)), labels[known:]]
         found.append({"refusal": (size > 1).mean(), "size": size.mean(), "error": error.mean()})
     return pd.DataFrame(found).mean()
 
 
-def beside_peers(name: str) -> dict[str, object]:
+def beside_peers(name: str, quick: bool = False) -> dict[str, object]:
+    """Means over enough splits to predict about 1,500 rows, and at least three."""
     X, y = load(name)
-    own, peers = rates(ours, X, y), pd.DataFrame({peer: rates(PEERS[peer], X, y) for peer in PEERS})
+    splits = 1 if quick else max(3, 7500 // len(y))
+    own = rates(ours, X, y, splits)
+    peers = pd.DataFrame({peer: rates(PEERS[peer], X, y, splits) for peer in PEERS})
     better = peers.loc["refusal"].idxmin()
-    row = {"table": name, "rows": len(y), "classes": y.max() + 1, **own, "peer": better}
+    row = {"table": name, "rows": len(y), "classes": y.max() + 1, "splits": splits, **own, "peer": better}
     row |= peers[better].add_prefix("peer_").to_dict()
     # Over about 1,500 rows, with the calibration's own noise, an error rate has a standard error of 0.008.
     return row | {"holds": own["refusal"] <= row["peer_refusal"] + 0.05 and own["error"] <= ALPHA + 0.024}
@@ -113,22 +115,25 @@ def paper_cells(score: str, shuffles: int, folder: Path | str) -> pd.Series:
     return pd.concat(runs).groupby("shuffle")["refusal_rate"].mean()
 
 
-def run(quick: bool = False, folder: Path | str = uci.FOLDER) -> tuple[pd.DataFrame, pd.DataFrame]:
-    tables = pd.DataFrame(map(beside_peers, ["Ionosphere"] if quick else TABLES))
-    auto, ridge = (paper_cells(score, 3 if quick else 100, folder) for score in ("auto", "ridge"))
+def _judged(*claims: tuple[str, float, float]) -> pd.DataFrame:
+    table = pd.DataFrame(claims, columns=["claim", "found", "at_most"])
+    return table.assign(holds=table["found"] <= table["at_most"])
+
+
+def on_the_papers_data(folder: Path | str) -> pd.DataFrame:
+    auto, ridge = (paper_cells(score, 100, folder) for score in ("auto", "ridge"))
     paper = paper_figures().groupby(["data", "alpha"])["conjugate_refusal"].min().mean()
-    claims = [
-        (
-            "mean refusals over the better peer's",
-            tables["refusal"].mean() / tables["peer_refusal"].mean(),
-            0.75,
-        ),
+    return _judged(
         ("the paper's cells, beside the better of its scores in each", auto.mean(), paper),
         ("the paper's cells, beside ridge", auto.mean(), ridge.mean() + 2 * (auto - ridge).sem()),
-    ]
-    claims = pd.DataFrame(claims, columns=["claim", "found", "at_most"])
-    return tables, claims.assign(holds=claims["found"] <= claims["at_most"])
+    )
+
+
+def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tables = pd.DataFrame(beside_peers(name, quick) for name in (["Sonar"] if quick else TABLES))
+    ratio = tables["refusal"].mean() / tables["peer_refusal"].mean()
+    return tables, _judged(("mean refusals over the better peer's", ratio, 0.75))
 
 
 if __name__ == "__main__":
-    report(*run(folder=uci.folder_argument(__doc__)))
+    report(on_the_papers_data(uci.folder_argument(__doc__)), *run())

@@ -50,6 +50,17 @@ def mapie_intervals(model: Any, X: Any, y: Any, new: Any, train: int, quantile: 
     return wrapper.predict_interval(new)[1][:, :, 0]
 
 
+def crepes_normalised(model: Any, X: Any, y: Any, new: Any) -> Any:
+    """Widths from the nearest neighbours' residuals in one half of the rows, ranked on the other."""
+    from crepes import WrapRegressor
+    from crepes.extras import DifficultyEstimator
+
+    half, wrapper = len(X) // 2, WrapRegressor(model)
+    difficulty = DifficultyEstimator().fit(X[:half], residuals=y[:half] - model.predict(X[:half]))
+    wrapper.calibrate(X[half:], y[half:], de=difficulty)
+    return wrapper.predict_int(new, confidence=0.9)
+
+
 def coverage_holds(coverage: np.ndarray, allowed: np.ndarray, tied: bool) -> dict[str, Any]:
     """Mean coverage is at least 0.9, and without ties no more than the rank allows, within 3.5 errors."""
     error = coverage.std(ddof=1) / np.sqrt(len(coverage))

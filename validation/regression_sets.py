@@ -6,24 +6,26 @@ R's tables are read through Rscript.
 
 import io
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.preprocessing import QuantileTransformer
+from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 import confsets as cs
 from validation.claims import report
 from validation.regression_cases import (
     band_sample,
     coverage_holds,
+    crepes_normalised,
     linear_sample,
     mapie_intervals,
     rank_allows,
 )
-from validation.uci import folder_argument
+from validation.uci import FOLDER, folder_argument
 
 # Each table's R expression, if it is R's, and its response. The defaults were chosen on the first five.
 TUNED_ON = {
@@ -83,37 +85,46 @@ def read_table(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
     return table.apply(lambda column: column if column.dtype.kind in "if" else column.astype("category")), y
 
 
-def _one_response(name: str, folder: Path) -> dict:
+def peer_intervals(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
+    """Both around boosted trees fitted to half the rows. crepes looks for neighbours in standard units."""
+    half, trees = len(y) // 2, partial(HistGradientBoostingRegressor, random_state=0)
+    rows, asked = map(StandardScaler().fit(X[:half]).transform, (X, new))
+    return {
+        "MAPIE": mapie_intervals(trees(loss="quantile"), X, y, new, half, quantile=True),
+        "crepes": crepes_normalised(trees().fit(rows[:half], y[:half]), rows[half:], y[half:], asked),
+    }
+
+
+def _one_response(name: str, folder: Path, quick: bool) -> dict:
     """On a random fifth. Coverage is pooled over splits, within fifths of our own fitted values."""
     (X, y), runs, hits = read_table(name, folder), [], []
-    dummies, trees = (
-        pd.get_dummies(X).to_numpy(float),
-        HistGradientBoostingRegressor(loss="quantile", random_state=0),
-    )
-    for seed in range(100 if len(y) < 300 else 20 if len(y) < 2000 else 3):
+    dummies = pd.get_dummies(X).to_numpy(float)
+    splits = 1 if quick else 100 if len(y) < 300 else 20 if len(y) < 2000 else 3
+    for seed in range(splits):
         old, new = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) * 4 // 5])
-        s, r = (
-            cs.regression_set(X.iloc[old], y[old]),
-            cs.prediction_intervals(X.iloc[old], y[old], model="auto"),
-        )
-        intervals = r.predict(X.iloc[new])
-        peer = mapie_intervals(trees, dummies[old], y[old], dummies[new], len(old) // 2, quantile=True)
-        lengths = s.volume(X.iloc[new]), intervals["upper"] - intervals["lower"], np.diff(peer).clip(0)
-        runs.append([each.mean() for each in lengths])
-        fifth = intervals["fit"].to_numpy().argsort().argsort() * 5 // len(new)
-        hits.append(pd.Series(s.contains(X.iloc[new], y[new]).to_numpy(), fifth))
-    (ours, interval, peer), hit = np.mean(runs, axis=0), pd.concat(hits)
-    worst = hit.groupby(level=0).mean().min()
-    row = {"table": name, "length": ours, "interval": interval, "MAPIE": peer, "ratio": ours / peer}
-    holds = ours < peer and (worst >= 0.85 or name in SET_ASIDE)  # those are reported, whatever they show
-    return row | {"coverage": hit.mean(), "worst_fifth": worst, "holds": holds}
+        s = cs.regression_set(X.iloc[old], y[old])
+        intervals = cs.prediction_intervals(X.iloc[old], y[old], model="auto").predict(X.iloc[new])
+        lengths = {"length": s.volume(X.iloc[new]), "interval": intervals["upper"] - intervals["lower"]}
+        inside = {"ours": s.contains(X.iloc[new], y[new]).to_numpy()}
+        for peer, ends in peer_intervals(dummies[old], y[old], dummies[new]).items():
+            lengths[peer] = np.diff(ends).clip(0)
+            inside[peer] = (ends[:, 0] <= y[new]) & (y[new] <= ends[:, 1])
+        runs.append({method: each.mean() for method, each in lengths.items()})
+        hits.append(pd.DataFrame(inside, intervals["fit"].to_numpy().argsort().argsort() * 5 // len(new)))
+    mean, hit = pd.DataFrame(runs).mean(), pd.concat(hits)
+    covered, worst = hit.mean(), hit.groupby(level=0).mean().min()
+    row = {"table": name, "rows": len(y), "splits": splits, **mean, "ratio": mean["length"] / mean["MAPIE"]}
+    row |= {"coverage": covered.pop("ours"), "worst_fifth": worst.pop("ours")}
+    row |= {**covered.add_suffix("_coverage"), **worst.add_suffix("_worst_fifth")}
+    even = row["worst_fifth"] >= 0.85 or name in SET_ASIDE  # those are reported, whatever they show
+    return row | {"holds": row["ratio"] < 1 and even}
 
 
-def _two_responses(name: str, folder: Path) -> dict:
+def _two_responses(name: str, folder: Path, quick: bool) -> dict:
     """On a random tenth."""
     arrays, runs = np.load(folder / "two_responses" / f"{name}.npz"), []
     X, Y = arrays["X"].astype(float), arrays["Y"].astype(float)
-    for seed in range(10 if len(X) < 2000 else 2):
+    for seed in range(splits := 1 if quick else 10 if len(X) < 2000 else 2):
         old, new = np.split(np.random.default_rng(seed).permutation(len(X)), [len(X) * 9 // 10])
         scores = QuantileTransformer(
             n_quantiles=min(len(old), 1000), output_distribution="normal", random_state=0
@@ -122,7 +133,8 @@ def _two_responses(name: str, folder: Path) -> dict:
         s = cs.regression_set(X[old], y[old])
         runs.append([s.volume(X[new]).mean(), s.contains(X[new], y[new]).mean()])
     area, covered = np.mean(runs, axis=0)
-    row = {"table": name, "area": area, "published": PUBLISHED[name], "ratio": area / PUBLISHED[name]}
+    row = {"table": name, "rows": len(X), "splits": splits, "area": area, "published": PUBLISHED[name]}
+    row["ratio"] = area / PUBLISHED[name]
     return row | {"coverage": covered, "holds": area < PUBLISHED[name] and covered > 0.88}
 
 
@@ -152,17 +164,19 @@ def branches() -> pd.DataFrame:
     return table.assign(method=["regression_set", "prediction_band"], holds=(ours <= band).all())
 
 
-def sizes(folder: Path) -> list[pd.DataFrame]:
+def run(quick: bool = False, folder: Path = FOLDER) -> list[pd.DataFrame]:
+    """The sizes: on the tables that were tuned on, on those set aside, and for two responses."""
     groups = [
         (_one_response, TUNED_ON, 0.75),
         (_one_response, SET_ASIDE, 1),
         (_two_responses, PUBLISHED, 0.55),
     ]
+    each, chosen = (Parallel(1), slice(-1, None)) if quick else (Parallel(-1), slice(None))
     return [
-        _with_mean(Parallel(-1)(delayed(study)(name, folder) for name in names), target)
+        _with_mean(each(delayed(study)(name, folder, quick) for name in [*names][chosen]), target)
         for study, names, target in groups
     ]
 
 
 if __name__ == "__main__":
-    report(*sizes(folder_argument(__doc__)), branches(), coverage())
+    report(*run(folder=folder_argument(__doc__)), branches(), coverage())

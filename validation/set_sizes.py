@@ -29,9 +29,12 @@ class Law(NamedTuple):
             which[:, None], [part.rvs(n, random_state=rng).reshape(n, -1) for part in self.parts]
         )
 
+    def heights(self, z: np.ndarray) -> np.ndarray:
+        """The law's density at the images of these draws."""
+        return np.mean([part.pdf(z).ravel() for part in self.parts], axis=0) / np.exp(self.log_stretch(z))
+
     def oracle_volume(self) -> float:
-        z = self.latent(400_000, 0)
-        density = np.mean([part.pdf(z).ravel() for part in self.parts], axis=0) / np.exp(self.log_stretch(z))
+        density = self.heights(self.latent(400_000, 0))
         return float(np.mean((density >= np.quantile(density, 0.1)) / density))
 
 
@@ -149,19 +152,28 @@ def laws(samples: int) -> Iterator[dict[str, Any]]:
         }
 
 
+def read_table(source: str) -> np.ndarray:
+    from rpy2 import robjects
+
+    return np.array(robjects.r(f"data.matrix(na.omit(as.data.frame({source})))"), float)
+
+
+def fifths(rows: np.ndarray, samples: int) -> list[Any]:
+    """Random splits into four fifths to build on, and one to test."""
+    shuffled = (np.random.default_rng(seed).permutation(rows) for seed in range(samples))
+    return [np.split(table, [int(0.8 * len(rows))]) for table in shuffled]
+
+
 def tables(known: dict[str, float | None], target: float, samples: int) -> Iterator[dict[str, Any]]:
     """The target is for the tables of four or more columns.
 
     The aim of at most a tenth larger is missed under 50 rows. Their limit of 1.4 was set after seeing that,
     and only keeps the miss from growing.
     """
-    from rpy2 import robjects
-
     ratios = []
     for source, diagonal in known.items():
-        rows = np.array(robjects.r(f"data.matrix(na.omit(as.data.frame({source})))"), float)
-        shuffled = (np.random.default_rng(seed).permutation(rows) for seed in range(samples))
-        splits = [np.split(table, [int(0.8 * len(rows))]) for table in shuffled]
+        rows = read_table(source)
+        splits = fifths(rows, samples)
         found = measured(splits)
         ratio = found.pop("volume") / (diagonal or measured(splits, bandwidth="diagonal")["volume"])
         ratios += [ratio] * (rows.shape[1] >= 4)
