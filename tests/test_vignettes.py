@@ -48,17 +48,21 @@ def run_small(text, folder):
 
 def reports():
     for path in sorted(FOLDER.glob("*.qmd")):
-        needs_r = re.search("rpy2|r_estimators", path.read_text(encoding="utf-8"))
+        needs_r = re.search("rpy2|r_estimators|regression_sets|refusals.py", path.read_text(encoding="utf-8"))
         yield pytest.param(path, id=path.stem, marks=[pytest.mark.r] if needs_r else [])
 
 
 @pytest.mark.parametrize("path", list(reports()))
 def test_a_report_runs_at_a_small_size(path, tmp_path):
-    # The UCI data is not distributed, so two overlapping classes stand in for each set.
+    # The data is not distributed, so two overlapping classes stand in for each file.
     rng, labels = np.random.default_rng(0), np.arange(40) % 2
-    for name in uci.NAMES:
+    for name in (*uci.NAMES, "electricity"):
         rows = pd.DataFrame(rng.normal(size=(40, 3)) + labels[:, None])
         rows.assign(label=labels).to_csv(tmp_path / f"{name}.csv", index=False)
+    X = rng.normal(size=(130, 3))  # enough for the peers
+    pd.DataFrame(X).assign(response=rng.normal(X[:, 0])).to_csv(tmp_path / "protein.csv", index=False)
+    (tmp_path / "two_responses").mkdir()
+    np.savez(tmp_path / "two_responses" / "taxi.npz", X=X, Y=rng.normal(X[:, :2]))
     done = run_small(path.read_text(encoding="utf-8"), tmp_path)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
 

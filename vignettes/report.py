@@ -9,6 +9,7 @@ from IPython.display import Markdown
 from matplotlib import pyplot
 from matplotlib.ticker import NullLocator
 
+from confsets.plots.style import MARKERS, PALETTE
 from vignettes.studies import SMALL
 
 # A warning stops the build, so that none is printed in a report by accident.
@@ -50,9 +51,31 @@ def span(values: Any, form: str = ".1%") -> str:
     return low if low == high else f"{low} to {high}"
 
 
+def listed(names: Any) -> str:
+    *first, last = [*names] or ["none"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def panels(columns: int = 1, height: float = 3.6, rows: int = 1, **options: Any) -> Any:
     """The axes of a new figure, as wide as a page."""
     return pyplot.subplots(rows, columns, figsize=(9, height), layout="constrained", **options)[1]
+
+
+def dot_rows(ax: Any, values: pd.DataFrame, errors: pd.DataFrame | None = None, rule: int = 0) -> None:
+    """A row for each case and a mark for each method, with two standard errors; a line after `rule` rows."""
+    places = np.arange(len(values))
+    for at, method in enumerate(values):
+        y, bars = (
+            places + 0.19 * (at - (values.shape[1] - 1) / 2),
+            None if errors is None else 2 * errors[method],
+        )
+        ax.errorbar(
+            values[method], y, xerr=bars, color=PALETTE[at], fmt=MARKERS[at], markersize=5, label=method
+        )
+    for place in places[1:]:
+        ax.axhline(place - 0.5, color="0.3" if place == rule else "0.85", linewidth=0.8)
+    ax.set_yticks(places, values.index, fontsize="small")
+    ax.set(ylim=(len(values) - 0.5, -0.5))
 
 
 def size_axis(ax: Any, sizes: Any) -> None:

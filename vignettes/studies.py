@@ -16,8 +16,8 @@ ROOT = Path(__file__).resolve().parents[1]
 # The tests' size: every line runs, but too few times to judge a Monte-Carlo claim.
 SMALL = os.environ.get("VIGNETTES_SIZE") == "small"
 DATA = ROOT / (os.environ.get("VIGNETTES_DATA") or uci.FOLDER)
-ON_UCI_DATA = ("paper_tables", "score_choice")
-NAMES = ("coverage", "efficiency", "rate", "r_estimators", *ON_UCI_DATA)
+ON_DATA_FILES = ("regression_sets", "forecast", "paper_tables", "score_choice")
+NAMES = ("coverage", "efficiency", "rate", "r_estimators", "equal_coverage", "refusals", *ON_DATA_FILES)
 
 
 def digest(paths: Iterable[Path]) -> str:
@@ -39,10 +39,10 @@ def key() -> str:
 def study(name: str) -> Any:
     """What `validation.<name>.run` returns. Small runs are never kept, so that the tests run the code."""
     run = import_module(f"validation.{name}").run
-    options = {"folder": DATA} if name in ON_UCI_DATA else {}
+    options = {"folder": DATA} if name in ON_DATA_FILES else {}
     if SMALL:
         return run(quick=True, **options)
-    data = digest(DATA.glob("*.csv")) if options else ""
+    data = digest([*DATA.glob("*.csv"), *DATA.glob("*/*.npz")]) if options else ""
     memory = Memory(ROOT / ".study_cache" / key() / data, verbose=0)
     # A report makes warnings errors, but the study must behave as it does when run alone.
     with warnings.catch_warnings(action="default"):
