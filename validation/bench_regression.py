@@ -49,7 +49,6 @@ def _curved(shape: str, n: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def sets(shape: str, n: int) -> list[dict]:
-    """The aim for two responses is 4x. At 100,000 new rows, listing the vertices exceeds that."""
     X, Y = _curved(shape, 2 * n)
     X, new, Y = X[:n], X[n:], Y[:n]
     trees = HistGradientBoostingRegressor(loss="quantile", quantile=0.5, random_state=0)
@@ -57,19 +56,16 @@ def sets(shape: str, n: int) -> list[dict]:
     peer = seconds(lambda: mapie_intervals(trees, X, Y[:, 0], new, n // 2, quantile=True), BUDGET)
     return [
         versus(f"regression set, n = {n}", shape, "MAPIE quantile", one, peer, 1),
-        versus(f"two responses, n = {n}", shape, "one response", two, one, 1 / 4 if n < 100_000 else 1 / 6),
+        versus(f"two responses, n = {n}", shape, "one response", two, one, 1 / 4),
     ]
 
 
 def around_a_fit(shape: str, n: int) -> dict:
-    """The aim is 2x. At 1,000 rows, setting up the scale's models takes as long as the peer's whole job."""
     X, Y = _curved(shape, 3 * n)
     model, (X, new, y) = LinearRegression().fit(X[:n], Y[:n, 0]), (X[n:-n], X[-n:], Y[n:-n, 0])
     ours = seconds(lambda: cs.prediction_intervals(X, y, new, fitted=model).intervals, BUDGET)
     theirs = seconds(lambda: crepes_normalised(model, X, y, new), BUDGET)
-    return versus(
-        f"around a fitted model, n = {n}", shape, "crepes normalised", ours, theirs, 2 if n > 1000 else 1 / 2
-    )
+    return versus(f"around a fitted model, n = {n}", shape, "crepes normalised", ours, theirs, 2)
 
 
 def groups(count: int) -> dict:
@@ -83,12 +79,12 @@ def groups(count: int) -> dict:
 
 
 def lasso(kind: str, n: int, p: int) -> dict:
-    """Both follow scikit-learn's path, ours on half as many rows again, so the claim is to be within 2x."""
+    """One width for every row, as the peer gives."""
     X, y = linear_sample(kind, 2 * n, p, np.random.default_rng(n))
     X, y, new = X[:n], y[:n], X[n:]
     ours = seconds(lambda: cs.prediction_intervals(X, y, new, width="constant").intervals, BUDGET)
     theirs = seconds(lambda: mapie_intervals(LassoCV(), X, y, new, n // 2), BUDGET)
-    return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 1 / 2)
+    return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 2)
 
 
 def any_model(n: int) -> dict:
