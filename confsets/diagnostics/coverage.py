@@ -10,11 +10,12 @@ import pandas as pd
 
 from confsets.conformal.rank import cutoff_rank
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.classes import codes_of
 from confsets.core.frames import as_frame, has_names
 from confsets.core.inputs import check_paired, position, read_new
 from confsets.core.options import read_level
 from confsets.core.warnings import warn
-from confsets.core.wording import distinct
+from confsets.core.wording import distinct, some_names
 from confsets.regression.band import PredictionBand
 from confsets.regression.conditional import RegressionSet
 from confsets.regression.intervals import PredictionIntervals
@@ -73,7 +74,8 @@ def coverage_check(
         Report coverage within groups: a column of `new`, used by the result or not, or a value for each row.
         A number with over ten distinct values is cut into five slices; for others, pass ``pd.cut(...)``.
         Few results promise to cover each group, so here a small p-value shows where one is weak. For a
-        result that was made with `by=`, its own groups are the default.
+        result that was made with `by=`, its own groups are the default; if no column of `new` holds them,
+        `by` must.
     confidence : float
         The level of the interval from `lower` to `upper`.
 
@@ -190,7 +192,7 @@ def _read_groups(by: Any, new: Any, n: int) -> pd.Series:
 
 def _codes(groups: pd.Series) -> tuple[Ints, Any]:
     """Each row's group, and the groups in order. Missing values make one of their own."""
-    if groups.dtype.kind in "iufM" and groups.nunique() > _MOST_VALUES:
+    if _is_sliced(groups):
         inner = groups.quantile(np.arange(1, _SLICES) / _SLICES, interpolation="lower").unique()
         part = pd.Series(np.searchsorted(inner, groups.fillna(inner[0]))).mask(groups.isna().to_numpy())
         ends = groups.groupby(part.to_numpy()).agg(["min", "max"])
@@ -263,9 +265,9 @@ def _regression_outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[li
         asked = engine.ask(new, own, y_new, with_y=True)
         inside = [asked.answer(engine.contains(asked.rows, asked.y, level), "") for level in result.levels]
         keys = asked.keys
-    if engine and engine.has_seen(y_new):
-        warn(_OWN_ROWS)
     counts, judged = engine.counts if engine else result.summary[:1], inside[0].notna().to_numpy()
+    if engine and engine.has_seen(y_new, judged):
+        warn(_OWN_ROWS)
     strata = groups.labels.get_indexer(keys)[judged] if groups else np.zeros(judged.sum(), np.int64)
     # The last stratum is of unseen groups, which are never missed.
     ranked = np.append(counts["n_effective" if "n_effective" in counts else "n_ranked"], 0)
@@ -276,7 +278,7 @@ def _regression_outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[li
         outcomes.append(
             _Outcome(level, judged, ~answers[judged].to_numpy(bool), strata, rates, ranked + 1, widening)
         )
-    return outcomes, keys if by is own else by
+    return outcomes, _unsliced(keys) if keys is not None and by is own else by
 
 
 def _rates(level: Fraction, n_ranked: Any) -> list[float]:
@@ -296,7 +298,8 @@ def _set_outcomes(result: Region | GroupedSet, new: Any, by: Any) -> tuple[list[
         own = _own_groups(result._groups, new, by)
         asked, table = result._ask(new, own)
         sets, gaps, members = result._sets, asked.gaps, asked.members
-        by = asked.keys.rename(result._groups.name) if asked.keys is not None and by is own else by
+        if asked.keys is not None and by is own:
+            by = _unsliced(asked.keys.rename(result._groups.name))
     else:
         gaps, table = result._read_new(new)
         members = [np.arange(len(table.values))]
@@ -331,7 +334,25 @@ def _set_outcomes(result: Region | GroupedSet, new: Any, by: Any) -> tuple[list[
 
 def _own_groups(groups: Any, new: Any, by: Any) -> Any:
     """`by`, if it must also say which of a result's own groups each row is in, since no column does."""
-    return by if groups and new is not None and groups.column not in frame_of(new, "new").columns else None
+    if by is None or not groups or new is None or groups.column in frame_of(new, "new").columns:
+        return None
+    keys = groups.keys_of(new, by).dropna()
+    if len(keys) and (codes_of(keys.array, groups.labels) < 0).all():
+        remedy = "pass those" if groups.column is None else f"give it the column {groups.column!r}"
+        raise ValueError(
+            f"new does not say which of the result's groups each row is in, and by holds none of them "
+            f"({some_names(groups.labels.tolist())}); {remedy}"
+        )
+    return by
+
+
+def _unsliced(keys: pd.Series) -> pd.Series:
+    """A result's own groups each have a guarantee, so they stay apart even if they are many numbers."""
+    return keys.astype("category") if _is_sliced(keys) else keys
+
+
+def _is_sliced(groups: pd.Series) -> bool:
+    return groups.dtype.kind in "iufM" and groups.nunique() > _MOST_VALUES
 
 
 def _forecast_outcomes(result: ForecastIntervals) -> list[_Outcome]:

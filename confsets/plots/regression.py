@@ -165,17 +165,19 @@ def _panels(ax: Any, count: int) -> list[Any]:
 def plot_coverage(check: pd.DataFrame, name: str, ax: Any = None) -> Any:
     """`check` has alpha, n, coverage, lower, upper, group and low, with each level's groups in order."""
     groups = check.drop_duplicates("group")
-    ax, levels = axes_for(ax, min(2.2 + 0.32 * len(groups), 14)), list(check.groupby("alpha"))
-    for at, (alpha, part) in enumerate(levels):
-        place, colour = pd.Index(groups["group"]).get_indexer(part["group"]), _LEVEL_COLOURS[at % 4]
+    ax, levels = axes_for(ax, min(2.2 + 0.32 * len(groups), 14)), check["alpha"].nunique()
+    # A group's levels are set a little apart, or one's interval would hide another's.
+    apart = (check.groupby("alpha").ngroup() - (levels - 1) / 2) * 0.5 / levels
+    check = check.assign(place=pd.Index(groups["group"]).get_indexer(check["group"]) + apart)
+    for at, (alpha, part) in enumerate(check.groupby("alpha")):
+        place, colour = part["place"], _LEVEL_COLOURS[at % 4]
         errors = np.abs(part[["lower", "upper"]].to_numpy().T - part["coverage"].to_numpy())
         ax.axvline(
             1 - alpha, color=colour, linestyle="--", linewidth=1, label=f"{percent(1 - alpha)} promised"
         )
         ax.errorbar(part["coverage"], place, xerr=errors, fmt="o", color=colour, markersize=5, linewidth=1.3)
     if (low := check[check["low"]]).size:
-        place = pd.Index(groups["group"]).get_indexer(low["group"])
-        ax.plot(low["coverage"], place, "D", color=VERMILION, zorder=3, label="Too low to be chance")
+        ax.plot(low["coverage"], low["place"], "D", color=VERMILION, zorder=3, label="Too low to be chance")
     labels = [f"{group} (n = {n:,})" for group, n in zip(groups["group"], groups["n"], strict=True)]
     ax.set_yticks(range(len(groups)), labels, parse_math=False)
     ax.set_ylim(len(groups) - 0.5, -0.5)

@@ -21,9 +21,7 @@ from confsets.core.wording import columns_text, omitted_text, promise
 from confsets.geometry.field import within
 from confsets.regression import models
 from confsets.regression.boosting import Predictor
-from confsets.regression.fit import (
-    Rows,
-)
+from confsets.regression.fit import Rows
 from confsets.regression.lasso import Lasso
 from confsets.regression.models import AsGiven
 from confsets.regression.pieces import Pieces
@@ -136,11 +134,11 @@ class Engine:
     # Of the responses, by which the data are known if they come back as new rows.
     checksum: int
 
-    def has_seen(self, y: Any) -> bool:
-        values = as_frame(y, "y_new").dropna()
+    def has_seen(self, y: Any, complete: Bools) -> bool:
+        values = as_frame(y, "y_new")
         return (
-            values.shape[1] == len(self.centre.y.columns)
-            and checksum(values.to_numpy(float)) == self.checksum
+            values.shape == (len(complete), len(self.centre.y.columns))
+            and checksum(values[complete].to_numpy(float)) == self.checksum
         )
 
     def ask(self, X: Any, by: Any, y: Any = None, *, name: str = "X_new", with_y: bool = False) -> Asked:

@@ -58,18 +58,29 @@ class Sample:
             raise ValueError(
                 f"{units} {unit}(s) are too few: {FEWEST_FITTED} are needed to learn from, and more to rank"
             )
-        if self.subjects:
-            pilot = self.subjects.draw_pilot(rows, size, seed) if size else np.empty(0, np.int64)
-            subject = self.subjects.take(pilot).codes
-            return pilot[subject.argsort(kind="stable")], np.sort(subject)
-        if self.groups is None or size == 0:
+        if size == 0 or (self.groups is None and self.subjects is None):
             return draw_pilot(rows, size, seed), np.arange(size)
-        # Each group gives its share, but keeps the rows that it needs to rank.
-        order, chosen = shuffle(rows, seed), np.zeros(n, bool)
+        if self.subjects is None:
+            pilot = self._share_of_each_group(shuffle(rows, seed), size, levels)
+            return pilot, np.arange(len(pilot))
+        codes = self.subjects.codes
+        if self.groups and (pd.Series(self.codes).groupby(codes).nunique() == 1).all():
+            order = self.subjects.draw_pilot(rows, units, seed)  # it starts with a row of each subject
+            chosen = self._share_of_each_group(order[:units], size, levels)
+            pilot = order[np.isin(codes[order], codes[chosen])]
+        else:
+            pilot = self.subjects.draw_pilot(rows, size, seed)
+        subject = self.subjects.take(pilot).codes
+        return pilot[subject.argsort(kind="stable")], np.sort(subject)
+
+    def _share_of_each_group(self, order: Ints, size: int, levels: tuple[Fraction, ...]) -> Ints:
+        """About `size` of these shuffled rows, though each group keeps those that it needs to rank."""
+        assert self.groups is not None
+        chosen = np.zeros(len(order), bool)
         for own in self.groups.members(self.codes[order]):
-            chosen[own[: min(round(len(own) * size / n), spare_rows(len(own), levels))]] = True
+            chosen[own[: min(round(len(own) * size / len(order)), spare_rows(len(own), levels))]] = True
         chosen[np.flatnonzero(~chosen)[: max(FEWEST_FITTED - chosen.sum(), 0)]] = True
-        return order[chosen], np.arange(chosen.sum())
+        return order[chosen]
 
 
 def _wanted(n: int, model: Any, scaled: bool, share: Any) -> int:

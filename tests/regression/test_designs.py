@@ -153,3 +153,53 @@ def test_equal_weights_change_nothing_and_pieces_follow_the_weighted_rule():
 def test_bad_designs(options, message):
     with pytest.raises(ValueError, match=message):
         cs.prediction_intervals(*sites([20, 20]), **options)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_a_small_group_keeps_the_subjects_that_it_needs(function):
+    rng = np.random.default_rng(0)
+    animal = np.repeat(np.arange(50), rng.integers(2, 12, 50))
+    diet = np.repeat([1, 2, 3, 4], [20, 10, 10, 10])[animal]
+    X = pd.DataFrame({"x": rng.normal(size=len(animal)), "diet": diet})
+    result = function(X, X["x"] + rng.normal(size=50)[animal], by="diet", subjects=animal)
+    assert result.summary["n_effective"].tolist() == pytest.approx([9] * 4)
+    assert np.isfinite(result.predict(X)[["lower", "upper"]]).all(axis=None)
+    assert not set(animal[result.pilot]) & set(np.delete(animal, result.pilot))
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_a_check_keeps_many_numbered_groups_apart(function):
+    X, y = sites([480])
+    X["site"] = np.arange(480) % 12
+    check = cs.coverage_check(function(X[:240], y[:240], by="site"), X[240:], y[240:])
+    assert check["site"].tolist() == list(range(12))
+    assert check["n"].tolist() == [20] * 12
+    s = cs.prediction_set(X[:240], by="site", score="mean")
+    assert cs.coverage_check(s, X[240:])["site"].tolist() == list(range(12))
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_a_check_does_not_take_slices_for_unseen_groups(function):
+    X, y = sites([60, 60])
+    result, new = function(X[["x"]][:80], y[:80], by=X["site"][:80]), X[["x"]][80:]
+    for by in ("x", new["x"] > 0):
+        with pytest.raises(ValueError, match="give it the column 'site'"):
+            cs.coverage_check(result, new, y[80:], by=by)
+    assert cs.coverage_check(result, new, y[80:], by=X["site"][80:])["site"].tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_a_check_knows_the_data_though_its_covariates_have_gaps(function):
+    X, y = sites([60])
+    X = X[["x"]].mask(X[["x"]] > 1)
+    with pytest.warns(UserWarning, match="overstated"):
+        cs.coverage_check(function(X, y, nan_policy="omit"), X, y)
+
+
+def test_a_chart_sets_a_groups_levels_apart():
+    X, y = sites([60, 60])
+    result = cs.prediction_intervals(X[["x"]][:80], y[:80], alpha=[0.1, 0.2])
+    ax = cs.coverage_chart(cs.coverage_check(result, X[80:], y[80:], by="site"))
+    places = np.array([bars.lines[0].get_ydata() for bars in ax.containers], float)
+    assert len(np.unique(places)) == 4
+    assert places.round().tolist() == [[0, 1], [0, 1]]

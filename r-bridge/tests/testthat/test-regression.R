@@ -44,6 +44,8 @@ test_that("coverage is reported and drawn by group", {
   expect_identical(as.character(check$arm), c("a", "b"))
   expect_identical(check$p_value < 0.001, c(FALSE, TRUE))
   expect_identical(nrow(ggplot2::layer_data(coverage_chart(check), 4)), 1L)
+  levels <- rbind(check, transform(check, alpha = 0.2))
+  expect_length(unique(ggplot2::layer_data(coverage_chart(levels), 3)$y), 4)
 })
 
 test_that("groups, subjects and weights reach Python", {
