@@ -97,7 +97,7 @@ MIXTURE = cs.distributions.gaussian_mixture([[50, 3000]], sd=[[15, 400]])
 # A key is the public name, then any variant.
 TABLES = {
     "kde_prediction_set": Call(lambda data, new: cs.kde_prediction_set(data).pvalues(new), "data", "new"),
-    "explain": Call(
+    "PredictionSet.explain kde": Call(
         lambda data, new: least_alone(cs.kde_prediction_set(data), new),
         "data",
         "new",
@@ -124,6 +124,7 @@ TABLES = {
     "GroupedSet.pvalues": asking(lambda new: made("grouped").pvalues(new, by=1)),
     "GroupedSet.contains": asking(lambda new: made("grouped").contains(new, by=1)),
     "GroupedSet.cluster": asking(lambda new: made("grouped").cluster(new, by=1)),
+    "GroupedSet.explain": asking(lambda new: made("grouped").explain(new, by=1)[["p_alone", "nearest"]]),
     "GroupedSet.plot": asking(lambda new: drawn(made("grouped").plot(axes(), new, by=1))),
     "OracleSet.contains": asking(lambda new: made("oracle").contains(new)),
     "OracleSet.cluster": asking(lambda new: made("oracle").cluster(new)),
@@ -198,7 +199,7 @@ NO_DATA = {
     ),
     *("PredictionIntervals.plot_tuning", "PredictionSet.plot_cluster_tree", "PredictionSet.plot_tuning"),
     *("coverage_chart", "RegressionSet.plot", "RowSet.plot"),
-    *("GroupedSet.geometry", "GroupedSet.group"),
+    *("GroupedSet.geometry", "OracleSet.geometry", "PredictionSet.geometry", "GroupedSet.group"),
     *("StreamResult.plot", "StreamResult.sets", "StreamResult.vectors"),
     *("StreamState.changed", "StreamState.extended", "StreamState.first", "StreamState.forgetting"),
 }

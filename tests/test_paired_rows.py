@@ -18,7 +18,8 @@ CASES = [
     for argument in PAIRED
     if argument in inspect.signature(function).parameters
     and not name.startswith("StreamState.")
-    and (name, argument) != ("forecast_intervals", "y")
+    # These are the series itself, and one label.
+    and (name, argument) not in [("forecast_intervals", "y"), ("RegressionSet.plot", "by")]
 ]
 GROUPS, GROUPS_NEW = (pd.Series(list("uv") * (len(rows) // 2)) for rows in (DATA, NEW))
 
@@ -28,7 +29,7 @@ def result_of(kind, grouped):
     options = {"by": GROUPS} if grouped else {}
     return {
         "PredictionBand": lambda: cs.prediction_band(DATA, Y, **options),
-        "PredictionIntervals": lambda: cs.prediction_intervals(DATA, Y, NEW, **options),
+        "PredictionIntervals": lambda: cs.prediction_intervals(DATA, Y, None if grouped else NEW, **options),
         "RegressionSet": lambda: cs.regression_set(DATA, Y, **options),
         "StreamResult": lambda: cs.classify(DATA, LABELS, NEW),
     }.get(kind, lambda: cs.prediction_set(DATA, score="mean", **options))()
@@ -47,6 +48,7 @@ def arguments_of(name, paired):
         values["self"] = values["result"] = result_of(kind, paired == "by" and "self" in parameters)
     required = [key for key, parameter in parameters.items() if parameter.default is parameter.empty]
     optional = ["new", "y_new"] if name.startswith("coverage_") else ["new"] * ("new" in parameters)
+    optional += ["X_new"] * (paired == "by" and "self" in parameters and "X_new" in parameters)
     return {key: values[key] for key in (*required, *optional, paired)}
 
 

@@ -98,7 +98,9 @@ def parts(value):
 
 
 def test_every_saved_class_is_in_a_stored_record():
-    stored = {record.kind_of(part) for path in FILES for part in parts(pickle.loads(path.read_bytes()))}
+    results = [pickle.loads(path.read_bytes()) for path in FILES if path.parent.name == f"v{record.VERSION}"]
+    results += [large.load(path)[0] for path in FOLDER.glob(f"v{record.VERSION}/large/*.gz")]
+    stored = {record.kind_of(part) for result in results for part in parts(result)}
     ours = {kind for kind, cls in record._classes.items() if cls.__module__.startswith("confsets.")}
     assert ours - stored == set()
 

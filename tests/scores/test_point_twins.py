@@ -97,7 +97,7 @@ def test_a_function_is_given_the_augmented_sample(kind):
 @pytest.mark.parametrize("d", [1, 2])
 def test_the_outline_of_many_rows_follows_the_exact_rule(kind, d):
     data, new = sample(kind, 20_000, d), sample(kind, 3000, d, seed=1)
-    fitted = cs.scores.kde(0.3).fit(data, 0, 0)
+    fitted = cs.scores.kde(0.3).fit(data[:0], len(data), 0).ranker(data, 0)
     margin = fitted.field(2000).margin(new)
     clear = np.abs(margin) > 1e-6
     assert clear.mean() > 0.9

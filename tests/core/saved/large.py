@@ -39,7 +39,6 @@ NEW = table(200, 1)
 
 def _recipes(n):
     from sklearn.naive_bayes import GaussianNB
-    from sklearn.tree import DecisionTreeRegressor
 
     rows = table(n, n)
 
@@ -99,22 +98,28 @@ def _recipes(n):
         "band_flat": band(["a"], trend=False),
         "band_marginal": band(["a"], method="marginal"),
         "intervals_lasso": intervals(alpha=[0.1, 0.3]),
-        "intervals_model": intervals(model=DecisionTreeRegressor(max_depth=3)),
+        "stream_auto": stream("auto", mixed),
+        "regression_line": partial(cs.regression_set, rows[mixed], rows["y"]),
+        "regression_plane": partial(cs.regression_set, rows[mixed], rows[["y", "spend"]]),
     }
 
 
 def recipes():
     found = {f"{name}-{n}": recipe for n in (250, 900) for name, recipe in _recipes(n).items()}
     # Above these sizes pilots reach their caps, and bands have many cells.
-    many = _recipes(9000)
-    return found | {f"{name}-9000": many[name] for name in ("set_plane", "set_mixture", "band_local")}
+    many, largest = _recipes(9000), ("set_plane", "set_mixture", "band_local", "stream_auto")
+    return found | {f"{name}-9000": many[name] for name in largest}
 
 
 def answers(name, result):
     kind = name.partition("_")[0]
-    found = {"set": _of_set, "band": _of_band, "intervals": _of_intervals, "drift": _of_drift}.get(
-        kind, _of_stream
-    )(name, result)
+    found = {
+        "set": _of_set,
+        "band": _of_band,
+        "intervals": _of_intervals,
+        "regression": _of_regression,
+        "drift": _of_drift,
+    }.get(kind, _of_stream)(name, result)
     return {key: np.ravel(np.asarray(part, dtype=float)).tolist() for key, part in found.items()}
 
 
@@ -142,6 +147,11 @@ def _of_intervals(name, result):
     coefficients = result.coefficients.get("coefficient", [])
     found = {"intervals": result.intervals, "pilot": result.pilot, "coefficients": coefficients}
     return found | {"tuning": result.tuning, "contains": result.contains(NEW["spend"], alpha=0.1)}
+
+
+def _of_regression(name, result):
+    found = {"pvalues": result.pvalues(NEW, NEW["y"] if "line" in name else NEW[["y", "spend"]])}
+    return found | {"volume": result.volume(NEW[:20])}
 
 
 def _of_stream(name, result):
