@@ -19,7 +19,6 @@ dependencies:
   - r-ks
   - r-hdrcde
   - r-mass
-  - r-mlbench
   - r-mclust
   - r-ranger
   - r-future

@@ -73,6 +73,11 @@ def late_labels(v: Any) -> object:
     return cs.evaluate(asked, np.resize(v.labels, len(v.new))).summary
 
 
+def with_categories(v: Any) -> object:
+    rows = pd.DataFrame(v.X).assign(kind=pd.Categorical(v.labels))
+    return cs.conformal_pvalues(rows, rows[:1000])
+
+
 def a_study(v: Any) -> object:
     n, d = v.X.shape
     return cs.coverage_study(
@@ -109,7 +114,12 @@ JOBS = {
     "set, own function": Job(a_set(from_median), (50,) * 4),
     "oracle, difference, check": Job(against_oracle),
     "coverage_study": Job(a_study),
-    "detect_anomalies": Job(lambda v: cs.detect_anomalies(v.X, v.new), LOW_WIDTH),
+    "detect_anomalies": Job(lambda v: cs.detect_anomalies(v.X, v.new)),
+    "p-values, categories": Job(with_categories, (QUADRATIC,) * 4),
+    "set, by group": Job(lambda v: cs.kde_prediction_set(v.X, by=v.labels).contains(v.new, by=0)),
+    "set, subjects": Job(
+        lambda v: cs.kde_prediction_set(v.X, subjects=np.arange(len(v.X)) // 2).contains(v.new)
+    ),
     "band, local": Job(lambda v: cs.prediction_band(v.X, v.y).predict(v.new), (LARGE, LARGE, 0, 0)),
     "band, marginal": Job(
         lambda v: cs.prediction_band(v.X, v.y, method="marginal").predict(v.new), (LARGE, LARGE, 0, 0)

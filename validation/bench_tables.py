@@ -1,9 +1,8 @@
-"""A thousand groups beside a loop over their own calls, and a saved set beside the call that made it.
+"""A thousand groups beside a loop over their own calls.
 
 Run with `python -m validation.bench_tables`.
 """
 
-import pickle
 from typing import Any
 
 import pandas as pd
@@ -26,16 +25,8 @@ def _groups(shape: str, groups: int) -> dict[str, Any]:
     return versus(f"{groups:,} groups of 40 rows", shape, "a loop over the groups", ours, seconds(loop), 0.5)
 
 
-def _opening(shape: str, n: int) -> dict[str, Any]:
-    rows = sample(shape, n, 2)
-    saved = pickle.dumps(cs.kde_prediction_set(rows))
-    ours = seconds(lambda: pickle.loads(saved).contains(rows[:1]))
-    made = seconds(lambda: cs.kde_prediction_set(rows).contains(rows[:1]))
-    return versus(f"opening a set of {n:,} rows", shape, "making it", ours, made, 10)
-
-
 def run() -> pd.DataFrame:
-    return pd.DataFrame([_groups("clustered", 1000), *(_opening(shape, 100_000) for shape in SHAPES)])
+    return pd.DataFrame([_groups(shape, 1000) for shape in SHAPES])
 
 
 if __name__ == "__main__":

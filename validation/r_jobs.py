@@ -36,6 +36,7 @@ late_labels <- function() {
   asked <- conjugate_predict_stream(new, NULL, state = learn(X, labels))
   evaluate(asked, rep_len(labels, nrow(new)))$summary
 }
+with_categories <- function(rows) conformal_pvalues(rows, head(rows, 1000))
 a_study <- function() {
   methods <- list(mean = function(data) prediction_set(data, "mean"))
   coverage_study(methods, distribution_gaussian(ncol(X)), n = nrow(X), repeats = 3, volumes = FALSE)$summary
@@ -50,6 +51,9 @@ R_TWINS = {
     "set, kde, diagonal": "a_set(score_kde('diagonal'))",
     "set, tails": "a_set('tails')",
     "explain": "kde_prediction_set(X)$explain(head(X, 10))",
+    "p-values, categories": "with_categories(data.frame(X, kind = factor(labels)))",
+    "set, by group": "kde_prediction_set(X, by = labels)$contains(new, by = rep(0, nrow(new)))",
+    "set, subjects": "kde_prediction_set(X, subjects = (seq_len(nrow(X)) - 1) %/% 2)$contains(new)",
     "set, kde, split": "a_set(method = 'split')",
     "set, kde, outer": "a_set(method = 'outer')",
     "set, kde, inner": "a_set(method = 'inner')",
