@@ -7,9 +7,10 @@
 #' * Factors stay categories, so they need no contrasts. Text is no feature: use [factor()], in the formula if
 #'   you like. An interaction adds its columns of the model matrix. The intercept is ignored.
 #' * Answers are on the scale of the formula: `log(y) ~ x` gives intervals for `log(y)`, as [lm()] does.
-#' * A term may depend only on its own row, so `I(x - mean(x))` and `cut(x, 3)` are refused. Those such as
-#'   [scale()], [poly()] and `splines::ns()`, which remember what they took from the data, are allowed. What they
-#'   take comes from the ranked rows too, so for an exact guarantee give knots yourself, and `raw = TRUE`.
+#' * A term may depend only on its own row, so `I(x - mean(x))` and `cut(x, 3)` are refused: constants taken
+#'   from the data fit its rows better than new ones, which costs coverage. Give [poly()] `raw = TRUE`, [scale()] its
+#'   `center` and `scale`, and `splines::ns()` its `knots` and `Boundary.knots`. Your own model may use any term.
+#' * Constants and functions of your own that the terms name are kept as they were at the call.
 #' * Where a call needs new responses, as [coverage_check()] does, it finds them among the new rows.
 #'
 #' @examples
@@ -78,6 +79,7 @@ new_design <- function(labels, formula, data, untransformed, fitted, call) {
   variables <- variables[sizes == if (is.null(data)) max(sizes) else nrow(data)]
   variables <- union(variables, intersect(model_terms(fitted), names(data)))
   design <- list(labels = labels, variables = variables, scope = scope)
+  design$scope <- scope <- with_constants(formula, c(variables, names(data)), max(sizes))
   if (length(formula) == 3) {
     design$response <- stats::makepredictcall(eval(formula[[2]], data, scope), formula[[2]])
     design$response_name <- deparse1(formula[[2]])
@@ -91,6 +93,16 @@ new_design <- function(labels, formula, data, untransformed, fitted, call) {
   design$columns <- names(columns)
   if (!is.null(design$terms)) check_row_by_row(design, variables_of(design, data), columns, call)
   design
+}
+
+# The formula's environment, behind a copy of the user's constants and functions. They may change before new rows
+# come, and saveRDS() does not keep the workspace.
+with_constants <- function(formula, columns, n) {
+  scope <- environment(formula)
+  homes <- c(scope, if (!identical(scope, topenv(scope))) rlang::env_parents(scope, topenv(scope)))
+  own <- intersect(setdiff(all.names(formula), columns), unlist(lapply(homes, names)))
+  values <- Filter(function(value) is.function(value) || NROW(value) != n, mget(own, scope, inherits = TRUE))
+  if (length(values)) list2env(values, parent = scope) else scope
 }
 
 variables_of <- function(design, data) {
@@ -135,7 +147,21 @@ as_rows_of <- function(columns, data) {
 
 # Otherwise the data and the new rows would be transformed by different rules.
 check_row_by_row <- function(design, rows, columns, call) {
+  written <- as.list(attr(design$terms, "variables"))
+  remembered <- as.list(attr(design$terms, "predvars"))
   for (at in thinned(nrow(rows), 5)) {
+    value <- function(term) {
+      tryCatch(c(suppressWarnings(eval(term, rows[c(at, at), , drop = FALSE], design$scope))), error = function(e) NULL)
+    }
+    # poly() and its like remember constants, which must not have come from the rows that are ranked.
+    for (i in which(!mapply(identical, written, remembered))) {
+      if (!isTRUE(all.equal(value(written[[i]]), value(remembered[[i]])))) {
+        fail(paste(
+          "the term", deparse1(written[[i]]), "depends on other rows; write its constants into the formula:",
+          "raw = TRUE for poly(), knots and Boundary.knots for a spline, center and scale for scale()"
+        ), call)
+      }
+    }
     # A term that fails on a few rows will fail, aloud, on new ones.
     alone <- tryCatch(columns_of(design, rows[c(at, at), , drop = FALSE]), error = function(error) NULL)
     for (name in intersect(names(alone), names(columns))) {

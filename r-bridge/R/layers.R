@@ -45,8 +45,41 @@ stat_confset <- function(mapping = NULL, data = NULL, geom = "confset", position
 #' @usage NULL
 #' @export
 GeomConfset <- ggproto("GeomConfset", GeomPolygon, # nolint: object_name_linter.
-  default_aes = aes(colour = "black", fill = NA, linewidth = 0.5, linetype = 1, alpha = 0.2, subgroup = NULL)
+  default_aes = aes(colour = "black", fill = NA, linewidth = 0.5, linetype = 1, alpha = 0.2, subgroup = NULL),
+  # A scale's limits blank the vertices beyond them. They are put back, and the panel clips the outline.
+  setup_data = function(data, params) {
+    data[c("whole_x", "whole_y")] <- data[c("x", "y")]
+    data
+  },
+  handle_na = function(data, params) {
+    for (axis in c("x", "y")) {
+      blank <- is.na(data[[axis]])
+      data[[axis]][blank] <- data[[paste0("whole_", axis)]][blank]
+    }
+    data
+  }
 )
+
+# A ready outline meets the scales before any stat, so its blanked vertices are made again from raw_x and raw_y.
+StatOutline <- ggproto("StatOutline", Stat, # nolint: object_name_linter.
+  optional_aes = c("raw_x", "raw_y"),
+  compute_panel = function(data, scales) {
+    for (axis in c("x", "y")) {
+      if (anyNA(data[[axis]])) data[[axis]] <- on_scale(data[[paste0("raw_", axis)]], scales[[axis]])
+    }
+    data
+  }
+)
+
+# What a scale cannot show, as a log scale cannot a negative number, goes to the panel's edge.
+on_scale <- function(raw, scale) {
+  transformation <- scale$get_transformation()
+  possible <- pmin(pmax(raw, transformation$domain[[1]]), transformation$domain[[2]])
+  values <- transformation$transform(possible)
+  beyond <- which(possible != raw)
+  values[beyond] <- ifelse(values[beyond] > mean(values[is.finite(values)]), Inf, -Inf)
+  replace(values, is.na(values), -Inf)
+}
 
 #' @rdname geom_confset
 #' @format NULL
@@ -172,8 +205,9 @@ ggplot_add.confsets_layer <- function(object, plot, ...) plot + object$make(plot
 outline_layer <- function(plot, pieces, names, mapping, style) {
   pieces$.ring <- pieces$ring
   axes <- follow_axes(plot, pieces, names)
-  mapping <- aes(!!!axes$mapping, group = .data$.shape, subgroup = .data$.ring, !!!mapping)
-  do.call(geom_confset, c(list(mapping, axes$data, "identity", inherit.aes = FALSE), style))
+  raw <- stats::setNames(axes$mapping, paste0("raw_", names(axes$mapping)))
+  mapping <- aes(!!!axes$mapping, !!!raw, group = .data$.shape, subgroup = .data$.ring, !!!mapping)
+  do.call(geom_confset, c(list(mapping, axes$data, StatOutline, inherit.aes = FALSE), style))
 }
 
 plotted_axes <- function(plot) {

@@ -39,8 +39,12 @@ has_own_model <- function(arguments) is_r_model(arguments[["fitted"]]) || is_r_m
 
 # The variables that a model's own formula uses, if it has one.
 model_terms <- function(model) {
-  if (!is.function(model)) tryCatch(all.vars(stats::formula(model)[[3]]), error = function(error) NULL)
+  if (!is.function(model)) {
+    tryCatch(c(all.vars(stats::formula(model)[[3]]), offset_terms(model)), error = function(error) NULL)
+  }
 }
+
+offset_terms <- function(model) if (inherits(model, "lm")) all.vars(model$call$offset)
 
 # `fitted` and `model` as Python takes them: a function of rows, and a function of the pilot that returns one.
 with_r_models <- function(arguments, rows, data, for_labels, call) {
@@ -50,6 +54,9 @@ with_r_models <- function(arguments, rows, data, for_labels, call) {
   if (is_r_model(arguments[["model"]])) {
     if (!is.function(arguments[["model"]])) {
       fail("model must be a function that trains one; give a model that is already trained as fitted =", call)
+    }
+    if (identical(names(formals(arguments[["model"]]))[1], "formula")) {
+      fail("model must be a function of the pilot's rows, such as function(data) lm(y ~ x, data)", call)
     }
     arguments$model <- trainer(arguments[["model"]], data, names(as_named(arguments[["y"]], "y")))
   }
@@ -107,6 +114,9 @@ as_named <- function(x, name) if (is.null(dim(x))) stats::setNames(data.frame(un
 predictions <- function(model, rows) {
   answer <- if (inherits(model, "glm")) stats::predict(model, rows, type = "response") else stats::predict(model, rows)
   if (inherits(model, "ranger")) answer <- answer$predictions
+  if (is.list(answer) && !is.data.frame(answer)) {
+    fail(sprintf("predict() gives a list for a %s; wrap it in a function that gives numbers", class(model)[[1]]))
+  }
   if (length(dim(answer)) == 1) as.vector(answer) else answer
 }
 

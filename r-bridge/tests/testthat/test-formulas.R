@@ -32,11 +32,14 @@ test_that("dots, minus signs, factors, odd names, bases and interactions become 
     design$columns
   }
   expect_identical(columns(am ~ . - name), setdiff(names(mtcars), "am"))
-  expect_identical(columns(am ~ factor(cyl) + poly(wt, 2) - 1), c("factor(cyl)", "poly(wt, 2).1", "poly(wt, 2).2"))
+  expect_identical(
+    columns(am ~ factor(cyl) + poly(wt, 2, raw = TRUE) - 1), c("factor(cyl)", paste0("poly(wt, 2, raw = TRUE).", 1:2))
+  )
+  expect_length(columns(am ~ splines::ns(wt, knots = 3, Boundary.knots = c(1, 6))), 2)
   expect_identical(columns(am ~ wt * gear), c("wt", "gear", "wt:gear4", "wt:gear5"))
   expect_identical(columns(am ~ wt:hp), "wt:hp")
   power <- 2
-  expect_identical(columns(am ~ I(wt^power) + scale(hp)), c("I(wt^power)", "scale(hp)"))
+  expect_identical(columns(am ~ I(wt^power) + scale(hp, 150, 70)), c("I(wt^power)", "scale(hp, 150, 70)"))
   odd <- stats::setNames(cars[c("am", "wt", "hp")], c("is manual", "a`); stop('x')", "h p"))
   expect_identical(columns(`is manual` ~ ., odd), names(odd)[2:3])
 })
@@ -70,10 +73,9 @@ test_that("labels take a formula, and a state goes on with it", {
   expect_identical(classify(Species ~ ., data = old, X_new = new, score = "knn")$pvalues, expected)
   expect_identical(classify(Species ~ ., old, new, score = "knn")$pvalues, expected)
 
-  formula <- Species ~ poly(Petal.Length, 2) + log(Petal.Width)
+  formula <- Species ~ poly(Petal.Length, 2, raw = TRUE) + log(Petal.Width)
   state <- conjugate_predict_stream(formula, old, score = "knn")$state
-  basis <- poly(old$Petal.Length, 2)
-  features <- function(rows) unname(cbind(predict(basis, rows$Petal.Length), log(rows$Petal.Width)))
+  features <- function(rows) unname(cbind(rows$Petal.Length, rows$Petal.Length^2, log(rows$Petal.Width)))
   by_hand <- conjugate_predict_stream(features(old), old$Species, score = "knn")$state
   later <- conjugate_predict_stream(formula, new, state = through_file(state))
   expected <- conjugate_predict_stream(features(new), new$Species, state = by_hand)
@@ -92,4 +94,21 @@ test_that("regression takes several responses, and leaves out incomplete rows", 
   expect_equal(unname(s$pvalues(rows[1:5, ])), expected)
   expect_equal(s$at(rows[1, ])$pvalues(c(log(41), 67)), expected[[1]])
   expect_identical(coverage_check(s, rows[1:5, ])$coverage[[1]], mean(expected > 0.1))
+})
+
+test_that("a term may not take its constants from the ranked rows", {
+  for (term in c("poly(wt, 2)", "scale(wt)", "splines::ns(wt, 3)", "splines::ns(wt, knots = 3)", "splines::bs(wt)")) {
+    expect_error(prediction_set(reformulate(c("mpg", term)), cars, "mean"), paste(term, "depends on"), fixed = TRUE)
+  }
+})
+
+test_that("a formula's constants and functions stay as they were", {
+  power <- 2
+  shrink <- function(x) x / 2
+  s <- prediction_set(~ I(wt^power) + shrink(mpg), cars, "mean")
+  expected <- s$pvalues(cars)
+  power <- 3
+  rm(shrink)
+  expect_identical(s$pvalues(cars), expected)
+  expect_identical(through_file(s)$pvalues(cars), expected)
 })

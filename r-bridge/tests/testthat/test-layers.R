@@ -86,3 +86,20 @@ test_that("sf points give a set that keeps their reference system", {
   expect_error(kde_prediction_set(shapes), "only POINT")
   expect_error(sf::st_as_sf(prediction_set(precip, "mean")), "two columns")
 })
+
+test_that("an outline that passes a scale's limits, or zero on a log scale, is still drawn", {
+  s <- kde_prediction_set(datasets::cars)
+  expect_lt(min(s$regions$y), 0)
+  base <- ggplot2::ggplot(datasets::cars, ggplot2::aes(speed, dist))
+  red_at <- function(x, y, ...) {
+    suppressWarnings(centre_red(base + list(...) + ggplot2::coord_cartesian(x + c(-1, 1), y * c(0.9, 1.1))))
+  }
+  made <- geom_confset(fill = "black", alpha = 1)
+  ready <- autolayer(s, fill = "black", alpha = 1)
+  expect_equal(red_at(15, 40, made, ggplot2::xlim(4, 25), ggplot2::ylim(2, 120)), 0)
+  expect_equal(red_at(15, 40, ready, ggplot2::xlim(10, 14)), 0)
+  inside <- data.frame(speed = 6, dist = 0.1)
+  expect_true(s$contains(inside))
+  expect_equal(red_at(inside$speed, inside$dist, ready, ggplot2::scale_y_log10()), 0)
+  expect_equal(red_at(20, 0.1, ready, ggplot2::scale_y_log10()), 255)
+})

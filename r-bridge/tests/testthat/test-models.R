@@ -77,3 +77,15 @@ test_that("a function trains a model on the pilot's rows, as the user holds them
   expect_equal(fit(cars$speed, cars$dist, model = function(data) lm(y ~ x, data)), expected)
   expect_equal(fit(cars["speed"], cars["dist"], model = function(X, y) lm(y ~ speed, X)), expected)
 })
+
+test_that("a model is given the variable of its offset argument", {
+  rate <- glm(carb ~ wt, poisson, mtcars[1:12, ], offset = log(hp))
+  r <- prediction_intervals(carb ~ wt, data = mtcars[13:32, ], fitted = rate)
+  expect_equal(predict(r, mtcars[1:2, ])$fit, unname(fitted(rate)[1:2]))
+})
+
+test_that("a model that cannot be used as it is gets a way out", {
+  expect_error(prediction_intervals(mpg ~ wt, data = mtcars, model = lm), "function(data) lm(", fixed = TRUE)
+  spline <- smooth.spline(mtcars$wt[1:12], mtcars$mpg[1:12])
+  expect_error(prediction_intervals(mpg ~ wt, data = mtcars[13:32, ], fitted = spline), "list for a smooth.spline")
+})
