@@ -174,7 +174,7 @@ class ForecastIntervals:
             "upper": upper.ravel(),
             "miss": pd.arrays.BooleanArray(self._missed.ravel(), unknown),
         }
-        return pd.DataFrame(columns, self._index.append([self._index] * (k - 1)), copy=False)
+        return pd.DataFrame(columns, self._index.append([self._index] * (k - 1)))
 
     @property
     def summary(self) -> pd.DataFrame:

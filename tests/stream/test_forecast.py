@@ -197,3 +197,10 @@ def test_a_value_still_to_come_does_not_move_the_states_time(index):
     assert cs.forecast_intervals(y[11:], state=state).summary["n"][0] == 14
     with pytest.raises(ValueError, match="has reached 2020-01-11"):
         cs.forecast_intervals(y[9:], state=state)
+
+
+def test_editing_the_frame_of_intervals_leaves_the_result_alone():
+    result = cs.forecast_intervals(NOISE[:50])
+    before, edited = result.intervals.copy(), result.intervals
+    edited.loc[:, ["forecast", "lower", "upper"]] = 0.0
+    pd.testing.assert_frame_equal(result.intervals, before)
