@@ -370,12 +370,12 @@ def _stream_outcomes(result: StreamResult) -> list[_Outcome]:
         raise ValueError("these rows have no labels, so no coverage; give them with evaluate(result, y)")
     known = result.labels >= 0
     labels, options = result.labels[known], settle(result.state.options)
-    strata = labels * options.by_class
+    strata, judged = labels * options.by_class, result.gaps.restore(known) == 1
     totals = np.full(strata.max(initial=0) + 1, np.inf)
     if result.unlearnt is not None:  # every row met the same ranked rows, and so shares their luck
         totals = ranked_rows(result.state, options) + 1
     return [
-        _Outcome(level, known, ~kept[known, labels], strata, alphas, totals, WIDENING)
+        _Outcome(level, judged, ~kept[known, labels], strata, alphas, totals, WIDENING)
         for level, alphas, kept in zip(result.levels, options.levels, result.kept, strict=True)
     ]
 

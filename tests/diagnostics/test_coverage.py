@@ -179,3 +179,12 @@ def test_grouped_sets_are_checked_within_their_groups_and_gaps_are_skipped():
     assert check["coverage"].tolist() == s.contains(new).groupby(new["g"]).mean().tolist()
     assert check["n"].sum() == 299 and (check["p_value"] < 0.001).tolist() == [False, True]
     pd.testing.assert_frame_equal(cs.coverage_check(s, new["v"], by=new["g"]), check)
+
+
+def test_groups_of_a_stream_with_gaps_are_given_for_every_row():
+    X, y = labelled(80, 0)
+    X[[3, 40], 0] = np.nan
+    by, complete = np.arange(80) % 3, ~np.isnan(X[:, 0])
+    found = cs.coverage_check(cs.conjugate_predict_stream(X, y, score="knn", nan_policy="omit"), by=by)
+    stream = cs.conjugate_predict_stream(X[complete], y[complete], score="knn")
+    pd.testing.assert_frame_equal(found, cs.coverage_check(stream, by=by[complete]))
