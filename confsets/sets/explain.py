@@ -39,9 +39,12 @@ def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> R
     elif isinstance(score, kde) and (axes := np.ndim(score.bandwidth)):
         score = replace(score, bandwidth=score.bandwidth[np.ix_(*[columns] * axes)])
     if ranking.weights is not None:
-        weights = np.ones(len(data.values))
-        weights[np.delete(np.arange(len(weights)), ranking.pilot)] = ranking.weights
-        subjects = Subjects(np.arange(len(weights)), weights)
+        # Subjects are not saved. But the pilot starts with a row of each of its own, and has about as many
+        # as are ranked, so taking only that many as distinct keeps repeated measures out of the fit.
+        codes, weights = np.arange(len(data.values)), np.ones(len(data.values))
+        weights[np.delete(codes, ranking.pilot)] = ranking.weights
+        codes[ranking.pilot[max(round(ranking.weights.sum()), 1) :]] = ranking.pilot[0]
+        subjects = Subjects(codes, weights)
     table = Table(data.values.take(columns, axis=1), data.index, data.columns[columns], data.named)
     return rank_rows(table, score, ranking.method, ranking.pilot, ranking.seed, subjects, bounds)
 

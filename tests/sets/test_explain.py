@@ -82,6 +82,14 @@ def test_explain_for_groups_subjects_and_a_score_that_needs_every_column():
     assert wide(own.explain(ASKED), "nearest").loc["old", "age"] == pytest.approx(50, abs=2)
 
 
+def test_some_columns_of_repeated_measures_are_fitted_to_one_row_of_each_subject():
+    subjects = np.arange(80).repeat(20)
+    rng = np.random.default_rng(2)
+    rows = rng.normal(size=(80, 3))[subjects] + 0.05 * rng.normal(size=(1600, 3))
+    whole = cs.kde_prediction_set(rows, subjects=subjects)
+    assert whole._on([0, 1])._ranking.fit.n_fitted == whole._ranking.fit.n_fitted == 40
+
+
 def test_too_many_columns_are_refused():
     s = cs.kde_prediction_set(sample("continuous", 30, 51))
     with pytest.raises(ValueError, match="at most 50 columns"):
