@@ -7,7 +7,7 @@ import pandas as pd
 
 from confsets.core.arrays import Ints
 from confsets.core.frames import as_frame
-from confsets.core.inputs import position
+from confsets.core.inputs import given_row, position
 
 # Codes such as 0.5 and 1.5 can name classes, but not this many of them.
 _MOST_FRACTIONAL_CLASSES = 20
@@ -78,7 +78,7 @@ def label_codes(labels: pd.Series, classes: pd.Index, name: str = "y") -> Ints:
     if strays.any():
         row = int(strays.argmax())
         raise ValueError(
-            f"{name}: row {position(row)} has the label {labels.tolist()[row]!r}, which is not among the "
-            f"classes {classes.tolist()[:20]}; to add a class, name them all in classes="
+            f"{name}: row {given_row(labels, row)} has the label {labels.tolist()[row]!r}, which is not "
+            f"among the classes {classes.tolist()[:20]}; to add a class, name them all in classes="
         )
     return codes

@@ -21,7 +21,9 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return _with_categoricals(data)
     if isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        return _with_categoricals(pd.Series(data).to_frame())
+        frame = pd.Series(data).to_frame()
+        frame.attrs = getattr(data, "attrs", {})  # they say which rows were left out, for messages
+        return _with_categoricals(frame)
     if isinstance(data, Mapping):
         try:
             frame = pd.DataFrame({key: [v] if np.isscalar(v) else v for key, v in data.items()})

@@ -10,7 +10,7 @@ from confsets.conformal.calibrate import PointScore, Ranking, calibrate
 from confsets.conformal.design import Subjects
 from confsets.conformal.split import draw_pilot, half_pilot
 from confsets.core.arrays import Floats, Ints
-from confsets.core.inputs import Table, column_name, position
+from confsets.core.inputs import Table, column_name, given_row
 from confsets.core.options import is_number
 from confsets.core.record import kind_of
 from confsets.core.wording import some_names
@@ -83,8 +83,11 @@ def rank_rows(
     return calibrate(data, score, method, pilot, seed, subjects, bounds)
 
 
-def read_bounds(bounds: Any, data: Table, argument: str = "data") -> Floats | None:
-    """(2, d) corners, from one (lower, upper) pair, one for each column, or a mapping by column."""
+def read_bounds(bounds: Any, data: Table, argument: str = "data", frame: Any = None) -> Floats | None:
+    """(2, d) corners, from one (lower, upper) pair, one for each column, or a mapping by column.
+
+    The `frame` of the same rows knows their places among any incomplete ones.
+    """
     if bounds is None:
         return None
     names = data.columns.tolist()
@@ -108,7 +111,7 @@ def read_bounds(bounds: Any, data: Table, argument: str = "data") -> Floats | No
     if outside.any():
         row, column = np.argwhere(outside)[0]
         raise ValueError(
-            f"{argument}: {column_name(data.columns, column, data.named)}, row {position(row)} is "
+            f"{argument}: {column_name(data.columns, column, data.named)}, row {given_row(frame, row)} is "
             f"{data.values[row, column]:g}, outside bounds; they must hold every possible value"
         )
     return box

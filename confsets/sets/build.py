@@ -163,7 +163,7 @@ def prediction_set(
     """
     sample = read_sample(data, by, subjects, nan_policy)
     table, levels = read_table(sample.frame, "data"), read_levels(alpha)
-    score, box = read_score(score, table), read_bounds(bounds, table)
+    score, box = read_score(score, table), read_bounds(bounds, table, "data", sample.frame)
     if read_choice(method, "method", METHODS) in LEVEL_SETS and not isinstance(score, scores.kde):
         raise ValueError(f"method={method!r} is for the kde score only; use 'full' or 'split'")
     certainty = None if confidence is None else read_level(confidence, "confidence")

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import confsets as cs
 from confsets.core.features import read_features
 from confsets.core.gaps import find_gaps
 from confsets.core.inputs import read_table
@@ -59,6 +60,14 @@ def test_errors_count_the_callers_rows(read):
     ):
         with pytest.raises(ValueError, match=message):
             read(find_gaps("omit", X=data).drop(data), "X")
+
+
+def test_later_checks_count_the_callers_rows_too():
+    values = [1, np.nan, 2, -1, 3]
+    with pytest.raises(ValueError, match="row 3 is -1, outside bounds"):
+        cs.kde_prediction_set(values, bounds=(0, None), nan_policy="omit")
+    with pytest.raises(ValueError, match="row 3 has the label 'c'"):
+        cs.learn(values, list("abaca"), classes=["a", "b"], nan_policy="omit")
 
 
 @pytest.mark.parametrize(
