@@ -89,10 +89,17 @@ def is_contested(pairs: Floats) -> Bools:
     return _contested(pairs.reshape(-1, 2), TIE).reshape(pairs.shape[:-1])
 
 
+@kernel()
 def pairs_by_label(table: Floats) -> Floats:
     """(rows, classes, 2): each row's own score and rival under each label."""
-    smallest, second = np.partition(table, 1, axis=1)[:, :2].T[:, :, None]
-    return np.stack([table, np.where(table == smallest, second, smallest)], axis=2)
+    pairs = np.empty((*table.shape, 2))
+    for i in range(len(table)):
+        least = second = np.inf
+        for c in range(table.shape[1]):
+            least, second = min(least, table[i, c]), min(second, max(least, table[i, c]))
+        for c in range(table.shape[1]):
+            pairs[i, c, 0], pairs[i, c, 1] = table[i, c], second if table[i, c] == least else least
+    return pairs
 
 
 def running_counts(scores: Floats, first: int = 0, tolerance: float = TIE) -> tuple[Ints, Ints]:

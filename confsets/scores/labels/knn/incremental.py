@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from confsets.conformal.running import Trials
+from confsets.conformal.running import Trials, pairs_by_label
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar, showing
 from confsets.core.row_log import RowLog
 from confsets.core.threads import map_blocks, thread_count
-from confsets.scores.labels.knn.neighbours import candidate_pairs, scores_with, summarise
+from confsets.scores.labels.knn.neighbours import scores_with, summarise
 from confsets.scores.labels.knn.sweep import rows_near, small_sample_pairs, sweep
 from confsets.scores.labels.learner import NO_LABELS, Change, Offer
 
@@ -86,11 +86,11 @@ class KnnLearner:
             self._reserve(len(X))
             nearest, changes = self._add_block(X, y, True)
         trials, rows = changes.reshape(-1, 4)[:, :2].T.astype(np.int64, order="C")
-        candidates = candidate_pairs(self._scores_of(nearest))
+        candidates = pairs_by_label(self._scores_of(nearest)).reshape(-1, 2)
         return Trials(candidates, trials, rows, changes.reshape(-1, 4)[:, 2:])
 
     def small_sample_pairs(self, samples: Floats, history: Ints, y: Ints, pairs: Floats) -> None:
-        """A short cut for `stream.pairs.augmented_pairs`, in place of a fresh learner for each sample."""
+        """A short cut for `stream.learners.augmented_pairs`, in place of a fresh learner for each sample."""
         small_sample_pairs(samples, history, y, self.classes, min(self.k, samples.shape[1]), pairs)
 
     def _reserve(self, rows: int) -> None:

@@ -11,6 +11,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
 from confsets.scores.labels.learner import SLACK
 
+# Distances are compared with this much to spare, so that no tie is missed.
 WIDER = 1 + SLACK
 
 
@@ -113,15 +114,3 @@ def scores_with(best: Floats, distances: Floats) -> Floats:
         for c in range(best.shape[1]):
             scores[i, c] = mean_with(best, i, c, distances[i])
     return scores
-
-
-@kernel()
-def candidate_pairs(scores: Floats) -> Floats:
-    """(rows * classes, 2): each row's own score and rival under each label in turn."""
-    pairs = np.empty((scores.size, 2))
-    for i in range(len(scores)):
-        closest, least, second = rivals(scores, i, np.int64(-1))
-        for c in range(scores.shape[1]):
-            trial = i * scores.shape[1] + c
-            pairs[trial, 0], pairs[trial, 1] = scores[i, c], second if c == closest else least
-    return pairs

@@ -7,6 +7,7 @@ Y[c, i] - weights[c, i] / diagonal[i] for class c (Rasmussen and Williams, 2006,
 
 import numpy as np
 
+from confsets.conformal.running import pairs_by_label
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.scores.labels.learner import SLACK
@@ -109,8 +110,7 @@ def scores_of(fits: Floats) -> Floats:
     """From (rows, classes) fitted values: `OFFSET` minus each label's lead over the best of the others."""
     if fits.shape[1] == 1:
         return OFFSET - fits
-    second, best = np.partition(fits, -2, axis=1)[:, -2:].T[:, :, None]
-    return OFFSET - (fits - np.where(fits == best, second, best))
+    return OFFSET - (fits + pairs_by_label(-fits)[:, :, 1])
 
 
 @kernel()
