@@ -76,7 +76,7 @@ class SplitRanker:
         return self.calibration.counts(self.scorer.scores(new))
 
     def field(self, rank: int) -> Any:
-        return self.scorer.field(float(self.calibration.scores[-rank]))
+        return self.scorer.field(float(self.calibration.thresholds[rank]))
 
 
 @saved("ranking")

@@ -125,10 +125,11 @@ class Calibration:
 
     def threshold(self, alpha: Fraction, own: Any = 1.0) -> Any:
         """The largest score with p > alpha, but for round-off; infinite if the rows weigh too little."""
-        return self._descending[self.rank(alpha, own)]
+        return self.thresholds[self.rank(alpha, own)]
 
     @cached_property
-    def _descending(self) -> Floats:
+    def thresholds(self) -> Floats:
+        """The largest score that each cutoff rank accepts, from rank 0 on."""
         return np.append(np.inf, self.scores[::-1])
 
     @cached_property

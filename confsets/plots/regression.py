@@ -12,7 +12,17 @@ from matplotlib.ticker import PercentFormatter
 
 from confsets.core.arrays import Floats
 from confsets.core.wording import percent
-from confsets.plots.style import BLUE, GREEN, PURPLE, VERMILION, add_legend, axes_for, label_axes, tint
+from confsets.plots.style import (
+    BLUE,
+    GREEN,
+    PURPLE,
+    VERMILION,
+    add_legend,
+    axes_for,
+    label_axes,
+    take_legend,
+    tint,
+)
 from confsets.plots.view import window
 
 _MOST_INTERVALS = 2000
@@ -137,12 +147,11 @@ def in_panels(pictures: dict[str, Any], draw: Callable[..., Any], ax: Any) -> An
     legend: dict[str, Any] = {}
     for panel, (title, picture) in zip(panels, pictures.items(), strict=True):
         draw(*picture, ax=panel).set_title(title, parse_math=False, fontsize="medium")
-        legend |= dict(zip(*panel.get_legend_handles_labels()[::-1], strict=True))
     limits = np.array([panel.get_ylim() for panel in panels])
     for panel in panels:
         panel.set_ylim(limits.min(), limits.max())
         if ax is None:
-            panel.get_legend().remove()
+            legend |= take_legend(panel)
             panel.set_ylabel(panel.get_ylabel() * panel.get_subplotspec().is_first_col())
     if ax is None:
         panels[0].figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)

@@ -38,3 +38,9 @@ def add_legend(ax: Any, **entries: Any) -> None:
     legend = ax.legend(fontsize="small", **place, **entries)
     for text in (legend.get_title(), *legend.get_texts()):
         text.set_parse_math(False)
+
+
+def take_legend(ax: Any) -> dict[str, Any]:
+    """Remove a panel's legend, and return its entries for one that all the panels share."""
+    ax.get_legend().remove()
+    return {text: handle for handle, text in zip(*ax.get_legend_handles_labels(), strict=True)}

@@ -142,7 +142,7 @@ class GroupedSet:
         panels : bool, optional
             A panel for each group, up to 24. By default only for two columns and over six groups.
         """
-        from confsets.plots.groups import plot_groups
+        from confsets.plots.panels import plot_groups
 
         return plot_groups(self._scenes(new, by), str(self._groups.name), ax, self._in_panels(panels, ax))
 
@@ -204,7 +204,7 @@ class GroupedSet:
         return asked.gaps.restore(pd.Series(found, table.index, name=name))
 
     def _in_panels(self, panels: bool | None, ax: Any = None) -> bool:
-        from confsets.plots.groups import MOST_COLOURS, MOST_PANELS
+        from confsets.plots.panels import MOST_COLOURS, MOST_PANELS
 
         crowded = len(self._space.columns) == 2 and len(self._sets) > MOST_COLOURS
         panels = crowded if panels is None else read_flag(panels, "panels")

@@ -92,7 +92,7 @@ class PredictionSet(Region):
         ranker, ellipsoids = self._ranking.ranker, self._ranking.offered("ellipsoids")
         if ellipsoids is None or not isinstance(ranker, SplitRanker):
             return None
-        thresholds = np.append(np.inf, ranker.calibration.scores[::-1])[list(self._ranks)]
+        thresholds = ranker.calibration.thresholds[list(self._ranks)]
         return _ellipsoid_frame(
             ellipsoids, dict(zip(self.levels, thresholds, strict=True)), self._space.columns
         )
@@ -182,7 +182,7 @@ class PredictionSet(Region):
         >>> s.plot(new=[[1, 1, 9]]).shape
         (2, 2)
         """
-        from confsets.plots.pairs import plot_pairs
+        from confsets.plots.panels import plot_pairs
         from confsets.plots.scene import plot_scene
 
         scenes = self._scenes_of(columns, new)

@@ -1,15 +1,18 @@
-"""Several groups' sets: in colour on one pair of axes, or in a panel each."""
+"""Several sets in one figure: groups, in colour or in a panel each, and a panel for each pair of columns."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib import pyplot
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.ticker import MaxNLocator
 
 from confsets.core.wording import percent
-from confsets.plots.scene import Scene, plot_scene
+from confsets.plots.scene import PAIRS_CAPTION, Scene, pair_windows, plot_scene
 from confsets.plots.sets import outline_of
-from confsets.plots.style import MARKERS, PALETTE, add_legend, axes_for, label_axes
+from confsets.plots.style import MARKERS, PALETTE, add_legend, axes_for, label_axes, take_legend
 
 # More groups than this cannot be told apart by colour, or read in panels.
 MOST_COLOURS, MOST_PANELS = len(MARKERS), 24
@@ -27,8 +30,6 @@ def plot_groups(scenes: Mapping[str, Scene], name: str, ax: Any, panels: bool) -
 
 
 def _in_panels(scenes: Mapping[str, Scene], name: str, box: np.ndarray) -> Any:
-    from matplotlib import pyplot
-
     across = len(scenes) if len(scenes) <= 3 else math.ceil(math.sqrt(len(scenes)))
     down = math.ceil(len(scenes) / across)
     figure: Any = pyplot.figure(figsize=(max(3.1 * across, 5), 2.8 * down + 0.6), layout="constrained")
@@ -38,15 +39,12 @@ def _in_panels(scenes: Mapping[str, Scene], name: str, box: np.ndarray) -> Any:
         axes.append(ax := plot_scene(scene, figure.add_subplot(down, across, at + 1)))
         ax.set(**dict(zip(("xlim", "ylim"), box.T, strict=False)))
         ax.set_title(f"{name} = {label}", parse_math=False, fontsize="medium")
-        ax.get_legend().remove()
-        entries |= {text: handle for handle, text in zip(*ax.get_legend_handles_labels(), strict=True)}
+        entries |= take_legend(ax)
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=3, frameon=False)
     return np.array(axes)
 
 
 def _in_plane(scenes: Mapping[str, Scene], name: str, box: np.ndarray, ax: Any) -> None:
-    from matplotlib.patches import Patch, PathPatch
-
     handles = []
     for (label, scene), colour, marker in zip(scenes.items(), PALETTE, MARKERS, strict=False):
         for pieces in scene.pieces(box):
@@ -98,3 +96,27 @@ def _levels(scene: Scene) -> str:
 
 def _remark(scene: Scene) -> str:
     return " (no guarantee)" * (not scene.valid) + " (unbounded)" * bool(scene.shapes[0].unbounded)
+
+
+def plot_pairs(scenes: Mapping[tuple[int, int], Scene]) -> Any:
+    """The lower triangle of a scatterplot matrix, from scenes keyed by (across, up) column."""
+    side = max(up for _, up in scenes)
+    inches = min(2.6 * side, 14) + 0.8
+    figure, axes = pyplot.subplots(side, side, figsize=(inches, inches + 0.3), layout="constrained")
+    limits = pair_windows(scenes)
+    entries: dict[str, Any] = {}
+    for (across, up), scene in scenes.items():
+        ax = plot_scene(scene, axes[up - 1, across], limits[:, [across, up]])
+        entries |= take_legend(ax)
+        for axis, outer in ((ax.xaxis, up == side), (ax.yaxis, across == 0)):
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            if not outer:
+                axis.set(label_text="", ticklabels=[])
+    for ax in axes[np.triu_indices(side, 1)]:
+        ax.set_axis_off()
+    # The empty corner holds the legend.
+    axes[0, -1].legend(
+        entries.values(), entries, loc="upper right", frameon=False, fontsize="small"
+    ).set_in_layout(False)
+    figure.suptitle(PAIRS_CAPTION, fontsize="medium")
+    return axes
