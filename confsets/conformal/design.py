@@ -56,6 +56,12 @@ def without_keys(data: Any, *keys: Any) -> Any:
     return as_frame(data, "data").drop(columns=names) if names else data
 
 
+def members_of(codes: Ints, count: int) -> list[Ints]:
+    """The ascending positions of each of the codes from 0 to `count` - 1."""
+    order = codes.argsort(kind="stable")
+    return np.split(order, codes[order].searchsorted(np.arange(count)))[1:]
+
+
 @saved("groups")
 @dataclass(frozen=True, eq=False)
 class Groups:
@@ -94,18 +100,20 @@ class Groups:
         assert keys is not None
         return keys
 
-    def locate(self, keys: pd.Series, outcome: str = "so nothing is ruled out there") -> Ints:
+    def locate(self, keys: pd.Series) -> Ints:
         """Each new row's position among the groups; -1, with a warning, for a group that had no rows."""
         codes = codes_of(read_labels(keys, len(keys), "by").array, self.labels)
         if (codes < 0).any():
             unseen = some_names(keys[codes < 0].unique().tolist())
-            warn(f"the data has no rows with {self.name} {unseen}, {outcome}", UnboundedSetWarning)
+            warn(
+                f"the data has no rows with {self.name} {unseen}, so nothing is ruled out there",
+                UnboundedSetWarning,
+            )
         return codes
 
     def members(self, codes: Ints) -> list[Ints]:
         """The positions of each group's rows."""
-        order = codes.argsort(kind="stable")
-        return np.split(order, codes[order].searchsorted(np.arange(len(self.labels))))[1:]
+        return members_of(codes, len(self.labels))
 
     def stacked(self, frames: Iterable[pd.DataFrame], ignore_index: bool = True) -> pd.DataFrame:
         """A frame for each group as one, with the groups in a first column."""

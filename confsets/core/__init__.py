@@ -1,1 +1,1 @@
-"""Input checks, the rank rule, randomness, threads, warnings and saved records."""
+"""Input checks, options, gaps, randomness, threads, warnings and saved records."""

@@ -45,9 +45,9 @@ def columns_text(columns: Iterable[Any], named: bool) -> str:
     return f"{len(names):,} column{'s' * (len(names) != 1)}" + f" ({', '.join(shown)})" * named
 
 
-def some_names(labels: list[Any], most: int = 10) -> str:
-    others = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return ", ".join(map(repr, labels[:most])) + others
+def some_names(labels: list[Any]) -> str:
+    others = f" and {len(labels[10:]):,} more" if labels[10:] else ""
+    return ", ".join(map(repr, labels[:10])) + others
 
 
 def omitted_text(count: int) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.design import members_of
 from confsets.conformal.rank import cutoff_rank
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.classes import codes_of
@@ -115,7 +116,7 @@ def coverage_check(
         raise ValueError(f"{'result' if new is None else 'new'} has no {'complete ' * bool(len(judged))}rows")
     groups = None if by is None else _read_groups(by, new, len(judged))[judged]
     codes, values = (np.zeros(judged.sum(), int), pd.Index([0])) if groups is None else _codes(groups)
-    members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    members = members_of(codes, len(values))
     rows = []
     for outcome in outcomes:
         for own in members:

@@ -55,6 +55,12 @@ class OracleSet(Region):
     def _true_density(self) -> Callable[[Floats], Floats]:
         return lambda points: np.exp(self._density.law.log_density(points).clip(max=700))
 
+    def _profile(self, points: Floats) -> tuple[str, Floats]:
+        ceiling = 3 * np.quantile(
+            self._true_density(self._space.values), 0.8
+        )  # a pole would flatten the rest
+        return "Density", self._true_density(points).clip(max=ceiling)
+
     def _cut(self, level: Fraction) -> Cut:
         return self._cuts[self.levels.index(level)]
 

@@ -23,6 +23,7 @@ from confsets.sets.region import Region, volume_of
 
 # Test points by default: an outline answers far more cheaply than the exact rule.
 _OUTLINE_POINTS, _RULE_POINTS = 20_000, 2000
+# The share of an outline's test points that are also put to the exact rule.
 _CHECKED = 0.05
 
 # The method's position, n, repeat, alpha, coverage, volume, symmetric difference, the oracle's volume.

@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.geometry.sampling import Membership
 
-_NEIGHBOURS = 12
-_BRIDGES = 24
+# The nearest nodes that each is tried against, and then the shortest links tried from each component.
+_NEIGHBOURS, _BRIDGES = 12, 24
 # The most components for which bridges beyond the nearest neighbours are tried.
 _MOST_BRIDGED = 200
 

@@ -11,6 +11,7 @@ from confsets.geometry.shape import Shape, log_of
 
 # In scales: the step at which any undecided stretch is read, and the narrowest piece or gap looked for.
 _STEP, NARROWEST = 0.25, 1e-7
+# Further rounds of readings, once no cell has to be split.
 _SPARE_ROUNDS = 6
 
 

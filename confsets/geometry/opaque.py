@@ -46,7 +46,7 @@ class Refitted:
         def margin(table: Floats) -> Floats:
             return score_margin(np.partition(table[:, :-1], -rank, axis=1)[:, -rank], table[:, -1])
 
-        return Field(lambda new: self._by_block(new, margin), self.rows, feature_scale(self.rows), detail=400)
+        return searched_field(lambda new: self._by_block(new, margin), self.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +58,12 @@ class Opaque:
     own_scores: Callable[[], Floats]
 
     def field(self, threshold: float) -> Field:
-        return Field(
-            lambda points: score_margin(threshold, self.scores(points)),
-            self.rows,
-            feature_scale(self.rows),
-            detail=400,
-        )
+        return searched_field(lambda points: score_margin(threshold, self.scores(points)), self.rows)
+
+
+def searched_field(margin: Callable[[Floats], Floats], rows: Floats) -> Field:
+    """The set of a costly margin, of which nothing is known but that it lies around the rows."""
+    return Field(margin, rows, feature_scale(rows), detail=400)
 
 
 def score_margin(threshold: Any, scores: Floats) -> Floats:

@@ -13,10 +13,11 @@ from confsets.geometry.tree import Tree, build_tree
 
 Membership = Callable[[Floats], Bools]
 
-_FIRST_CENTRES = 256
-_WIDTHS = 10
-_ROUNDS = 4
-_RAYS = 32
+# A proposal's first centres, its widths, its rounds of adapting, and the rays that size it. Each affects
+# only a volume's standard error, which is reported.
+_FIRST_CENTRES, _WIDTHS, _ROUNDS, _RAYS = 256, 10, 4, 32
+# A gauge draws this many points, and afresh once a volume's relative standard error passes the second.
+_GAUGE_DRAWS, _GAUGE_ERROR = 2000, 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,8 +163,8 @@ def _adapted(proposal: Proposal, hits: Floats) -> Proposal:
 class Gauge:
     """Quick volumes of rival sets on the same draws, so that most of the noise drops out of a comparison."""
 
-    def __init__(self, seed: int, draws: int = 2000) -> None:
-        self._rng, self._size = np.random.default_rng(seed), draws
+    def __init__(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
         self._points: Floats | None = None
         self._log_weights = np.empty(0)
 
@@ -179,8 +180,8 @@ class Gauge:
                 self._draw(field)
             assert self._points is not None
             held = (share or field.contains)(self._points).astype(float)
-            log_volume, error = estimate(self._log_weights[held > 0] + np.log(held[held > 0]), self._size)
-            if fresh or (log_volume > -math.inf and error < 0.06):
+            log_volume, error = estimate(self._log_weights[held > 0] + np.log(held[held > 0]), _GAUGE_DRAWS)
+            if fresh or (log_volume > -math.inf and error < _GAUGE_ERROR):
                 break
         return log_volume if log_volume > -math.inf else math.inf  # a set that no draw hits is unmeasured
 
@@ -191,6 +192,6 @@ class Gauge:
             lambda points: field.contains(field.from_standard(points)), seeds, batch, self._rng
         )
         points, log_weights = proposal.sample(
-            lambda points: np.ones(len(points), bool), self._size, self._rng
+            lambda points: np.ones(len(points), bool), _GAUGE_DRAWS, self._rng
         )
         self._points, self._log_weights = field.from_standard(points), log_weights + field.log_unit_volume

@@ -1,1 +1,1 @@
-"""The engine for prediction sets and p-values of points."""
+"""Prediction sets, p-values and anomalies, for points."""

@@ -186,7 +186,8 @@ def prediction_set(
         ranking = rank_rows(part.table, score, method, pilot, seed, part.subjects, box)
         ranking.ranker  # noqa: B018  (a faulty score should fail here, not at the first question)
         ranks = tuple(ranking.cutoff(level, certainty) for level in levels)
-        omitted = sample.omitted if sample.groups is None else sample.omitted and 0
+        # Under `by=` it is the whole result that counts the incomplete rows.
+        omitted = 0 if sample.groups and sample.omitted else sample.omitted
         return set_class(ranking)(levels, ranking, ranks, certainty, box, progress, omitted)
 
     with showing(progress):

@@ -128,7 +128,7 @@ def _readings_chart(region: Region, readings: Any, alpha: Any, nan_policy: str) 
         for level, intervals in zip(levels, pieces, strict=True)
         for lower, upper in intervals
     ]
-    title = _title(int(outside.sum()), len(values), float(levels[0]), getattr(region, "_valid", True))
+    title = _title(int(outside.sum()), len(values), float(levels[0]), region._valid)
     view = view_of(y, pieces[0].ravel().repeat(len(y)))
     name = str(space.columns[0]) if space.named else "Reading"
     return Timeline(*time_axis(frame.index), y, name, title, view, marks=marks, bands=bands)

@@ -18,6 +18,7 @@ from confsets.sets.cluster_tree import Level
 from confsets.sets.result import PredictionSet
 
 NO_VOLUME = "a set of curves has no volume; see plot, contains and curve_pvalues"
+# The most typical curves that are joined into groups; any other goes with the nearest of them.
 _ANCHORS = 1000
 
 

@@ -22,6 +22,7 @@ Margin = Callable[[Floats], Floats]
 _STARTS, _HALVINGS, _TURNS = 4, 12, 20
 # How far each turn tries to swing the line of sight towards the boundary's normal.
 _SWINGS = 2.0 ** -np.arange(8)
+# The points searched for at a time, and in standard deviations how far out a search may start.
 _BLOCK, _FURTHEST = 100, 1e6
 # Explaining refits the score twice for each column.
 MOST_EXPLAINED = 50

@@ -71,7 +71,7 @@ def conformal_pvalues(
 
     Notes
     -----
-    The default takes time linear in the rows for up to three columns, and quadratic above.
+    The default takes time linear in the rows, for up to 200 columns.
 
     Examples
     --------

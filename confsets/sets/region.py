@@ -37,6 +37,10 @@ class Region(ABC):
     @abstractmethod
     def _members(self, points: Floats, level: Fraction) -> Bools: ...
 
+    @abstractmethod
+    def _profile(self, points: Floats) -> tuple[str, Floats]:
+        """What a plot on the line draws above the set: its name, and its heights."""
+
     @property
     def _true_density(self) -> Callable[[Floats], Floats] | None:
         """The density behind an oracle set, whose `_space` then holds draws and not data."""
@@ -45,13 +49,6 @@ class Region(ABC):
     @property
     def _valid(self) -> bool:
         return True
-
-    def _profile(self, points: Floats) -> tuple[str, Floats]:
-        """What a plot on the line draws above the set: its name, and its heights."""
-        assert self._true_density
-        # A pole would flatten the rest.
-        ceiling = 3 * np.quantile(self._true_density(self._space.values), 0.8)
-        return "Density", self._true_density(points).clip(max=ceiling)
 
     def _new_rows(self, new: Any) -> Floats:
         return self._space.values[:0] if new is None else self._read_new(new)[1].values

@@ -1,1 +1,1 @@
-"""The engine for classified streams."""
+"""Classified streams and tables, drift checks and forecast intervals."""

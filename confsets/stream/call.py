@@ -23,7 +23,7 @@ from confsets.scores.labels.function import LabelFunction
 from confsets.scores.symmetry import check_symmetric
 from confsets.stream.options import RAISE, Default, Options, base_of, merge_options, read_alpha, read_scores
 from confsets.stream.probabilities import ProbabilityColumns, probabilities, read_probabilities
-from confsets.stream.state import StreamState
+from confsets.stream.state import StreamState, model_of
 
 _MOST_CLASSES = 1000
 # A user's function is checked on at most this many rows, in each call until it has seen as many.
@@ -80,14 +80,14 @@ def read_call(
             raise ValueError("give score= or fitted=, not both: a fitted model's probabilities are the score")
         given["score"] = "probabilities"
     X, as_given, y, gaps = _complete_rows(X, y, state, name, late, nan_policy, subjects)
-    if fitted is not None or (state is not None and getattr(state.encoding, "model", None) is not None):
+    if fitted is not None or (state is not None and model_of(state) is not None):
         X = as_given
     if state is None:
         # A stream whose classes are named may begin with a call that has no complete row.
         may_be_empty = gaps.count > 0 and classes is not None
         rows, index, state = _first_rows(X, y, classes, rng, name, fitted, given.get("score"), may_be_empty)
     else:
-        if fitted is not None and fitted is not getattr(state.encoding, "model", None):
+        if fitted is not None and fitted is not model_of(state):
             raise ValueError("fitted= is given once, when a stream starts; its state then carries the model")
         rows, index = state.encoding.encode(X, name)
         if classes is not None:

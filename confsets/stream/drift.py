@@ -26,12 +26,11 @@ from confsets.stream.answers import smoothing_draws
 from confsets.stream.call import Call, empty_state, read_call
 from confsets.stream.evidence import Evidence
 from confsets.stream.fixed_ranks import own_counts, trained_fit
-from confsets.stream.options import SCALE, Default, read_carried, read_score
+from confsets.stream.options import RAISE, SCALE, Default, read_carried, read_score
 from confsets.stream.state import StreamState
 
 _ALPHA: Any = Default(0.01)
 _SCORE: Any = Default("knn")
-_RAISE: Any = Default("raise")
 _MOVES = {"up": "went up", "down": "went down", "wider": "spread out", "narrower": "narrowed"}
 
 
@@ -199,7 +198,7 @@ def drift_check(
     state: DriftState | None = None,
     classes: Any = None,
     scale: str | None = SCALE,
-    nan_policy: str = _RAISE,
+    nan_policy: str = RAISE,
     rng: Any = None,
     progress: bool | None = None,
 ) -> DriftResult:

@@ -19,7 +19,7 @@ from confsets.core.record import saved
 from confsets.core.times import check_follows, check_in_order, times_of
 from confsets.core.wording import intervals_text, percent
 from confsets.plots.timeline import Band, Marks, Timeline, time_axis, view_of
-from confsets.stream.options import Default, read_carried
+from confsets.stream.options import ALPHA, RAISE, read_carried
 
 # The step g, the moving averages' rates and weights, and the power of the skew were chosen by interval score
 # and worst local coverage on returns, sunspots and electricity demand; see validation/forecast.py.
@@ -33,9 +33,6 @@ FIRST_ERRORS = 5
 _CLIP = 6.0
 # The scale's floor, as a share of its first value, so that it has no units.
 _FLOOR = 1e-9
-
-_ALPHA: Any = Default(0.1)
-_RAISE: Any = Default("raise")
 
 
 @saved("forecast_scale")
@@ -252,9 +249,9 @@ def forecast_intervals(
     y: Any,
     forecast: Any = None,
     *,
-    alpha: Any = _ALPHA,
+    alpha: Any = ALPHA,
     state: ForecastState | None = None,
-    nan_policy: str = _RAISE,
+    nan_policy: str = RAISE,
 ) -> ForecastIntervals:
     """An interval for each value of a series, from those before it, that misses alpha in the long run.
 

@@ -18,7 +18,7 @@ from confsets.stream.state import Epoch, Pilot, StreamState, memo_of
 # In place of a pilot's sizes: scales come from the augmented sample, and every row is ranked.
 AUGMENTED = -1
 # From 32 rows, a standard deviation is off by about an eighth.
-SMALLEST_PILOT = 32
+_SCALING_ROWS = 32
 
 
 class Stage(NamedTuple):
@@ -95,7 +95,7 @@ class Plan:
         if self.scale != "online":
             return np.zeros(self.held.shape, dtype=np.int64)
         if self.fixed_pilot:
-            return np.where(self.history[:, None] < SMALLEST_PILOT, AUGMENTED, SMALLEST_PILOT)
+            return np.where(self.history[:, None] < _SCALING_ROWS, AUGMENTED, _SCALING_ROWS)
         return _scale_pilots(self.history, self.members, self.options.needed)
 
     def stage_at(self, step: int) -> Stage:
@@ -135,7 +135,7 @@ class Plan:
         if self.scale is None:
             return rows
         if self.fixed_pilot:
-            return _in_first_units(rows, state.X[:SMALLEST_PILOT])
+            return _in_first_units(rows, state.X[:_SCALING_ROWS])
         if self.scale == "all":
             columns, units = self._scales(state.X if self.y is not None else np.vstack([state.X, self.X]))
         else:
@@ -180,6 +180,11 @@ def plans_of(state: StreamState, options: Options, X: Floats, y: Ints | None) ->
     return [Plan(state, options, score, X, y) for score in options.distinct_scores]
 
 
+def _next_plans(state: StreamState, options: Options) -> list[Plan]:
+    """For the next row, whatever it is."""
+    return plans_of(state, options, np.empty((1, state.X.shape[1])), None)
+
+
 def joint_pilots(plans: list[Plan]) -> Ints:
     """(steps, groups): a row is ranked only if it is in no score's pilot."""
     return np.maximum(np.max([plan.pilots for plan in plans], axis=0), 0)
@@ -187,7 +192,7 @@ def joint_pilots(plans: list[Plan]) -> Ints:
 
 def ranked_rows(state: StreamState, options: Options) -> np.ndarray:
     """For each class, how many of the state's rows a new row is ranked among under that label, in effect."""
-    plans = plans_of(state, options, np.empty((1, state.X.shape[1])), None)
+    plans = _next_plans(state, options)
     if state.weighting is not None:
         return np.array([state.weighting.effective_rows(group) for group in plans[0].pools])
     return plans[0].totals(joint_pilots(plans))[0] - 1
@@ -197,7 +202,7 @@ def with_next_epochs(state: StreamState, options: Options) -> StreamState:
     """The state with what its next step needs fitted, so that a saved copy is not tuned again."""
     if state.weighting is not None:
         return state
-    plans = plans_of(state, options, np.empty((1, state.X.shape[1])), None)
+    plans = _next_plans(state, options)
     epochs = tuple(plan.epoch(plan.stage_at(0)) for plan in plans if works_in_epochs(plan.score))
     return state if epochs == state.epochs else state.changed(epochs=epochs)
 
@@ -221,7 +226,7 @@ def _scale_pilots(history: Ints, members: list[Ints], needed: tuple[int, ...]) -
     for group, (rows, need) in enumerate(zip(members, needed, strict=True)):
         share, spare = rows.searchsorted(first), rows.searchsorted(history) - need
         sizes[:, group] = np.where((spare < 0) | (spare >= share), share, _power_of_two(spare))
-    sizes[sizes.sum(axis=1) < SMALLEST_PILOT] = AUGMENTED
+    sizes[sizes.sum(axis=1) < _SCALING_ROWS] = AUGMENTED
     return sizes
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.wording import percent
 from confsets.stream.options import Options, works_in_epochs
-from confsets.stream.state import StreamState
+from confsets.stream.state import StreamState, model_of
 
 _MOST_CLASSES = 12
 # At most one result in this many, of exchangeable rows, is said to contradict its guarantee.
@@ -21,11 +21,11 @@ WIDENING = 1.5
 
 def refuses_novel(state: StreamState, options: Options) -> bool:
     """A named score keeps the paper's sets."""
-    return _model_of(state) is not None or any(map(works_in_epochs, options.distinct_scores))
+    return model_of(state) is not None or any(map(works_in_epochs, options.distinct_scores))
 
 
 def scorer_text(state: StreamState, options: Options) -> str:
-    if (model := _model_of(state)) is None:
+    if (model := model_of(state)) is None:
         return ", ".join(map(repr, options.scores))
     return f"the fitted {getattr(model, '__name__', type(model).__name__)}"
 
@@ -138,7 +138,3 @@ def _divergence(share: Floats, rate: Floats) -> Floats:
     """Kullback and Leibler's, between two coins."""
     pairs = ((share, rate), (1 - share, 1 - rate))
     return np.add(*(ours * np.log(np.where(ours > 0, ours / theirs, 1)) for ours, theirs in pairs))
-
-
-def _model_of(state: StreamState) -> object:
-    return getattr(state.encoding, "model", None)

@@ -107,6 +107,11 @@ class StreamState:
         return replace(self, X=X, y=y, table_rows=0, epochs=(), adaptation=adaptation)
 
 
+def model_of(state: StreamState) -> Any:
+    """The model that was given as `fitted=`, or None."""
+    return getattr(state.encoding, "model", None)
+
+
 @dataclass
 class Memo:
     """Work done on a state's rows, or on the first of them. It saves time, and changes no answer.

@@ -80,12 +80,6 @@ class estimator:
     def __hash__(self) -> int:
         return hash((type(self.model), self.folds))
 
-    @property
-    def is_frozen(self) -> bool:
-        from sklearn.frozen import FrozenEstimator
-
-        return isinstance(self.model, FrozenEstimator)
-
     def _settings(self) -> tuple[Any, ...]:
         """Models are equal only to themselves, so compare how their parameters print, addresses aside."""
         printed = re.sub(r" at 0x\w+", "", repr(self.model.get_params()))

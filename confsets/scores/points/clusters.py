@@ -141,21 +141,17 @@ class ClusterFit:
     n_fitted: int
 
     def scorer(self, rows: Floats) -> "Clusters":
-        return Clusters(rows, self.standard, self.model, self.tuning, self.n_fitted)
+        return Clusters(self.standard, self.model, self.tuning, self.n_fitted, rows)
 
     def ranker(self, rows: Floats, n_pilot: int) -> None:
         return None
 
 
 @dataclass(frozen=True, eq=False)
-class Clusters:
+class Clusters(ClusterFit):
     """Ellipsoids in the columns that vary; the other columns must match exactly."""
 
     rows: Floats
-    standard: Standard
-    model: Ellipsoids
-    tuning: pd.DataFrame | None
-    n_fitted: int
 
     def scores(self, points: Floats) -> Floats:
         scores = self.model.scores(self.standard.varied(points))

@@ -16,10 +16,12 @@ from confsets.core.arrays import Floats, Ints
 from confsets.scores.points.curves.metric import Metric
 from confsets.scores.points.curves.sums import log_kernel, log_sums
 
-TUNING_ROWS = 250
-_DECOYS = 400
+# Tuning takes every distance among this many rows, and from this many decoys to them.
+TUNING_ROWS, _DECOYS = 250, 400
+# Of the median distance between rows: the bandwidths to try, and the one to take with too few rows to tune.
 _MULTIPLES = [2.0**-power for power in range(7)]
 _UNTUNED = 0.25
+# One order statistic is noisy, so shares are averaged over levels around 0.1.
 _LEVELS = np.linspace(0.05, 0.15, 11)
 
 

@@ -1,7 +1,7 @@
 """The pseudo-density score, for curves and other long rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from confsets.core.record import saved
 from confsets.density.gaussian import GaussianSums
 from confsets.density.ranker import Density, KernelRanker
 from confsets.geometry.field import Field
-from confsets.geometry.opaque import Refitted, feature_scale
+from confsets.geometry.opaque import Refitted, searched_field
 from confsets.scores.points.curves.decoys import (
     TUNING_ROWS,
     distances_apart,
@@ -183,13 +183,8 @@ class _Placed:
     tuning: pd.DataFrame | None
 
     def _unplaced(self, field: Field) -> Field:
-        return Field(
-            lambda points: field.margin(self.place(points)),
-            self.rows,
-            feature_scale(self.rows),
-            membership=lambda points: field.contains(self.place(points)),
-            detail=400,
-        )
+        searched = searched_field(lambda points: field.margin(self.place(points)), self.rows)
+        return replace(searched, membership=lambda points: field.contains(self.place(points)))
 
 
 @dataclass(frozen=True, eq=False)
