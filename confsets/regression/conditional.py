@@ -267,8 +267,13 @@ def _regions(engine: Engine, rows: Rows) -> pd.DataFrame:
     frames = []
     for level in engine.levels:
         owners, polygons = engine.polygons(rows, level)
-        rings, piece = shapely.get_rings(polygons, return_index=True)
-        vertices, sizes = shapely.get_coordinates(rings), shapely.get_num_coordinates(rings)
+        vertices, counts = shapely.get_coordinates(polygons), 1 + shapely.get_num_interior_rings(polygons)
+        piece, sizes = (
+            np.arange(len(counts)).repeat(counts),
+            shapely.get_num_coordinates(polygons).repeat(counts),
+        )
+        # Taking out a ring copies it, so that is done only where there are holes.
+        sizes[counts[piece] > 1] = shapely.get_num_coordinates(shapely.get_rings(polygons[counts > 1]))
         component, number = (np.arange(len(of)) - of.searchsorted(of) for of in (owners, piece))
         labels = np.array([owners[piece], component[piece], number])
         if len(blank := np.setdiff1d(np.arange(n), owners)):

@@ -215,13 +215,14 @@ class Engine:
         cut = (corners.clip(*self.bounds) != corners).any(axis=(1, 2))
         if cut.any():
             boxes = shapely.box(*corners[cut].clip(*self.bounds).reshape(-1, 4).T)
-            polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut], method="structure"), boxes)
+            inside = shapely.intersection(shapely.make_valid(polygons[cut], method="structure"), boxes)
+            polygons[cut] = shapely.orient_polygons(inside)
             polygons, parts = shapely.get_parts(polygons, return_index=True)
             owners = owners[parts]
         areas = shapely.area(polygons)
         order = np.lexsort((-areas, owners))
         order = order[areas[order] > 0]
-        return owners[order], shapely.orient_polygons(polygons[order])
+        return owners[order], polygons[order]
 
     def sizes(self, rows: Rows, level: Fraction) -> tuple[Floats, Floats]:
         """Each row's volume, and its number of pieces, which is not counted above two responses."""
@@ -254,7 +255,7 @@ class Engine:
             )
             columns["components"] = most if np.isnan(most).any() else most.astype(int)
         columns |= {str(name): own.to_numpy().repeat(levels) for name, own in self.counts.items()}
-        summary = pd.DataFrame(columns | {"model": self.centre.name})
+        summary = pd.DataFrame(columns | {"model": [self.centre.name] * (k * levels)}, copy=False)
         if self.groups:
             return self.groups.headed(summary, self.groups.labels.repeat(len(self.levels)).array)
         return summary

@@ -120,9 +120,11 @@ class Fit:
         unshear = inverse_shear(self.shear)
 
         def work(part: Rows, laws: _Laws, at: slice) -> tuple[Ints, Any]:
-            row, z, starts = self._sets.rings(laws.weights, self._cutoffs(laws, thresholds[at]))
-            vertices = part.centre[row] + (laws.scale[row] * (self.shift + z @ self.factor.T)) @ unshear
-            return at.start + row[starts[0][starts[1][:-1]]], polygons_of(vertices, starts)
+            sizes, z, starts = self._sets.rings(laws.weights, self._cutoffs(laws, thresholds[at]))
+            residuals = (self.shift[:, None] + self.factor @ z.T) * laws.scale.T.repeat(sizes, axis=1)
+            vertices = part.centre.repeat(sizes, axis=0) + residuals.T @ unshear
+            row = sizes.cumsum().searchsorted(starts[0][starts[1][:-1]], "right")
+            return at.start + row, polygons_of(vertices, starts)
 
         owners, polygons = map(np.concatenate, zip(*self._blocks(rows, work, 10), strict=True))
         return owners, polygons

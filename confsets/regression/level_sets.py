@@ -15,7 +15,7 @@ import numpy as np
 import shapely
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 from confsets.core.record import saved
 from confsets.regression.mixture import Kernels
 from confsets.regression.pieces import Pieces
@@ -109,7 +109,10 @@ class LevelSets:
         return Pieces(np.bincount(row, minlength=len(weights)) // 2, ends.reshape(-1, 2))
 
     def rings(self, weights: Floats, cutoffs: Floats) -> tuple[Ints, Floats, tuple[Ints, Ints]]:
-        """In the plane: each vertex's row, the vertices, and where each ring and each polygon starts."""
+        """In the plane: each row's number of vertices, the vertices, and where each ring and polygon starts.
+
+        Outlines run anticlockwise, and holes clockwise.
+        """
         from contourpy import contour_generator
 
         # No row's density is above that of the largest weights, so most of the grid can be left out at once.
@@ -119,7 +122,8 @@ class LevelSets:
         densities = (weights @ grid.reshape(-1, grid.shape[-1]).T).reshape(len(weights), *grid.shape[:-1])
         used = (densities >= np.exp(cutoffs)[:, None, None]).any(axis=0)
         if not used.any():
-            return np.empty(0, np.int64), np.empty((0, 2)), (np.zeros(1, np.int64), np.zeros(1, np.int64))
+            none = np.zeros(1, np.int64)
+            return none.repeat(len(weights)), np.empty((0, 2)), (none, none)
         across, along = self.axes[0][first], self.axes[1][second]
         first, second = _spans(used)
         across, along = across[first], along[second]
@@ -130,14 +134,8 @@ class LevelSets:
             z=margins.reshape(-1, len(along)), fill_type="ChunkCombinedOffsetOffset", quad_as_tri=True
         )
         (places,), (ring_starts,), (polygon_starts,) = tracer.filled(0, 1e300)  # type: ignore[misc]
-        row, line = np.divmod(places[:, 1], len(across) + 2)  # type: ignore[index]
-        vertices = np.column_stack(
-            [
-                np.interp(line - 1, np.arange(len(across)), across),
-                np.interp(places[:, 0], np.arange(len(along)), along),  # type: ignore[index]
-            ]
-        )
-        return row.astype(np.int64), vertices, (np.int64(ring_starts), np.int64(polygon_starts))  # type: ignore
+        starts: Any = np.int64(ring_starts), np.int64(polygon_starts)  # type: ignore[arg-type]
+        return *_off_the_grid(places, starts[0], across, along, len(weights)), starts
 
     def holds(self, weights: Floats, cutoffs: Floats) -> Any:
         """(rows, points): which of the quadrature's points are in each row's set."""
@@ -148,6 +146,29 @@ def _spans(used: Any) -> list[slice]:
     """The lines of a grid that hold every used point, and one more on each side."""
     lines = (np.flatnonzero(used.any(axis=1 - axis)) for axis in (0, 1))
     return [slice(max(own.min(initial=used.size) - 1, 0), own.max(initial=0) + 2) for own in lines]
+
+
+@kernel()
+def _off_the_grid(
+    places: Floats, rings: Ints, across: Floats, along: Floats, rows: int
+) -> tuple[Ints, Floats]:
+    """Each row's number of vertices, and the vertices, from their (column, line) in the stack of grids."""
+    sizes, vertices = np.zeros(rows, np.int64), np.empty(places.shape)
+    for ring in range(len(rings) - 1):
+        start, stop = rings[ring], rings[ring + 1]
+        row = int(places[start, 1]) // (len(across) + 2)
+        sizes[row] += stop - start
+        for i in range(start, stop):
+            j = start + stop - 1 - i  # backwards, since the axes change places
+            vertices[i, 0] = _between(across, places[j, 1] - row * (len(across) + 2) - 1)
+            vertices[i, 1] = _between(along, places[j, 0])
+    return sizes, vertices
+
+
+@step
+def _between(axis: Floats, place: float) -> float:
+    at = max(min(int(place), len(axis) - 2), 0)
+    return axis[at] + (axis[at + 1] - axis[at]) * min(max(place - at, 0.0), 1.0)
 
 
 def polygons_of(vertices: Floats, starts: tuple[Ints, Ints]) -> Any:

@@ -95,7 +95,7 @@ class Full:
         )
 
     def polygons(self, rows: Rows, level: Fraction) -> tuple[Ints, Any]:
-        shapes = np.array(self.residuals._shape(level).polygons, dtype=object)
+        shapes = shapely.orient_polygons(np.array(self.residuals._shape(level).polygons, dtype=object))
         owners, copies = np.arange(len(rows.centre)).repeat(len(shapes)), np.tile(shapes, len(rows.centre))
         shifts = rows.centre[owners].repeat(shapely.get_num_coordinates(copies), axis=0)
         return owners, shapely.transform(copies, lambda vertices: vertices + shifts)

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 import confsets as cs
 from tests.regression.data import covered, sample
@@ -243,3 +244,14 @@ def test_responses_that_nearly_fix_each_other_get_a_thin_set():
     assert s.summary["volume"].item() < 1.4 * 14.47 * 10  # the oracle's area
     slope = np.polyfit(*s.at(X[0]).regions[["x", "y"]].to_numpy().T, 1)[0]
     assert slope == pytest.approx(1000, rel=0.01)
+
+
+@pytest.mark.parametrize("bounds", [None, (-3.5, 4)])
+def test_outlines_run_anticlockwise_and_holes_clockwise(bounds):
+    rng = np.random.default_rng(0)
+    x, angles = rng.normal(size=600), rng.uniform(0, 2 * np.pi, 600)
+    y = 3 * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(0, 0.3, (600, 2))
+    regions = cs.regression_set(x, y.clip(-3.5, 4), bounds=bounds).predict(x[:5])
+    assert regions["ring"].max() > 0
+    for (_, _, ring), own in regions.groupby(["row", "component", "ring"]):
+        assert shapely.LinearRing(own[["x", "y"]].to_numpy()).is_ccw == (ring == 0)
