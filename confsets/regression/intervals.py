@@ -254,8 +254,9 @@ def prediction_intervals(
 
     Notes
     -----
-    Time and memory are linear in the rows. Your own `model` is trained once on the pilot, and for adaptive
-    widths up to three more times on two thirds of it, to see its errors on rows that it has not met.
+    Time and memory are linear in the rows. By default the lasso learns from at most 30,000 of them, or 1,000
+    for each column if that is more. Your own `model` is trained once on the pilot, and for adaptive widths
+    up to three more times on two thirds of it, to see its errors on rows that it has not met.
 
     Examples
     --------

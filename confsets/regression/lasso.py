@@ -4,17 +4,17 @@ It minimises |y - Xw|^2 / (2n) + penalty |w|_1 on standardised columns (Tibshira
 interval's length is from the slides of Lei, Robins and Wasserman (2012).
 """
 
-import warnings
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pandas as pd
 
 from confsets.conformal.rank import tuning_ranks
-from confsets.conformal.scales import LIMIT, spread_of, standardised
+from confsets.conformal.scales import LIMIT, in_units, spread_of, units_of
 from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.jit import kernel
 from confsets.core.progress import progress_bar
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks, map_each
@@ -27,8 +27,9 @@ _SHARES = 10 ** -np.arange(0, 6.01, 0.125)
 _PATIENCE = 5
 # With up to this many columns a call costs more than its work, so a decade of penalties is solved at once.
 _FEW_COLUMNS = 50
-# The duality gap, as a share of the residuals' sum of squares.
-_TOLERANCE = 2e-4
+# Descent ends when no slope's step takes this share off the residuals' sum of squares, as in glmnet. A fit
+# that is still moving after this many sweeps is judged by its held-out errors, like any other.
+_TOLERANCE, _MOST_SWEEPS = 1e-7, 1000
 # One order statistic is noisy, so lengths are averaged over levels on both sides of 0.1.
 _LEVELS = np.linspace(0.02, 0.4, 39)
 # Held-out errors from this many rows give a length to about 1%.
@@ -51,16 +52,10 @@ class Lasso:
 
     def predict(self, X: Floats) -> Floats:
         used, fit = np.flatnonzero(self.weights), np.empty(len(X))
-        centre, spread, weights = self.centre[used], self.spread[used], self.weights[used]
-
-        def work(start: int, stop: int) -> None:
-            with np.errstate(over="ignore"):
-                standard = (X[start:stop].take(used, axis=1) - centre) / spread
-                # Unlike a matrix product, this rounds a row alike in any batch.
-                fit[start:stop] = self.spread[-1] * (standard.clip(-1e300, 1e300) * weights).sum(axis=1)
-
-        map_blocks(work, len(X), 4 * len(used))
-        return (self.centre[-1] + fit).clip(-1e308, 1e308)
+        X, terms = np.ascontiguousarray(X), (used, self.centre, self.spread, self.weights)
+        map_blocks(lambda a, b: _add_terms(X[a:b], *terms, fit[a:b]), len(X), len(used))
+        with np.errstate(over="ignore"):
+            return (self.centre[-1] + self.spread[-1] * fit).clip(-1e308, 1e308)
 
     def coefficients(self) -> Floats:
         """The intercept and then the slopes, in the data's units."""
@@ -68,6 +63,16 @@ class Lasso:
         with np.errstate(over="ignore", invalid="ignore"):
             slopes *= self.spread[-1]
             return np.append(self.centre[-1] - slopes @ self.centre[:-1], slopes)
+
+
+@kernel()
+def _add_terms(X: Floats, used: Ints, centre: Floats, spread: Floats, weights: Floats, fit: Floats) -> None:
+    """Unlike a matrix product, this rounds a row alike in any batch."""
+    for i in range(len(X)):
+        total = 0.0
+        for j in used:
+            total += min(max((X[i, j] - centre[j]) / spread[j], -1e300), 1e300) * weights[j]
+        fit[i] = total
 
 
 def folds_of(units: Ints, count: int) -> list[slice]:
@@ -100,104 +105,129 @@ def fit_lasso(X: Floats, y: Floats, units: Ints, for_mean: bool = False) -> tupl
 
 
 class _Path:
-    """The lasso of some rows, response last, at ever smaller penalties, each started from the last."""
+    """The lasso of some rows, response last, at ever smaller penalties, each started from the last.
+
+    The speed target fails with scikit-learn's paths, even from Gram matrices: they take three to ten times
+    as long as this one, both on a few columns and on thousands.
+    """
 
     def __init__(self, centred: Floats, mean: Floats, count: int) -> None:
         """`centred` may be any matrix with the inner products of the `count` centred rows."""
-        self.X, self.y = np.asfortranarray(centred[:, :-1]), centred[:, -1].copy()
-        self._mean, self._share = mean, count / len(centred)
+        self.columns, self._residuals = centred[:, :-1].T.copy(), centred[:, -1].copy()
+        self._squares = np.einsum("ij,ij->i", self.columns, self.columns)
+        self._mean, self._count = mean, count
         self.weights = [np.zeros(len(mean) - 1)]
 
     def largest_penalty(self) -> float:
-        return float(np.abs(self.y @ self.X).max(initial=0) / len(self.y) / self._share)
+        """The least that keeps every slope at 0. Ask before extending."""
+        return float(np.abs(self.columns @ self._residuals).max(initial=0) / self._count)
 
     def extend(self, penalties: Floats) -> None:
-        """Solve on the columns that the strong rule keeps (Tibshirani et al., 2012), and on any it missed."""
-        from sklearn import config_context
-        from sklearn.linear_model import lasso_path
-
-        start, residuals = self.weights[-1], self.y - self.X @ self.weights[-1]
         # Just above each penalty, so that round-off leaves no slope at the first.
-        alphas = penalties * self._share * (1 + 1e-12) + 1e-300
-        pulls = np.abs(residuals @ self.X) / len(self.y)
-        kept = (start != 0) | (pulls >= min(2 * alphas[-1] - pulls.max(), pulls.max()))
-        # scikit-learn's tolerance is a share of the response's sum of squares, not of what is left of it.
-        tolerance = _TOLERANCE * max(float(residuals @ residuals) / max(float(self.y @ self.y), 1e-300), 1e-8)
-        options = {"alphas": alphas, "precompute": False, "tol": tolerance, "check_input": False}
-        weights = np.zeros((len(alphas), len(start)))
-        while True:
-            with config_context(skip_parameter_validation=True):
-                columns = np.asfortranarray(self.X[:, kept])
-                weights[:, kept] = lasso_path(columns, self.y, coef_init=start[kept], **options)[1].T
-            missed = ~kept & (np.abs((self.y - self.X @ weights[-1]) @ self.X) / len(self.y) > alphas[-1])
-            if not missed.any():
-                self.weights += list(weights)
-                return
-            kept |= missed
+        for threshold in (penalties * self._count * (1 + 1e-12)).tolist():
+            weights, left = self.weights[-1].copy(), _MOST_SWEEPS
+            while left:
+                left = _descend(self.columns, self._squares, threshold, left, weights, self._residuals)
+            self.weights.append(weights)
+
+    def errors(self, rows: Floats, steps: slice) -> Floats:
+        """(steps, rows)"""
+        weights = np.array(self.weights[1:][steps])
+        return rows[:, -1] - self._mean[-1] - weights @ rows[:, :-1].T + (weights @ self._mean[:-1])[:, None]
 
     def fits(self, rows: Floats, step: int) -> Floats:
         weights = self.weights[step + 1]
         return np.einsum("ij,j->i", rows[:, :-1], weights) + (self._mean[-1] - self._mean[:-1] @ weights)
 
 
+@kernel(fastmath={"reassoc", "contract"})
+def _descend(
+    columns: Floats, squares: Floats, threshold: float, sweeps: int, weights: Floats, residuals: Floats
+) -> int:
+    """Coordinate descent on |residuals|^2 / 2 + threshold |weights|_1 (Friedman et al., 2010).
+
+    It pauses after about a tenth of a second, so that Ctrl-C is heard, and returns the sweeps then left.
+    """
+    # Between sweeps of every column come sweeps of only those in use.
+    work, everywhere = 0, True
+    while sweeps > 0 and work < 2e8:
+        sweeps, largest, unexplained = sweeps - 1, 0.0, 0.0
+        for j in range(len(weights)):
+            if squares[j] > 0 and (everywhere or weights[j] != 0):
+                work, pull = work + len(residuals) + 20, weights[j] * squares[j]
+                for i in range(len(residuals)):
+                    pull += columns[j, i] * residuals[i]
+                weight = (max(pull - threshold, 0.0) + min(pull + threshold, 0.0)) / squares[j]
+                step, weights[j] = weight - weights[j], weight
+                if step != 0:
+                    largest = max(largest, step * step * squares[j])
+                    for i in range(len(residuals)):
+                        residuals[i] -= step * columns[j, i]
+        for i in range(len(residuals)):
+            unexplained += residuals[i] ** 2
+        settled = largest <= _TOLERANCE * unexplained
+        if settled and everywhere:
+            return 0
+        everywhere = settled
+    return sweeps
+
+
 def _tuned(table: Floats, units: Ints, for_mean: bool) -> tuple[Lasso, Floats]:
     """Each penalty's length is that of the conformal interval around the rows' cross-validated fits."""
-    from sklearn.exceptions import ConvergenceWarning
-
-    rows = standardised(table, table)
-    # Divided first, so that the sum cannot overflow.
-    spread = np.einsum("ij,ij->j", (table - table[0]) / len(rows), rows)
+    scales = units_of(table)
+    rows = in_units(table, scales)
     folds = [rows[fold] for fold in folds_of(units, _FOLDS)]
     whole, *others = paths = _paths(folds)
-    scored = np.concatenate([fold[: _MOST_SCORED // _FOLDS, -1] for fold in folds])
-    ranks = len(scored) - tuning_ranks(_LEVELS, len(scored))
+    scored = [fold[: _MOST_SCORED // _FOLDS] for fold in folds]
+    count = sum(map(len, scored))
+    ranks = count - tuning_ranks(_LEVELS, count)
     penalties = np.unique(whole.largest_penalty() * _SHARES)[::-1]
-
-    batch_size = 8 if rows.shape[1] <= _FEW_COLUMNS else 1
-
-    def fits(step: int, most: int) -> Floats:
-        return np.concatenate([p.fits(fold[:most], step) for p, fold in zip(others, folds, strict=True)])
+    lengths: list[float] = []
 
     def log_length(step: int) -> float:
-        if step % batch_size == 0:
-            batch = penalties[step : step + batch_size]
-            map_each(lambda path: path.extend(batch), paths, 50 * whole.X.size)
+        if step == len(lengths):
+            batch = slice(step, step + (8 if rows.shape[1] <= _FEW_COLUMNS else 1))
+            map_each(lambda path: path.extend(penalties[batch]), paths, 50 * whole.columns.size)
+            errors = np.abs(np.hstack([p.errors(own, batch) for p, own in zip(others, scored, strict=True)]))
+            lengths.extend(
+                np.linalg.norm(errors, axis=1) if for_mean else 2 * np.sort(errors)[:, ranks].mean(axis=1)
+            )
         advance(1)
-        errors = np.abs(scored - fits(step, _MOST_SCORED // _FOLDS))
-        return log_of(float(np.linalg.norm(errors) if for_mean else 2 * np.sort(errors)[ranks].mean()))
+        return log_of(lengths[step])
 
-    # A fit that has not quite converged is judged by its held-out errors, like any other.
-    quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
-    with quietly, progress_bar(len(penalties), "fit") as advance:
+    with progress_bar(len(penalties), "fit") as advance:
         step, tried = smallest("step", range(len(penalties)), log_length, patience=_PATIENCE)
+    fits = np.concatenate([path.fits(fold, step) for path, fold in zip(others, folds, strict=True)])
     with np.errstate(over="ignore"):
+        spread = np.where(scales[1] < np.inf, scales[1] * scales[3] * 2, 0)
         tuning = {
             "penalty": penalties[: len(tried)] * spread[-1],
-            "volume": tried["volume"].to_numpy() * spread[-1],
+            "volume": np.array(lengths[: len(tried)]) * spread[-1],
             "nonzero": np.count_nonzero(whole.weights[1 : len(tried) + 1], axis=1),
-            "chosen": tried["chosen"].to_numpy(),
+            "chosen": np.arange(len(tried)) == step,
         }
         centre = table[0] - rows[0] * spread
         # Not the response less its error, in whose round-off trees could read the response.
-        held_out = centre[-1] + fits(step, len(rows)) * spread[-1]
-    lasso = Lasso(centre, spread, whole.weights[step + 1].copy(), pd.DataFrame(tuning))
+        held_out = centre[-1] + fits * spread[-1]
+    lasso = Lasso(centre, spread, whole.weights[step + 1].copy(), pd.DataFrame(tuning, copy=False))
     return lasso, held_out
 
 
 def _paths(folds: list[Floats]) -> list[_Path]:
     """The path of all the rows, then of all but each fold."""
-    m, width = sum(map(len, folds)), folds[0].shape[1]
-    sums = [np.ones(len(fold)) @ fold for fold in folds]
-    products = [fold.T @ fold for fold in folds] if m > 2 * width else None
-    paths = []
-    for left_out in range(-1, len(folds)):
-        kept = [at for at in range(len(folds)) if at != left_out]
-        count = sum(len(folds[at]) for at in kept)
-        mean = np.sum([sums[at] for at in kept], axis=0) / count
-        if products:  # a Cholesky factor has the same inner products in far fewer rows
-            gram = sum(products[at] for at in kept) - count * np.outer(mean, mean)
-            centred = np.linalg.cholesky(gram + _RIDGE * m * np.eye(width)).T
-        else:
-            centred = np.vstack([folds[at] for at in kept]) - mean
-        paths.append(_Path(centred, mean, count))
-    return paths
+    sizes, width = np.array([len(fold) for fold in folds]), folds[0].shape[1]
+    kept = 1 - np.eye(len(folds) + 1, len(folds), -1)
+    counts = kept @ sizes
+    means = kept @ [np.ones(len(fold)) @ fold for fold in folds] / counts[:, None]
+    if counts[0] > 2 * width:  # a Cholesky factor has the same inner products in far fewer rows
+        products = np.array([fold.T @ fold for fold in folds])
+        ridge = _RIDGE * counts[0] * np.eye(width)
+        centred = (
+            np.linalg.cholesky(np.einsum("f,fij->ij", own, products) - count * mean[:, None] * mean + ridge).T
+            for own, count, mean in zip(kept, counts, means, strict=True)
+        )
+    else:
+        centred = (
+            np.vstack(list(compress(folds, own))) - mean for own, mean in zip(kept, means, strict=True)
+        )
+    return list(map(_Path, centred, means, counts))

@@ -210,15 +210,17 @@ class AsGiven:
 
     def numbers(self, frame: pd.DataFrame) -> Floats:
         """The columns of numbers, with NaN for any cell that is not a finite one."""
-        part = frame.iloc[:, self._numeric]
+        part = frame if self._numeric.all() else frame.iloc[:, self._numeric]
         if not all(dtype.kind in "biuf" for dtype in part.dtypes):
             part = part.apply(pd.to_numeric, errors="coerce")
         values = part.to_numpy(float, na_value=np.nan)
         return np.where(np.isfinite(values), values, np.nan)
 
     def learnt(self, pilot: pd.DataFrame) -> "AsGiven":
-        medians = pd.DataFrame(self.numbers(pilot)).quantile(0.5, interpolation="lower").fillna(0).to_numpy()
-        counts = (column.astype(str).value_counts() for _, column in pilot.iloc[:, ~self._numeric].items())
+        ordered = np.sort(self.numbers(pilot), axis=0)  # gaps come last
+        middles = ((~np.isnan(ordered)).sum(axis=0) - 1) // 2
+        medians = np.nan_to_num(ordered[middles, np.arange(len(middles))])
+        counts = (column.value_counts() for column in self._texts(pilot))
         return replace(
             self,
             medians=medians,
@@ -230,12 +232,15 @@ class AsGiven:
         if self.medians is None or self.categories is None:
             return np.empty((len(frame), 0))
         numbers = self.numbers(frame)
-        gaps, texts = np.isnan(numbers), frame.iloc[:, ~self._numeric].items()
+        gaps = np.isnan(numbers)
         marks = [
-            pd.Index(known, dtype=object).get_indexer(column.astype(str))[:, None] == np.arange(len(known))
-            for (_, column), known in zip(texts, self.categories, strict=True)
+            pd.Index(known, dtype=object).get_indexer(column)[:, None] == np.arange(len(known))
+            for column, known in zip(self._texts(frame), self.categories, strict=True)
         ]
         return np.column_stack([np.where(gaps, self.medians, numbers), gaps.sum(axis=1), *marks])
+
+    def _texts(self, frame: pd.DataFrame) -> list[pd.Series]:
+        return [frame.iloc[:, at].astype(str) for at in np.flatnonzero(~self._numeric).tolist()]
 
     @property
     def _numeric(self) -> Any:

@@ -20,6 +20,10 @@ from confsets.regression.response import FEWEST_FITTED, read_responses
 
 # Beyond this many pilot rows the built-in trees, with their fixed size, gain little.
 _MOST_FOR_TREES = 100_000
+# Least squares on this many rows for each column is within 0.05% of the true line's interval.
+_ROWS_A_SLOPE = 1000
+# From this many rows or subjects, even 0/1 responses vary enough between samples to seed the split alone.
+_MANY_UNITS = 10_000
 # Around a fitted model, this many rows are ranked before any is spent on a scale. Their coverage has sd 0.03.
 _RANKED_FIRST = 100
 
@@ -47,9 +51,10 @@ class Sample:
         self, numbers: Floats, levels: tuple[Fraction, ...], model: Any, scaled: bool, share: Any, seed: int
     ) -> tuple[Ints, Ints]:
         """The pilot's positions in random order, and for each the subject or row that folds keep whole."""
-        rows, (n, d) = np.hstack([numbers, self.y.values]), self.y.values.shape
+        y, (n, d) = self.y.values, self.y.values.shape
         units = self.subjects.count if self.subjects else n
-        wanted = _wanted(units, model, scaled, share)
+        rows = y if units >= _MANY_UNITS else np.hstack([numbers, y])
+        wanted = _wanted(units, numbers.shape[1], model, scaled, share)
         # Only a plain sample can do by full conformal without a centre, or without the responses' units.
         essential = not self.is_plain and (model is not None or d > 1)
         size = pilot_size(wanted, spare_rows(units, levels), FEWEST_FITTED, essential)
@@ -83,7 +88,7 @@ class Sample:
         return order[chosen]
 
 
-def _wanted(n: int, model: Any, scaled: bool, share: Any) -> int:
+def _wanted(n: int, columns: int, model: Any, scaled: bool, share: Any) -> int:
     """Half of a small sample and three quarters of a larger one; around a fitted model, at most half."""
     if share is not None:
         wanted = round(read_level(share, "pilot_share") * n)
@@ -94,7 +99,9 @@ def _wanted(n: int, model: Any, scaled: bool, share: Any) -> int:
         wanted = whole_ranks(n, wanted)
     else:
         wanted = whole_ranks(n, n * np.interp(n, [40, 160], [0.5, 0.75]))
-        wanted = min(wanted, _MOST_FOR_TREES) if isinstance(model, str) and model == "auto" else wanted
+        if isinstance(model, str):
+            most = _MOST_FOR_TREES if model == "auto" else max(MOST_FOR_SCALE, _ROWS_A_SLOPE * columns)
+            wanted = min(wanted, most)
     return max(wanted, FEWEST_FITTED)
 
 
