@@ -14,7 +14,7 @@ from confsets.conformal.split import draw_units
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import classes_of, codes_of, read_labels
 from confsets.core.frames import as_frame, as_pandas
-from confsets.core.inputs import check_paired, given_row
+from confsets.core.inputs import check_paired, given_row, one_number_each
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import some_names
@@ -173,13 +173,8 @@ def read_weights(function: Any, X: Any, rows: int, name: str = "X") -> Floats:
         return np.empty(0)
     answer = function(X)
     check_paired(X, answer, name, "weights")
-    weights = np.squeeze(np.asarray(answer))
-    if weights.dtype.kind not in "biuf" or weights.ndim > 1 or weights.size != rows:
-        raise ValueError(
-            f"weights must return one number for each of the {rows} row(s) of {name}, but returned "
-            f"{type(answer).__name__} of shape {np.shape(answer)} and type {weights.dtype}"
-        )
-    weights = weights.astype(float).ravel()
+    demand = f"weights must return one number for each of the {rows} row(s) of {name}"
+    weights = one_number_each(answer, rows, demand)
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if bad.any():
         row = int(bad.argmax())

@@ -93,6 +93,16 @@ def _index_of(rows: Any) -> pd.Index | None:
     return index if isinstance(index, pd.Index) else None
 
 
+def one_number_each(answer: Any, rows: int, demand: str) -> Floats:
+    """What a user's function returned for so many rows. `demand` begins the error if it is anything else."""
+    values = np.asarray(answer)
+    if values.dtype.kind not in "biuf" or values.size != rows or np.squeeze(values).ndim > 1:
+        raise ValueError(
+            f"{demand}, but returned {type(answer).__name__} of shape {values.shape} and type {values.dtype}"
+        )
+    return values.astype(float).ravel()
+
+
 def check_export(frame: pd.DataFrame, name: str) -> None:
     """Refuse the two misreadings of a file that leave only numbers, and so would raise no other error."""
     column = frame.columns[0]

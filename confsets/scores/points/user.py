@@ -9,7 +9,7 @@ import numpy as np
 
 from confsets.conformal.split import half_pilot
 from confsets.core.arrays import Floats
-from confsets.core.inputs import position
+from confsets.core.inputs import one_number_each, position
 from confsets.core.record import saved
 from confsets.geometry.opaque import Opaque, Refitted
 from confsets.scores.symmetry import check_symmetric
@@ -25,13 +25,8 @@ def checked_scores(function: Callable[[Floats], Any], points: Floats) -> Floats:
 
 
 def _checked(answer: Any, points: Floats) -> Floats:
-    scores = np.asarray(answer)
-    if scores.dtype.kind not in "biuf" or scores.size != len(points) or np.squeeze(scores).ndim > 1:
-        raise ValueError(
-            f"score: the function must return one number for each of the {len(points)} rows it is given, "
-            f"but returned {type(answer).__name__} of shape {scores.shape} and type {scores.dtype}"
-        )
-    scores = scores.astype(float).ravel()
+    demand = f"score: the function must return one number for each of the {len(points)} rows it is given"
+    scores = one_number_each(answer, len(points), demand)
     if np.isnan(scores).any():
         row = int(np.isnan(scores).argmax())
         raise ValueError(
