@@ -34,7 +34,8 @@ def table(n, seed):
     )
 
 
-NEW = table(200, 1)
+# Rounded, since the last bit of `exp` depends on the processor, and forests and folds hash their rows.
+NEW = table(200, 1).round(10)
 
 
 def _recipes(n):

@@ -4,6 +4,7 @@
 """
 
 import json
+import operator
 import pickle
 from functools import cache
 from pathlib import Path
@@ -95,7 +96,7 @@ def results():
         "band": cs.prediction_band(x, y),
         "band_marginal": cs.prediction_band(x, y, method="marginal"),
         "intervals": cs.prediction_intervals(x, y, ROWS["a"][NEW]),
-        "intervals_fitted": cs.prediction_intervals(x, y, ROWS["a"][NEW], fitted=np.negative),
+        "intervals_fitted": cs.prediction_intervals(x, y, ROWS["a"][NEW], fitted=operator.neg),
         "regression": cs.regression_set(*branches(False), by="kind"),
         "regression_two": cs.regression_set(*branches(True), bounds=(-9, None)),
         "regression_few": cs.regression_set(x[:11], y[:11]),
