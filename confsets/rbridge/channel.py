@@ -27,9 +27,13 @@ def connect(answer: Callable[[bytearray], Any], library: str) -> None:
     _host[:] = [(answer, threading.get_ident())]
 
 
+def in_r() -> bool:
+    return bool(_host) and _host[0][1] == threading.get_ident()
+
+
 def ask_r(*request: Any) -> Any:
     """R's answer to one of the requests in `serve_python`, as a node."""
-    if not _host or _host[0][1] != threading.get_ident():
+    if not in_r():
         raise ValueError("this holds an R function, so it answers only in R: save it with saveRDS")
     message, before = wire.dumps(request), ctrl_c_deferred[0]
     try:

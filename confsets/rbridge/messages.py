@@ -26,6 +26,9 @@ _SPELLINGS = {
     r"\b(?:(?<=not )|(?<=not a )|(?<=be a ))bool\b": "logical",
     r"\b(a )?RFunction\b": "a function",
     r" of shape \((\d+),\)": r" of length \1",
+    r"\bnp\.(?:float|int)\d+\((.+?)(?:\.0)?\)": r"\1",
+    r"\bshape \((\d+),\)": r"\1 values",
+    r"of X and y that returns a function of X": "that trains one, as in function(data) lm(y ~ x, data)",
     r" and type \S+$": "",
     r"\bthe difftime value, not a number": 'a difftime; choose its units, as in as.numeric(x, "hours")',
 }

@@ -139,7 +139,7 @@ def responses(result: Any) -> int:
 def band(band: Any, along: Any, by: Any = None) -> dict[str, Any]:
     """Outlines of a band or a set along one covariate, and the rows near it, in a panel a group."""
     outlines, rows, captions = [], [], set()
-    for title, (pieces, points, held) in band._sections(along, by).items():
+    for group, (title, (pieces, points, held)) in enumerate(band._sections(along, by).items(), 1):
         # An infinite end is held beyond all others while the slices are joined.
         ends = np.append(pieces[["lower", "upper"]], points.iloc[:, 1])
         far = 2 * np.abs(ends[np.isfinite(ends)]).max() + 1
@@ -149,11 +149,13 @@ def band(band: Any, along: Any, by: Any = None) -> dict[str, Any]:
             )
             outline = _vertices(shapely.get_parts(shapely.union_all(slices)))
             outline["y"] = outline["y"].replace({far: np.inf, -far: -np.inf})
-            outlines.append(outline.assign(level=percent(1 - alpha), panel=title))
+            outlines.append(outline.assign(level=percent(1 - alpha), panel=title, group=group))
         rows.append(points.set_axis(["x", "y"], axis=1).assign(panel=title))
         captions.add(held)
     drawn = pd.concat(outlines, ignore_index=True)
+    groups = band._engine.groups if by is None and hasattr(band, "_engine") else None
     return {
+        **({"by": str(groups.name), "groups": groups.labels} if groups else {}),
         "pieces": drawn.assign(level=pd.Categorical(drawn["level"], drawn["level"].unique(), ordered=True)),
         "points": pd.concat(rows, ignore_index=True),
         "names": pd.Series(points.columns),

@@ -14,7 +14,7 @@ import pandas as pd
 
 from confsets.core.record import saved
 from confsets.rbridge import records
-from confsets.rbridge.channel import ask_r
+from confsets.rbridge.channel import ask_r, in_r
 from confsets.rbridge.vectors import (
     is_whole,
     read_cells,
@@ -173,11 +173,15 @@ class RFunction:
     key: str
 
     __module__ = "R"  # a user's function, and no class of ours
-    __name__ = "R model"  # as a result prints a `fitted`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_loan", _loans.setdefault(self.key, _Loan()))
         _lent.add(self.key)
+
+    @property
+    def __name__(self) -> str:
+        """As a result prints it: the class of the R model behind the function, if there is one."""
+        return str(read(ask_r("name", self.key))) if in_r() else "R function"
 
     def __call__(self, *arguments: Any) -> Any:
         # The only arrays of whole numbers that a user's function is given are class codes; R counts from 1.

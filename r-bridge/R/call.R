@@ -27,14 +27,15 @@ forward <- function(name, ...) {
 
 # Turn a formula, sf points and R's models into the plain arguments of a function whose rows are in `first`.
 read_rows <- function(arguments, first, defaults, call) {
-  design <- training <- table <- NULL
+  design <- training <- table <- model <- NULL
   is_first_call <- is.null(arguments[["state"]])
   if (!is.null(arguments[["formula"]])) {
-    read <- read_formula(arguments, "y" %in% names(defaults), call)
+    read <- read_formula(arguments, names(defaults), call)
     if (is.null(read$y) && is.name(defaults[["y"]])) fail("the formula needs a response, as in y ~ x", call)
     design <- read$design
     training <- read$training
     table <- read$data
+    model <- read$model
     arguments[c("formula", "data")] <- NULL
     arguments <- designed(design, arguments, call)
     arguments$response <- NULL
@@ -49,10 +50,12 @@ read_rows <- function(arguments, first, defaults, call) {
     arguments <- designed(design, arguments, call)
   }
   if (first != "data") arguments$data <- NULL
+  check_fitted(arguments[["fitted"]], table, design, call)
   subjects <- arguments[["subjects"]]
   if (is_column_name(subjects) && subjects %in% names(table)) arguments$subjects <- table[[subjects]]
   # Rows that follow a state are matched to its columns, and any others are ignored.
   if (is_first_call && !has_own_model(arguments)) check_export(arguments[[first]], first, call)
+  if (!is.null(model)) arguments$model <- model
   arguments <- with_r_models(arguments, arguments[[first]], training, "classes" %in% names(defaults), call)
   list(arguments = arguments, design = design)
 }
@@ -170,6 +173,7 @@ serve_python <- function(request, call) {
     seed = sample.int(.Machine$integer.max, 1) * 2^20 + sample.int(2^20, 1),
     set_seed = set.seed(request[[2]], "Mersenne-Twister", "Inversion", "Rejection"),
     identical = identical(find(request[[2]]), find(request[[3]])),
+    name = c(attr(lent[[request[[2]]]], "model_name"), "R function")[[1]],
     call = call_function(find(request[[2]]), lapply(request[[3]], from_wire)),
     each = call_on_each(find(request[[2]]), from_wire(request[[3]]))
   )

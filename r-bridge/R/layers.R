@@ -122,10 +122,12 @@ StatConfset <- ggproto("StatConfset", Stat, # nolint: object_name_linter.
 
 #' Add a set or a band to a plot
 #'
-#' Draws a result that you already have over any ggplot. A set made with `by` has its column of groups,
+#' Draws a result that you already have over any ggplot. A result made with `by` has its column of groups,
 #' which facets follow and `mapping` may use; any other is drawn in every panel.
 #' If the plot's `x` or `y` is one of the
 #' result's columns, the layer follows it, so the axes may be swapped or transformed. It adds no scale.
+#' A set of sf points follows a map's reference system. A band of several covariates is drawn with the others held
+#' at typical values, which a caption gives.
 #'
 #' @param object A set of one or two columns, a band, or a regression set for one response.
 #' @param mapping Aesthetics from [ggplot2::aes()], which may use `level`, such as `"90%"`.
@@ -146,12 +148,16 @@ autolayer.confsets_region <- function(object, mapping = NULL, ...) {
   pieces <- picture$pieces
   if (is.null(pieces)) fail("a set of curves has no outline", sys.call(-1))
   pieces$level <- ordered(pieces$set, levels(pieces$set), sub(" .*", "", levels(pieces$set)))
-  # Under its own name, so that the plot's facets find it.
-  groups <- if (length(picture$groups)) stats::setNames(list(picture$groups[pieces$group]), picture$by)
+  groups <- group_column(picture)
   pieces$.shape <- paste(pieces$group, as.integer(pieces$level))
   pieces[names(groups)] <- groups
   style <- with_defaults(list(...), mapping, linetype = "dashed")
+  crs <- part(object, "design")$crs
   awaiting_plot(function(plot) {
+    is_map <- inherits(plot$coordinates, "CoordSf") || is.null(plotted_axes(plot)$x)
+    if (is_map && !is.null(crs) && !is.na(crs)) {
+      return(map_layer(plot, object, mapping, style))
+    }
     if (is.null(picture$profile)) {
       return(outline_layer(plot, pieces, picture$names, mapping, style))
     }
@@ -176,13 +182,31 @@ autolayer.confsets_prediction_band <- function(object, mapping = NULL, ..., alon
     if (is.null(along)) along <- Find(function(name) name %in% plotted_names(plot), names(own_covariates(object)))
     picture <- call_python("pictures.band", list(band = object, along = along), call = call)
     picture$pieces$.shape <- interaction(picture$pieces$panel, picture$pieces$level, drop = TRUE)
-    outline_layer(plot, picture$pieces, unname(picture$names), mapping, style)
+    groups <- group_column(picture)
+    picture$pieces[names(groups)] <- groups
+    # It is the band of some rows only, though the plot may show them all.
+    held <- if (nzchar(picture$held) && is.null(plot$labels$caption)) labs(caption = paste("Band at", picture$held))
+    list(outline_layer(plot, picture$pieces, unname(picture$names), mapping, style), held)
   })
 }
 
 #' @rdname layers
 #' @export
 autolayer.confsets_regression_set <- autolayer.confsets_prediction_band
+
+# Under its own name, so that the plot's facets find it.
+group_column <- function(picture) {
+  if (length(picture$groups)) stats::setNames(list(picture$groups[picture$pieces$group]), picture$by)
+}
+
+# As sf's polygons, which a map takes to its own reference system.
+map_layer <- function(plot, set, mapping, style) {
+  shapes <- suppressMessages(st_as_sf.confsets_region(set))
+  shapes$level <- ordered(shapes$alpha, sort(unique(shapes$alpha)), percent(1 - sort(unique(shapes$alpha))))
+  style <- with_defaults(style, mapping, colour = "black", fill = NA, linewidth = 0.5, alpha = 0.2)
+  made <- do.call(geom_sf, c(list(aes(!!!mapping), shapes, inherit.aes = FALSE), style))
+  if (inherits(plot$coordinates, "CoordSf")) made[[1]] else made
+}
 
 with_defaults <- function(style, mapping, ...) {
   names(style) <- standardise_aes_names(names(style))

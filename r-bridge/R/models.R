@@ -14,6 +14,9 @@
 #' `nnet::multinom()`, `rpart`, or any whose `predict()` has `type = "prob"`. For another, pass a function that
 #' returns a column named after each class.
 #'
+#' With `data`, an `lm`, `glm` or `gam` that has seen the rows to be ranked gets a warning as `fitted`, and is refused
+#' from `model`. Other models cannot be checked.
+#'
 #' [saveRDS()] keeps the model with the result, and its package is loaded again when it is needed.
 #'
 #' @examples
@@ -46,6 +49,42 @@ model_terms <- function(model) {
 
 offset_terms <- function(model) if (inherits(model, "lm")) all.vars(model$call$offset)
 
+# An lm, a glm or a gam keeps its rows and its formula, so three slips can be seen.
+check_fitted <- function(model, data, design, call) {
+  if (!inherits(model, "lm") || is.null(design$variables)) {
+    return(invisible())
+  }
+  first <- utils::head(variables_of(design, data), 1)
+  if (NROW(tryCatch(suppressWarnings(stats::predict(model, first)), error = function(error) NULL)) > 1) {
+    fail("fitted ignores new rows; train it as in lm(y ~ x, data), with bare names for the variables", call)
+  }
+  own <- stats::formula(model)[[2]]
+  scales <- lapply(c(own, design$response), function(y) intersect(all.names(y), c("log", "log1p", "log10", "sqrt")))
+  if (identical(all.vars(own), all.vars(design$response)) && !identical(scales[[1]], scales[[2]])) {
+    caution(sprintf("fitted predicts %s, but the formula's response is %s", deparse1(own), design$response_name), call)
+  }
+  if (has_seen(model, data)) {
+    caution("fitted was trained on rows of data, so the guarantee is lost; train it on other rows", call)
+  }
+}
+
+# Row names alone may match by chance, as a tibble's do, so the values must agree too.
+has_seen <- function(model, data) {
+  if (!inherits(model, "lm") || is.null(model$model) || is.null(data)) {
+    return(FALSE)
+  }
+  at <- match(attr(model$model, "row.names"), attr(data, "row.names"))
+  if (sum(!is.na(at)) < 10) {
+    return(FALSE)
+  }
+  shared <- data[at[!is.na(at)], , drop = FALSE]
+  again <- tryCatch(suppressWarnings(stats::model.frame(stats::terms(model$model), shared)), error = function(e) NULL)
+  values <- function(frame) lapply(frame[names(again)], as.vector)
+  !is.null(again) && isTRUE(all.equal(values(again), values(model$model[!is.na(at), , drop = FALSE])))
+}
+
+caution <- function(message, call) warning(warningCondition(message, class = "confsets_warning", call = call))
+
 # `fitted` and `model` as Python takes them: a function of rows, and a function of the pilot that returns one.
 with_r_models <- function(arguments, rows, data, for_labels, call) {
   if (is_r_model(arguments[["fitted"]])) {
@@ -75,7 +114,9 @@ predictor <- function(model, for_labels, wants_matrix, name, call) {
                  class(model)[[1]]), call)
   }
   packages <- vapply(methods, function(method) environmentName(topenv(environment(method))), "")
-  new_predictor(model, for_labels, wants_matrix, intersect(packages, loadedNamespaces()))
+  made <- new_predictor(model, for_labels, wants_matrix, intersect(packages, loadedNamespaces()))
+  # parsnip puts a _ before its engine's class.
+  structure(made, model_name = sub("^_", "", class(model)[[1]]))
 }
 
 new_predictor <- function(model, for_labels, wants_matrix, packages) {
@@ -104,8 +145,34 @@ trainer <- function(train, data, response_names) {
       # A formula's response may be transformed, so its variables are looked up by the pilot's row names.
       train(data[match(rownames(rows), rownames(data)), , drop = FALSE])
     }
+    if (inherits(model, "lm") && NROW(model$model) > NROW(rows) &&
+          has_seen(model, data[!rownames(data) %in% rownames(rows), , drop = FALSE])) {
+      fail("model used rows outside the pilot; train it on its argument, as in function(data) lm(y ~ x, data)")
+    }
     predictor(model, FALSE, FALSE, "model", NULL)
   }
+}
+
+# lm() of a formula's right side, as a `model`. Unlike lm() it keeps the `levels` that the pilot happens to lack.
+pilot_lm <- function(right, levels) {
+  list(right, levels)
+  function(rows, y) {
+    frame <- stats::model.frame(right, rows, xlev = levels, na.action = stats::na.pass)
+    columns <- stats::model.matrix(stats::terms(frame), frame)
+    whole <- stats::complete.cases(columns)
+    coefficients <- stats::lm.fit(columns[whole, , drop = FALSE], as.matrix(y)[whole, ])$coefficients
+    coefficients[is.na(coefficients)] <- 0
+    linear_predictor(stats::terms(frame), levels, attr(columns, "contrasts"), coefficients)
+  }
+}
+
+linear_predictor <- function(terms, levels, contrasts, coefficients) {
+  list(terms, levels, contrasts, coefficients)
+  structure(model_name = "lm", function(rows) {
+    # bs() warns of rows beyond the pilot's range, which the guarantee allows for.
+    frame <- suppressWarnings(stats::model.frame(terms, rows, xlev = levels, na.action = stats::na.pass))
+    stats::model.matrix(terms, frame, contrasts) %*% coefficients
+  })
 }
 
 # A vector is the column `name`, and a matrix has V1, V2, ... unless it has names.

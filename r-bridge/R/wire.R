@@ -18,6 +18,8 @@ to_wire <- function(x, call) {
     list("raw", as.vector(x))
   } else if (inherits(x, c("lm", "ranger", "workflow", "model_fit"))) {
     fail(paste0("cannot use a model of class ", class(x)[[1]], " here; give a trained model as fitted ="), call)
+  } else if (is.list(x) && is.object(x) && is.call(x[["call"]])) {
+    fail(paste0("cannot use a model of class ", class(x)[[1]], " here; give its predictions, as numbers"), call)
   } else if (is.list(x) && !inherits(x, "POSIXlt")) {
     list("list", lapply(unname(as.list(x)), to_wire, call), cells_to_wire(names(x)))
   } else {

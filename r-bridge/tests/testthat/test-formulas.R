@@ -112,3 +112,70 @@ test_that("a formula's constants and functions stay as they were", {
   expect_identical(s$pvalues(cars), expected)
   expect_identical(through_file(s)$pvalues(cars), expected)
 })
+
+test_that("so do those that its functions name", {
+  power <- 2
+  raise <- function(x, times = 1) if (times) raise(x^power, times - 1) else x
+  shrink <- function(x) raise(x) / 2
+  s <- prediction_set(~ shrink(wt), cars, "mean")
+  power <- 3
+  rm(raise)
+  expect_equal(through_file(s)$pvalues(cars), prediction_set(cars$wt^2, "mean")$pvalues(cars$wt^2), ignore_attr = TRUE)
+})
+
+test_that("a term in brackets stays one term", {
+  design <- part(learn(am ~ wt + (hp > 150) + (mpg > 20):qsec, cars), "design")
+  expected <- with(cars, list(wt, hp > 150, (mpg <= 20) * qsec, (mpg > 20) * qsec))
+  expect_equal(unname(as.list(columns_of(design, cars))), expected)
+  expect_error(learn(am ~ wt + (1 | gear), cars), "by = or subjects =")
+})
+
+test_that("a factor's codes mean the same in new rows", {
+  s <- prediction_set(~ as.numeric(gear) + wt, cars, "mean")
+  expected <- s$pvalues(data.frame(gear = factor(5, 3:5), wt = 5))
+  expect_identical(s$pvalues(data.frame(gear = factor(5), wt = 5)), expected)
+  expect_identical(s$pvalues(data.frame(gear = "5", wt = 5)), expected)
+})
+
+test_that("caps, imputed values, quantiles and responses may not read other rows either", {
+  gaps <- transform(cars, hp = replace(hp, 2, NA))
+  formulas <- c(
+    mpg ~ pmin(wt, quantile(wt, 0.95)), mpg ~ ifelse(is.na(hp), mean(hp, na.rm = TRUE), hp), rank(mpg) ~ wt,
+    mpg ~ cut(wt, quantile(wt), FALSE, TRUE), mpg ~ poly(wt - mean(wt), 2), I(mpg / max(mpg)) ~ wt
+  )
+  for (formula in formulas) expect_error(prediction_intervals(formula, gaps), "depends on other rows")
+})
+
+test_that("a basis makes the model an lm of the pilot's rows alone", {
+  rows <- flowers[1:140, ]
+  new <- flowers[141:150, ]
+  formulas <- c(
+    Petal.Width ~ poly(Petal.Length, 2) + Species, log(Petal.Width) ~ splines::ns(Petal.Length, 3),
+    Petal.Width ~ scale(Petal.Length) * Species, Petal.Width ~ splines::bs(Petal.Length, 5)
+  )
+  for (formula in formulas) {
+    r <- expect_silent(prediction_intervals(formula, rows, width = "constant"))
+    expect_output(print(r), "model lm")
+    pilot <- rownames(rows) %in% r$pilot
+    fit <- function(at) unname(suppressWarnings(predict(lm(formula, rows[pilot, ]), at)))
+    errors <- abs(eval(formula[[2]], rows) - fit(rows))[!pilot]
+    expect_equal(predict(through_file(r), new)$upper, fit(new) + sort(errors)[[ceiling(0.9 * (length(errors) + 1))]])
+  }
+  both <- regression_set(cbind(Petal.Width, Sepal.Width) ~ poly(Petal.Length, 2), rows)
+  expect_identical(summary(both)$model, "lm")
+  expect_length(both$contains(new[1, ]), 1)
+  # A class of one row is often absent from the pilot.
+  expect_identical(nrow(predict(prediction_intervals(mpg ~ poly(wt, 2) + factor(carb), cars), cars)), 32L)
+  air <- prediction_intervals(Ozone ~ splines::ns(Solar.R, 3), airquality, na.rm = TRUE)
+  expect_identical(is.na(predict(air, airquality[4:5, ])$fit), c(FALSE, TRUE))
+  expect_error(prediction_intervals(mpg ~ poly(wt, 2), cars, model = "auto"), "raw = TRUE")
+})
+
+test_that("scale() changes no default answer, and so is accepted there", {
+  expect_equal(kde_prediction_set(~ scale(wt) + mpg, cars)$pvalues(cars[1:5, ]),
+               kde_prediction_set(~ wt + mpg, cars)$pvalues(cars[1:5, ]))
+  intervals <- function(formula) predict(prediction_intervals(formula, cars), cars[1:2, ])
+  expect_equal(intervals(mpg ~ scale(wt) + hp), intervals(mpg ~ wt + hp))
+  expect_equal(intervals(scale(mpg) ~ wt)$upper * sd(cars$mpg) + mean(cars$mpg), intervals(mpg ~ wt)$upper)
+  expect_error(kde_prediction_set(~ scale(wt), cars, bandwidth = 1), "center and scale")
+})

@@ -103,3 +103,19 @@ test_that("an outline that passes a scale's limits, or zero on a log scale, is s
   expect_equal(red_at(inside$speed, inside$dist, ready, ggplot2::scale_y_log10()), 0)
   expect_equal(red_at(20, 0.1, ready, ggplot2::scale_y_log10()), 255)
 })
+
+test_that("a set of sf points is drawn in the map's reference system", {
+  points <- sf::st_transform(sf::st_as_sf(quakes[1:60, ], coords = c("long", "lat"), crs = 4326), 3460)
+  s <- prediction_set(points, "mean")
+  map <- ggplot(sf::st_transform(points, 3832)) + geom_sf() + autolayer(s, aes(linetype = level))
+  expect_equal(sf::st_bbox(layer_data(map, 2)$geometry), sf::st_bbox(sf::st_transform(sf::st_as_sfc(s), 3832)))
+  expect_equal(sf::st_bbox(layer_data(ggplot() + autolayer(s))$geometry), sf::st_bbox(sf::st_as_sfc(s)))
+})
+
+test_that("a band follows its groups into their panels, and says what it holds fixed", {
+  grouped <- regression_set(Sepal.Length ~ Petal.Length, iris, model = "lasso", by = "Species", alpha = 0.2)
+  drawn <- layer_data(petals + autolayer(grouped) + facet_wrap(~Species))
+  expect_equal(tapply(drawn$x, drawn$PANEL, max), tapply(iris$Petal.Length, iris$Species, max), ignore_attr = TRUE)
+  held <- regression_set(Sepal.Length ~ Petal.Length + Species, iris, model = "lasso")
+  expect_match((petals + autolayer(held))$labels$caption, "Band at Species = setosa")
+})

@@ -89,3 +89,23 @@ test_that("a model that cannot be used as it is gets a way out", {
   spline <- smooth.spline(mtcars$wt[1:12], mtcars$mpg[1:12])
   expect_error(prediction_intervals(mpg ~ wt, data = mtcars[13:32, ], fitted = spline), "list for a smooth.spline")
 })
+
+test_that("a result names the user's model", {
+  line <- lm(Petal.Width ~ Petal.Length, training)
+  r <- through_file(prediction_intervals(Petal.Width ~ Petal.Length, calibration, fitted = line))
+  expect_output(print(r), "model lm\n")
+  expect_identical(summary(r)$model, "lm")
+  expect_output(print(regression_set(dist ~ speed, cars, model = function(data) glm(dist ~ speed, data = data))), "glm")
+  logistic <- glm(Species ~ Sepal.Length, binomial, training)
+  expect_output(print(classify(Species ~ ., calibration, new, fitted = logistic)), "the fitted glm")
+})
+
+test_that("a linear model that has seen the ranked rows, or predicts something else, does not pass in silence", {
+  around <- function(model, data = calibration) prediction_intervals(Petal.Width ~ Petal.Length, data, fitted = model)
+  expect_warning(around(lm(Petal.Width ~ poly(Petal.Length, 2), two)), "guarantee is lost")
+  expect_silent(around(lm(Petal.Width ~ Petal.Length, tibble::as_tibble(training)), tibble::as_tibble(calibration)))
+  expect_warning(around(lm(log(Petal.Width) ~ Petal.Length, training)), "predicts log(Petal.Width)", fixed = TRUE)
+  expect_error(around(lm(training$Petal.Width ~ training$Petal.Length), two[51:100, ]), "ignores new rows")
+  expect_error(regression_set(dist ~ speed, cars, model = function(data) lm(dist ~ speed, cars)), "outside the pilot")
+  expect_error(forecast_intervals(Nile, arima(Nile, c(1, 0, 0))), "class Arima")
+})
