@@ -20,6 +20,7 @@
 #' @examples
 #' s <- kde_prediction_set(~ log(wt) + mpg, data = mtcars)
 #' predict(s, data.frame(wt = 3, mpg = c(20, 35)))
+#' prediction_intervals(dist ~ poly(speed, 2), data = cars)
 #' @seealso [own_models], [kde_prediction_set()], [prediction_intervals()], [classify()]
 #' @name formulas
 NULL
@@ -237,7 +238,8 @@ columns_of <- function(design, data) {
   if (is.null(design$terms)) {
     return(rows)
   }
-  frame <- stats::model.frame(design$terms, on_known_levels(design, rows), na.action = stats::na.pass, xlev = design$levels)
+  rows <- on_known_levels(design, rows)
+  frame <- stats::model.frame(design$terms, rows, na.action = stats::na.pass, xlev = design$levels)
   order <- attr(design$terms, "order")
   columns <- as.list(frame)[rowSums(attr(design$terms, "factors")[, order == 1, drop = FALSE]) > 0]
   if (any(order > 1)) {

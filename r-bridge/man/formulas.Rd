@@ -13,15 +13,21 @@ the variables themselves, and the result applies the formula to them.
 \item Factors stay categories, so they need no contrasts. Text is no feature: use \code{\link[=factor]{factor()}}, in the formula if
 you like. An interaction adds its columns of the model matrix. The intercept is ignored.
 \item Answers are on the scale of the formula: \code{log(y) ~ x} gives intervals for \code{log(y)}, as \code{\link[=lm]{lm()}} does.
-\item A term may depend only on its own row, so \code{I(x - mean(x))} and \code{cut(x, 3)} are refused. Those such as
-\code{\link[=scale]{scale()}}, \code{\link[=poly]{poly()}} and \code{splines::ns()}, which remember what they took from the data, are allowed. What they
-take comes from the ranked rows too, so for an exact guarantee give knots yourself, and \code{raw = TRUE}.
+\item Constants that a term takes from the data fit its rows better than new ones, which costs coverage. So given
+\code{\link[=poly]{poly()}} or a spline such as \code{splines::ns()}, \code{\link[=prediction_intervals]{prediction_intervals()}} and \code{\link[=regression_set]{regression_set()}} fit the formula as
+a linear model to the pilot's rows, which alone supply the constants. The result then says "model lm".
+\item \code{scale(x)} is accepted with the default score and model, which ignore a column's units and origin.
+\item Otherwise a term may depend only on its own row, so \code{I(x - mean(x))} and \code{cut(x, 3)} are refused. Give \code{\link[=poly]{poly()}}
+\code{raw = TRUE}, \code{\link[=scale]{scale()}} its \code{center} and \code{scale}, and a spline its \code{knots} and \code{Boundary.knots}. Your own model
+may use any term.
+\item Constants and functions of your own that the terms name are kept as they were at the call.
 \item Where a call needs new responses, as \code{\link[=coverage_check]{coverage_check()}} does, it finds them among the new rows.
 }
 }
 \examples{
 s <- kde_prediction_set(~ log(wt) + mpg, data = mtcars)
 predict(s, data.frame(wt = 3, mpg = c(20, 35)))
+prediction_intervals(dist ~ poly(speed, 2), data = cars)
 }
 \seealso{
 \link{own_models}, \code{\link[=kde_prediction_set]{kde_prediction_set()}}, \code{\link[=prediction_intervals]{prediction_intervals()}}, \code{\link[=classify]{classify()}}

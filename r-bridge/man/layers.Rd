@@ -26,10 +26,12 @@
 A layer: a dashed outline, or for a band a translucent fill.
 }
 \description{
-Draws a result that you already have over any ggplot. A set made with \code{by} has its column of groups,
+Draws a result that you already have over any ggplot. A result made with \code{by} has its column of groups,
 which facets follow and \code{mapping} may use; any other is drawn in every panel.
 If the plot's \code{x} or \code{y} is one of the
 result's columns, the layer follows it, so the axes may be swapped or transformed. It adds no scale.
+A set of sf points follows a map's reference system. A band of several covariates is drawn with the others held
+at typical values, which a caption gives.
 }
 \examples{
 library(ggplot2)

@@ -19,6 +19,9 @@ a binomial \code{glm} or \code{gam}, \code{ranger(probability = TRUE)}, a tidymo
 \code{nnet::multinom()}, \code{rpart}, or any whose \code{predict()} has \code{type = "prob"}. For another, pass a function that
 returns a column named after each class.
 
+With \code{data}, an \code{lm}, \code{glm} or \code{gam} that has seen the rows to be ranked gets a warning as \code{fitted}, and is refused
+from \code{model}. Other models cannot be checked.
+
 \code{\link[=saveRDS]{saveRDS()}} keeps the model with the result, and its package is loaded again when it is needed.
 }
 \examples{

@@ -38,6 +38,11 @@ def test_messages_are_respelt_but_the_users_own_text_is_not():
     )
 
 
+def test_numpy_scalars_and_shapes_are_spelt_as_numbers():
+    message = "holds np.float64(2.0), not np.float64(0.05); gave shape (120,) for 27 rows"
+    assert for_r(message) == "holds 2, not 0.05; gave 120 values for 27 rows"
+
+
 def test_lists_are_spelt_as_vectors():
     message = "column 'size [cm]' (of ['a [1]', None]) lies in [0, 1), not array([1., 2.]) or []"
     assert for_r(message) == "column 'size [cm]' (of c('a [1]', NULL)) lies in [0, 1), not c(1., 2.) or c()"
