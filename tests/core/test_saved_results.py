@@ -15,10 +15,6 @@ from tests.core.saved import large
 from tests.core.saved.write import FOLDER, answers, results
 
 FILES = sorted(FOLDER.glob("v*/*.pickle"))
-# NumPy's exp differs between processors in its last bit, and the forest and the estimator hash their rows.
-# These are the values with which the stored answers were computed.
-_AS_STORED = {1: "0x1.8cc10590f5219p+0", 23: "0x1.ea2bc5024e4e0p+0", 49: "0x1.e58b60a4d91d8p-1"}
-large.NEW.loc[list(_AS_STORED), "b"] = list(map(float.fromhex, _AS_STORED.values()))
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -80,8 +76,7 @@ def test_a_fresh_result_pickles_and_copies_with_no_internals(name):
     for twin in (pickle.loads(saved), copy.deepcopy(result)):
         np.testing.assert_array_equal(answers(name, twin), expected)
     texts = [text for _, text, _ in pickletools.genops(saved) if isinstance(text, str)]
-    libraries = [text for text in texts if text.startswith(("confsets.", "pandas", "numpy", "shapely"))]
-    assert libraries == ["numpy"] * (name == "intervals_fitted")  # the user's own model is np.negative
+    assert not [text for text in texts if text.startswith(("confsets.", "pandas", "numpy", "shapely"))]
 
 
 def test_importing_the_package_registers_every_saved_class():
