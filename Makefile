@@ -4,6 +4,8 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 # With a conda tool the environment has R as well; without one it is a plain venv.
 ENV := $(if $(CONDA),.conda,.venv)
 RUN := PATH="$(CURDIR)/$(ENV)/bin:$$PATH"
+# Idle threads of BLAS and OpenMP would spin on the cores that other test workers need.
+SHARED_CORES := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 
 .PHONY: demo test benchmarks studies vignettes
 
@@ -14,7 +16,8 @@ test: $(ENV)/.test
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	$(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(CONDA),,-m "not r")
+	$(RUN) $(SHARED_CORES) pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
+		$(if $(CONDA),,-m "not r")
 	$(if $(CONDA),,@echo "R's tests were left out: they need micromamba, mamba or conda on the PATH.")
 
 benchmarks studies: $(ENV)/.test

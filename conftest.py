@@ -19,6 +19,11 @@ def _close_figures():
     pyplot.close("all")
 
 
+def pytest_collection_modifyitems(items):
+    """R's few long tests go first, so that no worker is left running one alone at the end."""
+    items.sort(key=lambda item: "rbridge" not in item.path.parts)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
