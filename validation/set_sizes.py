@@ -165,11 +165,7 @@ def fifths(rows: np.ndarray, samples: int) -> list[Any]:
 
 
 def tables(known: dict[str, float | None], target: float, samples: int) -> Iterator[dict[str, Any]]:
-    """The target is for the tables of four or more columns.
-
-    The aim of at most a tenth larger is missed under 50 rows. Their limit of 1.4 was set after seeing that,
-    and only keeps the miss from growing.
-    """
+    """The target is for the tables of four or more columns."""
     ratios = []
     for source, diagonal in known.items():
         rows = read_table(source)
@@ -182,7 +178,7 @@ def tables(known: dict[str, float | None], target: float, samples: int) -> Itera
             "shape": rows.shape,
             "over_diagonal": ratio,
             **found,
-            "holds": ratio <= (1.1 if len(splits[0][0]) >= 50 else 1.4),
+            "holds": ratio <= 1.1,
         }
     yield {"table": "geometric mean", "over_diagonal": (mean := stats.gmean(ratios)), "holds": mean <= target}
 
