@@ -9,17 +9,13 @@ import pandas as pd
 import confsets as cs
 from validation.claims import report
 
-# The rule, the rows, the repeats, and the most mean volume. At 40 rows the default misses the aim of 36:
-# its limit there was set after seeing that, and only keeps the miss from growing.
+# The rule, the rows, the repeats, and the most mean volume.
 VOLUME_LIMITS = (
     ("kernels", 40, 600, 36.0),
-    ("default", 40, 600, 40.0),
+    ("default", 40, 600, 36.0),
     ("default", 200, 80, 26.8),
     ("default", 2000, 60, 24.9),
 )
-# Where the default is no nearer the oracle than splitting, and the most that it may be of that. Likewise
-# set afterwards.
-NO_BETTER = {("gaussian", 2000): 1.2, ("heavy_tailed", 2000): 2}
 RULES = {"default": cs.kde_prediction_set, "kernels": partial(cs.kde_prediction_set, bandwidth="diagonal")}
 # From this many rows in the plane, the default density is a fixed function of its pilot.
 FIXED_FROM = 520
@@ -72,7 +68,7 @@ def against_splitting(quick: bool) -> pd.DataFrame:
                     "repeats": len(both),
                     **both.mean(),
                     "gain_error": gain.sem(),
-                    "holds": both["default"].mean() < NO_BETTER.get((name, n), 1) * both["half"].mean(),
+                    "holds": both["default"].mean() < both["half"].mean(),
                 }
             )
     return pd.DataFrame(rows)

@@ -1,7 +1,4 @@
-"""The symmetric difference from the oracle set falls as n grows: for kernels, at about the slides' rate.
-
-The default has a bounded number of parts and chooses its warps on at most 1,500 rows, so it has no rate.
-"""
+"""The symmetric difference from the oracle set falls as n grows, at about the slides' rate."""
 
 from functools import partial
 from itertools import product
@@ -42,7 +39,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
         logs = np.log(np.column_stack([found.symmetric_difference, bound]))
         slope, slides = np.polyfit(np.log(found.n), logs, 1)[0]
         row = {"distribution": name, "method": bandwidth, "d": d, "slope": slope, "slides": slides}
-        slopes.append(row | {"holds": slope < (0.8 * slides if bandwidth == "diagonal" else 0)})
+        slopes.append(row | {"holds": slope < 0.8 * slides})
     return pd.concat(curves, ignore_index=True), pd.DataFrame(slopes)
 
 

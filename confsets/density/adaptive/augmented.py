@@ -10,6 +10,7 @@ Every step is symmetric in the ranked rows and the candidate, which is all that 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,7 @@ def stacking_charge(n: int) -> float:
 class Augmented:
     pilot: Ensemble
     columns: Floats  # the ranked rows
+    steps: int = STACKING_STEPS
 
     @cached_property
     def absorbed(self) -> Ensemble:
@@ -77,15 +79,15 @@ class Augmented:
         return rows, reference
 
     @cached_property
-    def _parts(self) -> tuple[np.ndarray, ...]:
+    def _parts(self) -> tuple[Any, ...]:
         fit, (d, n) = self.absorbed, self.columns.shape
-        rows = (self.pilot.membership @ self.pilot.masses)[fit.mixture_of] + n
+        rows = self.pilot.rows + n
         log_whiteners = np.log(self._whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1)
         constants = log_whiteners - np.log(rows) - d / 2 * math.log(2 * math.pi)
         numbers = np.column_stack([fit.masses, fit.counts, fit.imagined, constants])
         charges = stacking_charge(n) * (np.bincount(fit.mixture_of) > 1)
         places = np.column_stack([fit.mixture_of, fit.warp_of[fit.mixture_of]])
-        return places, numbers, fit.means, self._whiteners, fit.shares, charges
+        return places, numbers, fit.means, self._whiteners, fit.shares, charges, self.steps
 
     def refit(self, new: Floats) -> tuple[Floats, Floats]:
         """For each (column, row) candidate: the held-out log densities, its own last; and the shares."""
@@ -115,6 +117,7 @@ def _refit(
     whiteners: Floats,
     prior_shares: Floats,
     charges: Floats,
+    steps: int,
     densities: Floats,
     shares: Floats,
 ) -> None:
@@ -165,14 +168,14 @@ def _refit(
                 lanes.store(terms, kept + at, left * lanes.sqrt(inflation) * lanes.exp(exponent))
             for at in range(0, width, lanes.WIDTH):
                 lanes.store(table, into + at, lanes.load(table, into + at) + lanes.load(terms, kept + at))
-        _stack(table, present, prior_shares, charges, shares[point - start], total)
+        _stack(table, present, prior_shares, charges, steps, shares[point - start], total)
         for at in range(slot + 1):
             densities[point - start, at] = total[at]
 
 
 @kernel()
 def _stack(
-    table: Floats, present: Floats, prior: Floats, charges: Floats, shares: Floats, total: Floats
+    table: Floats, present: Floats, prior: Floats, charges: Floats, steps: int, shares: Floats, total: Floats
 ) -> None:
     """EM for the shares of the (mixture, row) densities. Fills `total` with their average at each row.
 
@@ -182,7 +185,7 @@ def _stack(
     support = np.empty(mixtures)
     for m in range(mixtures):
         support[m] = prior[m]
-    for _ in range(STACKING_STEPS):
+    for _ in range(steps):
         for m in range(mixtures):
             shares[m] = support[m]
         for at in range(0, width, lanes.WIDTH):

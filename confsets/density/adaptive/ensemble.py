@@ -61,14 +61,14 @@ class Ensemble:
     covariances: Floats
 
     @cached_property
-    def membership(self) -> Floats:
-        """(mixture, part) indicators."""
-        return (np.arange(len(self.shares))[:, None] == self.mixture_of).astype(float)
+    def rows(self) -> Floats:
+        """For each part, the masses of its whole mixture."""
+        return np.bincount(self.mixture_of, self.masses)[self.mixture_of]
 
     @cached_property
     def weights(self) -> Floats:
         """Of each part in the whole density."""
-        return (self.shares / (self.membership @ self.masses))[self.mixture_of] * self.masses
+        return self.shares[self.mixture_of] / self.rows * self.masses
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -116,7 +116,7 @@ class Ensemble:
         damping = 2 * np.log1p(beyond.clip(0)).sum(axis=0)
         for warp, values, span in zip(self.warps, warped, self.spans, strict=True):
             log_factors[span] = -np.log(warp.stretch(values)).sum(axis=0) - damping
-            for side, column in np.argwhere(np.isfinite(self.bounds)):
+            for side, column in zip(*np.isfinite(self.bounds).nonzero(), strict=True):
                 edge = warp.forward(self.bounds[side, :, None])[column]
                 log_factors[span] += self._reflection(values[column] - edge, edge, span, column)
         return Placed(warped, self.squares(warped), log_factors)
@@ -147,13 +147,10 @@ class Ensemble:
 
         Rows that are `fresh`, not having been fitted, lie further from the parts and are allowed for it.
         """
-        terms = self.log_terms(placed)
-        shares = np.exp((_TEMPER * (terms - terms.max(axis=0))).clip(-600))
-        shares /= (self.membership @ shares)[self.mixture_of]
-        shares = (shares - _LEAST_SHARE).clip(0) / (1 - _LEAST_SHARE)
-        d = len(self.steps)
+        d, shares, weights = len(self.steps), self.log_terms(placed), np.empty_like(placed.squares)
         reach = (d + _HUBER * math.sqrt(2 * d)) * (1 + fresh * (d + 1) / (self.counts + self.imagined)) ** 2
-        return shares, shares * np.square(reach[:, None] / np.maximum(placed.squares, reach[:, None]))
+        _assign(shares, shares.max(axis=0), self.mixture_of, placed.squares, reach, weights)
+        return shares, weights
 
     def moments(self, warped: list[Floats], weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Each part's total weight, weighted mean, and scatter about it."""
@@ -207,6 +204,30 @@ class Ensemble:
 
 def with_diagonal(matrices: Floats, diagonals: Floats) -> Floats:
     return matrices + diagonals[..., None] * np.eye(matrices.shape[-1])
+
+
+@kernel()
+def _assign(
+    table: Floats, largest: Floats, mixture_of: Ints, squares: Floats, reach: Floats, weights: Floats
+) -> None:
+    """Turn a (part, row) table of log terms into shares within each mixture, and fill the weights."""
+    parts, n = table.shape
+    terms, totals = np.zeros(n + lanes.WIDTH), np.zeros((mixture_of[parts - 1] + 1, n))
+    for part in range(parts):
+        total = totals[mixture_of[part]]
+        for row in range(n):
+            terms[row] = max(_TEMPER * (table[part, row] - largest[row]), -600.0)
+        for at in range(0, n, lanes.WIDTH):
+            lanes.store(terms, at, lanes.exp(lanes.minimum(lanes.load(terms, at), 0.0)))
+        for row in range(n):
+            table[part, row] = terms[row]
+            total[row] += terms[row]
+    for part in range(parts):
+        total, limit = totals[mixture_of[part]], reach[part]
+        for row in range(n):
+            share = max(table[part, row] / total[row] - _LEAST_SHARE, 0.0) * (1 / (1 - _LEAST_SHARE))
+            table[part, row] = share
+            weights[part, row] = share * (limit / max(squares[part, row], limit)) ** 2
 
 
 @kernel()

@@ -13,7 +13,7 @@ from confsets.conformal.split import REFIT_LIMIT, SMALLEST_PILOT, whole_ranks
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import fill_by_chunk
-from confsets.density.adaptive.augmented import Augmented
+from confsets.density.adaptive.augmented import STACKING_STEPS, Augmented
 from confsets.density.adaptive.ensemble import TABLE_CELLS, Ensemble
 from confsets.density.adaptive.ladder import fit_ladder
 from confsets.density.adaptive.level_set import LevelSet
@@ -27,7 +27,9 @@ MOST_COLUMNS = 200
 # one of the plain Gaussians that hold up the far tails.
 _LEAST_SHARE = 0.01
 # The part of a fixed density's rows that shapes the mixtures, and the most that then choose their shares.
-_SHAPING, _MOST_STACKED = 0.7, 1000
+_SHAPING, _MOST_STACKED = 0.7, 3000
+# The more rows choose the shares, the further their EM may go before it fits noise: a step for every six.
+_ROWS_A_STEP, _MOST_STEPS = 6, 100
 # For each column: more than a log density reaches in standard units. Scores are this less the log density,
 # so that they keep away from 0, where a relative tolerance for ties would mean nothing.
 _CEILING = 30.0
@@ -46,6 +48,14 @@ def _enough_rows(n: int, d: int) -> int:
     A tenth of a larger table costs little beside ranking the rest.
     """
     return min(max(250 * (d + 1) * (d + 2), 5000, n // 10), 50_000)
+
+
+def _searched_rows(n_pilot: int, d: int) -> int:
+    """The most that mixtures are sought on. Later rows only refine them, by a far cheaper step of EM.
+
+    A third of a large pilot shows finer structure. A line has little, and in many columns it is slow to find.
+    """
+    return max(min(700 * d, 1500), 30 * d, min(n_pilot // 3, 4500) if 1 < d <= 10 else 0)
 
 
 def _is_refitted(n_pilot: int, n: int, d: int) -> bool:
@@ -97,8 +107,7 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
     rng, d = np.random.default_rng(seed), pilot.shape[1]
     fixed = not _is_refitted(len(pilot), n, d)
     rows = pilot[rng.choice(len(pilot), min(len(pilot), _enough_rows(n, d)), replace=False)]
-    # Later rows only refine the mixtures by a step of EM, which is far cheaper than the search.
-    first = min(max(int(_SHAPING * len(rows)), 1) if fixed else len(rows), max(min(700 * d, 1500), 30 * d))
+    first = min(max(int(_SHAPING * len(rows)), 1) if fixed else len(rows), _searched_rows(len(rows), d))
     wild = wild_cells(rows[:first])
     tame = ~wild.any(axis=1)
     shaping = rows[:first][tame]
@@ -109,7 +118,8 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
     ensemble, tuning = fit_ladder(columns, rounding_steps(columns.T)[:, None], rng), None
     ensemble = with_guards(ensemble, standard.varied(rows[:first][~tame]), wild[~tame][:, standard.unit > 0])
     if fixed:
-        ensemble = replace(ensemble, shares=_alone(ensemble, rest[:, :_MOST_STACKED])[1])
+        steps = min(max(rest.shape[1] // _ROWS_A_STEP, STACKING_STEPS), _MOST_STEPS)
+        ensemble = replace(ensemble, shares=_alone(ensemble, rest[:, :_MOST_STACKED], steps)[1])
         lone_and_plain = (np.bincount(ensemble.mixture_of) == 1) & (ensemble.warp_of == 0)
         worthwhile = lone_and_plain | (ensemble.shares >= _LEAST_SHARE)
         tuning, ensemble = _tuning(ensemble), ensemble.keep(worthwhile[ensemble.mixture_of])
@@ -123,9 +133,9 @@ def _columns(standard: Standard, points: Floats) -> Floats:
     return np.ascontiguousarray(standard.varied(points).T)
 
 
-def _alone(pilot: Ensemble, columns: Floats) -> tuple[Floats, Floats]:
+def _alone(pilot: Ensemble, columns: Floats, steps: int = STACKING_STEPS) -> tuple[Floats, Floats]:
     """The held-out log densities of these rows, and the mixtures' shares, with no candidate among them."""
-    logs, shares = Augmented(pilot, columns[:, :-1].copy()).refit(columns[:, -1:].copy())
+    logs, shares = Augmented(pilot, columns[:, :-1].copy(), steps).refit(columns[:, -1:].copy())
     return logs[0], shares[0]
 
 

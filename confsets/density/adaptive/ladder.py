@@ -17,8 +17,9 @@ from confsets.density.mixture import loops
 from confsets.density.mixture.fits import LooseMixture
 
 _COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
-# A parameter gains half a unit of log likelihood by chance; two fits that gain no more end the ladder.
-_CHARGE, _PATIENCE = 0.6, 2
+# A parameter gains half a unit of log likelihood by chance, and more where many rows offer many clumps: so
+# these are its charges at 100 and at 300 rows. Two fits that gain no more end the ladder.
+_CHARGES, _PATIENCE = (0.6, 0.85), 2
 # k-means slices a thin cloud across, so one with a correlation eigenvalue under this is also whitened.
 _THIN = 0.1
 # A part lies closer to its own rows than to new ones, so its prior is this many times wider than they are.
@@ -89,6 +90,7 @@ def _standardised(columns: Floats) -> Floats:
 def _climb(columns: Floats, rng: np.random.Generator) -> Iterator[Floats]:
     """The (part, row) shares of mixtures of ever more parts, for as long as they gain."""
     d, m = columns.shape
+    charge = np.interp(m, (100, 300), _CHARGES)
     fitter, best, misses = LooseMixture(columns, np.full(d, 1e-12), rng), -math.inf, 0
     for count in _COUNTS:
         if count > 1 and (count * (2 + d / 2) > m or (misses >= _PATIENCE and count > 4)):
@@ -96,7 +98,7 @@ def _climb(columns: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         model = fitter.fit(count)
         shares = model.squares(columns)
         parameters = len(shares) * (d + 1) * (d + 2) / 2
-        gain = -m / 2 * loops.expect(shares, model.offsets) - _CHARGE * parameters
+        gain = -m / 2 * loops.expect(shares, model.offsets) - charge * parameters
         best, misses = max(best, gain), 0 if gain > best else misses + 1
         yield shares
 
