@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 from confsets.core.record import saved
 from confsets.core.threads import map_each
 from confsets.scores.labels.auto.cholesky import solve
@@ -44,23 +44,18 @@ def partition(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Partit
     cells: list[Ints] = []
 
     def grow(members: Ints) -> int:
-        parts = -(-len(members) // size)
-        if parts > 1:
-            points = rows.take(members, axis=0)
-            normal = _long_axis(points, rng)
-            along = points @ normal
-            ordered = np.sort(along)
-            gaps = np.flatnonzero(np.diff(ordered) > _GAP)
-        if parts == 1 or not len(gaps):
+        if len(members) > size:
+            normal, along = _long_axis(rows, members, rng.normal(size=_PROBES))
+            parts = -(-len(members) // size)
+            cut = _cut_near(np.sort(along), len(members) * (parts // 2) // parts)
+        if len(members) <= size or cut == np.inf:
             cells.append(members[:size])
             return -len(cells)
-        at, node = gaps[np.abs(gaps + 1 - len(members) * (parts // 2) // parts).argmin()], len(cuts)
-        # Off centre, so that the cut misses the points of a recording grid.
-        cut = 0.5003 * ordered[at] + 0.4997 * ordered[at + 1]
+        node, below = len(cuts), along <= cut
         normals.append(normal)
         cuts.append(cut)
         children.append([])
-        children[node] = [grow(members[along <= cut]), grow(members[along > cut])]
+        children[node] = [grow(members.compress(below)), grow(members.compress(~below))]
         return node
 
     grow(np.arange(len(rows)))
@@ -68,12 +63,56 @@ def partition(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Partit
     return Partition(np.reshape(normals, (len(cuts), rows.shape[1])), np.array(cuts), table), cells
 
 
-def _long_axis(points: Floats, rng: np.random.Generator) -> Floats:
-    probes = points[:: 1 + len(points) // _PROBES]
-    probes = probes if np.not_equal(probes, probes[0]).any() else points
-    probes = probes - probes.mean(axis=0)
-    axis = probes @ (rng.normal(size=len(probes)) @ probes) @ probes
-    return axis / (np.linalg.norm(axis) or 1.0)
+@kernel(fastmath={"reassoc", "contract"})
+def _long_axis(rows: Floats, members: Ints, draws: Floats) -> tuple[Floats, Floats]:
+    """A unit vector, and each member's place along it."""
+    d, first, length = rows.shape[1], members[0], 0.0
+    axis, along = np.zeros(d), np.zeros(len(members))
+    for stride in (1 + len(members) // len(draws), 1):  # all the members, if the probes are one point
+        probes = np.empty((d, -(-len(members) // stride)))
+        n, places = probes.shape[1], np.zeros(probes.shape[1])
+        for i in range(n):
+            for f in range(d):
+                probes[f, i] = rows[members[i * stride], f] - rows[first, f]
+        for f in range(d):
+            mean = start = 0.0
+            for i in range(n):
+                mean += probes[f, i] / n
+            for i in range(n):
+                probes[f, i] -= mean
+                start += draws[i % len(draws)] * probes[f, i]
+            for i in range(n):
+                places[i] += start * probes[f, i]
+        for f in range(d):
+            for i in range(n):
+                axis[f] += places[i] * probes[f, i]
+            length += axis[f] ** 2
+        if length > 0:
+            break
+    for f in range(d if length > 0 else 0):
+        axis[f] /= np.sqrt(length)
+    for i in range(len(members)):
+        along[i] = _along(rows, members[i], axis)
+    return axis, along
+
+
+@step
+def _along(rows: Floats, i: int, normal: Floats) -> float:
+    total = 0.0
+    for f in range(len(normal)):
+        total += rows[i, f] * normal[f]
+    return total
+
+
+@kernel()
+def _cut_near(ordered: Floats, below: int) -> float:
+    """A cut in the gap with most nearly so many values below it, or infinity if there is no gap."""
+    for distance in range(len(ordered)):
+        for at in (below - distance, below + distance):
+            if 0 < at < len(ordered) and ordered[at] - ordered[at - 1] > _GAP:
+                # Off centre, so that the cut misses the points of a recording grid.
+                return 0.5003 * ordered[at - 1] + 0.4997 * ordered[at]
+    return np.inf
 
 
 @saved("label_cells")
@@ -95,7 +134,7 @@ class Cells:
         """The fit, and what each of the last `held` rows is given by earlier rows alone."""
         cuts, members = partition(rows, size, rng)
         cost = size * size * (1 + 0.05 * rows.shape[1] + size / 300)
-        fitted = map_each(lambda cell: _fit_cell(kernel, rows[cell], y[cell]), members, cost)
+        fitted = map_each(lambda cell: _fit_cell(kernel, rows.take(cell, axis=0), y[cell]), members, cost)
         placed, present, coefficients, from_earlier = zip(*fitted, strict=True)
         starts = np.cumsum([(0, 0, 0), *(list(map(len, cell[:3])) for cell in fitted)], axis=0)
         cells = cls(
@@ -104,8 +143,8 @@ class Cells:
         first = len(rows) - held
         fits, unseen = np.zeros((held, y.max() + 1)), np.ones(held, bool)
         for cell, labels, values in zip(members, present, from_earlier, strict=True):
-            late = cell[cell >= first] - first
-            fits[late[:, None], labels], unseen[late] = values[cell >= first], False
+            if len(late := cell[cell.searchsorted(first) :] - first):
+                fits[late, labels[:, None]], unseen[late] = values[:, -len(late) :], False
         fits[unseen] = cells.fits(kernel.shape, rows[first:][unseen], fits.shape[1])
         return cells, fits
 
@@ -127,9 +166,9 @@ class Cells:
 
 
 def _fit_cell(kernel: Kernel, rows: Floats, y: Ints) -> tuple[Floats, Ints, Floats, Floats]:
-    """The rows, their labels and coefficients, and each row's fit from the rows before it alone."""
-    present = np.unique(y)
-    indicators = (y[:, None] == present).astype(float)
+    """The rows, their labels and coefficients, and the (labels, rows) fits from earlier rows alone."""
+    present = np.bincount(y).nonzero()[0]
+    indicators = (present[:, None] == y).astype(float)
     coefficients, errors = solve(kernel, rows, indicators)
     return rows, present, coefficients.ravel(), indicators - errors
 
@@ -140,10 +179,7 @@ def _descend(normals: Floats, cuts: Floats, children: Ints, rows: Floats) -> Int
     for i in range(len(rows)):
         node = 0 if len(cuts) else -1
         while node >= 0:
-            along = 0.0
-            for f in range(rows.shape[1]):
-                along += rows[i, f] * normals[node, f]
-            node = children[node, int(along > cuts[node])]
+            node = children[node, int(_along(rows, i, normals[node]) > cuts[node])]
         cells[i] = -1 - node
     return cells
 

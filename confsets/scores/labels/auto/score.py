@@ -23,6 +23,7 @@ _MANY_ROWS = 1536
 # From 24 rows, a standard deviation is off by about a seventh. Without a pilot each candidate costs a refit.
 _SMALLEST_PILOT, _MOST_REFITTED = 24, 192
 # This many rows give the columns' units, and tuning reads at most this many cells of this size.
+# Smaller cells, here and in the fit, saved a third of the time but refused 1% to 8% more on real tables.
 _SCALED_ROWS, _TUNED_CELLS, _TUNED_CELL = 2000, 6, 256
 # Fitting n rows in cells of m takes n m^2 steps, so cells shrink as the pilot grows, down to a least size.
 _CELL_STEPS, _SMALLEST_CELL = 1e9, 128
@@ -82,12 +83,14 @@ class auto:
         if not len(y):
             return UntunedRidge(START)
         rng, coordinates = np.random.default_rng(seed), Coordinates.of(X[:_SCALED_ROWS])
+        placed = coordinates(X)
         with serial_blas():
-            kernel, weights = kernel_at(_tuned_logs(coordinates(X), y, rng))
+            kernel, weights = kernel_at(_tuned_logs(placed, y, rng))
             coordinates = replace(coordinates, weights=coordinates.weights * weights)
             if start < _MANY_ROWS:
                 return TunedRidge(coordinates, kernel.shape, kernel.penalty)
-            return _fit_model(coordinates, kernel, X, y, rng)
+            placed *= weights
+            return _fit_model(coordinates, kernel, X, placed, y, rng)
 
 
 @saved("auto_untuned")
@@ -161,10 +164,10 @@ def _tuned_logs(placed: Floats, y: Ints, rng: np.random.Generator) -> Floats:
 
 
 def _fit_model(
-    coordinates: Coordinates, kernel: Kernel, X: Floats, y: Ints, rng: np.random.Generator
+    coordinates: Coordinates, kernel: Kernel, X: Floats, placed: Floats, y: Ints, rng: np.random.Generator
 ) -> PilotModel:
     """The pilot's last rows show what weight the trees deserve."""
-    placed, n, classes = coordinates(X), len(y), len(np.unique(y))
+    n, classes = len(y), len(np.unique(y))
     size = max(_SMALLEST_CELL, int((_CELL_STEPS / n) ** 0.5), min(_ROWS_A_CLASS * classes, _LARGEST_CELL))
     held, count = min(n // 8, 2000), np.clip(classes // _CLASSES_A_PARTITION, *_PARTITIONS) if n > size else 1
     fitted = [Cells.of(kernel, placed, y, size, held, rng) for _ in range(count)]

@@ -9,7 +9,7 @@ from confsets.conformal.scales import in_units, units_of
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_each
-from confsets.scores.labels.auto.cholesky import inverse_factor
+from confsets.scores.labels.auto.cholesky import invert
 from confsets.scores.labels.hashing import distinct_rows, row_keys
 from confsets.scores.labels.ridge.similarity import Kernel, slopes
 
@@ -122,8 +122,7 @@ def _error(kernel: Kernel, rows: Floats, y: Ints) -> Floats:
     With A = K^-1, the errors are R = D^-1 A Y for D = diag(A), and |R|^2 changes by tr(G dK), where
     G = 2 A diag(R R' D^-1) A - A D^-1 R Y' A - its transpose (Rasmussen and Williams, 2006, section 5.4.2).
     """
-    half = inverse_factor(kernel, rows)
-    inverse = half.T @ half
+    inverse = invert(kernel, rows)
     diagonal, solution = inverse.diagonal()[:, None], inverse @ (y[:, None] == np.unique(y))
     squares = np.square(solution / diagonal).sum(axis=1, keepdims=True)
     pulls, scaled = inverse @ (solution / diagonal**2), inverse * np.sqrt(2 * squares / diagonal)
