@@ -1,5 +1,6 @@
 import os
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -8,9 +9,19 @@ from tests.rbridge.hosts import ROOT, Hosts, run
 
 
 @pytest.fixture(scope="session")
-def r_environment():
+def r_python(tmp_path_factory) -> str:
+    """This Python. reticulate takes seconds to activate conda at each start, so a venv stands in front."""
+    if not (Path(sys.prefix) / "conda-meta").exists():
+        return sys.executable
+    folder = tmp_path_factory.mktemp("python")
+    venv.create(folder, system_site_packages=True, symlinks=True)
+    return str(folder / "bin" / "python")
+
+
+@pytest.fixture(scope="session")
+def r_environment(r_python):
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"RETICULATE_PYTHON": sys.executable, "PYTHONPATH": paths, "LANG": "C.UTF-8"}
+    environment = os.environ | {"RETICULATE_PYTHON": r_python, "PYTHONPATH": paths, "LANG": "C.UTF-8"}
     # A conda environment that is only on the PATH has not told sf where its projections are.
     projections = Path(sys.prefix) / "share" / "proj"
     return environment | ({"PROJ_DATA": str(projections)} if projections.exists() else {})

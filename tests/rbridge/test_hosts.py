@@ -2,6 +2,7 @@ import pickle
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 
@@ -194,5 +195,6 @@ def test_the_manual_runs(hosts):
         for language in ("r", "python")
     )
     assert len(r) >= 3 and python
-    hosts.r("reticulate", "".join(r))
+    # The one start on this Python itself, which may be conda's.
+    hosts.r("reticulate", "".join(r), RETICULATE_PYTHON=sys.executable)
     hosts.python("".join(python))
