@@ -174,15 +174,16 @@ reads_other_rows <- function(term, data, scope) {
   telling <- lapply(Filter(function(values) is.numeric(values) && is.null(dim(values)), variables), function(values) {
     c(which.min(values), which.max(values), if (anyNA(values)) which.max(is.na(values)))
   })
-  singles <- unique(c(thinned(NROW(whole), 5), unlist(telling)))
-  for (at in c(lapply(singles, rep, 2), list(thinned(ceiling(NROW(whole) / 2), 100)))) {
-    # A term that fails on a few rows will fail, aloud, on new ones.
+  n <- NROW(whole)
+  # NA if the term fails on these rows.
+  differs <- function(at) {
     apart <- tryCatch(suppressWarnings(eval(term, lapply(variables, take, at), scope)), error = function(error) NULL)
-    if (NROW(apart) == length(at) && !isTRUE(all.equal(as.vector(apart), as.vector(take(whole, at))))) {
-      return(TRUE)
-    }
+    if (NROW(apart) == length(at)) !isTRUE(all.equal(as.vector(apart), as.vector(take(whole, at)))) else NA
   }
-  FALSE
+  half <- thinned(ceiling(n / 2), 100)
+  found <- vapply(c(lapply(unique(c(thinned(n, 5), unlist(telling))), rep, 2), list(half)), differs, NA)
+  # poly() needs many distinct values, so it is given more rows and not fewer.
+  isTRUE(if (all(is.na(found))) differs(c(seq_len(n), half)) else any(found))
 }
 
 look_up <- function(names, data, scope) {
@@ -201,7 +202,10 @@ with_constants <- function(named, scope, n = -1, callers = list()) {
   own <- intersect(named, as.character(unlist(lapply(Filter(Negate(isNamespace), homes), names))))
   values <- Filter(function(value) is.function(value) || NROW(value) != n, mget(own, scope, inherits = TRUE))
   values <- Filter(function(value) !any(vapply(callers, identical, NA, value)), values)
-  copy <- list2env(values, parent = scope)
+  # Nor need a later session have attached splines, say.
+  attached <- Filter(rlang::is_closure, mget(setdiff(named, own), scope, "function", list(NULL), inherits = TRUE))
+  attached <- Filter(function(f) !environmentName(topenv(environment(f))) %in% c("base", "stats"), attached)
+  copy <- list2env(c(values, attached), parent = scope)
   for (name in names(Filter(rlang::is_closure, values))) {
     f <- values[[name]]
     if (!isS4(f) && !isNamespace(environment(f))) {
@@ -238,8 +242,7 @@ columns_of <- function(design, data) {
   if (is.null(design$terms)) {
     return(rows)
   }
-  rows <- on_known_levels(design, rows)
-  frame <- stats::model.frame(design$terms, rows, na.action = stats::na.pass, xlev = design$levels)
+  frame <- frame_of(design$terms, on_known_levels(design, rows), design$levels)
   order <- attr(design$terms, "order")
   columns <- as.list(frame)[rowSums(attr(design$terms, "factors")[, order == 1, drop = FALSE]) > 0]
   if (any(order > 1)) {
@@ -247,6 +250,14 @@ columns_of <- function(design, data) {
     columns <- c(columns, as.data.frame(products)[attr(products, "assign") %in% which(order > 1)])
   }
   as_rows_of(flat_columns(columns), rows)
+}
+
+frame_of <- function(terms, rows, levels) {
+  # poly(u, v) would take a lone row's v for the degree.
+  if (nrow(rows) == 1) {
+    return(frame_of(terms, rows[c(1, 1), , drop = FALSE], levels)[1, , drop = FALSE])
+  }
+  stats::model.frame(terms, rows, na.action = stats::na.pass, xlev = levels)
 }
 
 response_of <- function(design, data, written = NULL) {

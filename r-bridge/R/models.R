@@ -157,7 +157,7 @@ trainer <- function(train, data, response_names) {
 pilot_lm <- function(right, levels) {
   list(right, levels)
   function(rows, y) {
-    frame <- stats::model.frame(right, rows, xlev = levels, na.action = stats::na.pass)
+    frame <- frame_of(right, rows, levels)
     columns <- stats::model.matrix(stats::terms(frame), frame)
     whole <- stats::complete.cases(columns)
     coefficients <- stats::lm.fit(columns[whole, , drop = FALSE], as.matrix(y)[whole, ])$coefficients
@@ -170,8 +170,7 @@ linear_predictor <- function(terms, levels, contrasts, coefficients) {
   list(terms, levels, contrasts, coefficients)
   structure(model_name = "lm", function(rows) {
     # bs() warns of rows beyond the pilot's range, which the guarantee allows for.
-    frame <- suppressWarnings(stats::model.frame(terms, rows, xlev = levels, na.action = stats::na.pass))
-    stats::model.matrix(terms, frame, contrasts) %*% coefficients
+    stats::model.matrix(terms, suppressWarnings(frame_of(terms, rows, levels)), contrasts) %*% coefficients
   })
 }
 

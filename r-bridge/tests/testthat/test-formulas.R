@@ -171,6 +171,16 @@ test_that("a basis makes the model an lm of the pilot's rows alone", {
   expect_error(prediction_intervals(mpg ~ poly(wt, 2), cars, model = "auto"), "raw = TRUE")
 })
 
+test_that("a basis is noticed in sorted doses, takes one new row, and outlives its attached package", {
+  expect_error(learn(supp ~ poly(dose, 2), ToothGrowth[order(ToothGrowth$dose), ]), "depends on other rows")
+  for (formula in c(mpg ~ poly(wt, qsec, degree = 2), mpg ~ poly(wt, qsec, degree = 2, raw = TRUE))) {
+    r <- prediction_intervals(formula, cars)
+    expect_equal(predict(r, cars[1, ]), predict(r, cars[1:2, ])[1, ])
+  }
+  r <- withr::with_package("splines", prediction_intervals(mpg ~ ns(wt, 2), cars))
+  expect_equal(predict(through_file(r), cars), predict(prediction_intervals(mpg ~ splines::ns(wt, 2), cars), cars))
+})
+
 test_that("scale() changes no default answer, and so is accepted there", {
   expect_equal(kde_prediction_set(~ scale(wt) + mpg, cars)$pvalues(cars[1:5, ]),
                kde_prediction_set(~ wt + mpg, cars)$pvalues(cars[1:5, ]))
