@@ -1,11 +1,15 @@
 """Time and peak memory of every function, score and method, at three sizes and four widths.
 
 Each call predicts 1,000 new rows, or for a set also measures it. Memory is what the call adds to the process.
+The main jobs are also timed in a new process, with nothing compiled and then with the compiler's cache.
 """
 
 import multiprocessing
+import os
 import resource
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -152,6 +156,17 @@ JOBS = {
     "forecast_intervals": Job(lambda v: cs.forecast_intervals(v.y).intervals, (LARGE, 0, 0, 0)),
     "drift_check": Job(lambda v: cs.drift_check(v.X).steps, (QUADRATIC,) * 4),
 }
+# Their time grows with the levels or the classes, as well as with the rows.
+CORNERS = {
+    "set, 19 levels in 3 columns": Job(
+        lambda v: cs.kde_prediction_set(v.X[:, :3], alpha=np.arange(1, 20) / 20).summary, (0, 0, LARGE, 0)
+    ),
+    "stream, knn, 300 classes": Job(
+        lambda v: cs.conjugate_predict_stream(v.X, np.arange(len(v.X)) % 300, score="knn").summary,
+        (0, 0, 5000, 0),
+    ),
+}
+MAIN = ("set, kde", "regression set", "intervals, lasso", "classify", "stream, auto", "drift_check")
 
 
 def variables(n: int, d: int) -> SimpleNamespace:
@@ -169,18 +184,18 @@ def measure(name: str, n: int, d: int) -> dict[str, Any]:
     """Run in a forked process, whose peak memory starts from its parent's present use."""
     v = variables(n, d)
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-    JOBS[name].call(v)
+    (JOBS | CORNERS)[name].call(v)
     seconds, added = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
     return {"job": name, "n": n, "d": d, "seconds": seconds, "MB": added / 1024}
 
 
 def run(names: list[str] | None = None) -> pd.DataFrame:
     warnings.simplefilter("ignore", cs.ConfsetsWarning)
-    rows = []
-    for name in names or JOBS:
-        for d, most in zip(WIDTHS, JOBS[name].rows, strict=True):
+    rows, jobs = [], JOBS | CORNERS
+    for name in names or jobs:
+        for d, most in zip(WIDTHS, jobs[name].rows, strict=True):
             for n in {min(n, most) for n in ((50, 400, 6000) if d <= 2 else (50,))} - {0}:
-                JOBS[name].call(variables(n, min(d, 5)))  # loads the kernels and the libraries
+                jobs[name].call(variables(n, min(d, 5)))  # loads the kernels and the libraries
             with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
                 rows += [
                     pool.apply(measure, (name, n, d))
@@ -191,5 +206,16 @@ def run(names: list[str] | None = None) -> pd.DataFrame:
     return table.assign(holds=250 + table.n * (30 + 8 * table.d) * 8 / 2**20 >= table.MB)
 
 
+def first_calls(name: str) -> dict[str, Any]:
+    """Seconds for a process's first call on 1,000 rows in the plane, leaving out the imports above."""
+    code = "import sys, validation.bench_everywhere as b; print(b.measure(sys.argv[1], 1000, 2)['seconds'])"
+    with tempfile.TemporaryDirectory() as cache:
+        command, environment = [sys.executable, "-c", code, name], os.environ | {"NUMBA_CACHE_DIR": cache}
+        compiling, cached = (float(subprocess.check_output(command, env=environment)) for _ in range(2))
+    return {"job": name, "compiling": compiling, "cached": cached}
+
+
 if __name__ == "__main__":
+    if not sys.argv[1:]:
+        print(pd.DataFrame(map(first_calls, MAIN)).round(1).to_string(index=False), end="\n\n")
     report(run(sys.argv[1:]))
