@@ -117,8 +117,9 @@ def _compare(
         before, times[language] = _peak_mb(), [turn()]
         added[f"{language}_MB"] = _peak_mb() - before
     r, python = times["r"], times["python"]
-    # A busy machine interrupts the longer call more often, so a gap is given more turns to close.
-    while sum(r) < 0.15 or (len(r) < 40 and sum(r) < 2 and min(r) > 1.5 * min(python) + 0.005):
+    # A busy machine interrupts the longer call more often, so a gap is given more turns to close. It always
+    # gets a second, since R's first may have compiled a kernel that only many rows need.
+    while sum(r) < 0.15 or (len(r) < 40 and sum(r[1:]) < 2 and min(r) > 1.5 * min(python) + 0.005):
         for language, turn in turns.items():
             times[language].append(turn())
     return {f"{language}_ms": 1e3 * min(own) for language, own in times.items()} | added
