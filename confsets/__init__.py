@@ -14,8 +14,8 @@ from confsets.sets.anomalies import detect_anomalies
 from confsets.sets.build import kde_prediction_set, prediction_set
 from confsets.sets.control import control_chart
 from confsets.sets.grouped import GroupedSet
+from confsets.sets.point_set import PredictionSet
 from confsets.sets.pvalues import conformal_pvalues
-from confsets.sets.result import PredictionSet
 from confsets.stream.drift import DriftResult, drift_check
 from confsets.stream.forecast import ForecastIntervals, forecast_intervals
 from confsets.stream.predict import (

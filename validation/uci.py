@@ -16,7 +16,7 @@ def load(name: str, folder: Path | str = FOLDER) -> tuple[np.ndarray, np.ndarray
     """Features, with missing cells set to their column's median, and labels 0 and 1."""
     path = Path(folder) / f"{name}.csv"
     if not path.is_file():
-        raise FileNotFoundError(f"{path} is missing; docs/scores-for-labels.md says how to get the data")
+        raise FileNotFoundError(f"{path} is missing; docs/studies.md says how to get the data")
     frame = pd.read_csv(path)
     labels = frame.pop("label").factorize(sort=True)[0]
     return frame.fillna(frame.median()).to_numpy(dtype=float), labels

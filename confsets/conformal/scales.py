@@ -1,8 +1,10 @@
 """Column scales that keep the guarantee: those of the augmented sample, or of a pilot."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from confsets.conformal import order
 from confsets.conformal.rank import TIE
@@ -255,3 +257,9 @@ def middle_of(values: Floats) -> Floats:
     """Each column's median, which cannot overflow."""
     ordered = np.sort(values, axis=0)
     return ordered[len(values) // 2] / 2 + ordered[(len(values) - 1) // 2] / 2
+
+
+@register_jitable
+def cut_between(first: Any, second: Any) -> Any:
+    """Off centre, so that it is no value of a recording grid, whose side round-off would then decide."""
+    return 0.5003 * first + 0.4997 * second

@@ -23,13 +23,13 @@ from confsets.regression.intervals import PredictionIntervals
 from confsets.regression.models import frame_of
 from confsets.regression.rankers import Full
 from confsets.sets.grouped import GroupedSet
+from confsets.sets.point_set import PredictionSet
 from confsets.sets.region import Region
-from confsets.sets.result import PredictionSet
 from confsets.stream.forecast import ForecastIntervals
-from confsets.stream.options import settle
 from confsets.stream.plan import ranked_rows
 from confsets.stream.report import WIDENING
 from confsets.stream.result import StreamResult
+from confsets.stream.settings import settle
 
 # A number with more distinct values than this is cut into slices, of equally many rows.
 _MOST_VALUES, _SLICES = 10, 5

@@ -50,7 +50,9 @@ def _in_plane(scenes: Mapping[str, Scene], name: str, box: np.ndarray, ax: Any) 
         for pieces in scene.pieces(box):
             ax.add_artist(PathPatch(outline_of(pieces), facecolor=(colour, 0.16), edgecolor=colour))
         dots = ax.plot(*_some(scene.rows).clip(*box).T, marker, color=colour, ms=4, mew=0, alpha=0.8)[0]
-        handles.append((Patch(facecolor=(colour, 0.16), edgecolor=colour), dots, label + _remark(scene)))
+        handles.append(
+            (Patch(facecolor=(colour, 0.16), edgecolor=colour), dots, label + scene.remark(scene.shapes[0]))
+        )
         _mark_new(ax, scene.new.clip(*box), scene.inside, colour)
     ax.set(xlim=box[:, 0], ylim=box[:, 1])
     label_axes(ax, *(scene.names or ["First column", "Second column"]))
@@ -69,7 +71,9 @@ def _on_lines(scenes: Mapping[str, Scene], name: str, box: np.ndarray, ax: Any) 
         rows = _some(scene.rows).clip(*box)[:, 0]
         ax.plot(rows, np.full(len(rows), at), "|", color="0.2", alpha=0.6)
         _mark_new(ax, np.insert(scene.new.clip(*box), 1, at, axis=1), scene.inside, colour)
-    ax.set_yticks(range(len(scenes)), [k + _remark(v) for k, v in scenes.items()], parse_math=False)
+    ax.set_yticks(
+        range(len(scenes)), [k + v.remark(v.shapes[0]) for k, v in scenes.items()], parse_math=False
+    )
     ax.set(xlim=box[:, 0], ylim=(len(scenes) - 0.4, -0.6))
     label_axes(ax, (scene.names or ["Value"])[0], name)
     ax.set_title(f"{_levels(scene)} for each {name}", loc="left", parse_math=False, fontsize="medium")
@@ -92,10 +96,6 @@ def _some(rows: np.ndarray) -> np.ndarray:
 
 def _levels(scene: Scene) -> str:
     return f"{', '.join(percent(1 - level) for level in scene.levels)} set{'s' * (len(scene.levels) > 1)}"
-
-
-def _remark(scene: Scene) -> str:
-    return " (no guarantee)" * (not scene.valid) + " (unbounded)" * bool(scene.shapes[0].unbounded)
 
 
 def plot_pairs(scenes: Mapping[tuple[int, int], Scene]) -> Any:

@@ -182,7 +182,7 @@ def plot_coverage(check: pd.DataFrame, name: str, ax: Any = None) -> Any:
         place, colour = part["place"], _LEVEL_COLOURS[at % 4]
         errors = np.abs(part[["lower", "upper"]].to_numpy().T - part["coverage"].to_numpy())
         ax.axvline(
-            1 - alpha, color=colour, linestyle="--", linewidth=1, label=f"{percent(1 - alpha)} promised"
+            1 - alpha, color=colour, linestyle="--", linewidth=1, label=f"{percent(1 - alpha)} nominal"
         )
         ax.errorbar(part["coverage"], place, xerr=errors, fmt="o", color=colour, markersize=5, linewidth=1.3)
     if (low := check[check["low"]]).size:

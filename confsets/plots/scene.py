@@ -54,6 +54,9 @@ class Scene:
         self.inside = region._members(self.new, self.levels[0])
         self.judge = f"{percent(1 - self.levels[0])} {self.noun}"
 
+    def remark(self, shape: Shape) -> str:
+        return " (no guarantee)" * (not self.valid) + " (unbounded)" * bool(shape.unbounded)
+
     def window(self, padding: float) -> Floats:
         points = np.vstack([self.rows, self.new])
         return window(self._region._space.values, points, np.vstack(self.edges), padding)

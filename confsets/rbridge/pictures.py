@@ -15,7 +15,7 @@ from confsets.plots.timeline import Timeline
 from confsets.sets.control import read_chart
 from confsets.sets.curves import CurveSet
 from confsets.sets.grouped import GroupedSet
-from confsets.sets.result import PredictionSet
+from confsets.sets.point_set import PredictionSet
 
 
 def region(region: Any, new: Any, by: Any = None, columns: Any = None) -> dict[str, Any]:
@@ -100,8 +100,7 @@ def _curves(region: Any, new: Any) -> dict[str, Any]:
 
 
 def _label(scene: Scene, level: Any, shape: Shape) -> str:
-    notes = " (no guarantee)" * (not scene.valid) + " (unbounded)" * bool(shape.unbounded)
-    return f"{percent(1 - level)} {scene.noun}{notes}"
+    return f"{percent(1 - level)} {scene.noun}{scene.remark(shape)}"
 
 
 def _vertices(polygons: Any) -> pd.DataFrame:

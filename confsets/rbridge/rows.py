@@ -29,7 +29,7 @@ def of_band(band: Any) -> pd.DataFrame:
 
 def complete(result: Any, new: Any) -> pd.Series:
     """Whether each new row has every column that the result uses."""
-    if isinstance(result, confsets.PredictionIntervals) and result._model is not None:
+    if isinstance(result, confsets.PredictionIntervals):
         return result._model.centre.matched(new, "newdata").notna().all(axis=1)
     if isinstance(result, confsets.StreamState):
         columns, named = result.encoding.columns, result.encoding.named

@@ -9,7 +9,7 @@ from typing import Any
 
 import confsets
 from confsets.core.inputs import counting_from
-from confsets.rbridge import arguments, channel, fields, records, values, wire
+from confsets.rbridge import channel, fields, records, signatures, values, wire
 from confsets.rbridge.messages import for_r
 from confsets.rbridge.vectors import write_texts
 
@@ -73,7 +73,7 @@ def _serve(closed: list[str], target: Any, name: str, names: list[str], nodes: l
     sent = dict(zip(given, nodes, strict=True))
     if response and "y_new" in parameters and sent.get("y_new") is None:
         sent["y_new"] = response
-    value = function(**arguments.read(name, sent, parameters))
+    value = function(**signatures.read(name, sent, parameters))
     if result is not None:
         value = fields.members(result)[name](result, value)
     return values.write(value, first=int(function is not take))

@@ -1,1 +1,1 @@
-"""Prediction bands and intervals."""
+"""Sets, intervals and bands given covariates."""

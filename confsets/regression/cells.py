@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from confsets.conformal.rank import tuning_ranks
-from confsets.conformal.scales import leaning, middle_of, spread_of
+from confsets.conformal.scales import cut_between, leaning, middle_of, spread_of
 from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
@@ -103,8 +103,7 @@ def _edge(column: Floats, share: float, fewest: int) -> float | None:
         return None
     size = sizes[np.abs(sizes - share * m).argmin()]
     pair = sign * ordered[size - 1 : size + 1]
-    # Off centre, so that it is no value of a recording grid, whose side round-off would then decide.
-    edge = pair[0] * 0.5003 + pair[1] * 0.4997
+    edge = cut_between(*pair)
     return float(edge if pair.min() <= edge < pair.max() else pair.min())
 
 

@@ -21,11 +21,11 @@ from confsets.core.wording import columns_text, omitted_text, promise
 from confsets.geometry.field import within
 from confsets.regression import models
 from confsets.regression.boosting import Predictor
-from confsets.regression.fit import Rows
 from confsets.regression.lasso import Lasso
 from confsets.regression.models import AsGiven
 from confsets.regression.pieces import Pieces
 from confsets.regression.rankers import Full, Split
+from confsets.regression.residuals import Rows
 from confsets.regression.response import check_length
 
 # The groups that a printed result lists.

@@ -16,13 +16,13 @@ from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
 from confsets.core.wording import promise
-from confsets.regression.build import build
 from confsets.regression.engine import Asked, Engine
-from confsets.regression.fit import Rows
 from confsets.regression.models import read_model
+from confsets.regression.residuals import Rows
 from confsets.regression.response import read_response
-from confsets.regression.sample import read_sample
 from confsets.regression.section import check_panels
+from confsets.regression.split_sample import read_sample
+from confsets.regression.training import build
 
 
 @saved("prediction_intervals")

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import shapely
 
+from confsets.conformal.design import members_of
 from confsets.conformal.rank import Calibration, accepted, tie_band
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved
 from confsets.geometry.field import within
-from confsets.regression.fit import Fit, Rows
 from confsets.regression.pieces import Pieces, around
-from confsets.sets.result import PredictionSet
+from confsets.regression.residuals import Fit, Rows
+from confsets.sets.point_set import PredictionSet
 
 
 @saved("regression_split")
@@ -60,11 +61,10 @@ class Split:
         ]
 
     def _by_group(self, rows: Rows, unseen: Any, answer: Callable[[Calibration, Ints], Any]) -> Any:
-        found, order = np.full(len(rows.group), unseen), rows.group.argsort(kind="stable")
-        groups, starts = np.unique(rows.group[order], return_index=True)
-        for group, at in zip(groups, np.split(order, starts[1:]), strict=False):
-            if group >= 0:
-                found[at] = answer(self.calibrations[group], at)
+        found = np.full(len(rows.group), unseen)
+        for own, at in zip(self.calibrations, members_of(rows.group, len(self.calibrations)), strict=True):
+            if len(at):
+                found[at] = answer(own, at)
         return found
 
 

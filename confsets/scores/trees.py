@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from confsets.conformal.scales import cut_between
 from confsets.core.arrays import Floats
 from confsets.core.jit import kernel
 from confsets.core.record import saved
@@ -51,8 +52,7 @@ class Bins:
             if len(rises) >= _BINS:
                 quantiles = np.arange(1, _BINS) * len(column) // _BINS
                 rises = np.unique(rises[rises.searchsorted(quantiles).clip(max=len(rises) - 1)])
-            # Off centre, so that no edge is a value of a recording grid, whose side round-off would decide.
-            own[: len(rises)] = np.maximum(0.5003 * column[rises] + 0.4997 * column[rises + 1], column[rises])
+            own[: len(rises)] = np.maximum(cut_between(column[rises], column[rises + 1]), column[rises])
         return cls(edges)
 
     def codes(self, X: Floats) -> Codes:

@@ -16,7 +16,7 @@ from confsets.core.wording import some_names, warn_of_few_rows
 from confsets.sets.arguments import LEVEL_SETS, METHODS, pilot_for, rank_rows, read_bounds, read_score
 from confsets.sets.curves import set_class
 from confsets.sets.grouped import GroupedSet
-from confsets.sets.result import PredictionSet
+from confsets.sets.point_set import PredictionSet
 from confsets.sets.sample import Part, read_sample
 
 

@@ -15,7 +15,7 @@ from confsets.core.record import saved
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.sets.cluster_tree import Level
-from confsets.sets.result import PredictionSet
+from confsets.sets.point_set import PredictionSet
 
 NO_VOLUME = "a set of curves has no volume; see plot, contains and curve_pvalues"
 # The most typical curves that are joined into groups; any other goes with the nearest of them.

@@ -17,7 +17,7 @@ from confsets.core.warnings import warn
 from confsets.core.wording import columns_text, omitted_text, some_names
 from confsets.geometry.field import GeometryError, within
 from confsets.sets.explain import explanation
-from confsets.sets.result import PredictionSet
+from confsets.sets.point_set import PredictionSet
 from confsets.sets.sample import Asked, read_asked
 
 _MOST_PRINTED = 20

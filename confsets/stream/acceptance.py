@@ -12,8 +12,8 @@ from confsets.core.progress import progress_bar
 from confsets.scores.labels.conjugate import conjugate
 from confsets.scores.symmetry import check_symmetric
 from confsets.stream.learners import step_pairs
-from confsets.stream.options import base_of
 from confsets.stream.plan import Plan, joint_pilots
+from confsets.stream.settings import base_of
 
 
 def score_vectors(plans: list[Plan], scores: Sequence[Any], steps: range) -> Iterator[list[Floats]]:

@@ -9,9 +9,9 @@ from confsets.core.progress import progress_bar
 from confsets.stream.answers import Answers, answer, smoothing_draws
 from confsets.stream.call import MISSING, Call, with_classes
 from confsets.stream.levels import HEAVY_TIES, Adaptation, Adapted
-from confsets.stream.options import Options, settle
 from confsets.stream.plan import plans_of
 from confsets.stream.result import StreamResult
+from confsets.stream.settings import Options, settle
 from confsets.stream.state import StreamState
 
 # An adapting stream is ranked ahead by as many rows as it holds, within these limits, and what lies past a

@@ -21,8 +21,8 @@ from confsets.core.warnings import warn
 from confsets.scores.labels.estimator import estimator
 from confsets.scores.labels.function import LabelFunction
 from confsets.scores.symmetry import check_symmetric
-from confsets.stream.options import RAISE, Default, Options, base_of, merge_options, read_alpha, read_scores
 from confsets.stream.probabilities import ProbabilityColumns, probabilities, read_probabilities
+from confsets.stream.settings import RAISE, Default, Options, base_of, merge_options, read_alpha, read_scores
 from confsets.stream.state import StreamState, model_of
 
 _MOST_CLASSES = 1000

@@ -26,7 +26,7 @@ from confsets.stream.answers import smoothing_draws
 from confsets.stream.call import Call, empty_state, read_call
 from confsets.stream.evidence import Evidence
 from confsets.stream.fixed_ranks import own_counts, trained_fit
-from confsets.stream.options import RAISE, SCALE, Default, read_carried, read_score
+from confsets.stream.settings import RAISE, SCALE, Default, read_carried, read_score
 from confsets.stream.state import StreamState
 
 _ALPHA: Any = Default(0.01)

@@ -8,9 +8,9 @@ from confsets.conformal.running import running_counts
 from confsets.core.arrays import Ints
 from confsets.scores.labels.learner import LabelScore
 from confsets.stream.call import Call, check_rows
-from confsets.stream.options import Options
 from confsets.stream.plan import Plan
 from confsets.stream.ranks import rank_stream
+from confsets.stream.settings import Options
 from confsets.stream.state import StreamState
 
 # A score for points is trained once, on this many first rows.

@@ -19,7 +19,7 @@ from confsets.core.record import saved
 from confsets.core.times import check_follows, check_in_order, times_of
 from confsets.core.wording import intervals_text, percent
 from confsets.plots.timeline import Band, Marks, Timeline, time_axis, view_of
-from confsets.stream.options import ALPHA, RAISE, read_carried
+from confsets.stream.settings import ALPHA, RAISE, read_carried
 
 # The step g, the moving averages' rates and weights, and the power of the skew were chosen by interval score
 # and worst local coverage on returns, sunspots and electricity demand; see validation/forecast.py.

@@ -21,8 +21,8 @@ from confsets.scores.labels.learner import (
     batched,
     own_and_rival,
 )
-from confsets.stream.options import works_in_epochs
 from confsets.stream.plan import AUGMENTED, Plan, Stage
+from confsets.stream.settings import works_in_epochs
 from confsets.stream.state import memo_of
 
 # Beyond this many missing rows, a learner that adds one at a time is quicker refitted.

@@ -11,8 +11,8 @@ import numpy as np
 from confsets.conformal.scales import in_units, standardised, units_of
 from confsets.core.arrays import Floats, Ints
 from confsets.scores.labels.function import LabelFunction
-from confsets.stream.options import Options, works_in_epochs
 from confsets.stream.probabilities import ProbabilityColumns
+from confsets.stream.settings import Options, works_in_epochs
 from confsets.stream.state import Epoch, Pilot, StreamState, memo_of
 
 # In place of a pilot's sizes: scales come from the augmented sample, and every row is ranked.

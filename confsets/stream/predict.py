@@ -7,9 +7,9 @@ from confsets.conformal.design import Subjects, is_column_name, read_keys, witho
 from confsets.core.options import read_choice
 from confsets.core.progress import showing
 from confsets.stream.call import Call, read_call, without_column
-from confsets.stream.engine import evaluated, learnt, learnt_table, predict
-from confsets.stream.options import ALPHA, OFF, RAISE, SCALE, SCORE
+from confsets.stream.classification import evaluated, learnt, learnt_table, predict
 from confsets.stream.result import StreamResult
+from confsets.stream.settings import ALPHA, OFF, RAISE, SCALE, SCORE
 from confsets.stream.state import StreamState
 
 

@@ -12,8 +12,8 @@ from confsets.core.progress import progress_bar
 from confsets.core.threads import map_blocks
 from confsets.scores.labels.learner import NO_LABELS, own_and_rival
 from confsets.stream.learners import FixedLearner, augmented_pairs, compiled_refit, keep, learner_for
-from confsets.stream.options import Options
 from confsets.stream.plan import AUGMENTED, Plan, Stage
+from confsets.stream.settings import Options
 from confsets.stream.state import StreamState, memo_of
 
 # Blocks shrink when their changes and trials would pass this many entries.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.wording import percent
-from confsets.stream.options import Options, works_in_epochs
+from confsets.stream.settings import Options, works_in_epochs
 from confsets.stream.state import StreamState, model_of
 
 _MOST_CLASSES = 12

@@ -21,8 +21,8 @@ from confsets.stream import report
 from confsets.stream.acceptance import score_vectors
 from confsets.stream.call import MISSING
 from confsets.stream.levels import Adapted
-from confsets.stream.options import Options, base_of, settle
 from confsets.stream.plan import plans_of, ranked_rows
+from confsets.stream.settings import Options, base_of, settle
 from confsets.stream.state import StreamState
 
 

@@ -72,7 +72,7 @@ coverage_chart <- function(check) {
   check <- picture$check
   labels <- sprintf("%s (n = %s)", check$group, prettyNum(check$n, big.mark = ","))
   check$group <- factor(labels, rev(unique(labels)))
-  check$level <- level_names(check$alpha, "promised")
+  check$level <- level_names(check$alpha, "nominal")
   # A group's levels are set a little apart, or one's interval would hide another's.
   count <- nlevels(check$level)
   check$place <- as.integer(check$group) - (as.integer(check$level) - (count + 1) / 2) * 0.5 / count

@@ -66,6 +66,8 @@ def test_later_checks_count_the_callers_rows_too():
     values = [1, np.nan, 2, -1, 3]
     with pytest.raises(ValueError, match="row 3 is -1, outside bounds"):
         cs.kde_prediction_set(values, bounds=(0, None), nan_policy="omit")
+    with pytest.raises(ValueError, match="row 3 is -1, outside bounds"):
+        cs.regression_set(range(5), values, bounds=(0, None), nan_policy="omit")
     with pytest.raises(ValueError, match="row 3 has the label 'c'"):
         cs.learn(values, list("abaca"), classes=["a", "b"], nan_policy="omit")
 

@@ -12,7 +12,7 @@ from numba.core import event
 import confsets as cs
 from confsets.core.jit import kernel
 from confsets.core.threads import map_blocks
-from confsets.scores.labels.auto import tuning
+from confsets.scores.labels.auto import kernel_choice
 
 
 @pytest.fixture(autouse=True)
@@ -94,7 +94,7 @@ def test_between_rounds_of_boosting(monkeypatch):
 def test_while_the_default_label_score_tunes(monkeypatch):
     X = np.random.default_rng(0).normal(size=(200, 3))
     y = X[:, 0] > 0
-    state, calls, error = cs.learn(X[:100], y[:100]), [], tuning._error
+    state, calls, error = cs.learn(X[:100], y[:100]), [], kernel_choice._error
 
     def interrupted(*sample):
         calls.append(sample)
@@ -103,7 +103,7 @@ def test_while_the_default_label_score_tunes(monkeypatch):
         return error(*sample)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tuning, "_error", interrupted)
+        patch.setattr(kernel_choice, "_error", interrupted)
         with pytest.raises(KeyboardInterrupt):
             cs.conjugate_predict_stream(X[100:], y[100:], state=state)
     assert len(calls) == 1

@@ -7,7 +7,7 @@ import pytest
 
 import confsets as cs
 from confsets.rbridge import fields, server, values
-from confsets.stream.options import Default
+from confsets.stream.settings import Default
 from tests.core.saved.write import results
 from tests.rbridge.hosts import ROOT
 

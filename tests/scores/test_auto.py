@@ -8,8 +8,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import confsets as cs
-from confsets.scores.labels.auto import boosting, tuning
-from confsets.scores.labels.auto import score as auto
+from confsets.scores.labels.auto import class_trees, kernel_choice
+from confsets.scores.labels.auto import epochs as auto
 from tests import naive
 from tests.labelled_samples import KINDS, labelled
 
@@ -26,8 +26,8 @@ def early_epochs(monkeypatch):
         "_LEAST_WEIGHT": -9,
     }.items():
         monkeypatch.setattr(auto, name, value)
-    monkeypatch.setattr(boosting, "_FEWEST_HELD", 8)
-    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 1)
+    monkeypatch.setattr(class_trees, "_FEWEST_HELD", 8)
+    monkeypatch.setattr(class_trees, "_MOST_ROUNDS", 1)
 
 
 def kernel_matrix(A, B, shape):
@@ -88,13 +88,13 @@ def test_the_tuned_error_and_its_gradient_are_the_textbooks():
     logs = np.random.default_rng(0).normal(scale=0.5, size=8)
 
     def error(logs):
-        kernel, weights = tuning.kernel_at(logs)
+        kernel, weights = kernel_choice.kernel_at(logs)
         fits = [
             left_out_fits(X * weights, y, 3, kernel.shape, kernel.penalty) - np.eye(3)[y] for X, y in samples
         ]
         return np.square(np.vstack(fits)).sum()
 
-    value, gradient = tuning.left_out_error(samples, logs)
+    value, gradient = kernel_choice.left_out_error(samples, logs)
     assert value == pytest.approx(error(logs), rel=1e-10)
     differences = [(error(logs + step) - error(logs - step)) / 2e-5 for step in 1e-5 * np.eye(8)]
     np.testing.assert_allclose(gradient, differences, atol=1e-6)
@@ -128,8 +128,8 @@ def test_each_cell_is_a_ridge_fit_and_a_row_scores_alike_in_any_batch(kind, earl
 @pytest.mark.parametrize("kind", ["continuous", "repeated"])
 def test_the_first_steps_equal_refits_in_each_augmented_samples_units(kind):
     def table(rows, labels, classes):
-        coordinates = tuning.Coordinates.of(rows)
-        kernel = tuning.starting_kernel(len(coordinates.columns), tuning.START)
+        coordinates = kernel_choice.Coordinates.of(rows)
+        kernel = kernel_choice.starting_kernel(len(coordinates.columns), kernel_choice.START)
         return margins(left_out_fits(coordinates(rows), labels, classes, kernel.shape, kernel.penalty))
 
     X, y = labelled(kind, 16, 2, 3)
@@ -187,9 +187,9 @@ def test_later_tuning_cannot_change_a_saved_states_answers(n, early_epochs, monk
 
     state = cs.learn(X[:n], y[:n])
     saved, before = pickle.dumps(state), answers(state)
-    for module in (auto, tuning):
+    for module in (auto, kernel_choice):
         monkeypatch.setattr(module, "START", (0.5, 2.0, 0.5, 1.0, 5.0, 1.0))
-    monkeypatch.setattr(tuning, "_COLUMN_SCALE", 1.0)
+    monkeypatch.setattr(kernel_choice, "_COLUMN_SCALE", 1.0)
     np.testing.assert_array_equal(answers(pickle.loads(saved)), before)
     assert not np.array_equal(answers(cs.learn(X[:n], y[:n])), before)
 

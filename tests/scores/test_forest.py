@@ -3,7 +3,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from confsets.scores import forest
-from confsets.scores.labels.forest.score import draw_samples
+from confsets.scores.labels.forest.out_of_bag import draw_samples
 from confsets.scores.labels.hashing import row_keys
 from tests import naive_learners as naive
 from tests.labelled_samples import KINDS, labelled

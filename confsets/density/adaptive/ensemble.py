@@ -30,7 +30,7 @@ _LEAST_SHARE = 0.01
 # weight falls as the square of Huber's, so that a wild row counts for nothing.
 _HUBER = 6.0
 # Entries of a (part, row) table that stay in the processor's cache.
-TABLE_CELLS = 60_000
+_TABLE_CELLS = 60_000
 
 
 class Placed(NamedTuple):
@@ -59,6 +59,11 @@ class Ensemble:
     imagined: Floats  # what its prior covariance is worth, in rows
     means: Floats
     covariances: Floats
+
+    @property
+    def chunk(self) -> int:
+        """The rows to work on at a time."""
+        return max(_TABLE_CELLS // len(self.means), 256)
 
     @cached_property
     def rows(self) -> Floats:
@@ -161,7 +166,7 @@ class Ensemble:
 
     def absorb(self, columns: Floats) -> "Ensemble":
         """With further rows, all assigned by the parts as they are now, so that their order is immaterial."""
-        grown, size = self, max(TABLE_CELLS // len(self.means), 256)
+        grown, size = self, self.chunk
         for at in range(0, columns.shape[1], size):
             placed = self.place(np.ascontiguousarray(columns[:, at : at + size]))
             shares, weights = self.assign(placed)

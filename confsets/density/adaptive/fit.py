@@ -14,7 +14,7 @@ from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import fill_by_chunk
 from confsets.density.adaptive.augmented import STACKING_STEPS, Augmented
-from confsets.density.adaptive.ensemble import TABLE_CELLS, Ensemble
+from confsets.density.adaptive.ensemble import Ensemble
 from confsets.density.adaptive.ladder import fit_ladder
 from confsets.density.adaptive.level_set import LevelSet
 from confsets.density.adaptive.wild import wild_cells, with_guards
@@ -187,7 +187,7 @@ class AdaptiveDensity:
         if fit is None:
             return found
         parts, d = fit.means.shape
-        size, cost = max(TABLE_CELLS // parts, 256), parts * (2 + d * d / 8) + 20 * d
+        size, cost = fit.chunk, parts * (2 + d * d / 8) + 20 * d
         return fill_by_chunk(
             found, lambda chunk: fit.log_density(_columns(standard, points[chunk])), size, cost
         )
@@ -261,7 +261,7 @@ class AdaptiveRanker:
     def _refitted(self) -> Refitted:
         standard, ranked, augmented = self.fit.standard, self.rows[self.n_pilot :], self._augmented
         ceilings = self.fit.ceilings(ranked)
-        size = max(TABLE_CELLS // len(augmented.pilot.means), 256)
+        size = augmented.pilot.chunk
 
         def of_chunk(new: Floats) -> Floats:
             logs = augmented.refit(_columns(standard, new))[0]

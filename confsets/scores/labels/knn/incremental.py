@@ -10,7 +10,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar, showing
 from confsets.core.row_log import RowLog
 from confsets.core.threads import map_blocks, thread_count
-from confsets.scores.labels.knn.neighbours import scores_with, summarise
+from confsets.scores.labels.knn.by_class import scores_with, summarise
 from confsets.scores.labels.knn.sweep import rows_near, small_sample_pairs, sweep
 from confsets.scores.labels.learner import NO_LABELS, Change, Offer
 

@@ -5,7 +5,7 @@ import numpy as np
 from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
-from confsets.scores.labels.knn import neighbours
+from confsets.scores.labels.knn import by_class
 
 _TILE = 256
 
@@ -68,9 +68,9 @@ def rows_near(X: Floats, y: Ints, best: Floats, reach: Floats, x: Floats, label:
         square = 0.0
         for f in range(len(x)):
             square += (X[i, f] - x[f]) ** 2
-        radius = max(reach[i], best[i, y[i], last], best[i, label, last]) * neighbours.WIDER
-        if square < squares[0, y[i], last] * neighbours.WIDER or (radius > 0 and square <= radius * radius):
-            neighbours.insert(squares, np.int64(0), y[i], square)
+        radius = max(reach[i], best[i, y[i], last], best[i, label, last]) * by_class.WIDER
+        if square < squares[0, y[i], last] * by_class.WIDER or (radius > 0 and square <= radius * radius):
+            by_class.insert(squares, np.int64(0), y[i], square)
             near[count] = i
             count += 1
     return near[:count]
@@ -90,12 +90,12 @@ def _list_contests(
 ) -> None:
     """List the other labels under which a row at this distance may change whether row i is contested."""
     score = scores[i, own]
-    closest, least, second = neighbours.rivals(scores, i, own)
+    closest, least, second = by_class.rivals(scores, i, own)
     for c in range(scores.shape[1]):
         rival = second if c == closest else least
         if c != own and distance < best[i, c, best.shape[2] - 1] and rival > score:
-            moved = neighbours.mean_with(best, i, c, distance)
-            if min(moved, scores[i, c]) <= score * neighbours.WIDER:
+            moved = by_class.mean_with(best, i, c, distance)
+            if min(moved, scores[i, c]) <= score * by_class.WIDER:
                 _list(changes, first_trial + c, i, score, min(rival, moved))
 
 
@@ -183,18 +183,18 @@ def sweep(
                         distance += (X[i, f] - new[query, f]) ** 2
                     distance = np.sqrt(distance)
                     if distance < nearest[query, own, last]:
-                        neighbours.insert(nearest, query, own, distance)
+                        by_class.insert(nearest, query, own, distance)
                         bar = _bar(nearest[query, own, last])
                     if trying and distance < best[i, own, last]:
                         if np.isnan(least_rivals[j]):
-                            least_rivals[j] = neighbours.rivals(scores, i, own)[1]
-                        moved = neighbours.mean_with(best, i, own, distance)
+                            least_rivals[j] = by_class.rivals(scores, i, own)[1]
+                        moved = by_class.mean_with(best, i, own, distance)
                         _list(changes, query * classes + own, i, moved, least_rivals[j])
                     if trying and distance < reach[i]:
                         _list_contests(changes, query * classes, best, scores, i, own, distance)
                     if label < classes and distance < best[i, label, last]:
                         before = scores[i, label]
-                        neighbours.admit(best, scores, reach, i, own, label, distance)
+                        by_class.admit(best, scores, reach, i, own, label, distance)
                         if label != own and min(before, scores[i, label]) <= least_rivals[j]:
                             least_rivals[j] = np.nan
                         bars[label, j] = _bar(best[i, label, last])
@@ -237,7 +237,7 @@ def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k:
                     lanes.store(squares, 0, square)
                     break
                 before = lanes.full(0.0)
-                for place in range(y[j] * k, (y[j] + 1) * k):  # `neighbours.insert`, for every lane
+                for place in range(y[j] * k, (y[j] + 1) * k):  # `by_class.insert`, for every lane
                     held = lanes.load(nearest, place * width)
                     lanes.store(nearest, place * width, lanes.maximum(before, lanes.minimum(held, square)))
                     before = held
@@ -246,11 +246,11 @@ def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k:
                 for c in range(classes):
                     for place in range(k):
                         best[lane, c, place] = np.sqrt(nearest[c, place, lane])
-                    scores[lane, c] = neighbours.mean_with(best, lane, c, np.inf)
+                    scores[lane, c] = by_class.mean_with(best, lane, c, np.inf)
                 own = y[i] if i < n else -1
-                closest, least, second = neighbours.rivals(scores, lane, own)
+                closest, least, second = by_class.rivals(scores, lane, own)
                 for c in range(classes):
-                    moved = neighbours.mean_with(best, lane, c, distance)
+                    moved = by_class.mean_with(best, lane, c, distance)
                     rival, mine = second if c == closest else least, c == own or i == n
                     pairs[s, c, i, 0] = moved if mine else scores[lane, own]
                     pairs[s, c, i, 1] = rival if mine else min(rival, moved)

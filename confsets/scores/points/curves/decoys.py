@@ -14,7 +14,7 @@ from confsets.conformal.split import SMALLEST_PILOT
 from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats, Ints
 from confsets.scores.points.curves.metric import Metric
-from confsets.scores.points.curves.sums import log_kernel, log_sums
+from confsets.scores.points.curves.metric_sums import log_kernel, log_sums
 
 # Tuning takes every distance among this many rows, and from this many decoys to them.
 TUNING_ROWS, _DECOYS = 250, 400

@@ -14,11 +14,11 @@ from confsets.core.warnings import warn
 from confsets.stream.adapt import adapt, follow_issued, issuer_of, with_options
 from confsets.stream.answers import answer, smoothing_draws, warn_if_few
 from confsets.stream.call import MISSING, Call, check_rows, read_codes, with_classes
-from confsets.stream.options import Options, settle, with_defaults
 from confsets.stream.plan import plans_of, with_next_epochs, with_pilot_epochs
 from confsets.stream.probabilities import ProbabilityColumns
 from confsets.stream.ranks import pilot_scores
 from confsets.stream.result import StreamResult
+from confsets.stream.settings import Options, settle, with_defaults
 from confsets.stream.state import StreamState
 from confsets.stream.weighting import Weighting
 

@@ -11,6 +11,7 @@ import pandas as pd
 from confsets.conformal.rank import Calibration, effective_rows, rows_needed
 from confsets.core.arrays import Floats, Ints
 from confsets.core.features import Encoding, read_features
+from confsets.core.gaps import take_rows
 from confsets.core.inputs import Table
 from confsets.core.threads import serial_blas
 from confsets.core.warnings import SmallSampleWarning, warn
@@ -18,7 +19,10 @@ from confsets.core.wording import some_names
 from confsets.regression import models
 from confsets.regression.boosting import fit_centre
 from confsets.regression.engine import Centre, Engine, checksum
-from confsets.regression.fit import (
+from confsets.regression.lasso import fit_lasso, folds_of
+from confsets.regression.models import AsGiven
+from confsets.regression.rankers import Full, Split
+from confsets.regression.residuals import (
     FEWEST_FOR_SCALE,
     Fit,
     Rows,
@@ -28,11 +32,8 @@ from confsets.regression.fit import (
     is_wide,
     shear_of,
 )
-from confsets.regression.lasso import fit_lasso, folds_of
-from confsets.regression.models import AsGiven
-from confsets.regression.rankers import Full, Split
 from confsets.regression.response import check_length, warn_of_whole_lines
-from confsets.regression.sample import Sample
+from confsets.regression.split_sample import Sample
 from confsets.sets.arguments import read_bounds
 from confsets.sets.build import prediction_set
 
@@ -56,7 +57,7 @@ def build(
 ) -> Engine:
     """`model` and `fitted` are from `read_model`. `scaled` and `shaped` say which stages may be kept."""
     X, frame, y = sample.X, sample.frame, sample.y
-    (n, d), box = y.values.shape, read_bounds(bounds, y, "y")
+    (n, d), box = y.values.shape, read_bounds(bounds, y, "y", frame)
     covariates: Encoding | AsGiven
     if fitted is not None or (not isinstance(model, str) and models.prepares_its_input(model, X)):
         X = models.two_dimensional(model if fitted is None else fitted, X, frame)
@@ -89,7 +90,7 @@ def build(
             centre, held_out = _train_built_in(centre, model, X[pilot], y.values[pilot], units, atoms, seed)
         else:
             centre, held_out = _train_users(centre, model, X, y, pilot, units, scaled)
-        centres = centre.predict(models.take_rows(X, ranked), len(ranked))
+        centres = centre.predict(take_rows(X, ranked), len(ranked))
 
     weights = np.ones(n) if sample.ratio is None or sample.weights is None else sample.weights
     rows = Rows(features[ranked], centres, sample.codes[ranked], weights[ranked])
@@ -171,7 +172,7 @@ def _train_users(
         return centre, np.zeros((len(pilot), 1))  # no stage will be fitted to them
     parts: list[Floats] = []
     for fold in folds_of(units, _FOLDS):
-        asked, count = models.take_rows(X, pilot[fold]), len(pilot[fold])
+        asked, count = take_rows(X, pilot[fold]), len(pilot[fold])
         try:
             other = models.train(model, X, y, np.delete(pilot, fold))
             parts.append(models.predictions(other, asked, count, y, source))

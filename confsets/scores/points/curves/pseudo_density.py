@@ -24,7 +24,7 @@ from confsets.scores.points.curves.decoys import (
     untuned_bandwidth,
 )
 from confsets.scores.points.curves.metric import LEARNT, Metric, read_metric
-from confsets.scores.points.curves.sums import MetricDensity, log_kernel, log_sums, strangeness
+from confsets.scores.points.curves.metric_sums import MetricDensity, log_kernel, log_sums, strangeness
 
 # Above the first number of rows, sums run over the second number only, so that time is linear.
 ALL_ROWS, MASS_ROWS = 5000, 1250

@@ -9,10 +9,10 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import serial_blas
-from confsets.scores.labels.auto.boosting import Boosted
-from confsets.scores.labels.auto.cells import Cells, partition
-from confsets.scores.labels.auto.tuning import START, Coordinates, kernel_at, starting_kernel, tuned
-from confsets.scores.labels.ridge.score import RidgeLearner
+from confsets.scores.labels.auto.class_trees import Boosted
+from confsets.scores.labels.auto.kernel_choice import START, Coordinates, kernel_at, starting_kernel, tuned
+from confsets.scores.labels.auto.partition import Cells, partition
+from confsets.scores.labels.ridge.margin import RidgeLearner
 from confsets.scores.labels.ridge.similarity import Kernel
 from confsets.scores.labels.ridge.updates import scores_of
 

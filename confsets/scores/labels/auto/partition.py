@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from confsets.conformal import scales
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
 from confsets.core.record import saved
@@ -110,8 +111,7 @@ def _cut_near(ordered: Floats, below: int) -> float:
     for distance in range(len(ordered)):
         for at in (below - distance, below + distance):
             if 0 < at < len(ordered) and ordered[at] - ordered[at - 1] > _GAP:
-                # Off centre, so that the cut misses the points of a recording grid.
-                return 0.5003 * ordered[at - 1] + 0.4997 * ordered[at]
+                return scales.cut_between(ordered[at - 1], ordered[at])
     return np.inf
 
 
