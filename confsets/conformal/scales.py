@@ -78,12 +78,23 @@ def sample_scales(rows: Floats) -> Scales:
 
 def rounding_steps(rows: Floats) -> Floats:
     """Each standardised column's recording step, times the share of rows that repeat a value."""
-    gaps = np.diff(np.sort(rows, axis=0), axis=0)
-    # Values that differ by round-off alone are one recorded value.
-    distinct = (np.sort(column[column > TIE]) for column in gaps.T)
-    return np.array(
-        [kept[(len(kept) - 1) // 2] * (1 - len(kept) / len(gaps)) if len(kept) else 0.0 for kept in distinct]
-    )
+    return np.array([max(_step(column), _heaped_step(column)) for column in np.sort(rows, axis=0).T])
+
+
+def _step(ordered: Floats) -> float:
+    gaps = np.diff(ordered)
+    kept = np.sort(gaps[gaps > TIE])  # values that differ by round-off alone are one recorded value
+    return kept[(len(kept) - 1) // 2] * (1 - len(kept) / len(gaps)) if len(kept) else 0.0
+
+
+def _heaped_step(ordered: Floats) -> float:
+    """The step of a column that is mostly heaped, as on whole numbers, with a few finer values between.
+
+    A heap holds over 3% of the rows. Fewer than four may be mere atoms, such as a zero and a ceiling.
+    """
+    value = np.append(0, np.cumsum(np.diff(ordered) > TIE))
+    heaped = np.bincount(value)[value] > max(0.03 * len(ordered), 2)
+    return _step(ordered[heaped]) if heaped.mean() > 0.5 and len(np.unique(value[heaped])) >= 4 else 0.0
 
 
 def inverse_of(scale: Floats) -> Floats:

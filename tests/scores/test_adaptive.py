@@ -9,6 +9,7 @@ from scipy.stats import chi2, gmean, qmc
 
 import confsets as cs
 from confsets.conformal.calibrate import calibrate
+from confsets.conformal.scales import rounding_steps
 from confsets.core.inputs import read_table
 from confsets.density.adaptive.augmented import Augmented
 from confsets.density.adaptive.fit import fit_adaptive
@@ -270,3 +271,11 @@ def test_membership_is_the_p_value_above_alpha_where_the_refit_disagrees(monkeyp
     monkeypatch.setattr(type(s._ranking.ranker), "_assured", lambda _, points: 20 * (points[:, 0] > 1))
     assert (s.contains(new) & ~before).any()
     assert s.contains(new).tolist() == (s.pvalues(new) > 0.1).tolist()
+
+
+def test_heaps_give_the_recording_step_and_atoms_do_not():
+    rng = np.random.default_rng(0)
+    values = rng.normal(57, 2.2, 3000)
+    heaped = np.where(rng.random(3000) < 0.05, values.round(1), values.round())
+    steps = rounding_steps(np.column_stack([heaped, values.round(1), values.clip(56.5, 57.5), values]))
+    np.testing.assert_allclose(steps, [1, 0.1, 0, 0], atol=0.01)

@@ -28,8 +28,8 @@ MOST_COLUMNS = 200
 _LEAST_SHARE = 0.01
 # The part of a fixed density's rows that shapes the mixtures, and the most that then choose their shares.
 _SHAPING, _MOST_STACKED = 0.7, 3000
-# The more rows choose the shares, the further their EM may go before it fits noise: a step for every six.
-_ROWS_A_STEP, _MOST_STEPS = 6, 100
+# The more rows choose the shares, the further their EM may go before it fits noise: a step for every 15.
+_ROWS_A_STEP, _MOST_STEPS = 15, 100
 # For each column: more than a log density reaches in standard units. Scores are this less the log density,
 # so that they keep away from 0, where a relative tolerance for ties would mean nothing.
 _CEILING = 30.0
