@@ -30,7 +30,7 @@ _LEAST_SHARE = 0.01
 # weight falls as the square of Huber's, so that a wild row counts for nothing.
 _HUBER = 6.0
 # Entries of a (part, row) table that stay in the processor's cache.
-_TABLE_CELLS = 60_000
+_TABLE_CELLS = 120_000
 
 
 class Placed(NamedTuple):
@@ -112,15 +112,15 @@ class Ensemble:
         return found
 
     def place(self, columns: Floats) -> Placed:
-        warped = [warp.forward(columns) for warp in self.warps]
+        warped, jacobians = map(list, zip(*(warp.with_jacobian(columns) for warp in self.warps), strict=True))
         log_factors = np.empty((len(self.means), columns.shape[1]))
         # Gaussian parts spill past a sharp end, as into negative weights, so they are damped there.
         beyond = np.maximum(
             self.sharpness[0] * (self.ends[0] - columns), self.sharpness[1] * (columns - self.ends[1])
         )
         damping = 2 * np.log1p(beyond.clip(0)).sum(axis=0)
-        for warp, values, span in zip(self.warps, warped, self.spans, strict=True):
-            log_factors[span] = -np.log(warp.stretch(values)).sum(axis=0) - damping
+        for warp, values, jacobian, span in zip(self.warps, warped, jacobians, self.spans, strict=True):
+            log_factors[span] = jacobian.sum(axis=0) - damping
             for side, column in zip(*np.isfinite(self.bounds).nonzero(), strict=True):
                 edge = warp.forward(self.bounds[side, :, None])[column]
                 log_factors[span] += self._reflection(values[column] - edge, edge, span, column)

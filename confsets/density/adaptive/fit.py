@@ -26,8 +26,9 @@ MOST_COLUMNS = 200
 # A mixture with a smaller share changes a fixed density too little to be worth evaluating, unless it is
 # one of the plain Gaussians that hold up the far tails.
 _LEAST_SHARE = 0.01
-# The part of a fixed density's rows that shapes the mixtures, and the most that then choose their shares.
-_SHAPING, _MOST_STACKED = 0.7, 3000
+# The part of a fixed density's rows that shapes the mixtures, and the most that then choose their shares,
+# for each of up to three columns.
+_SHAPING, _MOST_STACKED = 0.7, 1000
 # The more rows choose the shares, the further their EM may go before it fits noise: a step for every 15.
 _ROWS_A_STEP, _MOST_STEPS = 15, 100
 # For each column: more than a log density reaches in standard units. Scores are this less the log density,
@@ -53,9 +54,9 @@ def _enough_rows(n: int, d: int) -> int:
 def _searched_rows(n_pilot: int, d: int) -> int:
     """The most that mixtures are sought on. Later rows only refine them, by a far cheaper step of EM.
 
-    A third of a large pilot shows finer structure. A line has little, and in many columns it is slow to find.
+    A quarter of a large pilot shows finer structure: a line has little, and many columns make it slow.
     """
-    return max(min(700 * d, 1500), 30 * d, min(n_pilot // 3, 4500) if 1 < d <= 10 else 0)
+    return max(min(700 * d, 1500), 30 * d, min(n_pilot // 4, 4500) if 1 < d <= 10 else 0)
 
 
 def _is_refitted(n_pilot: int, n: int, d: int) -> bool:
@@ -118,8 +119,9 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
     ensemble, tuning = fit_ladder(columns, rounding_steps(columns.T)[:, None], rng), None
     ensemble = with_guards(ensemble, standard.varied(rows[:first][~tame]), wild[~tame][:, standard.unit > 0])
     if fixed:
-        steps = min(max(rest.shape[1] // _ROWS_A_STEP, STACKING_STEPS), _MOST_STEPS)
-        ensemble = replace(ensemble, shares=_alone(ensemble, rest[:, :_MOST_STACKED], steps)[1])
+        stacked = rest[:, : _MOST_STACKED * min(d, 3)]
+        steps = min(max(stacked.shape[1] // _ROWS_A_STEP, STACKING_STEPS), _MOST_STEPS)
+        ensemble = replace(ensemble, shares=_alone(ensemble, stacked, steps)[1])
         lone_and_plain = (np.bincount(ensemble.mixture_of) == 1) & (ensemble.warp_of == 0)
         worthwhile = lone_and_plain | (ensemble.shares >= _LEAST_SHARE)
         tuning, ensemble = _tuning(ensemble), ensemble.keep(worthwhile[ensemble.mixture_of])

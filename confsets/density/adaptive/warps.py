@@ -43,9 +43,14 @@ class Warp:
         return np.where(offsets < 0, self.below, self.above)
 
     def forward(self, columns: Floats) -> Floats:
+        return self.with_jacobian(columns)[0]
+
+    def with_jacobian(self, columns: Floats) -> tuple[Floats, Floats]:
+        """z, and log dz / dx for each cell."""
         offsets = columns - self.centre
         scale = self._scale(offsets)
-        return scale * np.arcsinh(offsets / scale)
+        ratios = offsets / scale
+        return scale * np.arcsinh(ratios), np.log(1 + np.square(ratios.clip(-1e130, 1e130))) / -2
 
     def backward(self, warped: Floats) -> Floats:
         scale = self._scale(warped)
@@ -72,8 +77,8 @@ def choose_warp(columns: Floats, step: Floats) -> Warp | None:
         np.hstack([linear.below, straight, shifts / 2, widths])[..., None],
         np.hstack([linear.above, shifts / 2, straight, widths])[..., None],
     )
-    warped = trials.forward(columns[:, None])  # (column, trial, row)
-    jacobians = -np.log(trials.stretch(warped)).sum(axis=2)
+    warped, jacobians = trials.with_jacobian(columns[:, None])  # (column, trial, row)
+    jacobians = jacobians.sum(axis=2)
     jacobians[:, 0] += _CHARGE
     warped -= warped.mean(axis=2, keepdims=True)
     squares = np.square(warped).sum(axis=2).clip(1e-300)
