@@ -16,7 +16,7 @@ from confsets.rbridge.vectors import write_texts
 # Raised with any change to the messages; R/connect.R holds the same number.
 PROTOCOL = 3
 # The modules here whose functions R calls. Any other name is a public one, such as "scores.knn".
-_SERVED = {"fields", "models", "pictures", "rows", "server", "studies"}
+_SERVED = {"fields", "by_name", "pictures", "rows", "server", "studies"}
 # Where `to_r` leaves a value for R to fetch, and `from_r` finds the one that R sent.
 tray: list[Any] = []
 

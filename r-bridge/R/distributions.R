@@ -71,5 +71,5 @@ distribution_gaussian_mixture <- function(means, sd = NULL, cov = NULL, weights 
 #' @rdname distributions
 #' @export
 distribution_scipy <- function(family, ...) {
-  call_python("models.scipy_distribution", list(family = family, options = list(...)), call = sys.call())
+  call_python("by_name.scipy_distribution", list(family = family, options = list(...)), call = sys.call())
 }

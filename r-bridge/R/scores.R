@@ -120,5 +120,5 @@ sklearn_model <- function(name, ...) {
   options <- list(...)
   if (!is.null(names(options$class_weight))) options$class_weight <- as.list(options$class_weight)
   arguments <- list(name = name, options = options, doubles = vapply(options, is.double, NA))
-  call_python("models.sklearn_model", arguments, call = sys.call())
+  call_python("by_name.sklearn_model", arguments, call = sys.call())
 }

@@ -69,7 +69,7 @@ def middle(X):
     + [("branches", 69, 2, {"model": DecisionTreeRegressor(), "pilot_share": 0.8})],
 )
 def test_each_ranked_row_held_out_in_turn(monkeypatch, kind, n, d, options):
-    fix_pilot(monkeypatch, regression.sample)
+    fix_pilot(monkeypatch, regression.split_sample)
     X, y = responses(kind, n + 1, d)
     pvalues = [
         cs.regression_set(X[known], y[known], **options).pvalues(X[held], y[held]).item()
