@@ -28,6 +28,7 @@ from validation.claims import report
 
 WIDTHS = (1, 2, 5, 50)
 LARGE, QUADRATIC = 500_000, 20_000
+_CLASSES = 300
 
 
 class Job(NamedTuple):
@@ -161,8 +162,8 @@ CORNERS = {
     "set, 19 levels in 3 columns": Job(
         lambda v: cs.kde_prediction_set(v.X[:, :3], alpha=np.arange(1, 20) / 20).summary, (0, 0, LARGE, 0)
     ),
-    "stream, knn, 300 classes": Job(
-        lambda v: cs.conjugate_predict_stream(v.X, np.arange(len(v.X)) % 300, score="knn").summary,
+    f"stream, knn, {_CLASSES} classes": Job(
+        lambda v: cs.conjugate_predict_stream(v.X, np.arange(len(v.X)) % _CLASSES, score="knn").summary,
         (0, 0, 5000, 0),
     ),
 }
@@ -203,7 +204,9 @@ def run(names: list[str] | None = None) -> pd.DataFrame:
                 ]
     table = pd.DataFrame(rows)
     # Linear memory: a fixed allowance, and room for thirty numbers a row and eight copies of the data.
-    return table.assign(holds=250 + table.n * (30 + 8 * table.d) * 8 / 2**20 >= table.MB)
+    # A stream's answer has a column for each class, and so these count as the data's do.
+    columns = table.d + _CLASSES * table.job.str.contains("classes")
+    return table.assign(holds=250 + table.n * (30 + 8 * columns) * 8 / 2**20 >= table.MB)
 
 
 def first_calls(name: str) -> dict[str, Any]:

@@ -26,6 +26,8 @@ _SWINGS = 2.0 ** -np.arange(8)
 _BLOCK, _FURTHEST = 100, 1e6
 # Explaining refits the score twice for each column.
 MOST_EXPLAINED = 50
+# Those fits are kept for the next question while their copies of the data come to at most this many cells.
+MOST_KEPT = 1_000_000
 FINDINGS = ("p_alone", "p_without", "nearest")
 
 

@@ -26,7 +26,7 @@ from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
 from confsets.sets.arguments import read_drawn_columns
 from confsets.sets.cluster_tree import Level, cluster_tree
-from confsets.sets.explain import MOST_EXPLAINED, explanation, nearest_members, on_columns
+from confsets.sets.explain import MOST_EXPLAINED, MOST_KEPT, explanation, nearest_members, on_columns
 from confsets.sets.region import Region
 from confsets.sets.sample import read_asked
 
@@ -260,13 +260,15 @@ class PredictionSet(Region):
         """The set that the same rows give in these columns alone."""
         if columns == list(range(len(self._space.columns))):
             return self
-        if (key := tuple(columns)) not in self._partial_sets:
-            bounds = None if self._bounds is None else self._bounds[:, columns]
-            ranking = on_columns(self._ranking, columns, bounds)
-            ranks = tuple(ranking.cutoff(level, self._confidence) for level in self.levels)
-            fields = (self.levels, ranking, ranks, self._confidence, bounds, self._progress, None)
-            self._partial_sets[key] = PredictionSet(*fields)
-        return self._partial_sets[key]
+        if (key := tuple(columns)) in self._partial_sets:
+            return self._partial_sets[key]
+        bounds = None if self._bounds is None else self._bounds[:, columns]
+        ranking = on_columns(self._ranking, columns, bounds)
+        ranks = tuple(ranking.cutoff(level, self._confidence) for level in self.levels)
+        found = PredictionSet(self.levels, ranking, ranks, self._confidence, bounds, self._progress, None)
+        if self._space.values.size * len(columns) <= MOST_KEPT:
+            self._partial_sets[key] = found
+        return found
 
     def _findings(self, points: Floats, level: Fraction) -> Floats:
         """(row, column, finding), as in `explain`."""

@@ -1,6 +1,7 @@
 """Explanations, panels for pairs of columns, shapes for other libraries, and reference limits."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -175,3 +176,15 @@ def test_tails_keep_to_bounds_and_to_one_column():
     assert s.summary.volume.item() == 18
     with pytest.raises(ValueError, match="one column, not 3"):
         cs.prediction_set(BODIES, score="tails")
+
+
+def test_explaining_a_wide_table_keeps_no_copy_of_it_for_each_column():
+    rows = np.random.default_rng(0).normal(size=(2000, 30))
+    s = cs.prediction_set(rows, score="mean")
+    s.explain(rows[:1])
+    tracemalloc.start()
+    kept = cs.prediction_set(rows, score="mean")
+    kept.explain(rows[:1])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 15 * rows.nbytes

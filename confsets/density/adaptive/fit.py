@@ -261,13 +261,14 @@ class AdaptiveRanker:
 
     @cached_property
     def _refitted(self) -> Refitted:
-        standard, ranked, augmented = self.fit.standard, self.rows[self.n_pilot :], self._augmented
-        ceilings = self.fit.ceilings(ranked)
+        # The functions below must not hold `self`, or its large tables would outlive it until a collection.
+        fit, ranked, augmented = self.fit, self.rows[self.n_pilot :], self._augmented
+        ceilings = fit.ceilings(ranked)
         size = augmented.pilot.chunk
 
         def of_chunk(new: Floats) -> Floats:
-            logs = augmented.refit(_columns(standard, new))[0]
-            return np.column_stack([ceilings - logs[:, :-1], self.fit.ceilings(new) - logs[:, -1]])
+            logs = augmented.refit(_columns(fit.standard, new))[0]
+            return np.column_stack([ceilings - logs[:, :-1], fit.ceilings(new) - logs[:, -1]])
 
         def table(new: Floats) -> Floats:
             found = np.empty((len(new), len(ranked) + 1))
