@@ -126,6 +126,7 @@ def on_the_papers_data(folder: Path | str) -> pd.DataFrame:
     return _judged(
         ("the paper's cells, beside the better of its scores in each", auto.mean(), paper),
         ("the paper's cells, beside ridge", auto.mean(), ridge.mean() + 2 * (auto - ridge).sem()),
+        ("the paper's cells, beside the target", auto.mean(), 0.19),
     )
 
 
