@@ -83,7 +83,7 @@ call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
   if (length(answer[[3]])) rm(list = intersect(unlist(answer[[3]]), names(lent)), envir = lent)
   lapply(signalled$conditions, resignal)
   for (node in answer[[2]]) {
-    warning(warningCondition(node[[1]], class = union(cells_from_wire(node[[2]]), "confsets_warning"), call = call))
+    caution(node[[1]], call, cells_from_wire(node[[2]]))
   }
   switch(outcome[[1]],
     value = if (inherits(value, continued)) with_design(value, design) else value,
@@ -190,4 +190,8 @@ call_function <- function(your_function, arguments) {
 call_on_each <- function(your_function, samples) {
   size <- dim(samples)[1:2]
   lapply(seq_len(dim(samples)[[3]]), function(at) call_function(your_function, list(`dim<-`(samples[, , at], size))))
+}
+
+caution <- function(message, call, classes = NULL) {
+  warning(warningCondition(message, class = union(classes, "confsets_warning"), call = call))
 }

@@ -83,8 +83,6 @@ has_seen <- function(model, data) {
   !is.null(again) && isTRUE(all.equal(values(again), values(model$model[!is.na(at), , drop = FALSE])))
 }
 
-caution <- function(message, call) warning(warningCondition(message, class = "confsets_warning", call = call))
-
 # `fitted` and `model` as Python takes them: a function of rows, and a function of the pilot that returns one.
 with_r_models <- function(arguments, rows, data, for_labels, call) {
   if (is_r_model(arguments[["fitted"]])) {

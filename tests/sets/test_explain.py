@@ -180,8 +180,7 @@ def test_tails_keep_to_bounds_and_to_one_column():
 
 def test_explaining_a_wide_table_keeps_no_copy_of_it_for_each_column():
     rows = np.random.default_rng(0).normal(size=(2000, 30))
-    s = cs.prediction_set(rows, score="mean")
-    s.explain(rows[:1])
+    cs.prediction_set(rows, score="mean").explain(rows[:1])  # so that loading the kernels is not counted
     tracemalloc.start()
     kept = cs.prediction_set(rows, score="mean")
     kept.explain(rows[:1])

@@ -219,14 +219,9 @@ def _assign(
     parts, n = table.shape
     terms, totals = np.zeros(n + lanes.WIDTH), np.zeros((mixture_of[parts - 1] + 1, n))
     for part in range(parts):
-        total = totals[mixture_of[part]]
         for row in range(n):
             terms[row] = max(_TEMPER * (table[part, row] - largest[row]), -600.0)
-        for at in range(0, n, lanes.WIDTH):
-            lanes.store(terms, at, lanes.exp(lanes.minimum(lanes.load(terms, at), 0.0)))
-        for row in range(n):
-            table[part, row] = terms[row]
-            total[row] += terms[row]
+        loops.exponentiate(terms, table[part], totals[mixture_of[part]])
     for part in range(parts):
         total, limit = totals[mixture_of[part]], reach[part]
         for row in range(n):

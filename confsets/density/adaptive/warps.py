@@ -42,15 +42,20 @@ class Warp:
     def _scale(self, offsets: Floats) -> Floats:
         return np.where(offsets < 0, self.below, self.above)
 
-    def forward(self, columns: Floats) -> Floats:
-        return self.with_jacobian(columns)[0]
-
-    def with_jacobian(self, columns: Floats) -> tuple[Floats, Floats]:
-        """z, and log dz / dx for each cell."""
+    def _with_ratios(self, columns: Floats) -> tuple[Floats, Floats]:
+        """z, and (x - centre) / s."""
         offsets = columns - self.centre
         scale = self._scale(offsets)
         ratios = offsets / scale
-        return scale * np.arcsinh(ratios), np.log(1 + np.square(ratios.clip(-1e130, 1e130))) / -2
+        return scale * np.arcsinh(ratios), ratios
+
+    def forward(self, columns: Floats) -> Floats:
+        return self._with_ratios(columns)[0]
+
+    def with_jacobian(self, columns: Floats) -> tuple[Floats, Floats]:
+        """z, and log dz / dx for each cell."""
+        warped, ratios = self._with_ratios(columns)
+        return warped, np.log(1 + np.square(ratios.clip(-1e130, 1e130))) / -2
 
     def backward(self, warped: Floats) -> Floats:
         scale = self._scale(warped)

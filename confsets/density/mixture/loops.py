@@ -10,7 +10,7 @@ import numpy as np
 
 from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 
 # Numbers worked on at a time, few enough to stay in the nearest cache.
 _CACHED = 2560
@@ -116,6 +116,16 @@ def lloyd_step(columns: Floats, floor: Floats, centres: Floats, whiteners: Float
     return loss
 
 
+@step
+def exponentiate(logs: Floats, found: Floats, total: Floats) -> None:
+    """Fill `found` with exp(logs), at most 1, and add it to `total`. `logs` is padded, and is overwritten."""
+    for at in range(0, len(found), lanes.WIDTH):
+        lanes.store(logs, at, lanes.exp(lanes.minimum(lanes.load(logs, at), 0.0)))
+    for i in range(len(found)):
+        found[i] = logs[i]
+        total[i] += logs[i]
+
+
 @kernel()
 def expect(table: Floats, offsets: Floats) -> float:
     """Turn squared distances into each component's share of each row. Returns the mean deviance."""
@@ -130,11 +140,7 @@ def expect(table: Floats, offsets: Floats) -> float:
         for i in range(n):
             excess = table[j, i] - least[i]
             terms[i] = -excess / 2 if excess < _NO_SHARE else -1e3
-        for at in range(0, n, lanes.WIDTH):
-            lanes.store(terms, at, lanes.exp(lanes.minimum(lanes.load(terms, at), 0.0)))
-        for i in range(n):
-            table[j, i] = terms[i]
-            total[i] += terms[i]
+        exponentiate(terms, table[j], total)
     for j in range(k):
         for i in range(n):
             table[j, i] /= total[i]
