@@ -105,11 +105,56 @@ def _recipes(n):
     }
 
 
+def _awkward_recipes():
+    """Defaults on wild cells, heaps, categories and designs, whose rules the others never reach."""
+    rows = table(900, 5)
+    rows = rows.assign(d=rows["d"].mask(rows.index % 90 == 0, -9999.0))
+    few, many, mixed = rows[:45], table(4000, 6), [*SPACE, "kind"]
+    subjects = np.arange(900) // 6
+    kde, regression, intervals = cs.kde_prediction_set, cs.regression_set, cs.prediction_intervals
+    on_spend = rows[mixed], rows["spend"], NEW[mixed]
+    return {
+        "set_wild-900": partial(kde, rows[SPACE]),
+        "set_heaped-900": partial(kde, rows[["c", "spend"]]),
+        "set_bounded-900": partial(kde, rows[["b"]], bounds=(0, None)),
+        "set_subjects-900": partial(kde, rows[PLANE], subjects=subjects),
+        "set_line-45": partial(kde, few[["b"]]),
+        "set_plane-45": partial(kde, few[PLANE]),
+        "set_wild-45": partial(kde, few[SPACE]),
+        "set_diagonal-45": partial(kde, few[PLANE], bandwidth="diagonal"),
+        "set_plane-15": partial(kde, rows[PLANE][:15]),
+        "regression_line_trees-4000": partial(regression, many[mixed], many["y"]),
+        "regression_line_wild-900": partial(regression, rows[mixed], rows["y"], by="kind"),
+        "regression_line_subjects-900": partial(regression, rows[mixed], rows["y"], subjects=subjects),
+        "regression_line_weights-900": partial(regression, rows[mixed], rows["y"], weights=tilt),
+        "regression_line_fitted-900": partial(regression, rows[mixed], rows["y"], fitted=wave),
+        "regression_line-45": partial(regression, few[mixed], few["y"]),
+        "regression_plane_trees-4000": partial(regression, many[mixed], many[["y", "spend"]]),
+        "regression_space-900": partial(regression, rows[["a", "kind"]], rows[["y", "spend", "b"]]),
+        "regression_atom-4000": partial(regression, many[mixed], many["spend"]),
+        "predicted_auto-4000": partial(intervals, many[mixed], many["spend"], model="auto"),
+        "predicted_lasso-900": partial(intervals, *on_spend, model="lasso"),
+        "predicted_fitted-900": partial(intervals, *on_spend, fitted=wave),
+        "classified_auto-4000": partial(cs.classify, many[mixed], many["label"], NEW[mixed]),
+        "classified_wild-900": partial(cs.classify, rows[mixed], rows["label"], NEW[mixed]),
+        "classified_weights-900": partial(cs.classify, rows[mixed], rows["label"], NEW[mixed], weights=tilt),
+        "forecast_levels-900": partial(cs.forecast_intervals, rows["y"], alpha=[0.05, 0.2]),
+    }
+
+
+def wave(X):
+    return np.sin(X["a"].to_numpy())
+
+
+def tilt(X):
+    return np.exp(0.1 * X["a"].to_numpy())
+
+
 def recipes():
     found = {f"{name}-{n}": recipe for n in (250, 900) for name, recipe in _recipes(n).items()}
     # Above these sizes pilots reach their caps, and bands have many cells.
     many, largest = _recipes(9000), ("set_plane", "set_mixture", "band_local", "stream_auto")
-    return found | {f"{name}-9000": many[name] for name in largest}
+    return found | {f"{name}-9000": many[name] for name in largest} | _awkward_recipes()
 
 
 def answers(name, result):
@@ -119,6 +164,9 @@ def answers(name, result):
         "band": _of_band,
         "intervals": _of_intervals,
         "regression": _of_regression,
+        "predicted": _of_predicted,
+        "classified": _of_classified,
+        "forecast": _of_forecast,
         "drift": _of_drift,
     }.get(kind, _of_stream)(name, result)
     return {key: np.ravel(np.asarray(part, dtype=float)).tolist() for key, part in found.items()}
@@ -151,8 +199,23 @@ def _of_intervals(name, result):
 
 
 def _of_regression(name, result):
-    found = {"pvalues": result.pvalues(NEW, NEW["y"] if "line" in name else NEW[["y", "spend"]])}
-    return found | {"volume": result.volume(NEW[:20])}
+    responses = {"line": "y", "atom": "spend", "plane": ["y", "spend"], "space": ["y", "spend", "b"]}
+    y = next(NEW[columns] for shape, columns in responses.items() if shape in name)
+    return {"pvalues": result.pvalues(NEW, y), "volume": result.volume(NEW[:20])}
+
+
+def _of_predicted(name, result):
+    return {"intervals": result.predict(NEW)[["fit", "lower", "upper"]]}
+
+
+def _of_classified(name, result):
+    later = cs.conjugate_predict_stream(NEW, state=result.state)
+    return {"pvalues": result.pvalues, "continued": later.pvalues}
+
+
+def _of_forecast(name, result):
+    later = cs.forecast_intervals(NEW["y"], state=result.state)
+    return {"steps": result.intervals[["lower", "upper"]], "continued": later.intervals[["lower", "upper"]]}
 
 
 def _of_stream(name, result):
@@ -190,4 +253,6 @@ def write():
 
 
 if __name__ == "__main__":
-    write()
+    from tests.core.saved import large as module  # so that the functions are not pickled as __main__'s
+
+    module.write()
