@@ -24,7 +24,12 @@ dependencies:
   - r-future
   - r-haven
   - r-litedown
+  - r-dplyr
+  - r-lme4
   - r-mgcv
+  - r-nlme
+  - r-survival
+  - r-units
   - r-mlbench
   - r-parsnip
   - r-workflows

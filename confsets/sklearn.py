@@ -17,10 +17,10 @@ from confsets.core.frames import as_frame, as_pandas
 from confsets.core.inputs import check_paired
 from confsets.core.options import read_level
 from confsets.core.randomness import repeatable_seed, seeded_clone
+from confsets.labels.predict import classify, conformal_predict_stream, conjugate_predict_stream
+from confsets.labels.result import StreamResult
 from confsets.regression.intervals import prediction_intervals
 from confsets.sets.build import prediction_set
-from confsets.stream.predict import classify, conformal_predict_stream, conjugate_predict_stream
-from confsets.stream.result import StreamResult
 
 __all__ = ["ConformalClassifier", "ConformalOutlierDetector", "ConformalRegressor"]
 

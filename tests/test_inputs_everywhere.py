@@ -15,8 +15,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import confsets as cs
+from confsets.labels.settings import _DEFAULTS, Default
 from confsets.regression import split_sample
-from confsets.stream.settings import _DEFAULTS, Default
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
 

@@ -17,10 +17,10 @@ ROOT = Path(confsets.__file__).parent
 # Imports run only downwards; packages in one group do not import each other.
 LAYERS = [
     "rbridge sklearn",
-    "migration",
+    "migrations",
     "diagnostics",
-    "regression",
-    "sets stream",
+    "regression series",
+    "sets labels",
     "plots",
     "scores",
     "density",

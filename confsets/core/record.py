@@ -2,8 +2,11 @@
 
 A saved class is a frozen dataclass whose fields hold its rows, its options and whatever was fitted or tuned,
 so that later tuning cannot change its answers. What follows from those by arithmetic alone is a
-`cached_property`. Field names are part of the stored format: any change needs a new VERSION, and a function
-in `confsets.migration`.
+`cached_property`. Field names are part of the stored format: once a VERSION is released, any change needs
+the next one, and a function in `confsets.migrations`.
+
+A constant that an opened result reads is part of the format too. It is either stored in a field, or kept in
+the `frozen.py` of its folder.
 """
 
 import dataclasses
@@ -15,12 +18,12 @@ from typing import Any, TypeVar
 from confsets.core.inputs import Table
 from confsets.core.record_arrays import BUILDERS, describe
 
-VERSION = 2
+VERSION = 3
 
 Saved = TypeVar("Saved", bound=type)
 _classes: dict[str, type] = {"table": Table}
 _kinds: dict[type, str] = {Table: "table"}
-_migrations: dict[tuple[int, str], Callable[..., Any]] = {}
+_migrations: dict[tuple[int, str], "Migration"] = {}
 _PLAIN = (type(None), bool, int, float, str, bytes)
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
@@ -41,9 +44,45 @@ def saved(kind: str) -> Callable[[Saved], Saved]:
     return register
 
 
-def migrates(kind: str, version: int = 1) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Register what makes today's value from the fields, already opened, of a kind in an older record."""
-    return lambda function: _migrations.setdefault((version, kind), function)
+class Stored:
+    """A value between two versions: its kind, and its fields by name, each of them already opened."""
+
+    def __init__(self, kind: str, /, **fields: Any) -> None:
+        self.kind = kind
+        self.fields = fields
+
+
+Migration = Callable[..., Stored]
+
+
+def stored(value: Any) -> Stored:
+    """The kind and the fields of an instance of a saved class."""
+    names = [field.name for field in dataclasses.fields(value) if field.init]
+    return Stored(_kinds[type(value)], **{name: getattr(value, name) for name in names})
+
+
+def migrates(kind: str, *, version: int) -> Callable[[Migration], Migration]:
+    """Register the function from a kind's fields in `version` to what it is in the next version."""
+
+    def register(migration: Migration) -> Migration:
+        if (version, kind) in _migrations:
+            raise ValueError(f"{kind!r} already has a migration from version {version}")
+        _migrations[version, kind] = migration
+        return migration
+
+    return register
+
+
+def renames(kind: str, *, version: int, **new_names: str) -> None:
+    """Register a migration from `version` that only renames fields, given as old="new"."""
+
+    @migrates(kind, version=version)
+    def rename(**fields: Any) -> Stored:
+        return Stored(kind, **{new_names.get(name, name): value for name, value in fields.items()})
+
+
+def kind_of_class(cls: type) -> str:
+    return _kinds[cls]
 
 
 def kind_of(value: Any) -> str | None:
@@ -134,8 +173,8 @@ def _encode(value: Any) -> Any:
     if cls in _PLAIN:
         return value
     if cls in _kinds:
-        names = (field.name for field in dataclasses.fields(value) if field.init)
-        return {"type": _kinds[cls], "fields": {name: _encode(getattr(value, name)) for name in names}}
+        fields = stored(value).fields
+        return {"type": _kinds[cls], "fields": {name: _encode(field) for name, field in fields.items()}}
     if cls is list:
         return [_encode(item) for item in value]
     if cls in _COLLECTIONS.values():
@@ -159,14 +198,21 @@ def _decode(value: Any, version: int) -> Any:
     kind = value["type"]
     if "fields" in value:
         fields = {name: _decode(field, version) for name, field in value["fields"].items()}
-        if (version, kind) in _migrations:
-            return _migrations[version, kind](**fields)
-        # Today's default need not be the value that was lost.
-        for field in dataclasses.fields(_classes[kind]):
-            if field.init and field.name not in fields:
-                raise ValueError(f"a {kind!r} lacks its {field.name!r}")
-        return _classes[kind](**fields)
+        return _opened(Stored(kind, **fields), version)
     builders: dict[str, Any] = _COLLECTIONS | {"dict": dict, "fraction": Fraction} | BUILDERS
     if "items" in value:
         return builders[kind](_decode(value["items"], version))
     return builders[kind](*_decode(value["parts"], version))
+
+
+def _opened(value: Stored, version: int) -> Any:
+    """Today's instance, through each migration from `version` on."""
+    for step in range(version, VERSION):
+        if migration := _migrations.get((step, value.kind)):
+            value = migration(**value.fields)
+    cls = _classes[value.kind]
+    # Today's default need not be the value that was lost.
+    for field in dataclasses.fields(cls):
+        if field.init and field.name not in value.fields:
+            raise ValueError(f"a {value.kind!r} lacks its {field.name!r}")
+    return cls(**value.fields)

@@ -17,19 +17,19 @@ from confsets.core.inputs import check_paired, position, read_new
 from confsets.core.options import read_level
 from confsets.core.warnings import warn
 from confsets.core.wording import distinct, some_names
-from confsets.regression.band import PredictionBand
+from confsets.labels.plan import ranked_rows
+from confsets.labels.report import WIDENING
+from confsets.labels.result import StreamResult
+from confsets.labels.settings import settle
+from confsets.regression.band.prediction_band import PredictionBand
 from confsets.regression.conditional import RegressionSet
 from confsets.regression.intervals import PredictionIntervals
-from confsets.regression.models import frame_of
+from confsets.regression.model.user_models import frame_of
 from confsets.regression.rankers import Full
+from confsets.series.forecast import ForecastIntervals
 from confsets.sets.grouped import GroupedSet
 from confsets.sets.point_set import PredictionSet
 from confsets.sets.region import Region
-from confsets.stream.forecast import ForecastIntervals
-from confsets.stream.plan import ranked_rows
-from confsets.stream.report import WIDENING
-from confsets.stream.result import StreamResult
-from confsets.stream.settings import settle
 
 # A number with more distinct values than this is cut into slices, of equally many rows.
 _MOST_VALUES, _SLICES = 10, 5

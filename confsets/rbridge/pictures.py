@@ -12,7 +12,7 @@ from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.plots.scene import PAIRS_CAPTION, Scene, pair_windows
 from confsets.plots.timeline import Timeline
-from confsets.sets.control import read_chart
+from confsets.series.control import read_chart
 from confsets.sets.curves import CurveSet
 from confsets.sets.grouped import GroupedSet
 from confsets.sets.point_set import PredictionSet

@@ -10,8 +10,8 @@ import confsets
 from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import Table
 from confsets.core.options import pick_level, read_levels
+from confsets.series.drift import DriftResult
 from confsets.sets.grouped import GroupedSet
-from confsets.stream.drift import DriftResult
 
 
 def of_set(region: Any) -> pd.DataFrame:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.record import saved
+from confsets.labels.state import StreamState, memo_of
 from confsets.rbridge import records
 from confsets.rbridge.channel import ask_r, in_r
 from confsets.rbridge.vectors import (
@@ -24,7 +25,6 @@ from confsets.rbridge.vectors import (
     write_index,
     write_texts,
 )
-from confsets.stream.state import StreamState, memo_of
 
 # Makes one of R's vectors an array: `read_cells` or `read_labels`.
 Reader = Callable[[Any], Any]

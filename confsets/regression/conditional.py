@@ -19,12 +19,12 @@ from confsets.core.record import saved
 from confsets.core.wording import columns_text, intervals_text, promise, some_names
 from confsets.geometry.field import GeometryError
 from confsets.regression.engine import Engine, size_name
-from confsets.regression.mixture import MOST_RESPONSES
-from confsets.regression.models import read_model
+from confsets.regression.model.user_models import read_model
 from confsets.regression.pieces import long_frame
 from confsets.regression.residuals import Rows
 from confsets.regression.response import column_labels
 from confsets.regression.section import MOST_PANELS, check_panels, section
+from confsets.regression.shape.mixture import MOST_RESPONSES
 from confsets.regression.split_sample import read_sample
 from confsets.regression.training import build
 

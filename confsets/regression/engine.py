@@ -19,10 +19,10 @@ from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import columns_text, omitted_text, promise
 from confsets.geometry.field import within
-from confsets.regression import models
-from confsets.regression.boosting import Predictor
-from confsets.regression.lasso import Lasso
-from confsets.regression.models import AsGiven
+from confsets.regression.model import user_models
+from confsets.regression.model.boosting import Predictor
+from confsets.regression.model.lasso import Lasso
+from confsets.regression.model.user_models import AsGiven
 from confsets.regression.pieces import Pieces
 from confsets.regression.rankers import Full, Split
 from confsets.regression.residuals import Rows
@@ -100,7 +100,7 @@ class Centre:
             return np.tile(self.constant, (n, 1))
         if self.built_in:
             return np.column_stack([own.predict(given) for own in self.built_in]) @ self.unshear
-        return models.predictions(self.trained, given, n, self.y, self.source)
+        return user_models.predictions(self.trained, given, n, self.y, self.source)
 
     @property
     def name(self) -> str:
@@ -108,7 +108,7 @@ class Centre:
             if any(own.trees for own in self.built_in):
                 return "boosted trees"
             return "lasso" if all(isinstance(own.smooth, Lasso) for own in self.built_in) else "smooth trend"
-        return "mean" if self.constant is not None else models.name_of(self.trained)
+        return "mean" if self.constant is not None else user_models.name_of(self.trained)
 
 
 @saved("regression_engine")

@@ -17,7 +17,7 @@ from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
 from confsets.core.wording import promise
 from confsets.regression.engine import Asked, Engine
-from confsets.regression.models import read_model
+from confsets.regression.model.user_models import read_model
 from confsets.regression.residuals import Rows
 from confsets.regression.response import read_response
 from confsets.regression.section import check_panels

@@ -14,7 +14,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.gaps import find_gaps, some_rows
 from confsets.core.inputs import Table, no_rows
 from confsets.core.options import read_level
-from confsets.regression.models import frame_of
+from confsets.regression.model.user_models import frame_of
 from confsets.regression.residuals import FEWEST_FOR_SCALE, MOST_FOR_SCALE
 from confsets.regression.response import FEWEST_FITTED, read_responses
 

@@ -16,11 +16,11 @@ from confsets.core.inputs import Table
 from confsets.core.threads import serial_blas
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.core.wording import some_names
-from confsets.regression import models
-from confsets.regression.boosting import fit_centre
 from confsets.regression.engine import Centre, Engine, checksum
-from confsets.regression.lasso import fit_lasso, folds_of
-from confsets.regression.models import AsGiven
+from confsets.regression.model import user_models
+from confsets.regression.model.boosting import fit_centre
+from confsets.regression.model.lasso import fit_lasso, folds_of
+from confsets.regression.model.user_models import AsGiven
 from confsets.regression.rankers import Full, Split
 from confsets.regression.residuals import (
     FEWEST_FOR_SCALE,
@@ -59,8 +59,8 @@ def build(
     X, frame, y = sample.X, sample.frame, sample.y
     (n, d), box = y.values.shape, read_bounds(bounds, y, "y", frame)
     covariates: Encoding | AsGiven
-    if fitted is not None or (not isinstance(model, str) and models.prepares_its_input(model, X)):
-        X = models.two_dimensional(model if fitted is None else fitted, X, frame)
+    if fitted is not None or (not isinstance(model, str) and user_models.prepares_its_input(model, X)):
+        X = user_models.two_dimensional(model if fitted is None else fitted, X, frame)
         covariates = AsGiven.of(X, frame)
         numbers = covariates.numbers(frame)
     else:
@@ -167,15 +167,15 @@ def _train_users(
 ) -> tuple[Centre, Floats]:
     """As `_train_built_in`, but perhaps for only the first of the pilot's rows."""
     source = f"model, trained on {len(pilot):,} pilot rows"
-    centre = replace(centre, trained=models.train(model, X, y, pilot), source=source)
+    centre = replace(centre, trained=user_models.train(model, X, y, pilot), source=source)
     if len(y.columns) == 1 and not scaled:
         return centre, np.zeros((len(pilot), 1))  # no stage will be fitted to them
     parts: list[Floats] = []
     for fold in folds_of(units, _FOLDS):
         asked, count = take_rows(X, pilot[fold]), len(pilot[fold])
         try:
-            other = models.train(model, X, y, np.delete(pilot, fold))
-            parts.append(models.predictions(other, asked, count, y, source))
+            other = user_models.train(model, X, y, np.delete(pilot, fold))
+            parts.append(user_models.predictions(other, asked, count, y, source))
         except ValueError:  # it needs the whole pilot, say for a rare category; this only flatters its errors
             parts.append(centre.predict(asked, count))
         if fold.stop >= _ENOUGH_HELD:

@@ -13,7 +13,7 @@ import pytest
 
 import confsets as cs
 from confsets.core.record import VERSION, saved
-from confsets.stream.settings import Default
+from confsets.labels.settings import Default
 
 DAYS = pd.date_range("2024-10-26", periods=3)
 INDEXES = {

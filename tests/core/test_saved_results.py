@@ -54,7 +54,7 @@ def gives_its_answers(path):
         ("density.volume._MULTIPLES", 2 ** np.arange(2, -20, -0.7), "set_volume-900"),
         ("density.mixture.fits._EM_GAIN", 1e-2, "set_mixture-900"),
         ("scores.points.curves.decoys._DECOYS", 300, "set_curves-250"),
-        ("regression.trend._DECAY", 2.4, "band_local-900"),
+        ("regression.model.trend._DECAY", 2.4, "band_local-900"),
     ],
 )
 def test_a_changed_tuning_constant_is_noticed_in_version_1_and_cannot_reach_version_2(
@@ -98,8 +98,8 @@ def parts(value):
 
 
 def test_every_saved_class_is_in_a_stored_record():
-    results = [pickle.loads(path.read_bytes()) for path in FILES if path.parent.name == f"v{record.VERSION}"]
-    results += [large.load(path)[0] for path in FOLDER.glob(f"v{record.VERSION}/large/*.gz")]
+    results = [pickle.loads(path.read_bytes()) for path in FILES if path.parent.name != "v1"]
+    results += [large.load(path)[0] for path in FOLDER.glob("v[2-9]/large/*.gz")]
     stored = {record.kind_of(part) for result in results for part in parts(result)}
     ours = {kind for kind, cls in record._classes.items() if cls.__module__.startswith("confsets.")}
     assert ours - stored == set()

@@ -6,8 +6,8 @@ import re
 import pytest
 
 import confsets as cs
+from confsets.labels.settings import Default
 from confsets.rbridge import fields, server, values
-from confsets.stream.settings import Default
 from tests.core.saved.write import results
 from tests.rbridge.hosts import ROOT
 
@@ -93,4 +93,5 @@ def test_every_plot_option_is_an_argument_of_autoplot():
 def test_the_two_packages_have_one_protocol_and_version():
     assert f"protocol <- {server.PROTOCOL}L" in r_text("R")
     version = re.search(r'^version = "(.*)"', (ROOT / "pyproject.toml").read_text(), re.MULTILINE)[1]
+    assert cs.__version__ == version
     assert f"Version: {version}\n" in (ROOT / "r-bridge" / "DESCRIPTION").read_text()

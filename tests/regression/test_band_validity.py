@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import confsets as cs
-from confsets.regression import band_fit
+from confsets.regression.band import band_fit
 from tests import naive_points, naive_regression
 from tests.regression.data import KINDS, covered, fix_pilot, sample, swaps
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import confsets as cs
-from confsets.regression import boosting, lasso
+from confsets.regression.model import boosting, lasso
 from tests import naive_regression
 from tests.regression.data import covered
 

@@ -8,9 +8,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
 from confsets import regression
-from confsets.regression.lasso import fit_lasso
-from confsets.regression.level_sets import LevelSets
-from confsets.regression.mixture import Kernels
+from confsets.regression.model.lasso import fit_lasso
+from confsets.regression.shape.level_sets import LevelSets
+from confsets.regression.shape.mixture import Kernels
 from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 from tests import naive_regression
 from tests.regression.data import KINDS, covered, fix_pilot, sample, swaps

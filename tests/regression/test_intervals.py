@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
 from confsets import regression
-from confsets.regression.lasso import fit_lasso
+from confsets.regression.model.lasso import fit_lasso
 from tests import naive_regression
 from tests.regression.data import KINDS, fix_pilot, sample, swaps
 

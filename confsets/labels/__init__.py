@@ -1,0 +1,1 @@
+"""Classifiers that may refuse, for tables and for streams."""

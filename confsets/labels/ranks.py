@@ -1,0 +1,127 @@
+"""Each candidate's rank, under each label, among the rows before it."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from confsets.conformal.rank import count_augmented
+from confsets.conformal.running import Ranks, Settled, is_contested, rank_trials
+from confsets.core.arrays import Floats
+from confsets.core.progress import progress_bar
+from confsets.core.threads import map_blocks
+from confsets.labels.learners import FixedLearner, augmented_pairs, compiled_refit, keep, learner_for
+from confsets.labels.plan import AUGMENTED, Plan, Stage
+from confsets.labels.settings import Options
+from confsets.labels.state import StreamState, memo_of
+from confsets.scores.labels.learner import NO_LABELS, own_and_rival
+
+# Blocks shrink when their changes and trials would pass this many entries.
+_MOST_ENTRIES = 2_000_000
+# Under a fixed score a call visits at most this many earlier rows, so its cost does not grow with the stream.
+_UNSETTLED = 4096
+
+
+def rank_stream(plan: Plan) -> Ranks:
+    shape = (len(plan.X), plan.classes)
+    counts = np.empty((2, 2, *shape), dtype=np.int64)
+    ranks = Ranks(counts[0], counts[1], np.empty(shape), np.empty(shape, dtype=bool))
+    if len(plan.X) and AUGMENTED not in plan.stage_at(0).pilot and plan.scale != "all":
+        # Rows learnt earlier are fitted first, under a progress bar of their own.
+        learner_for(plan, plan.stage_at(0), int(plan.history[0]))
+    with progress_bar(len(plan.X)) as advance:
+        for start, stop, stage in plan.stages():
+            if AUGMENTED in stage.pilot:
+                _rank_augmented(plan, start, stop, ranks, advance)
+            else:
+                _rank_stage(plan, start, stop, stage, ranks, advance)
+    return ranks
+
+
+def pilot_scores(state: StreamState, options: Options, pilot: int, X: Floats) -> Floats:
+    """(rows, classes): scores that depend on the row and the state's first `pilot` rows alone."""
+    first = memo_of(state).recall("pilot", pilot, partial(state.first, pilot))
+    return rank_stream(Plan(first, options, options.scores[0], X, None)).own
+
+
+def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Callable[[int], object]) -> None:
+    """Every score changes at every step, so whole tables are ranked."""
+    rows, d = int(plan.history[stop - 1]) + 1, plan.X.shape[1]
+    compiled = compiled_refit(plan) is not None
+    block = max(1, min(64 if compiled else 8, _MOST_ENTRIES // (rows * max(d, plan.classes))))
+
+    def rank_rows(first: int, last: int) -> None:
+        for at in range(start + first, start + last, block):
+            steps = slice(at, min(at + block, start + last))
+            pairs, sizes = augmented_pairs(plan, at, steps.stop), plan.history[steps]
+            candidate = (np.arange(len(sizes)), slice(None), sizes)
+            ranked = np.ones(pairs.shape[:3], dtype=bool)
+            ranked[:, :, :-1] = plan.pools[plan.state.y[: sizes[-1]]] == plan.pools[:, None]
+            ranked[candidate] = True
+            scores, contested = pairs[..., 0], is_contested(pairs)
+            pooled = np.where([ranked, ranked & contested], scores, np.nan)
+            own = scores[candidate]
+            out.fill(steps, Ranks(*count_augmented(pooled, own), own, contested[candidate]))
+            advance(len(sizes))
+
+    if compiled and plan.y is None:
+        map_blocks(rank_rows, stop - start, rows * rows * (1 + 0.1 * d))
+    else:
+        rank_rows(0, stop - start)
+
+
+def _rank_stage(
+    plan: Plan, start: int, stop: int, stage: Stage, out: Ranks, advance: Callable[[int], object]
+) -> None:
+    """One learner serves these steps, and each changes few scores, so only the changes are ranked."""
+    size = int(plan.history[start])
+    learner = learner_for(plan, stage, size)
+    X = plan.features(plan.X[start:stop], stage.pilot)
+    shared = plan.y is None and learner.row_cost is not None
+    if not shared:
+        learner = learner.with_room(0 if plan.y is None else len(X))
+    end_size = size if plan.y is None else size + len(X)
+    fixed = isinstance(learner, FixedLearner)
+    every_group = NO_LABELS if fixed else plan.ranked_groups(stage.pilot, end_size)
+
+    def rank_rows(first: int, last: int) -> None:
+        most = max(1, min(64, _MOST_ENTRIES // plan.classes**2))
+        while first < last:
+            end = min(last, first + min(most, learner.block_rows))
+            steps = slice(start + first, start + end)
+            settled, groups = _settled(plan, stage, learner.scores) if fixed else Settled.none(0), every_group
+            if fixed:
+                groups = plan.pools[plan.state.y[settled.size : min(size + end, end_size)]]
+            scores = np.ascontiguousarray(learner.scores[settled.size :], dtype=float)
+            y = None if plan.y is None else plan.y[steps]
+            before = own_and_rival(scores, plan.state.y[settled.size :][: len(scores)])
+            tried = learner.try_rows(X[first:end], y)
+            ranks = rank_trials(before, tried, groups, plan.pools, NO_LABELS if y is None else y)
+            settled.add_to(ranks, plan.pools)
+            out.fill(steps, ranks)
+            entries = len(tried.rows) + 8 * len(tried.candidates)
+            most = max(1, min(16 * most, _MOST_ENTRIES * (end - first) // entries))
+            advance(end - first)
+            first = end
+
+    if shared:
+        map_blocks(rank_rows, len(X), learner.row_cost or 0)
+    else:
+        rank_rows(0, len(X))
+    if plan.y is not None:
+        keep(plan, stage, end_size, learner)
+
+
+def _settled(plan: Plan, stage: Stage, scores: Floats) -> Settled:
+    """All but the latest of the rows that have these fixed scores. The pilot is always among them."""
+    place, y = (("settled", plan.score), (stage, plan.seed)), plan.state.y[: len(scores)]
+    settled = memo_of(plan.state).get(*place)
+    if settled is None or settled.size > len(y):
+        settled, groups = Settled.none(len(stage.pilot)), plan.ranked_groups(stage.pilot, len(y))
+    elif len(y) - settled.size > _UNSETTLED:
+        groups = plan.pools[y[settled.size :]]
+    else:
+        return settled
+    settled = settled.extended(own_and_rival(scores[settled.size :], y[settled.size :]), groups)
+    memo_of(plan.state).put(*place, settled)
+    return settled

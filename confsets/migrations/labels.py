@@ -1,0 +1,35 @@
+"""Stored classifiers and streams."""
+
+from typing import Any
+
+import numpy as np
+
+from confsets.core.gaps import Gaps
+from confsets.core.record import Stored, migrates
+from confsets.labels.novelty import novel_rows
+from confsets.labels.state import StreamState
+from confsets.scores import knn
+
+
+@migrates("encoding", version=1)
+def _mark_categories_unordered(categories: tuple[Any, ...], **fields: Any) -> Stored:
+    """Ordered categories had a column each, like any others."""
+    return Stored("encoding", categories=categories, ordered=(False,) * len(categories), **fields)
+
+
+@migrates("stream_state", version=1)
+def _name_the_default_score(options: dict[str, Any], **fields: Any) -> Stored:
+    added = {"table_rows": 0, "epochs": (), "adaptation": None, "weighting": None}
+    added |= {"nan_policy": "raise", "omitted": 0, "tau": None}
+    return Stored("stream_state", options={"score": (knn(),)} | options, **(added | fields))
+
+
+@migrates("stream_result", version=1)
+def _mark_novel_rows(state: StreamState, **fields: Any) -> Stored:
+    state = state.changed(options=state.options | {"adapt": False})
+    rows = len(fields["index"])
+    if fields["unlearnt"] is None:
+        novel = novel_rows(state, state.X[state.n - rows :], np.arange(state.n - rows, state.n))
+    else:
+        novel = novel_rows(state, fields["unlearnt"], np.full(rows, state.n))
+    return Stored("stream_result", state=state, gaps=Gaps(), novel=novel, adapted=None, **fields)

@@ -1,0 +1,1 @@
+"""Models of a response's centre and scale: the built-in ones, and users' own."""

@@ -1,0 +1,235 @@
+"""The highest-density sets of many mixtures that share their kernels, and differ only in their weights.
+
+A point's score is -log of the mass where its row's density is lower (Izbicki, Shimizu and Stern, 2022),
+so that one threshold covers about evenly across rows. Any fixed score keeps the guarantee, so it is defined
+by what is quick and exact to invert: that mass is read at three levels and interpolated, and in one or two
+dimensions the log density is interpolated on a grid.
+"""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel, step
+from confsets.core.record import saved
+from confsets.regression.pieces import Pieces
+from confsets.regression.shape.mixture import Kernels
+
+# The masses left out, around the usual levels.
+_MASSES = np.array([0.02, 0.1, 0.5])
+# Grid points among the kernels, on the line and on each axis of the plane; then in widths beyond them.
+_GRID, _BEYOND = (200, 32), np.array([2, 6, 20, 100, 1e4, 1e8])
+# Quasi-random points that give a mass to about 0.01, and a volume to a few percent.
+_MASS_POINTS, _VOLUME_POINTS = 512, 8192
+# They are drawn from the kernels widened by these factors, each half as often as the last.
+_WIDENINGS = 2 ** np.array([0.1, 0.6, 1.2, 2, 3, 4.5, 7])
+_TINY = 1e-300
+
+
+@saved("level_sets")
+@dataclass(frozen=True, eq=False)
+class LevelSets:
+    kernels: Kernels
+    # The grid's points along each axis; none above two dimensions. Off the grid the density is 0.
+    axes: list[Floats]
+    # A quadrature rule: points, and the volume that each stands for.
+    points: Floats
+    volumes: Floats
+
+    @classmethod
+    def of(cls, kernels: Kernels) -> "LevelSets":
+        d = kernels.centres.shape[1]
+        axes = [_axis(centres, kernels.widths, _GRID[d - 1]) for centres in kernels.centres.T if d <= 2]
+        if d == 1:
+            return cls(kernels, axes, axes[0][:, None], np.gradient(axes[0]))
+        return cls(kernels, axes, *_quadrature(kernels, _MASS_POINTS if d == 2 else _VOLUME_POINTS))
+
+    @property
+    def cost(self) -> float:
+        """Nanoseconds for one row's score."""
+        return 4000 + 100.0 * len(self.kernels.widths)
+
+    @cached_property
+    def _at_points(self) -> Floats:
+        return self.kernels.densities(self.points).T.copy()
+
+    @cached_property
+    def _on_grid(self) -> Floats:
+        """(first axis, ..., kernels)"""
+        grid = np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1)
+        return self.kernels.densities(grid.reshape(-1, len(self.axes))).reshape(*grid.shape[:-1], -1)
+
+    def scores(self, weights: Floats, z: Floats) -> Floats:
+        return _interpolated(self._log_density(weights, z), self._knots(weights), -np.log(_MASSES)[None])
+
+    def cutoffs(self, weights: Floats, thresholds: Floats) -> Floats:
+        """The log density at which each row's score is its threshold."""
+        return _interpolated(thresholds, -np.log(_MASSES)[None, ::-1], self._knots(weights)[:, ::-1])
+
+    def _knots(self, weights: Floats) -> Floats:
+        """For each row, the log densities below which `_MASSES` lie."""
+        densities = weights @ self._at_points[:, :_MASS_POINTS] + _TINY
+        knots = np.empty((len(weights), len(_MASSES)))
+        step = 0.1 * self.points.shape[1] ** 0.5  # a Gaussian's log density has variance d / 2
+        _mass_quantiles(np.log(densities), densities * self.volumes[:_MASS_POINTS], step, _MASSES, knots)
+        return knots
+
+    def _log_density(self, weights: Floats, z: Floats) -> Floats:
+        if not self.axes:
+            return np.log((weights * self.kernels.densities(z)).sum(axis=1) + _TINY)
+        cells, shares, logs = [], [], np.zeros(len(z))
+        for axis, values in zip(self.axes, z.T, strict=True):
+            cells.append((axis.searchsorted(values) - 1).clip(0, len(axis) - 2))
+            shares.append(((values - axis[cells[-1]]) / np.diff(axis)[cells[-1]]).clip(0, 1))
+            logs[(values < axis[0]) | (values > axis[-1])] = -np.inf
+        # In the plane, linear on the four triangles between a cell's middle and its sides, as `rings` has it.
+        p, q = shares[0] - 0.5, shares[-1] - 0.5
+        twist = (np.sign(p * q) * np.minimum(np.abs(p), np.abs(q)) / 2 - p * q) * (len(shares) == 2)
+        for corner in itertools.product((0, 1), repeat=len(self.axes)):
+            near = np.prod([share if up else 1 - share for share, up in zip(shares, corner, strict=True)], 0)
+            near += twist * (-1) ** sum(corner)
+            densities = self._on_grid[tuple(cell + up for cell, up in zip(cells, corner, strict=True))]
+            logs += near * np.log((weights * densities).sum(axis=1) + _TINY)
+        return logs
+
+    def pieces(self, weights: Floats, cutoffs: Floats) -> Pieces:
+        """On the line: where each row's log density reaches its cutoff."""
+        axis, densities = self.axes[0], weights @ self._at_points + _TINY
+        inside = np.pad(densities >= np.exp(cutoffs)[:, None], ((0, 0), (1, 1)))
+        row, after = np.nonzero(inside[:, 1:] != inside[:, :-1])
+        left, right = (after - 1).clip(0), after.clip(max=len(axis) - 1)
+        low, high = (np.log(densities[row, side]) - cutoffs[row] for side in (left, right))
+        share = np.divide(low, low - high, out=np.zeros(len(row)), where=low != high).clip(0, 1)
+        ends = axis[left] + share * (axis[right] - axis[left])
+        return Pieces(np.bincount(row, minlength=len(weights)) // 2, ends.reshape(-1, 2))
+
+    def rings(self, weights: Floats, cutoffs: Floats) -> tuple[Ints, Floats, tuple[Ints, Ints]]:
+        """In the plane: each row's number of vertices, the vertices, and where each ring and polygon starts.
+
+        Outlines run anticlockwise, and holes clockwise.
+        """
+        from contourpy import contour_generator
+
+        # No row's density is above that of the largest weights, so most of the grid can be left out at once.
+        used = self._on_grid @ weights.max(axis=0, initial=0) >= np.exp(cutoffs.min(initial=np.inf))
+        first, second = _spans(used)
+        grid = self._on_grid[first, second]
+        densities = (weights @ grid.reshape(-1, grid.shape[-1]).T).reshape(len(weights), *grid.shape[:-1])
+        used = (densities >= np.exp(cutoffs)[:, None, None]).any(axis=0)
+        if not used.any():
+            none = np.zeros(1, np.int64)
+            return none.repeat(len(weights)), np.empty((0, 2)), (none, none)
+        across, along = self.axes[0][first], self.axes[1][second]
+        first, second = _spans(used)
+        across, along = across[first], along[second]
+        # All rows' grids are traced at once, one above another, each between lines that are far outside.
+        margins = np.full((len(weights), len(across) + 2, len(along)), -1e4)
+        margins[:, 1:-1] = np.log(densities[:, first, second] + _TINY) - cutoffs[:, None, None]
+        tracer = contour_generator(
+            z=margins.reshape(-1, len(along)), fill_type="ChunkCombinedOffsetOffset", quad_as_tri=True
+        )
+        (places,), (ring_starts,), (polygon_starts,) = tracer.filled(0, 1e300)  # type: ignore[misc]
+        starts: Any = np.int64(ring_starts), np.int64(polygon_starts)  # type: ignore[arg-type]
+        return *_off_the_grid(places, starts[0], across, along, len(weights)), starts
+
+    def holds(self, weights: Floats, cutoffs: Floats) -> Any:
+        """(rows, points): which of the quadrature's points are in each row's set."""
+        return weights @ self._at_points >= np.exp(cutoffs)[:, None]
+
+
+def _spans(used: Any) -> list[slice]:
+    """The lines of a grid that hold every used point, and one more on each side."""
+    lines = (np.flatnonzero(used.any(axis=1 - axis)) for axis in (0, 1))
+    return [slice(max(own.min(initial=used.size) - 1, 0), own.max(initial=0) + 2) for own in lines]
+
+
+@kernel()
+def _off_the_grid(
+    places: Floats, rings: Ints, across: Floats, along: Floats, rows: int
+) -> tuple[Ints, Floats]:
+    """Each row's number of vertices, and the vertices, from their (column, line) in the stack of grids."""
+    sizes, vertices = np.zeros(rows, np.int64), np.empty(places.shape)
+    for ring in range(len(rings) - 1):
+        start, stop = rings[ring], rings[ring + 1]
+        row = int(places[start, 1]) // (len(across) + 2)
+        sizes[row] += stop - start
+        for i in range(start, stop):
+            j = start + stop - 1 - i  # backwards, since the axes change places
+            vertices[i, 0] = _between(across, places[j, 1] - row * (len(across) + 2) - 1)
+            vertices[i, 1] = _between(along, places[j, 0])
+    return sizes, vertices
+
+
+@step
+def _between(axis: Floats, place: float) -> float:
+    at = max(min(int(place), len(axis) - 2), 0)
+    return axis[at] + (axis[at + 1] - axis[at]) * min(max(place - at, 0.0), 1.0)
+
+
+def polygons_of(vertices: Floats, starts: tuple[Ints, Ints]) -> Any:
+    if len(vertices) == 0:
+        return np.empty(0, object)
+    return shapely.from_ragged_array(shapely.GeometryType.POLYGON, vertices, starts)
+
+
+def _interpolated(at: Floats, x: Floats, y: Floats) -> Floats:
+    """For each row, the falling broken line through its (x, y), which goes on with slope -1 at both ends."""
+    inner = (at[:, None].clip(x[:, :-1], x[:, 1:]) - x[:, :-1]) * np.diff(y) / np.diff(x)
+    return y[:, 0] + inner.sum(axis=1) - (at - at.clip(x[:, 0], x[:, -1]))
+
+
+@kernel()
+def _mass_quantiles(logs: Floats, masses: Floats, step: float, levels: Floats, found: Floats) -> None:
+    """Each row's quantiles of `logs`, from a histogram of `masses` that hangs from the row's top."""
+    bins = np.empty(200)
+    for i in range(len(logs)):
+        top, total = logs[i].max(), 0.0
+        bins[:] = 0.0
+        for j in range(logs.shape[1]):
+            # Each mass is shared between two bins, so that quantiles move smoothly with the weights.
+            depth = min((top - logs[i, j]) / step, len(bins) - 2.0)
+            at = int(depth)
+            bins[at] += masses[i, j] * (at + 1 - depth)
+            bins[at + 1] += masses[i, j] * (depth - at)
+            total += masses[i, j]
+        at, below = len(bins) - 1, 0.0
+        for k in range(len(levels)):
+            while at > 0 and below + bins[at] < levels[k] * total:
+                below += bins[at]
+                at -= 1
+            found[i, k] = top - step * (at + 0.5 - (levels[k] * total - below) / bins[at])
+
+
+def _axis(centres: Floats, widths: Floats, count: int) -> Floats:
+    """Points that are dense where kernels are narrow, and thin out with the distance from them."""
+    marks = np.unique(centres[:, None] + widths[:, None] * np.sinh(np.linspace(-2.1, 2.1, 15)))
+    needed = np.hypot(widths, (marks[:, None] - centres) / 3).min(axis=1)
+    steps = np.append(0, np.cumsum(np.diff(marks) / np.maximum(needed[:-1], needed[1:])))
+    inner = np.interp(np.linspace(0, steps[-1], count), steps, marks)
+    return np.concatenate([inner[0] - needed[0] * _BEYOND[::-1], inner, inner[-1] + needed[-1] * _BEYOND])
+
+
+def _quadrature(kernels: Kernels, count: int) -> tuple[Floats, Floats]:
+    """Importance sampling with Sobol points, of which any first few also make a rule."""
+    from scipy.special import chdtri, ndtri
+    from scipy.stats.qmc import Sobol
+
+    k, d = kernels.centres.shape
+    uniform = Sobol(d + 3, rng=0).random(count).clip(1e-9, 1 - 1e-9)
+    shares = 2.0 ** -np.arange(len(_WIDENINGS)) / (2 - 2.0 ** (1 - len(_WIDENINGS)))
+    own, widening = (
+        (uniform[:, d] * k).astype(int),
+        _WIDENINGS[shares.cumsum().searchsorted(uniform[:, d + 1])],
+    )
+    radii = (
+        kernels.widths[own] * widening / np.sqrt(chdtri(kernels.freedom, uniform[:, d + 2]) / kernels.freedom)
+    )
+    points = kernels.centres[own] + radii[:, None] * ndtri(uniform[:, :d])
+    wider = (replace(kernels, widths=kernels.widths * factor) for factor in _WIDENINGS)
+    density = shares @ np.array([each.densities(points).mean(axis=1) for each in wider])
+    return points, 1 / (count * density)

@@ -1,0 +1,1 @@
+"""Rows whose order is data: forecasts, drift checks and control charts."""

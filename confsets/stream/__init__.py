@@ -1,1 +1,0 @@
-"""Classified streams and tables, drift checks and forecast intervals."""
