@@ -1,0 +1,56 @@
+#' Use a prediction set or an oracle set
+#'
+#' @param object,x A set from [kde_prediction_set()], [prediction_set()] or [oracle_set()].
+#' @param newdata Points to ask about; by default the set's own data. Named columns are matched to the
+#'   data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that
+#'   happens to equal it, so more than `1 - alpha` of them tend to be inside. An incomplete point gets `NA`.
+#' @param alpha One or more of the set's levels; by default all.
+#' @param by For a set with groups, those of the new points if they lack the column: a vector, or one label.
+#' @param panels A panel for each group? By default on the line, and in the plane for more than six groups.
+#' @param new Points to mark as in or outside the widest set.
+#' @param columns The names, or for unnamed data the numbers, of up to eight columns to draw. By default all.
+#' @param kind `"set"` draws a set with its data: for three or more columns, a panel for each pair with the set
+#'   for that pair alone; for [score_pseudo_density()], the typical and outlying curves. `"tuning"` draws what
+#'   was tried, and `"cluster_tree"` how the components of several levels nest.
+#' @param ... An error in `predict()` and `augment()`, and otherwise ignored.
+#' @return
+#' * `predict()`: a data frame with a row for each level and point: `row`, `alpha`, `p_value` (not for an
+#'   oracle) and `contains`.
+#' * `augment()`: `newdata` with `.alpha`, `.p_value` and `.contains` added, once for each level.
+#' * `tidy()`: the set's `regions`.
+#' * `autoplot()`: a ggplot. [autolayer()][layers] adds the set's outline to another plot.
+#' @examples
+#' set.seed(1)
+#' truth <- distribution_bimodal()
+#' s <- kde_prediction_set(truth$rvs(100), alpha = c(0.1, 0.5))
+#' tidy(s)
+#' predict(s, c(0, 3))
+#' autoplot(s, new = c(0, 3)) + autolayer(oracle_set(truth))
+#' @name set_methods
+#' @seealso [kde_prediction_set()], [confsets_object], [layers], [spatial]
+#' @exportS3Method stats::predict
+predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ..., by = NULL) {
+  refuse_dots(...)
+  if (is.null(newdata)) {
+    newdata <- own_rows(object)
+    if (inherits(object, "confsets_grouped_set")) by <- newdata[[1]]
+  }
+  call <- sys.call()
+  ask <- function(rows, by = NULL) {
+    call_python("rows.membership", list(region = object, new = rows, alpha = alpha, by = by), call = call)
+  }
+  allowing_gaps(object, newdata, ask, if (is.null(alpha)) object$levels else unique(signif(alpha, 12)), by)
+}
+
+#' @rdname set_methods
+#' @export
+augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ..., by = NULL) {
+  refuse_dots(...)
+  with_answers(if (is.null(newdata)) own_rows(x) else newdata, stats::predict(x, newdata, alpha, by = by))
+}
+
+#' @rdname set_methods
+#' @export
+tidy.confsets_region <- function(x, ...) x$regions
+
+own_rows <- function(set) call_python("rows.of_set", list(region = set))
