@@ -76,16 +76,18 @@ def test_a_kernel_compiles_within_another_compilation():
 
 
 def test_between_rounds_of_boosting(monkeypatch):
-    import lightgbm
+    from sklearn.ensemble._hist_gradient_boosting.grower import TreeGrower
 
     rounds = []
+    grow = TreeGrower.grow
 
-    def update(booster):
-        rounds.append(booster)
+    def interrupted(grower):
+        rounds.append(grower)
         if len(rounds) == 1:
             press_ctrl_c()
+        grow(grower)
 
-    monkeypatch.setattr(lightgbm.Booster, "update", update)
+    monkeypatch.setattr(TreeGrower, "grow", interrupted)
     with pytest.raises(KeyboardInterrupt):
         cs.regression_set(range(200), [at % 7 for at in range(200)])
     assert len(rounds) <= 30

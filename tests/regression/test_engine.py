@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import shapely
-from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
@@ -11,26 +10,8 @@ from confsets import regression
 from confsets.regression.model.lasso import fit_lasso
 from confsets.regression.shape.level_sets import LevelSets
 from confsets.regression.shape.mixture import Kernels
-from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
 from tests import naive_regression
 from tests.regression.data import KINDS, covered, fix_pilot, sample, swaps
-
-
-def test_trees_as_arrays_predict_what_their_libraries_do():
-    import lightgbm
-
-    X, y = sample("branches", 900, 3)
-    bins = Bins.of(X[:600])
-    codes = bins.codes(X)
-    np.testing.assert_array_equal(codes.T, [e.searchsorted(x) for e, x in zip(bins.edges, X.T, strict=True)])
-    for target in (y, 0 * y):  # a constant gives a tree of one leaf
-        booster = lightgbm.train(OPTIONS, dataset(codes[:600], target[:600]), 20)
-        np.testing.assert_allclose(
-            Trees.of_boosters([booster]).sums(codes)[:, 0], booster.predict(codes * 1.0)
-        )
-    forest = ExtraTreesRegressor(3, random_state=0).fit(codes[:600], y[:600])
-    trees = Trees.of_sklearn([tree.tree_ for tree in forest])
-    np.testing.assert_array_equal(trees.leaves(codes) - trees.roots, forest.apply(codes))
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 8])

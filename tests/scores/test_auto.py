@@ -27,7 +27,7 @@ def early_epochs(monkeypatch):
     }.items():
         monkeypatch.setattr(auto, name, value)
     monkeypatch.setattr(class_trees, "_FEWEST_HELD", 8)
-    monkeypatch.setattr(class_trees, "_MOST_ROUNDS", 1)
+    monkeypatch.setattr(class_trees, "_MOST_TREES", 10)
 
 
 def kernel_matrix(A, B, shape):

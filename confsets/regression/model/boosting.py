@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.progress import progress_bar, showing
 from confsets.core.record import saved
-from confsets.core.threads import map_each
 from confsets.regression.model.lasso import Lasso, fit_lasso, folds_of
 from confsets.regression.model.trend import MOST_COVARIATES, Trend, fit_trend
-from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
+from confsets.scores.trees import Bins, Boosting, Fold, Loss, Trees, boost
 
 # Trees gained nothing on fewer pilot rows. A scale is harder to see than a centre, and takes twice as many.
 _FEWEST_FOR_TREES = 60
@@ -24,12 +22,17 @@ _FEWEST_FOR_TREES = 60
 _FEWEST_FOR_TREND = 20
 # Three folds cost twice what two do. From this many rows on they gain under 1% of a set's size.
 _TWO_FOLDS = 10_000
-# Boosting goes on, ten rounds at a time, while they cut the held-out loss by this share.
-_ROUNDS, _MOST_ROUNDS, _LEAST_GAIN = 10, 300, 0.005
-# Twice LightGBM's rate halves the rounds, for sets about 2% larger. The rest is to keep small leaves steady.
-_BOOSTING = {"learning_rate": 0.2, "max_depth": 10, "lambda_l2": 5, "feature_fraction_bynode": 0.7}
+# Twice the usual rate halves the rounds, for sets about 2% larger. The rest is to keep small leaves steady.
+_BOOSTING: dict[str, Any] = {
+    "learning_rate": 0.2,
+    "most_depth": 10,
+    "penalty": 5,
+    "column_share": 0.7,
+    "most_trees": 300,
+    "least_gain": 0.005,
+}
 # Random cuts in large leaves (Geurts, Ernst and Wehenkel, 2006) give a smoother fit where noise dominates.
-_GENTLE = {"extra_trees": True, "min_data_in_leaf": 20}
+_GENTLE = {"random_cuts": 2, "fewest_in_leaf": 20}
 
 
 @saved("regression_predictor")
@@ -49,7 +52,7 @@ class Predictor:
         fit = fit if self.curve is None else np.polyval(self.curve, fit)
         if self.bins is None or self.trees is None:
             return fit
-        return fit + self.trees.sums(self.bins.codes(np.column_stack([X, fit])))[:, 0]
+        return fit + self.trees.sums(self.bins.codes(np.column_stack([X, fit])))
 
 
 def _trend(X: Floats, y: Floats, units: Ints) -> tuple[Trend, Floats]:
@@ -94,10 +97,10 @@ def fit_centre(
     start = held_out.clip(*limits)
     features, errors = np.column_stack([X, smooth.predict(X).clip(*limits)]), errors_of(start)
     bins = Bins.of(features)
-    options = {"objective": "huber", "alpha": 1.0, "num_leaves": round(len(y) ** 0.4), "min_data_in_leaf": 5}
+    options = {"loss": _HUBER, "most_leaves": round(len(y) ** 0.4), "fewest_in_leaf": 5}
     codes, folds = bins.codes(features), folds_of(units, 3 if len(y) < _TWO_FOLDS else 2)
     trees, steps, rounds = _boost(codes, errors, folds, options, seed)
-    if rounds <= 2 * _ROUNDS and len(y) < _TWO_FOLDS:  # they soon fitted noise
+    if rounds <= 20 and len(y) < _TWO_FOLDS:  # they soon fitted noise
         gentle = _boost(codes, errors, folds, options | _GENTLE, seed)
         if _huber_loss(errors - gentle[1]).mean() < _huber_loss(errors - steps).mean():
             trees, steps, _ = gentle
@@ -136,9 +139,9 @@ def fit_log_scale(
         # Sizes are mostly noise, so the trees are small, their leaves large, and two folds enough.
         m = len(sizes)
         options = {
-            "objective": "gamma",
-            "num_leaves": round(m**0.22),
-            "min_data_in_leaf": round(1.5 * m**0.5),
+            "loss": _GAMMA,
+            "most_leaves": round(m**0.22),
+            "fewest_in_leaf": round(1.5 * m**0.5),
         }
         trees, steps, _ = _boost(
             bins.codes(features), _ratios(sizes, fits), folds_of(units, 2), options, seed
@@ -173,38 +176,26 @@ def _gamma_loss(sizes: Floats, log_scales: Floats) -> Floats:
     return ratios - np.log(ratios)
 
 
+def _huber_derivatives(target: Floats, fits: Floats) -> tuple[Floats, Floats]:
+    return (fits - target).clip(-1, 1), np.ones(1)
+
+
+def _gamma_derivatives(target: Floats, log_means: Floats) -> tuple[Floats, Floats]:
+    ratios = target * np.exp(-log_means)
+    return 1 - ratios, ratios
+
+
+_HUBER = Loss(lambda target, fits: _huber_loss(target - fits), _huber_derivatives)
+_GAMMA = Loss(lambda target, fits: target * np.exp(-fits) + fits, _gamma_derivatives)
+
+
 def _boost(
     codes: Any, target: Floats, held: list[slice], options: dict[str, Any], seed: int
 ) -> tuple[Trees, Floats, int]:
     """The mean of the folds' trees, each row's sum over the trees that left it out, and the rounds kept."""
-    from lightgbm import Booster
-
-    if (codes == codes[0]).all():  # LightGBM refuses a table with nothing to split on
-        return Trees.joined([], []), np.zeros(len(target)), 0
-    options = OPTIONS | _BOOSTING | options | {"boost_from_average": False, "seed": seed % 2**31}
+    everywhere = np.arange(len(target))
+    folds = [Fold(training=np.delete(everywhere, rows), held_out=everywhere[rows]) for rows in held]
     # Rounded, so that round-off from a change of units cannot change a tree.
-    whole, everywhere = dataset(codes, target.round(5)), np.arange(len(target))
-    boosters = [Booster(options, whole.subset(np.delete(everywhere, rows))) for rows in held]
-    for booster, rows in zip(boosters, held, strict=True):
-        booster.add_valid(whole.subset(everywhere[rows]), "held out")
-
-    def grow(booster: Any) -> float:
-        booster.reset_parameter({"verbosity": -1})  # each thread has a log level of its own
-        for _ in range(_ROUNDS):
-            booster.update()
-        return booster.eval_valid()[0][2]
-
-    losses: list[float] = []
-    with progress_bar(_MOST_ROUNDS, "tree") as advance, showing(False):
-        for _ in range(_MOST_ROUNDS // _ROUNDS):
-            losses.append(float(np.mean(map_each(grow, boosters, 10.0 * codes.size))))
-            advance(_ROUNDS)
-            if len(losses) > 1 and losses[-1] > losses[-2] * (1 - _LEAST_GAIN):
-                break
-    rounds, steps = (int(np.argmin(losses)) + 1) * _ROUNDS, np.empty(len(target))
-    each = [Trees.of_boosters([booster], rounds) for booster in boosters]
-    for rows, own in zip(held, each, strict=True):
-        steps[rows] = own.sums(codes[rows])[:, 0]
-    trees = Trees.joined([own.nodes for own in each], [own.values / len(held) for own in each])
-    starts = (start + own.roots for start, own in zip(trees.roots, each, strict=True))
-    return replace(trees, roots=np.concatenate(list(starts))), steps, rounds
+    each = boost(codes, target.round(5), folds, Boosting(**_BOOSTING | options), seed)
+    steps = np.concatenate([trees.sums(codes[rows]) for rows, trees in zip(held, each, strict=True)])
+    return Trees.joined(each).times(1 / len(held)), steps, len(each[0].roots) - 1

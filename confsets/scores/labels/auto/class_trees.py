@@ -3,23 +3,33 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from confsets.core.arrays import Floats, Ints
+from confsets.core.progress import showing
 from confsets.core.record import saved
 from confsets.core.threads import map_each
-from confsets.scores.trees import OPTIONS, Bins, Trees, dataset
+from confsets.scores.trees import Bins, Boosting, Fold, Loss, Trees, boost
 
 # Trees cost more than ridge for each class and row. With many of either, they added little to it on real
 # tables, so they take at most this many classes, and this many cells of X unless those are under 5,000 rows.
-_MOST_CLASSES, _MOST_CELLS, _ENOUGH_ROWS = 32, 250_000, 5000
-# Each tree draws at most this many columns, so that a class takes a second or two and Ctrl-C is heard.
-_COLUMNS = 250
+_MOST_CLASSES = 32
+_MOST_CELLS = 250_000
+_ENOUGH_ROWS = 5000
+# Each split tries at most this many columns, so that a class takes a few seconds and Ctrl-C is heard.
+_MOST_COLUMNS = 250
 # Fewer held-out rows than this cannot judge them.
 _FEWEST_HELD = 64
-# Twice LightGBM's usual rate, for half the trees, with leaves that shrink to make up for it.
-_OPTIONS = OPTIONS | {"objective": "binary", "learning_rate": 0.2, "lambda_l2": 1, "min_data_in_leaf": 10}
-# Growth stops once ten more trees lower the held-out log loss by under 1%.
-_ROUND, _MOST_ROUNDS, _LEAST_GAIN = 10, 15, 0.01
+_MOST_TREES = 150
+
+
+def _log_loss(is_member: Floats, log_odds: Floats) -> Floats:
+    return np.logaddexp(0, log_odds) - is_member * log_odds
+
+
+def _log_loss_derivatives(is_member: Floats, log_odds: Floats) -> tuple[Floats, Floats]:
+    chances = expit(log_odds)
+    return chances - is_member, chances * (1 - chances)
 
 
 @saved("label_trees")
@@ -34,32 +44,38 @@ class Boosted:
         classes = int(y.max()) + 1
         if not 2 <= classes <= _MOST_CLASSES or held < _FEWEST_HELD:
             return None
-        import lightgbm
-
-        seen = slice(min(len(y) - held, max(_MOST_CELLS // X.shape[1], _ENOUGH_ROWS)))
-        bins = Bins.of(X[seen])
-        codes, held_codes = bins.codes(X[seen]), bins.codes(X[-held:])
-        if not codes.any():  # LightGBM needs a column that varies
-            return None
+        seen = min(len(y) - held, max(_MOST_CELLS // X.shape[1], _ENOUGH_ROWS))
+        bins = Bins.of(X[:seen])
+        codes = np.vstack([bins.codes(X[:seen]), bins.codes(X[-held:])])
+        labels = np.append(y[:seen], y[-held:])
+        fold = Fold(training=np.arange(seen), held_out=seen + np.arange(held))
+        options = Boosting(
+            loss=Loss(value=_log_loss, derivatives=_log_loss_derivatives),
+            # Twice the usual rate, for half the trees, with leaves that shrink to make up for it.
+            learning_rate=0.2,
+            penalty=1,
+            most_leaves=31,
+            fewest_in_leaf=10,
+            most_trees=_MOST_TREES,
+            least_gain=0.01,
+            column_share=min(_MOST_COLUMNS / X.shape[1], 1),
+        )
 
         def grow(label: int) -> Trees:
-            rows, last = dataset(codes, y[seen] == label), np.inf
-            booster = lightgbm.Booster(_OPTIONS | {"feature_fraction": min(_COLUMNS / X.shape[1], 1)}, rows)
-            booster.reset_parameter({"verbosity": -1})  # each thread has its own
-            booster.add_valid(dataset(held_codes, y[-held:] == label, reference=rows), "held")
-            for _ in range(_MOST_ROUNDS):
-                for _ in range(_ROUND):
-                    booster.update()
-                if (loss := booster.eval_valid()[0][2]) > (1 - _LEAST_GAIN) * last:
-                    break
-                last = loss
-            return Trees.of_boosters([booster])
+            is_member = (labels == label).astype(float)
+            share = (is_member[:seen].sum() + 0.5) / (seen + 1)
+            with showing(False):
+                return boost(codes, is_member, [fold], options, seed=0, start=logit(share))[0]
 
-        return cls(bins, tuple(map_each(grow, range(classes == 2, classes), 400.0 * codes.size)))
+        modelled = [1] if classes == 2 else range(classes)
+        return cls(bins=bins, log_odds=tuple(map_each(grow, modelled, 400.0 * codes.size)))
 
     def log_chances(self, X: Floats, classes: int) -> Floats:
         """(rows, classes). A class that the trees never met is as unlikely as a row's least likely."""
         codes = self.bins.codes(X)
-        odds = np.hstack([trees.sums(codes) for trees in self.log_odds])
-        logs = -np.logaddexp(0, np.hstack([odds, -odds]) if len(self.log_odds) == 1 else -odds)
-        return np.hstack([logs, logs.min(axis=1, keepdims=True).repeat(classes - logs.shape[1], axis=1)])
+        log_odds = np.column_stack([trees.sums(codes) for trees in self.log_odds])
+        if len(self.log_odds) == 1:
+            log_odds = np.hstack([-log_odds, log_odds])
+        logs = -np.logaddexp(0, -log_odds)
+        unmet = logs.min(axis=1, keepdims=True).repeat(classes - logs.shape[1], axis=1)
+        return np.hstack([logs, unmet])
