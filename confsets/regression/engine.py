@@ -20,8 +20,8 @@ from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import columns_text, omitted_text, promise
 from confsets.geometry.field import within
 from confsets.regression.model import user_models
-from confsets.regression.model.boosting import Predictor
 from confsets.regression.model.lasso import Lasso
+from confsets.regression.model.predictor import Predictor
 from confsets.regression.model.user_models import AsGiven
 from confsets.regression.pieces import Pieces
 from confsets.regression.rankers import Full, Split

@@ -13,7 +13,9 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks, serial_blas
-from confsets.regression.model.boosting import Predictor, fit_centre, fit_log_scale
+from confsets.regression.model.centre import fit_centre
+from confsets.regression.model.predictor import Predictor
+from confsets.regression.model.scale import fit_log_scale
 from confsets.regression.pieces import Pieces, around
 from confsets.regression.response import FEWEST_FITTED, atoms_of, finest_bandwidth
 from confsets.regression.shape.level_sets import LevelSets, polygons_of

@@ -18,8 +18,9 @@ from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.core.wording import some_names
 from confsets.regression.engine import Centre, Engine, checksum
 from confsets.regression.model import user_models
-from confsets.regression.model.boosting import fit_centre
-from confsets.regression.model.lasso import fit_lasso, folds_of
+from confsets.regression.model.centre import fit_centre
+from confsets.regression.model.folds import folds_of
+from confsets.regression.model.lasso import fit_lasso
 from confsets.regression.model.user_models import AsGiven
 from confsets.regression.rankers import Full, Split
 from confsets.regression.residuals import (

@@ -5,7 +5,7 @@ interval's length is from the slides of Lei, Robins and Wasserman (2012).
 """
 
 from dataclasses import dataclass
-from itertools import compress, pairwise
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from confsets.core.progress import progress_bar
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks, map_each
 from confsets.geometry.shape import log_of
+from confsets.regression.model.folds import folds_of
 
 _FOLDS = 5
 # Shares of the least penalty that keeps every slope at 0, eight to a decade.
@@ -73,13 +74,6 @@ def _add_terms(X: Floats, used: Ints, centre: Floats, spread: Floats, weights: F
         for j in used:
             total += min(max((X[i, j] - centre[j]) / spread[j], -1e300), 1e300) * weights[j]
         fit[i] = total
-
-
-def folds_of(units: Ints, count: int) -> list[slice]:
-    """Runs of rows with equally many units in each. `units` ascends, and has each row's subject or number."""
-    starts = np.flatnonzero(np.diff(units, prepend=-1))
-    parts = np.array_split(starts if len(starts) >= count else np.arange(len(units)), count)
-    return [slice(*ends) for ends in pairwise([*(int(part[0]) for part in parts), len(units)])]
 
 
 def fit_lasso(X: Floats, y: Floats, units: Ints, for_mean: bool = False) -> tuple[Lasso, Floats, Bools]:
