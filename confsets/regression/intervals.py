@@ -284,9 +284,9 @@ def prediction_intervals(
     summary = engine.summary(_lengths(engine), None, "length")
     tuning, coefficients = pd.DataFrame(), None
     if engine.centre.name == "lasso":
-        lasso: Any = engine.centre.built_in[0].smooth
-        tuning = lasso.tuning
-        coefficients = pd.Series(lasso.coefficients(), _terms(engine.centre.covariates), name="coefficient")
+        predictor: Any = engine.centre.built_in[0]
+        tuning = predictor.smooth.tuning
+        coefficients = predictor.coefficients(engine.centre.covariates)
     return PredictionIntervals(
         levels, summary, engine.pilot, tuning, coefficients, intervals, engine, progress
     )
@@ -312,11 +312,3 @@ def _ends(engine: Engine, rows: Rows, level: Fraction) -> Floats:
     pieces = engine.ranker.pieces(rows, level)
     ends = np.column_stack([pieces.ends[pieces.starts, 0], pieces.ends[pieces.starts + pieces.sizes - 1, 1]])
     return ends.clip(*engine.bounds[:, 0])
-
-
-def _terms(encoding: Any) -> pd.Index:
-    columns = [str(name) if encoding.named else f"x{at + 1}" for at, name in enumerate(encoding.columns)]
-    terms = [
-        columns[at] if category is None else f"{columns[at]}={category}" for at, category in encoding.terms
-    ]
-    return pd.Index(["(intercept)", *terms], name="term")

@@ -65,7 +65,7 @@ def build(
         covariates = AsGiven.of(X, frame)
         numbers = covariates.numbers(frame)
     else:
-        X, covariates = _encoded(sample)
+        X, covariates = _encoded(sample, compact=isinstance(model, str))
         numbers = X
     check_length(n, len(frame), "y", "X")
     pilot, units = sample.split(numbers, levels, model, scaled, pilot_share, seed)
@@ -131,12 +131,12 @@ def build(
     )
 
 
-def _encoded(sample: Sample) -> tuple[Floats, Encoding]:
+def _encoded(sample: Sample, compact: bool) -> tuple[Floats, Encoding]:
     frame, column = sample.frame, sample.groups.column if sample.groups else None
     if sample.groups and column in frame.columns and frame[column].dtype.kind not in "biuf":
         frame = frame.copy(deep=False)  # a column of groups may be text
         frame[column] = frame[column].astype("category")
-    features, _, encoding = read_features(sample.X if frame.columns.empty else frame, "X")
+    features, _, encoding = read_features(sample.X if frame.columns.empty else frame, "X", compact=compact)
     if not any(encoding.ordered):
         return features, encoding
     # A response need not move in equal steps from grade to grade.
@@ -155,7 +155,11 @@ def _train_built_in(
         if y.shape[1] > 1:
             linear = np.column_stack([fit_lasso(used, column, units)[1] for column in targets.T])
             shear = shear_of(targets - linear, targets)
-        fits = [fit_centre(used, column, units, flexible, seed) for column in (targets @ shear).T]
+        assert isinstance(centre.covariates, Encoding)
+        fits = [
+            fit_centre(used, column, units, flexible, seed, encoding=centre.covariates)
+            for column in (targets @ shear).T
+        ]
     unshear, held_out = inverse_shear(shear), np.empty(y.shape)
     centre = replace(centre, built_in=[own for own, _ in fits], unshear=unshear)
     held_out[smooth] = np.column_stack([own for _, own in fits]) @ unshear

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
+from confsets.core.features import Encoding
 from confsets.regression.model.boosting import (
     _FEWEST_FOR_TREES,
     _FEWEST_FOR_TREND,
@@ -16,6 +17,7 @@ from confsets.regression.model.boosting import (
     _trend,
     helps,
 )
+from confsets.regression.model.effects import fit_effects
 from confsets.regression.model.folds import folds_of
 from confsets.regression.model.lasso import Lasso, fit_lasso
 from confsets.regression.model.predictor import Predictor
@@ -24,6 +26,33 @@ from confsets.scores.trees import Bins
 
 
 def fit_centre(
+    X: Floats,
+    y: Floats,
+    units: Ints,
+    flexible: bool,
+    seed: int,
+    for_mean: bool = False,
+    *,
+    encoding: Encoding | None = None,
+) -> tuple[Predictor, Floats]:
+    """From pilot rows in random order: the model, and each row's fit by other rows."""
+    if encoding is None or not encoding.in_digits:
+        return _fit_columns(X, y, units, flexible, seed, for_mean)
+    others = X.copy()
+    for digits in encoding.in_digits.values():
+        others[:, digits] = 0
+    linear = fit_lasso(others, y, units, for_mean)[1]
+    effects = []
+    held_effects = np.zeros(len(y))
+    for digits in encoding.in_digits.values():
+        effect, held_out = fit_effects(X, digits, y - linear - held_effects, units)
+        effects.append(effect)
+        held_effects += held_out
+    model, held_out = _fit_columns(others, y - held_effects, units, flexible, seed, for_mean)
+    return replace(model, effects=tuple(effects)), held_out + held_effects
+
+
+def _fit_columns(
     X: Floats, y: Floats, units: Ints, flexible: bool, seed: int, for_mean: bool = False
 ) -> tuple[Predictor, Floats]:
     """From pilot rows in random order: the model, and each row's fit by other rows.
