@@ -15,8 +15,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import confsets as cs
+from confsets.conformal import split
 from confsets.labels.settings import _DEFAULTS, Default
-from confsets.regression import split_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
 
@@ -469,7 +469,7 @@ def test_more_columns_than_rows(name, monkeypatch):
         with pytest.raises(ValueError, match="x has 40 columns, but a band takes at most 3"):
             run(*wide)
     elif name in REGRESSIONS:
-        monkeypatch.setattr(split_sample, "draw_pilot", lambda rows, size, seed: np.arange(size))
+        monkeypatch.setattr(split, "draw_pilot", lambda rows, size, seed: np.arange(size))
         np.testing.assert_allclose(numbers(run(*wide))[:5], numbers(run(data, new))[:5], rtol=0.05)
     elif name in POINT_TESTS and name.split()[-1] not in ("mean", "knn"):
         p_values = numbers(run(*wide))[:, 0]

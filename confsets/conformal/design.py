@@ -1,131 +1,23 @@
-"""Tables that are not a plain sample: groups, repeated measures of subjects, and shifted covariates."""
+"""How a table was sampled: `by=`, `subjects=`, `weights=` and gaps, for the data and for new rows."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.split import draw_units
+from confsets.conformal.groups import Groups, is_column_name, named_columns, read_keys
 from confsets.core.arrays import Floats, Ints
-from confsets.core.classes import classes_of, codes_of, read_labels
-from confsets.core.frames import as_frame, as_pandas
+from confsets.core.classes import read_labels
+from confsets.core.frames import as_frame, collected
+from confsets.core.gaps import Gaps, find_gaps, some_rows
 from confsets.core.inputs import check_paired, given_row, one_number_each
-from confsets.core.record import saved
-from confsets.core.warnings import UnboundedSetWarning, warn
-from confsets.core.wording import some_names
+from confsets.core.progress import progress_bar
 
-
-def is_column_name(key: Any) -> bool:
-    return isinstance(key, str | Integral)
-
-
-def read_keys(data: Any, key: Any, argument: str, name: str = "data") -> pd.Series | None:
-    """What `by=` or `subjects=` says of each row: a column of the data, or a vector. Gaps are kept."""
-    if key is None:
-        return None
-    frame = as_frame(data, name)
-    if not is_column_name(key):
-        if isinstance(key, list | tuple) and len(key) != len(frame) and all(k in frame for k in key):
-            raise ValueError(f"{argument} takes one column, not {list(key)}; join them into one first")
-        check_paired(data, key, name, argument)
-        keys = read_labels(key, len(frame), argument, name, allow_missing=True)
-        return keys.set_axis(frame.index).rename(_source_column(keys, frame))
-    if frame.columns.tolist().count(key) != 1:
-        columns = some_names(frame.columns.tolist())
-        raise ValueError(f"{argument}={key!r} must name one column of {name}, which has {columns}")
-    return frame[key]
-
-
-def _source_column(keys: pd.Series, frame: pd.DataFrame) -> str | None:
-    """A vector's name, unless the data's column of that name differs from it, as age does from age // 10."""
-    if not isinstance(keys.name, str):
-        return None
-    given = keys.to_numpy(object, na_value=None)[:, None]
-    namesakes = frame.loc[:, frame.columns.to_flat_index() == keys.name].astype(object)
-    return keys.name if (namesakes.to_numpy(na_value=None, copy=True) == given).all() else None
-
-
-def without_keys(data: Any, *keys: Any) -> Any:
-    """The data less the columns that `by=` and `subjects=` name."""
-    names = [key for key in keys if is_column_name(key)]
-    return as_frame(data, "data").drop(columns=names) if names else data
-
-
-def members_of(codes: Ints, count: int) -> list[Ints]:
-    """The ascending positions of each of the codes from 0 to `count` - 1."""
-    order = codes.argsort(kind="stable")
-    return np.split(order, codes[order].searchsorted(np.arange(count)))[1:]
-
-
-@saved("groups")
-@dataclass(frozen=True, eq=False)
-class Groups:
-    """Groups that are ranked apart, so that the guarantee holds within each (Vovk's Mondrian rule)."""
-
-    column: Any  # the column in which new rows name their group; None if `by` was a bare vector
-    labels: pd.Index
-
-    @classmethod
-    def of(cls, keys: pd.Series) -> tuple["Groups", Ints]:
-        """The groups that have rows, in order, and each row's position among them."""
-        column, keys = keys.name, read_labels(keys, len(keys), "by")
-        if isinstance(keys.dtype, pd.CategoricalDtype):
-            keys = keys.cat.remove_unused_categories()
-        labels = classes_of(keys, "by")
-        return cls(column, labels), codes_of(keys.array, labels)
-
-    @property
-    def name(self) -> Any:
-        """The column that frames of results gain."""
-        return "group" if self.column is None else self.column
-
-    def keys_of(self, new: Any, by: Any = None, name: str = "new", argument: str = "by") -> pd.Series:
-        """The groups of new rows: their own column, or else `by`, which is a vector or one group for all."""
-        new = as_pandas(new)
-        is_row = isinstance(new, pd.Series) and isinstance(self.column, str) and self.column in new.index
-        frame = as_frame(new.to_frame().T if is_row else new, name)
-        if by is None:
-            if self.column is None or self.column not in frame.columns:
-                column = "" if self.column is None else f"give it the column {self.column!r}, or "
-                raise ValueError(f"{name} does not say which group each row is in; {column}pass {argument}=")
-            by = self.column
-        elif np.ndim(by) == 0 and (by in self.labels or by not in frame.columns):
-            by = pd.Series([by] * len(frame), frame.index)
-        keys = read_keys(frame, by, argument, name)
-        assert keys is not None
-        return keys
-
-    def locate(self, keys: pd.Series) -> Ints:
-        """Each new row's position among the groups; -1, with a warning, for a group that had no rows."""
-        codes = codes_of(read_labels(keys, len(keys), "by").array, self.labels)
-        if (codes < 0).any():
-            unseen = some_names(keys[codes < 0].unique().tolist())
-            warn(
-                f"the data has no rows with {self.name} {unseen}, so nothing is ruled out there",
-                UnboundedSetWarning,
-            )
-        return codes
-
-    def members(self, codes: Ints) -> list[Ints]:
-        """The positions of each group's rows."""
-        return members_of(codes, len(self.labels))
-
-    def stacked(self, frames: Iterable[pd.DataFrame], ignore_index: bool = True) -> pd.DataFrame:
-        """A frame for each group as one, with the groups in a first column."""
-        frames = list(frames)
-        stacked = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=ignore_index)
-        return self.headed(stacked, self.labels.repeat([len(frame) for frame in frames]).array)
-
-    def headed(self, frame: pd.DataFrame, labels: Any) -> pd.DataFrame:
-        """The frame with each row's group in a first column."""
-        frame = frame.copy(deep=False)
-        frame.insert(0, f"{self.name}_group" if self.name in frame.columns else self.name, labels)
-        return frame
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +33,7 @@ class Subjects:
     @classmethod
     def of(cls, keys: pd.Series) -> "Subjects":
         codes = pd.factorize(read_labels(keys, len(keys), "subjects"))[0].astype(np.int64)
-        return cls(codes, 1 / np.bincount(codes)[codes])
+        return cls(codes=codes, weights=1 / np.bincount(codes)[codes])
 
     @cached_property
     def count(self) -> int:
@@ -153,13 +45,233 @@ class Subjects:
 
     def take(self, rows: Ints) -> "Subjects":
         """Those of a group or a pilot. Weights stay as they were counted, over all of a subject's rows."""
-        return Subjects(pd.factorize(self.codes[rows])[0].astype(np.int64), self.weights[rows])
+        return Subjects(codes=pd.factorize(self.codes[rows])[0].astype(np.int64), weights=self.weights[rows])
 
-    def draw_pilot(self, rows: Floats, size: int, seed: int) -> Ints:
-        """The positions of all the rows of `size` subjects: first a random row of each, then their others."""
-        chosen, order = draw_units(rows, self.count, size, seed)
-        firsts = order[np.unique(self.codes[order], return_index=True)[1]][chosen]
-        return np.append(firsts, order[np.isin(self.codes[order], chosen) & ~np.isin(order, firsts)])
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How the complete rows of a table were sampled. Arrays have an entry for each of those rows."""
+
+    n: int
+    gaps: Gaps = field(default_factory=Gaps)
+    groups: Groups | None = None
+    # Each row's position among the groups; None if there are none.
+    group_codes: Ints | None = None
+    subjects: Subjects | None = None
+    # The function that was given as `weights=`.
+    density_ratio: Any = None
+    # From that function or from the subjects; None if the rows count equally.
+    weights: Floats | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.groups is None and self.weights is None
+
+    @property
+    def n_units(self) -> int:
+        """How many exchangeable units there are: subjects, or else rows."""
+        return self.subjects.count if self.subjects else self.n
+
+    @property
+    def unit(self) -> str:
+        """What is counted when there are too few."""
+        if self.subjects:
+            return "subjects"
+        return "effective rows" if self.density_ratio else "rows"
+
+    @property
+    def omitted(self) -> int | None:
+        """How many incomplete rows were left out; None under nan_policy="raise"."""
+        return None if self.gaps.keep is None else self.gaps.count
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """The positions of each group's rows; one list of them all if there are no groups."""
+        if self.groups is None or self.group_codes is None:
+            return [np.arange(self.n)]
+        return self.groups.members(self.group_codes)
+
+    def of_group(self, code: int) -> "Design":
+        """The design of one group's rows, as a table of their own."""
+        if self.groups is None:
+            return self
+        rows = self.members[code]
+        return Design(
+            n=len(rows),
+            subjects=self.subjects.take(rows) if self.subjects else None,
+            density_ratio=self.density_ratio,
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+    def for_each_group(self, work: Callable[[int], Answer]) -> list[Answer]:
+        """`work(code)` for each group in turn, or once if there are none."""
+        if self.groups is None:
+            return [work(0)]
+        answers = []
+        with progress_bar(self.n) as advance:
+            for code, rows in enumerate(self.members):
+                answers.append(work(code))
+                advance(len(rows))
+        return answers
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A table's complete rows, less the columns that only name groups or subjects, and their design."""
+
+    # In the caller's own container, for the caller's own model.
+    given: Any
+    frame: pd.DataFrame
+    # The responses or labels of those rows, unchecked; None if there are none.
+    y: Any
+    design: Design
+
+
+def read_sample(
+    X: Any,
+    name: str,
+    *,
+    y: Any = None,
+    by: Any = None,
+    subjects: Any = None,
+    weights: Any = None,
+    nan_policy: Any = "raise",
+    by_is_covariate: bool = False,
+    frame: pd.DataFrame | None = None,
+) -> Sample:
+    """The data of any function of a table. Pass `frame` if X needs more than `as_frame` to be read."""
+    if subjects is not None and weights is not None:
+        raise ValueError(
+            "subjects= and weights= cannot be combined: weights that follow a row's covariates say nothing "
+            "of how likely a whole new subject is"
+        )
+    X = collected(X)
+    frame = as_frame(X, name) if frame is None else frame
+    X = _in_container_of_rows(X, frame)
+    # An array's rows have no labels, so those that its frame gives them must not be compared with others.
+    labelled = X if frame.columns.size else frame
+    group_keys = read_keys(labelled, by, "by", name)
+    subject_keys = read_keys(labelled, subjects, "subjects", name)
+
+    naming_columns = named_columns(subjects, frame)
+    if not by_is_covariate:
+        naming_columns += named_columns(by, frame)
+    if naming_columns:
+        X = frame = labelled = frame.drop(columns=naming_columns)
+
+    gaps = find_gaps(nan_policy, **{name: labelled}, y=y, by=group_keys, subjects=subject_keys)
+    X, frame = _complete_rows(X, frame, gaps)
+    groups, group_codes = (None, None) if group_keys is None else Groups.of(gaps.drop(group_keys))
+    nested = None if subject_keys is None else Subjects.of(gaps.drop(subject_keys))
+    row_weights = nested.weights if nested else None
+    if weights is not None:
+        row_weights = read_weights(weights, X, len(frame), name)
+        if len(frame) and not row_weights.any():
+            raise ValueError(f"weights is 0 for every row of {name}, so none of them is like the new rows")
+    design = Design(
+        n=len(frame),
+        gaps=gaps,
+        groups=groups,
+        group_codes=group_codes,
+        subjects=nested,
+        density_ratio=weights,
+        weights=row_weights,
+    )
+    return Sample(given=X, frame=frame, y=gaps.drop(y), design=design)
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """The complete ones among the rows asked about, and how to give an answer for them all."""
+
+    # In the caller's own container, and in the data's columns.
+    given: Any
+    frame: pd.DataFrame
+    y: Any
+    gaps: Gaps
+    # The labels of all the rows, and the groups that they name: the incomplete ones too.
+    index: pd.Index
+    group_keys: pd.Series | None
+    groups: Groups | None
+    # Each complete row's position among the groups: 0 if there are none, -1 for one that the data lacks.
+    group_codes: Ints
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """The positions of each group's complete rows."""
+        return self.groups.members(self.group_codes) if self.groups else [np.arange(len(self.frame))]
+
+    def answer(self, values: Any, name: str) -> pd.Series:
+        """A value for each complete row, as a Series of all the rows."""
+        return self.gaps.restore(pd.Series(values, self.frame.index, name=name))
+
+    def answered(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A frame for the complete rows as one for all, with their groups in front."""
+        return self.labelled(self.gaps.restore(frame), np.arange(len(self.index)))
+
+    def labelled(self, frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+        """A frame whose rows answer these of all the rows, under their labels and after their groups."""
+        frame = frame.set_axis(self.index.take(rows))
+        if self.groups is None or self.group_keys is None:
+            return frame
+        return self.groups.headed(frame, self.group_keys.array.take(rows))
+
+
+def read_new_rows(
+    new: Any,
+    frame: pd.DataFrame,
+    name: str,
+    *,
+    y: Any = None,
+    groups: Groups | None = None,
+    by: Any = None,
+    by_argument: str = "by",
+    nan_policy: Any = "raise",
+) -> NewRows:
+    """Rows to answer for. `frame` is `new` in the data's columns, so a gap in another does not count."""
+    if groups is None and by is not None:
+        raise ValueError(
+            f"{by_argument} is for a result that was itself made with by=: the new rows are given groups, "
+            "but the data was not"
+        )
+    new = collected(new)
+    group_keys = None
+    if groups is not None:
+        # A column that only names the groups is in the rows as they were given, but not as they were matched.
+        is_one_point = by is not None and len(as_frame(new, name)) != len(frame)
+        source = frame if is_one_point or groups.are_named_in(frame) else new
+        group_keys = groups.keys_of(source, by, name, by_argument).set_axis(frame.index)
+    gaps = find_gaps(nan_policy, **{name: frame}, y_new=y, by=group_keys)
+    given, complete = _complete_rows(new, frame, gaps)
+    group_codes = groups.locate(gaps.drop(group_keys)) if groups else np.zeros(len(complete), np.int64)
+    return NewRows(
+        given=given,
+        frame=complete,
+        y=gaps.drop(y),
+        gaps=gaps,
+        index=frame.index,
+        group_keys=group_keys,
+        groups=groups,
+        group_codes=group_codes,
+    )
+
+
+def _in_container_of_rows(X: Any, frame: pd.DataFrame) -> Any:
+    if isinstance(X, Mapping):
+        return frame
+    return np.array(X) if isinstance(X, range) else X
+
+
+def _complete_rows(X: Any, frame: pd.DataFrame, gaps: Gaps) -> tuple[Any, pd.DataFrame]:
+    if gaps.keep is None or gaps.count == 0:
+        return X, frame
+    return some_rows(X, frame, gaps.keep), gaps.drop(frame)
+
+
+def without_keys(data: Any, *keys: Any) -> Any:
+    """The data less the columns that `by=` and `subjects=` name."""
+    names = [key for key in keys if is_column_name(key)]
+    return as_frame(data, "data").drop(columns=names) if names else data
 
 
 def read_weights(function: Any, X: Any, rows: int, name: str = "X") -> Floats:

@@ -1,4 +1,4 @@
-"""The rank rule, shared by every method.
+"""The rank rule, shared by every method: plain, weighted, and within groups.
 
 `greater` and `equal` count ranked rows whose score is above, or tied with, the candidate's. The
 candidate itself is in `equal` and in `total`.
@@ -6,6 +6,7 @@ candidate itself is in `equal` and in `total`.
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -13,8 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from confsets.conformal.design import Design
+from confsets.conformal.groups import members_of
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved
+from confsets.core.warnings import SmallSampleWarning, warn
 
 # Computed scores this close, relative to their size, are ties: round-off must not break a true tie.
 TIE = 1e-10
@@ -144,6 +148,87 @@ class Calibration:
     def _in_units(self, own: Any) -> Floats:
         # A candidate that outweighs every row by this much is accepted at any level.
         return _snapped(np.minimum(np.asarray(own, float), 1e100 * self._unit) / self._unit).clip(1e-100)
+
+
+@saved("grouped_calibration")
+@dataclass(frozen=True, eq=False)
+class GroupedCalibration:
+    """A calibration for each group, or one in all.
+
+    Candidates come with their group's code and their own weight. The code -1 is of a group with no rows, in
+    which nothing can be ruled out.
+    """
+
+    calibrations: tuple[Calibration, ...]
+
+    @classmethod
+    def of(cls, scores: Floats, codes: Ints, n_groups: int, weights: Floats | None) -> "GroupedCalibration":
+        members = members_of(codes, n_groups)
+        return cls(
+            tuple(
+                Calibration.of(scores[rows], None if weights is None else weights[rows]) for rows in members
+            )
+        )
+
+    @classmethod
+    def of_design(cls, design: Design, ranked: Ints, scores: Floats) -> "GroupedCalibration":
+        """From the scores of the rows at the positions `ranked`."""
+        codes = np.zeros(len(ranked), np.int64) if design.group_codes is None else design.group_codes[ranked]
+        weights = None if design.weights is None else design.weights[ranked]
+        return cls.of(scores, codes, len(design.members), weights)
+
+    def pvalues(self, scores: Floats, codes: Ints, weights: Floats) -> Floats:
+        def in_group(calibration: Calibration, rows: Ints) -> Floats:
+            return calibration.pvalues(scores[rows], own=weights[rows])
+
+        return self.by_group(codes, in_group, unseen=1.0)
+
+    def accepts(self, scores: Floats, codes: Ints, weights: Floats, alpha: Fraction) -> Bools:
+        """Whether each candidate's p-value exceeds alpha."""
+
+        def in_group(calibration: Calibration, rows: Ints) -> Bools:
+            greater, equal = calibration.counts(scores[rows])
+            return accepted(*calibration.weighed(greater, equal, weights[rows]), alpha)
+
+        return self.by_group(codes, in_group, unseen=True)
+
+    def thresholds(self, codes: Ints, weights: Floats, alpha: Fraction) -> Floats:
+        """The largest score that each candidate may have, ties included; infinite if any will do."""
+
+        def in_group(calibration: Calibration, rows: Ints) -> Floats:
+            return calibration.threshold(alpha, weights[rows])
+
+        _, highest = tie_band(self.by_group(codes, in_group, unseen=np.inf))
+        return highest
+
+    def by_group(self, codes: Ints, answer: Callable[[Calibration, Ints], Any], unseen: Any) -> Any:
+        """For each candidate, its entry of `answer(its group's calibration, that group's candidates)`."""
+        answers = np.full(len(codes), unseen)
+        for calibration, rows in zip(
+            self.calibrations, members_of(codes, len(self.calibrations)), strict=True
+        ):
+            if len(rows):
+                answers[rows] = answer(calibration, rows)
+        return answers
+
+
+def warn_of_few_rows(asked: Fraction | str, needed: int, unit: str, shortage: str, outcome: str) -> None:
+    """The one warning, as in: alpha=0.1 needs at least 9 rows, but the data has 5, so all is inside."""
+    asked = asked if isinstance(asked, str) else f"alpha={float(asked):g}"
+    warn(f"{asked} needs at least {needed} {unit}, but {shortage}, so {outcome}", SmallSampleWarning)
+
+
+def warn_of_short_groups(
+    design: Design, alpha: Fraction, needed: int, short: list[int], outcome: str
+) -> None:
+    """The same for the groups with the codes `short`, which have under `needed` units to rank."""
+    shortage = "there are fewer"
+    if design.groups:
+        shortage += f" in {design.groups.listed(short)}"
+        outcome = f"there {outcome}"
+    if design.groups and design.subjects:
+        outcome += ". A subject counts in a group by its share of rows there"
+    warn_of_few_rows(alpha, needed, f"ranked {design.unit} besides any pilot", shortage, outcome)
 
 
 def _snapped(weights: Any) -> Floats:

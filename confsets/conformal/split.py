@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
+from confsets.conformal.design import Design, Subjects
 from confsets.conformal.rank import rows_needed
 from confsets.core.arrays import Floats, Ints
 
@@ -54,6 +56,78 @@ def whole_ranks(n: int, pilot: float) -> int:
     return n + 1 - period * max(int((n + 1 - pilot) / period + 0.5), 1)
 
 
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Positions among a table's complete rows."""
+
+    # In random order. Under `subjects=` it starts with one row of each of its subjects.
+    pilot: Ints
+    # For each of those rows, the unit that a fold must keep whole: its subject, or itself.
+    pilot_units: Ints
+    # Ascending.
+    ranked: Ints
+
+
+def split_rows(
+    design: Design, cells: Floats, size: int, seed: int, levels: Iterable[Fraction] = (), fewest: int = 0
+) -> Split:
+    """A pilot of `size` units, drawn at random, and the rows that are left to rank.
+
+    `cells` holds all that tells one row from another, responses and labels too. Under `by=` each group
+    gives its share of the pilot, though it keeps the rows that the `levels` need, unless that leaves the
+    pilot under `fewest`.
+    """
+    subjects = design.subjects
+    if size == 0:
+        pilot = np.empty(0, np.int64)
+    elif subjects is not None:
+        pilot = _pilot_of_subjects(design, subjects, cells, size, seed, tuple(levels), fewest)
+    elif design.groups is not None:
+        pilot = _share_of_each_group(design, shuffle(cells, seed), size, tuple(levels), fewest)
+    else:
+        pilot = draw_pilot(cells, size, seed)
+    pilot_units = subjects.take(pilot).codes if subjects else np.arange(len(pilot))
+    return Split(pilot=pilot, pilot_units=pilot_units, ranked=np.delete(np.arange(design.n), pilot))
+
+
+def _pilot_of_subjects(
+    design: Design,
+    subjects: Subjects,
+    cells: Floats,
+    size: int,
+    seed: int,
+    levels: tuple[Fraction, ...],
+    fewest: int,
+) -> Ints:
+    if not _subjects_stay_in_groups(design, subjects):
+        return shuffle_subjects(cells, subjects, size, seed)
+    order = shuffle_subjects(cells, subjects, subjects.count, seed)
+    chosen = _share_of_each_group(design, order[: subjects.count], size, levels, fewest)
+    return order[np.isin(subjects.codes[order], subjects.codes[chosen])]
+
+
+def _subjects_stay_in_groups(design: Design, subjects: Subjects) -> bool:
+    if design.group_codes is None:
+        return False
+    group_of_subject = np.empty(subjects.count, np.int64)
+    group_of_subject[subjects.codes] = design.group_codes
+    return bool((group_of_subject[subjects.codes] == design.group_codes).all())
+
+
+def _share_of_each_group(
+    design: Design, order: Ints, size: int, levels: tuple[Fraction, ...], fewest: int
+) -> Ints:
+    """About `size` of these shuffled rows: the first of each group."""
+    assert design.groups is not None and design.group_codes is not None
+    chosen = np.zeros(len(order), bool)
+    for places in design.groups.members(design.group_codes[order]):
+        share = round(len(places) * size / len(order))
+        chosen[places[: min(share, spare_rows(len(places), levels))]] = True
+    lacking = max(fewest - chosen.sum(), 0)
+    chosen[np.flatnonzero(~chosen)[:lacking]] = True
+    return order[chosen]
+
+
 def draw_pilot(rows: Floats, size: int, seed: int) -> Ints:
     """The positions of `size` of the rows, in random order. Pass every numeric column, responses too."""
     if size == 0:
@@ -61,10 +135,13 @@ def draw_pilot(rows: Floats, size: int, seed: int) -> Ints:
     return _generator(rows, seed).choice(len(rows), min(size, len(rows)), replace=False).astype(np.int64)
 
 
-def draw_units(rows: Floats, units: int, size: int, seed: int) -> tuple[Ints, Ints]:
-    """`size` of the `units`, such as subjects, to which the rows belong; and a random order for the rows."""
+def shuffle_subjects(rows: Floats, subjects: Subjects, size: int, seed: int) -> Ints:
+    """The positions of all the rows of `size` subjects: first a random row of each, then their others."""
     rng = _generator(rows, seed)
-    return rng.choice(units, min(size, units), replace=False), rng.permutation(len(rows))
+    chosen = rng.choice(subjects.count, min(size, subjects.count), replace=False)
+    order = rng.permutation(len(rows))
+    firsts = order[np.unique(subjects.codes[order], return_index=True)[1]][chosen]
+    return np.append(firsts, order[np.isin(subjects.codes[order], chosen) & ~np.isin(order, firsts)])
 
 
 def shuffle(rows: Floats, seed: int) -> Ints:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from confsets.core.memory import check_memory
 
+_HELD_AS_IS = (pd.DataFrame, pd.Series, np.ndarray, list, tuple)
+
 
 def has_names(frame: pd.DataFrame) -> bool:
     columns = frame.columns
@@ -35,16 +37,26 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
     return pd.DataFrame(_as_array(data, name), copy=False)
 
 
-def as_pandas(data: Any) -> Any:
-    """Another library's frame or column as pandas holds it. Anything else is left as it is."""
-    if isinstance(data, pd.DataFrame | pd.Series | np.ndarray | list | tuple):
+def collected(data: Any) -> Any:
+    """A lazy frame's rows, in its own library's eager frame. Anything else is left as it is."""
+    if isinstance(data, _HELD_AS_IS):
         return data
     import narwhals.stable.v2 as nw
 
     if hasattr(data, "__dask_graph__"):  # narwhals leaves Dask to a plug-in, and Dask's parts are pandas
-        data = data.compute()
+        return data.compute()
     held = nw.from_native(data, pass_through=True, allow_series=True)
-    held = held.collect() if isinstance(held, nw.LazyFrame) else held
+    return held.collect().to_native() if isinstance(held, nw.LazyFrame) else data
+
+
+def as_pandas(data: Any) -> Any:
+    """Another library's frame or column as pandas holds it. Anything else is left as it is."""
+    data = collected(data)
+    if isinstance(data, _HELD_AS_IS):
+        return data
+    import narwhals.stable.v2 as nw
+
+    held = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(held, nw.DataFrame) and held.implementation.is_polars():
         return pd.DataFrame({column.name: _from_polars(column) for column in held.iter_columns()})
     if isinstance(held, nw.Series):

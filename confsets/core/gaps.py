@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Bools, Ints
-from confsets.core.frames import as_frame, as_pandas
+from confsets.core.frames import as_frame, as_pandas, collected
 from confsets.core.inputs import KEPT_ROWS, check_paired
 from confsets.core.options import read_choice
 from confsets.core.record import saved
@@ -81,13 +81,22 @@ def find_gaps(nan_policy: Any, **arguments: Any) -> Gaps:
     if not omit:
         return Gaps()
     frame = as_frame(leading, first)
-    missing = frame.isna().to_numpy().any(axis=1)
+    missing = _is_incomplete(frame)
     for name, value in others:
         other = as_frame(value, name)
         if len(other) != len(frame):
             raise ValueError(f"{name} has {len(other)} value(s) but {first} has {len(frame)} row(s)")
-        missing |= other.isna().to_numpy().any(axis=1)
+        missing |= _is_incomplete(other)
     return Gaps(~missing, frame.index)
+
+
+def _is_incomplete(frame: pd.DataFrame) -> Bools:
+    incomplete = frame.isna().to_numpy().any(axis=1)
+    for at, dtype in enumerate(frame.dtypes.tolist()):
+        # Arrow's floats, and pandas' nullable ones, hold NaN apart from their own missing value.
+        if dtype.kind == "f" and not isinstance(dtype, np.dtype):
+            incomplete |= np.isnan(frame.iloc[:, at].to_numpy(float, na_value=np.nan))
+    return incomplete
 
 
 def some_rows(X: Any, frame: pd.DataFrame, keep: Bools) -> Any:
@@ -100,4 +109,4 @@ def some_rows(X: Any, frame: pd.DataFrame, keep: Bools) -> Any:
 def take_rows(X: Any, rows: Ints) -> Any:
     from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
-    return _safe_indexing(X, rows)
+    return _safe_indexing(collected(X), rows)

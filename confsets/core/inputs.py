@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.core.arrays import Floats
+from confsets.core.arrays import Floats, Ints
 from confsets.core.frames import as_frame, as_pandas, check_size, has_names, match_columns
 
 # Where a frame that has lost its incomplete rows keeps the others' positions, for messages.
@@ -43,6 +43,9 @@ class Table:
     index: pd.Index
     columns: pd.Index
     named: bool
+
+    def take(self, rows: Ints) -> "Table":
+        return replace(self, values=self.values[rows], index=self.index[rows])
 
 
 def column_name(columns: pd.Index, at: int, named: bool) -> str:
@@ -196,7 +199,9 @@ def read_table(data: Any, name: str, *, allow_empty: bool = False, **allowed: bo
 def _numeric_table(frame: pd.DataFrame, name: str, allow_empty: bool, **allowed: bool) -> Table:
     rows, columns = frame.shape
     if columns == 0:
-        raise ValueError(f"{name} has no columns")
+        raise ValueError(
+            f"{name} has no columns; if it was read from a file, is its separator a semicolon or a tab?"
+        )
     if rows == 0 and not allow_empty:
         raise no_rows(frame, name)
     check_size(rows, columns, name)

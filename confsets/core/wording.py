@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from confsets.core.warnings import SmallSampleWarning, warn
-
 
 def percent(share: Fraction | float) -> str:
     """In full if it ends within nine decimals, and otherwise to four figures."""
@@ -54,10 +52,3 @@ def omitted_text(count: int) -> str:
     """The line that a result adds under nan_policy="omit"; empty if no row was left out."""
     rows = f"{count:,} incomplete row{'s' * (count != 1)}"
     return f"{rows} left out; the guarantee is for complete rows." if count else ""
-
-
-def warn_of_few_rows(level: Fraction, needed: int, n: int, outcome: str) -> None:
-    warn(
-        f"alpha={float(level):g} needs at least {needed} rows, but the data has {n}, so {outcome}",
-        SmallSampleWarning,
-    )

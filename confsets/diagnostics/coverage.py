@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.design import members_of
+from confsets.conformal.groups import members_of
 from confsets.conformal.rank import cutoff_rank
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.classes import codes_of
@@ -299,8 +299,8 @@ def _set_outcomes(result: Region | GroupedSet, new: Any, by: Any) -> tuple[list[
         own = _own_groups(result._groups, new, by)
         asked, table = result._ask(new, own)
         sets, gaps, members = result._sets, asked.gaps, asked.members
-        if asked.keys is not None and by is own:
-            by = _unsliced(asked.keys.rename(result._groups.name))
+        if asked.group_keys is not None and by is own:
+            by = _unsliced(asked.group_keys.rename(result._groups.name))
     else:
         gaps, table = result._read_new(new)
         members = [np.arange(len(table.values))]

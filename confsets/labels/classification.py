@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from confsets.conformal.design import Subjects
-from confsets.conformal.split import half_pilot, shuffle
+from confsets.conformal.split import half_pilot, shuffle, shuffle_subjects
 from confsets.core.arrays import Floats
 from confsets.core.inputs import check_paired
 from confsets.core.randomness import generator, read_tau
@@ -75,7 +75,7 @@ def learnt_table(table: Call, subjects: Subjects | None, column: Any, weights: A
     # A trained model needs no pilot. Any other score gets at least a quarter, or it would be of no use.
     spare = max(units - sum(options.needed), units // 4)
     size = 0 if isinstance(state.encoding, ProbabilityColumns) else half_pilot(units, spare)
-    pilot = order[:size] if subjects is None else subjects.draw_pilot(table.X, size, state.seed)
+    pilot = order[:size] if subjects is None else shuffle_subjects(table.X, subjects, size, state.seed)
     ranked = order[~np.isin(order, pilot)]
     order = np.concatenate([pilot, ranked])
     state = _with_tau_seed(state, options).extended(table.X[order], table.y[order])

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from confsets.conformal.design import Subjects, is_column_name, read_keys, without_keys
+from confsets.conformal.design import Subjects, without_keys
+from confsets.conformal.groups import is_column_name, read_keys
 from confsets.core.options import read_choice
 from confsets.core.progress import showing
 from confsets.labels.call import Call, read_call, without_column

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from confsets.conformal.design import Groups, read_weights
+from confsets.conformal.design import read_weights
+from confsets.conformal.groups import Groups
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.features import Encoding
 from confsets.core.frames import as_frame, match_columns

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from confsets.conformal.design import members_of
+from confsets.conformal.groups import members_of
 from confsets.conformal.rank import Calibration, accepted, tie_band
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved

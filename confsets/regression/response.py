@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from confsets.conformal.rank import rows_needed
+from confsets.conformal.rank import rows_needed, warn_of_few_rows
 from confsets.conformal.scales import sample_scales, spread_of
 from confsets.core.arrays import Floats
 from confsets.core.inputs import Table, read_table
-from confsets.core.wording import warn_of_few_rows
 
 # Fewer rows than this are no basis for a fit: each of five folds needs one.
 FEWEST_FITTED = 5
@@ -47,7 +46,7 @@ def column_labels(columns: Any, named: bool, name: str) -> list[str]:
 
 def warn_of_whole_lines(levels: tuple[Fraction, ...], n: int, what: str) -> None:
     for level in (level for level in levels if rows_needed(level) > n):
-        warn_of_few_rows(level, rows_needed(level), n, what)
+        warn_of_few_rows(level, rows_needed(level), "rows", f"the data has {n}", what)
 
 
 def atoms_of(y: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """A regression's rows as they were sampled: complete, perhaps in groups or subjects, and split in two."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -8,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.design import Groups, Subjects, is_column_name, read_keys, read_weights, without_keys
-from confsets.conformal.split import draw_pilot, pilot_size, shuffle, spare_rows, whole_ranks
+from confsets.conformal.design import Design, Subjects
+from confsets.conformal.design import read_sample as read_rows
+from confsets.conformal.groups import Groups
+from confsets.conformal.split import pilot_size, spare_rows, split_rows, whole_ranks
 from confsets.core.arrays import Floats, Ints
-from confsets.core.gaps import find_gaps, some_rows
+from confsets.core.frames import collected
 from confsets.core.inputs import Table, no_rows
 from confsets.core.options import read_level
 from confsets.regression.model.user_models import frame_of
@@ -42,6 +43,7 @@ class Sample:
     # The function that was given as `weights=`; and the rows' weights, from that or from their subjects.
     ratio: Any
     weights: Floats | None
+    design: Design
 
     @property
     def is_plain(self) -> bool:
@@ -63,29 +65,9 @@ class Sample:
             raise ValueError(
                 f"{units} {unit}(s) are too few: {FEWEST_FITTED} are needed to learn from, and more to rank"
             )
-        if size == 0 or (self.groups is None and self.subjects is None):
-            return draw_pilot(rows, size, seed), np.arange(size)
-        if self.subjects is None:
-            pilot = self._share_of_each_group(shuffle(rows, seed), size, levels)
-            return pilot, np.arange(len(pilot))
-        codes = self.subjects.codes
-        if self.groups and (pd.Series(self.codes).groupby(codes).nunique() == 1).all():
-            order = self.subjects.draw_pilot(rows, units, seed)  # it starts with a row of each subject
-            chosen = self._share_of_each_group(order[:units], size, levels)
-            pilot = order[np.isin(codes[order], codes[chosen])]
-        else:
-            pilot = self.subjects.draw_pilot(rows, size, seed)
-        subject = self.subjects.take(pilot).codes
-        return pilot[subject.argsort(kind="stable")], np.sort(subject)
-
-    def _share_of_each_group(self, order: Ints, size: int, levels: tuple[Fraction, ...]) -> Ints:
-        """About `size` of these shuffled rows, though each group keeps those that it needs to rank."""
-        assert self.groups is not None
-        chosen = np.zeros(len(order), bool)
-        for own in self.groups.members(self.codes[order]):
-            chosen[own[: min(round(len(own) * size / len(order)), spare_rows(len(own), levels))]] = True
-        chosen[np.flatnonzero(~chosen)[: max(FEWEST_FITTED - chosen.sum(), 0)]] = True
-        return order[chosen]
+        split = split_rows(self.design, rows, size, seed, levels, FEWEST_FITTED)
+        by_unit = split.pilot_units.argsort(kind="stable")
+        return split.pilot[by_unit], split.pilot_units[by_unit]
 
 
 def _wanted(n: int, columns: int, model: Any, scaled: bool, share: Any) -> int:
@@ -108,31 +90,31 @@ def _wanted(n: int, columns: int, model: Any, scaled: bool, share: Any) -> int:
 def read_sample(
     X: Any, y: Any, most_responses: int, by: Any, subjects: Any, weights: Any, nan_policy: str
 ) -> Sample:
-    if subjects is not None and weights is not None:
-        raise ValueError(
-            "subjects= and weights= cannot be combined: weights that follow a row's covariates say nothing "
-            "of how likely a whole new subject is"
-        )
-    frame = frame_of(X, "X")
-    X = frame if isinstance(X, Mapping) else np.array(X) if isinstance(X, range) else X
-    # An array's rows have no labels, so any that its frame gives them must not be compared with others.
-    labelled = X if frame.columns.size else frame
-    keys = {
-        "by": read_keys(labelled, by, "by", "X"),
-        "subjects": read_keys(labelled, subjects, "subjects", "X"),
-    }
-    if is_column_name(subjects):
-        X = frame = labelled = without_keys(frame, subjects)
-    gaps = find_gaps(nan_policy, X=labelled, y=y, **keys)
-    if gaps.keep is not None and gaps.count:
-        X, frame = some_rows(X, frame, gaps.keep), gaps.drop(frame)
-    n = len(frame)
-    if n == 0:
-        raise no_rows(frame, "X")
-    response = read_responses(gaps.drop(y), "y", most_responses)
-    groups, codes = (None, np.zeros(n, np.int64)) if by is None else Groups.of(gaps.drop(keys["by"]))
-    nested = None if subjects is None else Subjects.of(gaps.drop(keys["subjects"]))
-    heft = nested.weights if nested else None if weights is None else read_weights(weights, X, n)
-    if heft is not None and not heft.any():
-        raise ValueError("weights is 0 for every row of X, so none of them is like the new rows")
-    return Sample(X, frame, response, nan_policy, gaps.count, groups, codes, nested, weights, heft)
+    X = collected(X)
+    sample = read_rows(
+        X,
+        "X",
+        y=y,
+        by=by,
+        subjects=subjects,
+        weights=weights,
+        nan_policy=nan_policy,
+        by_is_covariate=True,
+        frame=frame_of(X, "X"),
+    )
+    design = sample.design
+    if design.n == 0:
+        raise no_rows(sample.frame, "X")
+    return Sample(
+        X=sample.given,
+        frame=sample.frame,
+        y=read_responses(sample.y, "y", most_responses),
+        nan_policy=nan_policy,
+        omitted=design.gaps.count,
+        groups=design.groups,
+        codes=np.zeros(design.n, np.int64) if design.group_codes is None else design.group_codes,
+        subjects=design.subjects,
+        ratio=weights,
+        weights=design.weights,
+        design=design,
+    )

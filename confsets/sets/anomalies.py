@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.calibrate import PointScore
-from confsets.conformal.design import Groups
+from confsets.conformal.groups import Groups
 from confsets.conformal.rank import Calibration, p_values, rows_needed
 from confsets.conformal.split import SMALLEST_PILOT, draw_pilot, half_pilot, pilot_size
 from confsets.core.arrays import Floats, Ints
@@ -24,8 +24,7 @@ from confsets.scores.points.categories import WithCategories
 from confsets.scores.points.remoteness import remoteness
 from confsets.scores.points.user import UserFitted
 from confsets.sets.arguments import rank_rows
-from confsets.sets.batch import read_batch
-from confsets.sets.sample import Part
+from confsets.sets.batch import Part, read_batch
 
 # From this many new rows, the estimated share of ordinary ones is at most 0.04 too high on average.
 _LARGE_BATCH = 50
@@ -108,7 +107,7 @@ def detect_anomalies(
     # For each group with new rows: its rows of data, and how many of them a lone anomaly is ranked among.
     sizes = {
         at: (n, n)
-        for at, n in enumerate(batch.sample.sizes)
+        for at, n in enumerate(map(len, batch.design.members))
         if len(batch.new.values[batch.asked.members[at]])
     }
 
@@ -121,10 +120,10 @@ def detect_anomalies(
 
     with showing(progress):
         pvalues = batch.pvalues(of_part)[:, 0]
-    is_large = method == "auto" and batch.sample.groups is None and m >= _LARGE_BATCH
+    is_large = method == "auto" and batch.design.groups is None and m >= _LARGE_BATCH
     # Estimating the share can cost a lone anomaly its flag, so only where it could not have one anyway.
     estimates_share = is_large and sizes[0][0] < rows_needed(level / m)
-    _warn_if_large(m, sizes, batch.sample.groups, level, estimates_share)
+    _warn_if_large(m, sizes, batch.design.groups, level, estimates_share)
     q_values = _for_ordinary_share(pvalues, sizes[0][1]) if estimates_share else _q_values(pvalues)
     columns = {"p_value": pvalues, "q_value": q_values, "anomaly": q_values <= round(float(level), 14)}
     return batch.answered(pd.DataFrame(columns, index=batch.new.index))

@@ -1,15 +1,18 @@
 """The score, the method and the bounds that a caller asks for, and the ranking that they lead to."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from confsets.conformal.calibrate import PointScore, Ranking, calibrate
-from confsets.conformal.design import Subjects
-from confsets.conformal.split import draw_pilot, half_pilot
+from confsets.conformal.design import Design, NewRows, Subjects, read_new_rows
+from confsets.conformal.groups import Groups
+from confsets.conformal.split import half_pilot, split_rows
 from confsets.core.arrays import Floats, Ints
+from confsets.core.frames import as_frame, as_pandas, has_names, match_columns
 from confsets.core.inputs import Table, column_name, given_row
 from confsets.core.options import is_number
 from confsets.core.record import kind_of
@@ -53,20 +56,49 @@ def read_score(score: Any, data: Table) -> PointScore:
     raise ValueError(f"score must be a name, a score from cs.scores or a function, not {score!r}")
 
 
+def read_points(
+    new: Any,
+    like: pd.DataFrame | Table | None,
+    *,
+    groups: Groups | None = None,
+    by: Any = None,
+    by_argument: str = "by",
+    omitted: int | None,
+) -> NewRows:
+    """Points to answer for, in the columns of `like`, or in all their own if that is None.
+
+    `omitted` is None unless the data was read under nan_policy="omit".
+    """
+    new = as_pandas(new)
+    if groups and isinstance(groups.column, Integral) and np.ndim(new) == 2:
+        new = as_frame(new, "new")  # so that an array's other columns are found by their numbers
+    if like is None:
+        frame = as_frame(new, "new").drop(columns=groups.columns if groups else [], errors="ignore")
+    else:
+        named = like.named if isinstance(like, Table) else has_names(like)
+        frame = match_columns(new, like.columns, named)
+    nan_policy = "raise" if omitted is None else "omit"
+    return read_new_rows(
+        new, frame, "new", groups=groups, by=by, by_argument=by_argument, nan_policy=nan_policy
+    )
+
+
 def pilot_for(
-    data: Table, score: Any, method: str, needed: int, seed: int, subjects: Subjects | None = None
+    data: Table, score: Any, method: str, needed: int, seed: int, design: Design | None = None
 ) -> Ints:
     """The rows to set aside so that, if at all possible, `needed` are left to rank."""
-    if subjects:
-        size = half_pilot(subjects.count, subjects.count - subjects.needed(needed))
-        return subjects.draw_pilot(data.values, size, seed)
     n, d = data.values.shape
+    design = design or Design(n)
     spare = max(n - needed, 0)
-    if method in LEVEL_SETS:
+    if design.subjects:
+        size = half_pilot(design.n_units, design.n_units - design.subjects.needed(needed))
+    elif method in LEVEL_SETS:
         size = level_set_pilot(score, method, n, spare)
+    elif method == "split":
+        size = half_pilot(n, spare)
     else:
-        size = half_pilot(n, spare) if method == "split" else score.pilot_size(n, d, spare)
-    return draw_pilot(data.values, size, seed)
+        size = score.pilot_size(n, d, spare)
+    return split_rows(design, data.values, size, seed).pilot
 
 
 def rank_rows(

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.design import Design, NewRows, read_sample
 from confsets.conformal.rank import Calibration
 from confsets.core.arrays import Floats
 from confsets.core.features import read_features
@@ -14,14 +15,21 @@ from confsets.core.frames import has_names
 from confsets.core.inputs import Table, read_new, read_table
 from confsets.scores import kde
 from confsets.scores.points.categories import WithCategories
-from confsets.sets.arguments import is_precomputed, read_score
-from confsets.sets.sample import Asked, Part, Sample, read_asked, read_sample
+from confsets.sets.arguments import is_precomputed, read_points, read_score
+
+
+class Part(NamedTuple):
+    """The rows of one group, or all of them."""
+
+    table: Table
+    design: Design
+    group: int
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    sample: Sample
-    asked: Asked
+    design: Design
+    asked: NewRows
     data: Table
     new: Table
     score: Any  # None if the rows are scores already
@@ -32,30 +40,32 @@ class Batch:
         # A group that the data lacks has only the candidate to rank.
         found = ties[:, None].repeat(len(self.new.columns) if self.score is None else 1, axis=1)
 
-        def work(part: Part) -> None:
-            rows = self.asked.members[part.group]
+        def work(code: int) -> None:
+            table = self.data.take(self.design.members[code]) if self.design.groups else self.data
+            part = Part(table=table, design=self.design.of_group(code), group=code)
+            rows = self.asked.members[code]
             if len(new := self.new.values[rows]) == 0:
                 return
             if self.score is None:
-                weights = part.subjects.weights if part.subjects else None
-                ranked = Calibration.of(part.table.values[:, 0], weights)
+                ranked = Calibration.of(part.table.values[:, 0], part.design.weights)
                 found[rows] = ranked.pvalues(new, 1.0 if tau is None else ties[rows, None], tolerance=0.0)
             else:
                 found[rows, 0] = of_part(part, new, ties[rows])
 
-        self.sample.each(self.data, work)
+        self.design.for_each_group(work)
         return found
 
     def answered(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return self.asked.answered(frame, self.sample.groups)
+        return self.asked.answered(frame)
 
 
 def read_batch(
     data: Any, new: Any, score: Any, by: Any, by_new: Any, subjects: Any, nan_policy: Any, wide: bool = False
 ) -> Batch:
     """If `wide`, precomputed scores of new rows may have a column for each class."""
-    sample = read_sample(data, by, subjects, nan_policy)
+    sample = read_sample(data, "data", by=by, subjects=subjects, nan_policy=nan_policy)
     frame = sample.frame
+    design = sample.design
     has_categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes)
     # The data's own faults come first, before new rows are matched to it.
     table = None if has_categories else read_table(frame, "data")
@@ -63,12 +73,19 @@ def read_batch(
     by_class = (
         precomputed and wide and not (has_names(frame) and frame.columns[0] in getattr(new, "columns", ()))
     )
-    asked = read_asked(new, None if by_class else frame, sample.groups, by_new, sample.omitted, "by_new")
+    asked = read_points(
+        new,
+        None if by_class else frame,
+        groups=design.groups,
+        by=by_new,
+        by_argument="by_new",
+        omitted=design.omitted,
+    )
     if table is None and not precomputed:
-        return Batch(sample, asked, *_with_categories(frame, asked.frame, score))
+        return Batch(design, asked, *_with_categories(frame, asked.frame, score))
     table = table or read_table(frame, "data")
     points = read_table(asked.frame, "new", allow_empty=True) if by_class else read_new(asked.frame, table)
-    return Batch(sample, asked, table, points, None if precomputed else read_score(score, table))
+    return Batch(design, asked, table, points, None if precomputed else read_score(score, table))
 
 
 def _with_categories(data: pd.DataFrame, new: pd.DataFrame, score: Any) -> tuple[Table, Table, Any]:

@@ -1,26 +1,27 @@
 """The functions that make prediction sets."""
 
 from fractions import Fraction
-from typing import Any
+from typing import Any, overload
 
 from confsets import scores
-from confsets.conformal.design import Groups
-from confsets.conformal.rank import rows_needed
+from confsets.conformal.design import Design, read_sample
+from confsets.conformal.rank import rows_needed, warn_of_few_rows, warn_of_short_groups
 from confsets.conformal.split import half_pilot
 from confsets.core.inputs import read_table
 from confsets.core.options import read_choice, read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
-from confsets.core.warnings import SmallSampleWarning, warn
-from confsets.core.wording import some_names, warn_of_few_rows
 from confsets.sets.arguments import LEVEL_SETS, METHODS, pilot_for, rank_rows, read_bounds, read_score
 from confsets.sets.curves import set_class
 from confsets.sets.grouped import GroupedSet
 from confsets.sets.point_set import PredictionSet
-from confsets.sets.sample import Part, read_sample
 
 
-def kde_prediction_set(
+@overload
+def kde_prediction_set(data: Any, *, by: None = None, **options: Any) -> PredictionSet: ...
+@overload
+def kde_prediction_set(data: Any, *, by: Any, **options: Any) -> GroupedSet: ...
+def kde_prediction_set(  # type: ignore[misc]
     data: Any,
     *,
     alpha: Any = 0.1,
@@ -34,7 +35,7 @@ def kde_prediction_set(
     nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
-) -> Any:
+) -> PredictionSet | GroupedSet:
     """A region of high density that holds the next point with probability at least 1 - alpha.
 
     The guarantee needs only that the rows and the next point are exchangeable. It holds at every sample
@@ -65,7 +66,7 @@ def kde_prediction_set(
     bounds : pair, sequence of pairs or mapping, optional
         A known support, as (lower, upper) for all columns, for each column, or by column name. None
         leaves an end open. The adaptive density is corrected at the edges.
-    by : column name or vector, optional
+    by : column name, list of names or vector, optional
         Groups, each of which gets a set of its own, so that the guarantee holds within each.
     subjects : column name or vector, optional
         Whose each row is, when a subject has several. The guarantee is then for a row of a new subject.
@@ -96,15 +97,29 @@ def kde_prediction_set(
     >>> s.contains([1, 6]).tolist()
     [True, False]
     """
-    options = {"method": method, "confidence": confidence, "bounds": bounds, "rng": rng, "progress": progress}
-    options |= {"by": by, "subjects": subjects, "nan_policy": nan_policy}
-    return prediction_set(data, score=scores.kde(bandwidth, kernel), alpha=alpha, **options)  # type: ignore[arg-type]
+    return prediction_set(
+        data,
+        score=scores.kde(bandwidth, kernel),
+        alpha=alpha,
+        method=method,
+        confidence=confidence,
+        bounds=bounds,
+        by=by,
+        subjects=subjects,
+        nan_policy=nan_policy,
+        rng=rng,
+        progress=progress,
+    )
 
 
-def prediction_set(
+@overload
+def prediction_set(data: Any, *, by: None = None, **options: Any) -> PredictionSet: ...
+@overload
+def prediction_set(data: Any, *, by: Any, **options: Any) -> GroupedSet: ...
+def prediction_set(  # type: ignore[misc]
     data: Any,
     *,
-    score: Any,
+    score: Any = "kde",
     alpha: Any = 0.1,
     method: str = "full",
     confidence: float | None = None,
@@ -114,7 +129,7 @@ def prediction_set(
     nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
-) -> Any:
+) -> PredictionSet | GroupedSet:
     """The conformal set of any score: it holds the next point with probability at least 1 - alpha.
 
     Parameters
@@ -134,7 +149,7 @@ def prediction_set(
         Ask for a tolerance region: a split set that covers at least 1 - alpha in this share of samples.
     bounds : pair, sequence of pairs or mapping, optional
         A known support, as (lower, upper) for all columns, for each column, or by column name.
-    by : column name or vector, optional
+    by : column name, list of names or vector, optional
         Groups, each of which gets a set of its own, so that the guarantee holds within each.
     subjects : column name or vector, optional
         Whose each row is, when a subject has several. The guarantee is then for a row of a new subject.
@@ -161,57 +176,67 @@ def prediction_set(
        alpha  component  lower  upper
     0    0.2          0    1.0    9.0
     """
-    sample = read_sample(data, by, subjects, nan_policy)
-    table, levels = read_table(sample.frame, "data"), read_levels(alpha)
-    score, box = read_score(score, table), read_bounds(bounds, table, "data", sample.frame)
-    if read_choice(method, "method", METHODS) in LEVEL_SETS and not isinstance(score, scores.kde):
-        raise ValueError(f"method={method!r} is for the kde score only; use 'full' or 'split'")
-    certainty = None if confidence is None else read_level(confidence, "confidence")
-    if certainty:
-        if method in LEVEL_SETS:
-            raise ValueError(f"confidence= makes a split set, so it cannot go with method={method!r}")
-        # Order statistics give a tolerance region as they are.
-        method = method if isinstance(score, scores.tails) else "split"
+    sample = read_sample(data, "data", by=by, subjects=subjects, nan_policy=nan_policy)
+    design = sample.design
+    table = read_table(sample.frame, "data")
+    levels = read_levels(alpha)
+    score = read_score(score, table)
+    box = read_bounds(bounds, table, "data", sample.frame)
+    confidence_level = None if confidence is None else read_level(confidence, "confidence")
+    method = _method_for(method, score, confidence_level, design)
+    seed = repeatable_seed(rng)
+    needed = rows_needed(min(levels), confidence_level)
 
-    if sample.subjects:
-        if certainty:
-            raise ValueError("confidence= cannot go with subjects=: its Beta law needs independent rows")
-        if method in LEVEL_SETS:
-            raise ValueError(f"subjects= makes a split set, so it cannot go with method={method!r}")
-        method = "split"
-    seed, needed = repeatable_seed(rng), rows_needed(min(levels), certainty)
-
-    def one_set(part: Part) -> PredictionSet:
-        pilot = pilot_for(part.table, score, method, needed, seed, part.subjects)
-        ranking = rank_rows(part.table, score, method, pilot, seed, part.subjects, box)
+    def set_of_group(code: int) -> PredictionSet:
+        rows = table.take(design.members[code]) if design.groups else table
+        group = design.of_group(code)
+        pilot = pilot_for(rows, score, method, needed, seed, group)
+        ranking = rank_rows(rows, score, method, pilot, seed, group.subjects, box)
         ranking.ranker  # noqa: B018  (a faulty score should fail here, not at the first question)
-        ranks = tuple(ranking.cutoff(level, certainty) for level in levels)
-        # Under `by=` it is the whole result that counts the incomplete rows.
-        omitted = 0 if sample.groups and sample.omitted else sample.omitted
-        return set_class(ranking)(levels, ranking, ranks, certainty, box, progress, omitted)
+        return set_class(ranking)(
+            levels=levels,
+            _ranking=ranking,
+            _ranks=tuple(ranking.cutoff(level, confidence_level) for level in levels),
+            _confidence=confidence_level,
+            _bounds=box,
+            _progress=progress,
+            # Under `by=` it is the whole result that counts the incomplete rows.
+            _omitted=0 if design.groups and design.omitted else design.omitted,
+        )
 
     with showing(progress):
-        sets = sample.each(table, one_set)
+        sets = design.for_each_group(set_of_group)
     for level in levels:
-        _warn_if_whole(sets, sample.groups, level, rows_needed(level, certainty, sets[0]._ranking.ends))
-    return sets[0] if sample.groups is None else GroupedSet(sample.groups, tuple(sets), sample.omitted)
+        _warn_if_whole(sets, design, level, rows_needed(level, confidence_level, sets[0]._ranking.ends))
+    if design.groups is None:
+        return sets[0]
+    return GroupedSet(_groups=design.groups, _sets=tuple(sets), _omitted=design.omitted)
 
 
-def _warn_if_whole(sets: list[PredictionSet], groups: Groups | None, level: Fraction, needed: int) -> None:
-    short = [at for at, s in enumerate(sets) if s._rank(level) == 0]
-    if not short:
-        return
-    ranking = sets[short[0]]._ranking
-    if groups is None and ranking.weights is None:
-        n = len(ranking.data.values)
+def _method_for(method: Any, score: Any, confidence: Fraction | None, design: Design) -> str:
+    """The method that will run: `confidence=` and `subjects=` need a fixed score, so they split."""
+    is_level_set = read_choice(method, "method", METHODS) in LEVEL_SETS
+    if is_level_set and not isinstance(score, scores.kde):
+        raise ValueError(f"method={method!r} is for the kde score only; use 'full' or 'split'")
+    if confidence and is_level_set:
+        raise ValueError(f"confidence= makes a split set, so it cannot go with method={method!r}")
+    if design.subjects and confidence:
+        raise ValueError("confidence= cannot go with subjects=: its Beta law needs independent rows")
+    if design.subjects and is_level_set:
+        raise ValueError(f"subjects= makes a split set, so it cannot go with method={method!r}")
+    # Order statistics give a tolerance region as they are.
+    if design.subjects or (confidence and not isinstance(score, scores.tails)):
+        return "split"
+    return method
+
+
+def _warn_if_whole(sets: list[PredictionSet], design: Design, level: Fraction, needed: int) -> None:
+    short = [code for code, one in enumerate(sets) if one._rank(level) == 0]
+    outcome = "the set is the whole space"
+    if short and design.is_plain:
+        ranking = sets[0]._ranking
         # A pilot that took every row may have wanted more.
-        pilot = len(ranking.pilot) if ranking.n_ranked else max(n, half_pilot(n, 0))
-        return warn_of_few_rows(level, needed + pilot, n, "the set is the whole space")
-    units = "rows" if ranking.weights is None else "subjects"
-    whose = "the data" if groups is None else f"{groups.name} {some_names(groups.labels[short].tolist())}"
-    shares = ". A subject counts in a group by its share of rows there" * bool(groups and units == "subjects")
-    warn(
-        f"alpha={float(level):g} needs at least {needed} ranked {units} besides any pilot, more than "
-        f"there are in {whose}, so the set{'' if groups is None else ' there'} is the whole space{shares}",
-        SmallSampleWarning,
-    )
+        pilot = len(ranking.pilot) if ranking.n_ranked else max(design.n, half_pilot(design.n, 0))
+        warn_of_few_rows(level, needed + pilot, "rows", f"the data has {design.n}", outcome)
+    elif short:
+        warn_of_short_groups(design, level, needed, short, outcome)

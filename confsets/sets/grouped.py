@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.design import Groups
+from confsets.conformal.design import NewRows
+from confsets.conformal.groups import Groups
 from confsets.core.arrays import Floats
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_flag
@@ -16,9 +17,9 @@ from confsets.core.record import saved
 from confsets.core.warnings import warn
 from confsets.core.wording import columns_text, omitted_text, some_names
 from confsets.geometry.field import GeometryError, within
+from confsets.sets.arguments import read_points
 from confsets.sets.explain import explanation
 from confsets.sets.point_set import PredictionSet
-from confsets.sets.sample import Asked, read_asked
 
 _MOST_PRINTED = 20
 
@@ -44,7 +45,7 @@ class GroupedSet:
     @property
     def groups(self) -> pd.Index:
         """The groups' labels, in the order of every frame."""
-        return self._groups.labels.rename(self._groups.name)
+        return self._groups.index
 
     def group(self, label: Any) -> PredictionSet:
         """One group's set; the same as `s[label]`."""
@@ -187,8 +188,8 @@ class GroupedSet:
             warn(f"no geometry for {self._groups.name} {some_names(list(errors))}: {cause}")
         return self._groups.stacked(frames)
 
-    def _ask(self, new: Any, by: Any) -> tuple[Asked, Table]:
-        asked = read_asked(new, self._space, self._groups, by, self._omitted)
+    def _ask(self, new: Any, by: Any) -> tuple[NewRows, Table]:
+        asked = read_points(new, self._space, groups=self._groups, by=by, omitted=self._omitted)
         return asked, read_new(asked.frame, self._space)
 
     def _answers(

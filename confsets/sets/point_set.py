@@ -24,11 +24,10 @@ from confsets.core.wording import columns_text, omitted_text, percent, promise
 from confsets.geometry.field import Field, GeometryError, within
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
-from confsets.sets.arguments import read_drawn_columns
+from confsets.sets.arguments import read_drawn_columns, read_points
 from confsets.sets.cluster_tree import Level, cluster_tree
 from confsets.sets.explain import MOST_EXPLAINED, MOST_KEPT, explanation, nearest_members, on_columns
 from confsets.sets.region import Region
-from confsets.sets.sample import read_asked
 
 
 @saved("prediction_set")
@@ -249,7 +248,7 @@ class PredictionSet(Region):
         return sizes | {"method": ranking.method, "valid": self._valid}
 
     def _read_new(self, new: Any) -> tuple[Gaps, Table]:
-        asked = read_asked(new, self._space, None, None, self._omitted)
+        asked = read_points(new, self._space, omitted=self._omitted)
         return asked.gaps, read_new(asked.frame, self._space)
 
     @cached_property

@@ -10,8 +10,7 @@ from confsets.core.arrays import Floats
 from confsets.core.progress import showing
 from confsets.core.randomness import read_tau, repeatable_seed
 from confsets.sets.arguments import pilot_for, rank_rows
-from confsets.sets.batch import read_batch
-from confsets.sets.sample import Part
+from confsets.sets.batch import Part, read_batch
 
 
 def conformal_pvalues(
@@ -87,10 +86,10 @@ def conformal_pvalues(
     draws = draws if draws is None or kept is None else draws[kept]
 
     def of_part(part: Part, points: Floats, ties: Floats) -> Floats:
-        method = "split" if part.subjects else "full"
+        method = "split" if part.design.subjects else "full"
         # The pilot of a default set, so that the two agree.
-        pilot = pilot_for(part.table, batch.score, method, rows_needed(Fraction(1, 10)), seed, part.subjects)
-        ranking = rank_rows(part.table, batch.score, method, pilot, seed, part.subjects)
+        pilot = pilot_for(part.table, batch.score, method, rows_needed(Fraction(1, 10)), seed, part.design)
+        ranking = rank_rows(part.table, batch.score, method, pilot, seed, part.design.subjects)
         return ranking.pvalues(*ranking.counts(points), ties)
 
     with showing(progress):

@@ -69,7 +69,7 @@ kde_prediction_set <- function(data, alpha = 0.1, bandwidth = "auto", kernel = "
 
 #' @rdname kde_prediction_set
 #' @export
-prediction_set <- function(data, score, alpha = 0.1, method = "full", confidence = NULL, bounds = NULL,
+prediction_set <- function(data, score = "kde", alpha = 0.1, method = "full", confidence = NULL, bounds = NULL,
                            by = NULL, subjects = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
   forward("prediction_set")
 }

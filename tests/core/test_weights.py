@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import confsets as cs
 from confsets.conformal.design import Subjects, read_weights
 from confsets.conformal.rank import Calibration, effective_rows
+from confsets.conformal.split import shuffle_subjects
 
 LEVELS = st.fractions(Fraction(1, 20), Fraction(19, 20), max_denominator=20)
 ROWS = st.lists(st.tuples(st.integers(1, 6), st.sampled_from([0, 1, 2, 4, 8])), min_size=1, max_size=25)
@@ -49,7 +50,7 @@ def test_holding_out_each_subject_misses_at_most_alpha_of_its_rows(bag, alpha):
 def test_a_pilot_takes_whole_subjects_and_starts_with_a_row_of_each():
     rng = np.random.default_rng(0)
     subjects = Subjects.of(pd.Series(rng.integers(12, size=90)))
-    codes = subjects.codes[subjects.draw_pilot(rng.normal(size=(90, 2)), 5, 0)]
+    codes = subjects.codes[shuffle_subjects(rng.normal(size=(90, 2)), subjects, 5, 0)]
     assert len(set(codes[:5])) == 5
     assert len(codes) == np.isin(subjects.codes, codes[:5]).sum()
 

@@ -6,7 +6,7 @@ import shapely
 from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
-from confsets import regression
+from confsets.conformal import split
 from confsets.regression.model.lasso import fit_lasso
 from confsets.regression.shape.level_sets import LevelSets
 from confsets.regression.shape.mixture import Kernels
@@ -50,7 +50,7 @@ def middle(X):
     + [("branches", 69, 2, {"model": DecisionTreeRegressor(), "pilot_share": 0.8})],
 )
 def test_each_ranked_row_held_out_in_turn(monkeypatch, kind, n, d, options):
-    fix_pilot(monkeypatch, regression.split_sample)
+    fix_pilot(monkeypatch, split)
     X, y = responses(kind, n + 1, d)
     pvalues = [
         cs.regression_set(X[known], y[known], **options).pvalues(X[held], y[held]).item()

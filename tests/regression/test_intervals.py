@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
-from confsets import regression
+from confsets.conformal import split
 from confsets.regression.model.lasso import fit_lasso
 from tests import naive_regression
 from tests.regression.data import KINDS, fix_pilot, sample, swaps
@@ -73,7 +73,7 @@ def test_any_regressor_equals_the_twin(alpha):
     [("lasso", 9, 2), ("lasso", 15, 40), ("lasso", 60, 3), (DecisionTreeRegressor(), 40, 2)],
 )
 def test_each_ranked_row_held_out_in_turn(monkeypatch, kind, model, n, p):
-    fix_pilot(monkeypatch, regression.split_sample)
+    fix_pilot(monkeypatch, split)
     X, y = sample(kind, n + 1, p)
     options = {"model": model, "alpha": [0.1, 0.3]}
     inside = []
@@ -111,7 +111,7 @@ def test_too_few_rows():
 
 
 def test_degenerate_columns_do_no_harm(monkeypatch):
-    fix_pilot(monkeypatch, regression.split_sample)
+    fix_pilot(monkeypatch, split)
     X, y = linear(200, 3)
     expected = cs.prediction_intervals(X, y, X).intervals
     padded = np.column_stack([X, np.full(200, 7.0)])

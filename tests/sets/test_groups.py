@@ -77,7 +77,7 @@ def test_a_small_or_unseen_group_is_named_and_spoils_no_other():
     ("call", "message"),
     [
         (lambda: cs.kde_prediction_set(DATA, by="age"), "by='age' must name one column"),
-        (lambda: cs.kde_prediction_set(DATA, by=["sex", "x"]), "takes one column"),
+        (lambda: cs.kde_prediction_set(DATA, by=["sex", "age"]), "by='age' must name one column"),
         (lambda: cs.kde_prediction_set(DATA[XY], by=DATA["sex"][::-1]), "in another order"),
         (lambda: cs.kde_prediction_set(DATA[XY], by=[None, *DATA["sex"][1:]]), "row 0 is missing"),
         (lambda: cs.kde_prediction_set(DATA, by="sex").contains(NEW[XY]), "give it the column 'sex'"),
