@@ -23,6 +23,12 @@ dependencies:
   - r-ranger
   - r-future
   - r-haven
+  - r-forecast
+  - r-gamlss
+  - r-gamlss.data
+  - r-quantreg
+  - r-pkgbuild
+  - r-remotes
   - r-litedown
   - r-dplyr
   - r-lme4
