@@ -9,6 +9,15 @@ answers <- function(name, result) {
     intervals = result$intervals[c("alpha", "fit", "lower", "upper")],
     stream = list(result$pvalues, result$sets(), result$steps[c("t", "label", "prediction", "decision", "error")]),
     state = conjugate_predict_stream(flowers[1:4], state = result)$pvalues,
+    formula_set = predict(result, mtcars),
+    map_set = predict(result, sf::st_as_sf(quakes[101:140, ], coords = c("long", "lat"), crs = 4326)),
+    grouped_set = predict(result, flowers)[c("p_value", "contains")],
+    regression_set = result$pvalues(flowers),
+    lasso = ,
+    basis = ,
+    fitted_glm = ,
+    trained_lm = predict(result, flowers)[c("alpha", "fit", "lower", "upper")],
+    fitted_labels = as.matrix(predict(result, flowers, type = "pvalues")),
     own_score = ,
     own_fit = result$pvalues(seq(0, 70, 2.5))
   )
