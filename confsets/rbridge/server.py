@@ -1,9 +1,11 @@
 """The one call from R: a request in, and an answer out with its warnings or its error."""
 
 import inspect
+import pkgutil
 import warnings
 from functools import cache, reduce
 from importlib import import_module
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -15,8 +17,8 @@ from confsets.rbridge.vectors import write_texts
 
 # Raised with any change to the messages; R/connect.R holds the same number.
 PROTOCOL = 3
-# The modules here whose functions R calls. Any other name is a public one, such as "scores.knn".
-_SERVED = {"fields", "by_name", "pictures", "rows", "server", "studies"}
+# R calls the functions of the modules in this folder. Any other name is a public one, such as "scores.knn".
+_SERVED = {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - {"__main__"}
 # Where `to_r` leaves a value for R to fetch, and `from_r` finds the one that R sent.
 tray: list[Any] = []
 

@@ -52,8 +52,9 @@ oldest_python <- "3.11"
 #' @seealso `vignette("confsets")` for a first session.
 #' @export
 install_confsets <- function(envname = "r-confsets", python = NULL) {
+  if (!nzchar(carried_python())) cannot_connect(built_without_python)
   if (!reticulate::virtualenv_exists(envname)) {
-    if (is.null(python)) python <- reticulate::virtualenv_starter(paste0(">=", oldest_python))
+    python <- python %||% reticulate::virtualenv_starter(paste0(">=", oldest_python))
     if (is.null(python)) {
       cannot_connect("confsets needs Python ", oldest_python, " or later, and found none. ", get_python)
     }
@@ -76,6 +77,11 @@ install_confsets <- function(envname = "r-confsets", python = NULL) {
   invisible(python)
 }
 
+built_without_python <- paste(
+  "This copy of confsets was built without its Python code, as a bare R CMD build does.",
+  "Make the tarball with pkgbuild::build(\"r-bridge\") in a clone, and install that."
+)
+
 get_python <- "Install a newer one, as reticulate::install_python() does, and run install_confsets()."
 
 check_python <- function(python) {
@@ -91,8 +97,6 @@ check_version <- function(version, python, ...) {
     )
   }
 }
-
-carried_python <- function() system.file("python", package = "confsets")
 
 reticulate_host <- function() {
   if (startsWith(commandArgs()[[1]], "rpy2")) {
@@ -111,7 +115,7 @@ sparing_seed <- function(code) {
 
 import_server <- function() {
   config <- start_python()
-  why <- if (is.null(config$forced)) "the environment r-reticulate" else config$forced
+  why <- config$forced %||% "the environment r-reticulate"
   choice <- paste0(
     "\nreticulate chose that Python (", why, "); ?install_confsets gives its order. To use the one that ",
     "install_confsets() makes, restart R and begin with:\n  reticulate::use_virtualenv(\"r-confsets\")",
@@ -119,12 +123,11 @@ import_server <- function() {
   )
   check_version(as.character(config$version), config$python, choice)
   # Last on the path, so that a Python that has confsets installed uses its own, and what that has compiled.
-  reticulate::import("sys", convert = FALSE)$path$append(carried_python())
+  if (nzchar(carried_python())) reticulate::import("sys", convert = FALSE)$path$append(carried_python())
   server <- tryCatch(reticulate::import("confsets.rbridge.server"), error = function(error) {
-    cannot_connect(
-      config$python, " lacks what confsets needs:\n  ", sub("\n.*Run.*py_last_error.*", "", conditionMessage(error)),
-      "\nRun install_confsets() once.", choice
-    )
+    reason <- sub("\n.*Run.*py_last_error.*", "", conditionMessage(error))
+    remedy <- if (nzchar(carried_python())) "Run install_confsets() once." else built_without_python
+    cannot_connect(config$python, " lacks what confsets needs:\n  ", reason, "\n", remedy, choice)
   })
   if (!identical(server$PROTOCOL, protocol)) {
     cannot_connect(config$python, " has another version of confsets. Uninstall it, or run install_confsets().", choice)
@@ -147,25 +150,4 @@ start_python <- function() {
 
 cannot_connect <- function(...) {
   stop(errorCondition(paste0(...), class = c("confsets_connection_error", "confsets_error")))
-}
-
-# The R halves of to_r(), from_r() and the script runner in confsets/rbridge/rpy2_host.py.
-from_tray <- function() call_python("server.take")
-
-to_tray <- function(value) call_python("server.put", list(sent = value))
-
-run_script <- function(path) {
-  options(warn = 1)
-  halt <- function(condition) {
-    cat(as.character(condition), "Execution halted\n", sep = "", file = stderr())
-    1L
-  }
-  tryCatch(
-    {
-      source(path, print.eval = TRUE, encoding = "UTF-8")
-      0L
-    },
-    error = halt,
-    interrupt = function(condition) 130L
-  )
 }

@@ -1,7 +1,7 @@
 #' Exact conformal prediction sets
 #'
 #' Regions, bands and sets of labels whose coverage holds at every sample size, for exchangeable data. Start
-#' with [kde_prediction_set()] for points and [conjugate_predict_stream()] for labels.
+#' with [prediction_set()] for points, [prediction_intervals()] for a response, and [classify()] for labels.
 #'
 #' @section Connecting to Python:
 #' The work is done by Python code that this package carries. [install_confsets()] makes an environment for it,
@@ -14,6 +14,13 @@
 #' @seealso `vignette("confsets")`, [formulas], [own_models], [geom_confset()], [spatial]
 #' @keywords internal
 "_PACKAGE"
+
+#' @importFrom rlang %||%
+NULL
+
+# remotes installs only what DESCRIPTION imports. It needs pkgbuild to run bootstrap.R, and litedown to build the
+# vignette. R CMD check wants to see a use of each.
+imported_for_installing <- function() list(pkgbuild::build, litedown::fuse)
 
 #' @importFrom generics tidy
 #' @export

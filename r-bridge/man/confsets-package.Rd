@@ -7,7 +7,7 @@
 \title{Exact conformal prediction sets}
 \description{
 Regions, bands and sets of labels whose coverage holds at every sample size, for exchangeable data. Start
-with \code{\link[=kde_prediction_set]{kde_prediction_set()}} for points and \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}} for labels.
+with \code{\link[=prediction_set]{prediction_set()}} for points, \code{\link[=prediction_intervals]{prediction_intervals()}} for a response, and \code{\link[=classify]{classify()}} for labels.
 }
 \section{Connecting to Python}{
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 import venv
 from pathlib import Path
@@ -40,7 +41,31 @@ def hosts(tmp_path, r_environment, r_library):
 
 
 @pytest.fixture(scope="session")
-def tarball(tmp_path_factory, r_environment) -> Path:
+def repository(tmp_path_factory, r_environment) -> Path:
+    """A git repository of the two packages as they are now, committed or not."""
+    folder = tmp_path_factory.mktemp("repository")
+    litter = shutil.ignore_patterns("__pycache__", "_problems")
+    for name in ("confsets", "r-bridge"):
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=litter)
+    for name in ("pyproject.toml", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init"], ["add", "--all"], [*author, "commit", "--message", "All"]):
+        run(["git", *command], r_environment, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clone(tmp_path_factory, r_environment, repository) -> Path:
+    """As Windows makes one."""
+    folder = tmp_path_factory.mktemp("clone")
+    run(["git", "clone", "--config", "core.symlinks=false", repository, folder], r_environment)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tarball(tmp_path_factory, r_environment, clone) -> Path:
     folder = tmp_path_factory.mktemp("built")
-    run(["R", "CMD", "build", ROOT / "r-bridge"], r_environment, folder)
+    source = shutil.copytree(clone, folder / "clone") / "r-bridge"
+    run(["Rscript", "-e", "pkgbuild::build(commandArgs(TRUE), '.')", source], r_environment, folder)
     return next(folder.glob("*.tar.gz"))

@@ -1,5 +1,6 @@
 """R scripts in processes of their own, so that pytest's never embeds R."""
 
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -15,6 +16,12 @@ def run(command, environment, cwd=None, status=0):
     return done
 
 
+def with_library(environment, library):
+    """This R library comes first, before any that the environment names."""
+    libraries = filter(None, [str(library), environment.get("R_LIBS")])
+    return environment | {"R_LIBS": os.pathsep.join(libraries)}
+
+
 @dataclass
 class Hosts:
     folder: Path
@@ -25,7 +32,7 @@ class Hosts:
         (self.folder / "script.R").write_text(f"library(confsets)\n{code}", encoding="utf-8")
         if host == "rpy2":
             return [sys.executable, "-m", "confsets.rbridge", "script.R"], self.environment
-        return ["Rscript", "script.R"], self.environment | {"R_LIBS": str(self.library)}
+        return ["Rscript", "script.R"], with_library(self.environment, self.library)
 
     def r(self, host, code, *arguments, status=0, **variables):
         command, environment = self.command(host, code)
