@@ -1,8 +1,11 @@
 """The exact test of validity for a score of points."""
 
+from contextlib import contextmanager
+from unittest import mock
+
 import numpy as np
 
-from confsets.conformal.split import draw_pilot
+from confsets.conformal import split
 from confsets.core.inputs import read_table
 from confsets.sets.arguments import pilot_for, rank_rows
 
@@ -23,9 +26,8 @@ def assert_valid(counts):
     assert (np.sort(counts) >= np.arange(1, len(counts) + 1)).all()
 
 
-def arranged(rows, pilot, seed=0):
-    """The rows in an order that makes those at the positions `pilot` the pilot, in that order."""
-    moved, positions = np.empty_like(rows), draw_pilot(rows, len(pilot), seed)
-    moved[positions] = rows[pilot]
-    moved[np.delete(np.arange(len(rows)), positions)] = np.delete(rows, pilot, axis=0)
-    return moved
+@contextmanager
+def pilot_of_first_rows():
+    """Inside it, a plain table's pilot is its first rows, whatever they hold."""
+    with mock.patch.object(split, "row_keys", lambda cells, seed: np.arange(len(cells.numbers))):
+        yield

@@ -1,6 +1,5 @@
 """Which rows are the pilot, to be learnt from, and which are ranked."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -8,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from confsets.conformal.design import Design, Subjects
+from confsets.conformal.keys import Cells, row_keys, subject_keys
 from confsets.conformal.rank import rows_needed
 from confsets.core.arrays import Floats, Ints
 
@@ -60,7 +60,7 @@ def whole_ranks(n: int, pilot: float) -> int:
 class Split:
     """Positions among a table's complete rows."""
 
-    # In random order. Under `subjects=` it starts with one row of each of its subjects.
+    # In the order of their keys. Under `subjects=` it starts with one row of each of its subjects.
     pilot: Ints
     # For each of those rows, the unit that a fold must keep whole: its subject, or itself.
     pilot_units: Ints
@@ -69,15 +69,21 @@ class Split:
 
 
 def split_rows(
-    design: Design, cells: Floats, size: int, seed: int, levels: Iterable[Fraction] = (), fewest: int = 0
+    design: Design,
+    cells: Cells | Floats,
+    size: int,
+    seed: int,
+    levels: Iterable[Fraction] = (),
+    fewest: int = 0,
 ) -> Split:
-    """A pilot of `size` units, drawn at random, and the rows that are left to rank.
+    """A pilot of `size` units, those with the smallest keys, and the rows that are left to rank.
 
     `cells` holds all that tells one row from another, responses and labels too. Under `by=` each group
     gives its share of the pilot, though it keeps the rows that the `levels` need, unless that leaves the
     pilot under `fewest`.
     """
     subjects = design.subjects
+    cells = _with_design(cells, design)
     if size == 0:
         pilot = np.empty(0, np.int64)
     elif subjects is not None:
@@ -93,7 +99,7 @@ def split_rows(
 def _pilot_of_subjects(
     design: Design,
     subjects: Subjects,
-    cells: Floats,
+    cells: Cells,
     size: int,
     seed: int,
     levels: tuple[Fraction, ...],
@@ -128,50 +134,36 @@ def _share_of_each_group(
     return order[chosen]
 
 
-def draw_pilot(rows: Floats, size: int, seed: int) -> Ints:
-    """The positions of `size` of the rows, in random order. Pass every numeric column, responses too."""
-    if size == 0:
-        return np.empty(0, np.int64)
-    return _generator(rows, seed).choice(len(rows), min(size, len(rows)), replace=False).astype(np.int64)
+def shuffle(cells: Cells | Floats, seed: int, design: Design | None = None) -> Ints:
+    """The rows in the order of their keys, which starts with any plain table's pilot."""
+    return row_keys(_with_design(cells, design), seed).argsort()
 
 
-def shuffle_subjects(rows: Floats, subjects: Subjects, size: int, seed: int) -> Ints:
+def draw_pilot(cells: Cells | Floats, size: int, seed: int) -> Ints:
+    """The start of `shuffle`, without sorting the rest."""
+    keys = row_keys(_with_design(cells, None), seed)
+    if size >= len(keys):
+        return keys.argsort()
+    chosen = keys.argpartition(size)[:size]
+    return chosen[keys[chosen].argsort()]
+
+
+def shuffle_subjects(cells: Cells | Floats, subjects: Subjects, size: int, seed: int) -> Ints:
     """The positions of all the rows of `size` subjects: first a random row of each, then their others."""
-    rng = _generator(rows, seed)
-    chosen = rng.choice(subjects.count, min(size, subjects.count), replace=False)
-    order = rng.permutation(len(rows))
-    firsts = order[np.unique(subjects.codes[order], return_index=True)[1]][chosen]
-    return np.append(firsts, order[np.isin(subjects.codes[order], chosen) & ~np.isin(order, firsts)])
+    of_subjects, of_rows = subject_keys(_with_design(cells, None), subjects.codes, seed)
+    chosen = of_subjects.argsort()[:size]
+    order = of_rows.argsort()
+    _, first_places = np.unique(subjects.codes[order], return_index=True)
+    firsts = order[first_places[chosen]]
+    others = np.delete(order, first_places)
+    return np.append(firsts, others[np.isin(subjects.codes[others], chosen)])
 
 
-def shuffle(rows: Floats, seed: int) -> Ints:
-    """A random order for the rows."""
-    return _generator(rows, seed).permutation(len(rows)).astype(np.int64)
-
-
-def _generator(rows: Floats, seed: int) -> np.random.Generator:
-    """Draws that change from sample to sample, since in a sorted table fixed positions are fixed quantiles.
-
-    Given the bag of rows, every order of exchangeable rows is equally likely, so positions that depend on
-    the bag alone pick a simple random sample. Nothing but positions may be drawn from this generator: a
-    fit that it seeded would depend on the ranked rows.
-    """
-    return np.random.default_rng([seed, *_digest(rows.reshape(len(rows), -1))])
-
-
-def _digest(rows: Floats) -> list[int]:
-    """Two moments that ignore the order of rows and of columns, and each column's origin, unit and sign.
-
-    They are bounded, so that a wild cell cannot fix them, and rounded, so that round-off cannot move them.
-    Constant columns, such as that of a category which only new rows have, do not count.
-    """
-    moments, varied = np.zeros(2), 0
-    for column in rows.T:
-        ordered = np.sort(column[np.isfinite(column)]) / 2  # halved, so that no difference overflows
-        if len(ordered) and ordered[0] < ordered[-1]:
-            gaps = np.abs(ordered - (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2)
-            gaps = gaps[gaps > 0]
-            angles = np.arctan2(gaps, np.partition(gaps, len(gaps) // 2)[len(gaps) // 2])
-            moments += np.array([angles.sum(), np.square(angles).sum()]) / len(rows)
-            varied += 1
-    return [round(moment * 1e6) for moment in moments / math.sqrt(max(varied, 1))]
+def _with_design(cells: Cells | Floats, design: Design | None) -> Cells:
+    """The cells, with each row's group and weight to order the rows that are otherwise equal."""
+    if not isinstance(cells, Cells):
+        cells = Cells(numbers=cells[:, None] if cells.ndim == 1 else cells)
+    if design is None:
+        return cells
+    extra = [values for values in (design.group_codes, design.weights) if values is not None]
+    return Cells(numbers=cells.numbers, tie_breakers=(*cells.tie_breakers, *extra))

@@ -12,7 +12,7 @@ import confsets as cs
 from confsets.density.mixture.ellipsoids import Ellipsoids
 from confsets.scores.points.clusters import _without_strays
 from tests import naive_extensions as naive
-from tests.holding_out import assert_valid, held_out_counts
+from tests.holding_out import assert_valid, held_out_counts, pilot_of_first_rows
 from tests.samples import KINDS, sample
 from validation.other_scores import blobs
 
@@ -135,9 +135,10 @@ def test_units_and_origin_do_not_matter(score, kind, unit):
 @both
 def test_wild_pilot_rows_get_no_ellipsoid(score):
     data = blobs(2, 400, 2, np.random.default_rng(0))
-    clean = cs.prediction_set(data, score=score)
-    data[clean.pilot.index[:3]] = [[1e9, 0], [-1e200, 1e200], [5, 1e9]]
-    s = cs.prediction_set(data, score=score)
+    with pilot_of_first_rows():
+        clean = cs.prediction_set(data, score=score)
+        data[clean.pilot.index[:3]] = [[1e9, 0], [-1e200, 1e200], [5, 1e9]]
+        s = cs.prediction_set(data, score=score)
     assert chosen(s) == 2
     assert s.summary["volume"].item() == pytest.approx(clean.summary["volume"].item(), rel=0.1)
 

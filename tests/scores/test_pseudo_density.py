@@ -11,7 +11,7 @@ from scipy.spatial import distance
 
 import confsets as cs
 from tests import naive_extensions as naive
-from tests.holding_out import arranged, assert_valid, held_out_counts
+from tests.holding_out import assert_valid, held_out_counts, pilot_of_first_rows
 from tests.samples import KINDS, sample
 from validation.other_scores import curves as draw_curves
 
@@ -118,8 +118,10 @@ def test_two_wild_values_do_not_silence_a_column():
 
 def test_tuning_separates_two_families():
     # A curve at the rim can be a group of its own, depending on the pilot, so that is fixed.
-    data = arranged(curves(400), np.random.default_rng(0).choice(400, 101, replace=False))
-    s = cs.prediction_set(data, score="pseudo_density", alpha=[0.1, 0.3])
+    pilot = np.random.default_rng(0).choice(400, 101, replace=False)
+    data = curves(400)[np.append(pilot, np.delete(np.arange(400), pilot))]
+    with pilot_of_first_rows():
+        s = cs.prediction_set(data, score="pseudo_density", alpha=[0.1, 0.3])
     first, second = data[data[:, 0] < 1].mean(axis=0), data[data[:, 0] > 1].mean(axis=0)
     assert s.cluster([first, second, (first + second) / 2], 0.1).tolist() == [0, 1, -1]
     assert s.cluster_tree.query("alpha == 0.3")["parent"].tolist() == [0, 1]

@@ -12,7 +12,7 @@ from scipy.stats import false_discovery_control
 
 import confsets as cs
 from tests import naive_extensions as naive
-from tests.holding_out import arranged
+from tests.holding_out import pilot_of_first_rows
 from tests.samples import sample
 from validation.anomalies import exact_rates
 
@@ -82,8 +82,10 @@ def test_the_rate_over_every_division_of_a_bag_in_which_one_row_stands_apart(pla
 def test_the_default_rate_over_every_division_of_the_rows_beside_a_pilot(score):
     pilot, bag, shares = *np.split(sample("continuous", 17, 2), [7]), []
     for pair in itertools.combinations(range(10), 2):
-        data = arranged(np.vstack([pilot, np.delete(bag, pair, axis=0)]), np.arange(7))
-        shares.append(cs.detect_anomalies(data, bag[list(pair)], fdr=0.35, score=score)["anomaly"].any())
+        data = np.vstack([pilot, np.delete(bag, pair, axis=0)])
+        with pilot_of_first_rows():
+            found = cs.detect_anomalies(data, bag[list(pair)], fdr=0.35, score=score)
+        shares.append(found["anomaly"].any())
     assert 0 < np.mean(shares) <= 0.35
 
 

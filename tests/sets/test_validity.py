@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import confsets as cs
-from tests.holding_out import arranged
+from tests.holding_out import pilot_of_first_rows
 from tests.samples import KINDS, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::confsets.ConfsetsWarning")
@@ -24,7 +24,8 @@ def misses(bag, **options):
     ranked = range(len(pilot), len(bag))
     outside = np.zeros(len(LEVELS), int)
     for row in ranked:
-        s = cs.prediction_set(arranged(np.delete(bag, row, axis=0), pilot), alpha=LEVELS, **options)
+        with pilot_of_first_rows():
+            s = cs.prediction_set(np.delete(bag, row, axis=0), alpha=LEVELS, **options)
         assert sorted(s.pilot.to_numpy().tolist()) == sorted(bag[pilot].tolist())
         outside += [not s.contains(bag[[row]], level).item() for level in LEVELS]
     return outside, np.array([math.floor(level * len(ranked)) for level in LEVELS])
