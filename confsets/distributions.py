@@ -98,7 +98,8 @@ class GaussianMixture(Distribution):
     means: Floats
     covariances: Floats
 
-    __eq__, __hash__ = object.__eq__, object.__hash__
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"gaussian_mixture of {len(self.weights)} in d={self.d}"
@@ -246,7 +247,8 @@ class _Blobs(_MixtureFamily, name="blobs"):
 class _Ring(_Family, name="ring"):
     """A uniform direction times a log-normal radius."""
 
-    _RADIUS, _WIDTH = 3.0, 0.15
+    _RADIUS = 3.0
+    _WIDTH = 0.15
 
     def _draw(self, size: int, rng: np.random.Generator) -> Floats:
         directions = rng.normal(size=(size, self.d))
@@ -298,7 +300,8 @@ class _HeavyTailed(_Family, name="heavy_tailed"):
         )
 
     def _log_density(self, points: Floats) -> Floats:
-        nu, power = self._FREEDOM, (self._FREEDOM + self.d) / 2
+        nu = self._FREEDOM
+        power = (self._FREEDOM + self.d) / 2
         constant = math.lgamma(power) - math.lgamma(nu / 2) - self.d / 2 * math.log(nu * math.pi)
         return constant - power * np.log1p((points**2).sum(axis=1) / nu)
 

@@ -21,9 +21,12 @@ from confsets.geometry.shape import Shape
 from confsets.sets.region import Region, volume_of
 
 # The standard error aimed at; the draws from which the number needed for it is estimated; and a block's size.
-_RELATIVE_ERROR, _FIRST_DRAWS, _BLOCK = 0.002, 2000, 50_000
+_RELATIVE_ERROR = 0.002
+_FIRST_DRAWS = 2000
+_BLOCK = 50_000
 # Asking a fitted set about a point can cost a hundred times more than asking a density.
-_MOST_DRAWS, _MOST_ORACLE_DRAWS = 40_000, 1_000_000
+_MOST_DRAWS = 40_000
+_MOST_ORACLE_DRAWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -96,12 +99,15 @@ def symmetric_difference(a: Any, b: Any, *, draws: int | None = None, rng: Any =
     for name, given in (("a", a), ("b", b)):
         if not isinstance(given, Region):
             raise ValueError(f"{name} must be a prediction set or an oracle set, not {type(given).__name__}")
-    size, seed = None if draws is None else read_count(draws, "draws", 100), repeatable_seed(rng)
-    order, rows = _column_order(a, b), []
+    size = None if draws is None else read_count(draws, "draws", 100)
+    seed = repeatable_seed(rng)
+    order = _column_order(a, b)
+    rows = []
     if size and len(order) > 2:
         check_memory(3 * size, f"draws: {size:,} points")
     for level in _shared_levels(a, b):
-        first, second = _Operand(a, level, np.arange(len(order))), _Operand(b, level, order)
+        first = _Operand(a, level, np.arange(len(order)))
+        second = _Operand(b, level, order)
         only_a, only_b, error = _compare(first, second, size, np.random.default_rng(seed))
         rows.append((float(level), only_a + only_b, only_a, only_b, error))
     return pd.DataFrame(rows, columns=["alpha", "volume", "only_a", "only_b", "volume_error"])
@@ -117,7 +123,8 @@ def _shared_levels(a: Region, b: Region) -> list[Fraction]:
 
 def _column_order(a: Region, b: Region) -> Ints:
     """Where each of b's columns is among a's."""
-    first, second = a._space.columns, b._space.columns
+    first = a._space.columns
+    second = b._space.columns
     if len(first) != len(second):
         raise ValueError(f"a has {len(first)} column(s) but b has {len(second)}")
     by_name = (a._space.named and b._space.named) or set(first) == set(second)
@@ -141,14 +148,16 @@ def _compare(
     if size is None:
         # Stein's two stages: the size comes from separate draws, as stopping on a small error would bias it.
         sampled = [_sampled(x, y, _FIRST_DRAWS, rng) for x, y in ((a, b), (b, a)) if x.shape.sample]
-        volume, error = sum(part[0] for part in sampled), math.hypot(*(part[1] for part in sampled))
+        volume = sum(part[0] for part in sampled)
+        error = math.hypot(*(part[1] for part in sampled))
         most = _MOST_ORACLE_DRAWS if all(isinstance(x.region, OracleSet) for x in (a, b)) else _MOST_DRAWS
         size = int(
             np.clip(
                 _FIRST_DRAWS * (error / volume / _RELATIVE_ERROR) ** 2 if volume else most, _FIRST_DRAWS, most
             )
         )
-    (only_a, error_a), (only_b, error_b) = _only_in(a, b, size, rng), _only_in(b, a, size, rng)
+    (only_a, error_a) = _only_in(a, b, size, rng)
+    (only_b, error_b) = _only_in(b, a, size, rng)
     return (
         only_a,
         only_b,
@@ -193,7 +202,8 @@ def _only_in(a: _Operand, b: _Operand, size: int, rng: np.random.Generator) -> t
 def _sampled(a: _Operand, b: _Operand, size: int, rng: np.random.Generator) -> tuple[float, float]:
     assert a.shape.sample
     volume_of(a.shape)  # refuses a volume beyond floating point
-    found, typical = [], -math.inf
+    found = []
+    typical = -math.inf
     for start in range(0, size, _BLOCK):
         count = min(_BLOCK, size - start)
         points, log_weights = a.shape.sample(count, rng)

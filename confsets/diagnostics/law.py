@@ -110,7 +110,8 @@ class Law:
 
         if self.d > 1:
             return np.median(self.sample, axis=0)
-        low, high = self.sample.min(), self.sample.max()
+        low = self.sample.min()
+        high = self.sample.max()
         if not self.cdf(np.array([low]))[0] < 0.5 < self.cdf(np.array([high]))[0]:
             raise ValueError("distribution: its cdf does not agree with its draws")
         precision = 1e-14 * np.ptp(np.quantile(self.sample, [0.25, 0.75]))
@@ -153,7 +154,8 @@ class Law:
         """The tanh-sinh rule, whose nodes crowd towards the ends and so cope with a pole there."""
         t = np.arange(-24, 25) / 8
         stretched = np.pi / 2 * np.sinh(t)
-        shares, weights = (1 + np.tanh(stretched)) / 2, np.pi / 32 * np.cosh(t) / np.cosh(stretched) ** 2
+        shares = (1 + np.tanh(stretched)) / 2
+        weights = np.pi / 32 * np.cosh(t) / np.cosh(stretched) ** 2
         nodes = starts[:, None] + (stops - starts)[:, None] * shares
         logs = self.log_density(nodes.reshape(-1, 1)).reshape(nodes.shape)
         return (stops - starts) * (np.exp(np.where(logs < 1e300, logs, -np.inf)) @ weights)

@@ -120,7 +120,9 @@ def oracle_set(distribution: Any, *, alpha: Any = 0.1, rng: Any = None) -> Oracl
     >>> cs.oracle_set(cs.distributions.l_shape).summary.volume.round().tolist()
     [24.0]
     """
-    levels, seed, law = read_levels(alpha), repeatable_seed(rng), Law(distribution)
+    levels = read_levels(alpha)
+    seed = repeatable_seed(rng)
+    law = Law(distribution)
     if law.why_no_density:
         raise ValueError(f"distribution must be continuous to have an oracle set, but {law.why_no_density}")
     cuts = find_cuts(TrueDensity(law), [float(level) for level in levels], seed)

@@ -21,7 +21,8 @@ from confsets.diagnostics.trial import Row, Trials
 _MEASURES = ("coverage", "volume", "symmetric_difference")
 _MOST_CELLS = 10**9
 # The progress bar moves once a round, and a few tasks for each worker even out their times within one.
-_ROUNDS, _TASKS = 6, 4
+_ROUNDS = 6
+_TASKS = 4
 
 # The (n, repeat) of some samples; and what gives the rows of each sample of each of several batches.
 Batch = list[tuple[int, int]]
@@ -186,7 +187,9 @@ def run_study(
     """`coverage_study` on any kind of workers, since methods written in R need workers that run R."""
     from joblib import effective_n_jobs
 
-    methods, sizes, repeats = _read_methods(methods), _read_sizes(n), read_count(repeats, "repeats")
+    methods = _read_methods(methods)
+    sizes = _read_sizes(n)
+    repeats = read_count(repeats, "repeats")
     test_size = None if test_size is None else read_count(test_size, "test_size")
     if n_jobs is not None and not (is_number(n_jobs) and float(n_jobs).is_integer() and n_jobs):
         raise ValueError(f"n_jobs must be a whole number other than 0, such as 4 or -1, not {n_jobs!r}")

@@ -22,7 +22,8 @@ from confsets.geometry.shape import Shape
 from confsets.sets.region import Region, volume_of
 
 # Test points by default: an outline answers far more cheaply than the exact rule.
-_OUTLINE_POINTS, _RULE_POINTS = 20_000, 2000
+_OUTLINE_POINTS = 20_000
+_RULE_POINTS = 2000
 # The share of an outline's test points that are also put to the exact rule.
 _CHECKED = 0.05
 
@@ -57,7 +58,8 @@ class Trials:
         def rng(purpose: int) -> np.random.Generator:
             return np.random.default_rng([self.seed, n, repeat, purpose])
 
-        data, rows = self.law.draw(n, rng(0)), []
+        data = self.law.draw(n, rng(0))
+        rows = []
         for at, (name, method) in enumerate(self.methods.items()):
             if hasattr(method, "seed_generator"):  # a function in R, which has random numbers of its own
                 method.seed_generator(rng(3))
@@ -124,6 +126,7 @@ def _share_inside(region: Region, level: Fraction, points: Floats) -> float:
     """By the outline, corrected by the exact rule on a few of the points, so that its errors add no bias."""
     outline = shapely.MultiPolygon(region._shape(level).polygons)
     shapely.prepare(outline)
-    inside, few = shapely.contains_xy(outline, points), math.ceil(len(points) * _CHECKED)
+    inside = shapely.contains_xy(outline, points)
+    few = math.ceil(len(points) * _CHECKED)
     correction = region._members(points[:few], level).mean() - inside[:few].mean()
     return float(np.clip(inside.mean() + correction, 0, 1))

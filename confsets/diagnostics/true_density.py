@@ -20,7 +20,9 @@ from confsets.geometry.measure import measure
 _TILT = 1e-7
 # On the line: the mass that may lie beyond the search, near the precision of a cdf; and the mass that the
 # trapezoid rule may miss between two knots, a fifth of the error allowed in the set's mass.
-_TAIL, _UNSEEN, _MASS_ERROR = 1e-13, 2e-6, 1e-5
+_TAIL = 1e-13
+_UNSEEN = 2e-6
+_MASS_ERROR = 1e-5
 # Draws are made in blocks of this size: a million in the plane, and two million above.
 _BLOCK = 2**15
 # With fewer draws than this on one side of the cut, the mass there is not known to within a tenth.
@@ -66,9 +68,11 @@ class TrueDensity:
         for side, start, limit in zip(
             (-1, 1), np.sort(self.law.sample[:, 0])[[0, -1]], self.law.support[:, 0], strict=True
         ):
-            end, step = limit, side * self.spread[0] / 64
+            end = limit
+            step = side * self.spread[0] / 64
             for _ in range(200 * np.isinf(limit).item()):
-                end, step = start + step, 2 * step
+                end = start + step
+                step = 2 * step
                 if not side * (self.law.cdf(np.array([end]))[0] - 0.5) < 0.5 - _TAIL:
                     break
             ends.append([end])
@@ -79,9 +83,11 @@ class TrueDensity:
         """Points on the line, refined until the trapezoid rule agrees with the cdf: no mode is missed."""
         x = np.sort(self.law.sample[:, 0])
         x = np.unique(np.append(x[:: len(x) // 400], self.bounds))
-        below, density = self.law.cdf(x), self._density(x)
+        below = self.law.cdf(x)
+        density = self._density(x)
         for _ in range(200):
-            mass, middles = np.diff(below), x[:-1] + np.diff(x) / 2
+            mass = np.diff(below)
+            middles = x[:-1] + np.diff(x) / 2
             with np.errstate(over="ignore"):
                 discrepancy = np.abs(mass - np.diff(x) * (density[:-1] + density[1:]) / 2)
             cells = np.flatnonzero(
@@ -125,7 +131,8 @@ def _spread_out(standard: Floats, most: int = 500) -> np.ndarray:
     while len(chosen) > most:
         # One draw is kept in each cell of a grid. Irrational weights give different cells different keys.
         keys = np.floor(standard[chosen] / size + 0.5) @ np.sqrt(np.arange(standard.shape[1]) + np.pi)
-        chosen, size = chosen[np.unique(keys, return_index=True)[1]], size * 1.5
+        chosen = chosen[np.unique(keys, return_index=True)[1]]
+        size = size * 1.5
     return np.union1d(chosen, np.arange(min(most, len(standard))))
 
 
@@ -192,12 +199,14 @@ def _weighted_draws(density: TrueDensity, rng: np.random.Generator) -> tuple[Flo
 
     Half the draws are stretched away from the centre, so that the tails, where the cut lies, are well seen.
     """
-    law, centre = density.law, density.centre
+    law = density.law
+    centre = density.centre
     # A normal's radius varies by about 1 / sqrt(2 d) of itself, so this moves it out by 1.7 such deviations.
     stretch = 1 + 1.2 / math.sqrt(law.d)
     # Many columns make for more and smaller blocks, which bounds their memory and their time.
     parts = min(2 ** (law.d // 64).bit_length(), _BLOCK)
-    blocks, size = [], _BLOCK // parts
+    blocks = []
+    size = _BLOCK // parts
     for block in range(parts * (32 if law.d == 2 else 64)):
         points = law.draw(size, rng)
         points = centre + stretch * (points - centre) if block % 2 else points

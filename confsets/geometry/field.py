@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confsets.core.arrays import Bools, Floats
+from confsets.geometry import frozen
 
 
 class GeometryError(ValueError):
@@ -47,7 +48,7 @@ class Field:
     # The Cholesky factor of the features' correlation, if they are tilted.
     shear: Floats | None = None
     # Roughly the vertices that an outline deserves; lower it for a costly margin.
-    detail: int = 1000
+    detail: int = frozen.DETAIL
     # For a Gaussian sum, the distance at which all the rows together just reach the level; else 0.
     # A log sum plus half the squared distance is convex, which rules out cells that `slope` alone cannot.
     radius: float = 0.0
@@ -65,10 +66,12 @@ class Field:
         return self.membership(points) if self.membership else self.margin(points) >= 0
 
     def some_seeds(self, most: int) -> Floats:
+        """At most so many, evenly spaced through the seeds."""
         return np.ascontiguousarray(self.seeds[:: math.ceil(len(self.seeds) / most)])
 
     @cached_property
     def origin(self) -> Floats:
+        """Near each column's median, so that standard coordinates lose nothing to round-off."""
         seeds = self.some_seeds(1000)
         return np.sort(seeds, axis=0)[len(seeds) // 2]
 
@@ -78,20 +81,24 @@ class Field:
         return scaled if self.shear is None else scaled @ np.linalg.inv(self.shear).T
 
     def from_standard(self, standard: Floats) -> Floats:
-        return self.origin + (standard if self.shear is None else standard @ self.shear.T) * self.scale
+        scaled = standard if self.shear is None else standard @ self.shear.T
+        return self.origin + scaled * self.scale
 
     @property
     def log_unit_volume(self) -> float:
         """The log volume of a standard unit cube."""
-        return float(np.log(self.scale if self.shear is None else self.scale * self.shear.diagonal()).sum())
+        sides = self.scale if self.shear is None else self.scale * self.shear.diagonal()
+        return float(np.log(sides).sum())
 
 
 def box_around(points: Floats, padding: Floats | float) -> Floats:
+    """The lower and upper corners, (2, d), of the points' range plus `padding` on every side."""
     columns = np.ascontiguousarray(points.T)
     return np.stack([columns.min(axis=1) - padding, columns.max(axis=1) + padding])
 
 
 def within(points: Floats, box: Floats) -> Bools:
+    """Whether each point is in the closed box."""
     inside = np.ones(len(points), bool)
     for column in np.flatnonzero(np.isfinite(box).any(axis=0)):  # numpy is slow along short rows
         inside &= (points[:, column] >= box[0, column]) & (points[:, column] <= box[1, column])

@@ -6,34 +6,37 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.geometry import frozen
 from confsets.geometry.sampling import Membership
-
-# The nearest nodes that each is tried against, and then the shortest links tried from each component.
-_NEIGHBOURS, _BRIDGES = 12, 24
-# The most components for which bridges beyond the nearest neighbours are tried.
-_MOST_BRIDGED = 200
 
 
 class Graph:
     """The first `anchors` nodes are seeds. The rest only link them: a stray one makes no component."""
 
     def __init__(self, contains: Membership, nodes: Floats, anchors: int) -> None:
-        self._contains, self._nodes = contains, nodes
+        self._contains = contains
+        self._nodes = nodes
         self._labels = np.arange(len(nodes))
-        neighbours = _nearest(nodes, nodes, _NEIGHBOURS + 1)
+        neighbours = _nearest(nodes, nodes, frozen.GRAPH_NEIGHBOURS + 1)
         for other in neighbours.T[1:]:
             self._join(np.arange(len(nodes)), other)
             if self._labels.max() + 1 == len(nodes):  # nothing sees even its nearest neighbour
                 break
-        while 1 < len(groups := np.unique(self._labels[:anchors])) <= _MOST_BRIDGED:
-            self._join(*np.hstack([self._bridges(group) for group in groups]))
-            if len(np.unique(self._labels[:anchors])) == len(groups):
+        groups = np.unique(self._labels[:anchors])
+        while 1 < len(groups) <= frozen.MOST_BRIDGED:
+            starts, ends = np.hstack([self._bridges(group) for group in groups])
+            self._join(starts, ends)
+            merged = np.unique(self._labels[:anchors])
+            if len(merged) == len(groups):
                 break
+            groups = merged
+        # Number the components by their anchors, largest first, and drop those that have none.
         groups, sizes = np.unique(self._labels[:anchors], return_counts=True)
         number = np.full(len(nodes), -1)
         number[groups[np.argsort(-sizes, kind="stable")]] = np.arange(len(groups))
         labels = number[self._labels]
-        self._nodes, self._labels = nodes[labels >= 0], labels[labels >= 0]
+        self._nodes = nodes[labels >= 0]
+        self._labels = labels[labels >= 0]
         self.components = len(groups)
 
     def label(self, points: Floats) -> Ints:
@@ -42,7 +45,8 @@ class Graph:
             return np.zeros(len(points), np.int64)
         neighbours = _nearest(self._nodes, points, 5)
         labels = self._labels[neighbours]
-        found, unsure = labels[:, 0].copy(), np.flatnonzero((labels != labels[:, :1]).any(axis=1))
+        found = labels[:, 0].copy()
+        unsure = np.flatnonzero((labels != labels[:, :1]).any(axis=1))
         for other in neighbours.T:
             seen = self._in_sight(points[unsure], self._nodes[other[unsure]])
             found[unsure[seen]] = self._labels[other[unsure[seen]]]
@@ -51,13 +55,17 @@ class Graph:
 
     def _bridges(self, group: int) -> Ints:
         """The shortest pairs of a node of the group and a node of another."""
-        own, others = np.flatnonzero(self._labels == group), np.flatnonzero(self._labels != group)
-        starts = own.repeat(min(3, len(others)))
-        ends = others[_nearest(self._nodes[others], self._nodes[own], 3).ravel()]
-        shortest = np.argsort(np.linalg.norm(self._nodes[starts] - self._nodes[ends], axis=1))[:_BRIDGES]
+        members = np.flatnonzero(self._labels == group)
+        others = np.flatnonzero(self._labels != group)
+        starts = members.repeat(min(3, len(others)))
+        ends = others[_nearest(self._nodes[others], self._nodes[members], 3).ravel()]
+        shortest = np.argsort(np.linalg.norm(self._nodes[starts] - self._nodes[ends], axis=1))[
+            : frozen.BRIDGES
+        ]
         return np.stack([starts[shortest], ends[shortest]])
 
     def _join(self, starts: Ints, ends: Ints) -> None:
+        """Merge the components of each pair of nodes that are in sight of each other."""
         apart = self._labels[starts] != self._labels[ends]
         starts, ends = np.unique(np.sort([starts[apart], ends[apart]], axis=0), axis=1)
         seen = self._in_sight(self._nodes[starts], self._nodes[ends])
@@ -66,6 +74,7 @@ class Graph:
         self._labels = merged[self._labels]
 
     def _in_sight(self, starts: Floats, ends: Floats) -> Bools:
+        """Whether each segment stays in the set: at its middle, and at up to 15 points of a long one."""
         lengths = np.linalg.norm(ends - starts, axis=1)
         seen = np.ones(len(starts), bool)
         for parts in (2, 4, 8, 16):
@@ -76,4 +85,5 @@ class Graph:
 
 
 def _nearest(nodes: Floats, points: Floats, count: int) -> Ints:
+    """The positions of each point's nearest nodes, nearest first."""
     return KDTree(nodes).query(points, list(range(1, min(count, len(nodes)) + 1)))[1]

@@ -10,58 +10,72 @@ import numpy as np
 import shapely
 
 from confsets.core.arrays import Bools, Floats
+from confsets.geometry import frozen
+from confsets.geometry.cover import cover_members
 from confsets.geometry.field import Chart, Field, GeometryError, box_around, within
 from confsets.geometry.line import find_intervals, interval_shape
 from confsets.geometry.plane import area_error, box_shape, plane_shape
 from confsets.geometry.sampling import Membership, estimate, fit_proposal
 from confsets.geometry.shape import Shape, log_of
 
-# The standard error aimed at for a sampled volume.
-_RELATIVE_ERROR = 0.005
 _MOST_COLUMNS = 200
-# A set that reaches this many times further than its seeds is taken to be unbounded.
-_HORIZON = 1e6
-# The points tried in each round of a search outwards.
-_SCOUTS = 48
-# A margin that no chord's error explains, and the share of rows that an outline may lose in specks.
-_WELL_INSIDE, _MISSED_SHARE = 0.05, 0.01
 
 Sampler = Callable[[int, np.random.Generator], tuple[Floats, Floats]]
 
 
-def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
-    """The shape of the set within `bounds`, (2, d) corners that may be infinite."""
+def measure(field: Field, bounds: Floats | None = None, seed: int = 0, rows: Floats | None = None) -> Shape:
+    """The shape of the set within `bounds`, (2, d) corners that may be infinite.
+
+    In the plane, the outline holds every one of `rows` that the set holds.
+    """
     d = field.seeds.shape[1]
-    bounds = np.array([[-np.inf] * d, [np.inf] * d]) if bounds is None else bounds
+    if bounds is None:
+        bounds = np.array([[-np.inf] * d, [np.inf] * d])
     if field.everything:
-        return _all_of(field, bounds)
+        return _whole_box(field, bounds)
     if d > _MOST_COLUMNS:
         raise GeometryError(f"a volume is measured in at most {_MOST_COLUMNS} columns, not {d:,}")
     if field.interval:
         return interval_shape(np.clip([field.interval], *bounds[:, 0]))
     rng = np.random.default_rng(seed)
     if field.chart:
-        return _through_chart(field, field.chart, bounds, rng)
+        shape = _through_chart(field, field.chart, bounds, rng)
+    else:
+        shape = _in_data_coordinates(field, bounds, rng)
+    if shape.polygons and rows is not None and len(rows):
+        return cover_members(shape, field, rows, bounds)
+    return shape
+
+
+def _in_data_coordinates(field: Field, bounds: Floats, rng: np.random.Generator) -> Shape:
+    """Find a box around the set, and then measure it by the method for its dimension."""
+    d = field.seeds.shape[1]
     contains = _membership(field, bounds)
     if field.box is not None:
-        box, far_members, endless = field.box, field.seeds[:0], False
+        box = field.box
+        far_members = field.seeds[:0]
+        endless = False
     else:
         searched = field if field.scale.all() else replace(field, scale=np.abs(field.origin) + 1)
         box, far_members, endless = _search(searched, bounds, rng)
     if not within(box, bounds).all():  # a cut set's margin is no longer the sum's alone
-        box, field = box.clip(*bounds), replace(field, radius=0.0)
+        box = box.clip(*bounds)
+        field = replace(field, radius=0.0)
     if d == 1:
         return _on_line(field, box[:, 0], bounds[:, 0], endless)
     if endless:
-        return replace(
-            _connected(field, contains, field.to_standard(field.some_seeds(2000)), np.empty((0, d))),
-            unbounded=field.endless,
-        )
+        anchors = field.to_standard(field.some_seeds(2000))
+        pieces = _connected(field, contains, anchors, links=np.empty((0, d)))
+        return replace(pieces, unbounded=field.endless)
     if (box[0] >= box[1]).any():
-        return Shape(-math.inf, 0.0, 0)
+        return Shape.empty()
     if d == 2:
         return _in_plane(field, box, bounds)
+    return _in_space(field, contains, far_members, rng)
 
+
+def _in_space(field: Field, contains: Membership, far_members: Floats, rng: np.random.Generator) -> Shape:
+    """Above two columns: the volume by importance sampling, and the pieces from a graph on the draws."""
     seeds = field.to_standard(np.vstack([field.seeds, far_members]))
     proposal = fit_proposal(contains, seeds, field.detail, rng)
     hits, log_volume, error = _sampled(partial(proposal.sample, contains), field.detail, rng)
@@ -70,25 +84,28 @@ def measure(field: Field, bounds: Floats | None = None, seed: int = 0) -> Shape:
         points, log_weights = proposal.sample(contains, size, rng)
         return field.from_standard(points), log_weights + field.log_unit_volume
 
-    shape = _connected(field, contains, proposal.centres, hits[: field.detail])
-    return replace(shape, log_volume=log_volume + field.log_unit_volume, relative_error=error, sample=sample)
+    pieces = _connected(field, contains, proposal.centres, hits[: field.detail])
+    return replace(pieces, log_volume=log_volume + field.log_unit_volume, relative_error=error, sample=sample)
 
 
 def _sampled(sample: Sampler, batch: int, rng: np.random.Generator) -> tuple[Floats, float, float]:
     """Members of the set, its log volume and the relative standard error."""
     # The size is set from a trial, so that stopping early cannot flatter the error.
     trial_error = estimate(sample(batch, rng)[1], batch)[1]
-    size = int(batch * np.clip((trial_error / _RELATIVE_ERROR) ** 2 or 20, 5, 20))
+    batches_needed = (trial_error / frozen.RELATIVE_ERROR) ** 2 if trial_error else math.inf
+    size = int(batch * np.clip(batches_needed, 5, 20))
     hits, log_weights = sample(size, rng)
     return hits, *estimate(log_weights, size)
 
 
 def _through_chart(field: Field, chart: Chart, bounds: Floats, rng: np.random.Generator) -> Shape:
+    """The shape, found in the chart's coordinates and given in the data's."""
     if bounds.shape[1] == 2 and chart.unbent:
         return _bent_or_not(field, chart.unbent, bounds)
     if bounds.shape[1] <= 2:
         return _traced(field, bounds)
-    charted, edges = chart.field, chart.forward(bounds)
+    charted = chart.field
+    edges = chart.forward(bounds)
 
     def sample(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         points, log_densities = chart.draw(size, rng)
@@ -97,25 +114,29 @@ def _through_chart(field: Field, chart: Chart, bounds: Floats, rng: np.random.Ge
         return points[inside], -log_densities[inside] - math.log(size)
 
     hits, log_volume, error = _sampled(sample, field.detail, rng)
-    anchors, links = map(charted.to_standard, (charted.seeds, chart.forward(hits[: field.detail])))
+    anchors = charted.to_standard(charted.seeds)
+    links = charted.to_standard(chart.forward(hits[: field.detail]))
     pieces = _connected(charted, _membership(charted, edges), anchors, links)
     return Shape(
-        log_volume,
-        error,
-        pieces.components,
-        lambda points: pieces.label(chart.forward(points)),
+        log_volume=log_volume,
+        relative_error=error,
+        components=pieces.components,
+        label=lambda points: pieces.label(chart.forward(points)),
         sample=sample,
     )
 
 
 def _traced(field: Field, bounds: Floats) -> Shape:
+    """The outline or the intervals, through the field's chart."""
     assert field.chart
-    return _pulled_back(measure(field.chart.field, field.chart.forward(bounds)), field, field.chart, bounds)
+    charted = measure(field.chart.field, field.chart.forward(bounds))
+    return _pulled_back(charted, field, field.chart, bounds)
 
 
 def _pulled_back(shape: Shape, field: Field, chart: Chart, bounds: Floats) -> Shape:
     """A shape on the line or in the plane, from the chart's coordinates to the data's."""
-    edges, slack = chart.forward(bounds), 1e-9 * chart.field.scale
+    edges = chart.forward(bounds)
+    slack = 1e-9 * chart.field.scale
 
     def backward(points: Floats) -> Floats:
         """Round-off must not move a point off the bound that cuts the set there."""
@@ -132,14 +153,15 @@ def _pulled_back(shape: Shape, field: Field, chart: Chart, bounds: Floats) -> Sh
     # Unsheared, the ends of a thin tilted set would count as wide arcs in the error.
     field = replace(field, shear=chart.field.shear)
     areas = shapely.area(shapely.transform(polygons, field.to_standard))
-    order, area = np.argsort(-areas, kind="stable"), float(areas.sum())
+    order = np.argsort(-areas, kind="stable")
+    area = float(areas.sum())
     rings = [shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(polygons)]
     on_edges = (np.vstack([bounds[:0], *rings])[:, None] == bounds).reshape(-1, 4)
     error = area_error([field.to_standard(ring).view(complex).ravel() for ring in rings], on_edges)
     return replace(
         shape,
         log_volume=log_of(area) + field.log_unit_volume,
-        relative_error=area and error / area,
+        relative_error=error / area if area else 0.0,
         label=lambda points: order.argsort()[shape.label(chart.forward(points))],
         polygons=tuple(polygons[order]),
     )
@@ -154,13 +176,13 @@ def _bent_or_not(field: Field, unbent: Callable[[], Field], bounds: Floats) -> S
 
     def missed(shape: Shape) -> int:
         outside = rows[~shapely.intersects_xy(shapely.MultiPolygon(shape.polygons), *rows.T)]
-        return int(np.count_nonzero(field.margin(outside) > _WELL_INSIDE)) if len(outside) else 0
+        return int(np.count_nonzero(field.margin(outside) > frozen.WELL_INSIDE)) if len(outside) else 0
 
     try:
         shapes = [_traced(field, bounds)]
     except GeometryError:
         return _traced(unbent(), bounds)
-    if missed(shapes[0]) <= _MISSED_SHARE * len(rows):
+    if missed(shapes[0]) <= frozen.MISSED_SHARE * len(rows):
         return shapes[0]
     with suppress(GeometryError):
         shapes.append(_traced(unbent(), bounds))
@@ -168,6 +190,8 @@ def _bent_or_not(field: Field, unbent: Callable[[], Field], bounds: Floats) -> S
 
 
 def _membership(field: Field, bounds: Floats) -> Membership:
+    """Membership of the set within `bounds`, for points in standard coordinates."""
+
     def contains(standard: Floats) -> Bools:
         points = field.from_standard(standard)
         inside = within(points, bounds)
@@ -177,12 +201,13 @@ def _membership(field: Field, bounds: Floats) -> Membership:
     return contains
 
 
-def _all_of(field: Field, bounds: Floats) -> Shape:
+def _whole_box(field: Field, bounds: Floats) -> Shape:
+    """The shape of a set that is everything within `bounds`."""
     d = bounds.shape[1]
     if d == 1:
         return interval_shape(bounds.T.copy(), field.everything)
     if np.isinf(bounds).any():
-        return Shape(math.inf, 0.0, 1, unbounded=field.everything)
+        return replace(Shape.infinite(components=1), unbounded=field.everything)
     sides = bounds[1] - bounds[0]
     if d == 2:
         return box_shape(replace(field, scale=sides, shear=None), bounds)
@@ -191,20 +216,21 @@ def _all_of(field: Field, bounds: Floats) -> Shape:
     def sample(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         return bounds[0] + sides * rng.random((size, d)), np.full(size, log_volume - math.log(size))
 
-    return Shape(log_volume, 0.0, 1, sample=sample)
+    return Shape(log_volume=log_volume, relative_error=0.0, components=1, sample=sample)
 
 
 def _search(field: Field, bounds: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, bool]:
     """A box around the set, the furthest members found, and whether it runs on past the horizon."""
     seeds = field.to_standard(np.vstack([field.some_seeds(200), box_around(field.seeds, 0.0)]))
-    found = _outposts(_membership(field, bounds), seeds, rng)
+    found = _furthest_members(_membership(field, bounds), seeds, rng)
     box = box_around(field.from_standard(np.vstack([seeds, found])), field.scale)
     furthest = found[np.argsort(-np.abs(found).max(axis=1))[: len(field.seeds) // 4]]
-    endless = bool(np.abs(found).max(initial=0) >= _HORIZON * _home_radius(seeds))
+    endless = bool(np.abs(found).max(initial=0) >= frozen.HORIZON * _seed_radius(seeds))
     return _grown(box, 0.25), field.from_standard(furthest), endless
 
 
 def _grown(box: Floats, share: float) -> Floats:
+    """The box with each side moved out by a share of its width."""
     return box + share * (box - box[::-1])
 
 
@@ -227,39 +253,44 @@ def _in_plane(field: Field, box: Floats, bounds: Floats) -> Shape:
         if not (touching & (box != bounds)).any():
             return shape
         box = _grown(box, 1.5).clip(*bounds)
-    return Shape(math.inf, 0.0, shape.components, shape.label, unbounded=field.endless)
+    return replace(Shape.infinite(shape.components, shape.label), unbounded=field.endless)
 
 
 def _connected(field: Field, contains: Membership, anchors: Floats, links: Floats) -> Shape:
+    """The set's pieces, as a shape whose volume is still to be filled in."""
     from confsets.geometry.graph import Graph  # scipy.spatial is slow to import
 
     anchors = np.unique(anchors[contains(anchors)], axis=0)
     if len(anchors) == 0:
-        return Shape(math.inf, 0.0, min(len(links), 1))
+        return Shape.infinite(min(len(links), 1))
     graph = Graph(contains, np.vstack([anchors, links]), len(anchors))
-    return Shape(math.inf, 0.0, graph.components, lambda points: graph.label(field.to_standard(points)))
+    return Shape.infinite(graph.components, lambda points: graph.label(field.to_standard(points)))
 
 
-def _outposts(contains: Callable[[Floats], Bools], seeds: Floats, rng: np.random.Generator) -> Floats:
+def _furthest_members(contains: Callable[[Floats], Bools], seeds: Floats, rng: np.random.Generator) -> Floats:
     """Members of the set as far out as can be found, in standard coordinates, up to the horizon."""
     d = seeds.shape[1]
-    home = _home_radius(seeds)
-    directions = np.vstack([np.eye(d), -np.eye(d), rng.normal(size=(24 * (d > 1), d))])
+    seed_radius = _seed_radius(seeds)
+    random_rays = 24 if d > 1 else 0
+    directions = np.vstack([np.eye(d), -np.eye(d), rng.normal(size=(random_rays, d))])
     directions /= np.abs(directions).max(axis=1, keepdims=True)
-    radii = home * np.array([0.5, 1, 1.5, 2, 3, 5, 10, 30, 1e2, 1e3, 1e4, 2 * _HORIZON])
+    radii = seed_radius * np.array([0.5, 1, 1.5, 2, 3, 5, 10, 30, 1e2, 1e3, 1e4, 2 * frozen.HORIZON])
     trials = np.vstack([seeds, (radii[:, None, None] * directions).reshape(-1, d)])
     found = trials[contains(trials)]
     # Rays miss a thin strip. Stepping from one member through another lines up with it instead.
-    stalls, furthest = 0, 0.0
-    while len(found) > 1 and stalls < 6 and furthest < _HORIZON * home:
+    stalls = 0
+    furthest = 0.0
+    while len(found) > 1 and stalls < 6 and furthest < frozen.HORIZON * seed_radius:
         distances = np.abs(found).max(axis=1)
         stalls = 0 if distances.max() > 1.05 * furthest else stalls + 1
         furthest = distances.max()
-        leaders = found[rng.choice(np.argsort(distances)[-_SCOUTS // 4 :], _SCOUTS)]
-        trials = leaders + rng.uniform(0, 1.5, (_SCOUTS, 1)) * (leaders - rng.choice(found, _SCOUTS))
+        starts = found[rng.choice(np.argsort(distances)[-frozen.SEARCH_POINTS // 4 :], frozen.SEARCH_POINTS)]
+        trials = starts + rng.uniform(0, 1.5, (frozen.SEARCH_POINTS, 1)) * (
+            starts - rng.choice(found, frozen.SEARCH_POINTS)
+        )
         found = np.vstack([found, trials[contains(trials)]])
     return found
 
 
-def _home_radius(seeds: Floats) -> float:
+def _seed_radius(seeds: Floats) -> float:
     return max(float(np.abs(seeds).max()), 1.0)

@@ -10,8 +10,10 @@ from confsets.conformal.rank import count_augmented, tie_band
 from confsets.conformal.scales import sample_scales
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
+from confsets.geometry import frozen
 from confsets.geometry.field import Field
 
+# The scores held at a time.
 _TABLE_CELLS = 500_000
 
 
@@ -24,6 +26,7 @@ class Refitted:
 
     table: Callable[[Floats], Floats]
     rows: Floats
+    description: str | None = None
 
     def _by_block(self, new: Floats, summarise: Callable[[Floats], Any]) -> Any:
         size = max(1, min(2000, _TABLE_CELLS // len(self.rows)))
@@ -44,7 +47,8 @@ class Refitted:
 
     def field(self, rank: int) -> Field:
         def margin(table: Floats) -> Floats:
-            return score_margin(np.partition(table[:, :-1], -rank, axis=1)[:, -rank], table[:, -1])
+            thresholds = np.partition(table[:, :-1], -rank, axis=1)[:, -rank]
+            return score_margin(thresholds, table[:, -1])
 
         return searched_field(lambda new: self._by_block(new, margin), self.rows)
 
@@ -56,6 +60,7 @@ class Opaque:
     rows: Floats
     scores: Callable[[Floats], Floats]
     own_scores: Callable[[], Floats]
+    description: str | None = None
 
     def field(self, threshold: float) -> Field:
         return searched_field(lambda points: score_margin(threshold, self.scores(points)), self.rows)
@@ -63,7 +68,7 @@ class Opaque:
 
 def searched_field(margin: Callable[[Floats], Floats], rows: Floats) -> Field:
     """The set of a costly margin, of which nothing is known but that it lies around the rows."""
-    return Field(margin, rows, feature_scale(rows), detail=400)
+    return Field(margin, rows, feature_scale(rows), detail=frozen.COSTLY_DETAIL)
 
 
 def score_margin(threshold: Any, scores: Floats) -> Floats:
@@ -75,6 +80,9 @@ def score_margin(threshold: Any, scores: Floats) -> Floats:
 
 def feature_scale(rows: Floats) -> Floats:
     """The size of feature to look for when a score has no scale of its own; 0 for a constant column."""
-    low, lower, upper, high = np.quantile(rows[:: 1 + len(rows) // 2000], [0, 0.25, 0.75, 1], axis=0)
-    deviation = sample_scales(rows[:: 1 + len(rows) // 2000]).deviation
-    return np.select([upper > lower, deviation > 0], [upper - lower, deviation], high - low) / 5
+    probes = rows[:: 1 + len(rows) // 2000]
+    low, lower, upper, high = np.quantile(probes, [0, 0.25, 0.75, 1], axis=0)
+    deviation = sample_scales(probes).deviation
+    # The first of these that is not 0: the interquartile range, the deviation and the range.
+    spread = np.select([upper > lower, deviation > 0], [upper - lower, deviation], high - low)
+    return spread / 5

@@ -7,19 +7,18 @@ import numpy as np
 import shapely
 
 from confsets.core.arrays import Bools, Floats, Ints
+from confsets.geometry import frozen
 from confsets.geometry.field import Field, box_around
-from confsets.geometry.outline import VERTEX_TOLERANCE, Margin, Points, find_rings
+from confsets.geometry.outline import Margin, Points, find_rings
 from confsets.geometry.roots import crossings
 from confsets.geometry.shape import Shape, log_of
-
-# A regular polygon of this many vertices holds 99% of its circle.
-_FEWEST_VERTICES = 24
 
 
 def plane_shape(field: Field, box: Floats) -> Shape:
     """The part of the set within the box."""
     padding = np.minimum(np.diff(box, axis=0)[0] / 16, field.scale)
-    low, high = box[0] - padding, box[1] + padding
+    low = box[0] - padding
+    high = box[1] + padding
     steepness = field.slope if np.isfinite(field.slope) else 1e-300
     # Outside the box the margin carries on from its edge, since a jump would look like a feature. But the
     # way to the edge can cut across tilted features, and the margin there would overstate the distance.
@@ -40,34 +39,47 @@ def plane_shape(field: Field, box: Floats) -> Shape:
     polygons = _assemble(rings)
     cut = ~shapely.contains(frame, shapely.envelope(polygons)) | ~shapely.is_valid(polygons)
     polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut], method="structure"), frame)
-    return polygon_shape(field, shapely.get_parts(polygons), area_error(rings))
+    return polygon_shape(field, box, shapely.get_parts(polygons), area_error(rings))
 
 
-def polygon_shape(field: Field, standard: Any, error: float = 0.0) -> Shape:
-    """From an array of polygons in standard coordinates."""
+def polygon_shape(field: Field, box: Floats, standard: Any, error: float = 0.0) -> Shape:
+    """From an array of polygons in standard coordinates, which lie in the box, and their area's error."""
     areas = shapely.area(standard)
-    standard = shapely.orient_polygons(standard[np.argsort(-areas, kind="stable")[: np.count_nonzero(areas)]])
+    largest_first = np.argsort(-areas, kind="stable")[: np.count_nonzero(areas)]
+    standard = shapely.orient_polygons(standard[largest_first])
 
     def label(points: Floats) -> Ints:
         if len(standard) <= 1:
             return np.zeros(len(points), np.int64)
         return shapely.STRtree(standard).nearest(shapely.points(field.to_standard(points)))
 
+    def in_data_units(vertices: Floats) -> Floats:
+        """Round-off must not move a vertex off the bound that cuts the set, since counts of 0 lie on it."""
+        points = field.from_standard(vertices)
+        slack = 1e-12 * field.scale + 4 * np.spacing(np.abs(field.origin))
+        return np.select([points <= box[0] + slack, points >= box[1] - slack], list(box), points)
+
     area = float(areas.sum())
-    polygons = tuple(shapely.transform(standard, field.from_standard))
-    log_volume = log_of(area) + field.log_unit_volume
-    return Shape(log_volume, area and error / area, len(polygons), label, polygons=polygons)
+    return Shape(
+        log_volume=log_of(area) + field.log_unit_volume,
+        relative_error=error / area if area else 0.0,
+        components=len(standard),
+        label=label,
+        polygons=tuple(shapely.transform(standard, in_data_units)),
+    )
 
 
 def box_shape(field: Field, box: Floats) -> Shape:
-    return polygon_shape(field, np.array([shapely.Polygon(field.to_standard(_corners(box)))]))
+    return polygon_shape(field, box, np.array([shapely.Polygon(field.to_standard(_corners(box)))]))
 
 
 def _pairs(points: Points) -> Floats:
+    """Complex points as rows of (x, y)."""
     return np.ascontiguousarray(points).view(float).reshape(-1, 2)
 
 
 def _corners(box: Floats) -> Floats:
+    """A box's four corners, anticlockwise."""
     return np.array(list(itertools.product(*box.T)))[[0, 2, 3, 1]]
 
 
@@ -78,7 +90,8 @@ def _assemble(rings: list[Points]) -> Any:
     vertices, _, ring = _joined(rings)
     loops = shapely.linearrings(_pairs(vertices), indices=ring)
     outer = shapely.is_ccw(loops)
-    shells, holes = loops[outer], loops[~outer]
+    shells = loops[outer]
+    holes = loops[~outer]
     polygons = shapely.polygons(shells)
     shell, hole = shapely.STRtree(shapely.get_point(holes, 0)).query(polygons, predicate="intersects")
     smallest_last = np.argsort(-shapely.area(polygons)[shell])
@@ -96,21 +109,25 @@ def _rounded_out(margin: Margin, rings: list[Points], budget: int) -> list[Point
     """
     rings = list(rings)
     for _ in range(4):
-        small = [at for at, ring in enumerate(rings) if len(ring) < _FEWEST_VERTICES]
+        small = [at for at, ring in enumerate(rings) if len(ring) < frozen.FEWEST_VERTICES]
         if not 0 < sum(len(rings[at]) for at in small) <= budget:
             break
         vertices, following, ring = _joined([rings[at] for at in small])
         chords = vertices[following] - vertices
         first = vertices[np.searchsorted(ring, ring)]
-        is_shell = (np.bincount(ring, ((vertices - first).conj() * chords).imag) > 0)[ring]
+        signed_areas = np.bincount(ring, ((vertices - first).conj() * chords).imag)
+        is_shell = (signed_areas > 0)[ring]
         middles = vertices + chords / 2
         beyond = middles + chords * np.where(is_shell, -1j, 1j)
         near, far = margin(np.concatenate([middles, beyond])).reshape(2, -1)
         bulges = np.flatnonzero(((near >= 0) == is_shell) & ((far >= 0) != is_shell))
-        sides = np.array([middles, beyond, near, far])[:, bulges]
-        sides = np.where(is_shell[bulges], sides, sides[[1, 0, 3, 2]])
-        added = crossings(margin, sides[0], sides[1], sides[2].real, sides[3].real, VERTEX_TOLERANCE)
-        vertices, ring = np.insert(vertices, bulges + 1, added), np.insert(ring, bulges + 1, ring[bulges])
+        inner = np.where(is_shell, middles, beyond)[bulges]
+        outer = np.where(is_shell, beyond, middles)[bulges]
+        above = np.where(is_shell, near, far)[bulges]
+        below = np.where(is_shell, far, near)[bulges]
+        added = crossings(margin, inner, outer, above, below, frozen.VERTEX_TOLERANCE)
+        vertices = np.insert(vertices, bulges + 1, added)
+        ring = np.insert(ring, bulges + 1, ring[bulges])
         for at, rounder in zip(small, np.split(vertices, np.flatnonzero(np.diff(ring)) + 1), strict=True):
             rings[at] = rounder
     return rings
@@ -125,10 +142,13 @@ def area_error(rings: list[Points], on_edges: Bools | None = None) -> float:
         return 0.0
     vertices, following, _ = _joined(rings)
     chords = vertices[following] - vertices
-    turns, squares = np.abs(np.angle(chords[following] * chords.conj())), np.abs(chords) ** 2
+    turns = np.abs(np.angle(chords[following] * chords.conj()))
+    squares = np.abs(chords) ** 2
     if on_edges is not None:
         squares[(on_edges & on_edges[following]).any(axis=1)] = 0
-    return float((turns * (squares + squares[following])).sum() / 12 + VERTEX_TOLERANCE * squares.sum())
+    return float(
+        (turns * (squares + squares[following])).sum() / 12 + frozen.VERTEX_TOLERANCE * squares.sum()
+    )
 
 
 def _joined(rings: list[Points]) -> tuple[Points, Ints, Ints]:

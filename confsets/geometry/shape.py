@@ -34,6 +34,14 @@ class Shape:
     # Why the volume is infinite, if it is.
     unbounded: str | None = None
 
+    @classmethod
+    def empty(cls) -> "Shape":
+        return cls(log_volume=-math.inf, relative_error=0.0, components=0)
+
+    @classmethod
+    def infinite(cls, components: int, label: Callable[[Floats], Ints] = _one_piece) -> "Shape":
+        return cls(log_volume=math.inf, relative_error=0.0, components=components, label=label)
+
 
 def log_of(volume: float) -> float:
     return math.log(volume) if volume > 0 else -math.inf

@@ -18,6 +18,8 @@ from confsets.core.lanes import WIDTH
 
 @dataclass(frozen=True, eq=False)
 class Tree:
+    """`row_of_slot` is the row that each used slot holds; the used slots come first."""
+
     leaves: Floats
     boxes: Floats
     row_of_slot: Ints
@@ -30,35 +32,39 @@ class Tree:
 
 
 def build_tree(rows: Floats, inverse: Floats) -> Tree:
+    """Each node is halved at the median of its widest column, as a few of its rows show it."""
     n, d = rows.shape
     # In many dimensions little is pruned, and long leaves keep the cost of trying low.
-    levels = max(0, math.ceil(math.log2(n / (96 if d <= 3 else 384))))
-    count = 2**levels
-    size = max(2, math.ceil(n / count / WIDTH)) * WIDTH
-    columns = np.full((d, count * size), np.inf)
+    most_in_a_leaf = 96 if d <= 3 else 384
+    levels = max(0, math.ceil(math.log2(n / most_in_a_leaf)))
+    n_leaves = 2**levels
+    leaf_size = max(2, math.ceil(n / n_leaves / WIDTH)) * WIDTH
+    columns = np.full((d, n_leaves * leaf_size), np.inf)
     columns[:, :n] = rows.T
-    order = np.arange(count * size)
+    order = np.arange(n_leaves * leaf_size)
     with np.errstate(over="ignore", invalid="ignore"):
         for level in range(levels):
             nodes = order.reshape(2**level, -1)
             probes = columns[:, nodes[:, :: max(1, nodes.shape[1] // 24)]]
             lowest, highest = _extent(probes)
             widest = ((highest - lowest) * inverse[:, None]).argmax(axis=0)
-            halves = columns.ravel()[nodes + count * size * widest[:, None]].argpartition(nodes.shape[1] // 2)
+            values = columns.ravel()[nodes + n_leaves * leaf_size * widest[:, None]]
+            halves = values.argpartition(nodes.shape[1] // 2)
             order = np.take_along_axis(nodes, halves, axis=1).ravel()
     # Unused slots sort last on every column, but for those in the leaf they share with rows.
     order = np.concatenate([order[order < n], order[order >= n]])
-    leaves = columns[:, order].reshape(d, count, size)
-    boxes = np.zeros((2 * count, 2, d))
-    boxes[count:] = np.stack(_extent(leaves)).transpose(2, 0, 1)
+    leaves = columns[:, order].reshape(d, n_leaves, leaf_size)
+    boxes = np.zeros((2 * n_leaves, 2, d))
+    boxes[n_leaves:] = np.stack(_extent(leaves)).transpose(2, 0, 1)
     for level in reversed(range(levels)):
         children = boxes[2 ** (level + 1) : 2 ** (level + 2)]
         boxes[2**level : 2 ** (level + 1), 0] = np.minimum(children[::2, 0], children[1::2, 0])
         boxes[2**level : 2 ** (level + 1), 1] = np.maximum(children[::2, 1], children[1::2, 1])
-    return Tree(np.ascontiguousarray(leaves.transpose(1, 0, 2)), boxes, order[:n])
+    return Tree(leaves=np.ascontiguousarray(leaves.transpose(1, 0, 2)), boxes=boxes, row_of_slot=order[:n])
 
 
 def _extent(groups: Floats) -> tuple[Floats, Floats]:
+    """The least and greatest used value along the last axis."""
     return groups.min(axis=2), np.where(groups < np.inf, groups, -np.inf).max(axis=2)
 
 
@@ -69,7 +75,8 @@ def padded_columns(rows: Floats) -> Floats:
     return columns
 
 
-STACK = 128
+# A walk stacks at most one node more than the tree has levels.
+_STACK_SIZE = 128
 
 
 @step
@@ -84,6 +91,7 @@ def squares(columns: Floats, at: int, stride: int, points: Floats, i: int, inver
 
 @step
 def square(rows: Floats, row: int, points: Floats, i: int, inverse: Floats) -> float:
+    """The squared distance from point i to one row."""
     total = 0.0
     for column in range(len(inverse)):
         total += ((rows[row, column] - points[i, column]) * inverse[column]) ** 2
@@ -92,12 +100,12 @@ def square(rows: Floats, row: int, points: Floats, i: int, inverse: Floats) -> f
 
 @step
 def box_square(boxes: Floats, node: int, points: Floats, i: int, inverse: Floats) -> float:
+    """The squared distance from point i to a node's box."""
     total = 0.0
     for column in range(len(inverse)):
         value = points[i, column]
-        total += (
-            max(boxes[node, 0, column] - value, value - boxes[node, 1, column], 0.0) * inverse[column]
-        ) ** 2
+        gap = max(boxes[node, 0, column] - value, value - boxes[node, 1, column], 0.0)
+        total += (gap * inverse[column]) ** 2
     return total
 
 
@@ -110,11 +118,14 @@ def push_children(
         nodes[depth + side] = 2 * node + side
         gaps[depth + side] = box_square(boxes, 2 * node + side, points, i, inverse)
     if gaps[depth] < gaps[depth + 1]:
-        nodes[depth], nodes[depth + 1] = nodes[depth + 1], nodes[depth]
-        gaps[depth], gaps[depth + 1] = gaps[depth + 1], gaps[depth]
+        nodes[depth] = 2 * node + 1
+        nodes[depth + 1] = 2 * node
+        nearer = gaps[depth]
+        gaps[depth] = gaps[depth + 1]
+        gaps[depth + 1] = nearer
     return depth + 2
 
 
 @kernel()
 def new_stack() -> tuple[Ints, Floats]:
-    return np.empty(STACK, np.int64), np.empty(STACK)
+    return np.empty(_STACK_SIZE, np.int64), np.empty(_STACK_SIZE)

@@ -9,10 +9,12 @@ from confsets.plots.style import PALETTE, axes_for, label_axes, tint
 
 
 def plot_cluster_tree(tree: pd.DataFrame, ax: Any) -> Any:
-    ax, alphas = axes_for(ax), tree["alpha"].unique()
+    ax = axes_for(ax)
+    alphas = tree["alpha"].unique()
     whole = max(tree.groupby("alpha")["size"].sum().to_numpy().max(initial=0), 1)
     # The left end, width and colour of each bar on the level below; -1 is the ground.
-    below, colours = {-1: (0.0, float(whole), -1)}, 0
+    below = {-1: (0.0, float(whole), -1)}
+    colours = 0
     for height, (_, level) in enumerate(tree.groupby("alpha", sort=False)):
         bars = {}
         for parent, children in level.groupby("parent"):

@@ -13,7 +13,9 @@ from confsets.core.wording import percent
 from confsets.plots.style import BLUE, GREEN, VERMILION, add_legend, axes_for, label_axes, tint
 from confsets.plots.view import window
 
-_TYPICAL, _OUTLYING, _NEW = 200, 30, 50
+_TYPICAL = 200
+_OUTLYING = 30
+_NEW = 50
 
 
 class Group(NamedTuple):
@@ -47,7 +49,8 @@ class Curves:
 
     def groups(self) -> dict[str, Group]:
         """The curves by where they stand to the widest set."""
-        held, order = self.typical[min(self.typical)], self.strangest_first
+        held = self.typical[min(self.typical)]
+        order = self.strangest_first
         return {
             "Typical": self.sample(held),
             "Outlying": Group(self.rows[order[~held[order]]], _OUTLYING),
@@ -57,7 +60,9 @@ class Curves:
 
 
 def plot_curves(curves: Curves, ax: Any) -> Any:
-    rows, columns, new = curves.rows, curves.columns, curves.new
+    rows = curves.rows
+    columns = curves.columns
+    new = curves.new
     ax = axes_for(ax, 4.8)
     x = _places(columns, ax)
 

@@ -34,15 +34,18 @@ def plot_study(summary: pd.DataFrame, kind: str | None = None, ax: Any = None) -
 def _plot_panel(summary: pd.DataFrame, kind: str, ax: Any) -> Any:
     if summary[kind].isna().all():
         raise ValueError(f"this study has no {kind}; it needs volumes=True, and a density for the oracle")
-    methods, alphas = summary["method"].unique().tolist(), summary["alpha"].unique().tolist()
+    methods = summary["method"].unique().tolist()
+    alphas = summary["alpha"].unique().tolist()
     sizes = np.unique(summary["n"])
     # Methods stand a little apart, so that their bars do not hide each other.
     nudge = (sizes[-1] / sizes[0] if len(sizes) > 1 else 2) ** 0.012
     entries = {}
     for (method, alpha), rows in summary.groupby(["method", "alpha"], sort=False):
         at = methods.index(method)
-        x, y = rows["n"].to_numpy() * nudge ** (at - (len(methods) - 1) / 2), rows[kind].to_numpy()
-        colour, line = PALETTE[at % len(PALETTE)], _LINES[alphas.index(alpha) % len(_LINES)]
+        x = rows["n"].to_numpy() * nudge ** (at - (len(methods) - 1) / 2)
+        y = rows[kind].to_numpy()
+        colour = PALETTE[at % len(PALETTE)]
+        line = _LINES[alphas.index(alpha) % len(_LINES)]
         look = {"color": colour, "marker": MARKERS[at % len(MARKERS)], "markersize": 4.5, "linestyle": line}
         bars = ax.errorbar(x, np.where(np.isinf(y), np.nan, y), 2 * rows[f"{kind}_se"], **look, linewidth=1.3)
         entries[bars[0]] = f"{method}, alpha = {alpha:g}" if len(alphas) > 1 else str(method)

@@ -19,13 +19,12 @@ def plot_tuning(frame: pd.DataFrame, ax: Any = None) -> Any:
     """`volume`, or else the column before `chosen`, against the first column."""
     if frame.empty:
         raise ValueError("nothing was tuned, so there is no tuning to plot")
-    parameter, criterion = frame.columns[0], "volume" if "volume" in frame else frame.columns[-2]
+    parameter = frame.columns[0]
+    criterion = "volume" if "volume" in frame else frame.columns[-2]
     frame = frame.sort_values(parameter)
-    x, y, chosen = (
-        frame[parameter].to_numpy(),
-        frame[criterion].to_numpy(float),
-        frame["chosen"].to_numpy(bool),
-    )
+    x = frame[parameter].to_numpy()
+    y = frame[criterion].to_numpy(float)
+    chosen = frame["chosen"].to_numpy(bool)
     finite = np.isfinite(y)
     ax = axes_for(ax)
     warped = frame["warped"].to_numpy(bool) if "warped" in frame else np.zeros(len(x), bool)

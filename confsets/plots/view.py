@@ -5,7 +5,8 @@ import numpy as np
 from confsets.core.arrays import Floats
 
 # In widths of the rows' middle 80%: how far beyond it a lone point, and a set's edge, are still shown.
-_POINT_REACH, _EDGE_REACH = 4, 30
+_POINT_REACH = 4
+_EDGE_REACH = 30
 
 
 def window(rows: Floats, points: Floats, edges: Floats, padding: float) -> Floats:
@@ -20,6 +21,7 @@ def window(rows: Floats, points: Floats, edges: Floats, padding: float) -> Float
         return candidates[(np.maximum(low - candidates, candidates - high) <= reach * width).all(axis=1)]
 
     shown = np.vstack([low, high, near(points, _POINT_REACH), near(edges, _EDGE_REACH)])
-    low, high = shown.min(axis=0), shown.max(axis=0)
+    low = shown.min(axis=0)
+    high = shown.max(axis=0)
     margin = padding * np.maximum(high - low, width)
     return np.stack([low - margin, high + margin])
