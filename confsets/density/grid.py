@@ -34,20 +34,35 @@ class Precision(NamedTuple):
 
 
 # Relative errors an axis: 1e-13, which is below the tolerance for ties, and 3e-7, for outlines.
-FINE, COARSE = Precision(32, 0.40), Precision(16, 0.56)
+FINE = Precision(32, 0.40)
+COARSE = Precision(16, 0.56)
 
-# The rows from LOW to HIGH are on the run; no row off the grid is within reach of CALM_LOW to CALM_HIGH.
-LOW, HIGH, CALM_LOW, CALM_HIGH, FIRST_NODE, NODES = range(6)
+# The fields of a run. The rows from LOW to HIGH are on it. From COMPLETE_LOW to COMPLETE_HIGH the grid's sums
+# are complete: no row that is off the grid is within reach.
+LOW, HIGH, COMPLETE_LOW, COMPLETE_HIGH, FIRST_NODE, NODES = range(6)
 
+# These affect only speed: the rows from which crowded stretches are found, and the most stretches an axis.
 _PROBES = 4096
 _MOST_RUNS = 8
 # The grid beats direct sums from about this many rows, by dimension.
 _FEWEST_ROWS = {1: 100, 2: 300, 3: 8000}
 
 
+class GridLayout(NamedTuple):
+    """Where the nodes are, in the order in which the compiled loops take it."""
+
+    nodes_per_unit: Floats
+    runs: Floats
+    strides: tuple[int, ...]
+    blocks: tuple[int, ...]
+    spacing: float
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
-    layout: tuple[Floats, Floats, tuple[int, ...], tuple[int, ...], float]
+    """The rows, each spread over its footprint of nodes."""
+
+    layout: GridLayout
     values: Floats
     off: Bools  # the rows that are not on it
 
@@ -56,23 +71,24 @@ class Grid:
 
         In the plane, sums that are surely not `between` two values can be given as 0 or infinity instead.
         """
-        _, _, strides, blocks, spacing = self.layout
-        width = len(blocks) * WIDTH
-        known, cost = np.empty(0), _cost(width, len(strides))
+        strides = self.layout.strides
+        spacing = self.layout.spacing
+        width = len(self.layout.blocks) * WIDTH
+        known = np.empty(0)
+        cost = _cost(width, len(strides))
         if between and len(strides) == 2 and len(self.values) < 4 * len(points):
-            taps = (
-                np.exp(-((np.arange(1 - width // 2, width // 2) * spacing) ** 2))
-                * spacing
-                * math.sqrt(2 / math.pi)
-            )
-            known, cost = _clear_of(self.values, strides[0], taps, spacing, *between), cost / 4
-        sums, calm = np.empty(len(points)), np.empty(len(points), bool)
+            gaps = np.arange(1 - width // 2, width // 2) * spacing
+            taps = np.exp(-(gaps**2)) * spacing * math.sqrt(2 / math.pi)
+            known = _cells_outside_range(self.values, strides[0], taps, spacing, *between)
+            cost = cost / 4
+        sums = np.empty(len(points))
+        complete = np.empty(len(points), bool)
         map_blocks(
-            lambda a, b: _gather(points[a:b], *self.layout, self.values, known, sums[a:b], calm[a:b]),
+            lambda a, b: _gather(points[a:b], *self.layout, self.values, known, sums[a:b], complete[a:b]),
             len(points),
             cost,
         )
-        return sums, calm
+        return sums, complete
 
 
 def build_grid(rows: Floats, extent: Floats, inverse: Floats, precision: Precision) -> Grid | None:
@@ -80,51 +96,66 @@ def build_grid(rows: Floats, extent: Floats, inverse: Floats, precision: Precisi
     n, d = rows.shape
     if n < _FEWEST_ROWS.get(d, math.inf):
         return None
-    density = inverse / precision.spacing
+    nodes_per_unit = inverse / precision.spacing
     cost = _cost(precision.width, d)
-    runs = _lay_runs(
-        rows,
-        extent,
-        density,
-        precision.width,
-        budget=min(n * cost / 10, 1.6e7 if d == 3 else max(6e6, 6 * n)),
-    )
+    # The grid must be cheap beside the spreading, and must fit in memory.
+    most_nodes = 1.6e7 if d == 3 else max(6e6, 6 * n)
+    runs = _lay_runs(rows, extent, nodes_per_unit, precision.width, budget=min(n * cost / 10, most_nodes))
     if runs is None:
         return None
     shape = (runs[:, :, FIRST_NODE] + runs[:, :, NODES]).max(axis=1).astype(np.int64)
     strides = np.append(np.cumprod(shape[:0:-1])[::-1], 1)
-    layout = (density, runs, tuple(strides.tolist()), (0,) * (precision.width // WIDTH), precision.spacing)
-    size = int(shape.prod())
-    # Each part has a grid of its own. Their number is set by the data, never by the threads.
-    parts = (
-        int(np.clip(min(n * cost / ((20 if d == 3 else 80) * size + 2e5), 3.2e7 / size), 1, 8)) // 2 * 2 or 1
+    layout = GridLayout(
+        nodes_per_unit=nodes_per_unit,
+        runs=runs,
+        strides=tuple(strides.tolist()),
+        blocks=(0,) * (precision.width // WIDTH),
+        spacing=precision.spacing,
     )
-    grids, off = [np.zeros(size) for _ in range(parts)], np.empty(n, bool)
+    size = int(shape.prod())
+    parts = _part_count(n * cost, size, d)
+    grids = [np.zeros(size) for _ in range(parts)]
+    off_grid = np.empty(n, bool)
     share = min(math.ceil(n / parts), int(2e8 / cost))
     for start in range(0, n, share * parts):
 
         def spread(first: int, last: int, start: int = start) -> None:
             for part in range(first, last):
                 block = slice(start + part * share, start + (part + 1) * share)
-                _spread(rows[block], *layout, grids[part], off[block])
+                _spread(rows[block], *layout, grids[part], off_grid[block])
 
         map_blocks(spread, parts, share * cost)
     for other in grids[1:]:
         grids[0] += other
-    return Grid(layout, grids[0], off)
+    return Grid(layout=layout, values=grids[0], off=off_grid)
+
+
+def _part_count(work: float, nodes: int, d: int) -> int:
+    """How many grids to fill at once and add up: one, or an even number up to 8.
+
+    It is set by the data, never by the threads, so that round-off is the same on any machine.
+    """
+    cost_of_a_node = 20 if d == 3 else 80
+    worthwhile = work / (cost_of_a_node * nodes + 2e5)
+    fit_in_memory = 3.2e7 / nodes
+    count = int(min(worthwhile, fit_in_memory, 8))
+    return max(count // 2 * 2, 1)
 
 
 def _cost(width: int, d: int) -> float:
+    """Roughly the nanoseconds that one footprint takes."""
     return 1.5 * width * d + 0.2 * width**d
 
 
-def _lay_runs(rows: Floats, extent: Floats, density: Floats, width: int, budget: float) -> Floats | None:
+def _lay_runs(
+    rows: Floats, extent: Floats, nodes_per_unit: Floats, width: int, budget: float
+) -> Floats | None:
     """Cover the crowded stretches of each column, asking for more crowding until the grid fits the budget."""
     probes = np.sort(rows[:: math.ceil(len(rows) / _PROBES)].T)
     neighbours = 1
     while neighbours < probes.shape[1] // 2:
         axes = [
-            _axis_runs(probes[axis], extent[:, axis], density[axis], width, neighbours)
+            _axis_runs(probes[axis], extent[:, axis], nodes_per_unit[axis], width, neighbours)
             for axis in range(rows.shape[1])
         ]
         if not all(len(axis) for axis in axes):
@@ -140,20 +171,22 @@ def _lay_runs(rows: Floats, extent: Floats, density: Floats, width: int, budget:
     return None
 
 
-def _axis_runs(ordered: Floats, extent: Floats, density: float, width: int, neighbours: int) -> Floats:
-    reach = width / density
+def _axis_runs(ordered: Floats, extent: Floats, nodes_per_unit: float, width: int, neighbours: int) -> Floats:
+    """One column's runs: the stretches in which each value has so many `neighbours` close by."""
+    reach = width / nodes_per_unit
     close = ordered[neighbours:] - ordered[:-neighbours] <= 2 * reach / math.sqrt(neighbours)
-    low, high = ordered[:-neighbours][close], ordered[neighbours:][close]
+    low = ordered[:-neighbours][close]
+    high = ordered[neighbours:][close]
     if len(low) == 0:
         return np.empty((0, 6))
     # Padded runs stay over two reaches apart, so that no point feels two of them.
     apart = low[1:] - high[:-1] > 4.5 * reach
     low = np.maximum(low[np.append(True, apart)] - reach, extent[0])
     high = np.minimum(high[np.append(apart, True)] + reach, extent[1])
-    nodes = np.floor((high - low) * density) + width
-    calm_low = np.where(low > extent[0], np.nextafter(low + reach, np.inf), -np.inf)
-    calm_high = np.where(high < extent[1], np.nextafter(high - reach, -np.inf), np.inf)
-    return np.column_stack([low, high, calm_low, calm_high, np.cumsum(nodes) - nodes, nodes])
+    nodes = np.floor((high - low) * nodes_per_unit) + width
+    complete_low = np.where(low > extent[0], np.nextafter(low + reach, np.inf), -np.inf)
+    complete_high = np.where(high < extent[1], np.nextafter(high - reach, -np.inf), np.inf)
+    return np.column_stack([low, high, complete_low, complete_high, np.cumsum(nodes) - nodes, nodes])
 
 
 @step
@@ -165,7 +198,7 @@ def _nearest_run(runs: Floats, axis: int, value: float) -> int:
 
 
 @step
-def _weigh(
+def _fill_axis_weights(
     runs: Floats, axis: int, run: int, offset: float, steps: Floats, spacing: float, weights: Floats
 ) -> int:
     """Fill one axis of `weights` for a point `offset` nodes above the run's LOW; return its first node."""
@@ -181,17 +214,19 @@ def _weigh(
 @kernel()
 def _spread(
     rows: Floats,
-    density: Floats,
+    nodes_per_unit: Floats,
     runs: Floats,
     strides: tuple[int, ...],
     blocks: tuple[int, ...],
     spacing: float,
     grid: Floats,
-    off: Bools,
+    off_grid: Bools,
 ) -> None:
-    """Add the rows to the flat `grid`, and mark those that are off it. `density` is nodes per data unit."""
-    d, width = len(strides), len(blocks) * lanes.WIDTH
-    steps, weights = np.arange(0.0, width), np.empty(d * width)
+    """Add the rows to the flat `grid`, and mark those that are off it."""
+    d = len(strides)
+    width = len(blocks) * lanes.WIDTH
+    steps = np.arange(0.0, width)
+    weights = np.empty(d * width)
     for i in range(len(rows)):
         corner = 0
         outside = False
@@ -199,9 +234,9 @@ def _spread(
             value = rows[i, axis]
             run = _nearest_run(runs, axis, value)
             outside |= (value < runs[axis, run, LOW]) | (value > runs[axis, run, HIGH])
-            offset = (value - runs[axis, run, LOW]) * density[axis]
-            corner += strides[axis] * _weigh(runs, axis, run, offset, steps, spacing, weights)
-        off[i] = outside
+            offset = (value - runs[axis, run, LOW]) * nodes_per_unit[axis]
+            corner += strides[axis] * _fill_axis_weights(runs, axis, run, offset, steps, spacing, weights)
+        off_grid[i] = outside
         if outside:
             continue
         for at in range(0, width, lanes.WIDTH):
@@ -221,7 +256,7 @@ def _spread(
 @kernel()
 def _gather(
     points: Floats,
-    density: Floats,
+    nodes_per_unit: Floats,
     runs: Floats,
     strides: tuple[int, ...],
     blocks: tuple[int, ...],
@@ -229,32 +264,38 @@ def _gather(
     grid: Floats,
     known: Floats,
     sums: Floats,
-    calm: Bools,
+    complete: Bools,
 ) -> None:
     """The grid rows' kernel sum at each point; or, out of their reach, minus the bandwidths to them.
 
-    `known`, unless empty, has for each node a value to give the calm points in its cell, or NaN for none.
+    `known`, unless empty, has for each node a value to give the complete points in its cell, or NaN for none.
     """
-    d, width = len(strides), len(blocks) * lanes.WIDTH
-    steps, weights = np.arange(0.0, width), np.empty(d * width)
-    offsets, chosen = np.empty(d), np.empty(d, np.int64)
+    d = len(strides)
+    width = len(blocks) * lanes.WIDTH
+    steps = np.arange(0.0, width)
+    weights = np.empty(d * width)
+    offsets = np.empty(d)
+    chosen = np.empty(d, np.int64)
     normaliser = (spacing * np.sqrt(2 / np.pi)) ** d
     for i in range(len(points)):
         corner = 0
         beyond = 0.0
-        quiet = True
+        is_complete = True
         for axis in range(d):
             value = points[i, axis]
             run = _nearest_run(runs, axis, value)
-            offset = (value - runs[axis, run, LOW]) * density[axis]
-            beyond = max(beyond, -offset, (value - runs[axis, run, HIGH]) * density[axis])
-            quiet &= (value >= runs[axis, run, CALM_LOW]) & (value <= runs[axis, run, CALM_HIGH])
-            offsets[axis], chosen[axis] = offset, run
-        calm[i] = quiet
+            offset = (value - runs[axis, run, LOW]) * nodes_per_unit[axis]
+            beyond = max(beyond, -offset, (value - runs[axis, run, HIGH]) * nodes_per_unit[axis])
+            is_complete &= (value >= runs[axis, run, COMPLETE_LOW]) & (
+                value <= runs[axis, run, COMPLETE_HIGH]
+            )
+            offsets[axis] = offset
+            chosen[axis] = run
+        complete[i] = is_complete
         if beyond > width:
             sums[i] = -beyond * spacing
             continue
-        if len(known) > 0 and quiet and beyond == 0:
+        if len(known) > 0 and is_complete and beyond == 0:
             node = 0
             for axis in range(d):
                 node += strides[axis] * int(
@@ -264,7 +305,9 @@ def _gather(
             if not np.isnan(sums[i]):
                 continue
         for axis in range(d):
-            corner += strides[axis] * _weigh(runs, axis, chosen[axis], offsets[axis], steps, spacing, weights)
+            corner += strides[axis] * _fill_axis_weights(
+                runs, axis, chosen[axis], offsets[axis], steps, spacing, weights
+            )
         result = lanes.full(0.0)
         for at in range(0, width, lanes.WIDTH):
             line = lanes.load(weights, (d - 1) * width + at)
@@ -290,13 +333,17 @@ def extent(rows: Floats) -> Floats:
     for axis in range(rows.shape[1]):
         low = high = rows[0, axis]
         for i in range(len(rows)):
-            low, high = min(low, rows[i, axis]), max(high, rows[i, axis])
-        found[0, axis], found[1, axis] = low, high
+            low = min(low, rows[i, axis])
+            high = max(high, rows[i, axis])
+        found[0, axis] = low
+        found[1, axis] = high
     return found
 
 
 @kernel()
-def _clear_of(grid: Floats, stride: int, taps: Floats, spacing: float, low: float, high: float) -> Floats:
+def _cells_outside_range(
+    grid: Floats, stride: int, taps: Floats, spacing: float, low: float, high: float
+) -> Floats:
     """For each node in the plane: 0 if its cell's sums are below `low`, inf if above `high`, else NaN.
 
     A log sum plus half the squared distance from any point is convex. So the sums at the nine nodes around
@@ -305,7 +352,8 @@ def _clear_of(grid: Floats, stride: int, taps: Floats, spacing: float, low: floa
     reach = len(taps) // 2
     sums = grid
     for skip in (1, stride):
-        source, sums = sums, np.zeros(len(grid))
+        source = sums
+        sums = np.zeros(len(grid))
         for node in range(reach * skip, len(grid) - reach * skip - lanes.WIDTH + 1, lanes.WIDTH):
             total = lanes.full(0.0)
             for tap in range(len(taps)):

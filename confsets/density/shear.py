@@ -10,10 +10,13 @@ from confsets.geometry.field import Field, box_around
 
 
 class Shear:
+    """x -> L^-1 (x - origin) / deviation, where L is the Cholesky factor of the kernel's correlation."""
+
     def __init__(self, covariance: Floats, rows: Floats) -> None:
         self.deviation = np.sqrt(covariance.diagonal())
         self.factor = np.linalg.cholesky(covariance / self.deviation / self.deviation[:, None])
-        self._origin, self._rows = np.median(rows[:: 1 + len(rows) // 1000], axis=0), rows
+        self._origin = np.median(rows[:: 1 + len(rows) // 1000], axis=0)
+        self._rows = rows
 
     def whiten(self, points: Floats) -> Floats:
         """By forward substitution, since a matrix product may round equal rows differently."""
@@ -45,6 +48,10 @@ class Sheared:
 
     inner: Any
     shear: Shear
+
+    @property
+    def description(self) -> str:
+        return self.inner.description
 
     @property
     def bandwidth(self) -> Floats:

@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,19 @@ from confsets.geometry.tree import Tree, build_tree
 
 
 class Sums(ABC):
-    logged: bool
+    """S(x) = sum_i K((x - x_i) / h), for a kernel with K(0) = 1.
+
+    `inverse` is one over the kernel's width in each column, and `ceiling` is log n, above any log sum.
+    """
+
+    kernel_name: str
+    logged: bool  # whether levels are log sums
+    area: float  # under the kernel on the line, at a standard deviation of 1
 
     def __init__(self, rows: Floats, inverse: Floats, tree: Tree | None) -> None:
-        self.rows, self.inverse, self._tree = rows, inverse, tree
+        self.rows = rows
+        self.inverse = inverse
+        self._tree = tree
         self.ceiling = math.log(len(rows))
 
     @cached_property
@@ -35,7 +45,7 @@ class Sums(ABC):
 
     @property
     @abstractmethod
-    def own(self) -> Floats:
+    def leave_one_out(self) -> Floats:
         """The level at each row, from the other rows."""
 
     @abstractmethod
@@ -43,29 +53,17 @@ class Sums(ABC):
         """The level at each point."""
 
     @abstractmethod
-    def before_window(self, points: Floats, n_pilot: int) -> tuple[Floats, Bools, Ints]:
-        """Each point's (total, rest); whether the rows near it have been allowed for already; and if so, by
-        how much that changed its counts (stranger, tied)."""
+    def totals_and_shifts(self, points: Floats, n_pilot: int) -> tuple[Floats, Bools, Ints]:
+        """Each point's level from all the rows and from all but the nearest, as two columns; whether its
+        effect on the ranked rows' sums is known already; and if so, the change in (stranger, tied)."""
 
     @abstractmethod
     def outliner(self, level: float) -> Callable[[Floats], Floats]:
         """A function for (total, rest) that is accurate enough to outline the set above `level`."""
 
-    def own_near(self, n_pilot: int, rank: int) -> tuple[float, int, Ints, Floats]:
-        """The rank-th lowest level among the ranked rows, and the rows whose sums are within 1 of it:
-        (that level, its rank among them, their positions, their levels)."""
-        return self._near(self.own[n_pilot:], n_pilot, rank, self.logged)
-
-    @staticmethod
-    def _near(own: Floats, first: int, rank: int, logged: bool) -> tuple[float, int, Ints, Floats]:
-        level = np.partition(own, rank - 1)[rank - 1]
-        total = math.exp(level) if logged else level
-        low, high = total - 1.001, total + 1.001
-        if logged:
-            low, high = math.log(low) if low > 0 else -np.inf, math.log(high)
-        below = own < low
-        near = np.flatnonzero((own <= high) ^ below)
-        return level, rank - int(np.count_nonzero(below)), first + near, own[near]
+    def rows_near_rank(self, n_pilot: int, rank: int) -> "RankWindow":
+        """The ranked rows that a candidate could move past the one with the rank-th lowest level."""
+        return rank_window(self.leave_one_out[n_pilot:], n_pilot, rank, self.logged)
 
     @abstractmethod
     def strangeness(self, levels: Floats) -> Floats:
@@ -78,3 +76,27 @@ class Sums(ABC):
     @abstractmethod
     def reach(self, level: float) -> float:
         """How many bandwidths from the nearest row the level can still be met; infinite if everywhere."""
+
+
+class RankWindow(NamedTuple):
+    """The rows whose sums are within 1, the most that a candidate adds, of the sum at some rank."""
+
+    level: float  # at that rank
+    rank: int  # of that level among these rows
+    positions: Ints
+    levels: Floats
+
+
+def rank_window(levels: Floats, n_pilot: int, rank: int, logged: bool) -> RankWindow:
+    """The window around the rank-th lowest of the ranked rows' `levels`."""
+    level = np.partition(levels, rank - 1)[rank - 1]
+    total = math.exp(level) if logged else level
+    low = total - 1.001  # a little over 1, for round-off
+    high = total + 1.001
+    if logged:
+        low = math.log(low) if low > 0 else -np.inf
+        high = math.log(high)
+    below = levels < low
+    near = np.flatnonzero((levels <= high) ^ below)
+    rank_within = rank - int(np.count_nonzero(below))
+    return RankWindow(level=level, rank=rank_within, positions=n_pilot + near, levels=levels[near])

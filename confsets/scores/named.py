@@ -9,7 +9,8 @@ from confsets.core.options import read_choice
 def named_score(score: Any) -> Any:
     """The built-in score that a name or a class stands for; anything else as it is."""
     if isinstance(score, str):
-        score = getattr(scores, read_choice(score, "score", [n for n in scores.__all__ if n != "conjugate"]))
+        names = [name for name in scores.__all__ if name != "conjugate"]  # which only goes beside another
+        score = getattr(scores, read_choice(score, "score", names))
     if not isinstance(score, type):
         return score
     try:

@@ -20,7 +20,7 @@ class knn:
     With fewer than `k` such rows the mean is over those there are, and with none it is infinite.
     A step of a stream costs one pass over the earlier rows. For points, each column is in its own
     standard deviations, with its two extremes pulled in to their neighbours: the augmented sample's up to
-    300 rows, and a small pilot's above that.
+    300 rows, and a small pilot's above that. A few wild cells do not inflate them.
 
     Parameters
     ----------

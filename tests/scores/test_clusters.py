@@ -10,7 +10,7 @@ from sklearn.mixture import GaussianMixture
 
 import confsets as cs
 from confsets.density.mixture.ellipsoids import Ellipsoids
-from confsets.scores.points.clusters import _without_strays
+from confsets.scores.points.clusters import SETTINGS, _without_strays
 from tests import naive_extensions as naive
 from tests.holding_out import assert_valid, held_out_counts, pilot_of_first_rows
 from tests.samples import KINDS, sample
@@ -61,7 +61,9 @@ def test_mixture_pvalues_rank_the_largest_weighted_density(d):
 
 def test_mixture_agrees_with_scikit_learn():
     s = cs.prediction_set(tilted(3000, 3), score=cs.scores.mixture(3))
-    peer = GaussianMixture(3, random_state=0).fit(_without_strays(s._space.values[s._ranking.pilot]))
+    peer = GaussianMixture(3, random_state=0).fit(
+        _without_strays(s._space.values[s._ranking.pilot], SETTINGS)
+    )
     order = np.argsort(-peer.weights_)
     for ours, theirs in zip(parts(s), (peer.weights_, peer.means_, peer.covariances_), strict=False):
         np.testing.assert_allclose(ours, theirs[order], rtol=0.03, atol=0.02)

@@ -56,7 +56,7 @@ def test_matrix_bandwidth(kind, kernel):
 def test_sums_of_many_rows(kind, kernel, n, d):
     data, new = with_candidates(kind, n, d, m=150)
     sums = KERNELS[kernel](data, np.full(d, 0.5))
-    found = np.concatenate([sums.at(new), sums.own[::40]])
+    found = np.concatenate([sums.at(new), sums.leave_one_out[::40]])
     expected = naive.kernel_sums(data, np.vstack([new, data[::40]]), 0.5, kernel)
     expected[len(new) :] -= 1
     # The twin subtracts an origin first, which costs it digits when clusters are far apart.

@@ -32,12 +32,16 @@ class Ellipsoids:
         row, band = np.tril_indices(centres.shape[1])
         whiteners = np.zeros_like(factors)
         whiteners[:, row, band] = np.linalg.inv(factors)[:, row, row - band]
-        return cls(
-            weights, centres, whiteners, -2 * (np.log(weights) + np.log(whiteners[:, :, 0]).sum(axis=1))
-        )
+        offsets = -2 * (np.log(weights) + np.log(whiteners[:, :, 0]).sum(axis=1))
+        return cls(weights=weights, centres=centres, whiteners=whiteners, offsets=offsets)
 
     def keep(self, which: np.ndarray) -> "Ellipsoids":
-        return Ellipsoids(*(part[which] for part in vars(self).values()))
+        return Ellipsoids(
+            weights=self.weights[which],
+            centres=self.centres[which],
+            whiteners=self.whiteners[which],
+            offsets=self.offsets[which],
+        )
 
     def squares(self, columns: Floats) -> Floats:
         """Squared distances, (centre, row), of points laid out as (column, row)."""
@@ -46,7 +50,8 @@ class Ellipsoids:
         return table
 
     def _by_chunk(self, points: Floats, of_columns: Callable[[Floats], Floats]) -> Floats:
-        found, cost = np.empty(len(points)), 2 + self.whiteners.size / 4
+        found = np.empty(len(points))
+        cost = 2 + self.whiteners.size / 4
         return fill_by_chunk(found, lambda chunk: of_columns(points[chunk].T.copy()), _CHUNK, cost)
 
     def column_scores(self, columns: Floats) -> Floats:
@@ -69,29 +74,34 @@ class Ellipsoids:
         return np.tril(np.linalg.inv(whiteners))
 
     def field(self, threshold: float) -> Field:
+        """The union of the ellipsoids, in coordinates in which their mean shape is a ball of radius 2."""
         present, radii = self.within(threshold)
         radii = np.maximum(radii, 1e-6)
         axes = present.factors() * radii[:, None, None]
-        reach = np.linalg.norm(axes, axis=2)
+        half_widths = np.linalg.norm(axes, axis=2)
         shares = present.weights / present.weights.sum()
-        scale = np.exp(shares @ np.log(reach))
-        tilts = axes / reach[:, :, None]
-        shear = np.linalg.cholesky(np.tensordot(shares, tilts @ tilts.transpose(0, 2, 1), 1))
-        scale /= 2
-        standard = np.linalg.solve(shear, axes / scale[:, None])
+        scale = np.exp(shares @ np.log(half_widths)) / 2
+        correlation_factors = axes / half_widths[:, :, None]
+        correlations = correlation_factors @ correlation_factors.transpose(0, 2, 1)
+        shear = np.linalg.cholesky(np.tensordot(shares, correlations, 1))
+        standard_axes = np.linalg.solve(shear, axes / scale[:, None])
         # A step in standard coordinates changes a Mahalanobis distance most along the shortest axis.
-        strides = (np.linalg.svd(standard, compute_uv=False)[:, -1] / radii)[:, None]
+        shortest_axes = np.linalg.svd(standard_axes, compute_uv=False)[:, -1]
+        unit_lengths = (shortest_axes / radii)[:, None]
 
-        def margin(points: Floats) -> Floats:
-            return present._by_chunk(
-                points,
-                lambda columns: (strides * (radii[:, None] - np.sqrt(present.squares(columns)))).max(axis=0),
-            )
+        def depth(columns: Floats) -> Floats:
+            return (unit_lengths * (radii[:, None] - np.sqrt(present.squares(columns)))).max(axis=0)
 
-        box = np.stack(
-            [(present.centres - 1.01 * reach).min(axis=0), (present.centres + 1.01 * reach).max(0)]
+        lower = (present.centres - 1.01 * half_widths).min(axis=0)
+        upper = (present.centres + 1.01 * half_widths).max(axis=0)
+        return Field(
+            margin=lambda points: present._by_chunk(points, depth),
+            seeds=present.centres,
+            scale=scale,
+            slope=1.0,
+            box=np.stack([lower, upper]),
+            shear=shear,
         )
-        return Field(margin, present.centres, scale, slope=1.0, box=box, shear=shear)
 
     def log_volume(self, threshold: float, ball: Floats) -> float:
         """The union's log volume over the unit ball's, given points (column, row) spread through that ball.
@@ -99,16 +109,17 @@ class Ellipsoids:
         A point in several ellipsoids is shared among them, so the answer is exact when they are disjoint.
         """
         present, radii = self.within(threshold)
-        present, radii = present.keep(radii > 0), radii[radii > 0]
+        present = present.keep(radii > 0)
+        radii = radii[radii > 0]
         if len(radii) == 0:
             return -math.inf
-        logs = len(ball) * np.log(radii) - np.log(present.whiteners[:, :, 0]).sum(axis=1)
+        log_volumes = len(ball) * np.log(radii) - np.log(present.whiteners[:, :, 0]).sum(axis=1)
         diagonal = present.whiteners.shape[2] == 1
-        spokes = ball / present.whiteners if diagonal else present.factors() @ ball
-        points = present.centres[:, :, None] + radii[:, None, None] * spokes
+        from_centres = ball / present.whiteners if diagonal else present.factors() @ ball
+        points = present.centres[:, :, None] + radii[:, None, None] * from_centres
         table = present.squares(np.hstack(list(points))) + present.offsets[:, None]
-        covers = (table <= threshold).sum(axis=0).clip(1).reshape(len(radii), -1)
-        return float(np.logaddexp.reduce(logs + np.log((1 / covers).mean(axis=1))))
+        times_covered = (table <= threshold).sum(axis=0).clip(1).reshape(len(radii), -1)
+        return float(np.logaddexp.reduce(log_volumes + np.log((1 / times_covered).mean(axis=1))))
 
     def from_zero(self) -> "Ellipsoids":
         """The same ranks from scores that start at 0, so that ties are judged on a sound scale."""

@@ -11,61 +11,72 @@ import numpy as np
 from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
+from confsets.density.mixture import frozen
 
 # Numbers worked on at a time, few enough to stay in the nearest cache.
 _CACHED = 2560
-# A component whose deviance at a row is this far above the least has no share of it.
-_NO_SHARE = 20.0
 
 
 @kernel()
-def _tile(width: int) -> int:
+def _tile_rows(width: int) -> int:
     """The rows to take at a time, in whole lanes."""
     return lanes.WIDTH * max(_CACHED // (max(width, 4) * lanes.WIDTH), 5)
 
 
 @kernel()
-def squares(columns: Floats, centres: Floats, whiteners: Floats, found: Floats) -> None:
-    """Fill `found`, (centre, row), with squared Mahalanobis distances."""
-    (d, n), bands = columns.shape, whiteners.shape[2]  # one band, or all d
-    tile = _tile(bands)
-    centred, along = np.zeros((bands, tile)), np.empty(tile)
+def squares(columns: Floats, centres: Floats, whiteners: Floats, table: Floats) -> None:
+    """Fill `table`, (centre, row), with squared Mahalanobis distances."""
+    (d, n) = columns.shape  # one band, or all d
+    bands = whiteners.shape[2]
+    tile = _tile_rows(bands)
+    centred = np.zeros((bands, tile))
+    whitened = np.empty(tile)
     for start in range(0, n, tile):
         size = min(tile, n - start)
-        for j in range(len(centres)):
-            row = found[j, start : start + size]
+        for centre_at in range(len(centres)):
+            row = table[centre_at, start : start + size]
             row[:] = 0.0
-            for a in range(d):
-                column, centre, weight = columns[a, start : start + size], centres[j, a], whiteners[j, a, 0]
+            for axis in range(d):
+                column = columns[axis, start : start + size]
+                centre = centres[centre_at, axis]
+                weight = whiteners[centre_at, axis, 0]
                 if bands == 1:
                     for i in range(size):
                         row[i] += (weight * (column[i] - centre)) ** 2
                     continue
                 for i in range(size):
-                    centred[a, i] = column[i] - centre
+                    centred[axis, i] = column[i] - centre
                 for at in range(0, size, lanes.WIDTH):
                     total = lanes.full(0.0)
-                    for t in range(a + 1):
-                        total = total + lanes.load(centred, (a - t) * tile + at) * whiteners[j, a, t]
-                    lanes.store(along, at, total)
+                    for band in range(axis + 1):
+                        total = (
+                            total
+                            + lanes.load(centred, (axis - band) * tile + at)
+                            * whiteners[centre_at, axis, band]
+                        )
+                    lanes.store(whitened, at, total)
                 for i in range(size):
-                    row[i] += along[i] ** 2
+                    row[i] += whitened[i] ** 2
 
 
 @kernel()
 def seed_centres(columns: Floats, whitener: Floats, draws: Floats, centres: Floats) -> None:
     """Greedy k-means++: each centre is the best of one trial for each of its uniform `draws`."""
     d, n = columns.shape
-    nearest, best, trial = np.full(n, np.inf), np.empty(n), np.empty((1, n))
-    cumulative, centre = np.arange(1.0, n + 1), np.empty((1, d))
-    for j in range(len(centres)):
+    nearest = np.full(n, np.inf)
+    best = np.empty(n)
+    trial = np.empty((1, n))
+    cumulative = np.arange(1.0, n + 1)
+    centre = np.empty((1, d))
+    for cluster in range(len(centres)):
         least = np.inf
-        for draw in draws[j]:
-            row, target = 0, draw * cumulative[n - 1]
+        for draw in draws[cluster]:
+            row = 0
+            target = draw * cumulative[n - 1]
             while row < n - 1 and cumulative[row] <= target:
                 row += 1
-            for a in range(d):
-                centre[0, a] = columns[a, row]
+            for axis in range(d):
+                centre[0, axis] = columns[axis, row]
             squares(columns, centre, whitener, trial)
             total = 0.0
             for i in range(n):
@@ -75,8 +86,8 @@ def seed_centres(columns: Floats, whitener: Floats, draws: Floats, centres: Floa
                 least = total
                 for i in range(n):
                     best[i] = trial[0, i]
-                for a in range(d):
-                    centres[j, a] = centre[0, a]
+                for axis in range(d):
+                    centres[cluster, axis] = centre[0, axis]
         total = 0.0
         for i in range(n):
             nearest[i] = best[i]
@@ -87,31 +98,35 @@ def seed_centres(columns: Floats, whitener: Floats, draws: Floats, centres: Floa
 @kernel()
 def lloyd_step(columns: Floats, floor: Floats, centres: Floats, whiteners: Floats, labels: Ints) -> float:
     """Move the centres, and rescale each column by its spread about them. Returns the log determinant."""
-    (d, n), k = columns.shape, len(centres)
-    table, least, sizes, sums = np.empty((1, n)), np.full(n, np.inf), np.zeros(k), np.empty(k)
-    for j in range(k):
-        squares(columns, centres[j : j + 1], whiteners[j : j + 1], table)
+    (d, n) = columns.shape
+    n_clusters = len(centres)
+    table = np.empty((1, n))
+    least = np.full(n, np.inf)
+    sizes = np.zeros(n_clusters)
+    sums = np.empty(n_clusters)
+    for cluster in range(n_clusters):
+        squares(columns, centres[cluster : cluster + 1], whiteners[cluster : cluster + 1], table)
         for i in range(n):
             closer = table[0, i] < least[i]
-            labels[i] = j if closer else labels[i]
+            labels[i] = cluster if closer else labels[i]
             least[i] = table[0, i] if closer else least[i]
     for i in range(n):
         sizes[labels[i]] += 1
     loss = 0.0
-    for a in range(d):
-        for j in range(k):
-            sums[j] = 0.0
+    for axis in range(d):
+        for cluster in range(n_clusters):
+            sums[cluster] = 0.0
         for i in range(n):
-            sums[labels[i]] += columns[a, i]
-        for j in range(k):
-            if sizes[j]:
-                centres[j, a] = sums[j] / sizes[j]
+            sums[labels[i]] += columns[axis, i]
+        for cluster in range(n_clusters):
+            if sizes[cluster]:
+                centres[cluster, axis] = sums[cluster] / sizes[cluster]
         scatter = 0.0
         for i in range(n):
-            scatter += (columns[a, i] - centres[labels[i], a]) ** 2
-        variance = scatter / n + floor[a]
-        for j in range(k):
-            whiteners[j, a, 0] = 1 / math.sqrt(variance)
+            scatter += (columns[axis, i] - centres[labels[i], axis]) ** 2
+        variance = scatter / n + floor[axis]
+        for cluster in range(n_clusters):
+            whiteners[cluster, axis, 0] = 1 / math.sqrt(variance)
         loss += math.log(variance)
     return loss
 
@@ -130,20 +145,21 @@ def exponentiate(logs: Floats, found: Floats, total: Floats) -> None:
 def expect(table: Floats, offsets: Floats) -> float:
     """Turn squared distances into each component's share of each row. Returns the mean deviance."""
     k, n = table.shape
-    least, total = np.full(n, np.inf), np.zeros(n)
+    least = np.full(n, np.inf)
+    total = np.zeros(n)
     terms = np.zeros(n + lanes.WIDTH)
-    for j in range(k):
+    for component in range(k):
         for i in range(n):
-            table[j, i] += offsets[j]
-            least[i] = min(least[i], table[j, i])
-    for j in range(k):
+            table[component, i] += offsets[component]
+            least[i] = min(least[i], table[component, i])
+    for component in range(k):
         for i in range(n):
-            excess = table[j, i] - least[i]
-            terms[i] = -excess / 2 if excess < _NO_SHARE else -1e3
-        exponentiate(terms, table[j], total)
-    for j in range(k):
+            excess = table[component, i] - least[i]
+            terms[i] = -excess / 2 if excess < frozen.NO_SHARE else -1e3
+        exponentiate(terms, table[component], total)
+    for component in range(k):
         for i in range(n):
-            table[j, i] /= total[i]
+            table[component, i] /= total[i]
     deviance = 0.0
     for i in range(n):
         deviance += least[i] - 2 * math.log(total[i])
@@ -160,12 +176,15 @@ def moments(columns: Floats, share: Floats, centre: Floats, scatter: Floats) -> 
         for i in range(n):
             total += share[i] * columns[a, i]
         centre[a] = total / size
-    members, m = np.empty(n, np.uint64), 0
+    # Only rows with a share are visited, which in well-parted clusters is few of them.
+    members = np.empty(n, np.uint64)
+    m = 0
     for i in range(n):
         members[m] = i
         m += share[i] > 0
-    tile = _tile(d)
-    centred, roots = np.empty((d, tile)), np.empty(tile)
+    tile = _tile_rows(d)
+    centred = np.empty((d, tile))
+    roots = np.empty(tile)
     scatter[:] = 0.0
     for start in range(0, m, tile):
         rows = members[start : min(start + tile, m)]
@@ -174,7 +193,9 @@ def moments(columns: Floats, share: Floats, centre: Floats, scatter: Floats) -> 
         for i in range(len(rows)):
             roots[i] = math.sqrt(share[rows[i]])
         for a in range(d):
-            column, middle, offsets = columns[a], centre[a], centred[a]
+            column = columns[a]
+            middle = centre[a]
+            offsets = centred[a]
             for i in range(len(rows)):
                 offsets[i] = roots[i] * (column[rows[i]] - middle)
             for b in range(a + 1):
@@ -190,16 +211,21 @@ def maximise(
     columns: Floats,
     shares: Floats,
     prior: Floats,
-    imagined: float,
+    prior_rows: float,
     floor: Floats,
     weights: Floats,
     centres: Floats,
     whiteners: Floats,
     offsets: Floats,
 ) -> None:
-    """Each component from its shares of the rows, and from `imagined` rows with covariance `prior`."""
+    """The M step: fill each component's weight, centre, whitener and offset.
+
+    Its covariance is (scatter + prior_rows * prior) / (size + prior_rows), and its offset is
+    log det(covariance) - 2 log(weight).
+    """
     d, n = columns.shape
-    scatter, factor = np.empty((d, d)), np.empty((d, d))
+    scatter = np.empty((d, d))
+    factor = np.empty((d, d))
     for j in range(len(shares)):
         size = moments(columns, shares[j], centres[j], scatter)
         weights[j] = size / n
@@ -207,11 +233,14 @@ def maximise(
         for a in range(d):
             # Row a of the covariance, of its Cholesky factor, and of that factor's inverse.
             for b in range(a + 1):
-                total = (scatter[a, b] + imagined * prior[a, b]) / (size + imagined)
+                total = (scatter[a, b] + prior_rows * prior[a, b]) / (size + prior_rows)
                 least = floor[a] + 1e-9 * total
                 for c in range(b):
                     total -= factor[a, c] * factor[b, c]
-                factor[a, b] = total / factor[b, b] if b < a else math.sqrt(max(total, 0.0) + least)
+                if b < a:
+                    factor[a, b] = total / factor[b, b]
+                else:
+                    factor[a, a] = math.sqrt(max(total, 0.0) + least)
             offsets[j] += 2 * math.log(factor[a, a])
             for b in range(a + 1):
                 total = 1.0 if a == b else 0.0

@@ -1,6 +1,7 @@
 """A scikit-learn outlier detector or density as a score for points."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,9 +41,11 @@ def detector_score(model: Any, data: Table) -> UserFitted:
     from sklearn.base import is_classifier, is_regressor
     from sklearn.pipeline import Pipeline
 
-    model = seeded_clone(model, 0)
+    # A clone shares any frozen part with its owner, who may fit it again later.
+    model = seeded_clone(deepcopy(model), 0)
     # LocalOutlierFactor scores new rows only if told to expect them.
-    if novelty := [name for name in model.get_params() if name.rpartition("__")[2] == "novelty"]:
+    novelty = [name for name in model.get_params() if name.rpartition("__")[2] == "novelty"]
+    if novelty:
         model.set_params(**dict.fromkeys(novelty, True))
     scores_rows = hasattr(model, "score_samples") or hasattr(model, "decision_function")
     if is_classifier(model) or is_regressor(model) or not scores_rows:
@@ -50,4 +53,5 @@ def detector_score(model: Any, data: Table) -> UserFitted:
             f"score: {type(model).__name__} is not an outlier detector, such as IsolationForest, or a density"
         )
     wants_names = isinstance(model, Pipeline) or hasattr(model, "feature_names_in_")
-    return UserFitted(_Detector(model, data.columns if data.named and wants_names else None))
+    columns = data.columns if data.named and wants_names else None
+    return UserFitted(_Detector(model=model, columns=columns))

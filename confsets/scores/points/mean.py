@@ -41,10 +41,12 @@ class mean:
 @saved("mean_fit")
 @dataclass(frozen=True, eq=False)
 class MeanFit:
+    """The columns' scales. The mean itself is taken from the rows."""
+
     scales: Scales | None  # None if each augmented sample gives its own
 
-    def scorer(self, rows: Floats) -> "_Ball":
-        return _Ball(rows, self.scales or distance_scales(rows))
+    def scorer(self, rows: Floats) -> "_DistanceToMean":
+        return _DistanceToMean(rows, self.scales or distance_scales(rows))
 
     def ranker(self, rows: Floats, n_pilot: int) -> "Refitted | _MeanRanker":
         if self.scales is None and rows.shape[1] > 1:
@@ -66,27 +68,38 @@ def _lengths(offsets: Floats) -> Floats:
     return np.sqrt(np.einsum("...j,...j->...", offsets, offsets))
 
 
+def _distance_text(n: int) -> str:
+    return f"the distance to the mean of {n:,} rows"
+
+
 def _refitted(rows: Floats) -> Refitted:
+    """Ranks for which each augmented sample is scored afresh, in its own mean absolute deviations."""
     # Measured from a central row, so that data far from the origin loses nothing in the mean.
     middle = np.sort(rows, axis=0)[len(rows) // 2]
     columns = np.ascontiguousarray((rows - middle).T)
 
     def distances(new: Floats) -> Floats:
-        offsets, table = new - middle, np.zeros((len(new), len(rows) + 1))
+        offsets = new - middle
+        table = np.zeros((len(new), len(rows) + 1))
         map_blocks(lambda a, b: _augmented_scores(offsets[a:b], columns, table[a:b]), len(new), 2 * rows.size)
         return np.sqrt(table)
 
-    return Refitted(distances, rows)
+    return Refitted(distances, rows, description=f"{_distance_text(len(rows))}, rescaled for each candidate")
 
 
-class _Ball:
+class _DistanceToMean:
     """Distance to the mean of fixed rows."""
 
     def __init__(self, rows: Floats, scales: Scales) -> None:
-        self.rows, self._scales = rows, scales
-        self.own_offsets = _offsets(rows, scales)
-        self._mean = np.where(scales.deviation > 0, self.own_offsets.mean(axis=0), 0)
-        self.own_offsets -= self._mean
+        self.rows = rows
+        self._scales = scales
+        self.row_offsets = _offsets(rows, scales)
+        self._mean = np.where(scales.deviation > 0, self.row_offsets.mean(axis=0), 0)
+        self.row_offsets -= self._mean
+
+    @property
+    def description(self) -> str:
+        return _distance_text(len(self.rows))
 
     def offsets(self, points: Floats) -> Floats:
         return _offsets(points, self._scales) - self._mean
@@ -95,7 +108,7 @@ class _Ball:
         return _lengths(self.offsets(points))
 
     def own_scores(self) -> Floats:
-        return _lengths(self.own_offsets)
+        return _lengths(self.row_offsets)
 
     def field(self, threshold: float) -> Field:
         deviation = self._scales.deviation
@@ -111,70 +124,90 @@ class _Ball:
 
 
 class _MeanRanker:
-    def __init__(self, ball: _Ball, n_pilot: int) -> None:
-        self._ball = ball
-        offsets = ball.own_offsets[n_pilot:]
+    """Full conformal ranks at fixed scales: each candidate moves the mean."""
+
+    def __init__(self, distance: _DistanceToMean, n_pilot: int) -> None:
+        self._distance = distance
+        offsets = distance.row_offsets[n_pilot:]
         self._ordered = in_order(-_lengths(offsets), offsets)
 
-    def _ranks(self, new: Floats, rank: int) -> tuple[Ints, Floats]:
-        points = self._ball.offsets(new)
-        counts, margins = np.empty((len(new), 2), np.int64), np.empty(len(new))
-        rule = (len(self._ball.rows), *self._ordered, rank)
+    @property
+    def description(self) -> str:
+        return f"{self._distance.description}, which each candidate joins"
+
+    def _counts_and_margins(self, new: Floats, rank: int) -> tuple[Ints, Floats]:
+        points = self._distance.offsets(new)
+        counts = np.empty((len(new), 2), np.int64)
+        margins = np.empty(len(new))
+        rule = (len(self._distance.rows), *self._ordered, rank)
         map_blocks(lambda a, b: _fill_ranks(points[a:b], *rule, counts[a:b], margins[a:b]), len(new), 300)
         return counts, margins
 
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
-        counts = self._ranks(new, 0)[0]
+        counts = self._counts_and_margins(new, 0)[0]
         return counts[:, 0], counts[:, 1] + 1
 
     def field(self, rank: int) -> Field:
-        field = replace(
-            self._ball.field(-self._ordered.own[rank - 1]), margin=lambda new: self._ranks(new, rank)[1]
-        )
-        if len(self._ball.rows) == 1:
+        conformities, _, _ = self._ordered
+        ball = self._distance.field(-conformities[rank - 1])
+        field = replace(ball, margin=lambda new: self._counts_and_margins(new, rank)[1])
+        if len(self._distance.rows) == 1:
             return replace(field, everything="two points are always equally far from their mean")
         return field
 
 
 @kernel()
 def _fill_ranks(
-    points: Floats, n: int, own: Floats, rows: Floats, run_end: Ints, rank: int, counts: Ints, margins: Floats
+    points: Floats,
+    n: int,
+    conformities: Floats,
+    rows: Floats,
+    run_end: Ints,
+    rank: int,
+    counts: Ints,
+    margins: Floats,
 ) -> None:
     """At fixed column scales, fill (stranger, tied) if `rank` is 0, and otherwise the margins.
 
-    Rows are standardised offsets from the data's mean, in order of `own`, which is minus their length. A
-    candidate moves the mean by 1 / (n + 1) of its offset, and no row's distance by more than that.
+    Rows are standardised offsets from the data's mean, in order of `conformities`, which are minus their
+    lengths. A candidate moves the mean by 1 / (n + 1) of its offset, and no row's distance by more than that.
     """
-    values, copies = np.empty(len(own) if rank else 0), np.empty(len(own) if rank else 0, np.int64)
+    values = np.empty(len(conformities) if rank else 0)
+    copies = np.empty(len(conformities) if rank else 0, np.int64)
     for i in range(len(points)):
         length = 0.0
         for column in range(points.shape[1]):
             length += points[i, column] ** 2
         shift = np.sqrt(length) / (n + 1)
-        mine = -n * shift
-        pivot = own[rank - 1] if rank else mine
-        counts[i, 0], counts[i, 1] = order.tally(own, mine, 0.0)
-        margins[i] = mine + order.slack(mine, 0.0) - pivot if pivot > -np.inf else 1.0
+        candidate = -n * shift
+        pivot = conformities[rank - 1] if rank else candidate
+        counts[i, 0], counts[i, 1] = order.tally(conformities, candidate, 0.0)
+        margins[i] = candidate + order.slack(candidate, 0.0) - pivot if pivot > -np.inf else 1.0
         if shift == np.inf or pivot == -np.inf or (rank > 0 and abs(margins[i]) > 1 + 4 * shift):
             continue
-        at = first = order.tally(own, pivot - 2 * shift, 0.0)[0]
-        end = sum(order.tally(own, pivot + 2 * shift, 0.0))
-        counts[i, 0], counts[i, 1] = first, 0
+        # Only the rows within two shifts of the pivot need their distances taken again.
+        at = first = order.tally(conformities, pivot - 2 * shift, 0.0)[0]
+        end = sum(order.tally(conformities, pivot + 2 * shift, 0.0))
+        counts[i, 0] = first
+        counts[i, 1] = 0
         size = 0
         while at < end:
             square = 0.0
             for column in range(points.shape[1]):
                 square += (rows[at, column] - points[i, column] / (n + 1)) ** 2
             if rank:
-                values[size], copies[size] = -np.sqrt(square), run_end[at] - at
+                values[size] = -np.sqrt(square)
+                copies[size] = run_end[at] - at
                 size += 1
             else:
-                stranger, tied = order.standing(-np.sqrt(square), mine, 0.0)
+                stranger, tied = order.standing(-np.sqrt(square), candidate, 0.0)
                 counts[i, 0] += stranger * (run_end[at] - at)
                 counts[i, 1] += tied * (run_end[at] - at)
             at = run_end[at]
         if rank:
-            margins[i] = mine + order.slack(mine, 0.0) - order.select(values, copies, size, rank - first)
+            margins[i] = (
+                candidate + order.slack(candidate, 0.0) - order.select(values, copies, size, rank - first)
+            )
 
 
 @kernel()
@@ -183,11 +216,11 @@ def _augmented_scores(points: Floats, columns: Floats, scores: Floats) -> None:
     d, n = columns.shape
     for column in range(d):
         values = columns[column]
-        share = 0.0
+        rows_part_of_mean = 0.0
         for row in range(n):
-            share += values[row] / (n + 1)
+            rows_part_of_mean += values[row] / (n + 1)
         for i in range(len(points)):
-            centre = share + points[i, column] / (n + 1)
+            centre = rows_part_of_mean + points[i, column] / (n + 1)
             deviation = abs(points[i, column] - centre) / (n + 1)
             for row in range(n):
                 deviation += abs(values[row] - centre) * (1 / (n + 1))

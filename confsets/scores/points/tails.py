@@ -62,13 +62,19 @@ class tails:
     def scorer(self, rows: Floats) -> Opaque:
         """As a fixed function: the distance from the median, over that to the rows' decile on that side."""
         lower, middle, upper = np.quantile(rows, [0.1, 0.5, 0.9])
-        units = np.maximum([upper - middle, middle - lower], (upper - lower) / 100 or 1.0)
-        sides = {"both": [0, 1], "upper": [0], "lower": [1]}[self.side]
+        least_unit = (upper - lower) / 100 or 1.0
+        upper_unit = max(upper - middle, least_unit)
+        lower_unit = max(middle - lower, least_unit)
 
         def scores(points: Floats) -> Floats:
-            return ((points - middle) * [1, -1] / units)[:, sides].max(axis=1)
+            above = (points[:, 0] - middle) / upper_unit
+            below = (middle - points[:, 0]) / lower_unit
+            if self.side == "both":
+                return np.maximum(above, below)
+            return above if self.side == "upper" else below
 
-        return Opaque(rows, scores, lambda: scores(rows))
+        description = f"the distance from the median of {len(rows):,} rows, in their deciles"
+        return Opaque(rows, scores, lambda: scores(rows), description=description)
 
     def ranker(self, rows: Floats, n_pilot: int) -> "Limits":
         return Limits(self.side, np.sort(rows[n_pilot:, 0]))
@@ -76,16 +82,24 @@ class tails:
 
 @dataclass(frozen=True, eq=False)
 class Limits:
+    """Ranks by position among the sorted values."""
+
     side: str
     ordered: Floats
+
+    @property
+    def description(self) -> str:
+        return f"the order statistics of {len(self.ordered):,} values"
 
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
         """For both sides, the p-value is twice the smaller one-sided one."""
         n = len(self.ordered)
         above, equal = count_sorted(self.ordered, new[:, 0], tolerance=0.0)
         below = n + 1 - above - equal
-        if self.side != "both":
-            return above if self.side == "upper" else below, equal
+        if self.side == "upper":
+            return above, equal
+        if self.side == "lower":
+            return below, equal
         beyond = np.minimum(above, below)
         # The value at the median is less strange than every other.
         central = 2 * (beyond + equal) > n + 1
@@ -99,5 +113,6 @@ class Limits:
         def margin(points: Floats) -> Floats:
             return np.minimum(points[:, 0] - lower, upper - points[:, 0])
 
-        scale = np.ptp(self.ordered, keepdims=True) / 10 + (self.ordered[0] == self.ordered[-1])
-        return Field(margin, self.ordered[:, None], scale, interval=(lower, upper))
+        span = np.ptp(self.ordered, keepdims=True)
+        scale = np.where(span > 0, span / 10, 1.0)
+        return Field(margin=margin, seeds=self.ordered[:, None], scale=scale, interval=(lower, upper))

@@ -1,6 +1,7 @@
 """Scores that the user supplies: a function of the augmented sample, or a model fitted to the pilot."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -14,7 +15,11 @@ from confsets.core.record import saved
 from confsets.geometry.opaque import Opaque, Refitted
 from confsets.scores.symmetry import check_symmetric
 
+# The cells of the augmented samples that are built at a time.
 _BATCH_CELLS = 100_000
+# A fitted function is tried on so many pilot rows, and the first two are scored again with every batch.
+_TRIED_ROWS = 8
+_WITNESSES = 2
 
 
 def checked_scores(function: Callable[[Floats], Any], points: Floats) -> Floats:
@@ -35,12 +40,23 @@ def _checked(answer: Any, points: Floats) -> Floats:
     return scores
 
 
+def _detached(function: Callable[[Floats], Any]) -> Callable[[Floats], Any]:
+    """A method of a scikit-learn model as that of a copy, since its owner may fit the model again."""
+    owner = getattr(function, "__self__", None)
+    return deepcopy(function) if hasattr(owner, "get_params") else function
+
+
 @saved("point_function")
 @dataclass(frozen=True)
 class PointFunction:
+    """A function that takes an augmented sample, and gives each of its rows a score."""
+
     function: Callable[[Floats], Any]
 
     calls_user: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "function", _detached(self.function))
 
     def pilot_size(self, n: int, d: int, spare: int) -> int:
         return 0
@@ -49,7 +65,9 @@ class PointFunction:
         return checked_scores(self.function, points)
 
     def _augmented(self, rows: Floats, new: Floats) -> Floats:
-        table, size = np.empty((len(new), len(rows) + 1)), max(1, _BATCH_CELLS // rows.size)
+        """A row for each new point: the scores of the rows and then of that point, in their joint sample."""
+        table = np.empty((len(new), len(rows) + 1))
+        size = max(1, _BATCH_CELLS // rows.size)
         # A function that lives in R takes many samples in one crossing.
         on_each = getattr(self.function, "on_each_sample", partial(map, self.function))
         for start in range(0, len(new), size):
@@ -63,16 +81,23 @@ class PointFunction:
         return self
 
     def ranker(self, rows: Floats, n_pilot: int) -> Refitted:
-        check_symmetric(self._scores, np.vstack([rows, rows[0] / 4 + rows[-1] * 0.75]))
-        return Refitted(lambda new: self._augmented(rows, new), rows)
+        trial_candidate = rows[0] / 4 + rows[-1] * 0.75
+        check_symmetric(self._scores, np.vstack([rows, trial_candidate]))
+        return Refitted(
+            lambda new: self._augmented(rows, new), rows, description="your function, for each candidate"
+        )
 
     def scorer(self, rows: Floats) -> Opaque:
-        return Opaque(rows, self.ranker(rows, 0).candidate_scores, lambda: self._scores(rows))
+        description = f"your function, on {len(rows):,} pilot rows and each point in turn"
+        scores = self.ranker(rows, 0).candidate_scores
+        return Opaque(rows, scores, lambda: self._scores(rows), description=description)
 
 
 @saved("fitted")
 @dataclass(frozen=True)
 class UserFitted:
+    """A function that takes the pilot, and returns a function that scores points."""
+
     fit_function: Callable[[Floats], Callable[[Floats], Any]]
 
     calls_user: ClassVar[bool] = True
@@ -92,17 +117,33 @@ class UserFitted:
             raise ValueError(
                 f"score: fit(pilot) must return a function of points, not {type(function).__name__}"
             )
+        function = _detached(function)
+        witnesses = rows[:_WITNESSES]
+        tried = checked_scores(function, rows[:_TRIED_ROWS])
+        sizes = np.abs(tried[np.isfinite(tried)])
+        slack = 1e-6 * np.median(sizes) if len(sizes) else 0.0
 
-        def scores(points: Floats) -> Floats:
-            return checked_scores(function, points)
+        def as_at_first(witness_scores: Floats) -> bool:
+            # The tolerance allows for a model that works in single precision.
+            return np.allclose(tried[:_WITNESSES], witness_scores, rtol=1e-4, atol=slack)
 
         # Standardising within the batch, say, would score the data and the candidates by different rules.
-        few = rows[:8]
-        if not np.allclose(
-            scores(few)[:2], scores(few[:2]), rtol=1e-4, atol=1e-6 * np.abs(scores(few)).min()
-        ):
+        if not as_at_first(checked_scores(function, witnesses)):
             raise ValueError("score: the fitted function must give a point the same score in any batch")
-        return Opaque(rows, scores, lambda: scores(rows))
+
+        def scores(points: Floats) -> Floats:
+            found = checked_scores(function, np.vstack([points, witnesses]))
+            if not as_at_first(found[len(points) :]):
+                raise ValueError(
+                    "score: the fitted function no longer gives the pilot's rows the scores that it did. It "
+                    "must give a point the same score in any batch, and must not share a model that is "
+                    "fitted again later; make a new model inside fit(pilot)"
+                )
+            return found[: len(points)]
+
+        return Opaque(
+            rows, scores, lambda: scores(rows), description=f"your model, on {len(rows):,} pilot rows"
+        )
 
 
 def fitted(fit: Callable[[Floats], Callable[[Floats], Any]]) -> UserFitted:

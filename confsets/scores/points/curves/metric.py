@@ -14,11 +14,11 @@ from confsets.conformal.scales import Standard
 from confsets.core.arrays import Floats
 from confsets.core.record import saved
 from confsets.core.threads import interruptibly
+from confsets.scores.points.curves import frozen
 
 LEARNT = ("seuclidean", "mahalanobis")
 _ALIASES = {"s": "seuclidean", "se": "seuclidean", "mah": "mahalanobis", "mahal": "mahalanobis"}
-# In standard deviations, how far it is to leave the value of a constant column.
-_MISMATCH = 1e3
+# Whitening takes time cubic in the columns.
 _MOST_WHITENED = 3000
 
 
@@ -57,16 +57,28 @@ class Metric:
     whitener: Floats | None
 
     @classmethod
-    def of(cls, metric: Any, rows: Floats) -> "Metric":
+    def of(cls, metric: Any, rows: Floats, resists_wild_cells: bool = True) -> "Metric":
+        """The metric, with the variances or the covariance that it needs taken from these rows."""
         ones = np.ones(rows.shape[1])
         if metric not in ("euclidean", *LEARNT):
-            return cls(metric, 1.0, ones, None, None)
+            return cls(metric=metric, unit=1.0, column_units=ones, standard=None, whitener=None)
         standard = Standard.of(rows)
         if metric == "euclidean":  # a power of two changes no rank, and keeps squares in range
             unit = 2.0 ** math.floor(math.log2(standard.unit.max() or 1.0))
-            return cls(metric, unit, ones, Standard(standard.origin, unit * ones), None)
-        whitener = _whitener(standard.varied(rows)) if metric == "mahalanobis" else None
-        return cls(metric, 1.0, standard.unit, standard, whitener)
+            shared_unit = Standard(standard.origin, unit * ones)
+            return cls(metric=metric, unit=unit, column_units=ones, standard=shared_unit, whitener=None)
+        whitener = None
+        if metric == "mahalanobis":
+            standardised = standard.varied(rows)
+            is_wild = (np.abs(standardised) > frozen.WILD).any(axis=1)
+            if resists_wild_cells and 0 < is_wild.mean() < 0.5:
+                standardised = standardised[~is_wild]
+            whitener = _whitener(standardised)
+        return cls(metric=metric, unit=1.0, column_units=standard.unit, standard=standard, whitener=whitener)
+
+    @property
+    def name(self) -> str:
+        return "your metric" if self.is_users else f"the {self.metric} metric"
 
     @property
     def is_euclidean(self) -> bool:
@@ -82,7 +94,7 @@ class Metric:
         varied = self.standard.varied(points)
         if self.whitener is not None:
             varied = varied @ self.whitener
-        return np.ascontiguousarray(np.hstack([varied, _MISMATCH * self.standard.mismatches(points)]))
+        return np.ascontiguousarray(np.hstack([varied, frozen.MISMATCH * self.standard.mismatches(points)]))
 
     def distances(self, placed: Floats, others: Floats) -> Floats:
         """A row for each of `placed`. Undefined distances, as in a flat curve's correlation, are infinite."""
@@ -99,7 +111,7 @@ class Metric:
 
 
 def _whitener(standard: Floats) -> Floats:
-    """One imagined row with uncorrelated columns makes the covariance invertible, however few the rows."""
+    """W with W' C W = I, for C = (scatter + I) / m. The I keeps C invertible, however few the rows."""
     m, d = standard.shape
     if d > _MOST_WHITENED:
         raise ValueError(f"metric 'mahalanobis' takes at most {_MOST_WHITENED} columns, not {d}")

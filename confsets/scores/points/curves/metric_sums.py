@@ -11,6 +11,7 @@ from confsets.geometry.field import Field
 from confsets.geometry.opaque import Opaque, Refitted
 from confsets.scores.points.curves.metric import Metric
 
+# The distances held at a time, few enough to stay in the cache.
 _CELLS = 200_000
 
 
@@ -24,7 +25,9 @@ def log_sums(logs: Floats) -> Floats:
     top = logs.max(axis=-1, initial=-np.inf)
     shifted = logs - np.where(top > -np.inf, top, 0)[..., None]
     # The floor spares `exp` its slow path for underflow.
-    return top + np.log(np.exp(np.maximum(shifted, -60, out=shifted), out=shifted).sum(axis=-1).clip(1))
+    np.maximum(shifted, -60, out=shifted)
+    terms = np.exp(shifted, out=shifted)
+    return top + np.log(terms.sum(axis=-1).clip(1))
 
 
 def strangeness(levels: Floats, n: int) -> Floats:
@@ -36,9 +39,11 @@ class MetricDensity:
     """The pseudo-density of fixed, placed rows."""
 
     def __init__(self, rows: Floats, metric: Metric, bandwidth: float) -> None:
-        self._rows, self._metric, self._bandwidth = rows, metric, bandwidth
+        self._rows = rows
+        self._metric = metric
+        self._bandwidth = bandwidth
 
-    def _logs(self, points: Floats, others: Floats) -> Floats:
+    def _log_kernels(self, points: Floats, others: Floats) -> Floats:
         return log_kernel(self._metric.distances(points, others), self._bandwidth)
 
     def _by_block(self, block: Callable[[slice], Floats], *shape: int) -> Floats:
@@ -47,19 +52,21 @@ class MetricDensity:
         return fill_by_chunk(np.empty(shape), block, max(1, _CELLS // len(self._rows)), cost)
 
     @cached_property
-    def _own(self) -> Floats:
+    def _leave_one_out(self) -> Floats:
         def block(part: slice) -> Floats:
-            logs = self._logs(self._rows[part], self._rows)
+            logs = self._log_kernels(self._rows[part], self._rows)
             np.fill_diagonal(logs[:, part], -np.inf)
             return log_sums(logs)
 
         return self._by_block(block, len(self._rows))
 
     def own_scores(self) -> Floats:
-        return strangeness(self._own, len(self._rows))
+        return strangeness(self._leave_one_out, len(self._rows))
 
     def scores(self, points: Floats) -> Floats:
-        levels = self._by_block(lambda part: log_sums(self._logs(points[part], self._rows)), len(points))
+        levels = self._by_block(
+            lambda part: log_sums(self._log_kernels(points[part], self._rows)), len(points)
+        )
         return strangeness(levels, len(self._rows))
 
     def field(self, threshold: float) -> Field:
@@ -70,13 +77,15 @@ class MetricDensity:
         ranked = self._rows[n_pilot:]
 
         def table(new: Floats) -> Floats:
-            own = self._own[n_pilot:]
+            row_levels = self._leave_one_out[n_pilot:]
 
             def block(part: slice) -> Floats:
-                logs = self._logs(new[part], self._rows)
+                logs = self._log_kernels(new[part], self._rows)
                 # A user's distance may differ with the direction.
-                back = self._logs(ranked, new[part]).T if self._metric.is_users else logs[:, n_pilot:]
-                return np.column_stack([np.logaddexp(own, back), log_sums(logs)])
+                from_rows = (
+                    self._log_kernels(ranked, new[part]).T if self._metric.is_users else logs[:, n_pilot:]
+                )
+                return np.column_stack([np.logaddexp(row_levels, from_rows), log_sums(logs)])
 
             levels = self._by_block(block, len(new), len(ranked) + 1)
             return strangeness(levels, len(self._rows))

@@ -17,17 +17,15 @@ from confsets.density.gaussian import GaussianSums
 from confsets.density.ranker import Density, KernelRanker
 from confsets.geometry.field import Field
 from confsets.geometry.opaque import Refitted, searched_field
+from confsets.scores.points.curves import decoys, frozen
 from confsets.scores.points.curves.decoys import (
-    TUNING_ROWS,
+    DecoySettings,
     distances_apart,
     smallest_bandwidth,
     untuned_bandwidth,
 )
 from confsets.scores.points.curves.metric import LEARNT, Metric, read_metric
 from confsets.scores.points.curves.metric_sums import MetricDensity, log_kernel, log_sums, strangeness
-
-# Above the first number of rows, sums run over the second number only, so that time is linear.
-ALL_ROWS, MASS_ROWS = 5000, 1250
 
 
 @saved("pseudo_density")
@@ -79,9 +77,12 @@ class pseudo_density:
             raise ValueError(f"bandwidth must be 'auto' or a positive number, not {self.bandwidth!r}")
 
     def for_table(self, data: Table) -> "pseudo_density":
+        """Itself, unless the metric is undefined on this data."""
         few = data.values[:: 1 + len(data.values) // 20]
-        metric = Metric.of(self.metric, few) if self.metric not in LEARNT else None
-        if metric and len(few) > 2 and np.isinf(distances_apart(metric.place(few), metric)).all():
+        if self.metric in LEARNT or len(few) <= 2:
+            return self
+        metric = Metric.of(self.metric, few)
+        if np.isinf(distances_apart(metric.place(few), metric)).all():
             raise ValueError(f"metric {self.metric!r} gives no finite distance between the rows of data")
         return self
 
@@ -90,23 +91,33 @@ class pseudo_density:
         return self.bandwidth == "auto" or self.metric in LEARNT
 
     def pilot_size(self, n: int, d: int, spare: int) -> int:
-        if n > ALL_ROWS and spare >= MASS_ROWS:
-            return MASS_ROWS
+        if n > frozen.ALL_ROWS and spare >= frozen.KERNEL_ROWS:
+            return frozen.KERNEL_ROWS
         if not self.learns:
             return 0
-        return quarter_pilot(n, spare, TUNING_ROWS) or SMALLEST_PILOT * (n > REFIT_ROWS)
+        size = quarter_pilot(n, spare, decoys.SETTINGS.most_rows)
+        if size == 0 and n > REFIT_ROWS:  # too many rows to refit for each candidate
+            return SMALLEST_PILOT
+        return size
 
     def fit(self, pilot: Floats, n: int, seed: int) -> "CurveFit | CurveRule":
-        return self.learn(pilot, seed) if len(pilot) else CurveRule(self)
+        if len(pilot) == 0:
+            return CurveRule(score=self, resists_wild_cells=True)
+        return fit_curves(self, pilot, seed, decoys.SETTINGS, resists_wild_cells=True)
 
-    def learn(self, rows: Floats, seed: int) -> "CurveFit":
-        mass = np.arange(len(rows))
-        if len(rows) > ALL_ROWS:
-            mass = np.random.default_rng(seed).choice(mass, MASS_ROWS, replace=False)
-        metric = Metric.of(self.metric, rows[mass])
-        if isinstance(self.bandwidth, str):
-            return CurveFit(metric, *smallest_bandwidth(rows[mass], metric, seed), mass)
-        return CurveFit(metric, self.bandwidth / metric.unit, None, mass)
+
+def fit_curves(
+    score: pseudo_density, rows: Floats, seed: int, settings: DecoySettings, resists_wild_cells: bool
+) -> "CurveFit":
+    """The metric's variances and the bandwidth, as far as the score leaves them to be learnt."""
+    kernels = np.arange(len(rows))
+    if len(rows) > frozen.ALL_ROWS:
+        kernels = np.random.default_rng(seed).choice(kernels, frozen.KERNEL_ROWS, replace=False)
+    metric = Metric.of(score.metric, rows[kernels], resists_wild_cells)
+    if isinstance(score.bandwidth, str):
+        bandwidth, tuning = smallest_bandwidth(rows[kernels], metric, seed, settings)
+        return CurveFit(metric=metric, bandwidth=bandwidth, tuning=tuning, kernels=kernels)
+    return CurveFit(metric=metric, bandwidth=score.bandwidth / metric.unit, tuning=None, kernels=kernels)
 
 
 @saved("curve_fit")
@@ -115,22 +126,39 @@ class CurveFit:
     metric: Metric
     bandwidth: float  # in the units of `metric.distances`
     tuning: pd.DataFrame | None
-    mass: Ints  # the positions of the pilot's rows that a fixed score sums over
+    kernels: Ints  # the positions of the pilot's rows that a fixed score sums over
 
     def scorer(self, rows: Floats) -> "_CurveDensity":
-        density = self._density(rows[self.mass])
-        return _CurveDensity(rows, self.metric.place, self._widths, self.tuning, density, self.mass)
+        return _CurveDensity(
+            rows=rows,
+            place=self.metric.place,
+            bandwidth=self._widths,
+            tuning=self.tuning,
+            description=f"a pseudo-density of {len(self.kernels):,} rows in {self.metric.name}",
+            density=self._density(rows[self.kernels]),
+            kernels=self.kernels,
+        )
 
     def ranker(self, rows: Floats, n_pilot: int) -> "_CurveRanker | None":
-        if n_pilot >= MASS_ROWS:
+        if n_pilot >= frozen.KERNEL_ROWS:
             return None
         density = self._density(rows)
-        joined = (
-            density.full_ranks(n_pilot)
-            if isinstance(density, MetricDensity)
-            else KernelRanker(density, n_pilot)
+        ranks: Ranker
+        if isinstance(density, MetricDensity):
+            ranks = density.full_ranks(n_pilot)
+        else:
+            ranks = KernelRanker(density, n_pilot)
+        return _CurveRanker(
+            rows=rows,
+            place=self.metric.place,
+            bandwidth=self._widths,
+            tuning=self.tuning,
+            description=(
+                f"a pseudo-density of {len(rows):,} rows in {self.metric.name}, which each candidate joins"
+            ),
+            ranks=ranks,
+            own_scores=density.own_scores,
         )
-        return _CurveRanker(rows, self.metric.place, self._widths, self.tuning, joined, density.own_scores)
 
     @property
     def _widths(self) -> Floats:
@@ -151,24 +179,37 @@ class CurveRule:
     """With no pilot, each augmented sample gives its own variances and bandwidth."""
 
     score: pseudo_density
+    resists_wild_cells: bool
+
+    def _fitted_to(self, rows: Floats) -> CurveFit:
+        return fit_curves(self.score, rows, 0, decoys.SETTINGS, self.resists_wild_cells)
 
     def scorer(self, rows: Floats) -> "_CurveDensity":
-        return self.score.learn(rows, 0).scorer(rows)
+        return self._fitted_to(rows).scorer(rows)
 
     def ranker(self, rows: Floats, n_pilot: int) -> "_CurveRanker | None":
         if not self.score.learns:
-            return self.score.learn(rows, 0).ranker(rows, 0)
+            return self._fitted_to(rows).ranker(rows, 0)
 
         def table(new: Floats) -> Floats:
             scores = [self._among(np.vstack([rows, point]))[0] for point in new]
             return np.reshape(scores, (len(new), len(rows) + 1))
 
-        own, widths = self._among(rows)
-        return _CurveRanker(rows, lambda points: points, widths, None, Refitted(table, rows), lambda: own)
+        row_scores, widths = self._among(rows)
+        return _CurveRanker(
+            rows=rows,
+            place=lambda points: points,
+            bandwidth=widths,
+            tuning=None,
+            description=f"a pseudo-density of {len(rows):,} rows, fitted anew for each candidate",
+            ranks=Refitted(table, rows),
+            own_scores=lambda: row_scores,
+        )
 
     def _among(self, rows: Floats) -> tuple[Floats, Floats]:
         """Each row's score and the bandwidths, with everything learnt from these rows, in any order."""
-        metric, given = Metric.of(self.score.metric, rows), self.score.bandwidth
+        metric = Metric.of(self.score.metric, rows, self.resists_wild_cells)
+        given = self.score.bandwidth
         distances = distances_apart(metric.place(rows), metric)
         bandwidth = untuned_bandwidth(distances) if isinstance(given, str) else given / metric.unit
         scores = strangeness(log_sums(log_kernel(distances, bandwidth)), len(rows))
@@ -176,30 +217,34 @@ class CurveRule:
 
 
 @dataclass(frozen=True, eq=False)
-class _Placed:
+class _CurveView:
+    """A scorer or ranker that works in the metric's coordinates, to which `place` takes points."""
+
     rows: Floats
     place: Callable[[Floats], Floats]
     bandwidth: Floats
     tuning: pd.DataFrame | None
+    description: str
 
-    def _unplaced(self, field: Field) -> Field:
+    def _in_data_units(self, field: Field) -> Field:
         searched = searched_field(lambda points: field.margin(self.place(points)), self.rows)
         return replace(searched, membership=lambda points: field.contains(self.place(points)))
 
 
 @dataclass(frozen=True, eq=False)
-class _CurveDensity(_Placed):
-    """The density of the rows at the positions `mass`."""
+class _CurveDensity(_CurveView):
+    """The density of the rows at the positions `kernels`."""
 
     density: Scorer
-    mass: Ints
+    kernels: Ints
 
     def scores(self, points: Floats) -> Floats:
         return self.density.scores(self.place(points))
 
     def own_scores(self) -> Floats:
-        scores, others = np.empty(len(self.rows)), np.delete(np.arange(len(self.rows)), self.mass)
-        scores[self.mass] = self.density.own_scores()
+        scores = np.empty(len(self.rows))
+        others = np.delete(np.arange(len(self.rows)), self.kernels)
+        scores[self.kernels] = self.density.own_scores()
         if len(others):
             scores[others] = self.scores(self.rows[others])
         return scores
@@ -208,11 +253,11 @@ class _CurveDensity(_Placed):
         return np.concatenate([self.own_scores(), self.scores(ranked)])
 
     def field(self, threshold: float) -> Field:
-        return self._unplaced(self.density.field(threshold))
+        return self._in_data_units(self.density.field(threshold))
 
 
 @dataclass(frozen=True, eq=False)
-class _CurveRanker(_Placed):
+class _CurveRanker(_CurveView):
     ranks: Ranker
     own_scores: Callable[[], Floats]
 
@@ -223,4 +268,4 @@ class _CurveRanker(_Placed):
         return self.own_scores()
 
     def field(self, rank: int) -> Field:
-        return self._unplaced(self.ranks.field(rank))
+        return self._in_data_units(self.ranks.field(rank))
