@@ -16,7 +16,7 @@ from scipy.stats import gaussian_kde
 from sklearn.neighbors import KernelDensity
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, report
 from validation.timing import SHAPES, sample, seconds, versus
 
 MILLION_BANDWIDTH = 0.15
@@ -92,9 +92,8 @@ def run() -> tuple[pd.DataFrame, pd.DataFrame]:
             million_rows(shape),
         ]
     limits = pd.DataFrame(growth())
-    return pd.DataFrame(rows).sort_values("job", kind="stable"), limits.assign(
-        holds=limits.value <= limits.limit
-    )
+    limits = limits.assign(kind=FIGURE, holds=limits.value <= limits.limit)
+    return pd.DataFrame(rows).sort_values("job", kind="stable"), limits
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GUARANTEE, report
 
 ALPHA = Fraction(1, 10)
 # Many cells are tested at once, so each gets a wide allowance.
@@ -66,7 +66,8 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
         coverage=("coverage", "mean"), error=("error", lambda errors: np.hypot.reduce(errors) / len(errors))
     )
     # Here the claim is that it falls short.
-    return ours, pooled.assign(holds=pooled.coverage + STANDARD_ERRORS * pooled.error < float(1 - ALPHA))
+    falls_short = pooled.coverage + STANDARD_ERRORS * pooled.error < float(1 - ALPHA)
+    return ours.assign(kind=GUARANTEE), pooled.assign(kind=FIGURE, holds=falls_short)
 
 
 if __name__ == "__main__":

@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GOAL, report
 
-# The rule, the rows, the repeats, and the most mean volume.
+# The rule, the rows, the repeats, the most mean volume, and the kind of claim.
 VOLUME_LIMITS = (
-    ("kernels", 40, 600, 36.0),
-    ("default", 40, 600, 36.0),
-    ("default", 200, 80, 26.8),
-    ("default", 2000, 60, 24.9),
+    ("kernels", 40, 600, 36.0, FIGURE),
+    ("default", 40, 600, 36.0, GOAL),
+    ("default", 200, 80, 26.8, FIGURE),
+    ("default", 2000, 60, 24.9, FIGURE),
 )
+# A figure holds within this many standard errors.
+NOISE = 2
+# Splitting the data is known to win here, with heavy tails and many rows.
+SPLITTING_GOALS = {("heavy_tailed", 2000)}
 RULES = {"default": cs.kde_prediction_set, "kernels": partial(cs.kde_prediction_set, bandwidth="diagonal")}
 # From this many rows in the plane, the default density is a fixed function of its pilot.
 FIXED_FROM = 520
@@ -37,10 +41,11 @@ def study(methods: dict, name: str, n: int, repeats: int, quick: bool) -> pd.Dat
 
 def volumes(quick: bool) -> pd.DataFrame:
     rows = []
-    for rule, n, repeats, limit in VOLUME_LIMITS:
+    for rule, n, repeats, limit, kind in VOLUME_LIMITS:
         volume = study({rule: RULES[rule]}, "l_shape", n, repeats, quick).volume
         claim = f"mean volume, {rule}, n = {n}"
-        rows.append({"claim": claim, "value": volume.mean(), "error": volume.sem(), "limit": limit})
+        row = {"claim": claim, "value": volume.mean(), "error": volume.sem()}
+        rows.append(row | {"limit": limit, "kind": kind})
     # The same rows but one, either side of each size at which some rule changes.
     for n in (301, FIXED_FROM):
         sides = {"before": lambda data: cs.kde_prediction_set(data[:-1]), "after": cs.kde_prediction_set}
@@ -49,7 +54,8 @@ def volumes(quick: bool) -> pd.DataFrame:
         )
         jump = volume["after"] - volume["before"]
         claim = f"rise from n = {n - 1} to {n}"
-        rows.append({"claim": claim, "value": jump.mean(), "error": jump.sem(), "limit": 2 * jump.sem()})
+        row = {"claim": claim, "value": jump.mean(), "error": jump.sem()}
+        rows.append(row | {"limit": NOISE * jump.sem(), "kind": FIGURE})
     table = pd.DataFrame(rows)
     return table.assign(holds=table.value <= table.limit)
 
@@ -61,6 +67,8 @@ def against_splitting(quick: bool) -> pd.DataFrame:
             draws = study(methods, name, n, repeats, quick)
             both = draws.pivot(index="repeat", columns="method", values="symmetric_difference")
             gain = both["half"] - both["default"]
+            is_goal = (name, n) in SPLITTING_GOALS
+            allowance = 0 if is_goal else NOISE * gain.sem()
             rows.append(
                 {
                     "distribution": name,
@@ -68,7 +76,8 @@ def against_splitting(quick: bool) -> pd.DataFrame:
                     "repeats": len(both),
                     **both.mean(),
                     "gain_error": gain.sem(),
-                    "holds": both["default"].mean() < both["half"].mean(),
+                    "kind": GOAL if is_goal else FIGURE,
+                    "holds": gain.mean() > -allowance,
                 }
             )
     return pd.DataFrame(rows)

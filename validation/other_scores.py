@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GUARANTEE, report
 
 ALPHA = 0.1
 _FRESH = 100
@@ -54,7 +54,7 @@ def coverage(quick: bool = False) -> pd.DataFrame:
         mean, error = np.mean(shares), np.std(shares, ddof=1) / np.sqrt(repeats)
         holds = mean >= 1 - ALPHA - 3.3 * error and (shape == "rounded" or mean <= exact + 3.3 * error)
         row = {"score": name, "shape": shape, "n": n, "coverage": mean, "standard_error": error}
-        found.append(row | {"by_rank": exact, "holds": holds})
+        found.append(row | {"by_rank": exact, "kind": GUARANTEE, "holds": holds})
     return pd.DataFrame(found)
 
 
@@ -76,7 +76,8 @@ def cluster_counts(quick: bool = False) -> pd.DataFrame:
         samples = (blobs(k, size * k, d, rng) for size in sizes for _ in range(repeats))
         tunings = [cs.prediction_set(rows, score=score).tuning for rows in samples]
         right = np.mean([tuning[tuning["chosen"]].iloc[0, 0] == k for tuning in tunings])
-        found.append({"score": score, "d": d, "blobs": k, "share_found": right, "holds": right >= 0.9})
+        row = {"score": score, "d": d, "blobs": k, "share_found": right}
+        found.append(row | {"kind": FIGURE, "holds": right >= 0.9})
     return pd.DataFrame(found)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GUARANTEE, report
 from validation.timing import SHAPES, sample
 
 ALPHA = 0.1
@@ -33,7 +33,7 @@ def densities(quick: bool = False) -> pd.DataFrame:
             ours = np.exp(log_sums) / (n * np.sqrt(np.linalg.det(2 * np.pi * covariance)))
             error = np.abs(ours / call_r("ks_density", x, covariance, points) - 1).max()
             rows.append({"shape": shape, "n": n, "d": d, "relative_error": error, "holds": error <= 1e-10})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(kind=FIGURE)
 
 
 def plugin_sets(quick: bool = False) -> pd.DataFrame:
@@ -56,7 +56,7 @@ def plugin_sets(quick: bool = False) -> pd.DataFrame:
             cause = "" if default < 0.02 else "the peer's level lies between two rows"
             row = {"peer": peer, "distribution": name, "n": n, "difference": default, "at_our_rank": same}
             rows.append(row | {"cause": cause, "holds": min(default, same) < 0.02})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(kind=FIGURE)
 
 
 def sandwich(quick: bool = False) -> pd.DataFrame:
@@ -80,7 +80,7 @@ def sandwich(quick: bool = False) -> pd.DataFrame:
             shares = {"inner": inner.mean(), "full": full.mean(), "outer": outer.mean()}
             checks = {"breaches": breaches, "unlike_ks": unlike, "holds": breaches == unlike == 0}
             rows.append({"distribution": name, "d": d, "n": n, **shares, **checks})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(kind=GUARANTEE)
 
 
 def coverage(quick: bool = False) -> pd.DataFrame:
@@ -100,6 +100,7 @@ def coverage(quick: bool = False) -> pd.DataFrame:
     # A few repeats cannot show a shortfall.
     short = (table["method"] == "ks") & (table["d"] == 2) & (table["n"] == 40) & (not quick)
     table["claim"] = np.select([table["method"] == "confsets", short], ["covers", "falls short"], "")
+    table["kind"] = np.where(table["method"] == "confsets", GUARANTEE, FIGURE)
     return table.assign(holds=table["claim"] != np.where(table["covers"], "falls short", "covers"))
 
 

@@ -7,17 +7,20 @@ import numpy as np
 import pandas as pd
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, report
 
 SIZES = (100, 300, 1000, 3000, 10_000, 30_000, 100_000)
 
 
+def is_falling(differences: pd.Series) -> pd.Series:
+    """Whether each difference is below the one before. One that was not measured, or is infinite, is not."""
+    return differences < differences.shift(fill_value=np.inf)
+
+
 def curve(name: str, bandwidth: str, quick: bool) -> pd.DataFrame:
     options = {"repeats": 2 if quick else 20, "test_size": 2000, "n_jobs": 1 if quick else -1}
-    methods, sizes = (
-        {bandwidth: partial(cs.kde_prediction_set, bandwidth=bandwidth)},
-        SIZES[: 2 if quick else None],
-    )
+    methods = {bandwidth: partial(cs.kde_prediction_set, bandwidth=bandwidth)}
+    sizes = SIZES[:2] if quick else SIZES
     summary = cs.coverage_study(methods, getattr(cs.distributions, name), n=sizes, **options).summary
     found = summary[["method", "n", "symmetric_difference", "symmetric_difference_se"]]
     facts = {
@@ -25,7 +28,7 @@ def curve(name: str, bandwidth: str, quick: bool) -> pd.DataFrame:
         "repeats": options["repeats"],
         "over_oracle": summary.volume / summary.oracle_volume,
     }
-    return found.assign(**facts, holds=~(found.symmetric_difference.diff() >= 0))
+    return found.assign(**facts, kind=FIGURE, holds=is_falling(found.symmetric_difference))
 
 
 def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -39,7 +42,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
         logs = np.log(np.column_stack([found.symmetric_difference, bound]))
         slope, slides = np.polyfit(np.log(found.n), logs, 1)[0]
         row = {"distribution": name, "method": bandwidth, "d": d, "slope": slope, "slides": slides}
-        slopes.append(row | {"holds": slope < 0.8 * slides})
+        slopes.append(row | {"kind": FIGURE, "holds": slope < 0.8 * slides})
     return pd.concat(curves, ignore_index=True), pd.DataFrame(slopes)
 
 

@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from validation.claims import FIGURE
+
 SHAPES = ("clustered", "heavy-tailed", "rounded")
+# A ratio of two best times moves by about this share from run to run.
+TIMING_NOISE = 0.05
 
 
 def sample(shape: str, n: int, d: int, seed: int = 0) -> np.ndarray:
@@ -28,8 +32,11 @@ def seconds(job: Callable[[], object], budget: float = 1.0) -> float:
     return min(times)
 
 
-def versus(job: str, shape: str, peer: str, ours: float, theirs: float, target: float) -> dict[str, Any]:
-    """One benchmark row; `target` is the least speed-up claimed."""
+def versus(
+    job: str, shape: str, peer: str, ours: float, theirs: float, target: float, kind: str = FIGURE
+) -> dict[str, Any]:
+    """One benchmark row. `target` is the least speed-up claimed, which a figure must meet within noise."""
     ratio = theirs / ours
+    least = target * (1 - TIMING_NOISE) if kind == FIGURE else target
     row = {"job": job, "shape": shape, "peer": peer, "ours_s": ours, "peer_s": theirs}
-    return row | {"speed_up": ratio, "target": target, "holds": ratio >= target}
+    return row | {"speed_up": ratio, "target": target, "kind": kind, "holds": ratio >= least}
