@@ -1,0 +1,304 @@
+"""Full conformal regression of one response: no pilot and no seed, and every row is ranked.
+
+For each new row and candidate response, everything is fitted to the augmented sample, and the candidate is kept
+unless its score is among the strangest. `regimes.py`, `bases.py`, `models.py` and `scores.py` define the score,
+in that order. `ranks.py` and `search.py` find the candidates that are kept.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from confsets.conformal.rank import accepted, cutoff_rank, p_values
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.record import saved
+from confsets.core.threads import map_blocks
+from confsets.regression.pieces import Pieces
+from confsets.regression.unsplit import frozen, ranks, regimes, search
+from confsets.regression.unsplit.bases import Covariates
+from confsets.regression.unsplit.models import Responses
+
+# With fewer rows there is no basis for a fit.
+FEWEST_ROWS = 5
+# Up to here a new row takes about a millisecond, and beyond it a split gives intervals about as short.
+MOST_ROWS = 400
+# Rows times encoded columns. At this many a new row takes some 20 milliseconds.
+MOST_CELLS = 200_000
+# New rows are answered at most this many at a time, which bounds the memory for their scores.
+_CHUNK = 64
+_HALF = Fraction(1, 2)
+
+
+def is_small(n_rows: int, n_features: int) -> bool:
+    """Whether a table of this shape is ranked whole. No cell is read, so the choice cannot favour any row."""
+    return FEWEST_ROWS <= n_rows <= MOST_ROWS and n_rows * n_features <= MOST_CELLS
+
+
+class Candidates(NamedTuple):
+    """New rows."""
+
+    features: Floats
+    group: Ints  # 0 if there are no groups, and -1 for one that the data lacks
+    weight: Floats
+
+
+@saved("unsplit_regression")
+@dataclass(frozen=True, eq=False)
+class UnsplitRegression:
+    """The data's rows, sorted by value. Methods take new `rows` with the fields of `Candidates`."""
+
+    features: Floats
+    indicators: Bools
+    y: Floats
+    group_codes: Ints
+    # Ratios of densities; None if the rows count equally.
+    weights: Floats | None
+    bounds: tuple[float, float]
+
+    @classmethod
+    def of(
+        cls,
+        features: Floats,
+        indicators: Bools,
+        y: Floats,
+        group_codes: Ints | None = None,
+        weights: Floats | None = None,
+        bounds: Any = (-np.inf, np.inf),
+    ) -> "UnsplitRegression":
+        codes = np.zeros(len(y), np.int64) if group_codes is None else group_codes
+        keys = [codes, *features.T, y]
+        order = np.lexsort(keys if weights is None else [weights, *keys])
+        return cls(
+            features=np.array(features[order], float),
+            indicators=np.array(indicators, bool),
+            y=np.array(y[order], float),
+            group_codes=codes[order],
+            weights=None if weights is None else weights[order],
+            bounds=(float(bounds[0]), float(bounds[1])),
+        )
+
+    def predict(self, features: Floats) -> Floats:
+        """The response at which the models' averaged residual is zero, which estimates the median."""
+        return self._lines(features)[:, 0].clip(*self.bounds)
+
+    def unbounded(self, rows: Any, level: Fraction) -> Bools:
+        """Where the data's rows are too few, or weigh too little, to rule anything out."""
+        return self._required(rows, level) < 0
+
+    def pvalues(self, rows: Any, y: Floats, side: str = "both") -> Floats:
+        counts = self._counts(rows, y[:, None], [side])
+        return p_values(*counts)[:, 0, 0] * self._within_bounds(y)
+
+    def contains(self, rows: Any, y: Floats, level: Fraction, side: str = "both") -> Bools:
+        counts = self._counts(rows, y[:, None], [side])
+        return accepted(*counts, level)[:, 0, 0] & self._within_bounds(y)
+
+    def ends(self, rows: Any, levels: Sequence[Fraction], side: str = "both") -> Floats:
+        """For each level and row, the lower and upper ends of the hull of the candidates kept.
+
+        Where none is kept, both ends are the prediction.
+        """
+        ends = self._hulls(rows, [(side, level) for level in levels])
+        empty = np.isnan(ends[..., 0]).any(axis=1)
+        if empty.any():
+            # Each level takes the prediction in, so that they stay nested.
+            fit = self._possible(self.predict(rows.features[empty]))[:, None]
+            ends[empty, :, 0] = np.fmin(ends[empty, :, 0], fit)
+            ends[empty, :, 1] = np.fmax(ends[empty, :, 1], fit)
+        if side == "upper":
+            ends[..., 0] = self.bounds[0]
+            ends[..., 1] = self._possible(ends[..., 1])
+        if side == "lower":
+            ends[..., 1] = self.bounds[1]
+        return ends.swapaxes(0, 1)
+
+    def pieces(self, rows: Any, level: Fraction) -> Pieces:
+        """Each row's set of the responses whose residuals are not among the least likely."""
+        found = self._search(rows, [("density", level)])[:, 0]
+        found = np.take_along_axis(found, found[..., :1].argsort(axis=1), axis=1)
+        reach = np.fmax.accumulate(found[..., 1], axis=1)
+        following = reach + 1 if self._is_whole else np.nextafter(reach, np.inf)
+        present = ~np.isnan(found[..., 0])
+        starts = present.copy()
+        starts[:, 1:] &= found[:, 1:, 0] > following[:, :-1]
+        stops = present.copy()
+        stops[:, :-1] &= starts[:, 1:] | ~present[:, 1:]
+        return Pieces(starts.sum(axis=1), np.column_stack([found[..., 0][starts], reach[stops]]))
+
+    def quantiles(self, rows: Any, qs: Sequence[Fraction]) -> Floats:
+        """A column for each q: above a half the largest candidate kept by an upper limit at 1 - q, and below
+        it the smallest kept by a lower limit at q. Each is moved outwards if it would cross the median."""
+        questions = [("lower", q) if q < _HALF else ("upper", 1 - q) for q in qs]
+        hulls = self._hulls(rows, [*questions, ("lower", _HALF), ("upper", _HALF)])
+        with np.errstate(invalid="ignore"):
+            median = hulls[:, -2, 0] / 2 + hulls[:, -1, 1] / 2
+        unknown = ~np.isfinite(median)
+        median[unknown] = self.predict(rows.features[unknown])
+        median = self._possible(median)
+        quantiles = np.empty((len(median), len(qs)))
+        for at, q in enumerate(qs):
+            if q < _HALF:
+                quantiles[:, at] = np.fmin(hulls[:, at, 0], median)
+            else:
+                quantiles[:, at] = median if q == _HALF else np.fmax(hulls[:, at, 1], median)
+        return quantiles
+
+    def cdf(self, rows: Any, y: Floats) -> Floats:
+        """The inverse of `quantiles`: the largest lower p-value at or below y if that is under a half, or else
+        one less the largest upper p-value at or above y if that is under a half, or else a half."""
+        centre, spread = self._lines(rows.features).T
+        probes = centre[:, None] + spread[:, None] * np.array(frozen.PROBES)
+        candidates = np.column_stack([y, probes])
+        if self._is_whole:
+            candidates = np.column_stack([np.floor(y), np.ceil(y), np.rint(probes)])
+        candidates = candidates.clip(*self.bounds)
+        lower, upper = np.moveaxis(p_values(*self._counts(rows, candidates, ["lower", "upper"])), -1, 0)
+        below = (lower * (candidates <= y[:, None])).max(axis=1)
+        above = (upper * (candidates >= y[:, None])).max(axis=1)
+        return np.where(below < 0.5, below, np.maximum(1 - above, 0.5))
+
+    @cached_property
+    def _covariates(self) -> Covariates:
+        return Covariates.of(self.features, self.indicators)
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        return bool(regimes.is_whole(self.y).all())
+
+    @cached_property
+    def _parts(self) -> list[tuple[Responses, search.Stretches]]:
+        """The line's stretches, gathered by which of the data's rows they fit. Mostly that is all one part."""
+        gathered: dict[bytes, list[regimes.Stretch]] = {}
+        for stretch in regimes.stretches_of(self.y, *self.bounds):
+            gathered.setdefault(stretch.regime.fitted[:-1].tobytes(), []).append(stretch)
+        return [self._part(stretches) for stretches in gathered.values()]
+
+    @cached_property
+    def _central_part(self) -> tuple[Responses, search.Stretches]:
+        """That of a candidate equal to the median response, from which predictions are made."""
+        middle = np.sort(self.y)[len(self.y) // 2]
+        augmented = np.append(self.y, middle)
+        regime = regimes.regime_of(augmented, regimes.is_whole(augmented))
+        return self._part([regimes.Stretch(low=middle, high=middle, whole=False, regime=regime)])
+
+    def _part(self, stretches: list[regimes.Stretch]) -> tuple[Responses, search.Stretches]:
+        n_powers = max(stretch.regime.n_powers for stretch in stretches)
+        responses = Responses.of(self.y, stretches[0].regime.fitted[:-1], n_powers)
+        return responses, search.Stretches.of(stretches)
+
+    def _within_bounds(self, y: Floats) -> Bools:
+        return (self.bounds[0] <= y) & (y <= self.bounds[1])
+
+    def _possible(self, values: Floats) -> Floats:
+        """The nearest values that are whole, and not negative, if all the responses are."""
+        values = np.rint(values) if self._is_whole else values
+        values = np.maximum(values, 0.0) if self.y.min() >= 0 else values
+        return values.clip(*self.bounds)
+
+    def _row_weights(self, groups: Ints) -> Any:
+        """For each new row, the weights of the data's rows: 0 outside its group, and at most 1."""
+        in_group = groups[:, None] == self.group_codes
+        return in_group * (1 if self.weights is None else self.weights / self.weights.max())
+
+    def _own_weights(self, rows: Any) -> Any:
+        if self.weights is None:
+            return np.ones(len(rows.group), np.int64)
+        with np.errstate(over="ignore"):
+            return (rows.weight / self.weights.max()).clip(1e-100, 1e100)
+
+    def _required(self, rows: Any, level: Fraction) -> Floats:
+        """A candidate has p > alpha if the rows at least as strange weigh more than this."""
+        groups, which = np.unique(rows.group, return_inverse=True)
+        totals = self._row_weights(groups).sum(axis=1)
+        if self.weights is None:
+            return np.array([cutoff_rank(level, int(total)) - 0.5 for total in totals])[which]
+        own = self._own_weights(rows)
+        return (level.numerator * (totals[which] + own) - level.denominator * own) / level.denominator
+
+    def _in_chunks(self, work: Any, n_new: int) -> None:
+        """Call `work` on slices of the new rows, in threads, with a progress bar."""
+
+        def block(start: int, stop: int) -> None:
+            for at in range(start, stop, _CHUNK):
+                work(slice(at, min(at + _CHUNK, stop)))
+
+        n_functions = self._covariates.model_sizes[-1]
+        nanoseconds = len(self.y) * (1000 + n_functions**2 + 50 * len(self.indicators))
+        map_blocks(block, n_new, nanoseconds)
+
+    def _lines(self, features: Floats) -> Floats:
+        """Each new row's centre and spread."""
+        features = np.array(features, float, order="C")
+        lines = np.empty((len(features), 2))
+        part = self._central_part
+
+        def work(chunk: slice) -> None:
+            problem = search.Problem.of(self._covariates, *part)
+            none = np.empty((len(features[chunk]), 0))
+            no_sides = np.empty(0, np.int64)
+            search.score_candidates(
+                problem, features[chunk], none, no_sides, lines[chunk], np.empty((0,) * 4)
+            )
+
+        self._in_chunks(work, len(features))
+        return lines
+
+    def _counts(self, rows: Any, candidates: Floats, sides: list[str]) -> tuple[Any, Any, Any]:
+        """For each row, candidate and side: the weight of the data's rows that are at least as strange, the
+        candidate's own weight, and the total."""
+        n = len(self.y)
+        features = np.array(rows.features, float, order="C")
+        candidates = np.array(candidates, float, order="C")
+        codes = np.array([ranks.SIDES.index(side) for side in sides])
+        own = self._own_weights(rows)
+        at_least = np.zeros((*candidates.shape, len(sides)), own.dtype)
+        total = own.copy()
+        parts = self._parts
+
+        def work(chunk: slice) -> None:
+            # A candidate that lies in no stretch is stranger than every row.
+            strangeness = np.zeros((*at_least[chunk].shape, n + 1))
+            strangeness[..., n] = np.inf
+            lines = np.empty((len(strangeness), 2))
+            for part in parts:
+                problem = search.Problem.of(self._covariates, *part)
+                search.score_candidates(
+                    problem, features[chunk], candidates[chunk], codes, lines, strangeness
+                )
+            weights = self._row_weights(rows.group[chunk])
+            stranger = strangeness[..., :n] >= strangeness[..., n:]
+            at_least[chunk] = (stranger * weights[:, None, None]).sum(axis=-1)
+            total[chunk] += weights.sum(axis=1)
+
+        self._in_chunks(work, len(features))
+        return at_least, own[:, None, None], total[:, None, None]
+
+    def _search(self, rows: Any, questions: list[tuple[str, Fraction]], hull: bool = False) -> Floats:
+        """For each row and (side, level): the (low, high) ends of pieces that may touch, and then NaN."""
+        features = np.array(rows.features, float, order="C")
+        codes = np.array([ranks.SIDES.index(side) for side, _ in questions])
+        required = np.column_stack([self._required(rows, level) for _, level in questions])
+        offsets = np.array(frozen.PROBES if hull else frozen.PROBES_FOR_PIECES)
+        pieces = np.full((*required.shape, 1 if hull else frozen.MOST_PIECES, 2), np.nan)
+        parts = self._parts
+
+        def work(chunk: slice) -> None:
+            weights = self._row_weights(rows.group[chunk]).astype(float)
+            for part in parts:
+                problem = search.Problem.of(self._covariates, *part)
+                search.find_pieces(
+                    problem, features[chunk], weights, codes, required[chunk], offsets, pieces[chunk]
+                )
+
+        self._in_chunks(work, len(features))
+        pieces[required < 0, 0] = self.bounds
+        endless = np.abs(pieces) == regimes.LARGEST_FLOAT
+        pieces[endless] *= np.inf
+        return pieces + 0.0  # no negative zero
+
+    def _hulls(self, rows: Any, questions: list[tuple[str, Fraction]]) -> Floats:
+        return self._search(rows, questions, hull=True)[:, :, 0]

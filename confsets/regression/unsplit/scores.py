@@ -1,0 +1,268 @@
+"""Every row's signed score, for one candidate.
+
+Under each model and power, a row has a leave-one-out residual over its standard deviation. These are averaged
+by the models' tempered marginal likelihoods, divided by a scale that follows the covariates, and evened out
+between the two tails. Every step treats the candidate as it treats the other rows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from confsets.core import lanes
+from confsets.core.arrays import Floats
+from confsets.regression.unsplit import frozen, models, regimes, ridge
+
+# Keeps the scale defined when every residual is zero.
+_LEAST_MEAN_SIZE = 1e-9
+# Responses that differ by less than this share of their size differ only by round-off.
+_LEAST_SPREAD = 1e-15
+_MOST_BISECTIONS = 100
+
+
+class Rules(NamedTuple):
+    """A `Regime`, as the compiled loops read it."""
+
+    mode: int  # models.LEFT_OUT or models.TAKEN_IN
+    n_powers: int
+    imposed: Floats
+
+
+class Scratch(NamedTuple):
+    errors: Floats  # (3, models): the candidate less each prediction
+    weights: Floats  # (3, models): each model's weight over its noise's standard deviation
+    pulls: Floats  # (models,): how far the candidate moves the weighted fits, for each unit of covariance
+    counted: Floats  # 1 for each fitted row, the candidate too if it is one
+    sizes: Floats
+    smoothed: Floats
+    # For each power, the new row's averaged residual is slope * (transformed response - mean).
+    slopes: Floats
+    means: Floats
+
+    @classmethod
+    def empty(cls, fits: models.Fits) -> "Scratch":
+        return cls(
+            errors=np.zeros_like(fits.predictions),
+            weights=np.zeros_like(fits.predictions),
+            pulls=np.zeros_like(fits.predictive_variances),
+            counted=np.zeros_like(fits.weights),
+            sizes=np.zeros_like(fits.weights),
+            smoothed=np.zeros_like(fits.weights),
+            slopes=np.zeros(len(models.POWERS)),
+            means=np.zeros(len(models.POWERS)),
+        )
+
+
+@ridge.inner
+def _log_jacobian(responses: models.Responses, candidate: float, mode: int) -> float:
+    """The sum of the fitted rows' log responses, with the smallest positive one raised to the next.
+
+    Without that, a candidate near zero would win the vote for a power by its Jacobian alone.
+    """
+    floor = responses.second_smallest
+    zeros = responses.n_zeros
+    total = responses.sum_of_logs
+    if mode == models.TAKEN_IN and candidate == 0:
+        zeros += 1
+    elif mode == models.TAKEN_IN:
+        value = candidate / responses.unit
+        total += math.log(max(value, floor))
+        floor = min(max(value, responses.smallest), floor)
+    return total + (2 + zeros) * math.log(floor) + zeros * math.log(frozen.ZERO_SHARE)
+
+
+@ridge.inner
+def weigh_models(
+    responses: models.Responses,
+    fits: models.Fits,
+    n_models: int,
+    candidate: float,
+    mode: int,
+    n_powers: int,
+    scratch: Scratch,
+) -> None:
+    """Fill in `errors` and `weights`.
+
+    With m fitted rows and a penalised sum of squares S, a model's log marginal likelihood is
+    (power - 1) sum(log y) - log|covariance| / 2 - (m - 1) / 2 log S, and its noise variance is S / (m - 1).
+    """
+    freedom = responses.n_fitted + mode - 1
+    log_jacobian = _log_jacobian(responses, candidate, mode) if n_powers > 1 else 0.0
+    best = -math.inf
+    for power in range(n_powers):
+        transformed = models.transform(candidate, power, responses.origin, responses.unit)
+        for model in range(n_models):
+            error = transformed - fits.predictions[power, model]
+            squares = fits.sums_of_squares[power, model] + mode * error**2 / fits.predictive_variances[model]
+            log_likelihood = (models.POWERS[power] - 1) * log_jacobian - fits.log_determinants[mode, model]
+            log_likelihood -= freedom / 2 * math.log(squares)
+            scratch.errors[power, model] = error
+            scratch.weights[power, model] = log_likelihood
+            best = max(best, log_likelihood)
+    total = 0.0
+    for power in range(n_powers):
+        for model in range(n_models):
+            weight = math.exp(frozen.TEMPERING * (scratch.weights[power, model] - best))
+            error = scratch.errors[power, model]
+            squares = fits.sums_of_squares[power, model] + mode * error**2 / fits.predictive_variances[model]
+            scratch.weights[power, model] = weight * math.sqrt(freedom / squares)
+            total += weight
+    for power in range(n_powers):
+        for model in range(n_models):
+            scratch.weights[power, model] /= total
+
+
+@ridge.inner
+def _average_residuals(
+    fits: models.Fits, n_models: int, n: int, mode: int, n_powers: int, scratch: Scratch, scores: Floats
+) -> None:
+    candidate_score = 0.0
+    for model in range(n_models):
+        error = 0.0
+        for power in range(n_powers):
+            error += scratch.weights[power, model] * scratch.errors[power, model]
+        candidate_score += error / math.sqrt(fits.predictive_variances[model])
+        scratch.pulls[model] = mode * error / fits.predictive_variances[model]
+    for at in range(0, len(scores), lanes.WIDTH):
+        total = lanes.full(0.0)
+        for model in range(n_models):
+            residual = -scratch.pulls[model] * lanes.load(fits.covariances[model], at)
+            for power in range(n_powers):
+                residual = residual + scratch.weights[power, model] * lanes.load(
+                    fits.residuals[model, power], at
+                )
+            total = total + residual * lanes.load(fits.precisions[mode, model], at)
+        lanes.store(scores, at, total)
+    scores[n] = candidate_score
+
+
+@ridge.inner
+def _divide_by_scale(fits: models.Fits, n_counted: int, scratch: Scratch, scores: Floats) -> None:
+    """A row's scale is the ridge regression of the other rows' capped residual sizes, over their mean."""
+    for i in range(len(scores)):
+        scratch.sizes[i] = min(abs(scores[i]), frozen.RESIDUAL_CAP)
+    mean = ridge.dot(scratch.sizes, scratch.counted) / n_counted
+    for i in range(len(scores)):
+        scratch.sizes[i] = (scratch.sizes[i] - mean) * scratch.counted[i] / max(mean, _LEAST_MEAN_SIZE)
+    ridge.fill(scratch.smoothed, 0.0)
+    for k in range(len(fits.scale_basis)):
+        function = fits.scale_basis[k]
+        ridge.add_multiple(scratch.smoothed, ridge.dot(function, scratch.sizes), function)
+    for at in range(0, len(scores), lanes.WIDTH):
+        leverage = lanes.load(fits.scale_leverages, at)
+        others = (lanes.load(scratch.smoothed, at) - leverage * lanes.load(scratch.sizes, at)) / (
+            1.0 - leverage
+        )
+        scale = lanes.maximum(1.0 + others, lanes.full(frozen.LEAST_SCALE))
+        lanes.store(scores, at, lanes.load(scores, at) / scale)
+
+
+@ridge.inner
+def _even_out_tails(n_counted: int, counted: Floats, scores: Floats) -> None:
+    """Shrink the longer tail and stretch the shorter, so that ranking sizes cuts about as much from each.
+
+    The skew is about sum(d |d|) / sum(d^2), where d is a capped score less the mean. It changes no signed rank.
+    """
+    zero = lanes.full(0.0)
+    cap = lanes.full(frozen.RESIDUAL_CAP)
+    sums = sizes = squares = signed_squares = zero
+    for at in range(0, len(scores), lanes.WIDTH):
+        capped = lanes.maximum(lanes.minimum(lanes.load(scores, at), cap), zero - cap) * lanes.load(
+            counted, at
+        )
+        size = lanes.maximum(capped, zero - capped)
+        sums = sums + capped
+        sizes = sizes + size
+        squares = squares + capped * capped
+        signed_squares = signed_squares + capped * size
+    imbalance = lanes.total(signed_squares) - 2 * lanes.total(sums) * lanes.total(sizes) / n_counted
+    stretch = math.exp(imbalance / (lanes.total(squares) + frozen.SKEW_PRIOR_ROWS))
+    largest = lanes.full(regimes.LARGEST_FITTED_SCORE)
+    for at in range(0, len(scores), lanes.WIDTH):
+        score = lanes.load(scores, at)
+        above = lanes.minimum(lanes.maximum(score, zero) * (1 / stretch), largest)
+        below = lanes.minimum(lanes.maximum(zero - score, zero) * stretch, largest)
+        lanes.store(scores, at, above - below)
+
+
+@ridge.inner
+def _impose(responses: models.Responses, candidate: float, rules: Rules, scores: Floats) -> None:
+    """Apply the regime's scores. A wild response that has no root or logarithm ranks below every fitted score."""
+    n = len(responses.values)
+    for i in range(n + 1):
+        y = responses.values[i] if i < n else candidate
+        if rules.imposed[i] != 0:
+            scores[i] = rules.imposed[i]
+        elif y <= 0 and rules.n_powers > (regimes.IDENTITY_ONLY if y < 0 else regimes.UP_TO_ROOT):
+            distance = -models.transform(y, 0, 0.0, responses.unit)
+            scores[i] = -regimes.LARGEST_FITTED_SCORE * (2 + distance)
+
+
+@ridge.inner
+def score_rows(
+    responses: models.Responses,
+    fits: models.Fits,
+    n_models: int,
+    candidate: float,
+    rules: Rules,
+    scratch: Scratch,
+    scores: Floats,
+) -> None:
+    """Fill in `scores`: the data's rows, and then the candidate."""
+    n = len(responses.values)
+    ridge.copy(responses.fitted, scratch.counted)
+    scratch.counted[n] = rules.mode
+    n_counted = responses.n_fitted + rules.mode
+    weigh_models(responses, fits, n_models, candidate, rules.mode, rules.n_powers, scratch)
+    _average_residuals(fits, n_models, n, rules.mode, rules.n_powers, scratch, scores)
+    _divide_by_scale(fits, n_counted, scratch, scores)
+    _even_out_tails(n_counted, scratch.counted, scores)
+    _impose(responses, candidate, rules, scores)
+
+
+@ridge.inner
+def predict(
+    responses: models.Responses, fits: models.Fits, n_models: int, scratch: Scratch
+) -> tuple[float, float]:
+    """The response at which the new row's averaged residual is zero, and how far from it that residual is 1.
+
+    The models are weighed on the data's rows alone. This only guides the search, and gives the prediction.
+    """
+    weigh_models(responses, fits, n_models, responses.origin, models.LEFT_OUT, responses.n_powers, scratch)
+    low = math.inf
+    high = -math.inf
+    for power in range(responses.n_powers):
+        total = 0.0
+        mean = 0.0
+        for model in range(n_models):
+            weight = scratch.weights[power, model] / math.sqrt(fits.predictive_variances[model])
+            total += weight
+            mean += weight * fits.predictions[power, model]
+        scratch.slopes[power] = total
+        scratch.means[power] = mean / total if total > 0 else 0.0
+        fit = models.transform_back(scratch.means[power], power, responses.origin, responses.unit)
+        low = min(low, fit)
+        high = max(high, fit)
+    if responses.n_powers > regimes.IDENTITY_ONLY:
+        low = max(low, 0.0)
+    # Each power's residual rises with the response, so the root of their sum lies between their own roots.
+    centre = high
+    for _ in range(_MOST_BISECTIONS):
+        if high - low <= _LEAST_SPREAD * abs(high):
+            break
+        middle = low / 2 + high / 2
+        residual = 0.0
+        for power in range(responses.n_powers):
+            transformed = models.transform(middle, power, responses.origin, responses.unit)
+            residual += scratch.slopes[power] * (transformed - scratch.means[power])
+        if residual < 0:
+            low = middle
+        else:
+            high = middle
+        centre = middle
+    slope = scratch.slopes[0]
+    for power in range(1, responses.n_powers):
+        ratio = max(centre / responses.unit, responses.smallest)
+        slope += scratch.slopes[power] * ratio ** (models.POWERS[power] - 1)
+    return centre, max(responses.unit / slope, _LEAST_SPREAD * abs(centre))
