@@ -1,7 +1,7 @@
 """Exact conformal prediction sets for densities and for classified streams."""
 
 from confsets import distributions, migrations, scores  # noqa: F401  (migrations register themselves)
-from confsets.core.record import from_record, to_record
+from confsets.core.record import from_record, to_record, without_rows
 from confsets.core.warnings import ConfsetsWarning, SmallSampleWarning, UnboundedSetWarning
 from confsets.diagnostics.coverage import coverage_chart, coverage_check
 from confsets.diagnostics.difference import symmetric_difference
@@ -74,6 +74,7 @@ __all__ = [
     "scores",
     "symmetric_difference",
     "to_record",
+    "without_rows",
 ]
 
 

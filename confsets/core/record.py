@@ -21,6 +21,7 @@ from confsets.core.record_arrays import BUILDERS, describe
 VERSION = 3
 
 Saved = TypeVar("Saved", bound=type)
+Result = TypeVar("Result")
 _classes: dict[str, type] = {"table": Table}
 _kinds: dict[type, str] = {Table: "table"}
 _migrations: dict[tuple[int, str], "Migration"] = {}
@@ -149,6 +150,35 @@ def from_record(record: dict[str, Any]) -> Any:
 
 # Every pickle names this function, so it must be by its public name.
 from_record.__module__ = "confsets"
+
+
+def without_rows(result: Result) -> Result:
+    """A copy of a result that holds no row of the data, to be saved or passed on.
+
+    It gives the same answers for new rows. It keeps what was fitted, and the ranked rows' scores in sorted
+    order. Your own model stays in it as it is, with whatever rows that holds.
+
+    Parameters
+    ----------
+    result : result
+        One whose score is fixed. A small table's is not, unless it was made with ``method="split"``; nor is
+        one that has rows for kernels or neighbours. Those need their rows for every answer, and are refused.
+
+    Examples
+    --------
+    >>> import pickle, confsets as cs
+    >>> rows = cs.distributions.ring.rvs(2000, random_state=0)
+    >>> s = cs.without_rows(cs.prediction_set(rows, method="split"))
+    >>> s.contains([[0, 0], rows.mean(axis=0) + [9, 0]]).tolist()
+    [False, False]
+    >>> rows[0].tobytes() in pickle.dumps(s)
+    False
+    """
+    if not hasattr(result, "_without_rows"):
+        raise ValueError(
+            f"result must be a confsets result that can give up its rows, not {type(result).__name__}"
+        )
+    return result._without_rows()
 
 
 def _damaged(sign: str) -> ValueError:

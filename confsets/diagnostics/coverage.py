@@ -1,55 +1,25 @@
 """Whether a result covers as often as it should."""
 
-from collections.abc import Sequence
-from fractions import Fraction
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from confsets.conformal.groups import members_of
-from confsets.conformal.rank import cutoff_rank
-from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.classes import codes_of
+from confsets.conformal.outcomes import Checkable, Outcome
+from confsets.core.arrays import Floats, Ints
 from confsets.core.frames import as_frame, has_names
-from confsets.core.inputs import check_paired, position, read_new
+from confsets.core.inputs import check_paired, position
 from confsets.core.options import read_level
-from confsets.core.warnings import warn
-from confsets.core.wording import distinct, some_names
-from confsets.labels.plan import ranked_rows
-from confsets.labels.report import WIDENING
-from confsets.labels.result import StreamResult
-from confsets.labels.settings import settle
-from confsets.regression.band.prediction_band import PredictionBand
-from confsets.regression.conditional import RegressionSet
-from confsets.regression.intervals import PredictionIntervals
-from confsets.regression.model.user_models import frame_of
-from confsets.regression.rankers import Full
-from confsets.series.forecast import ForecastIntervals
-from confsets.sets.grouped import GroupedSet
-from confsets.sets.point_set import PredictionSet
-from confsets.sets.region import Region
+from confsets.core.wording import distinct
+from confsets.diagnostics.ladder import outcomes_by_class
 
 # A number with more distinct values than this is cut into slices, of equally many rows.
-_MOST_VALUES, _SLICES = 10, 5
-_OWN_ROWS = "new is the data that built the set, so its coverage is overstated; check on other points"
-
-
-class _Outcome(NamedTuple):
-    """At one level: the rows that could be judged, and which of those were missed.
-
-    The rows of one stratum, such as a class or a cell, were judged against the same ranked rows.
-    """
-
-    level: Fraction
-    judged: Bools
-    missed: Bools
-    strata: Ints
-    # For each stratum: the chance of a miss, and one more than its ranked rows, or infinity.
-    rates: Any
-    totals: Any
-    widening: float
+_MOST_VALUES = 10
+_SLICES = 5
+_COLUMNS = ["alpha", "n", "coverage", "lower", "upper", "p_value"]
+_TAILS = ["below", "above"]
 
 
 def coverage_check(
@@ -85,8 +55,8 @@ def coverage_check(
     DataFrame
         A row for each level: `alpha`; `n`, the points checked; `coverage`, the share covered; `lower` and
         `upper`, the Clopper-Pearson interval for this result's own coverage; and `p_value`, the chance
-        that a valid result covers so few. With `by`, a row for each level and group, named in a first
-        column. `coverage_chart` draws it.
+        that a valid result covers so few. For intervals, `below` and `above` are the shares missed on each
+        side. With `by`, a row for each level and group, named in a first column. `coverage_chart` draws it.
 
     Notes
     -----
@@ -107,33 +77,58 @@ def coverage_check(
     >>> (cs.coverage_check(s, new + 1.5).p_value < 0.05).tolist()
     [True]
     """
+    risk = float(1 - read_level(confidence, "confidence"))
+    if isinstance(result, Checkable):
+        outcomes = result._coverage_outcomes(new, y_new, by)
+    else:
+        outcomes = outcomes_by_class(result, new, y_new, by)
+    judged = outcomes.judged
+    if not judged.any():
+        argument = "result" if new is None else "new"
+        raise ValueError(f"{argument} has no {'complete rows' if len(judged) else 'rows'}")
+
+    if outcomes.own_groups is not None:
+        # Each has a guarantee, so they stay apart even if they are many numbers.
+        groups = outcomes.own_groups[judged]
+    elif by is not None:
+        groups = _sliced(_read_groups(by, new, len(judged))[judged])
+    else:
+        every_row = np.arange(judged.sum())
+        return pd.DataFrame([_tally(each, outcomes.strata, every_row, risk) for each in outcomes.by_level])
+
+    # Missing values make a group of their own.
+    codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
+    members = members_of(codes, len(labels))
+    frame = pd.DataFrame(
+        [_tally(each, outcomes.strata, rows, risk) for each in outcomes.by_level for rows in members]
+    )
+    name = "group" if groups.name is None else groups.name
+    if name in _COLUMNS + _TAILS:
+        name = f"by_{name}"
+    frame.insert(0, name, labels.take(np.tile(range(len(labels)), len(outcomes.by_level))))
+    return frame
+
+
+def _tally(outcome: Outcome, strata: Ints, rows: Ints, risk: float) -> dict[str, Any]:
+    """One row of the report, for these of the judged rows."""
     from statsmodels.stats.proportion import proportion_confint
 
-    risk = float(1 - read_level(confidence, "confidence"))
-    outcomes, by = _outcomes(result, new, y_new, by)
-    judged = outcomes[0].judged
-    if not judged.any():
-        raise ValueError(f"{'result' if new is None else 'new'} has no {'complete ' * bool(len(judged))}rows")
-    groups = None if by is None else _read_groups(by, new, len(judged))[judged]
-    codes, values = (np.zeros(judged.sum(), int), pd.Index([0])) if groups is None else _codes(groups)
-    members = members_of(codes, len(values))
-    rows = []
-    for outcome in outcomes:
-        for own in members:
-            n, missed = len(own), int(outcome.missed[own].sum())
-            lower, upper = proportion_confint(n - missed, n, risk, method="beta")
-            chances = _chances(outcome, own)
-            p_value = min(chances[missed:].sum() / chances.sum(), 1.0)
-            rows.append((float(outcome.level), n, (n - missed) / n, lower, upper, p_value))
-    frame = pd.DataFrame(rows, columns=["alpha", "n", "coverage", "lower", "upper", "p_value"])
-    if groups is not None:
-        name = "group" if groups.name is None else groups.name
-        frame.insert(
-            0,
-            f"by_{name}" if name in frame else name,
-            values.take(np.tile(range(len(values)), len(outcomes))),
-        )
-    return frame
+    n = len(rows)
+    missed = int(outcome.missed[rows].sum())
+    lower, upper = proportion_confint(n - missed, n, risk, method="beta")
+    chances = _law_of_misses(outcome, strata[rows])
+    tally = {
+        "alpha": float(outcome.level),
+        "n": n,
+        "coverage": (n - missed) / n,
+        "lower": lower,
+        "upper": upper,
+        "p_value": min(chances[missed:].sum() / chances.sum(), 1.0),
+    }
+    if outcome.below is not None and outcome.above is not None:
+        tally["below"] = outcome.below[rows].mean()
+        tally["above"] = outcome.above[rows].mean()
+    return tally
 
 
 def coverage_chart(check: Any, ax: Any = None) -> Any:
@@ -162,13 +157,13 @@ def coverage_chart(check: Any, ax: Any = None) -> Any:
 
 def read_check(check: Any) -> tuple[pd.DataFrame, str]:
     """A check with each row's `group` as text and whether it is `low`, and what the groups are of."""
-    frame, needed = as_frame(check, "check"), ["alpha", "n", "coverage", "lower", "upper", "p_value"]
-    if not set(needed) <= set(frame.columns) or frame.empty:
+    frame = as_frame(check, "check")
+    if not set(_COLUMNS) <= set(frame.columns) or frame.empty:
         raise ValueError("check must be a frame from coverage_check")
-    name = next((column for column in frame.columns if column not in needed), None)
+    name = next((column for column in frame.columns if column not in _COLUMNS + _TAILS), None)
     labels = "All rows" if name is None else [str(value) for value in frame[name]]
     low = frame["p_value"] < 0.05 / frame.groupby("alpha")["n"].transform("size")  # Bonferroni's bound
-    return frame[needed].assign(group=labels, low=low), "" if name is None else str(name)
+    return frame[_COLUMNS].assign(group=labels, low=low), "" if name is None else str(name)
 
 
 def _read_groups(by: Any, new: Any, n: int) -> pd.Series:
@@ -191,194 +186,30 @@ def _read_groups(by: Any, new: Any, n: int) -> pd.Series:
     return groups
 
 
-def _codes(groups: pd.Series) -> tuple[Ints, Any]:
-    """Each row's group, and the groups in order. Missing values make one of their own."""
-    if _is_sliced(groups):
-        inner = groups.quantile(np.arange(1, _SLICES) / _SLICES, interpolation="lower").unique()
-        part = pd.Series(np.searchsorted(inner, groups.fillna(inner[0]))).mask(groups.isna().to_numpy())
-        ends = groups.groupby(part.to_numpy()).agg(["min", "max"])
-        lows, highs = (
-            distinct(own, 3) if groups.dtype.kind != "M" else own.astype(str) for _, own in ends.items()
-        )
-        labels = [low if low == high else f"{low} to {high}" for low, high in zip(lows, highs, strict=True)]
-        groups = pd.Series(pd.Categorical.from_codes(ends.index.get_indexer(part), labels, ordered=True))
-    return pd.factorize(groups, sort=True, use_na_sentinel=False)
+def _sliced(values: pd.Series) -> pd.Series:
+    """A number or a date with many values as slices of equally many rows, named by their ends."""
+    if values.dtype.kind not in "iufM" or values.nunique() <= _MOST_VALUES:
+        return values
+    cuts = values.quantile(np.arange(1, _SLICES) / _SLICES, interpolation="lower").unique()
+    slices = pd.Series(np.searchsorted(cuts, values.fillna(cuts[0]))).mask(values.isna().to_numpy())
+    ends = values.groupby(slices.to_numpy()).agg(["min", "max"])
+    lows, highs = (
+        end.astype(str) if values.dtype.kind == "M" else distinct(end, 3) for _, end in ends.items()
+    )
+    labels = [low if low == high else f"{low} to {high}" for low, high in zip(lows, highs, strict=True)]
+    sliced = pd.Categorical.from_codes(ends.index.get_indexer(slices), labels, ordered=True)
+    return pd.Series(sliced, name=values.name)
 
 
-def _chances(outcome: _Outcome, rows: Ints) -> Floats:
-    """The chance of each number of misses among these rows, from 0 up."""
+def _law_of_misses(outcome: Outcome, strata: Ints) -> Floats:
+    """The chance of each number of misses, from 0 up, among rows of these strata."""
     from scipy.signal import convolve
 
-    strata, sizes = np.unique(outcome.strata[rows], return_counts=True)
-    laws = (
-        _misses(int(size), float(outcome.rates[at]), outcome.totals[at], outcome.widening)
-        for at, size in zip(strata, sizes, strict=True)
-    )
+    laws = [
+        _misses(int(size), float(outcome.miss_rates[stratum]), outcome.totals[stratum], outcome.widening)
+        for stratum, size in zip(*np.unique(strata, return_counts=True), strict=True)
+    ]
     return reduce(convolve, laws).clip(0)
-
-
-def _outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[list[_Outcome], Any]:
-    """Also `by`, which for a result with groups is those by default."""
-    if isinstance(result, RegressionSet | PredictionBand | PredictionIntervals):
-        if y_new is None or (new is None and not isinstance(result, PredictionIntervals)):
-            raise ValueError(
-                "a regression is checked on rows that it has not seen, and their responses: "
-                "coverage_check(result, X_new, y_new)"
-            )
-        if isinstance(result, PredictionBand):
-            return _band_outcomes(result, new, y_new), by
-        return _regression_outcomes(result, new, y_new, by)
-    if not isinstance(result, Region | GroupedSet | StreamResult | ForecastIntervals):
-        kinds = "a prediction set, an oracle set, a regression set, a band, intervals, forecasts or a stream"
-        raise ValueError(f"result must be {kinds}, not {type(result).__name__}")
-    if y_new is not None:
-        raise ValueError("y_new is for regression sets, bands and intervals")
-    if isinstance(result, Region | GroupedSet):
-        return _set_outcomes(result, new, by)
-    if new is not None:
-        raise ValueError(
-            "a stream is checked on its own rows and takes no new; for late labels, use evaluate"
-        )
-    return _stream_outcomes(result) if isinstance(result, StreamResult) else _forecast_outcomes(result), by
-
-
-def _band_outcomes(band: PredictionBand, new: Any, y_new: Any) -> list[_Outcome]:
-    inside = [band.contains(new, y_new, float(level)).to_numpy() for level in band.levels]
-    _warn_if_own(read_new(new, band._fit.x).values, band._fit.x.values)
-    strata, n_ranked = band.cell(new).to_numpy(), band.cells["n_ranked"].to_numpy()
-    return [
-        _Outcome(
-            level, np.ones(len(own), bool), ~own, strata, _rates(level, n_ranked), n_ranked + 1, WIDENING
-        )
-        for level, own in zip(band.levels, inside, strict=True)
-    ]
-
-
-def _regression_outcomes(result: Any, new: Any, y_new: Any, by: Any) -> tuple[list[_Outcome], Any]:
-    engine, keys = result._engine, None
-    groups = engine and engine.groups
-    own = _own_groups(groups, new, by)
-    if isinstance(result, PredictionIntervals):
-        intervals = result._own_intervals if new is None else result.predict(new, own)
-        inside = [result._holds(intervals, y_new, level) for level in result.levels]
-        keys = intervals.iloc[: len(inside[0]), 0] if groups else None
-    else:
-        asked = engine.ask(new, own, y_new, with_y=True)
-        inside = [asked.answer(engine.contains(asked.rows, asked.y, level), "") for level in result.levels]
-        keys = asked.keys
-    counts, judged = engine.counts if engine else result.summary[:1], inside[0].notna().to_numpy()
-    if engine and engine.has_seen(y_new, judged):
-        warn(_OWN_ROWS)
-    strata = groups.labels.get_indexer(keys)[judged] if groups else np.zeros(judged.sum(), np.int64)
-    # The last stratum is of unseen groups, which are never missed.
-    ranked = np.append(counts["n_effective" if "n_effective" in counts else "n_ranked"], 0)
-    widening = WIDENING if "n_effective" in counts or (engine and isinstance(engine.ranker, Full)) else 1
-    outcomes = []
-    for level, answers in zip(result.levels, inside, strict=True):
-        rates = float(level) * (ranked > 0) if "n_effective" in counts else _rates(level, ranked)
-        outcomes.append(
-            _Outcome(level, judged, ~answers[judged].to_numpy(bool), strata, rates, ranked + 1, widening)
-        )
-    return outcomes, _unsliced(keys) if keys is not None and by is own else by
-
-
-def _rates(level: Fraction, n_ranked: Any) -> list[float]:
-    return [cutoff_rank(level, int(count)) / (count + 1) for count in n_ranked]
-
-
-def _warn_if_own(points: Floats, data: Floats) -> None:
-    if np.array_equal(points, data):
-        warn(_OWN_ROWS)
-
-
-def _set_outcomes(result: Region | GroupedSet, new: Any, by: Any) -> tuple[list[_Outcome], Any]:
-    if new is None:
-        raise ValueError("new is needed to check a set: give points that were not used to build it")
-    sets: Sequence[Any] = [result]
-    if isinstance(result, GroupedSet):
-        own = _own_groups(result._groups, new, by)
-        asked, table = result._ask(new, own)
-        sets, gaps, members = result._sets, asked.gaps, asked.members
-        if asked.group_keys is not None and by is own:
-            by = _unsliced(asked.group_keys.rename(result._groups.name))
-    else:
-        gaps, table = result._read_new(new)
-        members = [np.arange(len(table.values))]
-    judged = np.ones(len(table.values), bool) if gaps.keep is None else gaps.keep
-    # The last stratum is of unseen groups, which are never missed.
-    shape, strata = (len(result.levels), len(sets) + 1), np.full(len(table.values), len(sets))
-    missed, rates, totals = (
-        np.zeros((shape[0], len(strata)), bool),
-        np.zeros(shape),
-        np.full(shape[1], np.inf),
-    )
-    exact = True
-    for at, (s, rows) in enumerate(zip(sets, members, strict=True)):
-        points, strata[rows], rates[:, at] = table.values[rows], at, result.levels
-        if not isinstance(s, PredictionSet):
-            missed[:, rows] = [~s._members(points, level) for level in result.levels]
-            continue
-        _warn_if_own(points, s._space.values)
-        ranking, ranks = s._ranking, np.array(s._ranks)
-        missed[:, rows] = np.add(*s._counts(points)) <= ranks[:, None]  # once for all levels
-        if ranking.weights is None:
-            totals[at] = ranking.n_ranked + 1
-            rates[:, at] = ranks / totals[at]
-        else:
-            totals[at] = ranking.weights.sum() + 1
-        exact &= ranking.is_split and ranking.weights is None
-    return [
-        _Outcome(level, judged, missed[at], strata, rates[at], totals, 1 if exact else WIDENING)
-        for at, level in enumerate(result.levels)
-    ], by
-
-
-def _own_groups(groups: Any, new: Any, by: Any) -> Any:
-    """`by`, if it must also say which of a result's own groups each row is in, since no column does."""
-    if by is None or not groups or new is None or groups.column in frame_of(new, "new").columns:
-        return None
-    keys = groups.keys_of(new, by).dropna()
-    if len(keys) and (codes_of(keys.array, groups.labels) < 0).all():
-        remedy = "pass those" if groups.column is None else f"give it the column {groups.column!r}"
-        raise ValueError(
-            f"new does not say which of the result's groups each row is in, and by holds none of them "
-            f"({some_names(groups.labels.tolist())}); {remedy}"
-        )
-    return by
-
-
-def _unsliced(keys: pd.Series) -> pd.Series:
-    """A result's own groups each have a guarantee, so they stay apart even if they are many numbers."""
-    return keys.astype("category") if _is_sliced(keys) else keys
-
-
-def _is_sliced(groups: pd.Series) -> bool:
-    return groups.dtype.kind in "iufM" and groups.nunique() > _MOST_VALUES
-
-
-def _forecast_outcomes(result: ForecastIntervals) -> list[_Outcome]:
-    misses = result.intervals["miss"].to_numpy(float, na_value=np.nan).reshape(len(result.levels), -1)
-    judged = ~np.isnan(misses[0])
-    strata = np.zeros(judged.sum(), np.int64)
-    return [
-        _Outcome(level, judged, own[judged] > 0, strata, [level], [np.inf], 1)
-        for level, own in zip(result.levels, misses, strict=True)
-    ]
-
-
-def _stream_outcomes(result: StreamResult) -> list[_Outcome]:
-    if result.labels is None:
-        raise ValueError("these rows have no labels, so no coverage; give them with evaluate(result, y)")
-    known = result.labels >= 0
-    labels, options = result.labels[known], settle(result.state.options)
-    strata, judged = labels * options.by_class, result.gaps.restore(known) == 1
-    totals = np.full(strata.max(initial=0) + 1, np.inf)
-    if result.unlearnt is not None:  # every row met the same ranked rows, and so shares their luck
-        totals = ranked_rows(result.state, options) + 1
-    return [
-        _Outcome(level, judged, ~kept[known, labels], strata, alphas, totals, WIDENING)
-        for level, alphas, kept in zip(result.levels, options.levels, result.kept, strict=True)
-    ]
 
 
 def _misses(n: int, rate: float, total: float = np.inf, widening: float = 1) -> Floats:

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -120,11 +121,24 @@ MEMBERS: dict[str, dict[str, ForR]] = {
 
 
 def members(value: Any) -> dict[str, ForR]:
-    """A score, a distribution or a model has no entry above, and shows every public name."""
+    """Those declared above, and any other that has a docstring.
+
+    A score, a distribution or a model has no entry above, and shows every public name.
+    """
+    public = [name for name in dir(value) if not name.startswith("_")]
     declared = [MEMBERS[cls.__name__] for cls in type(value).__mro__[::-1] if cls.__name__ in MEMBERS]
     if not declared:
-        return {name: as_is for name in dir(value) if not name.startswith("_")}
-    return {name: for_r for own in declared for name, for_r in own.items()}
+        return dict.fromkeys(public, as_is)
+    # R makes a `geometry` of its own, from `regions`.
+    found = {name: as_is for name in public if name != "geometry" and _is_documented(type(value), name)}
+    return found | {name: for_r for of_class in declared for name, for_r in of_class.items()}
+
+
+def _is_documented(cls: type, name: str) -> bool:
+    member = getattr(cls, name, None)
+    return (inspect.isfunction(member) or isinstance(member, property | cached_property)) and bool(
+        member.__doc__
+    )
 
 
 def names(value: Any) -> list[str]:

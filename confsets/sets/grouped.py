@@ -10,6 +10,7 @@ import pandas as pd
 
 from confsets.conformal.design import NewRows
 from confsets.conformal.groups import Groups
+from confsets.conformal.outcomes import Outcomes, groups_given_by
 from confsets.core.arrays import Floats
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_flag
@@ -19,6 +20,7 @@ from confsets.core.wording import columns_text, omitted_text, some_names
 from confsets.geometry.field import GeometryError, within
 from confsets.sets.arguments import read_points
 from confsets.sets.explain import explanation
+from confsets.sets.outcomes import check_arguments, outcomes_of
 from confsets.sets.point_set import PredictionSet
 
 _MOST_PRINTED = 20
@@ -187,6 +189,15 @@ class GroupedSet:
             cause = next(iter(errors.values()))
             warn(f"no geometry for {self._groups.name} {some_names(list(errors))}: {cause}")
         return self._groups.stacked(frames)
+
+    def _coverage_outcomes(self, new: Any, y_new: Any, by: Any) -> Outcomes:
+        check_arguments(new, y_new)
+        given_groups = groups_given_by(self._groups, new, by)
+        asked, table = self._ask(new, given_groups)
+        own_groups = None
+        if asked.group_keys is not None and by is given_groups:
+            own_groups = asked.group_keys.rename(self._groups.name)
+        return outcomes_of(self._sets, asked.members, table.values, asked.gaps, own_groups)
 
     def _ask(self, new: Any, by: Any) -> tuple[NewRows, Table]:
         asked = read_points(new, self._space, groups=self._groups, by=by, omitted=self._omitted)

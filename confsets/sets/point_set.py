@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.calibrate import Ranking, SplitRanker
+from confsets.conformal.outcomes import warn_of_own_rows
 from confsets.conformal.rank import Calibration
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.gaps import Gaps
@@ -27,6 +28,7 @@ from confsets.geometry.shape import Shape
 from confsets.sets.arguments import read_drawn_columns, read_points
 from confsets.sets.cluster_tree import Level, cluster_tree
 from confsets.sets.explain import MOST_EXPLAINED, MOST_KEPT, explanation, nearest_members, on_columns
+from confsets.sets.outcomes import Misses
 from confsets.sets.region import Region
 
 
@@ -303,6 +305,18 @@ class PredictionSet(Region):
                 scene.judge += f" of all {len(data.columns)} columns"
                 scene.names = scene.names or [f"Column {position(at)}" for at in kept]
         return scenes
+
+    def _misses(self, points: Floats) -> Misses:
+        if np.array_equal(points, self._space.values):
+            warn_of_own_rows()
+        ranking = self._ranking
+        ranks = np.array(self._ranks)
+        missed = np.add(*self._counts(points)) <= ranks[:, None]
+        if ranking.weights is not None:
+            total = float(ranking.weights.sum() + 1)
+            return Misses(missed=missed, rates=np.array(self.levels, float), total=total, is_exact=False)
+        total = ranking.n_ranked + 1
+        return Misses(missed=missed, rates=ranks / total, total=total, is_exact=ranking.is_split)
 
     def _pvalues(self, points: Floats) -> Floats:
         return self._ranking.pvalues(*self._counts(points))

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from confsets.conformal.outcomes import Outcomes
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table, read_new
@@ -18,6 +19,7 @@ from confsets.core.options import pick_level
 from confsets.core.wording import intervals_text
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
+from confsets.sets.outcomes import Misses, check_arguments, outcomes_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,16 @@ class Region(ABC):
     @property
     def _valid(self) -> bool:
         return True
+
+    def _coverage_outcomes(self, new: Any, y_new: Any, by: Any) -> Outcomes:
+        check_arguments(new, y_new)
+        gaps, table = self._read_new(new)
+        return outcomes_of([self], [np.arange(len(table.values))], table.values, gaps)
+
+    def _misses(self, points: Floats) -> Misses:
+        """For a region whose coverage is known to be 1 - alpha."""
+        missed = np.array([~self._members(points, level) for level in self.levels])
+        return Misses(missed=missed, rates=np.array(self.levels, float), total=np.inf, is_exact=True)
 
     def _new_rows(self, new: Any) -> Floats:
         return self._space.values[:0] if new is None else self._read_new(new)[1].values
