@@ -8,7 +8,7 @@ from confsets.conformal.rank import accepted, p_values
 from confsets.core.arrays import Bools, Floats
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.labels.acceptance import accept_stream
-from confsets.labels.novelty import novel_rows
+from confsets.labels.novel_steps import novel_rows
 from confsets.labels.plan import Plan, joint_pilots, ranked_rows
 from confsets.labels.ranks import pilot_scores, rank_stream
 from confsets.labels.report import refuses_novel

@@ -6,7 +6,7 @@ import numpy as np
 
 from confsets.core.gaps import Gaps
 from confsets.core.record import Stored, migrates
-from confsets.labels.novelty import novel_rows
+from confsets.labels.novel_steps import novel_rows
 from confsets.labels.state import StreamState
 from confsets.scores import knn
 
