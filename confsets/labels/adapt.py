@@ -8,9 +8,10 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
 from confsets.labels.answers import Answers, answer, smoothing_draws
 from confsets.labels.call import MISSING, Call, with_classes
-from confsets.labels.levels import HEAVY_TIES, Adaptation, Adapted
+from confsets.labels.frozen import HEAVY_TIES
+from confsets.labels.levels import Adaptation, Adapted
 from confsets.labels.plan import plans_of
-from confsets.labels.result import StreamResult
+from confsets.labels.predictions import Predictions
 from confsets.labels.settings import Options, settle
 from confsets.labels.state import StreamState
 
@@ -45,10 +46,11 @@ def adapt(
         own = np.arange(len(call.y)), call.y
         adaptation, level = adaptation.following(call.y * options.by_class, answers.p[own], tied[own])
     answers = answers._replace(kept=adaptation.kept(answers.p, tied, level))
-    return state.changed(adaptation=adaptation), answers, Adapted(level, forgotten, answers.classical, tied)
+    adapted = Adapted(level=level, forgotten=forgotten, classical=answers.classical, tied=tied)
+    return state.changed(adaptation=adaptation), answers, adapted
 
 
-def issuer_of(call: Call, issued: StreamResult) -> StreamState:
+def issuer_of(call: Call, issued: Predictions) -> StreamState:
     """The call's state, with any options that were first given when these sets were issued."""
     state, then = call.state, issued.state
     if issued.adapted is None or then.adaptation is None:
@@ -78,7 +80,7 @@ def _led_to(then: StreamState, now: StreamState) -> bool:
     return last < now.n and (last < 0 or np.array_equal(then.X[-1:], now.X[last : last + 1], equal_nan=True))
 
 
-def follow_issued(state: StreamState, options: Options, issued: StreamResult, y: Ints) -> StreamState:
+def follow_issued(state: StreamState, options: Options, issued: Predictions, y: Ints) -> StreamState:
     """`state` already holds the rows that have labels. A set cannot answer for a class named after it."""
     sets, now, then = issued.adapted, state.adaptation, issued.state.adaptation
     assert sets is not None and now is not None and then is not None and issued.p is not None

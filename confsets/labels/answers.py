@@ -1,58 +1,114 @@
 """From ranks to p-values and sets, under the classical rule, the conjugate rule or an acceptance set."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from confsets.conformal.rank import accepted, p_values
+from confsets.conformal.rank import accepted, p_values, warn_of_few_rows
+from confsets.conformal.running import Ranks
 from confsets.core.arrays import Bools, Floats
-from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.labels.acceptance import accept_stream
-from confsets.labels.novel_steps import novel_rows
+from confsets.labels.frozen import STAND_IN_CATEGORIES
+from confsets.labels.novel_steps import far_steps, seen_categories, unseen_steps
 from confsets.labels.plan import Plan, joint_pilots, ranked_rows
 from confsets.labels.ranks import pilot_scores, rank_stream
 from confsets.labels.report import refuses_novel
+from confsets.labels.settings import Options
 
 
 class Answers(NamedTuple):
-    """The fields of a result that ranking gives, and what `adapt` watches for a change."""
+    """The fields of a result that ranking gives. An acceptance set gives no p-values, so those are None."""
 
-    kept: Bools
-    own: Floats
-    p: Any
-    credibility: Any
-    novel: Bools
-    classical: Any
+    kept: Bools  # (levels, rows, classes)
+    own: Floats  # (rows, classes): each row's score under each label
+    p: Any  # (rows, classes)
+    credibility: Any  # (rows,): the largest classical p-value
+    novel: Bools  # (rows,)
+    classical: Any  # under `adapt`, (rows, classes, 2): the classical p-values without ties and with them
 
 
 def answer(plans: list[Plan], rule: str, taus: Floats | None, weights: Any = 1.0) -> Answers:
     """Algorithm 1 of Kocak, Erkip and Shasha (2016), their conjugate rule, or a user's acceptance set."""
-    plan, options = plans[0], plans[0].options
-    novel = novel_rows(plan.state, plan.X, plan.history)
-    refused = novel[:, None] & refuses_novel(plan.state, options)
-    if options.acceptance is not None:
+    plan = plans[0]
+    far = far_steps(plan.state, plan.X, plan.history)
+    unseen = unseen_steps(plan.state, plan.X, plan.history)
+    novel = far | unseen
+    widened = novel & refuses_novel(plan.state, plan.options)
+    if plan.options.acceptance is not None:
         kept, own = accept_stream(plans, taus)
-        return Answers(kept | refused, own, None, None, novel, None)
-    totals: np.ndarray
-    if (weighting := plan.state.weighting) is None:
-        ranks, totals = rank_stream(plan), plan.totals(plan.pilots)
-    else:
-        table = pilot_scores(plan.state, options, weighting.pilot, plan.X)
-        ranks, totals = weighting.ranks(table, plan.pools, weights)
-    weight = 1 if taus is None else taus[:, None]
-    greater, equal = ranks.greater[0], ranks.equal[0]
-    credibility = p_values(greater, equal, totals, weight).max(axis=1)
-    classical = np.stack([p_values(greater, equal, totals, t) for t in (0, 1)], 2) if options.adapt else None
+        return Answers(
+            kept=kept | widened[:, None], own=own, p=None, credibility=None, novel=novel, classical=None
+        )
+
+    # A stream that is learning has no fixed fit in which to try other categories, so it refuses instead.
+    is_classifier = plan.state.extent is not None and plan.y is None
+    tried_as_others = widened & ~far & is_classifier
+    ranks, totals = _ranks(plan, weights)
+    answers = apply_rule(ranks, totals, plan.options, rule, taus, refused=widened & ~tried_as_others)
+    if tried_as_others.any():
+        _widen_over_categories(answers, tried_as_others, plan, rule, taus, weights)
+    return answers._replace(novel=novel)
+
+
+def _ranks(plan: Plan, weights: Any) -> tuple[Ranks, Any]:
+    """Each row's ranks under each label, and the (rows, classes) totals that they are out of."""
+    weighting = plan.state.weighting
+    if weighting is None:
+        return rank_stream(plan), plan.totals(plan.pilots)
+    table = pilot_scores(plan.state, plan.options, weighting.pilot, plan.X)
+    return weighting.ranks(table, plan.pools, weights)
+
+
+def apply_rule(
+    ranks: Ranks, totals: Any, options: Options, rule: str, taus: Floats | None, refused: Bools
+) -> Answers:
+    """p = (greater + tau equal) / total, and a label is kept if p > alpha.
+
+    The conjugate rule counts contested rows alone, and gives p = 1 to a label that is not contested. So does
+    either rule to every label of a `refused` row.
+    """
+    tau = 1 if taus is None else taus[:, None]
+    greater = ranks.greater[0]
+    equal = ranks.equal[0]
+    credibility = p_values(greater, equal, totals, tau).max(axis=1)
+    classical = None
+    if options.adapt:
+        classical = np.stack([p_values(greater, equal, totals, ties) for ties in (0, 1)], axis=2)
+
+    is_certain = refused[:, None]
     if rule == "conjugate":
-        greater, equal = np.where(ranks.contested, ranks.greater[1], totals), ranks.equal[1] * ranks.contested
-    greater, equal = np.where(refused, totals, greater), equal * ~refused
+        greater = ranks.greater[1]
+        equal = ranks.equal[1]
+        is_certain = is_certain | ~ranks.contested
+    greater = np.where(is_certain, totals, greater)
+    equal = np.where(is_certain, 0, equal)
+
     kept = np.empty((len(options.levels), *totals.shape), dtype=bool)
     for at, levels in enumerate(options.levels):
-        for c, level in enumerate(levels):
-            kept[at, :, c] = accepted(
-                greater[:, c], equal[:, c], totals[:, c], level, 1 if taus is None else taus
-            )
-    return Answers(kept, ranks.own, p_values(greater, equal, totals, weight), credibility, novel, classical)
+        for label, level in enumerate(levels):
+            counts = (greater[:, label], equal[:, label], totals[:, label])
+            kept[at, :, label] = accepted(*counts, level, 1 if taus is None else taus)
+    p = p_values(greater, equal, totals, tau)
+    return Answers(kept=kept, own=ranks.own, p=p, credibility=credibility, novel=refused, classical=classical)
+
+
+def _widen_over_categories(
+    answers: Answers, rows: Bools, plan: Plan, rule: str, taus: Floats | None, weights: Any
+) -> None:
+    """Add to these rows' sets, in place, the labels that they would get under categories that have rows.
+
+    So a set stays small only where the category makes no difference.
+    """
+    seen = seen_categories(plan.state)
+    taus = None if taus is None else taus[rows]
+    weights = np.broadcast_to(weights, len(rows))[rows]
+    for choice in range(min(seen.most_seen, STAND_IN_CATEGORIES)):
+        stand_ins = seen.with_stand_ins(plan.X[rows], plan.state.X, choice)
+        ranks, totals = _ranks(replace(plan, X=stand_ins), weights)
+        other = apply_rule(ranks, totals, plan.options, rule, taus, refused=np.zeros(len(stand_ins), bool))
+        answers.kept[:, rows] |= other.kept
+        answers.p[rows] = np.maximum(answers.p[rows], other.p)
 
 
 def smoothing_draws(seed: int, first: int, n: int) -> Floats:
@@ -62,30 +118,34 @@ def smoothing_draws(seed: int, first: int, n: int) -> Floats:
 
 def warn_if_few(plans: list[Plan]) -> None:
     """Every stream starts with full sets, so warn only if its last set still had to be full."""
-    plan, options = plans[0], plans[0].options
+    plan = plans[0]
+    options = plan.options
     if not len(plan.X):
         return
-    if (weighting := plan.state.weighting) is None:
-        held, rows = plan.held[-1], "earlier rows"
+    if plan.state.weighting is None:
+        held = plan.held[-1]
         ranked = held - joint_pilots(plans)[-1]
     else:
         held = ranked = ranked_rows(plan.state, options)
-        rows = (
-            "subjects outside the pilot" if weighting.function is None else "effective rows outside the pilot"
-        )
-    short = [group for group, need in enumerate(options.needed) if ranked[group] < need]
+    short = [group for group, needed in enumerate(options.needed) if ranked[group] < needed]
     if not short:
         return
-    alpha = min(levels[short[0]] for levels in options.levels)
-    message = f"alpha={float(alpha):g} needs at least {options.needed[short[0]]} {rows}"
+
+    design = plan.state.design
+    unit = {"subjects": "subjects outside the pilot", "weights": "effective rows outside the pilot"}.get(
+        design, "earlier rows"
+    )
     # A new row that weighs little beside the ranked ones can lose a label however few they are.
-    sets = "a set may have to hold" if weighting and weighting.function is not None else "every set holds"
+    outcome = "a set may have to hold" if design == "weights" else "every set holds"
     if options.by_class:
         names = plan.state.classes.tolist()
-        counts = ", ".join(f"class {names[c]!r} has {held[c]:.3g}" for c in short[:20])
-        message += f" of each class, but {counts}{', and others have too few' * (len(short) > 20)}"
-        message += f". So {sets} {'that class' if len(short) == 1 else 'those classes'}. Pass "
-        message += "by_class=False, or a larger alpha for rare classes, or merge or drop them."
+        unit += " of each class"
+        shortage = ", ".join(f"class {names[label]!r} has {held[label]:.3g}" for label in short[:20])
+        shortage += ", and others have too few" if len(short) > 20 else ""
+        outcome += " that class" if len(short) == 1 else " those classes"
+        outcome += ". Pass by_class=False, or a larger alpha for rare classes, or merge or drop them."
     else:
-        message += f"; with fewer, {sets} every class"
-    warn(message, SmallSampleWarning)
+        shortage = "there are fewer"
+        outcome += " every class"
+    alpha = min(levels[short[0]] for levels in options.levels)
+    warn_of_few_rows(alpha, options.needed[short[0]], unit, shortage, outcome)

@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.design import read_weights, without_keys
+from confsets.conformal.design import Sample, read_new_rows, read_sample, read_weights, without_keys
 from confsets.conformal.scales import LIMIT, standardised
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import classes_of, codes_of, label_codes, read_classes, read_labels
 from confsets.core.features import read_features
-from confsets.core.frames import as_frame, match_columns
-from confsets.core.gaps import Gaps, find_gaps, read_nan_policy, some_rows
+from confsets.core.frames import as_frame, collected, match_columns
+from confsets.core.gaps import Gaps, read_nan_policy
 from confsets.core.inputs import check_paired
 from confsets.core.memory import check_memory
 from confsets.core.randomness import generator
+from confsets.core.trained import refuse_if_trained_on
 from confsets.core.warnings import warn
-from confsets.labels.probabilities import ProbabilityColumns, probabilities, read_probabilities
+from confsets.labels.probabilities import (
+    ProbabilityColumns,
+    as_table,
+    count_rows,
+    probabilities,
+    read_probabilities,
+)
 from confsets.labels.settings import RAISE, Default, Options, base_of, merge_options, read_alpha, read_scores
 from confsets.labels.state import StreamState, model_of
 from confsets.scores.labels.estimator import estimator
@@ -34,15 +41,19 @@ MISSING = -1
 
 @dataclass(frozen=True)
 class Call:
-    """A call's checked rows, and the state before them with the call's options merged in."""
+    """A call's complete rows as numbers, and the state before them with the call's options merged in."""
 
     state: StreamState
     X: Floats
     y: Ints | None
     index: pd.Index
-    checked: int = 0  # how many of the state's rows have been checked under these options
-    gaps: Gaps = field(default_factory=Gaps)  # the other fields hold the complete rows alone
-    weights: Any = 1.0  # each row's, under `weights=`
+    # How many of the state's rows have been checked under these options.
+    checked: int = 0
+    gaps: Gaps = field(default_factory=Gaps)
+    # Each row's weight, if the state was made with `weights=`.
+    weights: Any = 1.0
+    # In a first call, the rows as they were given, and their design.
+    sample: Sample | None = None
 
 
 def read_call(
@@ -57,56 +68,211 @@ def read_call(
     late: bool = False,
     nan_policy: Any = RAISE,
     weights: Any = None,
-    subjects: pd.Series | None = None,
-    **given: Any,
+    subjects: Any = None,
+    **options: Any,
 ) -> Call:
-    """If labels may be `late`, a missing one is coded MISSING."""
+    """The rows and options of any call. If labels may be `late`, a missing one is no gap, but MISSING."""
     if not isinstance(state, StreamState | None):
         raise ValueError(
             f"state must come from learn() or a result's .state, not be a {type(state).__name__}"
         )
+    if state is not None and state.weighting is not None:
+        _check_only_predicts(state, adds=y is not None or classes is not None or options.get("adapt") is True)
     if isinstance(nan_policy, Default):
         nan_policy = nan_policy.value if state is None else state.nan_policy
-    if state is not None and (weighting := state.weighting) is not None:
-        if y is not None or classes is not None or given.get("adapt") is True:
-            raise ValueError(
-                "a state made with subjects= or weights= only predicts; to add to it, call classify"
-            )
-        X, weights = without_column(X, weighting.column, name), weighting.function
-    if fitted is None and (fitted := _frozen_model(given.get("score"))) is not None:
-        given["score"] = "probabilities"
-    elif fitted is not None:
-        if not isinstance(given["score"], Default):
-            raise ValueError("give score= or fitted=, not both: a fitted model's probabilities are the score")
-        given["score"] = "probabilities"
-    X, as_given, y, gaps = _complete_rows(X, y, state, name, late, nan_policy, subjects)
-    if fitted is not None or (state is not None and model_of(state) is not None):
-        X = as_given
+    fitted = _trained_model(fitted, options.get("score"))
+    if fitted is not None:
+        options["score"] = "probabilities"
+
+    X = collected(X)
+    check_paired(X, y, name, "y")
+    reader = _Reader(
+        name=name, classes=classes, fitted=fitted, late=late, nan_policy=read_nan_policy(nan_policy)
+    )
     if state is None:
-        # A stream whose classes are named may begin with a call that has no complete row.
-        may_be_empty = gaps.count > 0 and classes is not None
-        rows, index, state = _first_rows(X, y, classes, rng, name, fitted, given.get("score"), may_be_empty)
+        call = reader.first_call(X, y, rng, options.get("score"), subjects, weights)
     else:
-        if fitted is not None and fitted is not model_of(state):
-            raise ValueError("fitted= is given once, when a stream starts; its state then carries the model")
-        rows, index = state.encoding.encode(X, name)
-        if classes is not None:
-            state = with_classes(state, classes, given.get("alpha"))
-    if rng is not None and not state.seeded:
-        # A weighted state's ranked rows are already scored, so its score must stay as it is.
-        state = state.changed(**_seeds(rng) | ({} if state.weighting is None else {"seed": state.seed}))
-    if nan_policy == "omit" or state.nan_policy == "omit":
-        state = state.changed(nan_policy=nan_policy, omitted=state.omitted + gaps.count * (y is not None))
-    codes = None if y is None else read_codes(y, len(rows), state.classes, name, late)
-    index = index if gaps.index is None else gaps.index[gaps.keep]
+        call = reader.later_call(X, y, _seeded(state, rng), options.get("alpha"), weights)
+    return _with_options(_counting_gaps(call, nan_policy), options)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """The arguments that say how a call's rows and labels are read."""
+
+    name: str
+    classes: Any
+    fitted: Any
+    late: bool
+    nan_policy: str
+
+    def first_call(self, X: Any, y: Any, rng: Any, score: Any, subjects: Any, weights: Any) -> Call:
+        """The first rows fix the encoding and name the classes."""
+        if y is None and self.classes is None and not hasattr(self.fitted, "classes_"):
+            raise ValueError("y=None predicts from what has been learnt, so it needs state=")
+        frame = as_frame(X, self.name) if self.fitted is None else as_table(X, _count_rows(X, y))
+        sample = read_sample(
+            X,
+            self.name,
+            y=self._labels_that_must_come(y, len(frame)),
+            subjects=subjects,
+            weights=weights,
+            nan_policy=self.nan_policy,
+            frame=frame,
+        )
+        gaps = sample.design.gaps
+        y = gaps.drop(y)
+
+        scores = () if isinstance(score, Default | None) else read_scores(score)
+        if any(map(_is_probabilities, scores)):
+            rows, index, encoding, classes = self._first_probabilities(sample, y, scores)
+        else:
+            rows, index, encoding, classes = self._first_features(sample, y, scores)
+        call = self._call(empty_state(encoding, classes, rng), rows, y, index, gaps)
+        self._refuse_own_rows(call, sample.given)
+        return replace(call, sample=sample)
+
+    def later_call(self, X: Any, y: Any, state: StreamState, alpha: Any, density_ratio: Any) -> Call:
+        """Later rows are matched to the state's columns, and may bring new classes."""
+        if state.weighting is not None:
+            X = without_column(X, state.weighting.column, self.name)
+            density_ratio = state.weighting.function
+        given = complete = X
+        gaps = Gaps()
+        if self.nan_policy == "omit":
+            frame = match_columns(X, state.encoding.columns, state.encoding.named, self.name)
+            labels = self._labels_that_must_come(y, len(frame))
+            new = read_new_rows(X, frame, self.name, y=labels, nan_policy="omit")
+            given = new.given
+            complete = new.frame
+            gaps = new.gaps
+
+        rows, index = state.encoding.encode(complete if model_of(state) is None else given, self.name)
+        if self.fitted is not None:
+            self._check_same_model(state, given, rows)
+        if self.classes is not None:
+            state = with_classes(state, self.classes, alpha)
+        call = self._call(state, rows, gaps.drop(y), index, gaps)
+        if state.n == 0:
+            self._refuse_own_rows(call, given)
+        if density_ratio is None:
+            return call
+        return replace(call, weights=read_weights(density_ratio, given, len(rows), self.name))
+
+    def _call(self, state: StreamState, rows: Floats, y: Any, index: pd.Index, gaps: Gaps) -> Call:
+        codes = None if y is None else read_codes(y, len(rows), state.classes, self.name, self.late)
+        index = index if gaps.index is None else gaps.index[gaps.keep]
+        return Call(state=state, X=rows, y=codes, index=index, checked=state.n, gaps=gaps)
+
+    def _labels_that_must_come(self, y: Any, rows: int) -> Any:
+        """The labels, if a missing one makes its row incomplete; else None."""
+        if y is None or self.nan_policy == "raise":
+            return None
+        labels = read_labels(y, rows, against=self.name, allow_missing=True)
+        return None if self.late else labels.array
+
+    def _first_features(
+        self, sample: Sample, y: Any, scores: tuple[Any, ...]
+    ) -> tuple[Floats, pd.Index, Any, pd.Index]:
+        """The rows, their index, their encoding and the classes."""
+        # A stream whose classes are named may begin with a call that has no complete row.
+        may_be_empty = sample.design.gaps.count > 0 and self.classes is not None
+        is_users = any(isinstance(base_of(score), estimator | LabelFunction) for score in scores)
+        rows, index, encoding = read_features(sample.frame, self.name, may_be_empty, compact=not is_users)
+        classes = _check_classes(self._first_classes(y, len(rows)))
+        if self.classes is None:
+            _warn_of_lone_classes(y)
+        return rows, index, encoding, classes
+
+    def _first_probabilities(
+        self, sample: Sample, y: Any, scores: tuple[Any, ...]
+    ) -> tuple[Floats, pd.Index, Any, pd.Index]:
+        """The same, when the rows are a model's probabilities or are turned into them."""
+        if not all(map(_is_probabilities, scores)):
+            raise ValueError("score='probabilities' takes X as probabilities, so no other score can join it")
+        known = pd.Index([])
+        if y is not None or self.classes is not None:
+            known = self._first_classes(y, None)
+        X = sample.frame if self.fitted is None else sample.given
+        rows, index, encoding, of_columns = read_probabilities(X, self.fitted, known, self.name)
+        classes = of_columns if self.classes is None else _joined(of_columns, known)
+        return rows, index, encoding, _check_classes(classes)
+
+    def _first_classes(self, y: Any, rows: int | None) -> pd.Index:
+        if self.classes is not None:
+            return read_classes(self.classes)
+        rows = len(as_frame(y, "y")) if rows is None else rows
+        return classes_of(read_labels(y, rows, against=self.name, allow_missing=True).dropna())
+
+    def _refuse_own_rows(self, call: Call, given: Any) -> None:
+        model = model_of(call.state)
+        if model is not None and call.y is not None and len(call.y):
+            refuse_if_trained_on(model, given, call.state.classes[call.y])
+
+    def _check_same_model(self, state: StreamState, given: Any, rows: Floats) -> None:
+        """The state holds a copy of its model, so the model is known by its answers."""
+        if model_of(state) is not None:
+            again, _ = replace(state.encoding, model=self.fitted).encode(given, self.name)
+            if np.allclose(again, rows, rtol=1e-9, atol=0, equal_nan=True):
+                return
+        raise ValueError("fitted= is given once, when a stream starts; its state then carries the model")
+
+
+def _count_rows(X: Any, y: Any) -> int:
+    """A model may take rows that cannot be counted, but their labels can."""
+    rows = count_rows(X)
+    if rows is not None:
+        return rows
+    try:
+        return len(as_frame(X, "X"))
+    except ValueError:
+        return 0 if y is None else len(as_frame(y, "y"))
+
+
+def _check_only_predicts(state: StreamState, adds: bool) -> None:
+    if adds:
+        which = "without its rows" if state.design == "plain" else "made with subjects= or weights="
+        raise ValueError(f"a state {which} only predicts; to add to it, call classify")
+
+
+def _trained_model(fitted: Any, score: Any) -> Any:
+    """`fitted`; or a score that is a `FrozenEstimator`, which is scikit-learn's way to say the same."""
+    if fitted is None:
+        model = score.model if isinstance(score, estimator) else score
+        return model if type(model).__name__ == "FrozenEstimator" else None
+    if not isinstance(score, Default):
+        raise ValueError("give score= or fitted=, not both: a fitted model's probabilities are the score")
+    return fitted
+
+
+def _seeded(state: StreamState, rng: Any) -> StreamState:
+    """The first `rng` that a stream is given seeds it, in whichever call."""
+    if rng is None or state.seeded:
+        return state
+    seeds = _seeds(rng)
+    if state.weighting is not None:  # its ranked rows are already scored, so its score must stay as it is
+        del seeds["seed"]
+    return state.changed(**seeds)
+
+
+def _counting_gaps(call: Call, nan_policy: str) -> Call:
+    state = call.state
+    if nan_policy == state.nan_policy == "raise":
+        return call
+    omitted = state.omitted + (0 if call.y is None else call.gaps.count)
+    return replace(call, state=state.changed(nan_policy=nan_policy, omitted=omitted))
+
+
+def _with_options(call: Call, given: dict[str, Any]) -> Call:
+    state = call.state
     options = merge_options(state.options, given, state.classes)
-    own_weights = 1.0 if weights is None else read_weights(weights, as_given, len(rows), name)
     if len(options) == len(state.options):
-        return Call(state, rows, codes, index, state.n, gaps, own_weights)
-    holds_probabilities = isinstance(state.encoding, ProbabilityColumns)
-    if any(map(_is_probabilities, options.get("score", ()))) != holds_probabilities:
+        return call
+    if any(map(_is_probabilities, options.get("score", ()))) != isinstance(
+        state.encoding, ProbabilityColumns
+    ):
         raise ValueError("score='probabilities' says what the columns of X are, so give it in the first call")
-    return Call(state.changed(options=options), rows, codes, index, 0, gaps, own_weights)
+    return replace(call, state=state.changed(options=options), checked=0)
 
 
 def without_column(X: Any, column: Any, name: str) -> Any:
@@ -120,8 +286,14 @@ def read_codes(y: Any, rows: int, classes: pd.Index, against: str, late: bool) -
 
 
 def empty_state(encoding: Any, classes: pd.Index, rng: Any) -> StreamState:
-    rows, labels = np.empty((0, encoding.width)), np.empty(0, dtype=np.int64)
-    return StreamState(rows, labels, classes, encoding, {}, **_seeds(rng))
+    return StreamState(
+        X=np.empty((0, encoding.width)),
+        y=np.empty(0, dtype=np.int64),
+        classes=classes,
+        encoding=encoding,
+        options={},
+        **_seeds(rng),
+    )
 
 
 def with_classes(state: StreamState, classes: Any, alpha: Any = None) -> StreamState:
@@ -131,41 +303,33 @@ def with_classes(state: StreamState, classes: Any, alpha: Any = None) -> StreamS
         raise ValueError(
             f"classes contradicts the state: it may add to the classes {state.classes.tolist()}, not drop one"
         )
-    every, held = _joined(state.classes, listed), len(state.classes)
-    if len(every) == held:
+    every = _joined(state.classes, listed)
+    n_old = len(state.classes)
+    if len(every) == n_old:
         return state
-    _check_classes(every)
-    options, adaptation = dict(state.options), state.adaptation
-    if "alpha" in options:
-        levels = tuple((*each, *[min(each)] * (len(every) - held)) for each in options["alpha"])
-        if not isinstance(alpha, Default | None):
-            asked = read_alpha(alpha, every, options.get("by_class", False))
-            levels = asked if tuple(each[:held] for each in asked) == options["alpha"] else levels
-        options["alpha"] = levels
-        if adaptation is not None and options["by_class"]:
-            adaptation = adaptation.with_groups(np.array(levels, dtype=float))
-    return replace(state, classes=every, options=options, epochs=(), adaptation=adaptation)
+    state = replace(state, classes=_check_classes(every), epochs=())
+    if "alpha" not in state.options:
+        return state
+
+    old_levels = state.options["alpha"]
+    by_class = state.options.get("by_class", False)
+    levels = tuple(each + (min(each),) * (len(every) - n_old) for each in old_levels)
+    if not isinstance(alpha, Default | None):
+        asked = read_alpha(alpha, every, by_class)
+        if tuple(each[:n_old] for each in asked) == old_levels:
+            levels = asked
+    adaptation = state.adaptation
+    if adaptation is not None and by_class:
+        adaptation = adaptation.with_groups(np.array(levels, dtype=float))
+    return replace(state, options=state.options | {"alpha": levels}, adaptation=adaptation)
 
 
 def check_rows(state: StreamState, options: Options, call: Call) -> None:
     """Refuse at once what a score cannot hold or be trusted with. `state` has the call's labelled rows."""
     for score in options.distinct_scores:
-        if score.row_limit is not None and state.n > score.row_limit:
-            raise ValueError(
-                f"score {type(score).__name__} holds at most {score.row_limit:,} rows, and this stream would "
-                f"have {state.n:,}; use score='auto'"
-            )
-        size, k = state.n + len(call.X) * (call.y is None), getattr(score, "k", 1)
-        cause = f"X: {size:,} rows of {len(state.classes):,} classes" + f" with k={k}" * (k > 1)
-        # The k neighbours of each class are copied before they grow, and the ranks take the rest.
-        check_memory(size * len(state.classes) * (2 * k + 8), cause)
+        _check_size(state, score, unlearnt=len(call.X) if call.y is None else 0)
         if score.needs_scaling and options.scale is None:
-            largest = max(np.abs(rows).max(initial=0) for rows in (call.X, call.state.X[call.checked :]))
-            if largest > LIMIT or (0 < largest < 1 / LIMIT and not (np.abs(state.X) >= 1 / LIMIT).any()):
-                raise ValueError(
-                    f"X: values of size {largest:.3g} are too extreme for distances; rescale them, or leave "
-                    "scale at its default"
-                )
+            _check_magnitudes(state, call)
         if isinstance(score, LabelFunction) and call.checked < _CHECKED_ROWS and state.n > 1:
             picked = np.linspace(0, state.n - 1, min(state.n, _CHECKED_ROWS)).astype(np.int64)
             rows = state.X[picked]
@@ -173,56 +337,28 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
             check_symmetric(partial(score.table, classes=len(state.classes)), rows, state.y[picked])
 
 
-def _complete_rows(
-    X: Any, y: Any, state: StreamState | None, name: str, late: bool, nan_policy: Any, subjects: Any
-) -> tuple[Any, Any, Any, Gaps]:
-    """The complete rows of X; the same in X's own container, for the user's code; their labels; the gaps."""
-    check_paired(X, y, name, "y")
-    if read_nan_policy(nan_policy) == "raise":
-        return X, X, y, Gaps()
-    used = X if state is None else match_columns(X, state.encoding.columns, state.encoding.named, name)
-    if y is not None:
-        y = read_labels(y, len(as_frame(used, name)), against=name, allow_missing=True)
-    gaps = find_gaps(
-        nan_policy, **{name: used, "y": None if y is None or late else y.array}, subjects=subjects
-    )
-    frame, keep = as_frame(X if isinstance(X, pd.DataFrame) else used, name), gaps.keep
-    as_given = some_rows(X, frame, keep) if keep is not None and gaps.count else X
-    return gaps.drop(used), as_given, gaps.drop(y), gaps
+def _check_size(state: StreamState, score: Any, unlearnt: int) -> None:
+    if score.row_limit is not None and state.n > score.row_limit:
+        raise ValueError(
+            f"score {type(score).__name__} holds at most {score.row_limit:,} rows, and this stream would "
+            f"have {state.n:,}; use score='auto'"
+        )
+    rows = state.n + unlearnt
+    k = getattr(score, "k", 1)
+    cause = f"X: {rows:,} rows of {len(state.classes):,} classes" + (f" with k={k}" if k > 1 else "")
+    # The k neighbours of each class are copied before they grow, and the ranks take the rest.
+    check_memory(rows * len(state.classes) * (2 * k + 8), cause)
 
 
-def _first_rows(
-    X: Any, y: Any, classes: Any, rng: Any, name: str, fitted: Any, score: Any, may_be_empty: bool
-) -> tuple[Floats, pd.Index, StreamState]:
-    if y is None and classes is None and not hasattr(fitted, "classes_"):
-        raise ValueError("y=None predicts from what has been learnt, so it needs state=")
-    given = () if isinstance(score, Default | None) else read_scores(score)
-    if not any(map(_is_probabilities, given)):
-        rows, index, features = read_features(X, name, may_be_empty)
-        known = _first_classes(y, classes, len(rows), name)
-        state = empty_state(features, _check_classes(known), rng)
-        if classes is None:
-            _warn_of_lone_classes(y)
-        return rows, index, state
-    if not all(map(_is_probabilities, given)):
-        raise ValueError("score='probabilities' takes X as probabilities, so no other score can join it")
-    known = pd.Index([]) if y is None and classes is None else _first_classes(y, classes, None, name)
-    rows, index, encoding, columns = read_probabilities(X, fitted, known, name)
-    every = columns if classes is None else _joined(columns, known)
-    return rows, index, empty_state(encoding, _check_classes(every), rng)
-
-
-def _frozen_model(score: Any) -> Any:
-    """scikit-learn's way to say that a model is trained, which is what `fitted=` says."""
-    model = score.model if isinstance(score, estimator) else score
-    return model if type(model).__name__ == "FrozenEstimator" else None
-
-
-def _first_classes(y: Any, classes: Any, rows: int | None, name: str) -> pd.Index:
-    if classes is not None:
-        return read_classes(classes)
-    labels = read_labels(y, len(as_frame(y, "y")) if rows is None else rows, against=name, allow_missing=True)
-    return classes_of(labels.dropna())
+def _check_magnitudes(state: StreamState, call: Call) -> None:
+    """The squares of unscaled values must neither overflow nor all vanish."""
+    largest = max(np.abs(rows).max(initial=0) for rows in (call.X, call.state.X[call.checked :]))
+    all_vanish = 0 < largest < 1 / LIMIT and not (np.abs(state.X) >= 1 / LIMIT).any()
+    if largest > LIMIT or all_vanish:
+        raise ValueError(
+            f"X: values of size {largest:.3g} are too extreme for distances; rescale them, or leave "
+            "scale at its default"
+        )
 
 
 def _check_classes(known: pd.Index) -> pd.Index:

@@ -93,7 +93,7 @@ def learner_for(plan: Plan, stage: Stage, size: int) -> BatchLearner:
         score = plan.epoch(stage).fit if works_in_epochs(plan.score) else plan.score
         rows = plan.features(state.X[:size], stage.pilot)
         if isinstance(score, LabelScore):
-            learner = _started(plan, score, rows)
+            learner = started(plan, score, rows)
         else:
             learner = FixedLearner(score, plan.classes, rows, plan.pilot_rows(stage.pilot))
     keep(plan, stage, size, learner)
@@ -110,7 +110,7 @@ def _place(plan: Plan, stage: Stage) -> tuple[Any, Any]:
     return ("learner", plan.score), (stage, plan.seed, plan.scale)
 
 
-def _started(plan: Plan, score: LabelScore, rows: Floats) -> BatchLearner:
+def started(plan: Plan, score: LabelScore, rows: Floats) -> BatchLearner:
     """A learner of the state's first rows, given in the units it is to use."""
     labels = plan.state.y[: len(rows)].copy()
     return batched(score.start(np.array(rows), labels, plan.classes, plan.state.seed), labels)
@@ -118,7 +118,7 @@ def _started(plan: Plan, score: LabelScore, rows: Floats) -> BatchLearner:
 
 def compiled_refit(plan: Plan) -> Any:
     """The score's own way to refit many small samples, if it has one. knn needs it to match its peers."""
-    return getattr(_started(plan, plan.score, plan.X[:0]), "small_sample_pairs", None)
+    return getattr(started(plan, plan.score, plan.X[:0]), "small_sample_pairs", None)
 
 
 def augmented_pairs(plan: Plan, start: int, stop: int) -> Floats:
@@ -135,7 +135,7 @@ def augmented_pairs(plan: Plan, start: int, stop: int) -> Floats:
         compiled(samples, history, state.y, pairs)
         return pairs
     for sample, size, out in zip(samples, history.tolist(), pairs, strict=True):
-        learner = _started(plan, plan.score, sample[:size])
+        learner = started(plan, plan.score, sample[:size])
         out[:, : size + 1] = _pairs_after(learner, learner.propose(sample[size]), state.y[:size])
     return pairs
 

@@ -17,15 +17,7 @@ from confsets.conformal.martingale import Watch, watch
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.record import saved
-
-# About this many errors in a row take the level from alpha to 0. Fewer would hold the rate over shorter
-# stretches, but make the level wander, which costs refusals; see `python -m validation.adaptive_streams`.
-_FEWEST_STEPS = 10
-# At most one exchangeable stream in this many ever forgets.
-_ALARM = 1000
-# Ties that weigh more than this make a plain stream err well under alpha. A level above alpha would undo
-# that, so it does not apply to a label with such ties.
-HEAVY_TIES = 0.02
+from confsets.labels.frozen import ALARM, FEWEST_STEPS
 
 
 @saved("stream_adapted")
@@ -54,21 +46,30 @@ class Adaptation:
 
     @classmethod
     def start(cls, alpha: Floats) -> "Adaptation":
-        none = np.zeros(alpha.shape, np.int64)
-        return cls(alpha, alpha, none, none[0], none[0] + 1, 0, Watch.start())
+        groups = alpha.shape[1]
+        return cls(
+            alpha=alpha,
+            level=alpha,
+            errors=np.zeros(alpha.shape, np.int64),
+            followed=np.zeros(groups, np.int64),
+            delay=np.ones(groups, np.int64),
+            forgotten=0,
+            watch=Watch.start(),
+        )
 
     def with_groups(self, alpha: Floats) -> "Adaptation":
         """With more groups, each starting afresh."""
-        fresh, held = Adaptation.start(alpha), self.alpha.shape[1]
-        names = ("alpha", "level", "errors", "followed", "delay")
-        added = ((getattr(self, name), getattr(fresh, name)[..., held:]) for name in names)
-        alpha, level, errors, followed, delay = (np.concatenate(both, axis=-1) for both in added)
-        return Adaptation(alpha, level, errors, followed, delay, self.forgotten, self.watch)
+        fresh = Adaptation.start(alpha[:, self.alpha.shape[1] :])
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(fresh, name)], axis=-1)
+            for name in ("alpha", "level", "errors", "followed", "delay")
+        }
+        return replace(self, **joined)
 
     @property
     def steps(self) -> Floats:
         """H. Feedback delayed by D swings ever wider once g D passes pi / 2, so g D is kept to a half."""
-        return np.maximum(_FEWEST_STEPS, 2 * self.alpha * self.delay)
+        return np.maximum(FEWEST_STEPS, 2 * self.alpha * self.delay)
 
     @property
     def slack(self) -> Floats:
@@ -109,7 +110,7 @@ class Adaptation:
         Returns the adaptation, the rows watched, and how many of the latest came after the change, or 0.
         """
         watched = watch(classical[:, 0] + taus * (classical[:, 1] - classical[:, 0]), self.watch)
-        alarms = np.flatnonzero(watched.martingale >= _ALARM)
+        alarms = np.flatnonzero(watched.martingale >= ALARM)
         if not len(alarms):
             return replace(self, watch=watched.watch), len(taus), 0
         rows = int(alarms[0]) + 1

@@ -1,76 +1,84 @@
-"""Rows unlike any that came before. Refusing them only adds labels to sets, so it costs no coverage."""
+"""Which steps of a stream are novel, given the rows before each. `novelty` has the rules."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
+from confsets.conformal.groups import members_of
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.jit import kernel
-from confsets.core.progress import showing
-from confsets.core.threads import map_blocks
-from confsets.labels.probabilities import ProbabilityColumns
+from confsets.core.features import Encoding
+from confsets.labels.frozen import COMPARED_ROWS, FEWEST_FOR_NOVELTY
+from confsets.labels.novelty import SeenCategories, Yardstick
+from confsets.labels.probabilities import measurements
 from confsets.labels.state import StreamState, memo_of
 
-# Fewer rows say too little about how far apart rows lie.
-_FEWEST = 16
-# Enough rows to place the 2% and 98% points of a column.
-_SAMPLE = 256
-# A row is compared with this many of the latest, which hold a class as rare as 1 in 1,000 99% of the time.
-_LATEST = 5000
-# On real tables, about 1 ordinary row in 1,000 is this many times further from the rest than they are apart.
-_FAR = 2.0
+
+def far_steps(state: StreamState, X: Floats, history: Ints) -> Bools:
+    """Whether each row i of X is far from the state's first `history[i]` rows. The histories ascend."""
+    X = measurements(state.encoding, X)
+    if state.extent is None:
+        return _far_in_stream(state, 0, X, history) & (history >= FEWEST_FOR_NOVELTY)
+    far = state.extent.is_far(X)
+    far[far] = _far_in_stream(state, state.table_rows, X[far], history[far] - state.table_rows)
+    return far
 
 
-def novel_rows(state: StreamState, X: Floats, history: Ints) -> Bools:
-    """Whether each row of X is far from all the latest of the state's first `history` rows."""
-    novel = np.zeros(len(X), dtype=bool)
-    # The yardstick is renewed whenever the stream doubles, so it does not depend on how the stream is cut.
-    sizes = _FEWEST << np.arange(max(int(history.max(initial=0)) // _FEWEST, 0).bit_length())
-    for size, (start, stop) in zip(sizes, pairwise([*history.searchsorted(sizes), len(X)]), strict=True):
-        if start < stop:
-            widths, limit = memo_of(state).recall("novelty", size, partial(_yardstick, state, size))
-            steps = slice(start, stop)
-            work = partial(_mark_far, state.X, history[steps], X[steps], widths, limit, novel[steps])
-            with showing(False):  # the stream has a bar of its own
-                map_blocks(work, stop - start, 20.0 * X.shape[1])
-    return novel
+def unseen_steps(state: StreamState, X: Floats, history: Ints) -> Bools:
+    """Whether each row i of X has a category that the state's first `history[i]` rows lack."""
+    if state.novelty == "pooled" or not isinstance(state.encoding, Encoding):
+        return np.zeros(len(X), dtype=bool)
+    return seen_categories(state).has_unseen(X, history) & (history >= FEWEST_FOR_NOVELTY)
 
 
-def _yardstick(state: StreamState, size: int) -> tuple[Floats, float]:
-    """Each column's half width, and the squared distance in widths beyond which a row is far.
+def seen_categories(state: StreamState) -> SeenCategories:
+    """Those of all the state's rows. A call reads only the rows that the last call had not."""
+    memo = memo_of(state)
+    seen = memo.get("categories", None) or SeenCategories.of(state.encoding, state.X[:0])
+    seen = seen.extended(state.X[seen.n :])
+    memo.put("categories", None, seen)
+    return seen
 
-    A width spans the middle 96% of a column, or all of it if that part is constant. A column with no width is
-    ignored. The usual distance is the one within which 95% of pairs of rows lie.
+
+def _far_in_stream(state: StreamState, first: int, X: Floats, history: Ints) -> Bools:
+    """Among the rows from `first` on, which `history` counts. With too few of them, every row is far."""
+    rows = measurements(state.encoding, state.X[first:])
+
+    def among_first(size: int, steps: slice) -> Bools:
+        pooled = memo_of(state).recall("yardstick", (first, size), partial(Yardstick.of, rows[:size]))
+        far = pooled.is_far(X[steps], rows, history[steps])
+        if state.novelty == "pooled" or not far.any():
+            return far
+        for members in members_of(state.y[first:], len(state.classes)):
+            far[far] = _far_from_class(pooled, rows, members, X[steps][far], history[steps][far])
+        return far
+
+    return _by_doublings(history, FEWEST_FOR_NOVELTY, among_first)
+
+
+def _far_from_class(pooled: Yardstick, rows: Floats, members: Ints, X: Floats, history: Ints) -> Bools:
+    """From the class whose rows are at the positions `members`, by that class's own yardstick."""
+    counts = members.searchsorted(history)
+
+    def among_first(size: int, steps: slice) -> Bools:
+        yardstick = pooled.widened_for(rows[members[:size]])
+        oldest = max(counts[steps][0] - COMPARED_ROWS, 0)
+        return yardstick.is_far(X[steps], rows[members[oldest : counts[steps][-1]]], counts[steps] - oldest)
+
+    return _by_doublings(counts, 1, among_first)
+
+
+def _by_doublings(history: Ints, fewest: int, is_far: Callable[[int, slice], Bools]) -> Bools:
+    """`is_far(size, steps)` for the steps whose history is from `size` to twice that; True under `fewest`.
+
+    A yardstick that is renewed only when the rows double does not depend on how a stream is cut into calls.
     """
-    sample = state.X[: size : max(size // _SAMPLE, 1)] / 2  # halved, so that no difference overflows
-    last = np.maximum(np.isfinite(sample).sum(axis=0) - 1, 0)
-    trimmed = np.minimum(last // 50 + 1, last // 2)
-    places = np.array([0 * last, trimmed, last - trimmed, last])
-    low, lower, upper, high = np.take_along_axis(np.sort(sample, axis=0), places, axis=0)
-    widths = np.where(upper > lower, upper - lower, np.where(high > low, high - low, np.inf))
-    if isinstance(state.encoding, ProbabilityColumns):
-        widths[: state.encoding.classes] = np.inf
-    partners = np.arange(len(sample)) - len(sample) // 8 * np.arange(1, 5)[:, None]
-    with np.errstate(over="ignore"):
-        squares = np.sort(np.nansum(np.square((sample - sample[partners]) / widths), axis=2), axis=None)
-    return widths, _FAR**2 * max(float(squares[int(0.95 * len(squares))]), 0.25)
-
-
-@kernel()
-def _mark_far(
-    earlier: Floats, history: Ints, X: Floats, widths: Floats, limit: float, far: Bools, start: int, stop: int
-) -> None:
-    """An ordinary row meets a near one almost at once. Missing cells count for nothing."""
-    for row in range(start, stop):
-        far[row] = True
-        for other in range(history[row] - 1, max(history[row] - _LATEST, 0) - 1, -1):
-            square = 0.0
-            for column in range(len(widths)):
-                gap = (X[row, column] / 2 - earlier[other, column] / 2) / widths[column]
-                square += 0.0 if np.isnan(gap) else gap * gap
-                if square > limit:
-                    break
-            if square <= limit:
-                far[row] = False
-                break
+    far = np.ones(len(history), dtype=bool)
+    doublings = (int(history.max(initial=0)) // fewest).bit_length()
+    sizes = fewest << np.arange(doublings)
+    starts = history.searchsorted(sizes)
+    for size, (start, stop) in zip(sizes.tolist(), pairwise([*starts, len(history)]), strict=True):
+        if start < stop:
+            far[start:stop] = is_far(size, slice(start, stop))
+    return far

@@ -10,6 +10,7 @@ import numpy as np
 
 from confsets.conformal.scales import in_units, standardised, units_of
 from confsets.core.arrays import Floats, Ints
+from confsets.labels.frozen import SCALING_ROWS
 from confsets.labels.probabilities import ProbabilityColumns
 from confsets.labels.settings import Options, works_in_epochs
 from confsets.labels.state import Epoch, Pilot, StreamState, memo_of
@@ -17,8 +18,6 @@ from confsets.scores.labels.function import LabelFunction
 
 # In place of a pilot's sizes: scales come from the augmented sample, and every row is ranked.
 AUGMENTED = -1
-# From 32 rows, a standard deviation is off by about an eighth.
-_SCALING_ROWS = 32
 
 
 class Stage(NamedTuple):
@@ -30,6 +29,8 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """One call's steps, which are the rows of X. A group is the rows ranked together: a class, or all."""
+
     state: StreamState  # with the call's rows already in it, if they have labels
     options: Options
     score: Any
@@ -73,12 +74,14 @@ class Plan:
 
     @cached_property
     def members(self) -> list[Ints]:
+        """The positions of each group's rows."""
         if not self.options.by_class:
             return [np.arange(self.state.n)]
         return [np.flatnonzero(self.state.y == group) for group in range(self.classes)]
 
     @cached_property
     def starts(self) -> Ints:
+        """For each step, the number of rows at which its epoch began."""
         if not works_in_epochs(self.score):
             return np.zeros_like(self.history)
         starts = np.maximum(self.score.epoch_start(self.history), self.state.table_rows)
@@ -95,11 +98,11 @@ class Plan:
         if self.scale != "online":
             return np.zeros(self.held.shape, dtype=np.int64)
         if self.fixed_pilot:
-            return np.where(self.history[:, None] < _SCALING_ROWS, AUGMENTED, _SCALING_ROWS)
+            return np.where(self.history[:, None] < SCALING_ROWS, AUGMENTED, SCALING_ROWS)
         return _scale_pilots(self.history, self.members, self.options.needed)
 
     def stage_at(self, step: int) -> Stage:
-        return Stage(tuple(self.pilots[step].tolist()), int(self.starts[step]))
+        return Stage(pilot=tuple(self.pilots[step].tolist()), start=int(self.starts[step]))
 
     def stages(self) -> Iterator[tuple[int, int, Stage]]:
         """(start, stop, stage) for each run of steps that share one."""
@@ -108,6 +111,7 @@ class Plan:
         return ((start, stop, self.stage_at(start)) for start, stop in pairwise(cuts) if start < stop)
 
     def pilot_rows(self, pilot: Pilot) -> Ints:
+        """The positions of the first `pilot[g]` rows of each group g."""
         firsts = [rows[: max(size, 0)] for rows, size in zip(self.members, pilot, strict=True)]
         return np.concatenate(firsts)
 
@@ -122,6 +126,7 @@ class Plan:
         return (self.held - np.maximum(pilots, 0) + 1)[:, self.pools]
 
     def epoch(self, stage: Stage) -> Epoch:
+        """The stage's fit: the one that the state holds, or else one made now."""
         if (held := self._held_epoch) and held.start == stage.start:
             return held
         key = stage, self.seed, self.options.needed
@@ -135,7 +140,7 @@ class Plan:
         if self.scale is None:
             return rows
         if self.fixed_pilot:
-            return _in_first_units(rows, state.X[:_SCALING_ROWS])
+            return _in_first_units(rows, state.X[:SCALING_ROWS])
         if self.scale == "all":
             columns, units = self._scales(state.X if self.y is not None else np.vstack([state.X, self.X]))
         else:
@@ -173,14 +178,21 @@ class Plan:
     def _fit_epoch(self, stage: Stage) -> Epoch:
         state, rows = self.state, np.sort(self.pilot_rows(stage.pilot))
         fit = self.score.fit(state.X[rows], state.y[rows], self.classes, stage.start, state.seed)
-        return Epoch(self.score, self.seed, self.options.needed, stage.start, stage.pilot, fit)
+        return Epoch(
+            score=self.score,
+            seed=self.seed,
+            needed=self.options.needed,
+            start=stage.start,
+            pilot=stage.pilot,
+            fit=fit,
+        )
 
 
 def plans_of(state: StreamState, options: Options, X: Floats, y: Ints | None) -> list[Plan]:
-    return [Plan(state, options, score, X, y) for score in options.distinct_scores]
+    return [Plan(state=state, options=options, score=score, X=X, y=y) for score in options.distinct_scores]
 
 
-def _next_plans(state: StreamState, options: Options) -> list[Plan]:
+def next_plans(state: StreamState, options: Options) -> list[Plan]:
     """For the next row, whatever it is."""
     return plans_of(state, options, np.empty((1, state.X.shape[1])), None)
 
@@ -192,7 +204,7 @@ def joint_pilots(plans: list[Plan]) -> Ints:
 
 def ranked_rows(state: StreamState, options: Options) -> np.ndarray:
     """For each class, how many of the state's rows a new row is ranked among under that label, in effect."""
-    plans = _next_plans(state, options)
+    plans = next_plans(state, options)
     if state.weighting is not None:
         return np.array([state.weighting.effective_rows(group) for group in plans[0].pools])
     return plans[0].totals(joint_pilots(plans))[0] - 1
@@ -202,7 +214,7 @@ def with_next_epochs(state: StreamState, options: Options) -> StreamState:
     """The state with what its next step needs fitted, so that a saved copy is not tuned again."""
     if state.weighting is not None:
         return state
-    plans = _next_plans(state, options)
+    plans = next_plans(state, options)
     epochs = tuple(plan.epoch(plan.stage_at(0)) for plan in plans if works_in_epochs(plan.score))
     return state if epochs == state.epochs else state.changed(epochs=epochs)
 
@@ -212,7 +224,8 @@ def with_pilot_epochs(state: StreamState, options: Options, pilot: int) -> Strea
     (plan,) = plans_of(state.first(pilot), options, state.X[:0], None)
     if not works_in_epochs(plan.score):
         return state
-    return state.changed(epochs=(plan.epoch(Stage(tuple(len(rows) for rows in plan.members), pilot)),))
+    stage = Stage(pilot=tuple(len(rows) for rows in plan.members), start=pilot)
+    return state.changed(epochs=(plan.epoch(stage),))
 
 
 def _scale_pilots(history: Ints, members: list[Ints], needed: tuple[int, ...]) -> Ints:
@@ -226,7 +239,7 @@ def _scale_pilots(history: Ints, members: list[Ints], needed: tuple[int, ...]) -
     for group, (rows, need) in enumerate(zip(members, needed, strict=True)):
         share, spare = rows.searchsorted(first), rows.searchsorted(history) - need
         sizes[:, group] = np.where((spare < 0) | (spare >= share), share, _power_of_two(spare))
-    sizes[sizes.sum(axis=1) < _SCALING_ROWS] = AUGMENTED
+    sizes[sizes.sum(axis=1) < SCALING_ROWS] = AUGMENTED
     return sizes
 
 
@@ -240,5 +253,6 @@ def _in_first_units(rows: Floats, pilot: Floats) -> Floats:
 
     Leaving that value counts for as much as it would have in the pilot, whatever the units.
     """
-    still, side = (pilot == pilot[0]).all(axis=0), (rows > pilot[0]).astype(float) - (rows < pilot[0])
-    return standardised(rows, pilot, resistant=True) + np.sqrt(len(pilot)) * still * side
+    is_constant = (pilot == pilot[0]).all(axis=0)
+    side = (rows > pilot[0]).astype(float) - (rows < pilot[0])
+    return standardised(rows, pilot, resistant=True) + np.sqrt(len(pilot)) * is_constant * side

@@ -3,15 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from confsets.conformal.design import Subjects, without_keys
-from confsets.conformal.groups import is_column_name, read_keys
+import pandas as pd
+
+from confsets.conformal.groups import is_column_name
 from confsets.core.options import read_choice
 from confsets.core.progress import showing
+from confsets.labels.answers import warn_if_few
 from confsets.labels.call import Call, read_call, without_column
-from confsets.labels.classification import evaluated, learnt, learnt_table, predict
-from confsets.labels.result import StreamResult
-from confsets.labels.settings import ALPHA, OFF, RAISE, SCALE, SCORE
+from confsets.labels.classification import learn_rows, predict
+from confsets.labels.plan import next_plans
+from confsets.labels.result import StreamResult, check_resumable, result_of
+from confsets.labels.settings import ALPHA, OFF, RAISE, SCALE, SCORE, settle
 from confsets.labels.state import StreamState
+from confsets.labels.table import learn_table
 
 
 def conjugate_predict_stream(
@@ -108,7 +112,7 @@ def conjugate_predict_stream(
     given |= {"fitted": fitted, "nan_policy": nan_policy}
     call = _resume(X, y, state, classes, rng, adapt=adapt, **given)
     with showing(progress):
-        return predict(call, "conjugate", tau, rng)
+        return result_of(predict(call, "conjugate", tau, rng))
 
 
 def conformal_predict_stream(
@@ -197,7 +201,7 @@ def conformal_predict_stream(
     given |= {"fitted": fitted, "nan_policy": nan_policy}
     call = _resume(X, y, state, classes, rng, adapt=adapt, acceptance=acceptance, **given)
     with showing(progress):
-        return predict(call, "conformal", tau, rng)
+        return result_of(predict(call, "conformal", tau, rng))
 
 
 def learn(
@@ -282,7 +286,7 @@ def learn(
     if call.state.options.get("scale") == "all":
         raise ValueError("scale='all' needs the whole input at once, so it cannot be used with learn")
     with showing(progress):
-        return learnt(call, issued)
+        return learn_rows(call, issued)
 
 
 def evaluate(result: StreamResult, y: Any, *, classes: Any = None) -> StreamResult:
@@ -316,13 +320,13 @@ def evaluate(result: StreamResult, y: Any, *, classes: Any = None) -> StreamResu
         raise ValueError(
             f"result must be the result of a stream or of classify, not a {type(result).__name__}"
         )
-    return evaluated(result, y, classes)
+    return result._evaluated(y, classes)
 
 
 def classify(
     X: Any,
     y: Any,
-    X_new: Any,
+    X_new: Any = None,
     *,
     alpha: Any = 0.1,
     score: Any = SCORE,
@@ -342,11 +346,12 @@ def classify(
     """Give each new row a set of labels, learnt from a labelled table.
 
     If a new row is exchangeable with the table's rows of its class, its set lacks its label with
-    probability at most `alpha`. A set with several labels is a refusal to decide. The table is learnt in a
-    shuffled order, so it may be sorted.
+    probability at most `alpha`. A set with several labels is a refusal to decide. That is no bound on how
+    often a decision is wrong, for which see `select`. The order of the table's rows changes nothing.
 
     With the default score or `fitted`, time is about linear in the rows, and a new row far from all of the
-    table is refused.
+    table is refused. Under the default score, a row of a category that the table lacks keeps the labels
+    that it would get under the other categories.
 
     Parameters
     ----------
@@ -354,18 +359,19 @@ def classify(
         The labelled rows. Columns may be numeric, boolean or categorical.
     y : array-like
         Their labels, matched by position.
-    X_new : array-like or DataFrame
-        The rows to classify. A frame's columns are matched by name, and extra ones are ignored.
+    X_new : array-like or DataFrame, optional
+        The rows to classify. A frame's columns are matched by name, and extra ones are ignored. Without
+        them the result is a classifier, whose `predict` takes rows later.
     alpha : float, sequence or mapping, default 0.1
         The error rate allowed: 0.1 is 90% coverage. A mapping gives each class its own level.
     score : str, score or function, default "auto"
         As in `conjugate_predict_stream`. With "probabilities", `X` and `X_new` hold a model's probabilities,
         a column for each class: named after it, or else in the order of `classes`.
     fitted : classifier or function, optional
-        In place of `score`, a model trained **on other rows**. It is never refitted and gets `X` and `X_new`
-        as they are, but for matching named columns, so every row of `X` calibrates. Its probabilities come
-        from `predict_proba`, else the softmax of `decision_function`, else `predict` or a call. The result's
-        columns follow its `classes_`.
+        In place of `score`, a model trained **on other rows**. It is copied, never refitted, and gets `X`
+        and `X_new` as they are, but for matching named columns, so every row of `X` calibrates. Its
+        probabilities come from `predict_proba`, else the softmax of `decision_function`, else `predict` or a
+        call. The result's columns follow its `classes_`.
     rule : {"conjugate", "conformal"}, default "conjugate"
         The conjugate rule refuses less. The classical rule can give an unusual row an empty set.
     by_class : bool, default True
@@ -398,7 +404,7 @@ def classify(
     Returns
     -------
     StreamResult
-        Predictions for `X_new`. `evaluate` scores them once the labels are known.
+        Predictions for `X_new`, which `evaluate` scores once the labels are known. `predict` gives more.
 
     Examples
     --------
@@ -407,31 +413,35 @@ def classify(
     >>> X, y = load_iris(return_X_y=True)
     >>> cs.classify(X, y, [[5.0, 3.4, 1.5, 0.2], [7.2, 3.1, 6.1, 2.1]]).steps["decision"].tolist()
     [0, 2]
+    >>> cs.classify(X, y).predict([[5.0, 3.4, 1.5, 0.2]]).steps["decision"].tolist()
+    [0]
     """
     rule = read_choice(rule, "rule", ("conjugate", "conformal"))
     if y is None:
         raise ValueError("y is None; classify needs the labels of X")
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
     given |= {"fitted": fitted, "nan_policy": nan_policy}
-    if subjects is not None and weights is not None:
-        raise ValueError("subjects= and weights= cannot be combined: a row's weight is not its subject's")
-    keys, column = read_keys(X, subjects, "subjects", "X"), subjects if is_column_name(subjects) else None
-    table = read_call(
-        without_keys(X, subjects), y, None, classes, rng, weights=weights, subjects=keys, **given
-    )
+    table = read_call(X, y, None, classes, rng, weights=weights, subjects=subjects, **given)
     if not len(table.X):
-        raise ValueError(f"X has no {'complete ' * (table.gaps.count > 0)}rows")
-    X_new = without_column(X_new, column, "X_new")
-    new = read_call(X_new, None, table.state, None, None, "X_new", weights=weights)  # before any fitting
+        raise ValueError(f"X has no {'complete rows' if table.gaps.count else 'rows'}")
+    subject_column = subjects if is_column_name(subjects) else None
+    if X_new is None:
+        if scale == "all":
+            raise ValueError("scale='all' standardises X and X_new together, so it needs X_new")
+        new = Call(state=table.state, X=table.X[:0].copy(), y=None, index=pd.RangeIndex(0))
+    else:
+        # Read before any fitting, so that a mistake in them is heard of at once.
+        X_new = without_column(X_new, subject_column, "X_new")
+        new = read_call(X_new, None, table.state, None, None, "X_new", weights=weights)
     with showing(progress):
-        state = learnt_table(
-            table, None if keys is None else Subjects.of(table.gaps.drop(keys)), column, weights
-        )
-        return predict(replace(new, state=state, checked=state.n), rule, tau, None)
+        state = learn_table(table, subject_column)
+        if X_new is None and not smooth and tau is None:
+            warn_if_few(next_plans(state, settle(state.options)))
+        return result_of(predict(replace(new, state=state, checked=state.n), rule, tau, None))
 
 
 def _resume(X: Any, y: Any, state: Any, classes: Any, rng: Any, **given: Any) -> Call:
     call = read_call(X, y, state, classes, rng, **given)
-    if state is not None and call.state.options.get("scale") == "all":
-        raise ValueError("scale='all' standardises one whole input, so it cannot be resumed from a state")
+    if state is not None:
+        check_resumable(call.state)
     return call

@@ -12,6 +12,7 @@ from confsets.core.arrays import Floats
 from confsets.core.frames import as_frame, as_pandas, has_names, match_columns
 from confsets.core.inputs import cell_error, no_rows, read_table
 from confsets.core.record import saved
+from confsets.core.trained import private_copy
 
 # Probabilities summed in single precision pass 0 and 1 by about this much.
 _ROUND_OFF = 1e-6
@@ -60,7 +61,7 @@ class ProbabilityColumns:
         if self.model is None:
             chances = match_columns(data, self.outputs, self.named, name)
             return _checked(chances, name), chances.index
-        if _count_rows(data) == 0:
+        if count_rows(data) == 0:
             return np.empty((0, self.width)), pd.RangeIndex(0)
         # A model that reads columns by position would take reordered ones in silence.
         table, ours = as_pandas(data), self.columns.tolist()
@@ -76,7 +77,7 @@ class ProbabilityColumns:
         chances = match_columns(chances, self.outputs, has_names(chances), said)
         rows = np.full((len(chances), self.width), np.nan)
         rows[:, : self.classes] = _checked(chances, said)
-        frame = _as_table(data, len(rows))
+        frame = as_table(data, len(rows))
         if self.named and has_names(frame) and frame.columns.is_unique:
             frame = frame.reindex(columns=self.columns)
         if frame.shape[1] == len(self.columns):
@@ -86,21 +87,34 @@ class ProbabilityColumns:
         return rows, frame.index
 
 
+def measurements(encoding: Any, rows: Floats) -> Floats:
+    """A view of the columns of some encoded rows by which novel ones are told: all but any probabilities."""
+    return rows[:, encoding.classes :] if isinstance(encoding, ProbabilityColumns) else rows
+
+
 def read_probabilities(
     X: Any, model: Any, known: pd.Index, name: str
 ) -> tuple[Floats, pd.Index, ProbabilityColumns, pd.Index]:
     """The first rows, their index, their encoding, and the class of each column, given the `known` labels."""
     if model is None:
         chances = as_frame(X, name)
-        encoding = ProbabilityColumns(None, chances.columns, chances.columns, has_names(chances), ())
+        encoding = ProbabilityColumns(
+            model=None, outputs=chances.columns, columns=chances.columns, named=has_names(chances), numeric=()
+        )
         rows, index = _checked(chances, name), chances.index
-    elif _count_rows(X) == 0:  # only its answer says what columns a model gives
-        raise no_rows(_as_table(X, 0), name)
+    elif count_rows(X) == 0:  # only its answer says what columns a model gives
+        raise no_rows(as_table(X, 0), name)
     else:
         chances = _predicted(model, X, name)
-        frame = _as_table(X, len(chances))
+        frame = as_table(X, len(chances))
         numeric = tuple(at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf")
-        encoding = ProbabilityColumns(model, chances.columns, frame.columns, has_names(frame), numeric)
+        encoding = ProbabilityColumns(
+            model=private_copy(model),
+            outputs=chances.columns,
+            columns=frame.columns,
+            named=has_names(frame),
+            numeric=numeric,
+        )
         rows, index = encoding.beside(chances, X, name)
     if not hasattr(model, "classes_"):
         return rows, index, encoding, _column_classes(chances, known, name if model is None else "fitted")
@@ -173,17 +187,17 @@ def _predicted(model: Any, X: Any, name: str) -> pd.DataFrame:
     else:
         raise ValueError(f"fitted must be a trained classifier or a function of X, not {model!r}")
     chances = as_frame(answer, "fitted's answer")
-    if (rows := _count_rows(X)) not in (None, len(chances)):
+    if (rows := count_rows(X)) not in (None, len(chances)):
         raise ValueError(f"fitted gave {len(chances)} row(s) of probabilities for the {rows} of {name}")
     return chances
 
 
-def _count_rows(X: Any) -> int | None:
+def count_rows(X: Any) -> int | None:
     shape = getattr(X, "shape", (len(X),) if isinstance(X, list | tuple) else ())
     return shape[0] if shape and isinstance(shape[0], int) else None
 
 
-def _as_table(X: Any, rows: int) -> pd.DataFrame:
+def as_table(X: Any, rows: int) -> pd.DataFrame:
     """Models also take sparse matrices, images and ragged lists, in which there are no columns to compare."""
     try:
         frame = as_frame(as_pandas(X), "X").infer_objects()

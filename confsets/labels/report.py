@@ -5,18 +5,25 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+from scipy.special import rel_entr
 
-from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.wording import percent
+from confsets.conformal.outcomes import WIDENING
+from confsets.core.arrays import Floats, Ints
+from confsets.core.wording import omitted_text, percent
+from confsets.labels.call import MISSING
+from confsets.labels.levels import Adaptation
+from confsets.labels.plan import ranked_rows
+from confsets.labels.predictions import Predictions
+from confsets.labels.probabilities import ProbabilityColumns
 from confsets.labels.settings import Options, works_in_epochs
 from confsets.labels.state import StreamState, model_of
 
+PRECISION_NOTE = (
+    "Precision, the share of a label's decisions that are right, has no bound here; see select()."
+)
 _MOST_CLASSES = 12
 # At most one result in this many, of exchangeable rows, is said to contradict its guarantee.
 _ONE_IN = 1000
-# When ranked rows also shape the score, a state's error rate varies up to this many times more widely than
-# the Beta law of a fixed score; see `python -m validation.coverage_check`.
-WIDENING = 1.5
 
 
 def refuses_novel(state: StreamState, options: Options) -> bool:
@@ -31,66 +38,110 @@ def scorer_text(state: StreamState, options: Options) -> str:
 
 
 def promise_text(state: StreamState, options: Options, at: int) -> str:
+    """The guarantee at the level with this position."""
     levels = options.levels[at]
-    scope = "within each class" if options.by_class else "over all rows, not within each class"
-    name = "alpha by class" if len(set(levels)) > 1 else f"alpha = {float(levels[0]):g}"
-    if (adaptation := state.adaptation) is not None:
-        n, slack = int(adaptation.followed.sum()), math.ceil(adaptation.slack[at].max())
-        rows = "each class's first T rows" if options.by_class else "the first T rows"
-        bound = f"{name}, adapting: on any sequence, the error of {rows} is at most alpha + {slack} / T"
-        if options.by_class or n == 0:
-            return bound
-        rate, most = adaptation.errors[at, 0] / n, min(float(levels[0]) + slack / n, 1)
-        return f"{bound}\nSo far T = {n:,}, the bound is {most:.1%}, and the error is {rate:.1%}."
-    if len(set(levels)) > 1:
+    differ = len(set(levels)) > 1
+    name = "alpha by class" if differ else f"alpha = {float(levels[0]):g}"
+    if state.adaptation is not None:
+        return f"{name}, adapting: {_long_run_text(state.adaptation, options.by_class, at)}"
+    if differ:
         each = (f"{percent(1 - level)} of {c}" for c, level in zip(state.classes, levels, strict=True))
         return f"{name}: coverage at least {', '.join(each)}"
-    hint = f"\n(for {percent(levels[0])} coverage, pass alpha={float(1 - levels[0]):g})"
-    return f"{name}: at least {percent(1 - levels[0])} coverage {scope}" + hint * (levels[0] > Fraction(1, 2))
+    scope = "within each class" if options.by_class else "over all rows, not within each class"
+    promise = f"{name}: at least {percent(1 - levels[0])} coverage {scope}"
+    if levels[0] > Fraction(1, 2):
+        promise += f"\n(for {percent(levels[0])} coverage, pass alpha={float(1 - levels[0]):g})"
+    return promise
+
+
+def _long_run_text(adaptation: Adaptation, by_class: bool, at: int) -> str:
+    n = int(adaptation.followed.sum())
+    slack = math.ceil(adaptation.slack[at].max())
+    rows = "each class's first T rows" if by_class else "the first T rows"
+    bound = f"on any sequence, the error of {rows} is at most alpha + {slack} / T"
+    if by_class or n == 0:
+        return bound
+    most = min(adaptation.alpha[at, 0] + slack / n, 1)
+    rate = adaptation.errors[at, 0] / n
+    return f"{bound}\nSo far T = {n:,}, the bound is {most:.1%}, and the error is {rate:.1%}."
 
 
 def rates_text(overall: pd.DataFrame, classes: pd.DataFrame) -> str:
     """One level's rows of the two summaries."""
-    seen = classes[classes["n"] > 0]
+    overall = overall.assign(precision=1 - overall["decided_error_rate"])
+    headings = {"n": "rows", "error_rate": "error", "refusal_rate": "refused", "empty_rate": "empty"}
+    if overall["error_rate"].notna().any():
+        headings["precision"] = "precision"
+    seen = classes[(classes["n"] > 0) | classes["precision"].notna()]
     shown = seen if len(seen) <= _MOST_CLASSES else seen.nlargest(_MOST_CLASSES, "error_rate")
-    names = {"n": "rows", "error_rate": "error", "refusal_rate": "refused", "empty_rate": "empty"}
-    table = pd.concat([overall[list(names)], shown[list(names)]]).rename(columns=names)
-    table.index = pd.Index(["all rows", *(f"  {name}" for name in shown["label"])])
-    rest = f"\n  and {len(seen) - len(shown)} classes with no higher error" if len(shown) < len(seen) else ""
-    return table.to_string(float_format="{:.1%}".format, na_rep="-") + rest
+    table = pd.concat([overall[list(headings)], shown[list(headings)]]).rename(columns=headings)
+    text = _table_text(table, ["all rows", *(f"  {name}" for name in shown["label"])])
+    if len(shown) < len(seen):
+        text += f"\n  and {len(seen) - len(shown)} classes with no higher error"
+    return text
 
 
-def notes(
-    state: StreamState, options: Options, novel: int, missing: int, given_tau: bool, unlearnt: bool
-) -> list[str]:
+def estimates_text(classes: pd.DataFrame) -> str:
+    """One level's rows of `ranked_summary`."""
+    shown = classes if len(classes) <= _MOST_CLASSES else classes.nsmallest(_MOST_CLASSES, "precision")
+    headings = {"n": "rows", "refusal_rate": "refused", "precision": "precision"}
+    text = _table_text(
+        shown[list(headings)].rename(columns=headings), [f"  {name}" for name in shown["label"]]
+    )
+    if len(shown) < len(classes):
+        text += f"\n  and {len(classes) - len(shown)} classes with no lower precision"
+    return f"Estimated from the table's ranked rows:\n{text}"
+
+
+def _table_text(table: pd.DataFrame, row_names: list[str]) -> str:
+    return table.set_axis(row_names).to_string(float_format="{:.1%}".format, na_rep="-")
+
+
+def notes(result: Predictions, shows_precision: bool) -> list[str]:
     """What else the reader must know, and each condition beyond exchangeability."""
-    fate = "refused" if refuses_novel(state, options) else "classified all the same"
-    lines = {
-        f"Novel rows, far from all earlier ones and {fate}: {novel:,}.": novel,
-        f"Labels still missing, and left out of the errors: {missing:,}.": missing,
-        f"The first {state.forgotten:,} rows came before a change, and are forgotten.": state.forgotten,
-        "No bound covers these sets until learn() gets this result as issued=.": options.adapt and unlearnt,
-        "That coverage needs a model that was trained on other rows.": (
-            hasattr(state.encoding, "model") and not options.adapt
-        ),
-        "tau was given: that coverage holds only if it was drawn uniformly at random.": (
-            given_tau and not options.adapt
-        ),
-    }
-    if (weighting := state.weighting) is not None:
-        effective = f"{weighting.effective_rows():,.1f}"
-        if weighting.function is None:
-            lines[f"That coverage is for a row of a new subject, ranked among {effective} subjects."] = True
-        else:
-            lines[f"That coverage needs the weights to be the true ratio. Effective rows: {effective}."] = (
-                True
-            )
-    return [line for line, applies in lines.items() if applies]
+    state = result.state
+    options = result._options
+    lines = []
+    if shows_precision:
+        lines.append(PRECISION_NOTE)
+    if result.novel.any():
+        fate = "so given wider sets" if refuses_novel(state, options) else "classified all the same"
+        lines.append(f"Novel rows, unlike all earlier ones and {fate}: {result.novel.sum():,}.")
+    if result.labels is not None and (missing := (result.labels == MISSING).sum()):
+        lines.append(f"Labels still missing, and left out of the errors: {missing:,}.")
+    if state.forgotten:
+        lines.append(f"The first {state.forgotten:,} rows came before a change, and are forgotten.")
+    if not options.adapt:
+        lines += _conditions(result)
+    elif result.unlearnt is not None:
+        lines.append("No bound covers these sets until learn() gets this result as issued=.")
+    # A call that learns has added its own to the state's count.
+    omitted = state.omitted + (0 if result.unlearnt is None else result.gaps.count)
+    if omitted:
+        lines.append(omitted_text(omitted))
+    return lines
 
 
-def excesses(
-    options: Options, classes: pd.Index, errors: Bools, labels: Ints, times: Ints, ranked: Ints | None
-) -> list[str | None]:
+def _conditions(result: Predictions) -> list[str]:
+    state = result.state
+    lines = []
+    if isinstance(state.encoding, ProbabilityColumns):
+        lines.append("That coverage needs a model that was trained on other rows.")
+    if _tau_was_given(result):
+        lines.append("tau was given: that coverage holds only if it was drawn uniformly at random.")
+    effective = "" if state.weighting is None else f"{state.weighting.effective_rows():,.1f}"
+    if state.design == "subjects":
+        lines.append(f"That coverage is for a row of a new subject, ranked among {effective} subjects.")
+    if state.design == "weights":
+        lines.append(f"That coverage needs the weights to be the true ratio. Effective rows: {effective}.")
+    return lines
+
+
+def _tau_was_given(result: Predictions) -> bool:
+    return result.tau is not None and not result._options.smooth and bool((result.tau < 1).any())
+
+
+def excesses(result: Predictions) -> list[str | None]:
     """For each level, the stretch of rows with the least likely errors, if chance cannot explain them.
 
     In a stream that learns as it goes, errors are no more likely than independent ones at rate alpha. So k of
@@ -98,32 +149,48 @@ def excesses(
     stretches of every length. Rows predicted from one state share the luck of its `ranked` rows and may be
     in any order, so they are one stretch, compared with those rows as a second sample.
     """
+    options = result._options
+    errors = result._errors()
+    found: list[str | None] = [None] * len(errors)
+    # One new subject's rows may all err together, and nothing says which rows those are.
+    if options.adapt or result.state.design == "subjects" or _tau_was_given(result) or not errors.any():
+        return found
+
+    ranked = None if result.unlearnt is None else ranked_rows(result.state, options)
+    groups = np.where(result._codes == MISSING, -1, options.pools[result._codes])
     alpha = np.array(options.group_levels, dtype=float)
-    found: list[str | None] = [None] * len(alpha)
     strongest = np.full(len(alpha), np.log(_ONE_IN * alpha.size))
-    for group in np.unique(labels * options.by_class):
-        rows = np.flatnonzero(labels * options.by_class == group)
-        first, last, tests = _stretches(len(rows), whole=ranked is not None)
+    for group in np.unique(groups[groups >= 0]):
+        rows = np.flatnonzero(groups == group)
+        starts, stops, tests = _stretches(len(rows), whole=ranked is not None)
         so_far = np.pad(errors[:, rows].cumsum(axis=1), ((0, 0), (1, 0)))
-        count, size, rate = so_far[:, last] - so_far[:, first], last - first, alpha[:, [group]]
-        if ranked is None:
-            evidence = size * _divergence(count / size, rate)
-        else:
-            others = (ranked[group] + 1) / WIDENING**2
-            pooled = (count + rate * others) / (size + others)
-            evidence = size * _divergence(count / size, pooled) + others * _divergence(rate, pooled)
-        evidence = np.where(count > rate * size, evidence - np.log(tests), 0)
+        counts = so_far[:, stops] - so_far[:, starts]
+        sizes = stops - starts
+        n_ranked = None if ranked is None else ranked[group]
+        evidence = _evidence(counts, sizes, alpha[:, [group]], n_ranked) - np.log(tests)
         for at in np.flatnonzero(evidence.max(axis=1) > strongest):
-            worst, strongest[at] = evidence[at].argmax(), evidence[at].max()
-            which = f" of class {classes[group]}" * options.by_class
-            when = f" from t = {times[rows[first[worst]]]:,}" * (ranked is None)
+            worst = evidence[at].argmax()
+            strongest[at] = evidence[at, worst]
+            which = f" of class {result.state.classes[group]}" if options.by_class else ""
+            when = f" from t = {result._times[rows[starts[worst]]]:,}" if ranked is None else ""
             level = options.group_levels[at][group]
             found[at] = (
                 f"alpha = {float(level):g}: {percent(1 - level)} coverage DOES NOT HOLD, since the rows are "
-                f"not exchangeable.\n{count[at, worst]:,} of the {size[worst]:,} rows{which}{when} are "
+                f"not exchangeable.\n{counts[at, worst]:,} of the {sizes[worst]:,} rows{which}{when} are "
                 f"errors; chance does that to under 1 result in {_ONE_IN:,}."
             )
     return found
+
+
+def _evidence(counts: Ints, sizes: Ints, alpha: Floats, n_ranked: float | None) -> Floats:
+    """Minus the logarithm of Chernoff's bound on the chance of so many errors; 0 if they are not many."""
+    if n_ranked is None:
+        evidence = sizes * _divergence(counts / sizes, alpha)
+    else:
+        others = (n_ranked + 1) / WIDENING**2
+        pooled = (counts + alpha * others) / (sizes + others)
+        evidence = sizes * _divergence(counts / sizes, pooled) + others * _divergence(alpha, pooled)
+    return np.where(counts > alpha * sizes, evidence, 0)
 
 
 def _stretches(n: int, whole: bool) -> tuple[Ints, Ints, Floats]:
@@ -136,5 +203,4 @@ def _stretches(n: int, whole: bool) -> tuple[Ints, Ints, Floats]:
 
 def _divergence(share: Floats, rate: Floats) -> Floats:
     """Kullback and Leibler's, between two coins."""
-    pairs = ((share, rate), (1 - share, 1 - rate))
-    return np.add(*(ours * np.log(np.where(ours > 0, ours / theirs, 1)) for ours, theirs in pairs))
+    return rel_entr(share, rate) + rel_entr(1 - share, 1 - rate)

@@ -1,35 +1,38 @@
 """The result of a stream: a few arrays, and frames made from them when asked for."""
 
 import textwrap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.rank import cutoff_rank, tie_band
-from confsets.conformal.running import is_contested
-from confsets.core.arrays import Bools, Floats, Ints
+from confsets.conformal.outcomes import WIDENING, Outcome, Outcomes
+from confsets.core.arrays import Ints
 from confsets.core.classes import label_codes
 from confsets.core.gaps import Gaps
+from confsets.core.inputs import check_paired
 from confsets.core.options import pick_level, read_choice, read_count
+from confsets.core.progress import showing
 from confsets.core.record import saved
-from confsets.core.wording import columns_text, omitted_text
-from confsets.labels import report
+from confsets.core.warnings import warn
+from confsets.core.wording import columns_text
+from confsets.labels import classification, estimates, pictures, report
 from confsets.labels.acceptance import score_vectors
-from confsets.labels.call import MISSING
-from confsets.labels.levels import Adapted
+from confsets.labels.call import MISSING, read_call, read_codes, with_classes
 from confsets.labels.plan import plans_of, ranked_rows
-from confsets.labels.settings import Options, base_of, settle
+from confsets.labels.predictions import Predictions
+from confsets.labels.settings import base_of
 from confsets.labels.state import StreamState
+from confsets.labels.table import state_without_rows
 from confsets.scores.labels.conjugate import conjugate
 
 
 @saved("stream_result")
 @dataclass(frozen=True, eq=False, repr=False)
-class StreamResult:
-    """Prediction sets for the rows of one call. Each frame is a fresh copy.
+class StreamResult(Predictions):
+    """Sets for the rows of one call, and the classifier that gave them. Each frame is a fresh copy.
 
     Attributes
     ----------
@@ -39,7 +42,8 @@ class StreamResult:
         A row for each row and alpha: `t` (its place in the stream, from 1), `alpha`, `label`, `prediction`
         (the best label), `decision` (missing unless the set has one label), `size`, `refused` (several
         labels), `empty`, `error` (the set lacks the label), `credibility` (the largest classical p-value;
-        small for a row unlike any class), `novel` (the row is far from all earlier ones) and, when smoothed,
+        small for a row unlike any class), `novel` (far from all earlier rows, or of a category that they
+        lack) and, when smoothed,
         `tau`. Under `adapt` also `level` (the one in use) and `forgotten` (how many first rows by then).
     summary : DataFrame
         A row for each alpha: `alpha`, `n`, `error_rate`, `refusal_rate`, `empty_rate`, and the error of
@@ -47,26 +51,20 @@ class StreamResult:
         When each class has its own level, `alpha` here and in `steps` is the largest. Under `subjects` or
         `weights`, `n_effective` is how many independent rows of equal weight the ranked ones are worth.
     class_summary : DataFrame
-        The same for each alpha and true `label`.
+        The same for each alpha and true `label`, and `precision`: of the rows whose set is that label alone,
+        the share that have it. No guarantee bounds precision; `select` does.
+    ranked_summary : DataFrame or None
+        What to expect of `classify`, before any new label is known. For each alpha and `label`: its `n`
+        ranked rows, and the `refusal_rate` and `precision` found when each ranked row is classified by the
+        others. None for streams, and under `subjects`, `weights`, `scale="all"` or `without_rows`.
     running : DataFrame
         For each complete row and alpha: `n` (rows so far), `alpha`, and `error_rate` and `refusal_rate`.
     state : StreamState
         Everything learnt so far; pass it as `state=` to continue.
     """
 
-    state: StreamState
-    rule: str
-    index: pd.Index  # this and the arrays below are of the complete rows alone
-    gaps: Gaps
-    labels: Ints | None  # MISSING where one has not arrived
-    unlearnt: Floats | None  # the rows, if they are not the last ones in the state
-    tau: Floats | None
-    kept: Bools  # (levels, rows, classes)
-    own: Floats  # (rows, classes): each row's score under each label
-    p: Floats | None
-    credibility: Floats | None
-    novel: Bools
-    adapted: Adapted | None
+    def __dir__(self) -> list[str]:
+        return ["state", *(name for name in vars(StreamResult) if not name.startswith("_"))]
 
     @property
     def levels(self) -> tuple[Fraction, ...]:
@@ -84,22 +82,41 @@ class StreamResult:
         alpha : float, optional
             Which of the result's levels; needed only if it has several.
         """
-        return self._by_class(self.kept[self.levels.index(pick_level(self.levels, alpha))])
+        return self._by_class(self.kept[self._level_at(alpha)])
+
+    def predict(self, X_new: Any, *, rng: Any = None, progress: bool | None = None) -> "StreamResult":
+        """Sets for more rows, from all that has been learnt. Nothing is learnt from them.
+
+        Parameters
+        ----------
+        X_new : array-like or DataFrame
+            The rows to classify. A frame's columns are matched by name, and extra ones are ignored.
+        rng : int or numpy.random.Generator, optional
+            Seeds smoothing, if ties are smoothed.
+        progress : bool, optional
+            Show a progress bar. By default, long calls do on a terminal.
+        """
+        call = read_call(X_new, None, self.state, None, None, "X_new")
+        check_resumable(call.state)
+        with showing(progress):
+            return result_of(classification.predict(call, self.rule, None, rng))
 
     @property
     def steps(self) -> pd.DataFrame:
-        count, n = self.kept.shape[:2]
-        rows = np.repeat(np.arange(n), count)
-        size, best = self.kept.sum(axis=2).T.ravel(), self._predictions().T.ravel()
-        labels, error = self._codes, self._errors().T.ravel()
+        n_levels, n = self.kept.shape[:2]
+        rows = np.repeat(np.arange(n), n_levels)
+        size = self.kept.sum(axis=2).T.ravel()
+        best = self._best_labels().T.ravel()
+        labels = self._codes[rows]
+        error = self._errors().T.ravel()
         if self.labels is None or (labels == MISSING).any():
-            error = pd.arrays.BooleanArray(error, labels[rows] == MISSING)
+            error = pd.arrays.BooleanArray(error, labels == MISSING)
         columns = {
-            "t": self.times[rows],
-            "alpha": np.tile([float(level) for level in self.levels], n),
-            "label": self._named(labels[rows]),
+            "t": self._times[rows],
+            "alpha": np.tile(self._alphas, n),
+            "label": self._named(labels),
             "prediction": self._named(best),
-            "decision": self._named(np.where(size == 1, best, -1)),
+            "decision": self._named(np.where(size == 1, best, MISSING)),
             "size": size,
             "refused": size > 1,
             "empty": size == 0,
@@ -108,48 +125,54 @@ class StreamResult:
             "novel": self.novel[rows],
         }
         if self.adapted is not None:
-            group = np.where(labels[rows] == MISSING, best, labels[rows]) * self._options.by_class
-            columns["level"] = self.adapted.level[np.tile(np.arange(count), n), rows, group]
+            groups = self._options.pools[np.where(labels == MISSING, best, labels)]
+            columns["level"] = self.adapted.level[np.tile(np.arange(n_levels), n), rows, groups]
             columns["forgotten"] = self.adapted.forgotten[rows]
         if self.tau is not None:
             columns["tau"] = self.tau[rows]
-        steps, gaps = pd.DataFrame(columns, index=self.index[rows]), self.gaps
-        if gaps.keep is None or gaps.index is None:
+        steps = pd.DataFrame(columns, index=self.index[rows])
+        if self.gaps.keep is None or self.gaps.index is None:
             return steps
-        steps = Gaps(gaps.keep.repeat(count), gaps.index.repeat(count)).restore(steps)
-        return steps.assign(alpha=np.tile([float(level) for level in self.levels], len(gaps.keep)))
-
-    @property
-    def times(self) -> Ints:
-        n, learnt = len(self.index), self.state.forgotten + self.state.n
-        return np.arange(learnt - n, learnt) + 1 if self.unlearnt is None else np.full(n, learnt + 1)
+        repeated = Gaps(keep=self.gaps.keep.repeat(n_levels), index=self.gaps.index.repeat(n_levels))
+        return repeated.restore(steps).assign(alpha=np.tile(self._alphas, len(self.gaps.keep)))
 
     @property
     def summary(self) -> pd.DataFrame:
-        rates = self._rates(np.zeros(len(self.index), dtype=np.int64), 1)
-        if self.state.weighting is not None:
-            rates["n_effective"] = self.state.weighting.effective_rows()
-        return pd.DataFrame({"alpha": [float(level) for level in self.levels], **rates})
+        summary = pd.DataFrame({"alpha": self._alphas, **self._rates(np.zeros(len(self.index), np.int64), 1)})
+        if self.state.weighting is not None and self.state.design != "plain":
+            summary["n_effective"] = self.state.weighting.effective_rows()
+        return summary
 
     @property
     def class_summary(self) -> pd.DataFrame:
         classes = len(self.state.classes)
         groups = np.where(self._codes == MISSING, classes, self._codes)
-        alpha = np.array(self.state.options["alpha"], dtype=float).ravel()
-        names = self._named(np.arange(len(alpha)) % classes)
-        return pd.DataFrame({"alpha": alpha, "label": names, **self._rates(groups, classes)})
+        columns = {
+            "alpha": np.array(self.state.options["alpha"], dtype=float).ravel(),
+            "label": self._named(np.tile(np.arange(classes), len(self.levels))),
+            **self._rates(groups, classes),
+            "precision": self._precisions(),
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def ranked_summary(self) -> pd.DataFrame | None:
+        state = self.state
+        if not state.table_rows or state.weighting is not None or self._options.scale == "all":
+            return None
+        return estimates.ranked_summary(state, self._options, self.rule)
 
     @property
     def running(self) -> pd.DataFrame:
-        n, count = np.arange(len(self.index)) + 1, len(self.levels)
+        n = np.arange(len(self.index)) + 1
         labelled = np.cumsum(self._codes != MISSING)
         columns = {
-            "n": n.repeat(count),
-            "alpha": np.tile([float(level) for level in self.levels], len(n)),
+            "n": n.repeat(len(self.levels)),
+            "alpha": np.tile(self._alphas, len(n)),
             "error_rate": (self._errors().cumsum(axis=1) / np.where(labelled, labelled, np.nan)).T.ravel(),
             "refusal_rate": ((self.kept.sum(axis=2) > 1).cumsum(axis=1) / n).T.ravel(),
         }
-        return pd.DataFrame(columns, index=self.index.repeat(count))
+        return pd.DataFrame(columns, index=self.index.repeat(len(self.levels)))
 
     def vectors(self, step: int | None = None, label: Any = None) -> pd.DataFrame:
         """The scores behind one p-value, refitted for the purpose.
@@ -169,16 +192,20 @@ class StreamResult:
         """
         at, code = self._trial(step, label)
         if self.state.weighting is not None:
+            if self.state.design == "plain":
+                raise ValueError("this result was saved without its rows, so it cannot score them again")
             raise ValueError("under subjects= or weights= rows do not count equally, so scores alone mislead")
         if self.adapted is not None and self.adapted.forgotten[at] < self.state.forgotten:
             raise ValueError(f"the rows that step {at + 1} was ranked among have since been forgotten")
         # A copy, so that refitting an old step does not displace the work kept for the next one.
-        state, held = replace(self.state), min(len(self.index), self.state.n)
+        state = replace(self.state)
         if self.unlearnt is None:
-            at, X, y = at - len(self.index) + held, state.X[state.n - held :], state.y[state.n - held :]
+            held = min(len(self.index), state.n)
+            at -= len(self.index) - held
+            plans = plans_of(state, self._options, state.X[state.n - held :], state.y[state.n - held :])
         else:
-            X, y = self.unlearnt, None
-        plans, score = plans_of(state, self._options, X, y), base_of(self._options.scores[0])
+            plans = plans_of(state, self._options, self.unlearnt, None)
+        score = base_of(self._options.scores[0])
         pairs = next(score_vectors(plans, [score, conjugate(score)], range(at, at + 1)))[code]
         candidate = np.arange(len(pairs)) == len(pairs) - 1
         return pd.DataFrame({"score": pairs[:, 0], "conjugate": pairs[:, 1], "candidate": candidate})
@@ -198,19 +225,22 @@ class StreamResult:
         ----------
         ax : matplotlib axes, optional
             Where to draw; two axes for "rates". By default a new figure.
-        kind : {"rates", "error", "refusal", "scores"}, default "rates"
+        kind : {"rates", "error", "refusal", "classes", "scores"}, default "rates"
             "error" is the running error against alpha, with the band that chance allows, and "refusal" the
             running share of refusals. "rates" is both, or refusal alone until there are labels. Classes
-            with levels of their own get a line each. "scores" shows `vectors(step, label)` with the
-            acceptance sets of the conjugate and the classical rule.
+            with levels of their own get a line each. "classes" is each class's precision and refusals, from
+            `ranked_summary` until there are labels; a classifier with no new rows shows this by default.
+            "scores" shows `vectors(step, label)` with the acceptance sets of the two rules.
         alpha : float, optional
-            The one level to show. "scores" needs it if there are several.
+            The one level to show. "classes" and "scores" need it if there are several.
         step, label : optional
             As in `vectors`.
         """
         from confsets.plots import stream as plots
 
-        kind = read_choice(kind, "kind", ("rates", "error", "refusal", "scores"))
+        kind = read_choice(kind, "kind", ("rates", "error", "refusal", "classes", "scores"))
+        if kind == "classes" or (kind == "rates" and self._is_classifier):
+            return plots.plot_classes(**self._class_rates(alpha), ax=ax)
         if kind == "scores":
             return plots.plot_scores(**self._score_plane(alpha, step, label), ax=ax)
         curves = self._curves(alpha)
@@ -221,95 +251,119 @@ class StreamResult:
         return plots.plot_error(curves, ax) if kind == "error" else plots.plot_rates(curves, ax)
 
     def __repr__(self) -> str:
-        options, state, n = self._options, self.state, len(self.index)
-        rule = self.rule.capitalize() if options.acceptance is None else "Multidimensional conformal"
-        rows = f"{n:,} {'unlabelled ' * (self.labels is None)}row{'s' * (n != 1)}"
+        n_classes = len(self.state.classes)
+        overall = self.summary
+        by_class = self.class_summary
+        expected = self.ranked_summary if self.labels is None else None
+        parts = [self._heading()]
+        for at, excess in enumerate(report.excesses(self)):
+            classes = slice(at * n_classes, (at + 1) * n_classes)
+            lines = [excess or report.promise_text(self.state, self._options, at)]
+            if not self._is_classifier:
+                lines.append(report.rates_text(overall[at : at + 1], by_class[classes]))
+            if expected is not None:
+                lines.append(report.estimates_text(expected[classes]))
+            parts.append("\n".join(lines))
+        if notes := report.notes(self, shows_precision=self.labels is not None or expected is not None):
+            parts.append("\n".join(notes))
+        return "\n\n".join(parts)
+
+    def _heading(self) -> str:
+        state = self.state
+        rule = self.rule.capitalize() if self._options.acceptance is None else "Multidimensional conformal"
+        if self._is_classifier:
+            what = f"classifier of {len(state.classes):,} classes, learnt from {state.n_learnt:,} rows"
+        else:
+            noun = "row" if len(self.index) == 1 else "rows"
+            noun = f"unlabelled {noun}" if self.labels is None else noun
+            what = f"prediction sets for {len(self.index):,} {noun}"
         columns = textwrap.fill(f"from {columns_text(state.encoding.columns, state.encoding.named)}", 100)
-        scorer = report.scorer_text(state, options)
-        parts = [f"{rule} prediction sets for {rows}, scored by {scorer}\n{columns}"]
-        overall, each, excesses = self.summary, self.class_summary, self._excesses()
-        for at, excess in enumerate(excesses):
-            promise = report.promise_text(state, options, at) if excess is None else excess
-            classes = each[at * len(state.classes) :][: len(state.classes)]
-            parts.append(f"{promise}\n{report.rates_text(overall[at : at + 1], classes)}")
-        missing = 0 if self.labels is None else int((self.labels == MISSING).sum())
-        given_tau = self._tau_was_given
-        notes = report.notes(
-            state, options, int(self.novel.sum()), missing, given_tau, self.unlearnt is not None
+        return f"{rule} {what}, scored by {report.scorer_text(state, self._options)}\n{columns}"
+
+    @property
+    def _is_classifier(self) -> bool:
+        """Whether it is a learnt table with no new rows."""
+        return self.state.table_rows > 0 and len(self.index) + self.gaps.count == 0
+
+    @property
+    def _alphas(self) -> list[float]:
+        return [float(level) for level in self.levels]
+
+    def _level_at(self, alpha: float | None) -> int:
+        return self.levels.index(pick_level(self.levels, alpha))
+
+    def _evaluated(self, y: Any, classes: Any) -> "StreamResult":
+        result = self if classes is None else self._with_absent_classes(with_classes(self.state, classes))
+        index = self.index if self.gaps.index is None else self.gaps.index
+        check_paired(index, y, "X", "y")
+        labels = read_codes(y, len(index), result.state.classes, "the result", late=True)
+        if self.gaps.keep is not None:
+            labels = labels[self.gaps.keep]
+        none_came = len(labels) > 0 and (labels == MISSING).all()
+        return result_of(replace(result, labels=None if none_came else labels))
+
+    def _with_absent_classes(self, state: StreamState) -> "StreamResult":
+        """The same sets, with a column for each of the state's classes that they never held."""
+        added = len(state.classes) - len(self.state.classes)
+
+        def widened(values: Any, fill: Any) -> Any:
+            return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, added)], constant_values=fill)
+
+        adapted = self.adapted
+        if adapted is not None and state.options["by_class"]:
+            adapted = replace(adapted, level=widened(adapted.level, np.nan))
+        return replace(
+            self,
+            state=state,
+            adapted=adapted,
+            kept=widened(self.kept, False),
+            own=widened(self.own, np.inf),
+            p=None if self.p is None else widened(self.p, 0),
         )
-        omitted = state.omitted + self.gaps.count * (self.unlearnt is not None)
-        notes += [omitted_text(omitted)] * (omitted > 0)
-        return "\n\n".join(parts + ["\n".join(notes)] * bool(notes))
 
-    @property
-    def _options(self) -> Options:
-        return settle(self.state.options)
+    def _coverage_outcomes(self, new: Any, y_new: Any, by: Any) -> Outcomes:
+        if (new is None) != (y_new is None):
+            raise ValueError(
+                "a classifier is checked on its own labelled rows, or on new rows and their labels together: "
+                "coverage_check(result, X_new, y_new). For late labels, use evaluate"
+            )
+        result = self if new is None else self.predict(new)._evaluated(y_new, None)
+        if result.labels is None:
+            raise ValueError("these rows have no labels, so no coverage; give them with evaluate(result, y)")
+        options = result._options
+        is_known = result.labels != MISSING
+        totals = np.full(len(result.state.classes), np.inf)
+        if result.unlearnt is not None:  # every row met the same ranked rows, and so shares their luck
+            totals = ranked_rows(result.state, options) + 1
+        by_level = [
+            Outcome(level=level, missed=errors[is_known], miss_rates=alphas, totals=totals, widening=WIDENING)
+            for level, alphas, errors in zip(result.levels, options.levels, result._errors(), strict=True)
+        ]
+        judged = result.gaps.restore(is_known) == 1
+        return Outcomes(by_level=by_level, judged=judged, strata=options.pools[result.labels[is_known]])
 
-    @property
-    def _codes(self) -> Ints:
-        return np.full(len(self.index), MISSING) if self.labels is None else self.labels
-
-    @property
-    def _tau_was_given(self) -> bool:
-        return self.tau is not None and not self._options.smooth and bool((self.tau < 1).any())
-
-    def _errors(self) -> Bools:
-        """(levels, rows): whether the set lacks a label that has arrived."""
-        return ~self.kept[:, np.arange(len(self.index)), self._codes] & (self._codes != MISSING)
-
-    def _excesses(self) -> list[str | None]:
-        """For each level, in words, errors too many for exchangeable rows."""
-        options, errors, known = self._options, self._errors(), self._codes != MISSING
-        # One new subject's rows may all err together, and nothing says which rows those are.
-        clustered = self.state.weighting is not None and self.state.weighting.function is None
-        if options.adapt or clustered or self._tau_was_given or not errors.any():
-            return [None] * len(errors)
-        ranked = None if self.unlearnt is None else ranked_rows(self.state, options)
-        rows = errors[:, known], self._codes[known], self.times[known]
-        return report.excesses(options, self.state.classes, *rows, ranked)
+    def _without_rows(self) -> "StreamResult":
+        return replace(self, state=state_without_rows(self.state), unlearnt=np.empty((len(self.index), 0)))
 
     def _curves(self, alpha: float | None) -> pd.DataFrame:
-        """Running rates for each `curve` to plot: a level, or a class if each has its own level.
+        shown = list(range(len(self.levels))) if alpha is None else [self._level_at(alpha)]
+        return pictures.running_curves(self, shown)
 
-        If some rows have labels, only those count. `forgot` marks the first row after each change.
-        """
-        if not len(self.index):
-            raise ValueError("this result has no rows to plot")
-        shown = self.levels if alpha is None else [pick_level(self.levels, alpha)]
-        codes, errors, refused = self._codes, self._errors(), self.kept.sum(axis=2) > 1
-        forgotten = np.zeros_like(codes) if self.adapted is None else self.adapted.forgotten
-        curves = []
-        for at in map(self.levels.index, shown):
-            levels = self._options.levels[at]
-            if len(set(levels)) > 1 and self.labels is not None:
-                named = enumerate(zip(self.state.classes, levels, strict=True))
-                lines = [(f"class {name}, alpha = {float(a):g}", a, codes == c) for c, (name, a) in named]
-            else:
-                name = f"alpha = {float(levels[0]):g}" if len(set(levels)) == 1 else "alpha by class"
-                lines = [(name, max(levels), (codes != MISSING) | (self.labels is None))]
-            for name, level, rows in lines:
-                n = np.arange(rows.sum()) + 1
-                columns = {
-                    "error_rate": errors[at, rows].cumsum() / (np.nan if self.labels is None else n),
-                    "refusal_rate": refused[at, rows].cumsum() / n,
-                    "forgot": np.diff(forgotten[rows], prepend=forgotten[0]) > 0,
-                }
-                curves.append(pd.DataFrame({"n": n, "alpha": float(level), "curve": name, **columns}))
-        return pd.concat(curves, ignore_index=True)
+    def _class_rates(self, alpha: float | None) -> dict[str, Any]:
+        """One level's `label`, `precision` and `refusal_rate`, and a title that says whose they are."""
+        rates = self.ranked_summary if self.labels is None else self.class_summary
+        if rates is None:
+            raise ValueError("precision needs labelled rows; give them with evaluate(result, y)")
+        at = self._level_at(alpha)
+        n_classes = len(self.state.classes)
+        rates = rates[["label", "precision", "refusal_rate"]][at * n_classes : (at + 1) * n_classes]
+        source = "estimated from the table's ranked rows" if self.labels is None else "on the labelled rows"
+        return {"rates": rates.reset_index(drop=True), "title": f"alpha = {self._alphas[at]:g}, {source}"}
 
     def _score_plane(self, alpha: float | None, step: int | None, label: Any) -> dict[str, Any]:
-        """One step's `vectors`, the conjugate and classical rules' largest accepted scores, and a title."""
-        (at, code), which = self._trial(step, label), self.levels.index(pick_level(self.levels, alpha))
-        level, word = self._options.levels[which][code], "alpha"
-        if self.adapted is not None:
-            used = self.adapted.level[which, at, code * self._options.by_class]
-            level, word = Fraction(max(used, 0)), "level"
-        vectors = self.vectors(step, label)
-        pairs = np.column_stack([vectors["score"], vectors["conjugate"]])
-        contested = np.where(is_contested(pairs), pairs[:, 0], -np.inf)
-        cuts = np.sort([contested, pairs[:, 0]])[:, -1 - cutoff_rank(level, len(pairs) - 1)]
-        title = f"Row t = {self.times[at]} tried as {self.state.classes[code]}, {word} = {float(level):.3g}"
-        return {"vectors": vectors, "cuts": cuts, "title": title}
+        row, code = self._trial(step, label)
+        at = self._level_at(alpha)
+        return pictures.score_plane(self, self.vectors(step, label), at, row, code)
 
     def _trial(self, step: int | None, label: Any) -> tuple[int, int]:
         """The position of a step and the code of a label."""
@@ -322,7 +376,7 @@ class StreamResult:
         at = int(complete[:step].sum()) - 1
         if label is not None:
             return at, int(label_codes(pd.Series([label]), self.state.classes, "label")[0])
-        return at, int((self._predictions()[0] if self._codes[at] == MISSING else self._codes)[at])
+        return at, int((self._best_labels()[0] if self._codes[at] == MISSING else self._codes)[at])
 
     def _by_class(self, values: np.ndarray) -> pd.DataFrame:
         frame = pd.DataFrame(values, index=self.index.copy(), columns=self.state.classes.copy(), copy=True)
@@ -331,31 +385,18 @@ class StreamResult:
     def _named(self, codes: Ints) -> pd.Categorical:
         return pd.Categorical.from_codes(codes, self.state.classes)
 
-    def _predictions(self) -> Ints:
-        """(levels, rows): of the set's labels, the one with the largest p-value, then the smallest score."""
-        leading = self.kept | ~self.kept.any(axis=2, keepdims=True)
-        if self.p is not None:
-            leading &= self.p == np.where(leading, self.p, -1).max(axis=2, keepdims=True)
-        smallest = np.where(leading, self.own, np.inf).min(axis=2, keepdims=True)
-        return (leading & (self.own <= tie_band(smallest)[1])).argmax(axis=2)
 
-    def _rates(self, groups: Ints, count: int) -> dict[str, Any]:
-        """Columns with an entry for each level and each of the first `count` groups of rows."""
+def result_of(predictions: Predictions) -> StreamResult:
+    """The result to hand back, with a warning if its errors contradict its guarantee."""
+    excess = next(filter(None, report.excesses(predictions)), None)
+    if excess is not None:
+        remedy = "These rows differ from those that were learnt."
+        if predictions.unlearnt is None:
+            remedy = "Shuffle a table that is sorted, and use adapt=True on a stream that drifts."
+        warn(" ".join([*excess.splitlines(), remedy]))
+    return StreamResult(**{field.name: getattr(predictions, field.name) for field in fields(predictions)})
 
-        def total(flags: Bools) -> Floats:
-            return np.concatenate([np.bincount(groups, level, count)[:count] for level in flags])
 
-        def share(flags: Bools, among: Bools) -> Floats:
-            return total(flags & among) / np.where(total(among) > 0, total(among), np.nan)
-
-        size = self.kept.sum(axis=2)
-        every = np.ones(size.shape, dtype=bool)
-        known, wrong = every & (self._codes != MISSING), self._predictions() != self._codes
-        return {
-            "n": total(every).astype(np.int64),
-            "error_rate": share(self._errors(), known),
-            "refusal_rate": share(size > 1, every),
-            "empty_rate": share(size == 0, every),
-            "decided_error_rate": share(wrong, known & (size == 1)),
-            "refused_error_rate": share(wrong, known & (size > 1)),
-        }
+def check_resumable(state: StreamState) -> None:
+    if state.options.get("scale") == "all":
+        raise ValueError("scale='all' standardises one whole input, so it cannot be resumed from a state")

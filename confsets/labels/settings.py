@@ -6,10 +6,12 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from confsets import scores
 from confsets.conformal.rank import rows_needed
+from confsets.core.arrays import Ints
 from confsets.core.options import read_choice, read_flag, read_level, read_levels
 from confsets.labels.probabilities import probabilities
 from confsets.scores.labels.conjugate import conjugate
@@ -53,6 +55,12 @@ class Options:
         """A score and its conjugate share one fit."""
         bases = [base_of(score) for score in self.scores]
         return [score for at, score in enumerate(bases) if score not in bases[:at]]
+
+    @property
+    def pools(self) -> Ints:
+        """For each label, the group of rows among which it is ranked: its class, or else group 0 of all."""
+        classes = len(self.levels[0])
+        return np.arange(classes) if self.by_class else np.zeros(classes, np.int64)
 
     @cached_property
     def group_levels(self) -> list[tuple[Fraction, ...]]:
@@ -105,6 +113,7 @@ def read_scores(score: Any) -> tuple[Any, ...]:
 
 
 def read_alpha(alpha: Any, classes: pd.Index, by_class: bool) -> tuple[tuple[Fraction, ...], ...]:
+    """For each set asked for, each class's level."""
     names = classes.tolist()
     if isinstance(alpha, pd.Series):
         # An index of 0, 1, ... may be the classes or mere positions.
@@ -156,6 +165,7 @@ def read_carried(held: dict[str, Any], **given: tuple[Any, Callable[[Any], Any]]
 
 
 def merge_options(held: dict[str, Any], given: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
+    """A state's options, with those that a call gave. Any left out by both stay unset."""
     merged = dict(held)
     for name in sorted(given, key=lambda name: name == "alpha"):  # how alpha is read depends on by_class
         value = given[name]
@@ -171,9 +181,15 @@ def with_defaults(chosen: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
 
 def settle(chosen: dict[str, Any]) -> Options:
     """Complete options, checked against each other."""
-    names = ("alpha", "score", "scale", "by_class", "smooth", "adapt", "acceptance")
-    values: list[Any] = [chosen.get(name) for name in names]
-    options = Options(*values)
+    options = Options(
+        levels=chosen["alpha"],
+        scores=chosen["score"],
+        scale=chosen["scale"],
+        by_class=chosen["by_class"],
+        smooth=chosen["smooth"],
+        adapt=chosen.get("adapt", False),
+        acceptance=chosen.get("acceptance"),
+    )
     if options.adapt and options.acceptance is not None:
         raise ValueError("adapt=True compares p-values with a moving level, and acceptance= gives none")
     if options.adapt and options.scale == "all":

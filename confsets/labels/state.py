@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Floats, Ints
+from confsets.core.randomness import generator
 from confsets.core.record import saved
 from confsets.core.row_log import RowLog
 from confsets.labels.levels import Adaptation
+from confsets.labels.novelty import Extent
 from confsets.labels.weighting import Weighting
 
 Value = TypeVar("Value")
@@ -65,6 +67,12 @@ class StreamState:
     weighting: Weighting | None = None  # under `subjects=` or `weights=`; `epochs` are then the pilot's
     nan_policy: str = "raise"
     omitted: int = 0  # incomplete rows that came with labels
+    extent: Extent | None = None  # where the rows of that table lie
+    # How novel rows are told: "by class", or as records before version 3 do, by the "pooled" distance alone.
+    novelty: str = "by class"
+
+    def __dir__(self) -> list[str]:
+        return ["classes", "long_run", "n"]
 
     @property
     def n(self) -> int:
@@ -73,6 +81,16 @@ class StreamState:
     @property
     def forgotten(self) -> int:
         return 0 if self.adaptation is None else self.adaptation.forgotten
+
+    @property
+    def n_learnt(self) -> int:
+        # With those that were since forgotten, or dropped by `without_rows`.
+        return self.forgotten + max(self.n, self.table_rows)
+
+    @property
+    def design(self) -> str:
+        # "plain", "subjects" or "weights".
+        return "plain" if self.weighting is None else self.weighting.design
 
     @property
     def long_run(self) -> pd.DataFrame | None:
@@ -89,22 +107,30 @@ class StreamState:
         _MEMOS[state] = memo_of(self)
         return state
 
+    def with_tau_seed(self, smooth: bool) -> "StreamState":
+        # Without `rng` it is 0 until the stream smooths, so that equal calls give equal states.
+        if self.seeded or smooth == bool(self.tau_seed):
+            return self
+        return self.changed(tau_seed=int(generator(None).integers(1, 2**53)) if smooth else 0)
+
     def extended(self, X: Floats, y: Ints) -> "StreamState":
         memo = memo_of(self)
         rows, labels = memo.X.appended(X), memo.y.appended(y)
         state = replace(self, X=rows.rows, y=labels.rows)
-        _MEMOS[state] = Memo(
-            rows, labels, memo.counts + np.bincount(y, minlength=len(self.classes)), memo.entries
-        )
+        counts = memo.counts + np.bincount(y, minlength=len(self.classes))
+        _MEMOS[state] = Memo(X=rows, y=labels, counts=counts, entries=memo.entries)
         return state
 
     def first(self, rows: int) -> "StreamState":
-        return replace(self, X=self.X[:rows], y=self.y[:rows], table_rows=rows, weighting=None)
+        return replace(self, X=self.X[:rows], y=self.y[:rows], table_rows=rows, weighting=None, extent=None)
 
     def forgetting(self, rows: int) -> "StreamState":
         assert self.adaptation is not None
         X, y, adaptation = self.X[rows:].copy(), self.y[rows:].copy(), self.adaptation.forgetting(rows)
         return replace(self, X=X, y=y, table_rows=0, epochs=(), adaptation=adaptation)
+
+    def _without_rows(self) -> "StreamState":
+        raise ValueError("a state is its rows; give without_rows the result of classify, and take its state")
 
 
 def model_of(state: StreamState) -> Any:
@@ -142,5 +168,5 @@ _MEMOS: WeakKeyDictionary[StreamState, Memo] = WeakKeyDictionary()
 def memo_of(state: StreamState) -> Memo:
     if state not in _MEMOS:
         counts = np.bincount(state.y, minlength=len(state.classes))
-        _MEMOS[state] = Memo(RowLog(state.X, state.n), RowLog(state.y, state.n), counts)
+        _MEMOS[state] = Memo(X=RowLog(state.X, state.n), y=RowLog(state.y, state.n), counts=counts)
     return _MEMOS[state]

@@ -1,4 +1,4 @@
-"""Ranks among rows that do not count equally: repeated measures of subjects, or rows under a known shift."""
+"""Ranks among scores that are fixed for good, and whose rows need not count equally."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,37 +14,71 @@ from confsets.core.record import saved
 @saved("stream_weighting")
 @dataclass(frozen=True, eq=False)
 class Weighting:
-    """The ranked rows' scores under a fit to the pilot alone, with their weights."""
+    """The ranked rows' scores under a fit to the pilot alone, with any weights.
 
-    function: Any  # `weights=`; None under `subjects=`, where a new row weighs 1
-    column: Any  # the column of X that named the subjects, if one did
-    pilot: int  # how many first rows the score learnt from
-    groups: tuple[tuple[Calibration, Calibration], ...]  # of own scores; then with the uncontested at -inf
+    A classifier has one under `subjects=` or `weights=`, and in place of its rows after `without_rows`.
+    """
+
+    # The function that was given as `weights=`. Without one, a new row weighs 1.
+    function: Any
+    # The column of X that named the subjects, if one did.
+    column: Any
+    # How many first rows the score learnt from.
+    pilot: int
+    # For each group of rows ranked together: their scores; and the same with the uncontested ones at -inf.
+    groups: tuple[tuple[Calibration, Calibration], ...]
 
     @classmethod
     def of(
-        cls, function: Any, column: Any, pilot: int, table: Floats, y: Ints, pools: Ints, weights: Floats
+        cls,
+        table: Floats,
+        y: Ints,
+        pools: Ints,
+        weights: Floats | None = None,
+        *,
+        function: Any = None,
+        column: Any = None,
+        pilot: int = 0,
     ) -> "Weighting":
+        """From the ranked rows' scores under each label. Label c is ranked in the group `pools[c]`."""
         pairs = pairs_by_label(table)[np.arange(len(y)), y]
-        own, contested = pairs[:, 0], np.where(is_contested(pairs), pairs[:, 0], -np.inf)
-        members = (pools[y] == group for group in range(pools[-1] + 1))
-        groups = [
-            (Calibration.of(own[m], weights[m]), Calibration.of(contested[m], weights[m])) for m in members
-        ]
-        return cls(function, column, pilot, tuple(groups))
+        own = pairs[:, 0]
+        contested = np.where(is_contested(pairs), own, -np.inf)
+        groups = []
+        for group in range(pools[-1] + 1):
+            members = pools[y] == group
+            their_weights = None if weights is None else weights[members]
+            groups.append(
+                (
+                    Calibration.of(own[members], their_weights),
+                    Calibration.of(contested[members], their_weights),
+                )
+            )
+        return cls(function=function, column=column, pilot=pilot, groups=tuple(groups))
+
+    @property
+    def design(self) -> str:
+        """What the weights come from: "weights" or "subjects". It is "plain" if there are none."""
+        if self.function is not None:
+            return "weights"
+        return "plain" if self.groups[0][0].weights is None else "subjects"
 
     def effective_rows(self, group: int | None = None) -> float:
-        """Under `subjects=`, that is how many subjects the rows amount to."""
+        """In one group or all. Under `subjects=`, that is how many subjects the rows amount to."""
         chosen = self.groups if group is None else [self.groups[group]]
+        if self.design == "plain":
+            return sum(len(calibration.scores) for calibration, _ in chosen)
         weights = np.concatenate([np.asarray(calibration.weights) for calibration, _ in chosen])
-        return round(float(weights.sum()), 9) if self.function is None else effective_rows(weights)
+        return round(float(weights.sum()), 9) if self.design == "subjects" else effective_rows(weights)
 
     def ranks(self, table: Floats, pools: Ints, own_weights: Any) -> tuple[Ranks, Floats]:
         """Weights in place of counts, and their totals, for new rows with these scores under each label."""
-        greater, equal = np.empty((2, 2, *table.shape))
+        greater = np.empty((2, *table.shape))
+        equal = np.empty((2, *table.shape))
         totals = np.empty(table.shape)
         for label, group in enumerate(pools):
             for among, calibration in enumerate(self.groups[group]):
                 weighed = calibration.weighed(*calibration.counts(table[:, label]), own_weights)
                 greater[among, :, label], equal[among, :, label], totals[:, label] = weighed
-        return Ranks(greater, equal, table, is_contested(pairs_by_label(table))), totals
+        contested = is_contested(pairs_by_label(table))
+        return Ranks(greater=greater, equal=equal, own=table, contested=contested), totals

@@ -6,7 +6,7 @@ import numpy as np
 
 from confsets.core.gaps import Gaps
 from confsets.core.record import Stored, migrates
-from confsets.labels.novel_steps import novel_rows
+from confsets.labels.novel_steps import far_steps
 from confsets.labels.state import StreamState
 from confsets.scores import knn
 
@@ -24,12 +24,17 @@ def _name_the_default_score(options: dict[str, Any], **fields: Any) -> Stored:
     return Stored("stream_state", options={"score": (knn(),)} | options, **(added | fields))
 
 
+@migrates("stream_state", version=2)
+def _tell_novel_rows_by_pooled_distance(**fields: Any) -> Stored:
+    return Stored("stream_state", extent=None, novelty="pooled", **fields)
+
+
 @migrates("stream_result", version=1)
 def _mark_novel_rows(state: StreamState, **fields: Any) -> Stored:
     state = state.changed(options=state.options | {"adapt": False})
     rows = len(fields["index"])
     if fields["unlearnt"] is None:
-        novel = novel_rows(state, state.X[state.n - rows :], np.arange(state.n - rows, state.n))
+        novel = far_steps(state, state.X[state.n - rows :], np.arange(state.n - rows, state.n))
     else:
-        novel = novel_rows(state, fields["unlearnt"], np.full(rows, state.n))
+        novel = far_steps(state, fields["unlearnt"], np.full(rows, state.n))
     return Stored("stream_result", state=state, gaps=Gaps(), novel=novel, adapted=None, **fields)

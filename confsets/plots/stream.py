@@ -45,6 +45,23 @@ def plot_refusal(running: pd.DataFrame, ax: Any = None) -> Any:
     return ax
 
 
+def plot_classes(rates: pd.DataFrame, title: str, ax: Any = None) -> Any:
+    """A line for each class, with its precision and its share of refusals."""
+    height = min(1.8 + 0.28 * len(rates), 12)
+    ax = ax or pyplot.subplots(figsize=(6.4, height), layout="constrained")[1]
+    places = np.arange(len(rates))
+    style = {"clip_on": False, "zorder": 3}
+    ax.scatter(rates["precision"], places, color=BLUE, label="Decisions for it that are right", **style)
+    ax.scatter(rates["refusal_rate"], places, color=VERMILION, marker="x", label="Its rows refused", **style)
+    ax.set_yticks(places, [str(label) for label in rates["label"]])
+    ax.set(xlim=(0, 1), ylim=(len(rates) - 0.5, -0.5), ylabel="Class")
+    ax.set_title(title, loc="left", fontsize="medium")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(axis="y", color="0.9")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.35 / (height - 1)), ncols=2, frameon=False)
+    return ax
+
+
 def _curves(running: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     return [
         (curve, rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _POINTS).astype(int))])

@@ -39,7 +39,10 @@ def test_frames_agree(rule):
                 wrong[rows["size"] == 1],
                 wrong[rows["refused"]],
             ]
-            np.testing.assert_allclose(summary, [len(rows), *(flags.mean() for flags in rates)])
+            np.testing.assert_allclose(summary[:6], [len(rows), *(flags.mean() for flags in rates)])
+        for name in set(NAMES):
+            right = steps["label"][steps["decision"] == name] == name
+            np.testing.assert_allclose(by_class.loc[(alpha, name), "precision"], right.mean())
     np.testing.assert_allclose(
         result.running[-2:][["error_rate", "refusal_rate"]], result.summary.iloc[:, 2:4]
     )

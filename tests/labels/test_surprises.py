@@ -55,7 +55,7 @@ def test_a_row_far_from_iris_is_novel(rule):
         assert result.steps["novel"].tolist() == [True, True, False]
         assert result.steps["size"].tolist() == [3, 3, 1]
         assert result.sets().equals(result.pvalues > 0.1)
-        assert "Novel rows, far from all earlier ones and refused: 2" in repr(result)
+        assert "Novel rows, unlike all earlier ones and so given wider sets: 2" in repr(result)
     named = cs.classify(X, y, new, rule=rule, score="knn").steps
     assert named["novel"].tolist() == [True, True, False]
     assert named["size"][0] == (rule == "conjugate")
