@@ -9,39 +9,49 @@ from typing import NamedTuple
 import numpy as np
 
 from confsets.core import lanes
-from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.arrays import Floats, Ints
 from confsets.regression.unsplit import frozen, ridge
 
-# The first curves of each column, then the products, then the next curves, and then the rest, each end a model.
+# Models are nested. They end after the columns, the low curves, the products, the middle curves and the rest.
 _LOW_CURVES = 2
 _MIDDLE_CURVES = 4
+# A Gram matrix's diagonal is raised by this share, so that it has a Cholesky factor whatever its rank.
+_JITTER = 1e-6
 
 
 class Covariates(NamedTuple):
-    """The data's covariates, and the shape of the bases, which depends only on the columns' number and types."""
+    """The data's covariates, and the bases' shape, which depends only on the table's shape and types."""
 
-    columns: Floats  # (p, n)
-    ascending: Floats  # each column sorted
-    indicators: Bools
+    columns: Floats  # (p, n): the numeric columns, and then the indicators
+    ascending: Floats  # each numeric column, sorted
     n_curves: int  # for each numeric column
     has_products: bool
     model_sizes: Ints  # a model uses the first so many functions of the basis
+    prior_variances: Floats  # (priors, functions): of each function's coefficient, over the noise's
+    selected_sizes: Ints  # the same two for the models of selected columns, if there are any
+    selected_variances: Floats
     n_scale_curves: int  # for each numeric column
     scale_size: int
 
     @classmethod
-    def of(cls, features: Floats, indicators: Bools) -> "Covariates":
-        p = features.shape[1]
-        numeric = int(np.count_nonzero(~indicators))
+    def of(cls, features: Floats, numeric: int) -> "Covariates":
+        """From features whose first `numeric` columns are numbers, and whose others are indicators."""
+        n, p = features.shape
         n_curves = 0
         if 0 < numeric <= frozen.MOST_COLUMNS_FOR_CURVES:
-            n_curves = int(np.clip(frozen.CURVES_IN_ALL // numeric, frozen.FEWEST_CURVES, frozen.MOST_CURVES))
+            n_curves = min(max(frozen.CURVES_IN_ALL // numeric, frozen.FEWEST_CURVES), frozen.MOST_CURVES)
         has_products = p <= frozen.MOST_COLUMNS_FOR_PRODUCTS
         products = math.comb(p, 2) if has_products else 0
-        linear = 1 + p
+        # The constant, the numeric columns, the indicators, and the curves and products.
+        counts = [1, min(numeric, n + 1), min(p - numeric, n + 1), products + numeric * n_curves]
+        linear = sum(counts[:3])
         low = linear + numeric * min(n_curves, _LOW_CURVES)
         middle = linear + products + numeric * min(n_curves, _MIDDLE_CURVES)
-        whole = linear + products + numeric * n_curves
+        priors = [*frozen.PRIOR_VARIANCES]
+        if 2 * numeric <= n:
+            priors.append(frozen.NEARLY_FLAT_PRIOR)
+        most_selected = 0 if has_products else min(p - 1, n // frozen.ROWS_PER_SELECTED_COLUMN)
+        selected_sizes = [1 + count for count in frozen.SELECTED_COLUMNS if count <= most_selected]
         n_scale_curves = max(frozen.SCALE_CURVES // max(numeric, 1), 1)
         scale_size = 1
         if p <= frozen.MOST_COLUMNS_FOR_SCALE:
@@ -49,11 +59,13 @@ class Covariates(NamedTuple):
         columns = np.array(features.T, order="C")
         return cls(
             columns=columns,
-            ascending=np.sort(columns, axis=1),
-            indicators=np.array(indicators),
+            ascending=np.sort(columns[:numeric], axis=1),
             n_curves=n_curves,
             has_products=has_products,
-            model_sizes=np.unique([linear, low, low + products, middle, whole]),
+            model_sizes=np.unique([linear, low, low + products, middle, sum(counts)]),
+            prior_variances=np.array([np.repeat([np.inf, *prior], counts) for prior in priors]),
+            selected_sizes=np.array(selected_sizes, np.int64),
+            selected_variances=np.repeat([np.inf, frozen.SELECTED_VARIANCE], [1, most_selected]),
             n_scale_curves=n_scale_curves,
             scale_size=scale_size,
         )
@@ -117,8 +129,11 @@ def _warped(value: float, offset: float) -> float:
 
 @ridge.inner
 def _standardise_numeric(covariates: Covariates, j: int, new: float, offset: float, bases: Bases) -> None:
-    """Column j in standard deviations of its trusted cells. A cell e bulk widths beyond its fence adds e^4 to
-    its row's noise variance, as an unknown curvature would, so that its pull on a slope fades as it recedes."""
+    """Column j in standard deviations of its trusted cells.
+
+    A cell e bulk widths beyond its fence adds e^4 to its row's noise variance, as an unknown curvature would,
+    so that its pull on a slope fades as it recedes.
+    """
     ascending = covariates.ascending[j]
     n = len(ascending)
     tail = int(frozen.TAIL_SHARE * (n + 1))
@@ -162,10 +177,11 @@ def _standardise_indicator(column: Floats, new: float, values: Floats) -> None:
 
 @ridge.inner
 def has_logarithms(covariates: Covariates, new: Floats) -> bool:
-    for j in range(len(new)):  # noqa: SIM110  (numba has no generators)
-        if not covariates.indicators[j] and _log_offset(covariates.ascending[j], new[j]) > 0:
-            return True
-    return False
+    """Whether any column has a logarithm, so that a second set of models is worth fitting."""
+    count = 0
+    for j in range(len(covariates.ascending)):
+        count += _log_offset(covariates.ascending[j], new[j]) > 0
+    return count > 0
 
 
 @ridge.inner
@@ -175,7 +191,7 @@ def standardise(covariates: Covariates, new: Floats, logarithms: bool, bases: Ba
     for j in range(len(new)):
         values = bases.standardised[j]
         squashed = bases.squashed[j]
-        if covariates.indicators[j]:
+        if j >= len(covariates.ascending):
             _standardise_indicator(covariates.columns[j], new[j], values)
             ridge.copy(values, squashed)
             continue
@@ -202,26 +218,51 @@ def _curve(squashed: Floats, k: int, size: float, present: Floats, curve: Floats
 @ridge.inner
 def _add_curves(covariates: Covariates, k: int, bases: Bases, filled: int) -> int:
     """Put curve k of each numeric column after the first `filled` functions, and return the new count."""
-    numeric = 0
-    for indicator in covariates.indicators:
-        numeric += not indicator
+    numeric = len(covariates.ascending)
     size = max(k / 2, 1.0) ** -frozen.CURVE_DECAY / math.sqrt(numeric)
-    for j in range(len(covariates.indicators)):
-        if not covariates.indicators[j]:
-            _curve(bases.squashed[j], k, size, bases.present, bases.mean[filled])
-            filled += 1
-    return filled
+    for j in range(numeric):
+        _curve(bases.squashed[j], k, size, bases.present, bases.mean[filled + j])
+    return filled + numeric
+
+
+@ridge.inner
+def _add_columns(columns: Floats, size: float, rows: int, mean: Floats, filled: int) -> int:
+    """Put the columns, times `size`, after the first `filled` functions, and return the new count.
+
+    More columns than rows are replaced by the Cholesky factor of their Gram matrix, which is the same prior.
+    """
+    if len(columns) <= rows:
+        for j in range(len(columns)):
+            ridge.fill(mean[filled + j], 0.0)
+            ridge.add_multiple(mean[filled + j], size, columns[j])
+        return filled + len(columns)
+    for i in range(rows):
+        function = mean[filled + i]
+        ridge.fill(function, 0.0)
+        for j in range(len(columns)):
+            ridge.add_multiple(function, size**2 * columns[j, i], columns[j])
+        function[i] += _JITTER * (1 + function[i])
+        for earlier in range(filled, filled + i):
+            ridge.add_multiple(function, -mean[earlier, i], mean[earlier])
+        pivot = math.sqrt(function[i])
+        for other in range(rows):
+            function[other] = function[other] / pivot if other >= i else 0.0
+    return filled + rows
 
 
 @ridge.inner
 def build_mean_basis(covariates: Covariates, bases: Bases) -> None:
     """A constant, the columns, low curves, products of pairs and higher curves, each times its prior size."""
-    p = len(covariates.indicators)
+    p, n = covariates.columns.shape
+    numeric = len(covariates.ascending)
+    # The columns share a prior variance of about 1, to which a category with no rows adds nothing.
+    variance = float(numeric)
+    for j in range(numeric, p):
+        variance += ridge.dot(bases.standardised[j], bases.standardised[j]) / (n + 1)
+    size = 1 / math.sqrt(max(variance, 1.0))
     ridge.copy(bases.present, bases.mean[0])
-    for j in range(p):
-        ridge.fill(bases.mean[1 + j], 0.0)
-        ridge.add_multiple(bases.mean[1 + j], 1 / math.sqrt(p), bases.standardised[j])
-    filled = 1 + p
+    filled = _add_columns(bases.standardised[:numeric], size, n + 1, bases.mean, 1)
+    filled = _add_columns(bases.standardised[numeric:], size, n + 1, bases.mean, filled)
     for k in range(1, min(covariates.n_curves, _LOW_CURVES) + 1):
         filled = _add_curves(covariates, k, bases, filled)
     if covariates.has_products:
@@ -238,8 +279,10 @@ def build_mean_basis(covariates: Covariates, bases: Bases) -> None:
 @ridge.inner
 def _pull_in_extremes(values: Floats) -> None:
     """Move the smallest and the largest value to the ones next to them."""
-    lowest = second_lowest = math.inf
-    highest = second_highest = -math.inf
+    lowest = math.inf
+    second_lowest = math.inf
+    highest = -math.inf
+    second_highest = -math.inf
     for value in values:
         second_lowest = min(second_lowest, max(lowest, value))
         lowest = min(lowest, value)
@@ -262,7 +305,7 @@ def build_scale_basis(covariates: Covariates, bases: Bases) -> None:
     filled = 1
     for j in range(p):
         squashed = bases.squashed[j]
-        if covariates.indicators[j]:
+        if j >= len(covariates.ascending):
             _curve(squashed, 1, math.sqrt(0.5 / p), bases.present, bases.scale[filled])
             filled += 1
             continue

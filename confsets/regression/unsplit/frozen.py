@@ -18,7 +18,7 @@ FARTHEST_COVARIATE = 1e12
 MOST_COUNTED_VARIANCE = 1e4
 # A covariate's logarithm is log(1 + x / offset), with an offset of this share of a low positive value.
 LOG_OFFSET = 0.1
-# An indicator is divided by this, so that two categories lie as far apart as rows two standard deviations apart.
+# An indicator is divided by this, so that two categories lie two standard deviations apart.
 INDICATOR_SPREAD = 0.5**0.5
 
 # The curves are cos(k arccot(t / CURVE_REACH)), where t is in standard deviations. Tuned.
@@ -34,16 +34,35 @@ PRODUCT_SIZE = 0.7
 # With more columns than these there are no products, and no curves. Chosen for speed.
 MOST_COLUMNS_FOR_PRODUCTS = 7
 MOST_COLUMNS_FOR_CURVES = 20
-# Prior variances of the linear part and of the rest, over the noise's: a weak, a fair and a strong signal. Tuned.
-LINEAR_VARIANCES = (0.1, 3.0, 300.0)
-CURVE_VARIANCES = (0.1, 3.0, 100.0)
+# Prior variances over the noise's: of the numeric columns, of the categories, and of the curves and products.
+# They stand for a weak, a fair and a strong signal, and for a strong one that is mostly a plane. Tuned.
+PRIOR_VARIANCES = ((0.1, 0.1, 0.1), (3.0, 3.0, 3.0), (300.0, 300.0, 100.0), (300.0, 0.1, 1.0))
+# For a nearly exact fit, or one to the difference of two nearly equal columns. Larger ones lose digits.
+NEARLY_FLAT_PRIOR = (1e6, 1e4, 1e4)
+# Where there are no products, models of this many selected columns are added, with a row for each to spare.
+SELECTED_COLUMNS = (1, 2, 3, 4, 6, 8, 12)
+ROWS_PER_SELECTED_COLUMN = 5
+# The prior variance of each one's coefficient, over the noise's. Tuned.
+SELECTED_VARIANCE = 10.0
 # A model's weight is its marginal likelihood to this power. Tuned.
 TEMPERING = 0.35
+# In that likelihood the worst row counts as at most this many standard deviations out. Tuned.
+MOST_COUNTED_RESIDUAL = 3.5
 # In the Jacobian of the root, a zero counts as this share of a small positive response. For counts that is
 # about the root's mean slope between 0 and 1.
 ZERO_SHARE = 0.25
 
-# Residuals are cut off at this many standard deviations when the scale and the skew are fitted. Tuned.
+# Huber's correction cuts residuals at this many typical sizes. Tuned.
+HUBER_LIMIT = 2.5
+# Full steps would oscillate between two rows that share a category. These leave 4% of an outlier's pull.
+HUBER_STEPS = 3
+HUBER_STEP_SIZE = 2 / 3
+# Models whose weights are under this share of the mean weight are left out of it. Chosen for speed.
+NEGLIGIBLE_SHARE = 0.9
+# No typical size is under about this many standard deviations.
+LEAST_TYPICAL_SIZE = 1e-3
+
+# Residuals are cut off at this many typical sizes when the scale and the skew are fitted. Tuned.
 RESIDUAL_CAP = 2.5
 # The numeric columns share this many curves for the scale, and each has at least one. Tuned.
 SCALE_CURVES = 6
@@ -53,8 +72,21 @@ SCALE_VARIANCE = 0.04
 MOST_COLUMNS_FOR_SCALE = 40
 # No row's scale is under this share of the mean scale.
 LEAST_SCALE = 0.2
-# The skew is shrunk as if there were this many more rows, with none. Tuned.
-SKEW_PRIOR_ROWS = 50.0
+# The two tails are made equally long at about this share of the rows, which suits levels of 90% and 95%.
+TAIL_POINT = 0.05
+# No tail counts as shorter than this many typical sizes.
+SHORTEST_TAIL = 0.5
+# A log ratio of the tails' lengths is halved if its square is this over the number of rows. Tuned.
+SKEW_DOUBT = 10.0
+
+# For a set, the scores' density is Student's t with this many degrees of freedom, or a kernel estimate whose
+# bandwidth, in standard deviations, is this widest one or a half or a quarter of it.
+DENSITY_FREEDOM = 6.0
+WIDEST_BANDWIDTH = 0.5
+# A kernel estimate gets equal weight once its log likelihood is this much higher. Tuned.
+KERNEL_HANDICAP = 6.0
+# Scores beyond this many standard deviations are no kernels, and rank by their size alone.
+KERNEL_REACH = 4.0
 
 # Scores this close are ties. They are in standard deviations, and their round-off is far smaller.
 TIE = 1e-7
@@ -62,7 +94,7 @@ TIE = 1e-7
 PROBES = (-16.0, -8.0, -5.0, -3.4, -2.4, -1.6, -0.8, 0.0, 0.8, 1.6, 2.4, 3.4, 5.0, 8.0, 16.0)
 # An end is found to within this share of a predictive standard deviation, and is then rounded outwards.
 PRECISION = 1e-7
-# A set may have holes, so its search tries more: every quarter of a standard deviation, out to 4.
-PROBES_FOR_PIECES = (-16.0, -8.0, -5.0, *(step / 4 for step in range(-16, 17)), 5.0, 8.0, 16.0)
+# A set may have holes, so its search tries more: a probe for each narrowest bandwidth, out to KERNEL_REACH.
+PROBES_FOR_PIECES = (-16.0, -8.0, -5.0, *(step / 8 for step in range(-32, 33)), 5.0, 8.0, 16.0)
 # A set of more pieces than this has its last ones joined.
 MOST_PIECES = 16

@@ -1,8 +1,8 @@
 """The models, fitted to the data's rows in one new row's bases.
 
-A model is a Bayesian ridge regression: a choice of the columns or their logarithms, of a prior variance, and of
-how many basis functions. Each is fitted to every power of the response. What is kept here lets `scores.py` add
-a candidate to all the fits in one pass over the rows.
+A model is a Bayesian ridge regression: a choice of the columns or their logarithms, of a prior, and of how
+many basis functions. Those that differ only in that number form a chain, and are fitted in one pass. Each is
+fitted to every power of the response. What is kept here lets `scores.py` add any candidate to all the fits.
 """
 
 import math
@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from confsets.core import lanes
-from confsets.core.arrays import Bools, Floats
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
-from confsets.regression.unsplit import bases, frozen, regimes, ridge
+from confsets.regression.unsplit import bases, frozen, regimes, ridge, selection
 
 # The candidate is either left out of the fits, or in them. Arrays that differ are indexed by these.
 LEFT_OUT = 0
@@ -52,7 +52,8 @@ class Responses(NamedTuple):
             unit = np.abs(ascending - origin).max() or abs(origin) or 1.0
             positive = np.full(2, unit)
         else:
-            origin = unit = positive[len(positive) // 2]
+            unit = positive[len(positive) // 2]
+            origin = unit
         padding = (0, ridge.padded(len(y) + 1) - len(y))
         transformed = [[transform(value, power, origin, unit) for value in y] for power in range(len(POWERS))]
         return cls(
@@ -75,17 +76,21 @@ class Fits(NamedTuple):
 
     residuals: Floats  # (models, 3, width)
     covariances: Floats  # (models, width): between the fit at each row and the fit at the new row
-    # (2, models, width): one over the standard deviation of each row's residual, with the candidate left out or in
+    variances: Floats  # (models, width): of the fit at each row
+    # (2, models, width): one over each residual's standard deviation, with the candidate left out or taken in
     precisions: Floats
     predictions: Floats  # (3, models): at the new row
     predictive_variances: Floats  # (models,)
     sums_of_squares: Floats  # (3, models): penalised
-    log_determinants: Floats  # (2, models): half the log determinant of the responses' covariance
+    # (2, models): half the log determinant of the responses' covariance, less the model's log prior
+    log_determinants: Floats
+    whitened: Floats  # (chains, functions, width): see `ridge.whiten`
+    chains: Ints  # (models,): each model's chain, and its number of functions
+    sizes: Ints
     scale_basis: Floats  # whitened
     scale_leverages: Floats
     # The rest is scratch.
     weights: Floats
-    whitened: Floats
     running_residuals: Floats
     running_variances: Floats
     running_covariances: Floats
@@ -96,20 +101,24 @@ class Fits(NamedTuple):
     @classmethod
     def empty(cls, covariates: bases.Covariates) -> "Fits":
         width = ridge.padded(covariates.columns.shape[1] + 1)
-        models = 2 * len(frozen.LINEAR_VARIANCES) * len(covariates.model_sizes)
-        size = covariates.model_sizes[-1]
+        chains = 2 * len(covariates.prior_variances)
+        models = chains * len(covariates.model_sizes) + len(covariates.selected_sizes)
+        size = max(covariates.model_sizes[-1], len(covariates.selected_variances))
         return cls(
             residuals=np.zeros((models, len(POWERS), width)),
             covariances=np.zeros((models, width)),
+            variances=np.zeros((models, width)),
             precisions=np.zeros((2, models, width)),
             predictions=np.zeros((len(POWERS), models)),
             predictive_variances=np.zeros(models),
             sums_of_squares=np.zeros((len(POWERS), models)),
             log_determinants=np.zeros((2, models)),
+            whitened=np.zeros((chains + 1, size, width)),
+            chains=np.zeros(models, np.int64),
+            sizes=np.zeros(models, np.int64),
             scale_basis=np.zeros((covariates.scale_size, width)),
             scale_leverages=np.zeros(width),
             weights=np.zeros(width),
-            whitened=np.zeros((size, width)),
             running_residuals=np.zeros((len(POWERS), width)),
             running_variances=np.zeros(width),
             running_covariances=np.zeros(width),
@@ -117,6 +126,16 @@ class Fits(NamedTuple):
             weighted=np.zeros(width),
             factors=np.zeros(max(size, covariates.scale_size)),
         )
+
+
+class Chain(NamedTuple):
+    """Nested models, which use the first `sizes` functions of the basis."""
+
+    basis: Floats
+    prior_variances: Floats
+    sizes: Ints
+    position: int  # among the chains
+    first_model: int
 
 
 @kernel()
@@ -148,51 +167,86 @@ def transform_back(value: float, power: int, origin: float, unit: float) -> floa
 def fit_models(
     covariates: bases.Covariates, new: Floats, responses: Responses, room: bases.Bases, fits: Fits
 ) -> int:
-    """Fill in `fits` for the new row, and return the number of models."""
-    n_models = 0
-    for version in range(1 + bases.has_logarithms(covariates, new)):
-        bases.standardise(covariates, new, version == 1, room)
+    """Fill in `fits` for the new row, but for the models of selected columns; return their number."""
+    n_chains = 0
+    sizes = covariates.model_sizes
+    for logarithms in (True, False):
+        if logarithms and not bases.has_logarithms(covariates, new):
+            continue
+        bases.standardise(covariates, new, logarithms, room)
         bases.build_mean_basis(covariates, room)
-        log_noise = 0.0
-        for i in range(len(fits.weights)):
-            fits.weights[i] = responses.fitted[i] / room.variances[i]
-            if room.variances[i] > 1 and responses.fitted[i]:
-                log_noise += math.log(min(room.variances[i], frozen.MOST_COUNTED_VARIANCE)) / 2
-        for prior in range(len(frozen.LINEAR_VARIANCES)):
-            _fit_nested_models(covariates, responses, room, prior, log_noise, fits, n_models)
-            n_models += len(covariates.model_sizes)
-        if version == 0:
-            bases.build_scale_basis(covariates, room)
-            _prepare_scale(room, fits)
-    return n_models
+        for prior in range(len(covariates.prior_variances)):
+            chain = Chain(
+                room.mean, covariates.prior_variances[prior], sizes, n_chains, n_chains * len(sizes)
+            )
+            _fit_chain(chain, responses, room.variances, fits)
+            n_chains += 1
+    # From here on, `room` holds the columns themselves and not their logarithms.
+    bases.build_scale_basis(covariates, room)
+    _prepare_scale(room, fits)
+    return n_chains * len(sizes)
 
 
 @ridge.inner
-def _fit_nested_models(
+def fit_selected_models(
     covariates: bases.Covariates,
     responses: Responses,
     room: bases.Bases,
-    prior: int,
-    log_noise: float,
+    chosen: selection.Selection,
+    candidate: float,
+    mode: int,
+    n_powers: int,
     fits: Fits,
     first_model: int,
-) -> None:
-    """Add the basis functions one by one under one prior, and record a model at each of `model_sizes`."""
+) -> int:
+    """Add the models of the columns that the augmented sample selects, and return the new number of models.
+
+    Selection is on the root of the response if it has one. A model of k in p columns has prior 1 / C(p, k).
+    """
+    sizes = covariates.selected_sizes
+    if len(sizes) == 0:
+        return first_model
     p, n = covariates.columns.shape
+    power = min(n_powers - 1, 1)
+    ridge.copy(responses.transformed[power], chosen.response)
+    chosen.response[n] = transform(candidate, power, responses.origin, responses.unit)
+    for i in range(n):
+        chosen.weights[i] = responses.fitted[i] / room.variances[i]
+    chosen.weights[n] = mode / room.variances[n]
+    selection.select_columns(room.standardised, room.present, chosen)
+    chain = Chain(chosen.basis, covariates.selected_variances, sizes, len(fits.whitened) - 1, first_model)
+    _fit_chain(chain, responses, room.variances, fits)
+    for at in range(len(sizes)):
+        k = sizes[at] - 1
+        log_choices = math.lgamma(p + 1) - math.lgamma(k + 1) - math.lgamma(p - k + 1)
+        fits.log_determinants[mode, first_model + at] += log_choices
+    return first_model + len(sizes)
+
+
+@ridge.inner
+def _fit_chain(chain: Chain, responses: Responses, noise: Floats, fits: Fits) -> None:
+    """Add the basis functions one by one, and record a model at each of the chain's sizes."""
+    n = len(responses.values)
+    log_determinant = 0.0
+    for i in range(n):
+        fits.weights[i] = responses.fitted[i] / noise[i]
+        if noise[i] > 1 and responses.fitted[i]:
+            log_determinant += math.log(min(noise[i], frozen.MOST_COUNTED_VARIANCE)) / 2
     ridge.fill(fits.running_variances, 0.0)
     ridge.fill(fits.running_covariances, 0.0)
     for power in range(responses.n_powers):
         ridge.copy(responses.transformed[power], fits.running_residuals[power])
         ridge.multiply(responses.transformed[power], fits.weights, fits.weighted)
         fits.running_squares[power] = ridge.dot(responses.transformed[power], fits.weighted)
-    log_determinant = log_noise
+    whitened = fits.whitened[chain.position]
     recorded = 0
-    for k in range(covariates.model_sizes[-1]):
-        variance = frozen.LINEAR_VARIANCES[prior] if k <= p else frozen.CURVE_VARIANCES[prior]
-        penalty = 1 / variance if k > 0 else 0.0  # the constant has a flat prior
-        pivot = ridge.whiten(room.mean, k, penalty, fits.weights, fits.whitened, fits.weighted, fits.factors)
+    for k in range(chain.sizes[-1]):
+        variance = chain.prior_variances[k]  # infinite for the constant
+        pivot = ridge.whiten(
+            chain.basis, k, 1 / variance, fits.weights, whitened, fits.weighted, fits.factors
+        )
         log_determinant += math.log(pivot * math.sqrt(variance) if k > 0 else pivot)
-        function = fits.whitened[k]
+        function = whitened[k]
         ridge.add_squares(fits.running_variances, function)
         ridge.add_multiple(fits.running_covariances, function[n], function)
         ridge.multiply(function, fits.weights, fits.weighted)
@@ -200,8 +254,11 @@ def _fit_nested_models(
             coefficient = ridge.dot(responses.transformed[power], fits.weighted)
             ridge.add_multiple(fits.running_residuals[power], -coefficient, function)
             fits.running_squares[power] -= coefficient**2
-        if k + 1 == covariates.model_sizes[recorded]:
-            _record(responses, room.variances, log_determinant, fits, first_model + recorded)
+        if k + 1 == chain.sizes[recorded]:
+            model = chain.first_model + recorded
+            fits.chains[model] = chain.position
+            fits.sizes[model] = k + 1
+            _record(responses, noise, log_determinant, fits, model)
             recorded += 1
 
 
@@ -213,6 +270,7 @@ def _record(responses: Responses, noise: Floats, log_determinant: float, fits: F
         fits.predictions[power, model] = -fits.running_residuals[power, n]
         fits.sums_of_squares[power, model] = max(fits.running_squares[power], _LEAST_SUM_OF_SQUARES)
     ridge.copy(fits.running_covariances, fits.covariances[model])
+    ridge.copy(fits.running_variances, fits.variances[model])
     predictive = noise[n] + fits.running_variances[n]
     fits.predictive_variances[model] = predictive
     counted = predictive * min(1.0, frozen.MOST_COUNTED_VARIANCE / noise[n])

@@ -1,8 +1,9 @@
 """Full conformal regression of one response: no pilot and no seed, and every row is ranked.
 
-For each new row and candidate response, everything is fitted to the augmented sample, and the candidate is kept
-unless its score is among the strangest. `regimes.py`, `bases.py`, `models.py` and `scores.py` define the score,
-in that order. `ranks.py` and `search.py` find the candidates that are kept.
+For each new row and candidate response, everything is fitted to the augmented sample, and the candidate is
+kept unless its score is among the strangest. The score is defined by `regimes.py`, `bases.py`,
+`selection.py`, `models.py`, `outliers.py` and `scores.py`, in that order, and for a set by `density.py`.
+`ranks.py` and `search.py` find what is kept.
 """
 
 from collections.abc import Sequence
@@ -148,8 +149,11 @@ class UnsplitRegression:
         return quantiles
 
     def cdf(self, rows: Any, y: Floats) -> Floats:
-        """The inverse of `quantiles`: the largest lower p-value at or below y if that is under a half, or else
-        one less the largest upper p-value at or above y if that is under a half, or else a half."""
+        """The inverse of `quantiles`, which errs towards a half.
+
+        It is the largest lower p-value at or below y, if that is under a half, and otherwise one less the
+        largest upper p-value at or above y, if that is over a half.
+        """
         centre, spread = self._lines(rows.features).T
         probes = centre[:, None] + spread[:, None] * np.array(frozen.PROBES)
         candidates = np.column_stack([y, probes])
@@ -163,7 +167,7 @@ class UnsplitRegression:
 
     @cached_property
     def _covariates(self) -> Covariates:
-        return Covariates.of(self.features, self.indicators)
+        return Covariates.of(self._numbers_first(self.features), int(np.count_nonzero(~self.indicators)))
 
     @cached_property
     def _is_whole(self) -> bool:
@@ -171,7 +175,7 @@ class UnsplitRegression:
 
     @cached_property
     def _parts(self) -> list[tuple[Responses, search.Stretches]]:
-        """The line's stretches, gathered by which of the data's rows they fit. Mostly that is all one part."""
+        """The line's stretches, gathered by which of the data's rows they fit. Mostly there is one part."""
         gathered: dict[bytes, list[regimes.Stretch]] = {}
         for stretch in regimes.stretches_of(self.y, *self.bounds):
             gathered.setdefault(stretch.regime.fitted[:-1].tobytes(), []).append(stretch)
@@ -183,12 +187,17 @@ class UnsplitRegression:
         middle = np.sort(self.y)[len(self.y) // 2]
         augmented = np.append(self.y, middle)
         regime = regimes.regime_of(augmented, regimes.is_whole(augmented))
-        return self._part([regimes.Stretch(low=middle, high=middle, whole=False, regime=regime)])
+        return self._part(
+            [regimes.Stretch(low=middle, high=middle, numbers=regimes.ALL_NUMBERS, regime=regime)]
+        )
 
     def _part(self, stretches: list[regimes.Stretch]) -> tuple[Responses, search.Stretches]:
         n_powers = max(stretch.regime.n_powers for stretch in stretches)
         responses = Responses.of(self.y, stretches[0].regime.fitted[:-1], n_powers)
         return responses, search.Stretches.of(stretches)
+
+    def _numbers_first(self, features: Floats) -> Floats:
+        return np.array(features[:, self.indicators.argsort(kind="stable")], float, order="C")
 
     def _within_bounds(self, y: Floats) -> Bools:
         return (self.bounds[0] <= y) & (y <= self.bounds[1])
@@ -232,7 +241,7 @@ class UnsplitRegression:
 
     def _lines(self, features: Floats) -> Floats:
         """Each new row's centre and spread."""
-        features = np.array(features, float, order="C")
+        features = self._numbers_first(features)
         lines = np.empty((len(features), 2))
         part = self._central_part
 
@@ -251,7 +260,7 @@ class UnsplitRegression:
         """For each row, candidate and side: the weight of the data's rows that are at least as strange, the
         candidate's own weight, and the total."""
         n = len(self.y)
-        features = np.array(rows.features, float, order="C")
+        features = self._numbers_first(rows.features)
         candidates = np.array(candidates, float, order="C")
         codes = np.array([ranks.SIDES.index(side) for side in sides])
         own = self._own_weights(rows)
@@ -279,7 +288,7 @@ class UnsplitRegression:
 
     def _search(self, rows: Any, questions: list[tuple[str, Fraction]], hull: bool = False) -> Floats:
         """For each row and (side, level): the (low, high) ends of pieces that may touch, and then NaN."""
-        features = np.array(rows.features, float, order="C")
+        features = self._numbers_first(rows.features)
         codes = np.array([ranks.SIDES.index(side) for side, _ in questions])
         required = np.column_stack([self._required(rows, level) for _, level in questions])
         offsets = np.array(frozen.PROBES if hull else frozen.PROBES_FOR_PIECES)

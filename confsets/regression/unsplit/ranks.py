@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.regression.unsplit import frozen, regimes, ridge
+from confsets.regression.unsplit import density, frozen, regimes, ridge
 
 # What makes a row strange: a score far from zero, a high one, a low one, or one that few others are near.
 SIDES = ("both", "upper", "lower", "density")
@@ -19,22 +19,28 @@ class Ranking(NamedTuple):
     strangeness: Floats
     # For each side, the data's rows from the strangest down, as they were for the last candidate.
     orders: Ints
+    densities: density.Densities
 
     @classmethod
     def empty(cls, n: int) -> "Ranking":
-        return cls(strangeness=np.zeros(ridge.padded(n + 1)), orders=np.tile(np.arange(n), (len(SIDES), 1)))
+        return cls(
+            strangeness=np.zeros(ridge.padded(n + 1)),
+            orders=np.tile(np.arange(n), (len(SIDES), 1)),
+            densities=density.Densities.empty(n),
+        )
 
 
 @ridge.inner
-def measure_strangeness(scores: Floats, n: int, side: int, strangeness: Floats) -> None:
+def measure_strangeness(scores: Floats, n: int, side: int, ranking: Ranking, strangeness: Floats) -> None:
     """Fill in `strangeness`. The candidate's, at position n, is lowered so that ties count in its favour."""
-    for i in range(n + 1):
-        if side == UPPER or scores[i] == regimes.LACKS_WHOLENESS:
-            strangeness[i] = scores[i]
-        elif side == LOWER:
-            strangeness[i] = -scores[i]
-        else:
-            strangeness[i] = abs(scores[i])
+    if side == DENSITY:
+        density.measure_unlikeliness(scores, n, ranking.densities, strangeness)
+    else:
+        for i in range(n + 1):
+            if side == BOTH or scores[i] == regimes.LACKS_WHOLENESS:
+                strangeness[i] = abs(scores[i])
+            else:
+                strangeness[i] = scores[i] if side == UPPER else -scores[i]
     strangeness[n] -= frozen.TIE * (1 + abs(strangeness[n]))
 
 
@@ -46,24 +52,12 @@ def margin(scores: Floats, side: int, weights: Floats, required: float, ranking:
     """
     n = len(weights)
     strangeness = ranking.strangeness
-    measure_strangeness(scores, n, side, strangeness)
+    measure_strangeness(scores, n, side, ranking, strangeness)
     order = ranking.orders[side]
-    _sort_descending(order, strangeness)
+    ridge.sort_descending(order, strangeness)
     weight = 0.0
     for row in order:
         weight += weights[row]
         if weight > required:
             return strangeness[row] - strangeness[n]
     return -math.inf
-
-
-@ridge.inner
-def _sort_descending(order: Ints, values: Floats) -> None:
-    """By insertion, which is quickest here because the order changes little between candidates."""
-    for i in range(1, len(order)):
-        row = order[i]
-        at = i
-        while at > 0 and values[order[at - 1]] < values[row]:
-            order[at] = order[at - 1]
-            at -= 1
-        order[at] = row

@@ -23,6 +23,8 @@ LARGEST_FLOAT = float(np.finfo(float).max)
 IDENTITY_ONLY = 1
 UP_TO_ROOT = 2
 UP_TO_LOGARITHM = 3
+# Which numbers a stretch holds.
+ALL_NUMBERS, WHOLE_NUMBERS, FRACTIONS = range(3)
 # The Jacobian reads the two smallest positive responses of the data, whichever row is the candidate.
 _FEWEST_POSITIVE = 3
 
@@ -42,11 +44,11 @@ class Regime:
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """The candidates from `low` to `high`, both included, or only the whole numbers among them."""
+    """The candidates from `low` to `high`, both included, that are of the kind `numbers`."""
 
     low: float
     high: float
-    whole: bool
+    numbers: int
     regime: Regime
 
 
@@ -71,7 +73,7 @@ def regime_of(y: Floats, whole: Bools) -> Regime:
     """The regime of the augmented responses `y`, of which those marked `whole` count as whole numbers."""
     imposed = np.zeros(len(y))
     wild = wild_responses(y)
-    lacking = _sole_row_without_sign(y, wild, zero_is_ordinary=np.count_nonzero(~whole) <= 1)
+    lacking = _sole_row_without_sign(y, wild, zero_is_ordinary=int(np.count_nonzero(~whole)) <= 1)
     imposed[lacking] = _LACKS_SIGN
     if np.count_nonzero(~whole) == 1:
         imposed[~whole] = LACKS_WHOLENESS
@@ -86,8 +88,10 @@ def regime_of(y: Floats, whole: Bools) -> Regime:
 
 
 def _sole_row_without_sign(y: Floats, wild: Bools, zero_is_ordinary: bool) -> Bools:
-    """The one row that is not positive, or else the one that is negative; if there is none, the same among the
-    rows that are not wild. Among whole numbers, zero is as ordinary as any other count."""
+    """The one row that is not positive, or else the one that is negative.
+
+    If there is none, the same among the rows that are not wild. Among whole numbers, zero is ordinary.
+    """
     tests = [y < 0] if zero_is_ordinary else [y <= 0, y < 0]
     for lacking in tests + [test & ~wild for test in tests]:
         if np.count_nonzero(lacking) == 1:
@@ -99,36 +103,36 @@ def stretches_of(y: Floats, low: float, high: float) -> list[Stretch]:
     """The candidates from `low` to `high` that may be kept, in stretches of one regime."""
     low = max(low, -LARGEST_FLOAT)
     high = min(high, LARGEST_FLOAT)
-    whole = is_whole(y)
-    fractional = np.count_nonzero(~whole)
-    if fractional == 0:  # any other candidate would be the strangest row
-        kinds = [True]
-    elif fractional == 1:
-        kinds = [True, False]
+    n_fractions = np.count_nonzero(~is_whole(y))
+    if n_fractions == 0:  # a fraction would be the strangest row
+        kinds = [WHOLE_NUMBERS]
+    elif n_fractions == 1:
+        kinds = [WHOLE_NUMBERS, FRACTIONS]
     else:
-        kinds = [False]
-    return [stretch for kind in kinds for stretch in _cut(y, np.append(whole, kind), low, high)]
+        kinds = [ALL_NUMBERS]
+    return [stretch for numbers in kinds for stretch in _cut(y, numbers, low, high)]
 
 
-def _cut(y: Floats, whole: Bools, low: float, high: float) -> list[Stretch]:
+def _cut(y: Floats, numbers: int, low: float, high: float) -> list[Stretch]:
+    whole = np.append(is_whole(y), numbers == WHOLE_NUMBERS)
     stretches: list[Stretch] = []
     starts = _changes(y, low, high)
     stops = [*np.nextafter(starts[1:], -np.inf), high]
     for start, stop in zip(starts, stops, strict=True):
-        if whole[-1]:
+        if numbers == WHOLE_NUMBERS:
             start = np.ceil(start)
             stop = np.floor(stop)
-        if start > stop:
+        if start > stop or (numbers == FRACTIONS and start == stop == np.floor(start)):
             continue
         regime = regime_of(np.append(y, start), whole)
         if stretches and stretches[-1].regime.key == regime.key:
             start = stretches.pop().low
-        stretches.append(Stretch(low=start, high=stop, whole=bool(whole[-1]), regime=regime))
+        stretches.append(Stretch(low=start, high=stop, numbers=numbers, regime=regime))
     return stretches
 
 
 def _changes(y: Floats, low: float, high: float) -> list[float]:
-    """`low`, and each later float at which the candidate's sign or the wild rows differ from the float before.
+    """`low`, and each later float at which the candidate's sign or the wild rows change.
 
     Between two knots the fences move one way or not at all, so bisection finds every change.
     """

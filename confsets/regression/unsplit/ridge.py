@@ -7,7 +7,7 @@ augmented sample, the candidate last, and is padded to a multiple of `lanes.WIDT
 import math
 
 from confsets.core import lanes
-from confsets.core.arrays import Floats
+from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
 
 # A compiled function that allocates nothing, and that only other compiled functions call.
@@ -69,9 +69,9 @@ def whiten(
 ) -> float:
     """Fill in `whitened[k]`, given those before it, and return L[k, k].
 
-    Here L L' = basis diag(weights) basis' + diag(penalties), and whitened = inverse(L) basis. So the ridge fit
-    of z on the first k functions is the sum over j < k of whitened[j] <whitened[j], weights z>, and one pass
-    serves every k. `weighted` and `factors` are scratch.
+    Here L L' = basis diag(weights) basis' + diag(penalties), and whitened = inverse(L) basis. So the ridge
+    fit of z on the first k functions is the sum over j < k of whitened[j] <whitened[j], weights z>, and one
+    pass serves every k. `weighted` and `factors` are scratch.
     """
     multiply(basis[k], weights, weighted)
     remainder = dot(basis[k], weighted)
@@ -86,3 +86,15 @@ def whiten(
             values = values - factors[j] * lanes.load(whitened, j * width + at)
         lanes.store(whitened, k * width + at, values * (1 / pivot))
     return pivot
+
+
+@inner
+def sort_descending(order: Ints, values: Floats) -> None:
+    """Sort positions by their values. Insertion is quickest, as the order changes little between calls."""
+    for i in range(1, len(order)):
+        row = order[i]
+        at = i
+        while at > 0 and values[order[at - 1]] < values[row]:
+            order[at] = order[at - 1]
+            at -= 1
+        order[at] = row

@@ -1,8 +1,8 @@
 """Every row's signed score, for one candidate.
 
 Under each model and power, a row has a leave-one-out residual over its standard deviation. These are averaged
-by the models' tempered marginal likelihoods, divided by a scale that follows the covariates, and evened out
-between the two tails. Every step treats the candidate as it treats the other rows.
+by the models' tempered marginal likelihoods, freed of the pull of outliers, divided by a scale that follows
+the covariates, and evened out between the two tails. Every step treats the candidate like any other row.
 """
 
 import math
@@ -11,14 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from confsets.core import lanes
-from confsets.core.arrays import Floats
-from confsets.regression.unsplit import frozen, models, regimes, ridge
+from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import step
+from confsets.regression.unsplit import frozen, models, outliers, regimes, ridge
 
 # Keeps the scale defined when every residual is zero.
 _LEAST_MEAN_SIZE = 1e-9
 # Responses that differ by less than this share of their size differ only by round-off.
 _LEAST_SPREAD = 1e-15
 _MOST_BISECTIONS = 100
+# A sum of squares less one row's part is at least this share of it, below which round-off would show.
+_LEAST_REST = 1e-4
 
 
 class Rules(NamedTuple):
@@ -36,9 +39,11 @@ class Scratch(NamedTuple):
     counted: Floats  # 1 for each fitted row, the candidate too if it is one
     sizes: Floats
     smoothed: Floats
+    order: Ints  # of the rows by their scores, as it was for the last candidate
     # For each power, the new row's averaged residual is slope * (transformed response - mean).
     slopes: Floats
     means: Floats
+    correction: outliers.Correction
 
     @classmethod
     def empty(cls, fits: models.Fits) -> "Scratch":
@@ -49,8 +54,10 @@ class Scratch(NamedTuple):
             counted=np.zeros_like(fits.weights),
             sizes=np.zeros_like(fits.weights),
             smoothed=np.zeros_like(fits.weights),
+            order=np.arange(len(fits.weights)),
             slopes=np.zeros(len(models.POWERS)),
             means=np.zeros(len(models.POWERS)),
+            correction=outliers.Correction.empty(fits),
         )
 
 
@@ -72,6 +79,22 @@ def _log_jacobian(responses: models.Responses, candidate: float, mode: int) -> f
     return total + (2 + zeros) * math.log(floor) + zeros * math.log(frozen.ZERO_SHARE)
 
 
+@step
+def _largest_square(
+    responses: models.Responses, fits: models.Fits, model: int, power: int, error: float, mode: int
+) -> float:
+    """The most by which leaving out one fitted row would lower the model's sum of squares."""
+    pull = mode * error / fits.predictive_variances[model]
+    largest = lanes.full(pull * error)
+    for at in range(0, len(responses.fitted), lanes.WIDTH):
+        residual = lanes.load(fits.residuals[model, power], at) - pull * lanes.load(
+            fits.covariances[model], at
+        )
+        residual = residual * lanes.load(fits.precisions[mode, model], at) * lanes.load(responses.fitted, at)
+        largest = lanes.maximum(largest, residual * residual)
+    return -lanes.least(0.0 - largest)
+
+
 @ridge.inner
 def weigh_models(
     responses: models.Responses,
@@ -82,13 +105,16 @@ def weigh_models(
     n_powers: int,
     scratch: Scratch,
 ) -> None:
-    """Fill in `errors` and `weights`.
+    """Fill in `errors`, `weights` and the correction's `shares`.
 
-    With m fitted rows and a penalised sum of squares S, a model's log marginal likelihood is
-    (power - 1) sum(log y) - log|covariance| / 2 - (m - 1) / 2 log S, and its noise variance is S / (m - 1).
+    With m fitted rows and a penalised sum of squares S, a model's noise variance is S / (m - 1), and its log
+    marginal likelihood is (m - 1) ((power - 1) mean(log y) - log(S) / 2) - log|covariance| / 2.
     """
     freedom = responses.n_fitted + mode - 1
-    log_jacobian = _log_jacobian(responses, candidate, mode) if n_powers > 1 else 0.0
+    log_jacobian = 0.0
+    if n_powers > 1:
+        log_jacobian = _log_jacobian(responses, candidate, mode) * freedom / (freedom + 1)
+    outlier_factor = math.exp(frozen.MOST_COUNTED_RESIDUAL**2 / freedom)
     best = -math.inf
     for power in range(n_powers):
         transformed = models.transform(candidate, power, responses.origin, responses.unit)
@@ -96,20 +122,27 @@ def weigh_models(
             error = transformed - fits.predictions[power, model]
             squares = fits.sums_of_squares[power, model] + mode * error**2 / fits.predictive_variances[model]
             log_likelihood = (models.POWERS[power] - 1) * log_jacobian - fits.log_determinants[mode, model]
-            log_likelihood -= freedom / 2 * math.log(squares)
+            # No one row decides the vote, or a candidate at the data's edge could call in a model that bends.
+            rest = squares - _largest_square(responses, fits, model, power, error, mode)
+            rest = max(rest, _LEAST_REST * squares)
+            log_likelihood -= freedom / 2 * math.log(min(squares, rest * outlier_factor))
             scratch.errors[power, model] = error
             scratch.weights[power, model] = log_likelihood
             best = max(best, log_likelihood)
     total = 0.0
-    for power in range(n_powers):
-        for model in range(n_models):
+    shares = scratch.correction.shares
+    for model in range(n_models):
+        shares[model] = 0.0
+        for power in range(n_powers):
             weight = math.exp(frozen.TEMPERING * (scratch.weights[power, model] - best))
             error = scratch.errors[power, model]
             squares = fits.sums_of_squares[power, model] + mode * error**2 / fits.predictive_variances[model]
             scratch.weights[power, model] = weight * math.sqrt(freedom / squares)
-            total += weight
-    for power in range(n_powers):
-        for model in range(n_models):
+            shares[model] += weight
+        total += shares[model]
+    for model in range(n_models):
+        shares[model] /= total
+        for power in range(n_powers):
             scratch.weights[power, model] /= total
 
 
@@ -138,10 +171,12 @@ def _average_residuals(
 
 
 @ridge.inner
-def _divide_by_scale(fits: models.Fits, n_counted: int, scratch: Scratch, scores: Floats) -> None:
+def _divide_by_scale(
+    fits: models.Fits, n_counted: int, typical: float, scratch: Scratch, scores: Floats
+) -> None:
     """A row's scale is the ridge regression of the other rows' capped residual sizes, over their mean."""
     for i in range(len(scores)):
-        scratch.sizes[i] = min(abs(scores[i]), frozen.RESIDUAL_CAP)
+        scratch.sizes[i] = min(abs(scores[i]), frozen.RESIDUAL_CAP * typical)
     mean = ridge.dot(scratch.sizes, scratch.counted) / n_counted
     for i in range(len(scores)):
         scratch.sizes[i] = (scratch.sizes[i] - mean) * scratch.counted[i] / max(mean, _LEAST_MEAN_SIZE)
@@ -159,36 +194,41 @@ def _divide_by_scale(fits: models.Fits, n_counted: int, scratch: Scratch, scores
 
 
 @ridge.inner
-def _even_out_tails(n_counted: int, counted: Floats, scores: Floats) -> None:
+def _even_out_tails(counted: Floats, typical: float, order: Ints, scores: Floats) -> None:
     """Shrink the longer tail and stretch the shorter, so that ranking sizes cuts about as much from each.
 
-    The skew is about sum(d |d|) / sum(d^2), where d is a capped score less the mean. It changes no signed rank.
+    A tail's length is a weighted harmonic mean, which a few outliers barely move, of the scores about 5% of
+    the way in from that end. The log ratio t of the two is shrunk to t^3 / (t^2 + SKEW_DOUBT / rows). No
+    signed rank changes.
     """
-    zero = lanes.full(0.0)
-    cap = lanes.full(frozen.RESIDUAL_CAP)
-    sums = sizes = squares = signed_squares = zero
-    for at in range(0, len(scores), lanes.WIDTH):
-        capped = lanes.maximum(lanes.minimum(lanes.load(scores, at), cap), zero - cap) * lanes.load(
-            counted, at
-        )
-        size = lanes.maximum(capped, zero - capped)
-        sums = sums + capped
-        sizes = sizes + size
-        squares = squares + capped * capped
-        signed_squares = signed_squares + capped * size
-    imbalance = lanes.total(signed_squares) - 2 * lanes.total(sums) * lanes.total(sizes) / n_counted
-    stretch = math.exp(imbalance / (lanes.total(squares) + frozen.SKEW_PRIOR_ROWS))
-    largest = lanes.full(regimes.LARGEST_FITTED_SCORE)
-    for at in range(0, len(scores), lanes.WIDTH):
-        score = lanes.load(scores, at)
-        above = lanes.minimum(lanes.maximum(score, zero) * (1 / stretch), largest)
-        below = lanes.minimum(lanes.maximum(zero - score, zero) * stretch, largest)
-        lanes.store(scores, at, above - below)
+    ridge.sort_descending(order, scores)
+    rows = ridge.dot(counted, counted)
+    shortest = frozen.SHORTEST_TAIL * typical
+    upper_reciprocals = 0.0
+    lower_reciprocals = 0.0
+    place = 0
+    for row in order:
+        if counted[row]:
+            place += 1
+            upper_reciprocals += _tail_weight(place, rows) / max(scores[row], shortest)
+            lower_reciprocals += _tail_weight(rows + 1 - place, rows) / max(-scores[row], shortest)
+    log_ratio = math.log(lower_reciprocals / upper_reciprocals)
+    stretch = math.exp(log_ratio**3 / (log_ratio**2 + frozen.SKEW_DOUBT / rows) / 2)
+    for i in range(len(scores)):
+        score = scores[i] / stretch if scores[i] > 0 else scores[i] * stretch
+        scores[i] = min(max(score, -regimes.LARGEST_FITTED_SCORE), regimes.LARGEST_FITTED_SCORE)
+
+
+@step
+def _tail_weight(place: float, rows: float) -> float:
+    """A triangle over the places from one end. The outermost has none, so one far row cannot hide itself."""
+    middle = max(frozen.TAIL_POINT * (rows + 1), 3.0)
+    return max(middle - 1 - abs(place - middle), 0.0)
 
 
 @ridge.inner
 def _impose(responses: models.Responses, candidate: float, rules: Rules, scores: Floats) -> None:
-    """Apply the regime's scores. A wild response that has no root or logarithm ranks below every fitted score."""
+    """Apply the regime's scores. A wild response with no root or logarithm ranks below every fitted one."""
     n = len(responses.values)
     for i in range(n + 1):
         y = responses.values[i] if i < n else candidate
@@ -216,8 +256,10 @@ def score_rows(
     n_counted = responses.n_fitted + rules.mode
     weigh_models(responses, fits, n_models, candidate, rules.mode, rules.n_powers, scratch)
     _average_residuals(fits, n_models, n, rules.mode, rules.n_powers, scratch, scores)
-    _divide_by_scale(fits, n_counted, scratch, scores)
-    _even_out_tails(n_counted, scratch.counted, scores)
+    outliers.correct(fits, n_models, n, rules.mode, scratch.counted, scratch.correction, scores)
+    typical = outliers.typical_size(scores, scratch.counted)
+    _divide_by_scale(fits, n_counted, typical, scratch, scores)
+    _even_out_tails(scratch.counted, typical, scratch.order, scores)
     _impose(responses, candidate, rules, scores)
 
 

@@ -1,8 +1,8 @@
 """The search along the line for the candidates that are kept, and the compiled loops over new rows.
 
-In each stretch of one regime, a few probes are ranked: its two ends, and points around the fit. Wherever a kept
-probe and a rejected one are neighbours, the end between them is found by a root search. Positions on the line
-are measured by arcsinh((y - centre) / spread), so that an end near 1e300 takes few more steps than a near one.
+In each stretch of one regime, a few probes are ranked: its two ends, and points around the fit. Wherever a
+kept probe and a rejected one are neighbours, the end between them is found by a root search. Positions on the
+line are measured by arcsinh((y - centre) / spread), so that an end near 1e300 takes few more steps.
 """
 
 import math
@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.regression.unsplit import bases, frozen, models, ranks, regimes, ridge, scores
+from confsets.regression.unsplit import bases, frozen, models, ranks, regimes, ridge, scores, selection
 
 # Bisection of the whole line of floats takes under 70 steps, and at least every third step bisects.
 _MOST_STEPS = 210
@@ -23,7 +23,7 @@ class Stretches(NamedTuple):
 
     lows: Floats
     highs: Floats
-    whole: Bools
+    numbers: Ints
     modes: Ints
     n_powers: Ints
     imposed: Floats  # (stretches, n + 1)
@@ -33,7 +33,7 @@ class Stretches(NamedTuple):
         return cls(
             lows=np.array([stretch.low for stretch in stretches], float),
             highs=np.array([stretch.high for stretch in stretches], float),
-            whole=np.array([stretch.whole for stretch in stretches]),
+            numbers=np.array([stretch.numbers for stretch in stretches], np.int64),
             modes=np.array([stretch.regime.fitted[-1] for stretch in stretches], np.int64),
             n_powers=np.array([stretch.regime.n_powers for stretch in stretches], np.int64),
             imposed=np.array([stretch.regime.imposed for stretch in stretches]),
@@ -46,11 +46,12 @@ class Problem(NamedTuple):
     covariates: bases.Covariates
     responses: models.Responses
     stretches: Stretches
-    bases: bases.Bases
+    room: bases.Bases
+    chosen: selection.Selection
     fits: models.Fits
     scratch: scores.Scratch
     ranking: ranks.Ranking
-    scores: Floats
+    signed: Floats
 
     @classmethod
     def of(cls, covariates: bases.Covariates, responses: models.Responses, stretches: Stretches) -> "Problem":
@@ -59,16 +60,17 @@ class Problem(NamedTuple):
             covariates=covariates,
             responses=responses,
             stretches=stretches,
-            bases=bases.Bases.empty(covariates),
+            room=bases.Bases.empty(covariates),
+            chosen=selection.Selection.empty(covariates),
             fits=fits,
             scratch=scores.Scratch.empty(fits),
             ranking=ranks.Ranking.empty(len(responses.values)),
-            scores=np.zeros_like(responses.fitted),
+            signed=np.zeros_like(responses.fitted),
         )
 
 
 class Line(NamedTuple):
-    """Where one new row's response is expected, and how many models were fitted to say so."""
+    """Where one new row's response is expected, and how many models serve all its candidates."""
 
     centre: float
     spread: float
@@ -92,8 +94,20 @@ class Probe(NamedTuple):
 
 @ridge.inner
 def _fit(problem: Problem, new: Floats) -> Line:
-    n_models = models.fit_models(problem.covariates, new, problem.responses, problem.bases, problem.fits)
-    centre, spread = scores.predict(problem.responses, problem.fits, n_models, problem.scratch)
+    n_models = models.fit_models(problem.covariates, new, problem.responses, problem.room, problem.fits)
+    responses = problem.responses
+    n_all = models.fit_selected_models(
+        problem.covariates,
+        responses,
+        problem.room,
+        problem.chosen,
+        responses.origin,
+        models.LEFT_OUT,
+        responses.n_powers,
+        problem.fits,
+        n_models,
+    )
+    centre, spread = scores.predict(responses, problem.fits, n_all, problem.scratch)
     return Line(centre, spread, n_models)
 
 
@@ -101,9 +115,18 @@ def _fit(problem: Problem, new: Floats) -> Line:
 def _score(problem: Problem, line: Line, stretch: int, candidate: float, signed: Floats) -> None:
     stretches = problem.stretches
     rules = scores.Rules(stretches.modes[stretch], stretches.n_powers[stretch], stretches.imposed[stretch])
-    scores.score_rows(
-        problem.responses, problem.fits, line.n_models, candidate, rules, problem.scratch, signed
+    n_models = models.fit_selected_models(
+        problem.covariates,
+        problem.responses,
+        problem.room,
+        problem.chosen,
+        candidate,
+        rules.mode,
+        rules.n_powers,
+        problem.fits,
+        line.n_models,
     )
+    scores.score_rows(problem.responses, problem.fits, n_models, candidate, rules, problem.scratch, signed)
 
 
 @ridge.inner
@@ -120,7 +143,7 @@ def _position(line: Line, candidate: float) -> float:
 
 @ridge.inner
 def _between(line: Line, first: float, second: float, share: float, whole: bool) -> float:
-    """The candidate at this share of the way from `first` to `second`, or NaN if they are as good as equal."""
+    """The candidate at this share of the way from `first` to `second`, or NaN if none is left to try."""
     low = min(first, second)
     high = max(first, second)
     start = _position(line, first)
@@ -138,7 +161,7 @@ def _between(line: Line, first: float, second: float, share: float, whole: bool)
 @ridge.inner
 def _end_between(problem: Problem, line: Line, question: Question, kept: Probe, rejected: Probe) -> float:
     """Where the margin changes sign, rounded outwards, by the Illinois form of regula falsi."""
-    whole = problem.stretches.whole[question.stretch]
+    whole = problem.stretches.numbers[question.stretch] == regimes.WHOLE_NUMBERS
     inside = kept.candidate
     outside = rejected.candidate
     inside_margin = kept.margin
@@ -151,8 +174,8 @@ def _end_between(problem: Problem, line: Line, question: Question, kept: Probe, 
         candidate = _between(line, inside, outside, min(max(share, 1e-4), 1 - 1e-4), whole)
         if math.isnan(candidate):
             break
-        _score(problem, line, question.stretch, candidate, problem.scores)
-        margin = _ranked(problem, question, candidate, problem.scores).margin
+        _score(problem, line, question.stretch, candidate, problem.signed)
+        margin = _ranked(problem, question, candidate, problem.signed).margin
         if margin >= 0:
             inside = candidate
             inside_margin = margin
@@ -172,13 +195,13 @@ def _kept_between(problem: Problem, line: Line, question: Question, left: Probe,
 
     If there is none, as among whole numbers there may not be, the probe that is returned is a rejected one.
     """
-    whole = problem.stretches.whole[question.stretch]
+    whole = problem.stretches.numbers[question.stretch] == regimes.WHOLE_NUMBERS
     while left.margin < 0 and right.margin < 0 and left.score * right.score < 0:
         candidate = _between(line, left.candidate, right.candidate, 0.5, whole)
         if math.isnan(candidate):
             break
-        _score(problem, line, question.stretch, candidate, problem.scores)
-        middle = _ranked(problem, question, candidate, problem.scores)
+        _score(problem, line, question.stretch, candidate, problem.signed)
+        middle = _ranked(problem, question, candidate, problem.signed)
         if middle.margin >= 0:
             return middle
         if middle.score * left.score > 0:
@@ -196,7 +219,7 @@ def _place_probes(problem: Problem, line: Line, stretch: int, offsets: Floats, c
     count = 1
     for k in range(len(offsets) + 1):
         candidate = min(line.centre + line.spread * offsets[k], high) if k < len(offsets) else high
-        if problem.stretches.whole[stretch]:
+        if problem.stretches.numbers[stretch] == regimes.WHOLE_NUMBERS:
             candidate = np.rint(candidate)
         if candidate > candidates[count - 1]:
             candidates[count] = candidate
@@ -255,7 +278,7 @@ def find_pieces(
     `weights[row]` are those of the data's rows, and `required[row, question]` is as in `Question`.
     """
     candidates = np.empty(len(offsets) + 2)
-    signed = np.zeros((len(candidates), len(problem.scores)))
+    signed = np.zeros((len(candidates), len(problem.signed)))
     for row in range(len(features)):
         line = _fit(problem, features[row])
         for stretch in range(len(problem.stretches.lows)):
@@ -281,12 +304,15 @@ def score_candidates(
         lines[row, 0] = line.centre
         lines[row, 1] = line.spread
         for k, candidate in enumerate(candidates[row]):
+            kind = regimes.WHOLE_NUMBERS if candidate == np.rint(candidate) else regimes.FRACTIONS
             for stretch in range(len(stretches.lows)):
                 if not stretches.lows[stretch] <= candidate <= stretches.highs[stretch]:
                     continue
-                if stretches.whole[stretch] and candidate != np.rint(candidate):
+                if stretches.numbers[stretch] not in (kind, regimes.ALL_NUMBERS):
                     continue
-                _score(problem, line, stretch, candidate, problem.scores)
+                _score(problem, line, stretch, candidate, problem.signed)
                 for at, side in enumerate(sides):
-                    ranks.measure_strangeness(problem.scores, n, side, strangeness[row, k, at])
+                    ranks.measure_strangeness(
+                        problem.signed, n, side, problem.ranking, strangeness[row, k, at]
+                    )
                 break
