@@ -4,7 +4,7 @@ from confsets import distributions, migrations, scores  # noqa: F401  (migration
 from confsets.core.record import from_record, to_record, without_rows
 from confsets.core.warnings import ConfsetsWarning, SmallSampleWarning, UnboundedSetWarning
 from confsets.diagnostics.coverage import coverage_chart, coverage_check
-from confsets.diagnostics.difference import symmetric_difference
+from confsets.diagnostics.difference import overlap, symmetric_difference
 from confsets.diagnostics.oracle import OracleSet, oracle_set
 from confsets.diagnostics.study import CoverageStudy, coverage_study
 from confsets.geometry.field import GeometryError
@@ -67,6 +67,7 @@ __all__ = [
     "kde_prediction_set",
     "learn",
     "oracle_set",
+    "overlap",
     "prediction_band",
     "prediction_intervals",
     "prediction_set",

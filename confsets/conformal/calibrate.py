@@ -94,8 +94,12 @@ class Ranking:
     weights: Floats | None = None  # of the ranked rows, if they are repeated measures
 
     @property
+    def n(self) -> int:
+        return len(self.data.values)
+
+    @property
     def n_ranked(self) -> int:
-        return len(self.data.values) - len(self.pilot)
+        return self.n - len(self.pilot)
 
     @property
     def is_split(self) -> bool:

@@ -62,6 +62,8 @@ class Design:
     density_ratio: Any = None
     # From that function or from the subjects; None if the rows count equally.
     weights: Floats | None = None
+    # Whether the subjects are consecutive stretches of a series, and so only nearly exchangeable.
+    is_serial: bool = False
 
     @property
     def is_plain(self) -> bool:

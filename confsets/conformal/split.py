@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from confsets.conformal.design import Design, Subjects
+from confsets.conformal.groups import members_of
 from confsets.conformal.keys import Cells, row_keys, subject_keys
 from confsets.conformal.rank import rows_needed
 from confsets.core.arrays import Floats, Ints
@@ -86,6 +87,8 @@ def split_rows(
     cells = _with_design(cells, design)
     if size == 0:
         pilot = np.empty(0, np.int64)
+    elif subjects is not None and design.is_serial:
+        pilot = _first_stretch(subjects, size)
     elif subjects is not None:
         pilot = _pilot_of_subjects(design, subjects, cells, size, seed, tuple(levels), fewest)
     elif design.groups is not None:
@@ -94,6 +97,16 @@ def split_rows(
         pilot = draw_pilot(cells, size, seed)
     pilot_units = subjects.take(pilot).codes if subjects else np.arange(len(pilot))
     return Split(pilot=pilot, pilot_units=pilot_units, ranked=np.delete(np.arange(design.n), pilot))
+
+
+def _first_stretch(blocks: Subjects, size: int) -> Ints:
+    """The first `size` blocks of a series: the middle row of each, and then their others.
+
+    Scattered blocks would each lie next to ranked ones, which the fit would then flatter.
+    """
+    members = members_of(blocks.codes, blocks.count)[:size]
+    middles = np.array([rows[len(rows) // 2] for rows in members])
+    return np.append(middles, np.setdiff1d(np.concatenate(members), middles))
 
 
 def _pilot_of_subjects(

@@ -1,65 +1,20 @@
-"""The volume on which two sets disagree."""
+"""How far sets agree: the volume that two share, and that on which they differ."""
 
 import math
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import shapely
 
-from confsets.core.arrays import Bools, Floats, Ints
-from confsets.core.memory import check_memory
-from confsets.core.options import read_count
-from confsets.core.randomness import repeatable_seed
-from confsets.diagnostics.oracle import OracleSet
-from confsets.geometry.field import Field, box_around
-from confsets.geometry.measure import measure
-from confsets.geometry.sampling import estimate
-from confsets.geometry.shape import Shape
-from confsets.sets.region import Region, volume_of
+from confsets.core.inputs import position
+from confsets.core.progress import progress_bar
+from confsets.diagnostics.comparison import Comparison, compare
+from confsets.sets.grouped import GroupedSet
+from confsets.sets.region import Region
 
-# The standard error aimed at; the draws from which the number needed for it is estimated; and a block's size.
-_RELATIVE_ERROR = 0.002
-_FIRST_DRAWS = 2000
-_BLOCK = 50_000
-# Asking a fitted set about a point can cost a hundred times more than asking a density.
-_MOST_DRAWS = 40_000
-_MOST_ORACLE_DRAWS = 1_000_000
-
-
-@dataclass(frozen=True)
-class _Operand:
-    """One set at one level. Its columns are those at `order` among the shared ones."""
-
-    region: Region
-    level: Fraction
-    order: Ints
-
-    @property
-    def shape(self) -> Shape:
-        return self.region._shape(self.level)
-
-    def holds(self, points: Floats) -> Bools:
-        return self.region._members(np.ascontiguousarray(points[:, self.order]), self.level)
-
-    def shared(self, points: Floats) -> Floats:
-        return points[:, np.argsort(self.order)]
-
-    @property
-    def volume_error(self) -> float:
-        """The error of the outline, or of an oracle's cut. Sampling error is counted elsewhere."""
-        if self.shape.unbounded:
-            return 0.0
-        if self.shape.sample is None:
-            return self.shape.relative_error * volume_of(self.shape)
-        oracle = self.region
-        return (
-            oracle._cut(self.level).level_error * volume_of(self.shape)
-            if isinstance(oracle, OracleSet)
-            else 0.0
-        )
+# The pairs of more sets than this would run to hours.
+_MOST_SETS = 500
 
 
 def symmetric_difference(a: Any, b: Any, *, draws: int | None = None, rng: Any = None) -> pd.DataFrame:
@@ -99,137 +54,88 @@ def symmetric_difference(a: Any, b: Any, *, draws: int | None = None, rng: Any =
     for name, given in (("a", a), ("b", b)):
         if not isinstance(given, Region):
             raise ValueError(f"{name} must be a prediction set or an oracle set, not {type(given).__name__}")
-    size = None if draws is None else read_count(draws, "draws", 100)
-    seed = repeatable_seed(rng)
-    order = _column_order(a, b)
-    rows = []
-    if size and len(order) > 2:
-        check_memory(3 * size, f"draws: {size:,} points")
-    for level in _shared_levels(a, b):
-        first = _Operand(a, level, np.arange(len(order)))
-        second = _Operand(b, level, order)
-        only_a, only_b, error = _compare(first, second, size, np.random.default_rng(seed))
-        rows.append((float(level), only_a + only_b, only_a, only_b, error))
+    rows = [
+        (float(level), found.only_a + found.only_b, found.only_a, found.only_b, found.error)
+        for level, found in compare(a, b, ("a", "b"), draws, rng).items()
+    ]
     return pd.DataFrame(rows, columns=["alpha", "volume", "only_a", "only_b", "volume_error"])
 
 
-def _shared_levels(a: Region, b: Region) -> list[Fraction]:
-    shared = [level for level in a.levels if level in b.levels]
-    if not shared:
-        first, second = (", ".join(f"{float(level):g}" for level in s.levels) for s in (a, b))
-        raise ValueError(f"a has alpha {first} and b has alpha {second}; build both with the same alpha")
-    return shared
+def overlap(sets: Any, *others: Any, draws: int | None = None, rng: Any = None) -> pd.DataFrame:
+    """How much each pair of sets shares, such as two animals' home ranges or two species' niches.
+
+    Parameters
+    ----------
+    sets : GroupedSet, mapping or sequence of sets
+        The groups of a result made with `by=`, or up to 500 prediction or oracle sets of the same columns.
+    *others : sets
+        More sets, as in ``overlap(a, b, c)``. Sets without names are numbered.
+    draws : int, optional
+        Above two dimensions, how many points to draw for each set, as in `symmetric_difference`.
+    rng : int or numpy.random.Generator, optional
+        For those draws. If None, results are repeatable.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair, `a` and `b`, and each `alpha` that they share. `volume` is what lies in both.
+        `share_a` and `share_b` are that over each one's own volume, and `jaccard` is that over the volume in
+        either. `volume_error` is 0 on the line, the error of the outlines in the plane, and a standard error
+        above that. Between two unbounded sets, all of these are NaN.
+
+    Notes
+    -----
+    These describe the two sets as they are. Another sample would give other sets, and `volume_error` says
+    nothing of that.
+
+    Examples
+    --------
+    >>> import confsets as cs
+    >>> from scipy import stats
+    >>> near, far = cs.oracle_set(stats.norm(0, 1)), cs.oracle_set(stats.norm(1, 1))
+    >>> cs.overlap({"near": near, "far": far}).round(3)
+          a    b  alpha  volume  share_a  share_b  jaccard  volume_error
+    0  near  far    0.1    2.29    0.696    0.696    0.534           0.0
+    """
+    named = _named_sets([sets, *others] if others else sets)
+    pairs = list(combinations(named, 2))
+    rows = []
+    with progress_bar(len(pairs), "pair") as advance:
+        for first, second in pairs:
+            a = named[first]
+            b = named[second]
+            for level, found in compare(a, b, (f"set {first}", f"set {second}"), draws, rng).items():
+                rows.append({"a": first, "b": second, "alpha": float(level), **_shares(found)})
+            advance(1)
+    return pd.DataFrame(rows)
 
 
-def _column_order(a: Region, b: Region) -> Ints:
-    """Where each of b's columns is among a's."""
-    first = a._space.columns
-    second = b._space.columns
-    if len(first) != len(second):
-        raise ValueError(f"a has {len(first)} column(s) but b has {len(second)}")
-    by_name = (a._space.named and b._space.named) or set(first) == set(second)
-    if len(first) == 1 or not by_name or first.equals(second):
-        return np.arange(len(first))
-    if first.has_duplicates or set(first) != set(second):
-        raise ValueError(
-            f"a has columns {first.tolist()} and b has {second.tolist()}; they cannot be matched"
-        )
-    return np.array([first.tolist().index(name) for name in second])
-
-
-def _compare(
-    a: _Operand, b: _Operand, size: int | None, rng: np.random.Generator
-) -> tuple[float, float, float]:
-    """(only in a, only in b, the error of their sum)."""
-    if a.shape.intervals is not None and b.shape.intervals is not None:
-        return *_interval_differences(a.shape.intervals, b.shape.intervals), 0.0
-    if len(a.order) == 2 and not (a.shape.unbounded or b.shape.unbounded):
-        return *_polygon_differences(a, b), a.volume_error + b.volume_error
-    if size is None:
-        # Stein's two stages: the size comes from separate draws, as stopping on a small error would bias it.
-        sampled = [_sampled(x, y, _FIRST_DRAWS, rng) for x, y in ((a, b), (b, a)) if x.shape.sample]
-        volume = sum(part[0] for part in sampled)
-        error = math.hypot(*(part[1] for part in sampled))
-        most = _MOST_ORACLE_DRAWS if all(isinstance(x.region, OracleSet) for x in (a, b)) else _MOST_DRAWS
-        size = int(
-            np.clip(
-                _FIRST_DRAWS * (error / volume / _RELATIVE_ERROR) ** 2 if volume else most, _FIRST_DRAWS, most
+def _named_sets(sets: Any) -> dict[Any, Region]:
+    named: dict[Any, Any]
+    if isinstance(sets, GroupedSet):
+        named = dict(zip(sets.groups, sets._sets, strict=True))
+    elif isinstance(sets, Mapping | pd.Series):
+        named = dict(sets.items())
+    else:
+        named = {position(at): one for at, one in enumerate(sets if isinstance(sets, Sequence) else [sets])}
+    for name, one in named.items():
+        if not isinstance(one, Region):
+            raise ValueError(
+                f"set {name} must be a prediction set or an oracle set, not {type(one).__name__}"
             )
-        )
-    (only_a, error_a) = _only_in(a, b, size, rng)
-    (only_b, error_b) = _only_in(b, a, size, rng)
-    return (
-        only_a,
-        only_b,
-        math.hypot(error_a, error_b, a.volume_error, b.volume_error) if only_a + only_b < math.inf else 0.0,
-    )
+    if not 2 <= len(named) <= _MOST_SETS:
+        raise ValueError(f"overlap takes from 2 to {_MOST_SETS} sets or groups, not {len(named):,}")
+    return named
 
 
-def _interval_differences(a: Floats, b: Floats) -> tuple[float, float]:
-    ends = np.unique(np.concatenate([a.ravel(), b.ravel()]))
-    # A stretch is inside if an odd number of ends come at or before its start.
-    in_a, in_b = (np.searchsorted(intervals.ravel(), ends[:-1], "right") % 2 == 1 for intervals in (a, b))
-    return float(np.diff(ends)[in_a & ~in_b].sum()), float(np.diff(ends)[in_b & ~in_a].sum())
+def _shares(found: Comparison) -> dict[str, float]:
+    def share(whole: float) -> float:
+        return found.both / whole if whole > 0 else math.nan
 
-
-def _polygon_differences(a: _Operand, b: _Operand) -> tuple[float, float]:
-    if not (a.shape.polygons and b.shape.polygons):
-        return volume_of(a.shape), volume_of(b.shape)
-    first, second = (shapely.transform(shapely.MultiPolygon(x.shape.polygons), x.shared) for x in (a, b))
-    # Overlay multiplies coordinates, so it needs them near 1 whatever the units.
-    low, high = np.reshape(first.bounds, (2, 2))
-    first, second = (
-        shapely.make_valid(
-            shapely.transform(x, lambda points: (points - low) / (high - low)), method="structure"
-        )
-        for x in (first, second)
-    )
-    unit = float(np.prod(high - low))
-    return first.difference(second).area * unit, second.difference(first).area * unit
-
-
-def _only_in(a: _Operand, b: _Operand, size: int, rng: np.random.Generator) -> tuple[float, float]:
-    """The volume in a but not b, and its error."""
-    if a.shape.unbounded and not b.shape.unbounded:
-        return math.inf, 0.0
-    if a.shape.sample:
-        return _sampled(a, b, size, rng)
-    if a.shape.log_volume == -math.inf:
-        return 0.0, 0.0
-    return _measured_directly(a, b, rng)
-
-
-def _sampled(a: _Operand, b: _Operand, size: int, rng: np.random.Generator) -> tuple[float, float]:
-    assert a.shape.sample
-    volume_of(a.shape)  # refuses a volume beyond floating point
-    found = []
-    typical = -math.inf
-    for start in range(0, size, _BLOCK):
-        count = min(_BLOCK, size - start)
-        points, log_weights = a.shape.sample(count, rng)
-        log_weights = log_weights + math.log(count / size)
-        found.append(log_weights[~b.holds(a.shared(points))])
-        typical = float(np.median(log_weights)) if len(points) else typical
-    log_volume, error = estimate(np.concatenate(found), size)
-    # No draw in the difference does not prove it empty: the error includes one draw's weight.
-    return math.exp(log_volume), math.hypot(error * math.exp(log_volume), math.exp(typical))
-
-
-def _measured_directly(a: _Operand, b: _Operand, rng: np.random.Generator) -> tuple[float, float]:
-    """With no outline or sampler to work from, the difference is measured as a set of its own."""
-    rows = np.vstack([x.shared(x.region._space.values[:500]) for x in (a, b)])
-    corners = shapely.bounds(np.array(a.shape.polygons, dtype=object)).reshape(-1, 2)
-    box = box_around(a.shared(corners), 0.0) if len(corners) else None
-    sides = np.ptp(rows if box is None else box, axis=0)
-
-    def margin(points: Floats) -> Floats:
-        inside = a.holds(points)
-        inside[inside] = ~b.holds(points[inside])
-        return np.where(inside, 1.0, -1.0)
-
-    seeds = rows if box is None else rows.clip(*box)
-    shape = measure(
-        Field(margin, seeds, np.where(sides > 0, sides, 1) / 16, box=box), seed=int(rng.integers(2**53))
-    )
-    volume = math.inf if shape.unbounded else volume_of(shape)
-    return volume, shape.relative_error and shape.relative_error * volume
+    return {
+        "volume": found.both,
+        "share_a": share(found.both + found.only_a),
+        "share_b": share(found.both + found.only_b),
+        "jaccard": share(found.both + found.only_a + found.only_b),
+        "volume_error": found.both_error,
+    }

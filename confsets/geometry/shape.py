@@ -28,6 +28,8 @@ class Shape:
     intervals: Floats | None = None
     # In the plane, if bounded: a shapely polygon for each component, in the data's coordinates.
     polygons: tuple[Any, ...] = ()
+    # If a seam cuts a component in two: the component of each interval or polygon.
+    component_of: Ints | None = None
     # Above two dimensions, if bounded: `sample(size, rng)` gives points of the set and their log weights.
     # The weights sum to an unbiased estimate of the volume, and `size` counts the draws that missed too.
     sample: Callable[[int, np.random.Generator], tuple[Floats, Floats]] | None = None

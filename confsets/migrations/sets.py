@@ -4,6 +4,7 @@ Version 1 stored a set's rows, pilot and seed, and fitted its score when it was 
 written out here, and must never change: today's are elsewhere, and are free to.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from confsets.scores.points.kde import KernelFit, LevelSetFit, LikelihoodRule, k
 from confsets.scores.points.mean import MeanFit
 from confsets.scores.points.neighbours import NeighbourFit
 from confsets.sets.curves import set_class
+from confsets.sets.support import Support
 
 # The "diagonal" rule tuned by volume above the first number of rows, on a pilot of at least the second, and
 # on no more rows than the third.
@@ -139,6 +141,14 @@ def _one_bandwidth(score: kde, pilot: Floats, n: int, seed: int) -> KernelFit:
 @migrates("prediction_set", version=1)
 def _part_curves_from_points(_ranking: Ranking, **fields: Any) -> Stored:
     return Stored(kind_of_class(set_class(_ranking)), _ranking=_ranking, _omitted=None, **fields)
+
+
+def _give_the_box_a_support(kind: str, _bounds: Floats | None, **fields: Any) -> Stored:
+    return Stored(kind, _support=Support(box=_bounds), _blocks=None, **fields)
+
+
+migrates("prediction_set", version=2)(partial(_give_the_box_a_support, "prediction_set"))
+migrates("curve_set", version=2)(partial(_give_the_box_a_support, "curve_set"))
 
 
 @migrates("kde", version=1)

@@ -20,6 +20,7 @@ from confsets.core.wording import some_names
 from confsets.scores.named import named_score
 from confsets.scores.points.detector import detector_score
 from confsets.scores.points.kde import level_set, level_set_pilot
+from confsets.scores.points.periodic import Periodic
 from confsets.scores.points.user import PointFunction
 
 _NAMES = ("kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", "tails")
@@ -98,7 +99,12 @@ def pilot_for(
         size = half_pilot(n, spare)
     else:
         size = score.pilot_size(n, d, spare)
-    return split_rows(design, data.values, size, seed).pilot
+    return split_rows(design, zero_free(data.values, score), size, seed).pilot
+
+
+def zero_free(values: Floats, score: Any) -> Floats:
+    """The rows with any angles measured from their widest gap, so that it does not matter where zero is."""
+    return score.opening_of(values).opened(values) if isinstance(score, Periodic) else values
 
 
 def rank_rows(
@@ -122,6 +128,8 @@ def read_bounds(bounds: Any, data: Table, argument: str = "data", frame: Any = N
     """
     if bounds is None:
         return None
+    if hasattr(bounds, "__geo_interface__"):
+        raise ValueError("bounds must be (lower, upper) pairs here; only prediction_set takes a polygon")
     names = data.columns.tolist()
     if isinstance(bounds, pd.DataFrame) and data.named and bounds.index.isin(names).all():
         bounds = bounds if bounds.columns.isin(names).all() else bounds.T  # a row for each column

@@ -1,20 +1,24 @@
 """The functions that make prediction sets."""
 
+import math
 from fractions import Fraction
 from typing import Any, overload
 
 from confsets import scores
 from confsets.conformal.design import Design, read_sample
 from confsets.conformal.rank import rows_needed, warn_of_few_rows, warn_of_short_groups
+from confsets.conformal.serial import in_blocks
 from confsets.conformal.split import half_pilot
 from confsets.core.inputs import read_table
-from confsets.core.options import read_choice, read_level, read_levels
+from confsets.core.options import read_choice, read_flag, read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
-from confsets.sets.arguments import LEVEL_SETS, METHODS, pilot_for, rank_rows, read_bounds, read_score
+from confsets.scores.points.periodic import Periodic
+from confsets.sets.arguments import LEVEL_SETS, METHODS, pilot_for, rank_rows, read_score, zero_free
 from confsets.sets.curves import set_class
 from confsets.sets.grouped import GroupedSet
 from confsets.sets.point_set import PredictionSet
+from confsets.sets.support import Support, read_support
 
 
 @overload
@@ -30,8 +34,10 @@ def kde_prediction_set(  # type: ignore[misc]
     method: str = "full",
     confidence: float | None = None,
     bounds: Any = None,
+    period: Any = None,
     by: Any = None,
     subjects: Any = None,
+    serial: bool = False,
     nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
@@ -63,13 +69,20 @@ def kde_prediction_set(  # type: ignore[misc]
         highest density region. "inner" and "plugin" have no guarantee.
     confidence : float, optional
         Ask for a tolerance region: a split set that covers at least 1 - alpha in this share of samples.
-    bounds : pair, sequence of pairs or mapping, optional
+    bounds : pair, sequence of pairs, mapping or polygon, optional
         A known support, as (lower, upper) for all columns, for each column, or by column name. None
-        leaves an end open. The adaptive density is corrected at the edges.
+        leaves an end open. The adaptive density is corrected at those edges. For two columns, x and y, it
+        may be a shapely polygon, holes and all, or a GeoPandas frame of them.
+    period : mapping, optional
+        The columns that wrap, each with its period, as in ``{"direction": 360}``. They are shown from 0, or
+        from minus half a period if any value is negative; give a range such as ``(-180, 180)`` to choose.
     by : column name, list of names or vector, optional
         Groups, each of which gets a set of its own, so that the guarantee holds within each.
     subjects : column name or vector, optional
         Whose each row is, when a subject has several. The guarantee is then for a row of a new subject.
+    serial : bool
+        Whether the rows are a chain or a track, in order; under `subjects`, one for each. The set is then for
+        a draw from their long-run law. Its guarantee is approximate, and it prints the effective rows.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows, and gives an incomplete new row a missing answer.
     rng : int or numpy.random.Generator, optional
@@ -104,8 +117,10 @@ def kde_prediction_set(  # type: ignore[misc]
         method=method,
         confidence=confidence,
         bounds=bounds,
+        period=period,
         by=by,
         subjects=subjects,
+        serial=serial,
         nan_policy=nan_policy,
         rng=rng,
         progress=progress,
@@ -124,8 +139,10 @@ def prediction_set(  # type: ignore[misc]
     method: str = "full",
     confidence: float | None = None,
     bounds: Any = None,
+    period: Any = None,
     by: Any = None,
     subjects: Any = None,
+    serial: bool = False,
     nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
@@ -147,12 +164,19 @@ def prediction_set(  # type: ignore[misc]
         "split" fits the score on half the rows and ranks the rest. The last three are for "kde" only.
     confidence : float, optional
         Ask for a tolerance region: a split set that covers at least 1 - alpha in this share of samples.
-    bounds : pair, sequence of pairs or mapping, optional
-        A known support, as (lower, upper) for all columns, for each column, or by column name.
+    bounds : pair, sequence of pairs, mapping or polygon, optional
+        A known support, as (lower, upper) for all columns, for each column, or by column name. For two
+        columns, x and y, it may be a shapely polygon, holes and all, or a GeoPandas frame of them.
+    period : mapping, optional
+        The columns that wrap, each with its period, as in ``{"direction": 360}``. They are shown from 0, or
+        from minus half a period if any value is negative; give a range such as ``(-180, 180)`` to choose.
     by : column name, list of names or vector, optional
         Groups, each of which gets a set of its own, so that the guarantee holds within each.
     subjects : column name or vector, optional
         Whose each row is, when a subject has several. The guarantee is then for a row of a new subject.
+    serial : bool
+        Whether the rows are a chain or a track, in order; under `subjects`, one for each. The set is then for
+        a draw from their long-run law. Its guarantee is approximate, and it prints the effective rows.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows, and gives an incomplete new row a missing answer.
     rng : int or numpy.random.Generator, optional
@@ -181,24 +205,29 @@ def prediction_set(  # type: ignore[misc]
     table = read_table(sample.frame, "data")
     levels = read_levels(alpha)
     score = read_score(score, table)
-    box = read_bounds(bounds, table, "data", sample.frame)
+    support = read_support(bounds, period, table, sample.frame)
     confidence_level = None if confidence is None else read_level(confidence, "confidence")
-    method = _method_for(method, score, confidence_level, design)
+    dependence = "serial=True" if read_flag(serial, "serial") else "subjects=" if design.subjects else None
+    method = _method_for(method, score, confidence_level, dependence)
+    score = _wrapping(score, method, support)
     seed = repeatable_seed(rng)
     needed = rows_needed(min(levels), confidence_level)
 
     def set_of_group(code: int) -> PredictionSet:
         rows = table.take(design.members[code]) if design.groups else table
         group = design.of_group(code)
+        if serial and group.n:
+            group = in_blocks(group, zero_free(rows.values, score))
         pilot = pilot_for(rows, score, method, needed, seed, group)
-        ranking = rank_rows(rows, score, method, pilot, seed, group.subjects, box)
+        ranking = rank_rows(rows, score, method, pilot, seed, group.subjects, support.box)
         ranking.ranker  # noqa: B018  (a faulty score should fail here, not at the first question)
         return set_class(ranking)(
             levels=levels,
             _ranking=ranking,
             _ranks=tuple(ranking.cutoff(level, confidence_level) for level in levels),
             _confidence=confidence_level,
-            _bounds=box,
+            _support=support,
+            _blocks=group.n_units if serial else None,
             _progress=progress,
             # Under `by=` it is the whole result that counts the incomplete rows.
             _omitted=0 if design.groups and design.omitted else design.omitted,
@@ -213,30 +242,58 @@ def prediction_set(  # type: ignore[misc]
     return GroupedSet(_groups=design.groups, _sets=tuple(sets), _omitted=design.omitted)
 
 
-def _method_for(method: Any, score: Any, confidence: Fraction | None, design: Design) -> str:
-    """The method that will run: `confidence=` and `subjects=` need a fixed score, so they split."""
+def _method_for(method: Any, score: Any, confidence: Fraction | None, dependence: str | None) -> str:
+    """The method that will run: `confidence=` and dependent rows need a fixed score, so they split.
+
+    `dependence` is the argument that says that the rows are not independent, if any does.
+    """
     is_level_set = read_choice(method, "method", METHODS) in LEVEL_SETS
     if is_level_set and not isinstance(score, scores.kde):
         raise ValueError(f"method={method!r} is for the kde score only; use 'full' or 'split'")
     if confidence and is_level_set:
         raise ValueError(f"confidence= makes a split set, so it cannot go with method={method!r}")
-    if design.subjects and confidence:
-        raise ValueError("confidence= cannot go with subjects=: its Beta law needs independent rows")
-    if design.subjects and is_level_set:
-        raise ValueError(f"subjects= makes a split set, so it cannot go with method={method!r}")
+    if dependence and confidence:
+        raise ValueError(f"confidence= cannot go with {dependence}: its Beta law needs independent rows")
+    if dependence and is_level_set:
+        raise ValueError(f"{dependence} makes a split set, so it cannot go with method={method!r}")
     # Order statistics give a tolerance region as they are.
-    if design.subjects or (confidence and not isinstance(score, scores.tails)):
+    if dependence or (confidence and not isinstance(score, scores.tails)):
         return "split"
     return method
+
+
+def _wrapping(score: Any, method: str, support: Support) -> Any:
+    """The score, for the columns that have a period."""
+    if len(support.wrapping) == 0:
+        return score
+    if method in LEVEL_SETS:
+        raise ValueError(f"period= needs method 'full' or 'split', not {method!r}")
+    if not isinstance(score, scores.kde | scores.mean | scores.knn | scores.mixture | scores.kmeans):
+        raise ValueError(
+            "period= is for the scores 'kde', 'mean', 'knn', 'mixture' and 'kmeans'. A score of your own can "
+            "wrap by itself; give it the one period as bounds"
+        )
+    return Periodic(inner=score, columns=support.wrapping, periods=support.periods)
 
 
 def _warn_if_whole(sets: list[PredictionSet], design: Design, level: Fraction, needed: int) -> None:
     short = [code for code, one in enumerate(sets) if one._rank(level) == 0]
     outcome = "the set is the whole space"
-    if short and design.is_plain:
-        ranking = sets[0]._ranking
+    if not short:
+        return
+    first = sets[short[0]]
+    ranking = first._ranking
+    if first._blocks is not None:
+        needed += half_pilot(0, 0)
+        lacking = math.ceil(ranking.n * (needed - first._blocks) / first._blocks)
+        where = f" of {design.groups.listed(short[:1])}" if design.groups else ""
+        shortage = f"the {ranking.n:,} rows{where} are so dependent that they count as {first._blocks:,}"
+        others = f" in {design.groups.listed(short)}" if design.groups else ""
+        outcome += f"{others}. At this rate at least {lacking:,} more rows are needed"
+        warn_of_few_rows(level, needed, "effective rows", shortage, outcome)
+    elif design.is_plain:
         # A pilot that took every row may have wanted more.
         pilot = len(ranking.pilot) if ranking.n_ranked else max(design.n, half_pilot(design.n, 0))
         warn_of_few_rows(level, needed + pilot, "rows", f"the data has {design.n}", outcome)
-    elif short:
+    else:
         warn_of_short_groups(design, level, needed, short, outcome)

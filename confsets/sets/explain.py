@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.calibrate import Ranking
+from confsets.conformal.calibrate import PointScore, Ranking
 from confsets.conformal.design import Subjects
 from confsets.conformal.scales import Standard
 from confsets.core.arrays import Floats
@@ -14,6 +14,7 @@ from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table
 from confsets.core.progress import progress_bar
 from confsets.scores import kde
+from confsets.scores.points.periodic import Periodic
 from confsets.sets.arguments import rank_rows
 
 Margin = Callable[[Floats], Floats]
@@ -37,10 +38,7 @@ def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> R
     A user's own score may need every column, so the default takes its place.
     """
     data, score, subjects = ranking.data, ranking.score, None
-    if getattr(ranking.fit, "calls_user", False):
-        score = kde()
-    elif isinstance(score, kde) and (axes := np.ndim(score.bandwidth)):
-        score = replace(score, bandwidth=score.bandwidth[np.ix_(*[columns] * axes)])
+    score = kde() if getattr(ranking.fit, "calls_user", False) else _score_on(score, columns)
     if ranking.weights is not None:
         # Subjects are not saved. But the pilot starts with a row of each of its own, and has about as many
         # as are ranked, so taking only that many as distinct keeps repeated measures out of the fit.
@@ -50,6 +48,14 @@ def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> R
         subjects = Subjects(codes, weights)
     table = Table(data.values.take(columns, axis=1), data.index, data.columns[columns], data.named)
     return rank_rows(table, score, ranking.method, ranking.pilot, ranking.seed, subjects, bounds)
+
+
+def _score_on(score: PointScore, columns: list[int]) -> PointScore:
+    if isinstance(score, Periodic):
+        return score.on_columns(columns, _score_on(score.inner, columns))
+    if isinstance(score, kde) and (axes := np.ndim(score.bandwidth)):
+        return replace(score, bandwidth=score.bandwidth[np.ix_(*[columns] * axes)])
+    return score
 
 
 def explanation(gaps: Gaps, asked: Table, columns: pd.Index, findings: Floats) -> pd.DataFrame:

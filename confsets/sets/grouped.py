@@ -1,7 +1,8 @@
 """One result that holds a prediction set for each group."""
 
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -17,7 +18,7 @@ from confsets.core.options import pick_level, read_flag
 from confsets.core.record import saved
 from confsets.core.warnings import warn
 from confsets.core.wording import columns_text, omitted_text, some_names
-from confsets.geometry.field import GeometryError, within
+from confsets.geometry.field import GeometryError
 from confsets.sets.arguments import read_points
 from confsets.sets.explain import explanation
 from confsets.sets.outcomes import check_arguments, outcomes_of
@@ -106,11 +107,9 @@ class GroupedSet:
 
     def explain(self, new: Any, alpha: float | None = None, *, by: Any = None) -> pd.DataFrame:
         """Which columns make each new point unusual in its group, and the nearest point of that set."""
-        level, (asked, table), bounds = (
-            pick_level(self.levels, alpha),
-            self._ask(new, by),
-            self._sets[0]._bounds,
-        )
+        level = pick_level(self.levels, alpha)
+        asked, table = self._ask(new, by)
+        bounds = self._sets[0]._bounds
         inner = table.values if bounds is None else table.values.clip(*bounds)
         found = np.dstack([np.ones((*inner.shape, 2)), inner])
         for s, rows in zip(self._sets, asked.members, strict=True):
@@ -124,9 +123,12 @@ class GroupedSet:
 
     @property
     def __geo_interface__(self) -> dict[str, Any]:
+        # Through JSON, which has no dates or intervals: those become text.
+        labels = self.groups.to_frame(index=False).rename(columns=str).astype(object)
+        of_groups = json.loads(json.dumps(labels.to_dict("records"), default=_as_text))
         features = [
-            feature | {"properties": {str(self._groups.name): label, **feature["properties"]}}
-            for label, s in zip(self.groups.tolist(), self._sets, strict=True)
+            feature | {"properties": of_group | feature["properties"]}
+            for of_group, s in zip(of_groups, self._sets, strict=True)
             for feature in s.__geo_interface__["features"]
         ]
         return {"type": "FeatureCollection", "features": features}
@@ -150,21 +152,42 @@ class GroupedSet:
         return plot_groups(self._scenes(new, by), str(self._groups.name), ax, self._in_panels(panels, ax))
 
     def __repr__(self) -> str:
-        first, name, count = self._sets[0], self._groups.name, len(self._sets)
-        n = sum(len(s._space.values) for s in self._sets)
+        first = self._sets[0]
+        count = len(self._sets)
+        n = sum(s._ranking.n for s in self._sets)
+        # Small groups are not split, so more than one method may have run.
+        methods = " or ".join(dict.fromkeys(s._method for s in self._sets))
         lines = [
-            f"Prediction sets for {count:,} group{'s' * (count > 1)} by {name}, from {n:,} rows of "
-            f"{columns_text(first._space.columns, first._space.named)}, {first._how}",
+            f"Prediction sets for {count:,} group{'s' * (count > 1)} by {self._groups.name}, from {n:,} rows "
+            f"of {columns_text(first._space.columns, first._space.named)}, "
+            f"score {first._score_name}, method {methods}",
             *first._conditions,
+            *self._doubts(),
             omitted_text(self._omitted or 0),
         ]
         for level in self.levels:
             lines.append(f"  {first._promise(level)} within each group")
-            for label, s in list(zip(self._groups.labels, self._sets, strict=True))[:_MOST_PRINTED]:
-                rows = len(s._space.values)
-                lines.append(f"    {label} ({rows:,} row{'s' * (rows > 1)}): {s._describe(level)}")
-            lines += [f"    and {count - _MOST_PRINTED:,} more groups, in summary"] * (count > _MOST_PRINTED)
+            for label, s in self._printed():
+                rows = f"{s._ranking.n:,} row{'s' * (s._ranking.n > 1)}"
+                effective = "" if s._blocks is None else f", {s._blocks:,} effective"
+                lines.append(f"    {label} ({rows}{effective}): {s._describe(level)}")
+            if count > _MOST_PRINTED:
+                lines.append(f"    and {count - _MOST_PRINTED:,} more groups, in summary")
         return "\n".join(filter(None, lines))
+
+    def _printed(self) -> list[tuple[Any, PredictionSet]]:
+        return list(zip(self._groups.labels, self._sets, strict=True))[:_MOST_PRINTED]
+
+    def _doubts(self) -> list[str]:
+        """The sign of dependence in the first group that shows one, unless that was allowed for."""
+        doubted = [code for code, (_, s) in enumerate(self._printed()) if s._blocks is None and s._doubt]
+        if not doubted:
+            return []
+        others = f" and {len(doubted) - 1} more" if doubted[1:] else ""
+        return [f"In {self._groups.listed(doubted[:1])}{others}: {self._sets[doubted[0]]._doubt}"]
+
+    def _without_rows(self) -> "GroupedSet":
+        return replace(self, _sets=tuple(s._without_rows() for s in self._sets))
 
     @property
     def _space(self) -> Table:
@@ -176,7 +199,8 @@ class GroupedSet:
         failing: Callable[[PredictionSet], pd.DataFrame] | None = None,
     ) -> pd.DataFrame:
         """A group whose set has no geometry spoils no other."""
-        frames, errors = [], {}
+        frames = []
+        errors = {}
         for label, s in zip(self._groups.labels, self._sets, strict=True):
             try:
                 frames.append(frame_of(s))
@@ -207,9 +231,8 @@ class GroupedSet:
         self, new: Any, by: Any, name: str, answer: Callable[[PredictionSet, Floats], Any], no: Any, yes: Any
     ) -> pd.Series:
         """A group that the data lacked answers `yes` within any bounds, and `no` beyond."""
-        (asked, table), bounds = self._ask(new, by), self._sets[0]._bounds
-        possible = np.ones(len(table.values), bool) if bounds is None else within(table.values, bounds)
-        found = np.where(possible, yes, no)
+        asked, table = self._ask(new, by)
+        found = np.where(self._sets[0]._support.holds(table.values), yes, no)
         for s, rows in zip(self._sets, asked.members, strict=True):
             if len(rows):
                 found[rows] = answer(s, table.values[rows])
@@ -239,3 +262,7 @@ class GroupedSet:
             asked, table = self._ask(new, by)
             points = [table.values[rows] for rows in asked.members]
         return {str(k): Scene(s, own) for k, s, own in zip(self.groups, self._sets, points, strict=True)}
+
+
+def _as_text(label: Any) -> str:
+    return label.isoformat() if hasattr(label, "isoformat") else str(label)

@@ -1,7 +1,7 @@
 """The prediction set that users hold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
@@ -13,6 +13,7 @@ import pandas as pd
 from confsets.conformal.calibrate import Ranking, SplitRanker
 from confsets.conformal.outcomes import warn_of_own_rows
 from confsets.conformal.rank import Calibration
+from confsets.conformal.serial import distinct_among_copies, looks_serial
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table, column_name, position, read_new
@@ -22,14 +23,17 @@ from confsets.core.progress import progress_bar, showing
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import columns_text, omitted_text, percent, promise
-from confsets.geometry.field import Field, GeometryError, within
-from confsets.geometry.measure import measure
+from confsets.geometry.field import Field, GeometryError
 from confsets.geometry.shape import Shape
+from confsets.scores.points.kde import KernelFit, LevelSetFit, LikelihoodRule, kde
+from confsets.scores.points.periodic import Periodic
 from confsets.sets.arguments import read_drawn_columns, read_points
 from confsets.sets.cluster_tree import Level, cluster_tree
 from confsets.sets.explain import MOST_EXPLAINED, MOST_KEPT, explanation, nearest_members, on_columns
 from confsets.sets.outcomes import Misses
 from confsets.sets.region import Region
+from confsets.sets.rowless import RowlessRanking, without_its_rows
+from confsets.sets.support import Support
 
 
 @saved("prediction_set")
@@ -41,7 +45,9 @@ class PredictionSet(Region):
     # For each level, how many ranked rows must be at least as strange as a member.
     _ranks: tuple[int, ...]
     _confidence: Fraction | None
-    _bounds: Floats | None
+    _support: Support
+    # Under `serial=True`, the stretches of rows that count as one row each; otherwise None.
+    _blocks: int | None
     _progress: bool | None
     # The incomplete rows left out; None under nan_policy="raise".
     _omitted: int | None
@@ -50,7 +56,8 @@ class PredictionSet(Region):
     def summary(self) -> pd.DataFrame:
         """A row for each level: alpha, volume, volume_error, components, n, n_ranked, method, valid.
 
-        Under `subjects=` there is `n_effective` too: the ranked rows' weight, at 1 for each subject.
+        Under `subjects=` or `serial=True` there is `n_effective` too: the ranked rows' weight, at 1 for each
+        subject or stretch.
 
         A set of curves has no volume, and its components are only counted in `cluster_tree`: all are NaN.
         """
@@ -79,7 +86,8 @@ class PredictionSet(Region):
     @property
     def pilot(self) -> pd.DataFrame:
         """The rows that were learnt from, and so not ranked."""
-        data, rows = self._space, np.sort(self._ranking.pilot)
+        data = self._space
+        rows = np.sort(self._ranking.pilot)
         return pd.DataFrame(data.values[rows], index=data.index[rows], columns=data.columns)
 
     @property
@@ -90,7 +98,8 @@ class PredictionSet(Region):
         that row of the covariance in a `covariance_<column>` for each column. An ellipsoid holds the points
         within Mahalanobis distance `radius` of its centre. A light one may be absent from a narrow set.
         """
-        ranker, ellipsoids = self._ranking.ranker, self._ranking.offered("ellipsoids")
+        ranker = self._ranking.ranker
+        ellipsoids = self._ranking.offered("ellipsoids")
         if ellipsoids is None or not isinstance(ranker, SplitRanker):
             return None
         thresholds = ranker.calibration.thresholds[list(self._ranks)]
@@ -116,6 +125,7 @@ class PredictionSet(Region):
         `component` is numbered as in `cluster`. `parent` is the component that holds it at the next smaller
         alpha, or -1 at the smallest. `size` counts the data's rows in it. Several levels make it a tree.
         """
+        self._need_rows("cluster_tree")
         return cluster_tree(self._level(level) for level in sorted(self.levels))
 
     def pvalues(self, new: Any) -> pd.Series:
@@ -217,37 +227,107 @@ class PredictionSet(Region):
     def __repr__(self) -> str:
         data = self._space
         lines = [
-            f"Prediction set from {len(data.values):,} rows of {columns_text(data.columns, data.named)}, "
-            f"{self._ranking.n_ranked:,} ranked, {self._how}",
+            f"Prediction set from {self._ranking.n:,} rows of {columns_text(data.columns, data.named)}, "
+            f"{self._ranking.n_ranked:,} ranked, score {self._score_name}, method {self._method}",
             f"Fitted: {fitted}" if (fitted := self._ranking.offered("description")) else "",
             *self._conditions,
+            self._doubt,
             omitted_text(self._omitted or 0),
             *(f"  {self._promise(level)}: {self._describe(level)}" for level in self.levels),
         ]
         return "\n".join(filter(None, lines))
 
     @property
-    def _how(self) -> str:
-        score = type(self._ranking.score).__name__
-        return f"score {score if score.islower() else 'of your own'}, method {self._ranking.method}"
+    def _score_name(self) -> str:
+        score = self._ranking.score
+        fit = self._ranking.fit
+        if isinstance(score, Periodic):
+            score = score.inner
+            fit = fit.inner
+        if isinstance(score, kde) and not isinstance(fit, KernelFit | LikelihoodRule | LevelSetFit):
+            return "adaptive density"
+        name = type(score).__name__
+        return name if name.islower() else "of your own"
+
+    @property
+    def _method(self) -> str:
+        """The one that ran: a score that no candidate changes is split, though "full" was asked for."""
+        return "split" if self._ranking.is_split else self._ranking.method
 
     @property
     def _conditions(self) -> list[str]:
-        if self._ranking.weights is not None:
-            return ["The guarantee is for a row of a new subject, if the subjects are exchangeable."]
-        return [] if self._valid else ["This method has NO coverage guarantee."]
+        support = self._support
+        conditions = [
+            f"The values of {column_name(self._space.columns, column, self._space.named)} wrap, with period "
+            f"{period:g}."
+            for column, period in zip(support.wrapping, support.periods, strict=True)
+        ]
+        if self._blocks is not None:
+            conditions.append("The guarantee is approximate, and for a draw from the series' long-run law.")
+        elif self._ranking.weights is not None:
+            conditions.append(
+                "The guarantee is for a row of a new subject, if the subjects are exchangeable."
+            )
+        if not self._valid:
+            conditions.append("This method has NO coverage guarantee.")
+        return conditions
+
+    @cached_property
+    def _doubt(self) -> str:
+        """What is known, or can be seen, of dependence between the rows; empty if there is no sign of it."""
+        ranking = self._ranking
+        if isinstance(ranking, RowlessRanking):
+            return ranking.doubt
+        if self._blocks is not None:
+            return f"The {ranking.n:,} rows count as {self._blocks:,} effective rows."
+        if ranking.weights is not None:
+            return ""
+        if looks_serial(ranking.data.values):
+            return (
+                "The rows look serially dependent, and if so the set covers LESS than it says. Use "
+                "serial=True for a chain or a track, and subjects= for repeated measures."
+            )
+        if distinct := distinct_among_copies(ranking.data.values):
+            return (
+                f"Most rows are copies: {distinct:,} of {ranking.n:,} are distinct. If they were resampled, "
+                "the set covers LESS than it says; drop the copies, or name them in subjects=."
+            )
+        return ""
 
     def _promise(self, level: Fraction) -> str:
+        verb = "covers at least" if self._valid else "aims at"
+        if self._blocks is not None:
+            verb = "covers about"
         samples = f" in {percent(self._confidence)} of samples" if self._confidence else ""
-        return promise(level, "covers at least" if self._valid else "aims at") + samples
+        return promise(level, verb) + samples
 
     @property
     def _sizes(self) -> dict[str, Any]:
         ranking = self._ranking
-        sizes: dict[str, Any] = {"n": len(ranking.data.values), "n_ranked": ranking.n_ranked}
+        sizes: dict[str, Any] = {"n": ranking.n, "n_ranked": ranking.n_ranked}
         if ranking.weights is not None:
             sizes["n_effective"] = round(float(ranking.weights.sum()), 9)
-        return sizes | {"method": ranking.method, "valid": self._valid}
+        return sizes | {"method": self._method, "valid": self._valid}
+
+    def _without_rows(self) -> "PredictionSet":
+        return replace(self, _ranking=without_its_rows(self._ranking, self._doubt))
+
+    def _need_rows(self, job: str) -> None:
+        if isinstance(self._ranking, RowlessRanking):
+            raise ValueError(f"{job} needs the rows of the data, which without_rows took out of this set")
+
+    @property
+    def _landmarks(self) -> Floats:
+        ranking = self._ranking
+        return (
+            ranking.centre
+            if isinstance(ranking, RowlessRanking)
+            else self._support.shown(ranking.data.values)
+        )
+
+    @property
+    def _bounds(self) -> Floats | None:
+        return self._support.box
 
     def _read_new(self, new: Any) -> tuple[Gaps, Table]:
         asked = read_points(new, self._space, omitted=self._omitted)
@@ -263,10 +343,20 @@ class PredictionSet(Region):
             return self
         if (key := tuple(columns)) in self._partial_sets:
             return self._partial_sets[key]
-        bounds = None if self._bounds is None else self._bounds[:, columns]
-        ranking = on_columns(self._ranking, columns, bounds)
+        self._need_rows("a set of some of the columns")
+        support = self._support.on_columns(columns)
+        ranking = on_columns(self._ranking, columns, support.box)
         ranks = tuple(ranking.cutoff(level, self._confidence) for level in self.levels)
-        found = PredictionSet(self.levels, ranking, ranks, self._confidence, bounds, self._progress, None)
+        found = PredictionSet(
+            levels=self.levels,
+            _ranking=ranking,
+            _ranks=ranks,
+            _confidence=self._confidence,
+            _support=support,
+            _blocks=self._blocks,
+            _progress=self._progress,
+            _omitted=None,
+        )
         if self._space.values.size * len(columns) <= MOST_KEPT:
             self._partial_sets[key] = found
         return found
@@ -285,7 +375,8 @@ class PredictionSet(Region):
             outside, rank = ~self._members(points, level), self._rank(level)
             inner = points[outside] if self._bounds is None else points[outside].clip(*self._bounds)
             if len(inner) and rank:
-                margin, far = self._ranking.ranker.field(rank).margin, ~self._members(inner, level)
+                margin = self._support.limiting(self._ranking.ranker.field(rank).margin)
+                far = ~self._members(inner, level)
                 inner[far] = nearest_members(margin, inner[far], self._space.values, self._bounds)
         found[outside, :, 2] = inner
         return found
@@ -294,13 +385,16 @@ class PredictionSet(Region):
         """The scene of the one or two `columns`, or of each pair of them, keyed by their places in it."""
         from confsets.plots.scene import Scene
 
-        data, points = self._space, self._new_rows(new)
+        data = self._space
+        points = self._support.shown(self._new_rows(new))
         chosen = read_drawn_columns(columns, data)
-        inside, scenes = self._members(points, min(self.levels)), {}
+        inside = self._members(points, min(self.levels))
+        scenes = {}
         for places in combinations(range(len(chosen)), min(len(chosen), 2)):
             kept = [chosen[at] for at in places]
             scenes[places] = scene = Scene(self._on(kept), None)
-            scene.new, scene.inside = points[:, kept], inside
+            scene.new = points[:, kept]
+            scene.inside = inside
             if len(kept) < len(data.columns):
                 scene.judge += f" of all {len(data.columns)} columns"
                 scene.names = scene.names or [f"Column {position(at)}" for at in kept]
@@ -332,7 +426,8 @@ class PredictionSet(Region):
     @cached_property
     def _own_counts(self) -> Ints:
         """For each row of the data, the ranked rows at least as strange, with its own kernel left out."""
-        ranking, n = self._ranking, len(self._space.values)
+        ranking = self._ranking
+        n = ranking.n
         with showing(self._progress):
             scores = ranking.offered("curve_scores")(ranking.ranked_rows)
         counts = np.empty(n, np.int64)
@@ -341,10 +436,11 @@ class PredictionSet(Region):
         return counts
 
     def _profile(self, points: Floats) -> tuple[str, Floats]:
-        heights, bandwidth = self._ranking.offered("heights"), self.bandwidth
+        heights = self._ranking.offered("heights")
+        bandwidth = self.bandwidth
         if heights is None or (bandwidth is not None and not bandwidth.all()):
             return "p-value", self.pvalues(points).to_numpy()
-        return "Density", heights(points) * (self._bounds is None or within(points, self._bounds))
+        return "Density", heights(points) * self._support.holds(points)
 
     def _rank(self, level: Fraction) -> int:
         return self._ranks[self.levels.index(level)]
@@ -354,16 +450,18 @@ class PredictionSet(Region):
             if self._bounds is None:
                 return self._ranking.counts(points)
             # A user's score may be undefined outside the bounds.
-            counts, possible = np.zeros((2, len(points)), np.int64), within(points, self._bounds)
+            possible = self._support.holds(points)
+            counts = np.zeros((2, len(points)), np.int64)
             counts[:, possible] = self._ranking.counts(points[possible])
         return counts[0], counts[1]
 
     def _members(self, points: Floats, level: Fraction) -> Bools:
-        holds, rank = self._ranking.offered("holds"), self._rank(level)
+        holds = self._ranking.offered("holds")
+        rank = self._rank(level)
         if holds is None or rank == 0:
             return np.add(*self._counts(points)) > rank
         with showing(self._progress):
-            return holds(points, rank) & (self._bounds is None or within(points, self._bounds))
+            return holds(points, rank) & self._support.holds(points)
 
     @cached_property
     def _shapes(self) -> dict[int, Shape]:
@@ -373,7 +471,7 @@ class PredictionSet(Region):
         rank = self._rank(level)
         if rank not in self._shapes:
             with showing(self._progress):
-                shape = measure(self._field(rank), self._bounds, self._ranking.seed)
+                shape = self._support.measure(self._field(rank), self._ranking.seed, self._space.values)
             if shape.unbounded and rank > 0:
                 warn(
                     f"the set for alpha={float(level):g} is unbounded: {shape.unbounded}", UnboundedSetWarning
@@ -391,14 +489,13 @@ class PredictionSet(Region):
         data = self._space
         if rank == 0:
             ones = np.ones(len(data.columns))
-            return Field(
-                lambda points: np.ones(len(points)), data.values, ones, everything="there are too few rows"
-            )
+            reason = "there are too few rows"
+            return Field(lambda points: np.ones(len(points)), self._landmarks, ones, everything=reason)
         field = self._ranking.ranker.field(rank)
         if not field.everything and not field.scale.all():
             flat = column_name(data.columns, int(field.scale.argmin()), data.named)
             problem = f"{flat} has too little spread: members must match it exactly, so the set has no volume"
-            if not field.scale.any() and np.ptp(data.values, axis=0).all():
+            if not field.scale.any() and np.ptp(self._landmarks, axis=0).all():
                 problem = (
                     "so many rows coincide that a member must equal one of them, so the set has no volume"
                 )
@@ -411,7 +508,8 @@ class PredictionSet(Region):
 def _ellipsoid_frame(
     ellipsoids: Callable[[float], Any], thresholds: dict[Fraction, float], columns: pd.Index
 ) -> pd.DataFrame:
-    d, frames = len(columns), []
+    d = len(columns)
+    frames = []
     for level, threshold in thresholds.items():
         number, weight, radius, centre, covariance = ellipsoids(threshold)
         check_memory(2 * len(thresholds) * covariance.size, f"the ellipsoids of {len(thresholds):,} levels")

@@ -52,6 +52,11 @@ class Region(ABC):
     def _valid(self) -> bool:
         return True
 
+    @property
+    def _landmarks(self) -> Floats:
+        """Points that show where the region lies: its rows, if it has them."""
+        return self._space.values
+
     def _coverage_outcomes(self, new: Any, y_new: Any, by: Any) -> Outcomes:
         check_arguments(new, y_new)
         gaps, table = self._read_new(new)
@@ -87,7 +92,8 @@ class Region(ABC):
         except GeometryError as error:
             return str(error)
         if shape.intervals is not None and 0 < shape.components <= 4:
-            return intervals_text(shape.intervals)
+            joined = ", the first and the last being one piece" * (len(shape.intervals) > shape.components)
+            return intervals_text(shape.intervals) + joined
         if shape.unbounded:
             return f"unbounded, since {shape.unbounded}"
         doubt = f" +/- {volume * shape.relative_error:.2g}" if shape.sample and shape.relative_error else ""
@@ -96,7 +102,11 @@ class Region(ABC):
     @property
     def regions(self) -> pd.DataFrame:
         """On the line, a row for each interval. In the plane, a row for each vertex of each closed ring,
-        where ring 0 is a component's outline and the others are its holes; an unbounded set has none."""
+        where ring 0 is a component's outline and the others are its holes; an unbounded set has none.
+
+        A component that crosses the seam of a `period` has an interval or an outline on each side. Its
+        outlines are then told apart by a column `part`.
+        """
         d = len(self._space.columns)
         if d > 2:
             raise GeometryError(
@@ -106,7 +116,8 @@ class Region(ABC):
         frames = [
             pd.DataFrame({"alpha": float(level), **describe(self._shape(level))}) for level in self.levels
         ]
-        return pd.concat(frames, ignore_index=True)
+        frame = pd.concat(frames, ignore_index=True)
+        return frame.drop(columns="part") if "part" in frame and not frame["part"].any() else frame
 
     def geometry(self, alpha: float | None = None) -> shapely.MultiPolygon:
         """A set of two columns as a shapely `MultiPolygon`, whose parts are in the order of `regions`.
@@ -224,14 +235,30 @@ def volume_of(shape: Shape) -> float:
 def _interval_rows(shape: Shape) -> dict[str, Any]:
     assert shape.intervals is not None
     return {
-        "component": np.arange(shape.components),
+        "component": _component_of(shape, len(shape.intervals)),
         "lower": shape.intervals[:, 0],
         "upper": shape.intervals[:, 1],
     }
 
 
 def _vertex_rows(shape: Shape) -> dict[str, Any]:
-    rings, component = shapely.get_rings(np.array(shape.polygons, dtype=object), return_index=True)
-    vertices, ring = shapely.get_coordinates(rings, return_index=True)
-    number = np.arange(len(rings)) - np.searchsorted(component, component)
-    return {"component": component[ring], "ring": number[ring], "x": vertices[:, 0], "y": vertices[:, 1]}
+    rings, polygon_of_ring = shapely.get_rings(np.array(shape.polygons, dtype=object), return_index=True)
+    vertices, ring_of_vertex = shapely.get_coordinates(rings, return_index=True)
+    polygon_of_vertex = polygon_of_ring[ring_of_vertex]
+    component_of = _component_of(shape, len(shape.polygons))
+    return {
+        "component": component_of[polygon_of_vertex],
+        "part": _places_in_runs(component_of)[polygon_of_vertex],
+        "ring": _places_in_runs(polygon_of_ring)[ring_of_vertex],
+        "x": vertices[:, 0],
+        "y": vertices[:, 1],
+    }
+
+
+def _component_of(shape: Shape, n_parts: int) -> Ints:
+    return np.arange(n_parts) if shape.component_of is None else shape.component_of
+
+
+def _places_in_runs(ascending: Ints) -> Ints:
+    """Each entry's number among those equal to it, from 0."""
+    return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)

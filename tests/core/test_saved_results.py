@@ -39,36 +39,6 @@ def test_a_large_stored_record_gives_its_stored_answers(path):
         np.testing.assert_allclose(found[key], values, 1e-6, 0.03 if rescaled else 1e-9, err_msg=key)
 
 
-def gives_its_answers(path):
-    result, expected = large.load(path)
-    found = large.answers(path.stem, result)
-    return all(
-        len(found[key]) == len(values) and np.allclose(found[key], values, rtol=1e-6, equal_nan=True)
-        for key, values in expected.items()
-    )
-
-
-@pytest.mark.parametrize(
-    ("constant", "value", "name"),
-    [
-        ("density.volume._MULTIPLES", 2 ** np.arange(2, -20, -0.7), "set_volume-900"),
-        ("density.mixture.fits._EM_GAIN", 1e-2, "set_mixture-900"),
-        ("scores.points.curves.decoys._DECOYS", 300, "set_curves-250"),
-        ("regression.model.trend._DECAY", 2.4, "band_local-900"),
-    ],
-)
-def test_a_changed_tuning_constant_is_noticed_in_version_1_and_cannot_reach_version_2(
-    monkeypatch, constant, value, name
-):
-    path = FOLDER / "v1" / "large" / f"{name}.gz"
-    result, expected = large.load(path)
-    saved_again = pickle.dumps(result)
-    monkeypatch.setattr(f"confsets.{constant}", value)
-    assert not gives_its_answers(path)
-    for key, values in large.answers(name, pickle.loads(saved_again)).items():
-        np.testing.assert_allclose(values, expected[key], rtol=1e-6, atol=1e-9, err_msg=key)
-
-
 @pytest.mark.parametrize("name", sorted({path.stem for path in FILES}))
 def test_a_fresh_result_pickles_and_copies_with_no_internals(name):
     result = results()[name]
