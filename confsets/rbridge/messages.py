@@ -29,6 +29,9 @@ _SPELLINGS = {
     r"\bnp\.(?:float|int)\d+\((.+?)(?:\.0)?\)": r"\1",
     r"\bshape \((\d+),\)": r"\1 values",
     r"of X and y that returns a function of X": "that trains one, as in function(data) lm(y ~ x, data)",
+    r"\bthe Surv value, not a number": (
+        'censored times; only prediction_intervals(side = "lower") takes them, as its response'
+    ),
     r" and type \S+$": "",
     r"\bthe difftime value, not a number": 'a difftime; choose its units, as in as.numeric(x, "hours")',
 }

@@ -12,6 +12,7 @@ from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.plots.scene import PAIRS_CAPTION, Scene, pair_windows
 from confsets.plots.timeline import Timeline
+from confsets.rbridge.rows import group_frame, group_titles
 from confsets.series.control import read_chart
 from confsets.sets.curves import CurveSet
 from confsets.sets.grouped import GroupedSet
@@ -32,7 +33,11 @@ def region(region: Any, new: Any, by: Any = None, columns: Any = None) -> dict[s
     scenes = region._scenes(new, by).values()
     corners = np.vstack([scene.window(0.05) for scene in scenes])
     each = [_drawn(scene, np.array([corners.min(axis=0), corners.max(axis=0)])) for scene in scenes]
-    drawn: dict[str, Any] = each[0] | {"by": str(region._groups.name), "groups": region.groups}
+    drawn: dict[str, Any] = each[0] | {
+        "by": str(region._groups.name),
+        "groups": group_titles(region._groups),
+        "group_columns": group_frame(region._groups),
+    }
     for name in {"pieces", "rows", "new", "profile"} & drawn.keys():
         frames = [own[name].assign(group=at + 1) for at, own in enumerate(each)]
         drawn[name] = pd.concat(frames, ignore_index=True)
@@ -70,7 +75,7 @@ def _drawn(scene: Scene, box: Any) -> dict[str, Any]:
     axes = ["x", "y"][:d]
     labels = [_label(scene, level, shape) for level, shape in zip(scene.levels, scene.shapes, strict=True)]
     pieces = [
-        pd.DataFrame(piece, columns=["lower", "upper"]) if d == 1 else _vertices(piece)
+        pd.DataFrame(piece, columns=["lower", "upper"]) if d == 1 else vertices_of(piece)
         for piece in scene.pieces(box)
     ]
     which = np.repeat(np.arange(len(pieces)), [len(piece) for piece in pieces])
@@ -103,7 +108,7 @@ def _label(scene: Scene, level: Any, shape: Shape) -> str:
     return f"{percent(1 - level)} {scene.noun}{scene.remark(shape)}"
 
 
-def _vertices(polygons: Any) -> pd.DataFrame:
+def vertices_of(polygons: Any) -> pd.DataFrame:
     vertices, ring = shapely.get_coordinates(shapely.get_rings(polygons), return_index=True)
     return pd.DataFrame({"ring": ring, "x": vertices[:, 0], "y": vertices[:, 1]})
 
@@ -129,37 +134,6 @@ def intervals(result: Any, y_new: Any, X_new: Any, by: Any) -> pd.DataFrame:
 
 def coverage(check: Any) -> dict[str, Any]:
     return dict(zip(("check", "name"), read_check(check), strict=True))
-
-
-def responses(result: Any) -> int:
-    return len(result._y.columns)
-
-
-def band(band: Any, along: Any, by: Any = None) -> dict[str, Any]:
-    """Outlines of a band or a set along one covariate, and the rows near it, in a panel a group."""
-    outlines, rows, captions = [], [], set()
-    for group, (title, (pieces, points, held)) in enumerate(band._sections(along, by).items(), 1):
-        # An infinite end is held beyond all others while the slices are joined.
-        ends = np.append(pieces[["lower", "upper"]], points.iloc[:, 1])
-        far = 2 * np.abs(ends[np.isfinite(ends)]).max() + 1
-        for alpha, own in pieces.dropna().groupby("alpha"):
-            slices = shapely.box(
-                own["left"], own["lower"].clip(-far), own["right"], own["upper"].clip(upper=far)
-            )
-            outline = _vertices(shapely.get_parts(shapely.union_all(slices)))
-            outline["y"] = outline["y"].replace({far: np.inf, -far: -np.inf})
-            outlines.append(outline.assign(level=percent(1 - alpha), panel=title, group=group))
-        rows.append(points.set_axis(["x", "y"], axis=1).assign(panel=title))
-        captions.add(held)
-    drawn = pd.concat(outlines, ignore_index=True)
-    groups = band._engine.groups if by is None and hasattr(band, "_engine") else None
-    return {
-        **({"by": str(groups.name), "groups": groups.labels} if groups else {}),
-        "pieces": drawn.assign(level=pd.Categorical(drawn["level"], drawn["level"].unique(), ordered=True)),
-        "points": pd.concat(rows, ignore_index=True),
-        "names": pd.Series(points.columns),
-        "held": captions.pop() if len(captions) == 1 else "each group's typical values",
-    }
 
 
 def polygons(region: Any) -> list[bytes]:

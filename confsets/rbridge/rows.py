@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 import confsets
+from confsets.conformal.groups import Groups
 from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import Table
 from confsets.core.options import pick_level, read_levels
+from confsets.rbridge.vectors import as_text
 from confsets.series.drift import DriftResult
 from confsets.sets.grouped import GroupedSet
 
@@ -23,8 +25,45 @@ def of_set(region: Any) -> pd.DataFrame:
     return _frame(region._space)
 
 
-def of_band(band: Any) -> pd.DataFrame:
-    return band._own_rows
+def covariates(result: Any) -> pd.DataFrame:
+    return result._own_rows
+
+
+def responses_of(result: Any) -> Table:
+    covariates(result)  # or it says why the result has no rows
+    return result._fit.y if isinstance(result, confsets.PredictionBand) else result._y
+
+
+def with_responses(result: Any) -> pd.DataFrame:
+    """The rows of a regression, with their responses first."""
+    X = covariates(result)
+    y = responses_of(result)
+    return pd.concat([pd.DataFrame(y.values, X.index, y.columns if y.named else ["y"]), X], axis=1)
+
+
+def has_new_rows(intervals: Any) -> bool:
+    return intervals._intervals is not None or not hasattr(type(intervals), "_own_rows")
+
+
+def groups_in(result: Any) -> Groups | None:
+    engine = getattr(result, "_engine", None)
+    return engine.groups if engine else getattr(result, "_groups", None)
+
+
+def group_columns(result: Any) -> list[Any]:
+    """The columns in which new rows name their groups."""
+    groups = groups_in(result)
+    return groups.columns if groups else []
+
+
+def group_frame(groups: Groups) -> pd.DataFrame:
+    """A row for each group, in the columns that name it."""
+    return groups.headed(pd.DataFrame(index=pd.RangeIndex(len(groups.labels))), groups.labels)
+
+
+def group_titles(groups: Groups) -> list[str]:
+    """Each group as R prints it, such as "F, TRUE"."""
+    return [", ".join(map(as_text, row)) for row in group_frame(groups).itertuples(index=False)]
 
 
 def complete(result: Any, new: Any) -> pd.Series:
@@ -38,14 +77,18 @@ def complete(result: Any, new: Any) -> pd.Series:
     else:
         columns, named = result._space.columns, result._space.named
     whole = match_columns(new, columns, named, "newdata").notna().all(axis=1)
-    group = getattr(getattr(result, "_groups", None), "column", None)
-    return whole & new[group].notna().to_numpy() if isinstance(new, pd.DataFrame) and group in new else whole
+    for column in group_columns(result):
+        if isinstance(new, pd.DataFrame) and column in new:
+            whole &= new[column].notna().to_numpy()
+    return whole
 
 
 def groups_of(result: Any) -> pd.Series | None:
-    """Those of a regression set's own rows."""
-    groups = result._engine.groups
-    return groups and pd.Series(groups.labels[result._own_groups])
+    """Those of a regression's own rows, unless their columns name them."""
+    groups = groups_in(result)
+    if groups is None or groups.are_named_in(covariates(result)):
+        return None
+    return pd.Series(groups.labels[result._own_groups])
 
 
 def membership(region: Any, new: Any, alpha: Any, by: Any) -> pd.DataFrame:

@@ -28,23 +28,20 @@ _ALWAYS_DRAW = {"drift_check", "rvs"}
 
 def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
     """R has no scalars, so what a vector means depends on the argument that it was passed as."""
-    has_labels = "classes" in parameters or function == "evaluate"
-    labels = {"classes", "label", "y"} if has_labels else {"label"} if function != "group" else set()
+    labels = set() if function == "group" else {"label"}
+    if "classes" in parameters or function == "evaluate" or nodes.get("label") is not None:
+        labels |= {"classes", "y"}
     arguments = {
         name: _argument(name, node, read_labels if name in labels else read_cells)
         for name, node in nodes.items()
     }
-    if (alpha := nodes.get("alpha")) and alpha[0] in ("vector", "list") and alpha[2]:
-        levels = values.read([*alpha[:2], None])
-        named = "by_class" in parameters and _are_classes(list(read_cells(alpha[2])), function, arguments)
-        arguments["alpha"] = values.by_name(alpha[2], np.ravel(levels).tolist()) if named else levels
-    for key in ("by", "subjects"):
-        rows: Any = arguments.get("data", arguments.get("X"))
-        if type(arguments.get(key)) is int and np.ndim(rows) == 2:  # a column's number, counted from 1
-            columns = as_frame(rows, "data").columns.tolist()
-            if not 1 <= arguments[key] <= len(columns):
-                raise ValueError(f"{key} = {arguments[key]}, but the data has {len(columns)} column(s)")
-            arguments[key] = columns[arguments[key] - 1]
+    alpha = nodes.get("alpha")
+    if alpha and alpha[0] in ("vector", "list") and alpha[2]:
+        arguments["alpha"] = _named_levels(alpha, function, arguments, "by_class" in parameters)
+    for key in arguments.keys() & {"by", "subjects"}:
+        arguments[key] = _as_key(key, arguments[key], arguments.get("data", arguments.get("X")))
+    if function == "group":
+        arguments = {name: _as_group(label) for name, label in arguments.items()}
     if "score" in arguments:
         arguments["score"] = changed(arguments["score"], lambda part: _with_class_weights(part, arguments))
     if "na.rm" in arguments:
@@ -65,6 +62,32 @@ def _argument(name: str, node: Any, cells: values.Reader) -> Any:
         is_pair = name == "bounds" and named.keys() == {"lower", "upper"}
         return (named["lower"], named["upper"]) if is_pair else named
     return values.read(node, cells)
+
+
+def _named_levels(node: Any, function: str, arguments: dict[str, Any], has_classes: bool) -> Any:
+    """Levels with names: a level for each class, or else levels whose names mean nothing."""
+    tag, content, names = node
+    levels = values.read([tag, content, None])
+    if has_classes and _are_classes(list(read_cells(names)), function, arguments):
+        return values.by_name(names, np.ravel(levels).tolist())
+    return levels
+
+
+def _as_key(name: str, key: Any, rows: Any) -> Any:
+    """`by` or `subjects`, where R may give several names as a vector, or a column's number counted from 1."""
+    if isinstance(key, np.ndarray) and key.dtype == object and key.ndim == 1:
+        return key.tolist()
+    if type(key) is not int or np.ndim(rows) != 2:
+        return key
+    columns = as_frame(rows, "data").columns.tolist()
+    if not 1 <= key <= len(columns):
+        raise ValueError(f"{name} = {key}, but the data has {len(columns)} column(s)")
+    return columns[key - 1]
+
+
+def _as_group(label: Any) -> Any:
+    """The group of several columns has a value from each."""
+    return tuple(label) if isinstance(label, list | np.ndarray) else label
 
 
 def _are_classes(names: list[str], function: str, arguments: dict[str, Any]) -> bool:

@@ -100,6 +100,8 @@ def write(value: Any, *, first: int = 1) -> Any:
         case np.ndarray() | np.generic() | str() | Real():
             array = np.asarray(value, float if isinstance(value, Fraction) else None)
             return ["vector", write_cells(array.ravel()), None]
+        case pd.MultiIndex():
+            return write(value.to_frame(index=False))
         case pd.Index() | pd.api.extensions.ExtensionArray():
             return ["vector", write_cells(value), None]
         case Mapping():
@@ -208,6 +210,10 @@ class RFunction:
         return isinstance(other, RFunction) and (
             self.key == other.key or read(ask_r("identical", self.key, other.key))
         )
+
+    def __deepcopy__(self, memo: Any) -> "RFunction":
+        """R takes a snapshot of its own."""
+        return self
 
     def __hash__(self) -> int:
         return 0

@@ -117,7 +117,7 @@ def write_texts(values: Any) -> list[Any]:
     missing = np.empty(0, int)
     if set(map(type, written)) - {str}:
         missing = np.flatnonzero(pd.isna(np.fromiter(written, object))) + 1
-        written = list(map(_text, written))
+        written = list(map(as_text, written))
     content = "\0".join([*written, ""]).encode(errors="backslashreplace")
     if content.count(0) != len(written):
         raise ValueError("R cannot hold text with a NUL character in it")
@@ -136,7 +136,10 @@ def write_index(index: pd.Index, first: int) -> list[Any] | None:
     return write_cells(index.to_numpy() + first)
 
 
-def _text(label: Any) -> str:
+def as_text(label: Any) -> str:
+    """As R prints it."""
+    if isinstance(label, pd.Timestamp) and label == label.normalize():
+        return str(label.date())
     if isinstance(label, bool | np.bool_):
         return str(label).upper()
     return f"{label:.15g}" if isinstance(label, float) else str(label)

@@ -4,6 +4,7 @@
 #'
 #' @param distribution One of the [distributions].
 #' @param alpha The mass left outside; several levels give nested sets.
+#' @param level In place of `alpha`, the mass inside.
 #' @param rng A whole number that seeds the draws that place the cut in two or more dimensions. Without it
 #'   they are the same in every call.
 #' @return A set with `summary`, `regions`, `distribution`, `contains()` and `cluster()`, and the
@@ -12,7 +13,7 @@
 #' oracle_set(distribution_bimodal())$regions
 #' @seealso [distributions], [symmetric_difference()], [coverage_study()]
 #' @export
-oracle_set <- function(distribution, alpha = 0.1, rng = NULL) {
+oracle_set <- function(distribution, alpha = 0.1, rng = NULL, level = NULL) {
   forward("oracle_set")
 }
 
@@ -21,7 +22,8 @@ oracle_set <- function(distribution, alpha = 0.1, rng = NULL) {
 #' Against an oracle, this is a set's inefficiency. Intervals and polygons are subtracted exactly. The sets
 #' are compared at each level that they share.
 #'
-#' @param a,b Prediction sets or oracle sets. Columns are matched by name if both have names.
+#' @param a,b Prediction sets or oracle sets. Columns are matched by name if both have names. Sets of
+#'   [sf points][spatial] are compared in the reference system of `a`.
 #' @param draws Above two dimensions, how many points to draw for each set. By default, enough for a standard
 #'   error of about 0.2%.
 #' @param rng A whole number that seeds those draws. Without it they are the same in every call.
@@ -34,6 +36,10 @@ oracle_set <- function(distribution, alpha = 0.1, rng = NULL) {
 #' @seealso [oracle_set()], [coverage_study()]
 #' @export
 symmetric_difference <- function(a, b, draws = NULL, rng = NULL) {
+  check_same_units(list(a, b), sys.call())
+  if (!share_a_plane(list(a, b))) {
+    return(difference_on_map(a, b, sys.call()))
+  }
   forward("symmetric_difference")
 }
 

@@ -14,7 +14,12 @@
 #' * Otherwise a term may depend only on its own row, so `I(x - mean(x))` and `cut(x, 3)` are refused. Give [poly()]
 #'   `raw = TRUE`, [scale()] its `center` and `scale`, and a spline its `knots` and `Boundary.knots`. Your own model
 #'   may use any term.
-#' * Constants and functions of your own that the terms name are kept as they were at the call.
+#' * An offset is an exposure, as in a Poisson [glm()]: `claims ~ age + offset(log(years))` learns a rate per year.
+#' * A response `Surv(time, status)` needs `side = "lower"` in [prediction_intervals()]. The limit is for the follow-up
+#'   time, and so is a valid but cautious one for the lifetime.
+#' * Constants and functions of your own that the terms name are kept as they were at the call. Nothing else of the
+#'   formula's environment is kept.
+#' * Variables that have units, from the package units, are converted to those that they have in `data`.
 #' * Where a call needs new responses, as [coverage_check()] does, it finds them among the new rows.
 #'
 #' @examples
@@ -25,314 +30,212 @@
 #' @name formulas
 NULL
 
-# A design says how a user's table becomes the columns that Python sees: by a formula, or as sf's coordinates.
-# A result keeps its design, and call_python() applies it to new rows.
-
 is_formula <- function(x) inherits(x, "formula")
 
-is_column_name <- function(x) is.character(x) && length(x) == 1
-
-# R has matched the arguments to f(X, y, ...). With a formula, those without names mean f(formula, data, ...).
-rematch <- function(arguments, formals, written) {
-  named <- formals[stats::na.omit(pmatch(written, formals))]
-  at <- Position(is_formula, arguments)
-  unnamed <- setdiff(names(arguments)[-at], named)
-  free <- setdiff(c("data", formals), c("X", "x", "y", named))
-  names(arguments)[match(unnamed, names(arguments))] <- free[seq_along(unnamed)]
-  names(arguments)[[at]] <- "formula"
-  arguments
-}
-
-# The design of a call with a formula, and the rows and the response that it gives. `takes` names its arguments.
-read_formula <- function(arguments, takes, call) {
+# Reads a call's formula and data. `parameters` names the function's arguments. Gives the `design` (see design.R),
+# the `rows` and `y` that it makes, the `table` of variables, and any arguments that the formula has `implied`.
+read_formula <- function(arguments, parameters, call) {
   formula <- arguments[["formula"]]
-  data <- if (!is.null(arguments[["data"]])) as_table(arguments[["data"]], "data", call)
-  if (length(formula) == 3 && !"y" %in% takes) {
+  if (length(formula) == 3 && !"y" %in% parameters) {
     fail("there is no response here; list the columns on one side, as in ~ x + y", call)
   }
+  data <- if (!is.null(arguments[["data"]])) as_table(arguments[["data"]], "data", call)
   terms <- stats::terms(formula, data = data)
-  labels <- attr(terms, "term.labels")
-  quoted <- function(name) if (is_column_name(name)) deparse(as.name(name), backtick = TRUE)
-  labels <- setdiff(labels, c(quoted(arguments[["subjects"]]), quoted(arguments[["by"]])))
-  if (!length(labels)) fail("the formula names no columns after its ~", call)
-  if (length(attr(terms, "offset"))) fail("a formula cannot have an offset; subtract it from the response", call)
+  table <- with_outside_variables(data, terms, call)
+  by <- named_columns(arguments[["by"]], table)
+  keys <- c(by, named_columns(arguments[["subjects"]], table))
+  labels <- setdiff(attr(terms, "term.labels"), vapply(lapply(keys, as.name), deparse1, "", backtick = TRUE))
+  exposure <- exposure_term(terms, parameters, call)
+  if (!length(labels) && is.null(exposure)) fail("the formula names no columns after its ~", call)
+
   design <- if (inherits(arguments[["state"]], "confsets_object")) part(arguments[["state"]], "design")
-  model <- NULL
-  if (is.null(design)) {
-    design <- new_design(terms, labels, data, arguments, "model" %in% takes, call)
-    model <- design$model
-    design$model <- NULL
-  } else if (!setequal(labels, design$labels)) {
+  if (!is.null(design) && !setequal(labels, design$labels)) {
     fail(paste("the formula contradicts the state's, whose terms are", toString(design$labels)), call)
   }
-  if (is_column_name(arguments[["by"]])) design$by <- arguments[["by"]]
-  y <- if (length(formula) == 3) response_of(design, data, formula[[2]])
-  training <- if (is_r_model(arguments[["model"]])) {
-    named <- names(row_variables(formula[[2]], data, design$scope, nrow(y)))
-    variables_of(list(variables = union(named, c(design$variables, design$by)), scope = design$scope), data)
+  units <- if (is.null(design)) units_of(table[intersect(names(table), all.vars(terms))]) else design$units
+  table <- in_units(table, units, call)
+  implied <- list()
+  if (is.null(design)) {
+    right <- one_sided(terms, labels, exposure)
+    may_train <- "model" %in% parameters && is.null(arguments[["model"]]) && is.null(exposure)
+    design <- formula_design(right, if (length(formula) == 3) formula[[2]], table, arguments, may_train, call)
+    design$labels <- labels
+    design$units <- units
+    if (isTRUE(design$response_name %in% names(units))) design$y_units <- units[design$response_name]
+    implied$model <- design$model
+    design$model <- NULL
   }
-  rows <- with_groups(columns_of(design, data), design, data)
-  list(design = design, rows = rows, y = y, training = training, data = data, model = model)
+  # A user's model has the offset in its predictions already.
+  if (!is.null(exposure) && !has_own_model(arguments)) implied$exposure <- deparse1(exposure)
+  design$by <- by
+  list(
+    design = design,
+    rows = with_groups(columns_of(design, table), design, table),
+    y = if (length(formula) == 3) response_of(design, table, formula[[2]]),
+    table = table,
+    implied = implied
+  )
 }
+
+# `data`, with the formula's variables that are found in its environment and have a value for each row.
+with_outside_variables <- function(data, terms, call) {
+  outside <- setdiff(all.vars(terms), c(names(data), "."))
+  values <- sapply(outside, get0, envir = environment(terms), simplify = FALSE)
+  found <- vapply(values, function(value) !is.null(value) && !is.function(value), NA)
+  whole_terms <- vapply(as.list(attr(terms, "variables"))[-1], deparse1, "")
+  absent <- intersect(outside[!found], whole_terms)
+  if (length(absent)) fail(sprintf("data has no column '%s'", absent[[1]]), call)
+  sizes <- vapply(values, NROW, 0)
+  n <- nrow(data) %||% max(sizes[found], 0)
+  # The rest are constants, such as a spline's knots.
+  is_variable <- found & (sizes == n | outside %in% whole_terms)
+  if (any(is_variable) || is.null(data)) as_rows_of(c(as.list(data), values[is_variable]), data) else data
+}
+
+# What the offsets stand for on the scale of the response: years for offset(log(years)), and exp(z) for offset(z).
+exposure_term <- function(terms, parameters, call) {
+  offsets <- as.list(attr(terms, "variables"))[attr(terms, "offset") + 1]
+  if (!length(offsets)) {
+    return(NULL)
+  }
+  if (!"exposure" %in% parameters) {
+    fail("only prediction_intervals() and regression_set() take an offset; here, make it an ordinary term", call)
+  }
+  total <- joined(lapply(offsets, `[[`, 2), "+")
+  is_log_of_variable <- rlang::is_call(total, "log", n = 1) && is.name(total[[2]])
+  if (is_log_of_variable) total[[2]] else base::call("exp", total)
+}
+
+joined <- function(parts, sign) Reduce(function(left, right) call(sign, left, right), parts)
 
 # These terms as a formula. Their labels would not do, since that of (z > 0) has lost its brackets.
-one_sided <- function(terms, labels) {
+one_sided <- function(terms, labels, exposure) {
   variables <- as.list(attr(terms, "variables"))[-1]
-  joined <- function(parts, sign) Reduce(function(left, right) call(sign, left, right), parts)
   products <- lapply(labels, function(label) joined(variables[attr(terms, "factors")[, label] > 0], ":"))
-  stats::as.formula(call("~", joined(products, "+")), environment(terms))
+  stats::as.formula(call("~", joined(c(products, exposure), "+")), environment(terms))
 }
 
-# A model applies its own formula, so it gets the variables untransformed.
-new_design <- function(terms, labels, data, arguments, takes_model, call) {
-  right <- one_sided(terms, labels)
-  variables <- all.vars(right)
-  values <- look_up(variables, data, environment(terms))
-  absent <- vapply(values, function(value) is.null(value) || is.function(value), NA) & variables %in% labels
-  if (any(absent)) fail(sprintf("data has no column '%s'", variables[absent][[1]]), call)
-  # The rest are constants, such as a spline's knots.
-  sizes <- vapply(values, NROW, 0)
-  n <- if (is.null(data)) max(sizes) else nrow(data)
-  variables <- union(variables[sizes == n], intersect(model_terms(arguments[["fitted"]]), names(data)))
-  response <- if (attr(terms, "response")) terms[[2]]
-  named <- setdiff(c(all.names(response), all.names(right)), c(variables, names(data)))
-  scope <- environment(right) <- with_constants(named, environment(terms), n)
-  design <- list(labels = labels, variables = variables, scope = scope)
+# The design of the one-sided formula `right` and the expression `response`. It has a `model` too, if a term's
+# constants have to come from the pilot and `may_train` allows that.
+formula_design <- function(right, response, table, arguments, may_train, call) {
+  named <- setdiff(c(all.names(response), all.names(right)), names(table))
+  environment(right) <- copy_of_names(named, environment(right))
+  design <- list(variables = intersect(all.vars(right), names(table)), scope = environment(right))
   ignores_units <- all(names(Filter(Negate(is.null), arguments)) %in% unit_free)
   if (!is.null(response)) {
-    design$response <- response
+    design$response <- read_response(response, table, design$scope, arguments[["side"]], ignores_units, call)
     design$response_name <- deparse1(response)
-    if (reads_other_rows(response, data, scope)) {
-      design$response <- stats::makepredictcall(eval(response, data, scope), response)
-      harmless <- ignores_units && is_scaling(response) && !reads_other_rows(design$response, data, scope)
-      if (!harmless) refuse_term(response, call)
-    }
   }
-  if (!has_own_model(arguments) && !identical(gsub("`", "", labels), variables)) {
-    may_train <- takes_model && is.null(arguments[["model"]]) && is.null(arguments[["fitted"]])
-    design <- with_terms(design, right, data, ignores_units, may_train, call)
+  parts <- as.list(attr(stats::terms(right), "variables"))[-1]
+  is_bare <- all(vapply(parts, is.name, NA)) && all(attr(stats::terms(right), "order") == 1)
+  if (has_own_model(arguments)) {
+    # A model applies its own formula, so it gets the variables untransformed.
+    needed <- union(design$variables, intersect(model_terms(arguments[["fitted"]]), names(table)))
+    design$variables <- setdiff(needed, named_columns(arguments[["subjects"]], table))
+  } else if (!is_bare) {
+    design <- with_terms(design, right, table, ignores_units, may_train, call)
   }
-  factors <- Filter(is.factor, row_variables(c(response, right), data, scope, n))
-  design$factors <- lapply(factors, `[`, 0)
-  design$columns <- names(columns_of(design, data))
+  # Python matches a plain factor by its values, but a term such as as.numeric(f) reads its codes.
+  in_calls <- all.vars(as.expression(Filter(is.call, c(response, if (!is.null(design$terms)) parts))))
+  coded <- Filter(is.factor, table[intersect(c(in_calls, names(design$levels)), names(table))])
+  design$factors <- lapply(coded, `[`, 0)
+  design$columns <- names(columns_of(design, table))
   design
+}
+
+# The response's expression, with any constants that scale() took from the data written into it.
+read_response <- function(response, table, scope, side, ignores_units, call) {
+  values <- suppressWarnings(eval(response, table, scope))
+  if (inherits(values, "Surv")) {
+    follow_up_times(values, side, call)
+    return(response)
+  }
+  if (!reads_other_rows(response, table, scope)) {
+    return(response)
+  }
+  remembered <- stats::makepredictcall(values, response)
+  is_harmless <- ignores_units && is_scaling(response) && !reads_other_rows(remembered, table, scope)
+  if (!is_harmless) refuse_term(response, call)
+  remembered
 }
 
 # With no other arguments than these, no answer depends on a column's units or origin.
 unit_free <- c(
   "formula", "data", "new", "X_new", "alpha", "fdr", "confidence", "method", "rule", "width", "by", "by_new",
-  "by_class", "classes", "subjects", "pilot_share", "adapt", "smooth", "tau", "na.rm", "rng", "progress"
+  "by_class", "classes", "subjects", "pilot_share", "adapt", "smooth", "tau", "na.rm", "rng", "progress", "side",
+  "serial", "label"
 )
 
 is_scaling <- function(term) rlang::is_call(term, "scale", ns = c("", "base"))
 
 # poly() and its like remember their constants. Those may come from the pilot, but not from rows that are ranked.
-with_terms <- function(design, right, data, ignores_units, may_train, call) {
-  for (term in as.list(attr(stats::terms(right), "variables"))) {
-    if (rlang::is_call(term, "|") && any(vapply(look_up(all.vars(term[[3]]), data, design$scope), is.factor, NA))) {
-      fail("a formula cannot have groups after a |; name their column as by = or subjects =", call)
-    }
-  }
-  frame <- stats::model.frame(right, data, na.action = stats::na.pass)
+with_terms <- function(design, right, table, ignores_units, may_train, call) {
+  refuse_random_effects(right, table, call)
+  frame <- stats::model.frame(right, table, na.action = stats::na.pass)
   terms <- stats::terms(frame)
   written <- as.list(attr(terms, "variables"))[-1]
   remembered <- as.list(attr(terms, "predvars"))[-1]
-  products <- attr(terms, "order") > 1
-  alone <- rowSums(attr(terms, "factors")[, products, drop = FALSE]) == 0
-  harmless <- ignores_units & alone & vapply(written, is_scaling, NA)
-  borrows <- vapply(written, reads_other_rows, NA, data, design$scope)
-  for (at in which(borrows)) {
-    allowed <- (harmless[[at]] || may_train) && !reads_other_rows(remembered[[at]], data, design$scope)
-    if (!allowed) refuse_term(written[[at]], call)
+  is_product <- attr(terms, "order") > 1
+  in_no_product <- rowSums(attr(terms, "factors")[, is_product, drop = FALSE]) == 0
+  is_harmless <- ignores_units & in_no_product & vapply(written, is_scaling, NA)
+  reads_others <- vapply(written, reads_other_rows, NA, table, design$scope)
+  for (at in which(reads_others)) {
+    is_allowed <- (is_harmless[[at]] || may_train) && !reads_other_rows(remembered[[at]], table, design$scope)
+    if (!is_allowed) refuse_term(written[[at]], call)
   }
   levels <- stats::.getXlevels(terms, frame)
-  if (any(borrows & !harmless)) {
-    return(c(design, model = pilot_lm(right, levels)))
+  if (any(reads_others & !is_harmless)) {
+    design$model <- pilot_lm(right, levels)
+    return(design)
   }
-  attr(terms, "predvars") <- as.call(c(quote(list), replace(written, borrows, remembered[borrows])))
-  c(design, list(terms = terms), if (any(products)) list(levels = levels))
+  attr(terms, "predvars") <- as.call(c(quote(list), replace(written, reads_others, remembered[reads_others])))
+  design$terms <- terms
+  if (any(is_product)) design$levels <- levels
+  design
+}
+
+refuse_random_effects <- function(right, table, call) {
+  for (term in as.list(attr(stats::terms(right), "variables"))) {
+    groups <- if (rlang::is_call(term, "|")) table[intersect(all.vars(term[[3]]), names(table))]
+    if (any(vapply(groups, function(column) is.factor(column) || is.character(column), NA))) {
+      fail("a formula cannot have groups after a |; name their column as by = or subjects =", call)
+    }
+  }
 }
 
 refuse_term <- function(term, call) {
-  fail(paste0(
-    "the term ", deparse1(term), " depends on other rows; write its constants into the formula",
-    if (any(c("poly", "scale", "ns", "bs") %in% all.names(term))) {
-      ": raw = TRUE for poly(), knots and Boundary.knots for a spline, center and scale for scale()"
-    }
-  ), call)
+  advice <- if (any(c("poly", "scale", "ns", "bs") %in% all.names(term))) {
+    ": raw = TRUE for poly(), knots and Boundary.knots for a spline, center and scale for scale()"
+  }
+  fault <- paste("the term", deparse1(term), "depends on other rows")
+  fail(paste0(fault, "; write its constants into the formula", advice), call)
 }
 
 # Whether some rows get other values without the rest. The data and new rows would then follow different rules.
-reads_other_rows <- function(term, data, scope) {
+reads_other_rows <- function(term, table, scope) {
   if (!is.call(term)) {
     return(FALSE)
   }
-  take <- function(values, at) if (length(dim(values)) == 2) values[at, , drop = FALSE] else values[at]
-  whole <- suppressWarnings(eval(term, data, scope))
-  variables <- row_variables(term, data, scope, NROW(whole))
-  # A cap or an imputed value shows only in the extreme or the missing rows.
-  telling <- lapply(Filter(function(values) is.numeric(values) && is.null(dim(values)), variables), function(values) {
-    c(which.min(values), which.max(values), if (anyNA(values)) which.max(is.na(values)))
-  })
-  n <- NROW(whole)
+  variables <- as.list(table)[intersect(all.vars(term), names(table))]
+  together <- suppressWarnings(eval(term, variables, scope))
+  take <- function(values, rows) if (length(dim(values)) == 2) values[rows, , drop = FALSE] else values[rows]
   # NA if the term fails on these rows.
-  differs <- function(at) {
-    apart <- tryCatch(suppressWarnings(eval(term, lapply(variables, take, at), scope)), error = function(error) NULL)
-    if (NROW(apart) == length(at)) !isTRUE(all.equal(as.vector(apart), as.vector(take(whole, at)))) else NA
+  differs_on <- function(rows) {
+    apart <- tryCatch(suppressWarnings(eval(term, lapply(variables, take, rows), scope)), error = function(error) NULL)
+    if (NROW(apart) == length(rows)) !isTRUE(all.equal(as.vector(apart), as.vector(take(together, rows)))) else NA
   }
-  half <- thinned(ceiling(n / 2), 100)
-  found <- vapply(c(lapply(unique(c(thinned(n, 5), unlist(telling))), rep, 2), list(half)), differs, NA)
+  n <- NROW(together)
+  # Each is tried as two copies of itself, since some terms fail on one row.
+  single_rows <- unique(c(thinned(n, 5), unlist(lapply(variables, telling_rows))))
+  first_half <- thinned(ceiling(n / 2), 100)
+  differs <- vapply(c(lapply(single_rows, rep, 2), list(first_half)), differs_on, NA)
   # poly() needs many distinct values, so it is given more rows and not fewer.
-  isTRUE(if (all(is.na(found))) differs(c(seq_len(n), half)) else any(found))
+  isTRUE(if (all(is.na(differs))) differs_on(c(seq_len(n), first_half)) else any(differs))
 }
 
-look_up <- function(names, data, scope) {
-  sapply(names, function(name) if (name %in% names(data)) data[[name]] else get0(name, scope), simplify = FALSE)
-}
-
-# The variables of some terms that have a value for each row.
-row_variables <- function(terms, data, scope, n) {
-  Filter(function(value) NROW(value) == n && !is.function(value), look_up(all.vars(as.expression(terms)), data, scope))
-}
-
-# `scope`, behind a copy of the user's constants and functions of these names, and of those that the functions name.
-# They may change before new rows come, and saveRDS() does not keep the workspace.
-with_constants <- function(named, scope, n = -1, callers = list()) {
-  homes <- c(scope, if (!identical(scope, topenv(scope))) rlang::env_parents(scope, topenv(scope)))
-  own <- intersect(named, as.character(unlist(lapply(Filter(Negate(isNamespace), homes), names))))
-  values <- Filter(function(value) is.function(value) || NROW(value) != n, mget(own, scope, inherits = TRUE))
-  values <- Filter(function(value) !any(vapply(callers, identical, NA, value)), values)
-  # Nor need a later session have attached splines, say.
-  attached <- Filter(rlang::is_closure, mget(setdiff(named, own), scope, "function", list(NULL), inherits = TRUE))
-  attached <- Filter(function(f) !environmentName(topenv(environment(f))) %in% c("base", "stats"), attached)
-  copy <- list2env(c(values, attached), parent = scope)
-  for (name in names(Filter(rlang::is_closure, values))) {
-    f <- values[[name]]
-    if (!isS4(f) && !isNamespace(environment(f))) {
-      environment(copy[[name]]) <- with_constants(globals::findGlobals(f), environment(f), callers = c(callers, f))
-      # It may call itself.
-      if (identical(get0(name, environment(f)), f)) assign(name, copy[[name]], environment(copy[[name]]))
-    }
+# A cap or an imputed value shows only in the extreme or the missing rows.
+telling_rows <- function(values) {
+  if (is.numeric(values) && is.null(dim(values))) {
+    c(which.min(values), which.max(values), if (anyNA(values)) which.max(is.na(values)))
   }
-  copy
-}
-
-# A term may use a factor's codes, so new rows take the levels that the data had, before any of their own.
-on_known_levels <- function(design, data) {
-  for (name in intersect(names(design$factors), names(data))) {
-    known <- design$factors[[name]]
-    if (!identical(levels(known), levels(data[[name]]))) {
-      levels <- union(levels(known), levels(as.factor(data[[name]])))
-      data[[name]] <- factor(data[[name]], levels, ordered = is.ordered(known))
-    }
-  }
-  data
-}
-
-variables_of <- function(design, data) {
-  if (all(design$variables %in% names(data))) {
-    return(data[design$variables])
-  }
-  values <- sapply(design$variables, function(name) eval(as.name(name), data, design$scope), simplify = FALSE)
-  as_rows_of(values, data)
-}
-
-columns_of <- function(design, data) {
-  rows <- variables_of(design, data)
-  if (is.null(design$terms)) {
-    return(rows)
-  }
-  frame <- frame_of(design$terms, on_known_levels(design, rows), design$levels)
-  order <- attr(design$terms, "order")
-  columns <- as.list(frame)[rowSums(attr(design$terms, "factors")[, order == 1, drop = FALSE]) > 0]
-  if (any(order > 1)) {
-    products <- stats::model.matrix(design$terms, frame)
-    columns <- c(columns, as.data.frame(products)[attr(products, "assign") %in% which(order > 1)])
-  }
-  as_rows_of(flat_columns(columns), rows)
-}
-
-frame_of <- function(terms, rows, levels) {
-  # poly(u, v) would take a lone row's v for the degree.
-  if (nrow(rows) == 1) {
-    return(frame_of(terms, rows[c(1, 1), , drop = FALSE], levels)[1, , drop = FALSE])
-  }
-  stats::model.frame(terms, rows, na.action = stats::na.pass, xlev = levels)
-}
-
-response_of <- function(design, data, written = NULL) {
-  response <- if (is.null(design$response)) written else design$response
-  parts <- if (is.call(response) && identical(response[[1]], quote(cbind))) as.list(response)[-1] else list(response)
-  names <- if (length(parts) == 1 && length(design$response_name)) design$response_name else vapply(parts, deparse1, "")
-  given <- nzchar(c(names(parts), character(length(parts)))[seq_along(parts)])
-  names[given] <- names(parts)[given]
-  if (is.call(response)) data <- on_known_levels(design, data)
-  as_rows_of(flat_columns(stats::setNames(lapply(parts, eval, data, design$scope), names)), data)
-}
-
-# Columns as a data frame with the row names of `data`.
-as_rows_of <- function(columns, data) {
-  sizes <- c(vapply(columns, NROW, 0L), data = nrow(data))
-  if (any(sizes != sizes[[1]])) fail(paste("the formula's variables differ in length:", toString(unique(sizes))))
-  rows <- if (is.null(data)) .set_row_names(sizes[[1]]) else .row_names_info(data, 0L)
-  structure(columns, class = "data.frame", row.names = rows)
-}
-
-as_table <- function(data, name, call) {
-  if (inherits(data, "sf")) data <- sf::st_drop_geometry(data)
-  if (!is.list(data) && is.null(colnames(data)) || inherits(data, "confsets_object")) {
-    fail(paste(name, "must be a data frame with the formula's variables"), call)
-  }
-  data <- as.data.frame(data, optional = TRUE)
-  coded <- vapply(data, inherits, NA, "haven_labelled_spss")
-  if (any(coded)) data[coded] <- lapply(data[coded], without_missing_codes)
-  data
-}
-
-# New rows, as the columns that a result was made from.
-by_design <- function(design, new, name, call) {
-  if (is.null(design$variables)) {
-    return(if (is_spatial(new)) with_groups(coordinates_of(new, design$crs, call), design, new) else new)
-  }
-  if (!is.list(new) && is.null(colnames(new))) {
-    if (is.null(new) || is.null(design$terms)) {
-      return(new)
-    }
-    if (all(design$variables %in% names(new))) new <- as.list(new)
-    is_column <- !is.list(new) && length(design$variables) == 1 && NCOL(new) == 1
-    if (is_column) new <- stats::setNames(list(c(new)), design$variables)
-  }
-  new <- as_table(new, name, call)
-  if (all(design$columns %in% names(new))) {
-    return(with_groups(new[design$columns], design, new))
-  }
-  absent <- setdiff(design$variables, names(new))
-  if (length(absent)) fail(sprintf("%s lacks the formula's variable '%s'", name, absent[[1]]), call)
-  with_groups(columns_of(design, new), design, new)
-}
-
-# The column that `by` names is no term, but goes with the rows.
-with_groups <- function(columns, design, data) {
-  for (name in intersect(design$by, names(data))) columns[[name]] <- data[[name]]
-  columns
-}
-
-# A call's arguments, with its rows made by the design. A method's first argument may have no name.
-designed <- function(design, arguments, call) {
-  names <- names(arguments)
-  has_response <- function(rows) {
-    is.data.frame(rows) && !is.null(design$response) && all(all.vars(design$response) %in% names(rows))
-  }
-  rows <- which(names %in% c("data", "new", "X", "X_new", "x_new", "rows", "readings"))
-  if (!length(rows) && identical(names[1], "")) rows <- 1
-  responses <- setdiff(which(names %in% c("y", "y_new", "")), rows)
-  for (at in responses) {
-    if (has_response(arguments[[at]])) arguments[[at]] <- response_of(design, as_table(arguments[[at]], "y", call))
-  }
-  for (at in rows) {
-    given <- arguments[[at]]
-    if (has_response(given)) arguments$response <- response_of(design, as_table(given, "new", call))
-    arguments[at] <- list(by_design(design, given, if (names[[at]] %in% c("", "data")) "new" else names[[at]], call))
-  }
-  arguments
 }

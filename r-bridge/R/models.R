@@ -2,22 +2,40 @@
 #'
 #' `fitted` takes a model that was trained **on other rows**: anything with a [predict()] method, or a function
 #' of the new rows. It is never refitted, so every row of the data calibrates. `model` takes a function that
-#' trains one: it gets the pilot's rows as a data frame, response included, and returns such a model.
+#' trains one: it gets the pilot's rows as a data frame, response included, and returns such a model. The pilot is
+#' the part of the data that is set aside to learn from.
 #'
 #' With a formula, the model is given the variables that the formula names, untransformed, and those that its
 #' own formula names. It must predict the response as the formula writes it: `log(y)` for `log(y) ~ x`. Without
 #' a formula it is given `X` as it is, a vector as the column `x`, and `model` finds the response in a column `y`
 #' unless it has a name. A `model` of two arguments is given the pilot's `X` and `y` apart.
 #'
-#' A `glm` or an mgcv `gam` predicts on the scale of the response. For labels, a model must give probabilities:
-#' a binomial `glm` or `gam`, `ranger(probability = TRUE)`, a tidymodels workflow or fit, `MASS::lda()`,
+#' A `glm`, `gam`, `glmer` or `glmmPQL` predicts on the scale of the response. For labels, a model must give
+#' probabilities: a binomial one of those, `ranger(probability = TRUE)`, a tidymodels workflow or fit, `MASS::lda()`,
 #' `nnet::multinom()`, `rpart`, or any whose `predict()` has `type = "prob"`. For another, pass a function that
 #' returns a column named after each class.
 #'
-#' With `data`, an `lm`, `glm` or `gam` that has seen the rows to be ranked gets a warning as `fitted`, and is refused
-#' from `model`. Other models cannot be checked.
+#' @section Mixed models and new subjects:
+#' When each subject gives several rows, name their column as `subjects`. The interval then holds a measurement of a
+#' **new subject** with the chance that you ask for. A model from lme4 or nlme predicts by its fixed effects, since a
+#' new subject's random effects are unknown, and new rows need no column of subjects. The width comes from the errors
+#' on subjects that the model has not seen, so it includes the variation between subjects.
 #'
-#' [saveRDS()] keeps the model with the result, and its package is loaded again when it is needed.
+#' Give `model` a function that fits the mixed model: it gets all the rows of some subjects, with their column. Or give
+#' `fitted` one that was fitted to **other subjects**. What counts is the number of subjects that are left to rank:
+#' 90% needs at least 9, and 95% at least 19. With few subjects, `method = "cv+"` uses them all for both jobs.
+#'
+#' Without `subjects`, the rows are taken to be exchangeable, and a group that the model knows keeps its random effect.
+#'
+#' @section A model that has seen the data:
+#' Its errors there are too small, so it is refused wherever it shows this: a model that keeps its rows, such as
+#' `lm`, `glm`, `gam`, `rq`, `lmer` or `lme`, and a `ranger` forest. Other models, and functions, cannot be checked.
+#'
+#' @section What a result keeps:
+#' Of a linear model, a GLM or the fixed effects of a mixed model, it keeps the terms and coefficients. Of another
+#' model, it keeps a copy. Of a function, it keeps the code and a copy of each variable that the code names. So
+#' refitting your model later changes no answer, and [saveRDS()] writes nothing else of your workspace. A function that
+#' uses `<<-`, [get()], [eval()] or their like keeps its whole environment too.
 #'
 #' @examples
 #' odd <- seq(1, 150, 2)
@@ -32,6 +50,16 @@
 #' logistic <- glm(virginica ~ Sepal.Length + Sepal.Width, binomial, flowers[odd, ])
 #' new <- flowers[c(1, 131), ]
 #' classify(virginica ~ ., data = flowers[-odd, ], X_new = new, fitted = logistic)$sets()
+#' @examplesIf requireNamespace("lme4", quietly = TRUE)
+#' # The reaction time of a new subject, after some days without enough sleep.
+#' mixed <- function(data) lme4::lmer(Reaction ~ Days + (1 | Subject), data)
+#' r <- prediction_intervals(Reaction ~ Days, lme4::sleepstudy, model = mixed, subjects = "Subject", level = 0.8)
+#' predict(r, data.frame(Days = c(0, 5, 9)))
+#'
+#' library(ggplot2)
+#' ggplot(lme4::sleepstudy, aes(Days, Reaction)) +
+#'   autolayer(r) +
+#'   geom_line(aes(group = Subject), colour = "grey40")
 #' @seealso [formulas], [prediction_intervals()], [classify()], [sklearn_model()]
 #' @name own_models
 NULL
@@ -40,165 +68,214 @@ is_r_model <- function(x) !is.null(x) && !is.character(x) && !inherits(x, "confs
 
 has_own_model <- function(arguments) is_r_model(arguments[["fitted"]]) || is_r_model(arguments[["model"]])
 
-# The variables that a model's own formula uses, if it has one.
+# The variables that a model's own formula and offset use, if it has them.
 model_terms <- function(model) {
-  if (!is.function(model)) {
-    tryCatch(c(all.vars(stats::formula(model)[[3]]), offset_terms(model)), error = function(error) NULL)
+  if (is.function(model)) {
+    return(NULL)
   }
+  offset <- if (inherits(model, c("lm", "merMod"))) stats::getCall(model)$offset
+  formula_of <- function(model) if (inherits(model, "glmmPQL")) model$call$fixed else stats::formula(model)
+  in_formula <- tryCatch(all.vars(formula_of(model)[[3]]), error = function(error) NULL)
+  unique(c(in_formula, all.vars(offset), grouping_variables(model)))
 }
 
-offset_terms <- function(model) if (inherits(model, "lm")) all.vars(model$call$offset)
-
-# An lm, a glm or a gam keeps its rows and its formula, so three slips can be seen.
-check_fitted <- function(model, data, design, call) {
-  if (!inherits(model, "lm") || is.null(design$variables)) {
-    return(invisible())
+# The variables by which a mixed model's random effects are grouped.
+grouping_variables <- function(model) {
+  if (inherits(model, "lme")) {
+    return(names(model$groups))
   }
-  first <- utils::head(variables_of(design, data), 1)
-  if (NROW(tryCatch(suppressWarnings(stats::predict(model, first)), error = function(error) NULL)) > 1) {
-    fail("fitted ignores new rows; train it as in lm(y ~ x, data), with bare names for the variables", call)
+  after_bars <- function(term) {
+    if (rlang::is_call(term, c("|", "||"))) all.vars(term[[3]]) else if (is.call(term)) lapply(term[-1], after_bars)
   }
-  own <- stats::formula(model)[[2]]
-  scales <- lapply(c(own, design$response), function(y) intersect(all.names(y), c("log", "log1p", "log10", "sqrt")))
-  if (identical(all.vars(own), all.vars(design$response)) && !identical(scales[[1]], scales[[2]])) {
-    caution(sprintf("fitted predicts %s, but the formula's response is %s", deparse1(own), design$response_name), call)
-  }
-  if (has_seen(model, data)) {
-    caution("fitted was trained on rows of data, so the guarantee is lost; train it on other rows", call)
-  }
-}
-
-# Row names alone may match by chance, as a tibble's do, so the values must agree too.
-has_seen <- function(model, data) {
-  if (!inherits(model, "lm") || is.null(model$model) || is.null(data)) {
-    return(FALSE)
-  }
-  at <- match(attr(model$model, "row.names"), attr(data, "row.names"))
-  if (sum(!is.na(at)) < 10) {
-    return(FALSE)
-  }
-  shared <- data[at[!is.na(at)], , drop = FALSE]
-  again <- tryCatch(suppressWarnings(stats::model.frame(stats::terms(model$model), shared)), error = function(e) NULL)
-  values <- function(frame) lapply(frame[names(again)], as.vector)
-  !is.null(again) && isTRUE(all.equal(values(again), values(model$model[!is.na(at), , drop = FALSE])))
+  if (inherits(model, "merMod")) unique(unlist(after_bars(stats::formula(model)[[3]])))
 }
 
 # `fitted` and `model` as Python takes them: a function of rows, and a function of the pilot that returns one.
-with_r_models <- function(arguments, rows, data, for_labels, call) {
-  if (is_r_model(arguments[["fitted"]])) {
-    arguments$fitted <- predictor(arguments[["fitted"]], for_labels, is.matrix(rows), "fitted", call)
+# `rows` are the columns that Python gets, and `table` is all that the user gave. `home` is where they called from.
+with_r_models <- function(arguments, rows, table, design, for_labels, call, home) {
+  # How a model is to be used.
+  use <- list(
+    for_labels = for_labels,
+    for_new_subjects = !is.null(arguments[["subjects"]]),
+    wants_matrix = is.matrix(rows),
+    columns = colnames(rows) %||% "x",
+    side = arguments[["side"]]
+  )
+  fitted <- arguments[["fitted"]]
+  if (is_r_model(fitted)) {
+    arguments$fitted <- predictor(fitted, use, "fitted", call)
+    check_fitted(fitted, table, arguments[["y"]], arguments[["subjects"]], design, call, home)
   }
-  if (is_r_model(arguments[["model"]])) {
-    if (!is.function(arguments[["model"]])) {
+  train <- arguments[["model"]]
+  if (is_r_model(train)) {
+    if (!is.function(train)) {
       fail("model must be a function that trains one; give a model that is already trained as fitted =", call)
     }
-    if (identical(names(formals(arguments[["model"]]))[1], "formula")) {
+    if (identical(names(formals(train))[1], "formula")) {
       fail("model must be a function of the pilot's rows, such as function(data) lm(y ~ x, data)", call)
     }
-    arguments$model <- trainer(arguments[["model"]], data, names(as_named(arguments[["y"]], "y")))
+    use$wants_matrix <- FALSE
+    arguments$model <- trainer(train, training_table(table, arguments, design), arguments[["y"]], use, home)
   }
   arguments
 }
 
-# Each of these closures is saved with its result, so it is made where it holds nothing else.
-predictor <- function(model, for_labels, wants_matrix, name, call) {
-  if (is.function(model) && !wants_matrix) {
-    return(model)
+# The rows from which `model` gets its pilot: the variables, the responses, and the columns of groups and subjects.
+training_table <- function(table, arguments, design) {
+  if (has_formula(design)) {
+    subjects <- named_columns(arguments[["subjects"]], table)
+    return(table[intersect(c(all.vars(design$response), design$variables, design$by, subjects), names(table))])
   }
-  methods <- lapply(.class2(model), function(class) utils::getS3method("predict", class, optional = TRUE))
-  methods <- Filter(Negate(is.null), methods)
-  if (!length(methods) && !is.function(model) && !isS4(model)) {
-    fail(sprintf("%s gave an object of class %s, which has no predict() method; is its package loaded?", name,
-                 class(model)[[1]]), call)
-  }
-  packages <- vapply(methods, function(method) environmentName(topenv(environment(method))), "")
-  made <- new_predictor(model, for_labels, wants_matrix, intersect(packages, loadedNamespaces()))
-  # parsnip puts a _ before its engine's class.
-  structure(made, model_name = sub("^_", "", class(model)[[1]]))
-}
-
-new_predictor <- function(model, for_labels, wants_matrix, packages) {
-  list(model, for_labels, wants_matrix, packages)
-  function(rows) {
-    lapply(packages, loadNamespace)
-    if (wants_matrix) rows <- as.matrix(rows)
-    if (is.function(model)) {
-      return(model(rows))
-    }
-    # A model that was given a formula reads a data frame.
-    if (!wants_matrix || length(model_terms(model))) rows <- as_named(rows, "x")
-    if (for_labels) probabilities(model, rows) else predictions(model, rows)
+  if (is.data.frame(table) && NROW(arguments[["y"]]) == nrow(table)) {
+    as_rows_of(c(as.list(as_table(table, "X", NULL)), as_named(arguments[["y"]], "y")), table)
   }
 }
 
-trainer <- function(train, data, response_names) {
-  list(train, data, response_names)
-  takes_y <- sum(vapply(formals(train), is.name, NA) & names(formals(train)) != "...") > 1
+# The user's `train` as a function of the pilot's rows and responses, which returns a function of rows.
+trainer <- function(train, table, all_y, use, home) {
+  force(table)
+  force(use)
+  force(home)
+  response_names <- names(as_named(all_y, "y"))
+  required <- vapply(formals(train), is.name, NA) & names(formals(train)) != "..."
   function(rows, y) {
-    model <- if (takes_y) {
+    # A formula's response may be transformed, so its variables are looked up by the pilot's row names.
+    in_pilot <- match(rownames(rows), rownames(table))
+    model <- if (sum(required) > 1) {
       train(rows, y)
-    } else if (is.null(data)) {
+    } else if (is.null(table)) {
       train(cbind(as_named(rows, "x"), stats::setNames(as_named(y, "y"), response_names)))
     } else {
-      # A formula's response may be transformed, so its variables are looked up by the pilot's row names.
-      train(data[match(rownames(rows), rownames(data)), , drop = FALSE])
+      train(table[in_pilot, , drop = FALSE])
     }
-    if (inherits(model, "lm") && NROW(model$model) > NROW(rows) &&
-          has_seen(model, data[!rownames(data) %in% rownames(rows), , drop = FALSE])) {
-      fail("model used rows outside the pilot; train it on its argument, as in function(data) lm(y ~ x, data)")
-    }
-    predictor(model, FALSE, FALSE, "model", NULL)
+    if (!is.null(table)) check_trained_on_pilot(model, table, in_pilot, all_y, home)
+    made <- predictor(model, use, "model", NULL)
+    structure(made, may_hold_rows = !isTRUE(attr(made, "holds_no_rows")))
   }
 }
 
-# lm() of a formula's right side, as a `model`. Unlike lm() it keeps the `levels` that the pilot happens to lack.
-pilot_lm <- function(right, levels) {
-  list(right, levels)
-  function(rows, y) {
-    frame <- frame_of(right, rows, levels)
-    columns <- stats::model.matrix(stats::terms(frame), frame)
-    whole <- stats::complete.cases(columns)
-    coefficients <- stats::lm.fit(columns[whole, , drop = FALSE], as.matrix(y)[whole, ])$coefficients
-    coefficients[is.na(coefficients)] <- 0
-    linear_predictor(stats::terms(frame), levels, attr(columns, "contrasts"), coefficients)
+# A trained model as a function of rows. `argument` is the name under which it came.
+predictor <- function(model, use, argument, call) {
+  if (is.function(model) && !use$wants_matrix) {
+    return(snapshot(model))
   }
+  check_survival_model(engine_of(model), use$side, call)
+  methods <- lapply(.class2(model), function(class) utils::getS3method("predict", class, optional = TRUE))
+  methods <- Filter(Negate(is.null), methods)
+  is_reduced <- inherits(model, "confsets_linear_model")
+  if (!length(methods) && !is.function(model) && !isS4(model) && !is_reduced) {
+    fault <- "%s gave an object of class %s, which has no predict() method; is its package loaded?"
+    fail(sprintf(fault, argument, class(model)[[1]]), call)
+  }
+  packages <- vapply(methods, function(method) environmentName(topenv(environment(method))), "")
+  kept <- what_predicts(model, use)
+  made <- new_predictor(
+    model = snapshot(kept, use$columns),
+    classes = if (use$for_labels) binomial_classes(model),
+    for_labels = use$for_labels,
+    wants_matrix = use$wants_matrix,
+    packages = if (!inherits(kept, "confsets_linear_model")) intersect(packages, loadedNamespaces())
+  )
+  structure(
+    as_snapshot(made),
+    # parsnip puts a _ before its engine's class.
+    model_name = if (is_reduced) "lm" else sub("^_|Mod(LmerTest)?$", "", class(model)[[1]]),
+    holds_no_rows = inherits(kept, c("confsets_linear_model", "ranger"))
+  )
 }
 
-linear_predictor <- function(terms, levels, contrasts, coefficients) {
-  list(terms, levels, contrasts, coefficients)
-  structure(model_name = "lm", function(rows) {
-    # bs() warns of rows beyond the pilot's range, which the guarantee allows for.
-    stats::model.matrix(terms, suppressWarnings(frame_of(terms, rows, levels)), contrasts) %*% coefficients
-  })
+# As little of a model as gives its predictions.
+what_predicts <- function(model, use) {
+  if (inherits(model, "ranger")) {
+    model[c("predictions", "call", "inbag.counts", "variable.importance.local")] <- NULL
+    return(model)
+  }
+  groups <- grouping_variables(model)
+  uses_random_effects <- length(groups) && !use$for_new_subjects && all(groups %in% use$columns)
+  if (uses_random_effects) model else linear_parts(model) %||% model
+}
+
+# This closure is saved with its result, so it is made where it holds nothing else.
+new_predictor <- function(model, classes, for_labels, wants_matrix, packages) {
+  mget(c("model", "classes", "for_labels", "wants_matrix", "packages"))
+  function(rows) predict_rows(model, rows, classes, for_labels, wants_matrix, packages)
+}
+
+# Saved results call this by name, so its arguments must stay.
+predict_rows <- function(model, rows, classes, for_labels, wants_matrix, packages) {
+  lapply(packages, loadNamespace)
+  if (wants_matrix) rows <- as.matrix(rows)
+  if (is.function(model)) {
+    return(model(rows))
+  }
+  # A model that was given a formula reads a data frame.
+  has_terms <- inherits(model, "confsets_linear_model") || length(model_terms(model))
+  if (!wants_matrix || has_terms) rows <- as_named(rows, "x")
+  if (for_labels) probabilities(model, rows, classes) else responses(model, rows)
 }
 
 # A vector is the column `name`, and a matrix has V1, V2, ... unless it has names.
 as_named <- function(x, name) if (is.null(dim(x))) stats::setNames(data.frame(unname(x)), name) else as.data.frame(x)
 
-predictions <- function(model, rows) {
-  answer <- if (inherits(model, "glm")) stats::predict(model, rows, type = "response") else stats::predict(model, rows)
-  if (inherits(model, "ranger")) answer <- answer$predictions
+# Predictions on the scale of the response.
+responses <- function(model, rows) {
+  answer <- if (inherits(model, "confsets_linear_model")) {
+    linear_predictions(model, rows)
+  } else if (inherits(model, c("merMod", "glmmTMB"))) {
+    stats::predict(model, rows, type = "response", allow.new.levels = TRUE)
+  } else if (inherits(model, "lme")) {
+    lme_responses(model, rows)
+  } else if (inherits(model, "glm")) {
+    stats::predict(model, rows, type = "response")
+  } else if (inherits(model, "ranger")) {
+    stats::predict(model, rows)$predictions
+  } else {
+    stats::predict(model, rows)
+  }
   if (is.list(answer) && !is.data.frame(answer)) {
     fail(sprintf("predict() gives a list for a %s; wrap it in a function that gives numbers", class(model)[[1]]))
   }
   if (length(dim(answer)) == 1) as.vector(answer) else answer
 }
 
-probabilities <- function(model, rows) {
+# nlme gives NA for a group that it does not know. Such a row takes the random effects of the levels above it.
+lme_responses <- function(model, rows) {
+  fixed <- linear_parts(model)
+  if (is.null(fixed)) {
+    return(as.vector(stats::predict(model, rows)))
+  }
+  inverse_link <- fixed$inverse_link
+  fixed$inverse_link <- identity
+  # As a plain lme, which predicts without the offset and on the scale of the link.
+  class(model) <- "lme"
+  model$call$fixed <- stats::formula(model$terms)
+  by_level <- stats::predict(model, rows, level = 0:model$dims$Q)
+  by_level <- as.matrix(by_level[startsWith(names(by_level), "predict.")])
+  innermost <- by_level[cbind(seq_len(nrow(rows)), rowSums(!is.na(by_level)))]
+  inverse_link(linear_predictions(fixed, rows) + innermost - unname(by_level[, 1]))
+}
+
+# The classes of a binomial model whose response was a factor.
+binomial_classes <- function(model) if (inherits(model, c("glm", "merMod", "lme"))) levels(training_frame(model)[[1]])
+
+# A column for each class, or the chance of the second of two classes that the model does not name.
+probabilities <- function(model, rows, classes = binomial_classes(model)) {
   if (inherits(model, c("lda", "qda"))) {
     return(stats::predict(model, rows)$posterior)
   }
   if (inherits(model, "ranger") && model$treetype != "Probability estimation") {
     fail("fitted must give probabilities; train the forest with probability = TRUE")
   }
-  if (inherits(model, c("lm", "ranger"))) {
-    chances <- predictions(model, rows)
-    classes <- if (inherits(model, "glm")) levels(model$model[[1]])
+  if (inherits(model, c("confsets_linear_model", "lm", "merMod", "glmmTMB", "lme", "ranger"))) {
+    chances <- responses(model, rows)
   } else {
     chances <- stats::predict(model, rows, type = if (inherits(model, c("multinom", "polr"))) "probs" else "prob")
     classes <- if (is.null(dim(chances))) model$lev
   }
+  if (!length(classes)) {
+    return(chances)
+  }
   # Of two classes, only the second's chance is given. Of one row, the dimensions are dropped.
-  if (length(classes)) matrix(if (length(classes) == 2) c(1 - chances, chances) else chances, NROW(rows),
-                              dimnames = list(NULL, classes)) else chances
+  if (length(classes) == 2) chances <- c(1 - chances, chances)
+  matrix(chances, NROW(rows), dimnames = list(NULL, classes))
 }

@@ -24,7 +24,7 @@
 #' @seealso [regression_methods], [regression_set()], [formulas], [layers]
 #' @export
 prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, trend = TRUE, rng = NULL,
-                            progress = NULL, data = NULL) {
+                            progress = NULL, data = NULL, level = NULL) {
   forward("prediction_band")
 }
 
@@ -45,8 +45,9 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #' @param fitted In place of `model`, [a model][own_models] that was trained **on other rows**, or a function of
 #'   `X`. It is not refitted.
 #' @param bounds The values that the responses can take, such as `c(0, Inf)`, or a named list of such pairs.
-#' @param by Groups that share the model but are ranked apart, so that the guarantee holds within each: a
-#'   column's name, or a vector. New rows name their group in that column, or else each method takes `by`.
+#' @param by Groups that share the model but are ranked apart, so that the guarantee holds within each: the
+#'   names of columns, or a vector; by default those of a data frame from `group_by()`. New rows name their group in
+#'   those columns, or else each method takes `by`.
 #' @param subjects Which rows are repeated measures of one subject: a column's name, or a vector. The
 #'   guarantee is then for a row of a new subject.
 #' @param weights For a shifted population, a function of `X`: the new rows' density over the old rows'.
@@ -65,7 +66,7 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #' @export
 regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bounds = NULL, by = NULL,
                            subjects = NULL, weights = NULL, pilot_share = NULL, na.rm = FALSE, rng = NULL,
-                           progress = NULL, data = NULL) {
+                           progress = NULL, data = NULL, level = NULL) {
   forward("regression_set")
 }
 
@@ -92,6 +93,7 @@ regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bou
 #' @export
 prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso", fitted = NULL,
                                  width = "adaptive", bounds = NULL, by = NULL, subjects = NULL, weights = NULL,
-                                 pilot_share = NULL, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
+                                 pilot_share = NULL, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL,
+                                 level = NULL) {
   forward("prediction_intervals")
 }

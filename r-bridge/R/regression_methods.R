@@ -1,10 +1,11 @@
 #' Use a regression set, a prediction band or prediction intervals
 #'
 #' @param object,x A result from [regression_set()], [prediction_band()] or [prediction_intervals()].
-#' @param newdata,X_new Covariates at which to read the result: by default its own, or for intervals the
-#'   `X_new` that they were made for. Named columns are matched by name, and an incomplete row gets `NA`.
+#' @param newdata,X_new Covariates at which to read the result: by default the data's own, or for
+#'   intervals any `X_new` that they were made for. Named columns are matched by name, and an incomplete row gets `NA`.
 #'   For one row's set, responses to ask about.
 #' @param data The same as `newdata`.
+#' @param alpha,level One or more of the result's levels, as the chance of a miss or as the coverage. By default all.
 #' @param along With several covariates, the name or number of the one on the horizontal axis. The others
 #'   are held at their medians or commonest values, and only the rows nearest to those are shown.
 #' @param rows Up to 12 rows of covariates whose sets to draw side by side. For two responses, by default
@@ -14,7 +15,8 @@
 #' @param y_new Responses to mark as covered or missed.
 #' @param kind `"intervals"` draws them in the order of their fits, and `"tuning"` their length on the pilot
 #'   against the lasso's penalty.
-#' @param ... An error in `predict()` and `augment()`, and otherwise ignored.
+#' @param ... In `predict()` and `augment()`, `new_data` stands for `newdata`, and anything else is an error. Otherwise
+#'   ignored.
 #' @return
 #' * `predict()` and `tidy()` of a band, or of a set for one response: a data frame with a row for each level,
 #'   new row and piece: `row`, `alpha`, `component`, `lower` and `upper`. Where the set is empty, `component`
@@ -31,9 +33,10 @@
 #' @name regression_methods
 #' @seealso [confsets_object], [layers], [coverage_check()]
 #' @exportS3Method stats::predict
-predict.confsets_prediction_band <- function(object, newdata = NULL, ...) {
-  refuse_dots(...)
-  allowing_gaps(object, if (is.null(newdata)) own_covariates(object) else newdata, object$predict)
+predict.confsets_prediction_band <- function(object, newdata = NULL, ..., alpha = NULL, level = NULL) {
+  newdata <- read_newdata(newdata, ...) %||% own_covariates(object)
+  answers <- allowing_gaps(object, newdata, object$predict)
+  at_levels(answers, read_alpha(alpha, level), object)
 }
 
 #' @rdname regression_methods
@@ -42,18 +45,18 @@ tidy.confsets_prediction_band <- function(x, ...) stats::predict(x)
 
 #' @rdname regression_methods
 #' @export
-augment.confsets_prediction_band <- function(x, newdata = NULL, ...) {
-  refuse_dots(...)
-  if (is.null(newdata)) newdata <- own_covariates(x)
-  with_answers(newdata, stats::predict(x, newdata))
+augment.confsets_prediction_band <- function(x, newdata = NULL, ..., alpha = NULL, level = NULL) {
+  newdata <- read_newdata(newdata, ...) %||% own_covariates(x)
+  with_answers(newdata, stats::predict(x, newdata, alpha = alpha, level = level))
 }
 
 #' @rdname regression_methods
 #' @exportS3Method stats::predict
-predict.confsets_regression_set <- function(object, newdata = NULL, by = NULL, ...) {
-  refuse_dots(...)
-  if (is.null(newdata)) by <- call_python("rows.groups_of", list(result = object))
-  allowing_gaps(object, if (is.null(newdata)) own_covariates(object) else newdata, object$predict, by = by)
+predict.confsets_regression_set <- function(object, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL) {
+  newdata <- read_newdata(newdata, ...)
+  if (is.null(newdata)) by <- own_groups(object)
+  answers <- allowing_gaps(object, newdata %||% own_covariates(object), object$predict, by = by)
+  at_levels(answers, read_alpha(alpha, level), object)
 }
 
 #' @rdname regression_methods
@@ -62,9 +65,10 @@ tidy.confsets_regression_set <- tidy.confsets_prediction_band
 
 #' @rdname regression_methods
 #' @export
-augment.confsets_regression_set <- function(x, newdata = NULL, by = NULL, ...) {
-  refuse_dots(...)
-  with_answers(if (is.null(newdata)) own_covariates(x) else newdata, stats::predict(x, newdata, by))
+augment.confsets_regression_set <- function(x, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL) {
+  newdata <- read_newdata(newdata, ...)
+  answers <- stats::predict(x, newdata, by, alpha = alpha, level = level)
+  with_answers(newdata %||% own_covariates(x), answers)
 }
 
 #' @rdname regression_methods
@@ -73,45 +77,67 @@ tidy.confsets_row_set <- function(x, ...) x$regions
 
 #' @rdname regression_methods
 #' @exportS3Method stats::predict
-predict.confsets_prediction_intervals <- function(object, newdata = NULL, by = NULL, ...) {
-  refuse_dots(...)
-  if (is.null(newdata)) {
-    return(object$intervals)
+predict.confsets_prediction_intervals <- function(object, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL) {
+  newdata <- read_newdata(newdata, ...)
+  alpha <- read_alpha(alpha, level)
+  if (is.null(newdata) && has_new_rows(object)) {
+    return(at_levels(object$intervals, alpha, object))
   }
+  if (is.null(newdata)) by <- own_groups(object)
   levels <- object$levels
   ask <- function(rows, ...) with_rows(object$predict(rows, ...), levels)
-  intervals <- allowing_gaps(object, newdata, ask, levels, by)
-  intervals[names(intervals) != "row"]
+  intervals <- allowing_gaps(object, newdata %||% own_covariates(object), ask, levels, by)
+  at_levels(intervals[names(intervals) != "row"], alpha, object)
 }
 
 #' @rdname regression_methods
 #' @export
-tidy.confsets_prediction_intervals <- function(x, ...) x$intervals
+tidy.confsets_prediction_intervals <- function(x, ...) stats::predict(x)
 
 #' @rdname regression_methods
 #' @export
-augment.confsets_prediction_intervals <- function(x, data = NULL, newdata = NULL, by = NULL, ...) {
-  refuse_dots(...)
+augment.confsets_prediction_intervals <- function(x, data = NULL, newdata = NULL, by = NULL, ..., alpha = NULL,
+                                                  level = NULL) {
+  newdata <- read_newdata(newdata, ...)
   if (!is.null(data) && !is.null(newdata)) fail("give data or newdata, not both", sys.call())
-  # Intervals that an earlier version saved hold no model, but can recognise their X_new.
-  if (is.null(part(x, "checksums")) && !is.null(data)) newdata <- data
-  intervals <- with_rows(stats::predict(x, newdata, by), x$levels)
-  if (is.null(newdata)) with_own_answers(x, data, x$intervals, intervals$row) else with_answers(newdata, intervals)
+  # Intervals in record version 1 hold no model, but can recognise their X_new.
+  if (is.null(part(x, "checksums"))) newdata <- newdata %||% data
+  intervals <- stats::predict(x, newdata, by, alpha = alpha, level = level)
+  numbered <- with_rows(intervals, unique(read_alpha(alpha, level)) %||% x$levels)
+  if (is.null(newdata) && has_new_rows(x)) {
+    return(with_own_answers(x, data, intervals, numbered$row))
+  }
+  with_answers(newdata %||% call_python("rows.with_responses", list(result = x)), numbered)
 }
 
 #' @rdname regression_methods
 #' @export
-augment.confsets_row_set <- function(x, newdata, ...) {
-  refuse_dots(...)
+augment.confsets_row_set <- function(x, newdata = NULL, ...) {
+  newdata <- read_newdata(newdata, ...) %||% fail("give the responses to ask about as newdata", sys.call())
   answers <- lapply(x$levels, function(alpha) {
     data.frame(alpha = alpha, p_value = x$pvalues(newdata), contains = x$contains(newdata, alpha), row.names = NULL)
   })
   with_answers(newdata, with_rows(do.call(rbind, answers), x$levels))
 }
 
-with_rows <- function(answers, levels) {
-  answers$row <- rep(seq_len(nrow(answers) / length(levels)), length(levels))
-  answers
+# The answers at the levels `alpha`, which must be among the result's; all of them if it is NULL.
+at_levels <- function(answers, alpha, result) {
+  if (is.null(alpha)) {
+    return(answers)
+  }
+  known <- signif(result$levels, 12)
+  if (!is.numeric(alpha) || !all(signif(alpha, 12) %in% known)) {
+    fail(sprintf(
+      "this result was made at level %s (alpha %s); to have another, give it when you make the result",
+      toString(1 - known), toString(known)
+    ), sys.call(sys.parent()))
+  }
+  answers[signif(answers$alpha, 12) %in% signif(alpha, 12), , drop = FALSE]
 }
 
-own_covariates <- function(band) call_python("rows.of_band", list(band = band))
+own_covariates <- function(result) call_python("rows.covariates", list(result = result))
+
+# The groups of a result's own rows, unless their columns name them.
+own_groups <- function(result) call_python("rows.groups_of", list(result = result))
+
+has_new_rows <- function(intervals) call_python("rows.has_new_rows", list(intervals = intervals))

@@ -1,14 +1,14 @@
 #' @rdname regression_methods
 #' @export
 autoplot.confsets_prediction_band <- function(object, along = NULL, ...) {
-  plot_along(call_python("pictures.band", list(band = object, along = along), call = sys.call(-1)), "band")
+  plot_along(call_python("sections.outlines", list(result = object, along = along), call = sys.call(-1)), "band")
 }
 
 #' @rdname regression_methods
 #' @export
 autoplot.confsets_regression_set <- function(object, along = NULL, rows = NULL, by = NULL, ...) {
-  if (is.null(rows) && call_python("pictures.responses", list(result = object)) == 1) {
-    picture <- call_python("pictures.band", list(band = object, along = along, by = by), call = sys.call(-1))
+  if (is.null(rows) && call_python("sections.responses", list(result = object)) == 1) {
+    picture <- call_python("sections.outlines", list(result = object, along = along, by = by), call = sys.call(-1))
     return(plot_along(picture, "set"))
   }
   if (!is.null(along)) fail("along is for one response, and not with rows")

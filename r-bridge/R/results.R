@@ -3,12 +3,15 @@
 # To answer, Python keeps open the results that were used last, and opens any other from its record.
 
 new_result <- function(key, bytes, record, function_keys, class) {
-  functions <- if (length(function_keys)) {
-    stats::setNames(lapply(function_keys, function(key) lent[[key]]), seq_along(function_keys))
-  }
+  function_keys <- as.character(unlist(function_keys))
+  functions <- lapply(function_keys, function(function_key) snapshot(lent[[function_key]]))
+  # From now on Python too calls the snapshots, so that the answers stay as they are.
+  Map(lend_function, functions, function_keys)
+  functions <- if (length(functions)) stats::setNames(functions, seq_along(functions))
   keep_open(list(record = record, functions = functions, key = key, bytes = bytes))
-  # With the namespace in it, reading a saved result loads the package and so its methods.
+  # An object of type S4 is the one kind that has attributes and is neither a vector nor a reference.
   bare <- asS4(methods::getClass("S4")@prototype, FALSE, complete = FALSE)
+  # With the namespace in it, reading a saved result loads the package and so its methods.
   with_parts(bare, record = record, functions = functions, package = topenv(), class = c(class, "confsets_object"))
 }
 
@@ -46,13 +49,18 @@ keep_open <- function(open) {
   open$key
 }
 
-# The keys of all but the last 64 results, and of large ones beyond 128 MB. No call takes over two large ones.
+# Python keeps this many results open. Beyond the two latest, large ones are closed once they tie up `most_bytes`.
+most_open <- 64
+large_bytes <- 2^20
+most_bytes <- 2^27
+
+# Forgets the stale results, and gives their keys. No call takes more than two large results.
 close_stale_results <- function() {
   bytes <- vapply(session$open, function(open) open$bytes + length(open$record), 0)
-  large <- bytes > 2^20
-  stale <- seq_along(bytes) > 64 | (large & cumsum(large) > 2 & cumsum(bytes) > 2^27)
-  keys <- lapply(session$open[stale], `[[`, "key")
-  session$open <- session$open[!stale]
+  is_large <- bytes > large_bytes
+  is_stale <- seq_along(bytes) > most_open | (is_large & cumsum(is_large) > 2 & cumsum(bytes) > most_bytes)
+  keys <- lapply(session$open[is_stale], `[[`, "key")
+  session$open <- session$open[!is_stale]
   keys
 }
 
@@ -63,8 +71,9 @@ close_stale_results <- function() {
 #' for them. Rows, components and rings count from 1. The field `levels` holds a result's values of `alpha`.
 #' The methods `plot()`, `plot_tuning()` and `plot_cluster_tree()` draw what `autoplot()` returns for that `kind`.
 #'
-#' [saveRDS()], [save()] and `parallel::mclapply()` all keep a result whole. What is saved includes the raw
-#' rows of your data. Equal results are [identical()], and so hash alike.
+#' [saveRDS()], [save()] and `parallel::mclapply()` all keep a result whole. What is saved includes the
+#' rows of your data, in the columns that the result uses, unless you call [without_rows()] first.
+#' Equal results are [identical()], and so hash alike.
 #'
 #' @param x,object A result, state or score.
 #' @param name,i The name of a field or method; for `[`, several.
@@ -86,11 +95,14 @@ close_stale_results <- function() {
   field <- call_python("fields.get", list(value = x, name = name))
   if (!field$is_method) {
     if (name == "summary" && in_degrees(x)) message(degrees_note)
-    if (inherits(field$value, continued)) with_design(field$value, part(x, "design")) else field$value
+    if (inherits(field$value, keeps_design)) with_design(field$value, part(x, "design")) else field$value
   } else if (name == "plot") {
     function(...) plot(x, ...)
   } else if (startsWith(name, "plot_")) {
     function(...) plot(x, kind = sub("plot_", "", name), ...)
+  } else if (name == "group") {
+    # By name, or the design would take it for new rows.
+    function(label) call_python(name, list(label = label), target = x, call = sys.call())
   } else {
     function(...) call_python(name, list(...), target = x, call = sys.call())
   }
@@ -177,41 +189,4 @@ all.equal.confsets_object <- function(target, current, ...) {
     return("the results are of different kinds")
   }
   if (isTRUE(all.equal(to_record(target), to_record(current), ...))) TRUE else "the results differ"
-}
-
-#' Move a result between R and Python
-#'
-#' Within R, use [saveRDS()]. A record is the same content as bytes: what Python's `pickle` writes and reads.
-#' It holds the raw rows of your data. Open only records that you trust, since a pickle can run code.
-#'
-#' @param result A result, state or score.
-#' @param record A raw vector, from `to_record()` or from a file that Python's `pickle.dump` wrote.
-#' @return `to_record()` gives a raw vector, and `from_record()` the result. Any R function that the result
-#'   calls is an attribute of the vector, so it does not reach a file through [writeBin()].
-#' @examples
-#' record <- to_record(kde_prediction_set(precip))
-#' from_record(record)
-#' @seealso [confsets_object]
-#' @export
-to_record <- function(result) {
-  if (!inherits(result, "confsets_object")) fail("result must be a result, a state or a score", sys.call())
-  # A file from an earlier version holds a record of that version.
-  fresh <- call_python("server.opened", list(key = result_key(result, sys.call())))
-  record <- part(fresh, "record")
-  attributes(record) <- c(list(functions = part(fresh, "functions")), r_parts(result))
-  record
-}
-
-#' @rdname to_record
-#' @export
-from_record <- function(record) {
-  if (!is.raw(record)) fail("record must be a raw vector", sys.call())
-  opened <- open_record(as.vector(record), attr(record, "functions"), NULL, sys.call())
-  result <- call_python("server.opened", list(key = keep_open(opened)))
-  if (inherits(result, "confsets_object")) do.call(with_parts, c(list(result), r_parts(record))) else result
-}
-
-# What a result keeps in R, beside its record.
-r_parts <- function(result) {
-  Filter(Negate(is.null), sapply(c("checksums", "design"), part, result = result, simplify = FALSE))
 }

@@ -5,6 +5,7 @@
 #'   data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that
 #'   happens to equal it, so more than `1 - alpha` of them tend to be inside. An incomplete point gets `NA`.
 #' @param alpha One or more of the set's levels; by default all.
+#' @param level The same as a coverage, `1 - alpha`.
 #' @param by For a set with groups, those of the new points if they lack the column: a vector, or one label.
 #' @param panels A panel for each group? By default on the line, and in the plane for more than six groups.
 #' @param new Points to mark as in or outside the widest set.
@@ -12,7 +13,8 @@
 #' @param kind `"set"` draws a set with its data: for three or more columns, a panel for each pair with the set
 #'   for that pair alone; for [score_pseudo_density()], the typical and outlying curves. `"tuning"` draws what
 #'   was tried, and `"cluster_tree"` how the components of several levels nest.
-#' @param ... An error in `predict()` and `augment()`, and otherwise ignored.
+#' @param ... In `predict()` and `augment()`, `new_data` stands for `newdata`, and anything else is an error. Otherwise
+#'   ignored.
 #' @return
 #' * `predict()`: a data frame with a row for each level and point: `row`, `alpha`, `p_value` (not for an
 #'   oracle) and `contains`.
@@ -29,24 +31,27 @@
 #' @name set_methods
 #' @seealso [kde_prediction_set()], [confsets_object], [layers], [spatial]
 #' @exportS3Method stats::predict
-predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ..., by = NULL) {
-  refuse_dots(...)
+predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ..., level = NULL, by = NULL) {
+  newdata <- read_newdata(newdata, ...)
+  alpha <- read_alpha(alpha, level)
   if (is.null(newdata)) {
     newdata <- own_rows(object)
-    if (inherits(object, "confsets_grouped_set")) by <- newdata[[1]]
+    by <- NULL
+    # A vector of groups has no column in new rows.
+    if (inherits(object, "confsets_grouped_set") && !length(group_columns(object))) by <- newdata[[1]]
   }
-  call <- sys.call()
   ask <- function(rows, by = NULL) {
-    call_python("rows.membership", list(region = object, new = rows, alpha = alpha, by = by), call = call)
+    call_python("rows.membership", list(region = object, new = rows, alpha = alpha, by = by))
   }
   allowing_gaps(object, newdata, ask, if (is.null(alpha)) object$levels else unique(signif(alpha, 12)), by)
 }
 
 #' @rdname set_methods
 #' @export
-augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ..., by = NULL) {
-  refuse_dots(...)
-  with_answers(if (is.null(newdata)) own_rows(x) else newdata, stats::predict(x, newdata, alpha, by = by))
+augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ..., level = NULL, by = NULL) {
+  newdata <- read_newdata(newdata, ...)
+  answers <- stats::predict(x, newdata, alpha, level = level, by = by)
+  with_answers(newdata %||% own_rows(x), answers)
 }
 
 #' @rdname set_methods
@@ -54,3 +59,6 @@ augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ..., by = N
 tidy.confsets_region <- function(x, ...) x$regions
 
 own_rows <- function(set) call_python("rows.of_set", list(region = set))
+
+# The columns in which new rows name their groups.
+group_columns <- function(result) unlist(call_python("rows.group_columns", list(result = result)))

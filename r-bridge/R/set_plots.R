@@ -19,7 +19,7 @@ autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning
   crs <- part(object, "design")$crs
   groups <- length(picture$groups)
   for (name in if (groups) intersect(c("pieces", "rows", "new", "profile"), names(picture))) {
-    picture[[name]]$group <- factor(picture[[name]]$group, seq_len(groups), as.character(picture$groups))
+    picture[[name]]$group <- factor(picture[[name]]$group, seq_len(groups), picture$groups)
   }
   on_line <- !is.null(picture$profile)
   if (groups && !on_line && !(if (is.null(panels)) groups > 6 else panels)) {

@@ -11,6 +11,7 @@
 #' @param data A numeric matrix or data frame with a row for each point, or a vector of points on the line.
 #'   Or [sf points][spatial]. A [formula][formulas] may come first, as in `~ x + log(y), data = d`.
 #' @param alpha The chance of a miss: 0.1 is 90% coverage. Several levels give nested sets from one fit.
+#' @param level In place of `alpha`, the coverage: `level = 0.9` is `alpha = 0.1`.
 #' @param bandwidth The kernel's standard deviation: one number, one for each column, or a covariance matrix,
 #'   chosen without looking at the data. Or a rule: `"likelihood"` picks it anew for each candidate, at a cost
 #'   quadratic in the rows; `"volume"` picks the smallest set on pilot rows, which are then not ranked;
@@ -27,8 +28,9 @@
 #'   samples.
 #' @param bounds A known support: `c(lower, upper)` for all columns, or a list of such pairs, one for each
 #'   column or named by column. `-Inf` and `Inf` leave an end open. The default density is corrected there.
-#' @param by Groups, as a column's name or a vector. The guarantee then holds within each. New rows name their
-#'   group in the same column. A group that the data lacked gets the whole space, and a warning.
+#' @param by Groups, as the names of columns or as a vector; by default those of a data frame from `group_by()`. The
+#'   guarantee then holds within each. New rows name their group in the same columns.
+#'   A group that the data lacked gets the whole space, and a warning.
 #' @param subjects Whose each row is, as a column's name or a vector, when a subject gives several rows. The
 #'   guarantee is then for a row of a new subject.
 #' @param na.rm Leave out rows with a missing cell, and give such new rows `NA`?
@@ -63,13 +65,13 @@
 #' @export
 kde_prediction_set <- function(data, alpha = 0.1, bandwidth = "auto", kernel = "gaussian", method = "full",
                                confidence = NULL, bounds = NULL, by = NULL, subjects = NULL, na.rm = FALSE,
-                               rng = NULL, progress = NULL) {
+                               rng = NULL, progress = NULL, level = NULL) {
   forward("kde_prediction_set")
 }
 
 #' @rdname kde_prediction_set
 #' @export
 prediction_set <- function(data, score = "kde", alpha = 0.1, method = "full", confidence = NULL, bounds = NULL,
-                           by = NULL, subjects = NULL, na.rm = FALSE, rng = NULL, progress = NULL) {
+                           by = NULL, subjects = NULL, na.rm = FALSE, rng = NULL, progress = NULL, level = NULL) {
   forward("prediction_set")
 }

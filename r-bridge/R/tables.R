@@ -46,12 +46,14 @@ as_rows <- function(data, n) {
   if (is.data.frame(data)) {
     return(if (is.null(names(data))) stats::setNames(data, paste0("V", seq_along(data))) else data)
   }
+  # An unnamed list is a list of rows.
   if (is.list(data) && is.null(names(data))) data <- drop(do.call(rbind, data))
   if (is.list(data)) {
     as.data.frame(data, check.names = FALSE)
   } else if (length(dim(data)) == 2) {
     as.data.frame.matrix(data)
   } else if (length(data) > n) {
+    # One row, given as a vector.
     as.data.frame.matrix(t(data))
   } else {
     data.frame(value = as.vector(data))
@@ -70,32 +72,58 @@ with_own_answers <- function(result, data, answers, rows) {
   with_answers(data, cbind(row = rows, answers))
 }
 
-# The answers of `ask`, with NA for each incomplete new row. They have a `row` column, and come level by level; or
-# else they have one row for each new row and level, and come row by row.
-allowing_gaps <- function(result, newdata, ask, levels = result$levels, by = NULL) {
-  may_have_gaps <- is_spatial(newdata) || anyNA(newdata, recursive = is.list(newdata)) ||
-    any(vapply(if (is.list(newdata)) newdata else list(newdata), inherits, NA, "haven_labelled_spss"))
-  complete <- if (may_have_gaps) call_python("rows.complete", list(result = result, new = newdata), call = sys.call(-1))
-  if (all(complete)) {
-    return(if (is.null(by)) ask(newdata) else ask(newdata, by = by))
+# What `ask(rows, by)` answers for the complete rows of `newdata`, with NA for each incomplete one. The answers have a
+# `row` column and come level by level; or else they have an attribute `prediction`, and come row by row.
+allowing_gaps <- function(result, newdata, ask, levels = result$levels, by = NULL, call = sys.call(-1)) {
+  force(call)
+  ask_about <- function(rows, by) {
+    with_wording(if (is.null(by)) ask(rows) else ask(rows, by = by), in_method_words, call)
   }
-  rows <- take_rows(newdata, complete)
-  answers <- if (is.null(by)) ask(rows) else ask(rows, by = if (length(by) > 1) by[complete] else by)
+  complete <- TRUE
+  if (may_have_gaps(newdata)) {
+    complete <- call_python("rows.complete", list(result = result, new = newdata), call = call)
+  }
+  if (all(complete)) {
+    return(ask_about(newdata, by))
+  }
+  answers <- ask_about(take_rows(newdata, complete), if (length(by) == length(complete)) by[complete] else by)
+  is_by_level <- is.null(attr(answers, "prediction"))
+  if (is_by_level) with_gaps_by_level(answers, complete, levels) else with_gaps_by_row(answers, complete)
+}
+
+may_have_gaps <- function(rows) {
+  columns <- if (is.list(rows)) rows else list(rows)
+  is_spatial(rows) || anyNA(rows, recursive = is.list(rows)) ||
+    any(vapply(columns, inherits, NA, "haven_labelled_spss"))
+}
+
+# `complete` says of each new row whether `answers` has it, and has the rows' names.
+with_gaps_by_level <- function(answers, complete, levels) {
+  gaps <- expand.grid(row = which(!complete), level = seq_along(levels))
+  row <- unname(c(which(complete)[answers$row], gaps$row))
+  level <- c(match(signif(answers$alpha, 12), signif(levels, 12)), gaps$level)
+  source <- c(seq_len(nrow(answers)), rep(NA, nrow(gaps)))
+  in_order <- order(level, row)
+  filled <- answers[source[in_order], , drop = FALSE]
+  filled$row <- row[in_order]
+  filled$alpha <- levels[level[in_order]]
+  structure(filled, row.names = as_row_names(names(complete)[filled$row], nrow(filled)))
+}
+
+with_gaps_by_row <- function(answers, complete) {
   prediction <- attr(answers, "prediction")
-  long <- is.null(prediction)
-  if (!long) levels <- prediction$levels
-  gaps <- rep(which(!complete), length(levels))
-  own <- if (long) answers$row else rep(seq_len(sum(complete)), each = length(levels))
-  level <- if (long) match(signif(answers$alpha, 12), signif(levels, 12)) else rep_len(seq_along(levels), length(own))
-  level <- c(level, rep(seq_along(levels), each = sum(!complete)))
-  row <- unname(c(which(complete)[own], gaps))
-  order <- if (long) order(level, row) else order(row, level)
-  filled <- answers[c(seq_along(own), rep(NA, length(gaps)))[order], , drop = FALSE]
-  if (long) filled$row <- row[order]
-  if (long || prediction$type == "steps") filled$alpha <- levels[level[order]]
-  structure(filled, row.names = as_row_names(names(complete)[row[order]], nrow(filled)), prediction = if (!long) {
-    utils::modifyList(prediction, list(complete = complete))
-  })
+  row <- rep(seq_along(complete), each = length(prediction$levels))
+  source <- replace(rep(NA_integer_, length(row)), complete[row], seq_len(nrow(answers)))
+  filled <- answers[source, , drop = FALSE]
+  if (prediction$type == "steps") filled$alpha <- rep(prediction$levels, length(complete))
+  prediction$complete <- complete
+  structure(filled, row.names = as_row_names(names(complete)[row], nrow(filled)), prediction = prediction)
+}
+
+# Numbers the rows of answers that come level by level.
+with_rows <- function(answers, levels) {
+  answers$row <- rep(seq_len(nrow(answers) / length(levels)), length(levels))
+  answers
 }
 
 take_rows <- function(data, kept) {

@@ -1,5 +1,16 @@
 # Values travel as nested unnamed lists that start with a tag and hold bare vectors.
 # confsets/rbridge/values.py and vectors.py hold the other half.
+#
+#   "vector"    cells, row names
+#   "array"     cells, dimensions, row names, column names
+#   "frame"     the cells of each column, the number of rows, row names, column names
+#   "list"      items, names
+#   "raw"       bytes
+#   "function"  the key under which it is lent
+#   "result"    its key; from Python also its size, its record, its functions' keys and its classes
+#
+# Cells are such a list too: a type, such as "double", "factor" or "text", and the vectors that hold the values.
+# "other" stands for cells that Python cannot use, which are an error only if they are needed.
 
 as_bytes <- function(message) serialize(message, NULL, xdr = FALSE, version = 2)
 
@@ -18,7 +29,7 @@ to_wire <- function(x, call) {
     list("raw", as.vector(x))
   } else if (inherits(x, c("lm", "ranger", "workflow", "model_fit"))) {
     fail(paste0("cannot use a model of class ", class(x)[[1]], " here; give a trained model as fitted ="), call)
-  } else if (is.list(x) && is.object(x) && is.call(x[["call"]])) {
+  } else if (isS4(x) && inherits(x, "merMod") || is.list(x) && is.object(x) && is.call(x[["call"]])) {
     fail(paste0("cannot use a model of class ", class(x)[[1]], " here; give its predictions, as numbers"), call)
   } else if (is.list(x) && !inherits(x, "POSIXlt")) {
     list("list", lapply(unname(as.list(x)), to_wire, call), cells_to_wire(names(x)))
@@ -41,7 +52,7 @@ array_to_wire <- function(x, call) {
   }
   names <- if (is.matrix(x)) dimnames(x) else if (length(dim(x)) < 2) list(names(x))
   rows <- cells_to_wire(if (is.null(attr(x, "confsets_times"))) names[[1]] else attr(x, "confsets_times"))
-  if (length(dim(x)) < 2) {
+  if (length(dim(x)) < 2 || inherits(x, "Surv")) {
     return(list("vector", cells_to_wire(x), rows))
   }
   list("array", cells_to_wire(x), as.integer(dim(x)), rows, cells_to_wire(names[[2]]))
@@ -62,7 +73,7 @@ flat_columns <- function(x) {
     return(columns)
   }
   parts <- Map(function(column, name) {
-    if (length(dim(column)) != 2) {
+    if (length(dim(column)) != 2 || inherits(column, "Surv")) {
       return(stats::setNames(list(column), name))
     }
     inner <- flat_columns(as.data.frame(if (is.matrix(column)) unclass(column) else column))
@@ -85,6 +96,8 @@ cells_to_wire <- function(x) {
   } else if (inherits(x, "difftime")) {
     # R picks each one's units by its size, so the bare numbers of two cannot be compared.
     list("other", "difftime", length(x))
+  } else if (inherits(x, "Surv")) {
+    list("other", "Surv", nrow(x))
   } else if (inherits(x, "haven_labelled")) {
     x <- without_missing_codes(x)
     list("labelled", cells_to_wire(as.vector(unclass(x))), cells_to_wire(labelled_factor(x)))
@@ -131,14 +144,17 @@ from_wire <- function(node) {
     raw = node[[2]],
     vector = stats::setNames(cells_from_wire(node[[2]]), cells_from_wire(node[[3]])),
     "function" = lent[[node[[2]]]],
-    array = `dim<-`(cells_from_wire(node[[2]]), node[[3]]),
+    array = array(cells_from_wire(node[[2]]), node[[3]]),
     list = stats::setNames(lapply(node[[2]], from_wire), cells_from_wire(node[[3]])),
     frame = structure(
       lapply(node[[2]], cells_from_wire),
       names = cells_from_wire(node[[5]]), class = "data.frame",
       row.names = as_row_names(cells_from_wire(node[[4]]), node[[3]])
     ),
-    result = new_result(node[[2]], node[[3]], node[[4]], node[[5]], cells_from_wire(node[[6]]))
+    result = new_result(
+      key = node[[2]], bytes = node[[3]], record = node[[4]], function_keys = node[[5]],
+      class = cells_from_wire(node[[6]])
+    )
   )
 }
 
@@ -148,11 +164,7 @@ cells_from_wire <- function(node) {
   }
   switch(node[[1]],
     logical = as.logical(node[[2]]),
-    text = {
-      text <- readBin(node[[2]], "character", node[[3]])
-      if (!node[[5]]) Encoding(text) <- "UTF-8" # unless it is ASCII
-      replace(text, node[[4]], NA)
-    },
+    text = text_from_wire(bytes = node[[2]], count = node[[3]], missing_at = node[[4]], is_ascii = node[[5]]),
     factor = structure(
       node[[2]],
       levels = make.unique(cells_from_wire(node[[3]])), class = c(if (node[[4]]) "ordered", "factor")
@@ -162,6 +174,12 @@ cells_from_wire <- function(node) {
     double = nan_as_na(node[[2]]),
     integer = node[[2]]
   )
+}
+
+text_from_wire <- function(bytes, count, missing_at, is_ascii) {
+  text <- readBin(bytes, "character", count)
+  if (!is_ascii) Encoding(text) <- "UTF-8"
+  replace(text, missing_at, NA)
 }
 
 nan_as_na <- function(x) if (anyNA(x)) replace(x, is.na(x), NA) else x

@@ -31,8 +31,9 @@ for stranger, and \code{new} may have a column for each class.}
 
 \item{tau}{The share of ties to count, in place of a random draw: one number, or one for each row.}
 
-\item{by}{Groups, as a column's name or a vector. The guarantee then holds within each. New rows name their
-group in the same column. A group that the data lacked gets the whole space, and a warning.}
+\item{by}{Groups, as the names of columns or as a vector; by default those of a data frame from \code{group_by()}. The
+guarantee then holds within each. New rows name their group in the same columns.
+A group that the data lacked gets the whole space, and a warning.}
 
 \item{by_new}{The groups of \code{new}, as a vector or one label, if it lacks the column that \code{by} names.}
 

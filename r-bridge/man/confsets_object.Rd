@@ -78,8 +78,9 @@ for them. Rows, components and rings count from 1. The field \code{levels} holds
 The methods \code{plot()}, \code{plot_tuning()} and \code{plot_cluster_tree()} draw what \code{autoplot()} returns for that \code{kind}.
 }
 \details{
-\code{\link[=saveRDS]{saveRDS()}}, \code{\link[=save]{save()}} and \code{parallel::mclapply()} all keep a result whole. What is saved includes the raw
-rows of your data. Equal results are \code{\link[=identical]{identical()}}, and so hash alike.
+\code{\link[=saveRDS]{saveRDS()}}, \code{\link[=save]{save()}} and \code{parallel::mclapply()} all keep a result whole. What is saved includes the
+rows of your data, in the columns that the result uses, unless you call \code{\link[=without_rows]{without_rows()}} first.
+Equal results are \code{\link[=identical]{identical()}}, and so hash alike.
 }
 \examples{
 s <- kde_prediction_set(faithful$waiting)

@@ -20,7 +20,12 @@ a linear model to the pilot's rows, which alone supply the constants. The result
 \item Otherwise a term may depend only on its own row, so \code{I(x - mean(x))} and \code{cut(x, 3)} are refused. Give \code{\link[=poly]{poly()}}
 \code{raw = TRUE}, \code{\link[=scale]{scale()}} its \code{center} and \code{scale}, and a spline its \code{knots} and \code{Boundary.knots}. Your own model
 may use any term.
-\item Constants and functions of your own that the terms name are kept as they were at the call.
+\item An offset is an exposure, as in a Poisson \code{\link[=glm]{glm()}}: \code{claims ~ age + offset(log(years))} learns a rate per year.
+\item A response \code{Surv(time, status)} needs \code{side = "lower"} in \code{\link[=prediction_intervals]{prediction_intervals()}}. The limit is for the follow-up
+time, and so is a valid but cautious one for the lifetime.
+\item Constants and functions of your own that the terms name are kept as they were at the call. Nothing else of the
+formula's environment is kept.
+\item Variables that have units, from the package units, are converted to those that they have in \code{data}.
 \item Where a call needs new responses, as \code{\link[=coverage_check]{coverage_check()}} does, it finds them among the new rows.
 }
 }

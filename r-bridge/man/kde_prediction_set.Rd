@@ -17,12 +17,13 @@ kde_prediction_set(
   subjects = NULL,
   na.rm = FALSE,
   rng = NULL,
-  progress = NULL
+  progress = NULL,
+  level = NULL
 )
 
 prediction_set(
   data,
-  score,
+  score = "kde",
   alpha = 0.1,
   method = "full",
   confidence = NULL,
@@ -31,7 +32,8 @@ prediction_set(
   subjects = NULL,
   na.rm = FALSE,
   rng = NULL,
-  progress = NULL
+  progress = NULL,
+  level = NULL
 )
 }
 \arguments{
@@ -58,8 +60,9 @@ samples.}
 \item{bounds}{A known support: \code{c(lower, upper)} for all columns, or a list of such pairs, one for each
 column or named by column. \code{-Inf} and \code{Inf} leave an end open. The default density is corrected there.}
 
-\item{by}{Groups, as a column's name or a vector. The guarantee then holds within each. New rows name their
-group in the same column. A group that the data lacked gets the whole space, and a warning.}
+\item{by}{Groups, as the names of columns or as a vector; by default those of a data frame from \code{group_by()}. The
+guarantee then holds within each. New rows name their group in the same columns.
+A group that the data lacked gets the whole space, and a warning.}
 
 \item{subjects}{Whose each row is, as a column's name or a vector, when a subject gives several rows. The
 guarantee is then for a row of a new subject.}
@@ -70,6 +73,8 @@ guarantee is then for a row of a new subject.}
 call.}
 
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
+
+\item{level}{In place of \code{alpha}, the coverage: \code{level = 0.9} is \code{alpha = 0.1}.}
 
 \item{score}{A name such as \code{"kde"}, \code{"mean"} or \code{"knn"}, or any score for points from \link{scores}. Or a
 function that takes the matrix of the data with one candidate added and gives each row a number, larger

@@ -4,7 +4,7 @@
 \alias{oracle_set}
 \title{The smallest set for a known distribution}
 \usage{
-oracle_set(distribution, alpha = 0.1, rng = NULL)
+oracle_set(distribution, alpha = 0.1, rng = NULL, level = NULL)
 }
 \arguments{
 \item{distribution}{One of the \link{distributions}.}
@@ -13,6 +13,8 @@ oracle_set(distribution, alpha = 0.1, rng = NULL)
 
 \item{rng}{A whole number that seeds the draws that place the cut in two or more dimensions. Without it
 they are the same in every call.}
+
+\item{level}{In place of \code{alpha}, the mass inside.}
 }
 \value{
 A set with \code{summary}, \code{regions}, \code{distribution}, \code{contains()} and \code{cluster()}, and the

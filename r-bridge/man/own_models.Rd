@@ -6,7 +6,8 @@
 \description{
 \code{fitted} takes a model that was trained \strong{on other rows}: anything with a \code{\link[=predict]{predict()}} method, or a function
 of the new rows. It is never refitted, so every row of the data calibrates. \code{model} takes a function that
-trains one: it gets the pilot's rows as a data frame, response included, and returns such a model.
+trains one: it gets the pilot's rows as a data frame, response included, and returns such a model. The pilot is
+the part of the data that is set aside to learn from.
 }
 \details{
 With a formula, the model is given the variables that the formula names, untransformed, and those that its
@@ -14,16 +15,39 @@ own formula names. It must predict the response as the formula writes it: \code{
 a formula it is given \code{X} as it is, a vector as the column \code{x}, and \code{model} finds the response in a column \code{y}
 unless it has a name. A \code{model} of two arguments is given the pilot's \code{X} and \code{y} apart.
 
-A \code{glm} or an mgcv \code{gam} predicts on the scale of the response. For labels, a model must give probabilities:
-a binomial \code{glm} or \code{gam}, \code{ranger(probability = TRUE)}, a tidymodels workflow or fit, \code{MASS::lda()},
+A \code{glm}, \code{gam}, \code{glmer} or \code{glmmPQL} predicts on the scale of the response. For labels, a model must give
+probabilities: a binomial one of those, \code{ranger(probability = TRUE)}, a tidymodels workflow or fit, \code{MASS::lda()},
 \code{nnet::multinom()}, \code{rpart}, or any whose \code{predict()} has \code{type = "prob"}. For another, pass a function that
 returns a column named after each class.
-
-With \code{data}, an \code{lm}, \code{glm} or \code{gam} that has seen the rows to be ranked gets a warning as \code{fitted}, and is refused
-from \code{model}. Other models cannot be checked.
-
-\code{\link[=saveRDS]{saveRDS()}} keeps the model with the result, and its package is loaded again when it is needed.
 }
+\section{Mixed models and new subjects}{
+
+When each subject gives several rows, name their column as \code{subjects}. The interval then holds a measurement of a
+\strong{new subject} with the chance that you ask for. A model from lme4 or nlme predicts by its fixed effects, since a
+new subject's random effects are unknown, and new rows need no column of subjects. The width comes from the errors
+on subjects that the model has not seen, so it includes the variation between subjects.
+
+Give \code{model} a function that fits the mixed model: it gets all the rows of some subjects, with their column. Or give
+\code{fitted} one that was fitted to \strong{other subjects}. What counts is the number of subjects that are left to rank:
+90\% needs at least 9, and 95\% at least 19. With few subjects, \code{method = "cv+"} uses them all for both jobs.
+
+Without \code{subjects}, the rows are taken to be exchangeable, and a group that the model knows keeps its random effect.
+}
+
+\section{A model that has seen the data}{
+
+Its errors there are too small, so it is refused wherever it shows this: a model that keeps its rows, such as
+\code{lm}, \code{glm}, \code{gam}, \code{rq}, \code{lmer} or \code{lme}, and a \code{ranger} forest. Other models, and functions, cannot be checked.
+}
+
+\section{What a result keeps}{
+
+Of a linear model, a GLM or the fixed effects of a mixed model, it keeps the terms and coefficients. Of another
+model, it keeps a copy. Of a function, it keeps the code and a copy of each variable that the code names. So
+refitting your model later changes no answer, and \code{\link[=saveRDS]{saveRDS()}} writes nothing else of your workspace. A function that
+uses \verb{<<-}, \code{\link[=get]{get()}}, \code{\link[=eval]{eval()}} or their like keeps its whole environment too.
+}
+
 \examples{
 odd <- seq(1, 150, 2)
 line <- lm(Petal.Width ~ Petal.Length, iris[odd, ])
@@ -37,6 +61,17 @@ flowers <- transform(iris, virginica = Species == "virginica")
 logistic <- glm(virginica ~ Sepal.Length + Sepal.Width, binomial, flowers[odd, ])
 new <- flowers[c(1, 131), ]
 classify(virginica ~ ., data = flowers[-odd, ], X_new = new, fitted = logistic)$sets()
+\dontshow{if (requireNamespace("lme4", quietly = TRUE)) withAutoprint(\{ # examplesIf}
+# The reaction time of a new subject, after some days without enough sleep.
+mixed <- function(data) lme4::lmer(Reaction ~ Days + (1 | Subject), data)
+r <- prediction_intervals(Reaction ~ Days, lme4::sleepstudy, model = mixed, subjects = "Subject", level = 0.8)
+predict(r, data.frame(Days = c(0, 5, 9)))
+
+library(ggplot2)
+ggplot(lme4::sleepstudy, aes(Days, Reaction)) +
+  autolayer(r) +
+  geom_line(aes(group = Subject), colour = "grey40")
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \link{formulas}, \code{\link[=prediction_intervals]{prediction_intervals()}}, \code{\link[=classify]{classify()}}, \code{\link[=sklearn_model]{sklearn_model()}}

@@ -13,7 +13,8 @@ prediction_band(
   trend = TRUE,
   rng = NULL,
   progress = NULL,
-  data = NULL
+  data = NULL,
+  level = NULL
 )
 }
 \arguments{
@@ -37,6 +38,8 @@ is narrow, or empty, where rows are rare.}
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 
 \item{data}{With a formula, the data frame of its variables.}
+
+\item{level}{In place of \code{alpha}, the coverage: \code{level = 0.9} is \code{alpha = 0.1}.}
 }
 \value{
 A band with \link[=regression_methods]{methods} such as \code{predict()} and \code{autoplot()}; the fields

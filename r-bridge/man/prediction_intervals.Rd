@@ -20,7 +20,8 @@ prediction_intervals(
   na.rm = FALSE,
   rng = NULL,
   progress = NULL,
-  data = NULL
+  data = NULL,
+  level = NULL
 )
 }
 \arguments{
@@ -46,8 +47,9 @@ trains \link[=own_models]{your own model} on the pilot's rows.}
 
 \item{bounds}{The values that the responses can take, such as \code{c(0, Inf)}, or a named list of such pairs.}
 
-\item{by}{Groups that share the model but are ranked apart, so that the guarantee holds within each: a
-column's name, or a vector. New rows name their group in that column, or else each method takes \code{by}.}
+\item{by}{Groups that share the model but are ranked apart, so that the guarantee holds within each: the
+names of columns, or a vector; by default those of a data frame from \code{group_by()}. New rows name their group in
+those columns, or else each method takes \code{by}.}
 
 \item{subjects}{Which rows are repeated measures of one subject: a column's name, or a vector. The
 guarantee is then for a row of a new subject.}
@@ -64,6 +66,8 @@ three quarters; with \code{fitted}, none of up to 139 rows and at most half of m
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 
 \item{data}{With a formula, the data frame of its variables.}
+
+\item{level}{In place of \code{alpha}, the coverage: \code{level = 0.9} is \code{alpha = 0.1}.}
 }
 \value{
 A result with \link[=regression_methods]{methods} such as \code{predict()} and \code{autoplot()}; the fields

@@ -19,27 +19,35 @@
 \alias{autoplot.confsets_prediction_intervals}
 \title{Use a regression set, a prediction band or prediction intervals}
 \usage{
-\method{predict}{confsets_prediction_band}(object, newdata = NULL, ...)
+\method{predict}{confsets_prediction_band}(object, newdata = NULL, ..., alpha = NULL, level = NULL)
 
 \method{tidy}{confsets_prediction_band}(x, ...)
 
-\method{augment}{confsets_prediction_band}(x, newdata = NULL, ...)
+\method{augment}{confsets_prediction_band}(x, newdata = NULL, ..., alpha = NULL, level = NULL)
 
-\method{predict}{confsets_regression_set}(object, newdata = NULL, by = NULL, ...)
+\method{predict}{confsets_regression_set}(object, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL)
 
 \method{tidy}{confsets_regression_set}(x, ...)
 
-\method{augment}{confsets_regression_set}(x, newdata = NULL, by = NULL, ...)
+\method{augment}{confsets_regression_set}(x, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL)
 
 \method{tidy}{confsets_row_set}(x, ...)
 
-\method{predict}{confsets_prediction_intervals}(object, newdata = NULL, by = NULL, ...)
+\method{predict}{confsets_prediction_intervals}(object, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL)
 
 \method{tidy}{confsets_prediction_intervals}(x, ...)
 
-\method{augment}{confsets_prediction_intervals}(x, data = NULL, newdata = NULL, by = NULL, ...)
+\method{augment}{confsets_prediction_intervals}(
+  x,
+  data = NULL,
+  newdata = NULL,
+  by = NULL,
+  ...,
+  alpha = NULL,
+  level = NULL
+)
 
-\method{augment}{confsets_row_set}(x, newdata, ...)
+\method{augment}{confsets_row_set}(x, newdata = NULL, ...)
 
 \method{autoplot}{confsets_prediction_band}(object, along = NULL, ...)
 
@@ -59,11 +67,14 @@
 \arguments{
 \item{object, x}{A result from \code{\link[=regression_set]{regression_set()}}, \code{\link[=prediction_band]{prediction_band()}} or \code{\link[=prediction_intervals]{prediction_intervals()}}.}
 
-\item{newdata, X_new}{Covariates at which to read the result: by default its own, or for intervals the
-\code{X_new} that they were made for. Named columns are matched by name, and an incomplete row gets \code{NA}.
+\item{newdata, X_new}{Covariates at which to read the result: by default the data's own, or for
+intervals any \code{X_new} that they were made for. Named columns are matched by name, and an incomplete row gets \code{NA}.
 For one row's set, responses to ask about.}
 
-\item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
+\item{...}{In \code{predict()} and \code{augment()}, \code{new_data} stands for \code{newdata}, and anything else is an error. Otherwise
+ignored.}
+
+\item{alpha, level}{One or more of the result's levels, as the chance of a miss or as the coverage. By default all.}
 
 \item{by}{The groups of the new rows, if the result has groups and no column names them. In \code{autoplot()}
 of a set without \code{rows}, the one group to draw; by default each gets a panel.}

@@ -8,9 +8,9 @@
 \alias{autoplot.confsets_region}
 \title{Use a prediction set or an oracle set}
 \usage{
-\method{predict}{confsets_region}(object, newdata = NULL, alpha = NULL, ..., by = NULL)
+\method{predict}{confsets_region}(object, newdata = NULL, alpha = NULL, ..., level = NULL, by = NULL)
 
-\method{augment}{confsets_region}(x, newdata = NULL, alpha = NULL, ..., by = NULL)
+\method{augment}{confsets_region}(x, newdata = NULL, alpha = NULL, ..., level = NULL, by = NULL)
 
 \method{tidy}{confsets_region}(x, ...)
 
@@ -33,7 +33,10 @@ happens to equal it, so more than \code{1 - alpha} of them tend to be inside. An
 
 \item{alpha}{One or more of the set's levels; by default all.}
 
-\item{...}{An error in \code{predict()} and \code{augment()}, and otherwise ignored.}
+\item{...}{In \code{predict()} and \code{augment()}, \code{new_data} stands for \code{newdata}, and anything else is an error. Otherwise
+ignored.}
+
+\item{level}{The same as a coverage, \code{1 - alpha}.}
 
 \item{by}{For a set with groups, those of the new points if they lack the column: a vector, or one label.}
 

@@ -7,7 +7,8 @@
 symmetric_difference(a, b, draws = NULL, rng = NULL)
 }
 \arguments{
-\item{a, b}{Prediction sets or oracle sets. Columns are matched by name if both have names.}
+\item{a, b}{Prediction sets or oracle sets. Columns are matched by name if both have names. Sets of
+\link[=spatial]{sf points} are compared in the reference system of \code{a}.}
 
 \item{draws}{Above two dimensions, how many points to draw for each set. By default, enough for a standard
 error of about 0.2\%.}

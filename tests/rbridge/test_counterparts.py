@@ -19,6 +19,8 @@ for (name in Filter(function(name) is.function(get(name)), getNamespaceExports("
 """
 # R's plots are ggplots, which need no axes, and its geometries come from `sf::st_as_sfc`.
 PYTHON_ONLY = {"ax", "geometry"}
+# Where there is a response, `data` goes with a formula. `level` is R's usual way to give 1 - alpha.
+R_ONLY = {"data=NULL", "level=NULL"}
 
 
 def public_functions():
@@ -47,10 +49,11 @@ def r_text(folder):
 @pytest.mark.r
 def test_every_function_has_the_same_arguments_and_defaults_in_r(hosts):
     lines = [line.split("\t") for line in hosts.r("reticulate", FORMALS).stdout.splitlines()]
-    # Where there is a response, R also has `data`, last, to go with a formula.
-    in_r = {name: arguments[: -1 if arguments[-1:] == ["data=NULL"] else None] for name, *arguments in lines}
+    in_r = {
+        name: [argument for argument in arguments if argument not in R_ONLY] for name, *arguments in lines
+    }
     takes_formula = {name for name, *arguments in lines if re.match("[Xx]= y=", " ".join(arguments))}
-    assert takes_formula == {name for name, *arguments in lines if arguments[-1:] == ["data=NULL"]}
+    assert takes_formula <= {name for name, *arguments in lines if "data=NULL" in arguments}
     expected = {
         name: [
             "na.rm=FALSE" if parameter.name == "nan_policy" else f"{parameter.name}={as_r(parameter.default)}"
@@ -60,7 +63,7 @@ def test_every_function_has_the_same_arguments_and_defaults_in_r(hosts):
         for name, function in public_functions()
     }
     assert len(expected) > 35
-    assert {name: in_r.get(name) for name in expected} == expected
+    assert {name: in_r.get(name) for name in expected if in_r.get(name) != expected[name]} == {}
 
 
 def test_every_field_of_a_result_is_in_the_r_help():

@@ -148,13 +148,13 @@ test_that("bounds may name their ends", {
 
 test_that("a misnamed argument does not get an answer about other rows", {
   s <- kde_prediction_set(two_bumps, 0.2, bandwidth = 1)
-  expect_error(predict(s, new_data = 6), "no argument 'new_data'; .* takes newdata, alpha", class = "confsets_error")
+  expect_error(predict(s, new_rows = 6), "no argument 'new_rows'; .* takes newdata, alpha", class = "confsets_error")
   expect_error(augment(s, data = 6), "no argument 'data'")
   expect_error(predict(s, 6, 0.2, 1), "too many arguments")
   band <- prediction_band(faithful[2], faithful[1])
-  expect_error(predict(band, 70, level = 0.5), "no argument 'level'")
-  expect_error(augment(band, new_data = 70), "no argument 'new_data'")
-  expect_error(augment(flower_stream(), new_data = flowers), "no argument 'new_data'; this method takes data, newdata")
+  expect_error(predict(band, 70, level = 0.5), "made at level 0.9")
+  expect_error(augment(band, 60, new_data = 70), "not both")
+  expect_error(augment(flower_stream(), new_rows = flowers), "no argument 'new_rows'; this method takes data, newdata")
 })
 
 test_that("messages show no Python types", {

@@ -37,13 +37,14 @@ test_that("intervals go round any trained model, with the width that its residua
   formula <- Petal.Width ~ log(Petal.Length) + Species
   line <- lm(formula, training)
   forest <- ranger::ranger(Petal.Width ~ Petal.Length, training, num.trees = 20, seed = 1)
+  curve <- loess(Petal.Width ~ Petal.Length, training, surface = "direct")
   on_response <- function(model) list(model, function(rows) as.vector(predict(model, rows, type = "response")))
   cases <- list(
     on_response(line), on_response(glm(formula, Gamma("log"), training)),
     on_response(mgcv::gam(Petal.Width ~ s(Petal.Length, k = 4), Gamma("log"), training)),
     list(forest, function(rows) predict(forest, rows)$predictions),
     list(parsnip::fit(workflows::workflow(formula, parsnip::linear_reg()), training), on_response(line)[[2]]),
-    list(loess(Petal.Width ~ Petal.Length, two), function(rows) unname(predict(cases[[6]][[1]], rows)))
+    list(curve, function(rows) unname(predict(curve, rows)))
   )
   for (case in cases) {
     r <- prediction_intervals(Petal.Width ~ ., data = calibration, fitted = case[[1]], width = "constant")
@@ -102,7 +103,7 @@ test_that("a result names the user's model", {
 
 test_that("a linear model that has seen the ranked rows, or predicts something else, does not pass in silence", {
   around <- function(model, data = calibration) prediction_intervals(Petal.Width ~ Petal.Length, data, fitted = model)
-  expect_warning(around(lm(Petal.Width ~ poly(Petal.Length, 2), two)), "guarantee is lost")
+  expect_error(around(lm(Petal.Width ~ poly(Petal.Length, 2), two)), "guarantee would be lost")
   expect_silent(around(lm(Petal.Width ~ Petal.Length, tibble::as_tibble(training)), tibble::as_tibble(calibration)))
   expect_warning(around(lm(log(Petal.Width) ~ Petal.Length, training)), "predicts log(Petal.Width)", fixed = TRUE)
   expect_error(around(lm(training$Petal.Width ~ training$Petal.Length), two[51:100, ]), "ignores new rows")

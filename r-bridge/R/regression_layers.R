@@ -1,0 +1,105 @@
+#' @rdname layers
+#' @export
+autolayer.confsets_prediction_band <- function(object, mapping = NULL, ..., along = NULL) {
+  call <- sys.call(-1)
+  if (call_python("sections.responses", list(result = object), call = call) > 1) {
+    fail("a layer needs one response; for two, use autoplot()", call)
+  }
+  style <- with_defaults(list(...), mapping, colour = NA, fill = blue)
+  awaiting_facets(function(plot) {
+    covariates <- own_covariates(object)
+    along <- along %||% plotted_covariate(plot, covariates)
+    cells <- plot_cells(plot, mapping, covariates, part(object, "design"), call)
+    arguments <- list(result = object, along = along, cells = cells$codes, shown = as.list(cells$columns))
+    picture <- call_python("sections.outlines", arguments, call = call)
+    pieces <- with_group_columns(picture$pieces, picture$group_columns)
+    if (length(cells$values)) pieces[names(cells$values)] <- cells$values[pieces$cell, , drop = FALSE]
+    pieces$.shape <- interaction(pieces$cell, pieces$group, pieces$level, drop = TRUE)
+    list(
+      layers = list(outline_layer(plot, pieces, unname(picture$names), mapping, style)),
+      # It is the band of some rows only, though the plot may show them all.
+      caption = if (nzchar(picture$held)) paste("Band at", picture$held)
+    )
+  })
+}
+
+#' @rdname layers
+#' @export
+autolayer.confsets_regression_set <- autolayer.confsets_prediction_band
+
+plotted_covariate <- function(plot, covariates) {
+  Find(function(name) name %in% plotted_names(plot), names(Filter(Negate(is.factor), covariates)))
+}
+
+# More bands than this could not be told apart, and each takes time.
+most_cells <- 100
+
+# Divides a result's rows as the plot's facets and the layer's `mapping` do. Gives each row's cell as `codes`, the
+# `values` of the dividing variables in each cell, and the `columns` of the covariates that those stand for.
+plot_cells <- function(plot, mapping, covariates, design, call) {
+  variables <- covariates
+  sources <- stats::setNames(names(covariates), names(covariates))
+  # A covariate such as factor(cyl) is traced back to cyl, through the plot's own data.
+  for (term in as.list(attr(design$terms, "variables"))[-1]) {
+    variable <- all.vars(term)
+    column <- deparse1(term)
+    if (length(variable) == 1 && column %in% names(covariates) && variable %in% names(plot$data)) {
+      plotted <- plot$data[[variable]]
+      variables[[variable]] <- plotted[match(covariates[[column]], eval(term, plot$data, design$scope))]
+      sources[[variable]] <- column
+    }
+  }
+  facets <- plot$facet$params
+  dividers <- Filter(
+    function(divider) length(all.vars(divider)) && all(all.vars(divider) %in% names(variables)),
+    lapply(c(facets$facets, facets$rows, facets$cols, mapping), without_pronoun)
+  )
+  if (!length(dividers)) {
+    return(list())
+  }
+  codes <- as.integer(interaction(lapply(dividers, rlang::eval_tidy, variables), drop = TRUE))
+  count <- max(codes, na.rm = TRUE)
+  if (count > most_cells) fail(sprintf("the facets and mapping ask for %d bands, which is too many", count), call)
+  used <- unique(unlist(lapply(dividers, all.vars)))
+  list(
+    codes = replace(codes, is.na(codes), 0L),
+    values = variables[match(seq_len(count), codes), used, drop = FALSE],
+    columns = unname(sources[used])
+  )
+}
+
+# .data$sex and .data[["sex"]] as sex.
+without_pronoun <- function(mapped) {
+  code <- rlang::get_expr(mapped)
+  is_pronoun <- rlang::is_call(code, c("$", "[[")) && identical(code[[2]], quote(.data))
+  if (is_pronoun) as.name(as.character(code[[3]])) else mapped
+}
+
+# Facets may be added after the layers that depend on them. So `make(plot)`, which gives `layers` and a `caption`, is
+# called when they are added, and again when the plot is built if its facets have changed since.
+awaiting_facets <- function(make) structure(list(make = make), class = c("confsets_faceted_layer", "confsets_layer"))
+
+#' @export
+ggplot_add.confsets_faceted_layer <- function(object, plot, ...) {
+  made <- object$make(plot)
+  first <- made$layers[[1]]
+  first$confsets <- list(make = object$make, facet = plot$facet, caption = made$caption)
+  plot <- plot + made$layers
+  if (is.null(plot$labels$caption)) plot <- plot + labs(caption = made$caption)
+  if (!inherits(plot, "confsets_plot")) class(plot) <- c("confsets_plot", class(plot))
+  plot
+}
+
+#' @export
+ggplot_build.confsets_plot <- function(plot, ...) {
+  class(plot) <- setdiff(class(plot), "confsets_plot")
+  for (at in seq_along(plot$layers)) {
+    earlier <- plot$layers[[at]]$confsets
+    if (!is.null(earlier) && !identical(earlier$facet, plot$facet)) {
+      made <- earlier$make(plot)
+      plot$layers[at - 1 + seq_along(made$layers)] <- made$layers
+      if (identical(plot$labels$caption, earlier$caption)) plot <- plot + labs(caption = made$caption)
+    }
+  }
+  ggplot_build(plot, ...)
+}

@@ -1,0 +1,136 @@
+# Functions, formulas and models, cut loose from where they were made.
+#
+# Each of these points to an environment. That may change after a result is made, which would move its answers, and
+# saveRDS() would write all that is in it, the user's data too. A snapshot points to a copy of what it names instead.
+
+# `columns` names the data's variables, of which a formula needs no copy. `enclosing` holds the functions whose
+# snapshots are being taken, as pairs of `original` and `copy`, so that recursion ends.
+snapshot <- function(x, columns = NULL, enclosing = list()) {
+  if (rlang::is_closure(x)) {
+    return(snapshot_function(x, enclosing))
+  }
+  if (typeof(x) == "environment") {
+    return(copy_environment(x))
+  }
+  if (is_formula(x) && !is.null(environment(x))) {
+    environment(x) <- copy_of_names(formula_constants(unclass(x), columns), environment(x), enclosing)
+    return(x)
+  }
+  if (typeof(x) %in% c("list", "language", "S4") && !inherits(x, "confsets_object")) {
+    x <- snapshot_parts(x, columns, enclosing)
+  }
+  x
+}
+
+# The elements and attributes of a list or a call, or the slots of an S4 object.
+snapshot_parts <- function(x, columns, enclosing) {
+  may_point <- function(part) is.recursive(part) || isS4(part)
+  if (!isS4(x)) {
+    classes <- oldClass(x)
+    oldClass(x) <- NULL
+    for (at in which(vapply(as.list(x), may_point, NA))) {
+      if (!is.pairlist(x[[at]])) x[[at]] <- snapshot(x[[at]], columns, enclosing)
+    }
+    oldClass(x) <- classes
+  }
+  for (name in setdiff(names(Filter(may_point, attributes(x))), "dimnames")) {
+    attr(x, name) <- snapshot(attr(x, name), columns, enclosing)
+  }
+  x
+}
+
+# All that a formula names, but for its response and the variables that have a value for each row.
+formula_constants <- function(formula, columns) {
+  right <- formula[[length(formula)]]
+  response <- if (length(formula) == 3) all.vars(formula[[2]])
+  setdiff(all.names(right), c(columns, response, bare_variables(right)))
+}
+
+# The variables that are terms by themselves, such as x and g in x * g + log(z).
+bare_variables <- function(term) {
+  if (is.name(term)) {
+    return(as.character(term))
+  }
+  if (rlang::is_call(term, c("+", "-", "*", ":", "/", "|", "||", "("))) {
+    unlist(lapply(as.list(term)[-1], bare_variables))
+  }
+}
+
+# Code that uses one of these may reach variables that it does not name, or count on sharing them.
+indirect_lookups <- c(
+  "<<-", "get", "get0", "mget", "exists", "eval", "environment", "parent.env", "as.formula", "match.fun", "do.call"
+)
+
+snapshot_function <- function(f, enclosing = list()) {
+  home <- environment(f)
+  if (isS4(f) || isNamespace(home) || is_snapshot(f)) {
+    return(f)
+  }
+  for (pair in enclosing) {
+    if (identical(pair$original, f)) {
+      return(pair$copy)
+    }
+  }
+  named <- globals::findGlobals(f, dotdotdot = "return")
+  is_indirect <- any(named %in% indirect_lookups) || any(startsWith(named, ".."))
+  scope <- new.env(parent = if (is_indirect) home else topenv(home))
+  # A source reference holds the text of the whole script.
+  copy <- as_snapshot(utils::removeSource(f))
+  environment(copy) <- scope
+  enclosing <- c(enclosing, list(list(original = f, copy = copy)))
+  list2env(values_of_names(setdiff(named, assigned_outside(body(f))), home, enclosing), scope)
+  copy
+}
+
+# The variables that some code sets with <<-.
+assigned_outside <- function(code) {
+  if (!is.call(code)) {
+    return(NULL)
+  }
+  target <- if (rlang::is_call(code, "<<-")) all.vars(code[[2]])[[1]]
+  c(target, unlist(lapply(Filter(is.call, as.list(code)), assigned_outside)))
+}
+
+as_snapshot <- function(f) structure(f, confsets_snapshot = TRUE)
+
+is_snapshot <- function(f) isTRUE(attr(f, "confsets_snapshot"))
+
+# Whether two functions had the same code and constants when their snapshots were taken.
+is_same_function <- function(f, g) {
+  identical(f, g) || isTRUE(all.equal(snapshot(f), snapshot(g), tolerance = 0))
+}
+
+# An environment that has these names as `home` has them, and nothing else of the user's.
+copy_of_names <- function(named, home, enclosing = list()) {
+  list2env(values_of_names(named, home, enclosing), parent = topenv(home))
+}
+
+# Snapshots of the user's own values of these names. The functions of attached packages, such as splines, are kept
+# too, since a later session need not have attached them.
+values_of_names <- function(named, home, enclosing) {
+  top <- topenv(home)
+  homes <- c(home, if (!identical(home, top)) rlang::env_parents(home, top))
+  homes <- Filter(function(env) !isNamespace(env) && !identical(env, baseenv()), homes)
+  values <- list()
+  for (name in sort(unique(named), method = "radix")) {
+    is_own <- any(vapply(homes, function(env) exists(name, env, inherits = FALSE), NA))
+    # An argument of an enclosing function may be missing.
+    value <- tryCatch(get0(name, home), error = function(error) NULL)
+    if (is_own) {
+      values[name] <- list(snapshot(value, enclosing = enclosing))
+    } else if (rlang::is_closure(value) && !environmentName(topenv(environment(value))) %in% c("base", "stats")) {
+      values[[name]] <- value
+    }
+  }
+  values
+}
+
+# A deep copy, as of an R6 model. One that holds memory outside R, as lme4's do, cannot be copied and is kept.
+copy_environment <- function(env) {
+  points_outside <- FALSE
+  bytes <- serialize(env, NULL, xdr = FALSE, refhook = function(reference) {
+    if (!is.environment(reference)) points_outside <<- TRUE
+    NULL
+  })
+  if (points_outside) env else unserialize(bytes)
+}
