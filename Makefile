@@ -7,9 +7,9 @@ RUN := PATH="$(CURDIR)/$(ENV)/bin:$$PATH"
 # Idle threads of BLAS and OpenMP would spin on the cores that other test workers need.
 SHARED_CORES := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 
-.PHONY: demo test benchmarks studies vignettes
+.PHONY: demo test benchmarks studies vignettes site
 
-demo: .venv/.installed
+demo: .venv/.compiled
 	.venv/bin/python examples/demo.py
 
 test: $(ENV)/.test
@@ -32,6 +32,9 @@ ACTIVATED = "$(or $(CONDA),$(error The reports need micromamba, mamba or conda o
 
 vignettes: $(REPORTS)
 
+site: $(ENV)/.test
+	$(ACTIVATED) python -m docs.build_site
+
 vignette-studies: $(ENV)/.test
 	$(ACTIVATED) python -m vignettes $(STUDIES)
 
@@ -42,6 +45,10 @@ $(REPORTS): %.md: %.qmd $(ENV)/.test
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.compiled: .venv/.installed
+	.venv/bin/python -m confsets.precompile
 	touch $@
 
 .venv/.test: .venv/.installed

@@ -16,7 +16,7 @@ from docs import build_reference
 ROOT = Path(confsets.__file__).parent
 # Imports run only downwards; packages in one group do not import each other.
 LAYERS = [
-    "rbridge sklearn",
+    "rbridge sklearn precompile",
     "migrations",
     "diagnostics",
     "regression series",

@@ -40,10 +40,13 @@ def in_blocks(design: Design, values: Floats) -> Design:
 def _normal_scores(values: Floats) -> list[Floats]:
     """Of each column, and of its distance from its median, since a spread can drift about a steady centre."""
     from scipy.special import ndtri
-    from scipy.stats import rankdata
 
     columns = [*values.T, *np.abs(values - np.median(values, axis=0)).T]
-    return [ndtri(rankdata(column) / (len(values) + 1)) for column in columns]
+    return [ndtri(_ranks(column) / (len(values) + 1)) for column in columns]
+
+
+def _ranks(column: Floats) -> Floats:
+    return pd.Series(column).rank().to_numpy()
 
 
 def autocorrelation_time(values: Floats, series: list[Ints]) -> float:
@@ -72,9 +75,7 @@ def looks_serial(values: Floats) -> bool:
     A table that was sorted by something left out of it has a trend plus independent noise, so its steps over
     four rows are no larger than those over one. A chain's or a track's are.
     """
-    from scipy.stats import rankdata
-
-    columns = [rankdata(column) for column in values[:_MOST_ROWS].T if np.ptp(column) > 0]
+    columns = [_ranks(column) for column in values[:_MOST_ROWS].T if np.ptp(column) > 0]
     return any(map(_wanders, columns)) and not any(map(_is_sorted, columns))
 
 
@@ -123,9 +124,8 @@ def distinct_among_copies(values: Floats) -> int | None:
 def _are_apart(rows: Floats) -> bool:
     """Whether most rows have no other within two distinct values of them in every column."""
     from scipy.spatial import KDTree
-    from scipy.stats import rankdata
 
-    places = rankdata(rows, method="dense", axis=0)
+    places = pd.DataFrame(rows).rank(method="dense").to_numpy()
     distances, _ = KDTree(places).query(places[:500], k=2, p=np.inf, distance_upper_bound=2.5)
     return bool(np.isinf(distances[:, 1]).mean() > 0.5)
 

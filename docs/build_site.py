@@ -1,0 +1,40 @@
+"""Build the manual, the reference and the reports into a static site, in build/site."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCE = ROOT / "build" / "site-source"
+PAGES = ("README.md", "CHANGELOG.md", "docs/**/*.md", "vignettes/*.md")
+FIGURES = ("docs/**/*.png", "vignettes/*_files/**/*.png")
+
+
+def as_page(markdown: str) -> str:
+    """Quarto takes a page's title from its metadata, and the front page's name is not README."""
+    heading, _, body = markdown.partition("\n")
+    title = heading.removeprefix("# ").replace("'", "''")
+    return f"---\ntitle: '{title}'\n---\n" + re.sub(r"(\]\((?:\.\./)*)README\.md", r"\1index.md", body)
+
+
+def gather() -> None:
+    """Quarto would run the reports again if it saw their sources, so it gets a copy of the pages alone."""
+    shutil.rmtree(SOURCE, ignore_errors=True)
+    shutil.copytree(ROOT / "docs" / "site", SOURCE)
+    for pattern in PAGES + FIGURES:
+        for path in ROOT.glob(pattern):
+            copy = SOURCE / ("index.md" if path.name == "README.md" else path.relative_to(ROOT))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if pattern in PAGES:
+                copy.write_text(as_page(path.read_text(encoding="utf-8")), encoding="utf-8")
+            else:
+                shutil.copy(path, copy)
+
+
+if __name__ == "__main__":
+    gather()
+    subprocess.run(["quarto", "render", SOURCE, "--fail-if-warnings"], check=True)
+    shutil.rmtree(ROOT / "build" / "site", ignore_errors=True)
+    shutil.move(SOURCE / "_site", ROOT / "build" / "site")
+    print("Built. To read it with search: python3 -m http.server --bind localhost --directory build/site")
