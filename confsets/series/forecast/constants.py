@@ -1,0 +1,42 @@
+"""The method's tuning. A state stores the values that it began with, so changing these cannot move it."""
+
+from typing import NamedTuple
+
+
+class Constants(NamedTuple):
+    """Chosen by interval score and coverage on the series that validation/forecast.py and
+    validation/horizons.py mark as tuned on. A rate is the weight of the newest term in a moving average."""
+
+    # After a miss or a hit at horizon h, the quantile moves by step / sqrt(h) times (miss - alpha).
+    step: float = 0.14
+    # The size of errors is a third of a fast average and two thirds of a slow one. Errors under h steps
+    # apart overlap, so at horizon h the fast rate is divided by h^recent_power, and the slow by sqrt(h).
+    recent_power: float = 0.8
+    recent_rate: float = 1 / 3
+    lasting_rate: float = 0.01
+    # An error counts as at most this many sizes: 1 in 400 Laplace errors is larger.
+    clip: float = 6.0
+    # The two sides start equal, with the weight of `even_errors` errors. Neither's share of the squared
+    # errors falls below `least_share`, and a side's reach goes as its share to the `skew_power`.
+    # At horizon h, an error counts for 1 / h here.
+    skew_rate: float = 0.002
+    even_errors: float = 50.0
+    least_share: float = 0.1
+    skew_power: float = 0.75
+    # The errors' mean, and each season's own mean and size.
+    centre_rate: float = 0.01
+    season_rate: float = 0.05
+    # No season's size is less than this share of the overall one.
+    least_ratio: float = 0.1
+    # An average is ignored until it lies this many of its standard errors from 0.
+    significance: float = 2.5
+    # At horizon h, the size borrowed from one-step changes weighs as much as this many errors times sqrt(h).
+    borrowed_errors: float = 1.0
+    # A pooled quantile has half its weight once so many ratios, times h, are expected on its rarer side.
+    # The quantile of scaled errors is slow to narrow an interval, since calm spells end.
+    prior_tail: float = 3.0
+    prior_tail_to_narrow: float = 100.0
+    # The default forecast picks one of these rates of exponential smoothing, by a moving average of its
+    # squared errors at `loss_rate`. A rate of 1 is the last value.
+    smoothing_rates: tuple[float, ...] = (1.0, 0.5, 0.2, 0.05, 0.01)
+    loss_rate: float = 0.01
