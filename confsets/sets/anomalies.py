@@ -1,7 +1,6 @@
 """Anomalies in a batch, with control of the false discovery rate."""
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -9,25 +8,39 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.calibrate import PointScore
-from confsets.conformal.groups import Groups
-from confsets.conformal.rank import Calibration, p_values, rows_needed
-from confsets.conformal.split import SMALLEST_PILOT, draw_pilot, half_pilot, pilot_size
+from confsets.conformal.design import Design
+from confsets.conformal.rank import Calibration, rows_needed
+from confsets.conformal.split import half_pilot, split_rows
 from confsets.core.arrays import Floats, Ints
-from confsets.core.inputs import Table
 from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.warnings import SmallSampleWarning, warn
-from confsets.core.wording import some_names
-from confsets.scores import kde
-from confsets.scores.points.categories import WithCategories
-from confsets.scores.points.remoteness import remoteness
-from confsets.scores.points.user import UserFitted
-from confsets.sets.arguments import rank_rows
-from confsets.sets.batch import Part, read_batch
+from confsets.scores.points.remoteness import MOST_REFERENCE_ROWS, Remoteness
+from confsets.sets.bags import scores_in_bag
+from confsets.sets.batch import Batch, Group, read_batch
 
 # From this many new rows, the estimated share of ordinary ones is at most 0.04 too high on average.
 _LARGE_BATCH = 50
+# That estimate's standard deviation is then at most 0.14, so it seldom exceeds this.
+_LARGEST_SHARE = Fraction(4, 3)
+# A pilot gives up rows to be ranked, so that a lone anomaly can be flagged in a batch of up to this size.
+# In a larger batch it keeps a good size first. Giving that up too cost a tenth of the power on the ADBench
+# tables of `validation/anomalies.py`.
+_USUAL_BATCH = 100
+_GOOD_PILOT = 1000
+# It always keeps a quarter of the data, and at least this many rows.
+_SMALL_PILOT = 50
+# Two samples of a discrete law can have the same counts of a few values, but hardly of this many.
+_TELLING_VALUES = 10
+# Q-values are rounded to this many decimals, so that one that equals `fdr` compares equal.
+_DECIMALS = 14
+
+_ONE_TABLE = (
+    "detect_anomalies compares a batch with other rows that are known to be ordinary. Within one table each "
+    "row would hide behind itself, and no false discovery rate can be promised. To rank each row among the "
+    "others, use conformal_pvalues(data)"
+)
 
 
 def detect_anomalies(
@@ -35,7 +48,7 @@ def detect_anomalies(
     new: Any,
     *,
     fdr: float = 0.1,
-    score: Any = "kde",
+    score: Any = "remoteness",
     method: str = "auto",
     by: Any = None,
     by_new: Any = None,
@@ -56,18 +69,19 @@ def detect_anomalies(
         Ordinary rows; a vector is points on the line. Categorical columns count as part of the row, so that
         a rare combination is strange.
     new : array or frame
-        The batch. Named columns are matched to the data's by name.
+        The batch, of other rows than the data's. Named columns are matched to the data's by name. To screen
+        one table for unusual rows, use `conformal_pvalues(data)`.
     fdr : float
         The false discovery rate to allow.
     score : str, score or function
-        Any score for points, as in `prediction_set`. With "precomputed", `data` and `new` are one column
-        of scores each, larger for stranger, from a model that has seen neither.
+        "remoteness" is the distance to the nearest rows, both in the columns as they are and with their skew
+        and correlation removed. Or any score for points, as in `prediction_set`. With "precomputed", `data`
+        and `new` are one column of scores each, larger for stranger, from a model that has seen neither.
     method : {"auto", "full", "split"}
         "split" learns the score from up to half the data and ranks against the rest, so no row of the batch
-        can make another look ordinary. "auto" does the same, unless only all the rows together can flag a
-        lone anomaly and one row stands apart; it then ranks them all, by distances that the batch is too
-        small to shorten. "full" learns from the data and the batch together, so anomalies that resemble one
-        another can all be missed.
+        can make another look ordinary. "auto" does the same, and in a batch of 50 or more rows with no
+        groups it also estimates how many are ordinary, to flag more if few are. "full" learns from the data
+        and the batch together and ranks all the data, but anomalies that resemble one another can be missed.
     by : column name or vector, optional
         Groups. Each new row is ranked within its own, and `fdr` holds over the whole batch.
     by_new : vector or label, optional
@@ -91,8 +105,8 @@ def detect_anomalies(
 
     Notes
     -----
-    It costs one fit of the score. Under "full", `scores.fitted` costs two, each on half the rows, so that no
-    row is scored by a model that has seen it.
+    The default takes time linear in the rows. Any other score is fitted once; but under "full",
+    `scores.fitted` is fitted to each half of the rows, so that none is scored by a model that has seen it.
 
     Examples
     --------
@@ -101,126 +115,148 @@ def detect_anomalies(
     >>> cs.detect_anomalies(data, [[0, 0], [1, -1], [9, 9]]).anomaly.tolist()
     [False, False, True]
     """
-    batch = read_batch(data, new, score, by, by_new, None, nan_policy)
-    level, seed, m = read_level(fdr, "fdr"), repeatable_seed(rng), len(batch.new.values)
+    if new is None:
+        raise ValueError(f"new is missing: {_ONE_TABLE}")
+    batch = read_batch(data, new, score=score, by=by, by_new=by_new, nan_policy=nan_policy)
+    level = read_level(fdr, "fdr")
     read_choice(method, "method", ("auto", "full", "split"))
-    # For each group with new rows: its rows of data, and how many of them a lone anomaly is ranked among.
-    sizes = {
-        at: (n, n)
-        for at, n in enumerate(map(len, batch.design.members))
-        if len(batch.new.values[batch.asked.members[at]])
-    }
+    seed = repeatable_seed(rng)
+    if new is data or _repeats_the_data(batch):
+        raise ValueError(f"new has the same rows as data: {_ONE_TABLE}")
 
-    def of_part(part: Part, points: Floats, ties: Floats) -> Floats:
-        n = len(part.table.values)
-        counts, n_ranked = _ranks(part.table, points, batch.score, method, level, m, seed)
-        if not (_has_fallback(batch.score, method) and n >= rows_needed(level / m)):
-            sizes[part.group] = n, n_ranked
-        return p_values(*counts, n_ranked + 1)
+    m = len(batch.new.values)
+    estimates_share = method == "auto" and batch.design.groups is None and m >= _LARGE_BATCH
+    # Estimating the share of ordinary rows can lower the rate that there is to spend.
+    least_level = level / _LARGEST_SHARE if estimates_share else level
+    whole_ties = np.ones(m)
+    # For each group that has new rows, how many rows they are ranked among.
+    n_ranked: dict[int, int] = {}
+
+    def in_group(group: Group, rows: Ints) -> Floats:
+        n_ranked[group.code] = group.design.n
+        if batch.score is None:
+            return batch.precomputed_pvalues(group, rows, whole_ties)
+        points = batch.new.values[rows]
+        if method == "full":
+            ranked_scores, new_scores = _pooled_scores(group, points, batch.score, seed)
+        else:
+            size = _pilot_size(group.design.n, batch.score, least_level, m)
+            ranked_scores, new_scores = _split_scores(group, points, batch.score, size, seed)
+        n_ranked[group.code] = len(ranked_scores)
+        return Calibration.of(ranked_scores).pvalues(new_scores)
 
     with showing(progress):
-        pvalues = batch.pvalues(of_part)[:, 0]
-    is_large = method == "auto" and batch.design.groups is None and m >= _LARGE_BATCH
-    # Estimating the share can cost a lone anomaly its flag, so only where it could not have one anyway.
-    estimates_share = is_large and sizes[0][0] < rows_needed(level / m)
-    _warn_if_large(m, sizes, batch.design.groups, level, estimates_share)
-    q_values = _for_ordinary_share(pvalues, sizes[0][1]) if estimates_share else _q_values(pvalues)
-    columns = {"p_value": pvalues, "q_value": q_values, "anomaly": q_values <= round(float(level), 14)}
-    return batch.answered(pd.DataFrame(columns, index=batch.new.index))
+        pvalues = batch.pvalues(in_group, whole_ties)[:, 0]
+    if estimates_share and n_ranked[0] > 1:
+        share, highest_flagged = _ordinary_share(pvalues, n_ranked[0])
+    else:
+        share = Fraction(1)
+        highest_flagged = 1.0
+    _warn_if_too_few_ranked(batch.design, n_ranked, m, level, share)
+    q_values = _q_values(pvalues, share, highest_flagged)
+    is_anomaly = q_values <= round(float(level), _DECIMALS)
+    columns = {"p_value": pvalues, "q_value": q_values, "anomaly": is_anomaly}
+    return batch.asked.answered(pd.DataFrame(columns, index=batch.new.index))
 
 
-def _has_fallback(score: Any, method: str) -> bool:
-    """Plain distances can stand in for the default score, but not for one that the caller chose."""
-    score = score.numeric if isinstance(score, WithCategories) else score
-    return method == "auto" and isinstance(score, kde) and score.rule is not None
+def _repeats_the_data(batch: Batch) -> bool:
+    """Whether the batch is the data in any order, beyond what chance could explain."""
+    data = batch.data.values
+    new = batch.new.values
+    if data.shape != new.shape or not np.array_equal(np.sort(data[:, 0]), np.sort(new[:, 0])):
+        return False
+    data_rows, data_counts = np.unique(data, axis=0, return_counts=True)
+    new_rows, new_counts = np.unique(new, axis=0, return_counts=True)
+    is_same_bag = np.array_equal(data_rows, new_rows) and np.array_equal(data_counts, new_counts)
+    return is_same_bag and len(data_rows) >= _TELLING_VALUES
 
 
-def _ranks(
-    data: Table, batch: Floats, score: PointScore, method: str, fdr: Fraction, m: int, seed: int
-) -> tuple[tuple[Ints, Ints], int]:
-    """The batch's counts (greater, equal), and the number of rows ranked. Over all groups it has m rows."""
-    n = len(data.values)
-    wanted, spare = half_pilot(n, n - rows_needed(fdr)), n - rows_needed(fdr / m)
-    # A large batch needs small p-values, so the pilot gives up rows: half of them, but never its last 50.
-    fewest = min(wanted, max(wanted // 2, 50))
-    pooled = None
-    if method == "full":
-        pooled = _pooled(data.values, batch, lambda rows: _own_scores(score, rows, seed))
-    elif 0 <= spare < fewest and _has_fallback(score, method):
-        # Whether a row stands apart is a function of the pooled bag, so choosing by it keeps the guarantee.
-        pooled = _pooled(data.values, batch, lambda rows: remoteness(rows, len(batch), seed))
-    elif spare >= SMALLEST_PILOT and method == "auto":
-        fewest = min(fewest, spare)
-    if pooled is not None:
-        return Calibration.of(pooled[:n]).counts(pooled[n:]), n
-    pilot = draw_pilot(data.values, pilot_size(wanted, spare, fewest, essential=True), seed)
-    ranking = rank_rows(data, score, "split", pilot, seed)
-    return ranking.counts(batch), ranking.n_ranked
+def _pilot_size(n: int, score: PointScore, level: Fraction, m: int) -> int:
+    """Half of n rows, or fewer, so that a lone anomaly among m new rows can be flagged at this level.
+
+    Neither the pilot nor the ranked rows shrink as n grows, so more data never costs power.
+    """
+    most = half_pilot(n, n - rows_needed(level))
+    if isinstance(getattr(score, "numeric", score), Remoteness):
+        most = min(most, MOST_REFERENCE_ROWS)
+    spare = n - rows_needed(level / m)
+    spare_in_usual_batch = n - rows_needed(level / _USUAL_BATCH)
+    fewest = min(max(_SMALL_PILOT, n // 4, spare_in_usual_batch), _GOOD_PILOT)
+    return min(most, max(spare, fewest))
 
 
-def _pooled(data: Floats, batch: Floats, scores_of: Callable[[Floats], Floats | None]) -> Floats | None:
-    """Scores that cannot depend on which rows are the data, since `scores_of` sees them only sorted."""
-    rows = np.vstack([data, batch])
-    order = np.lexsort(rows.T[::-1])
-    ordered = rows.take(order, axis=0) + 0.0  # adding 0 turns -0.0 into 0.0
-    if (own := scores_of(ordered)) is None:
-        return None
-    # Sorting leaves identical rows in the order they came, so they must share one score.
-    fresh = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
-    scores = np.empty(len(rows))
-    scores[order] = own[fresh][fresh.cumsum() - 1]
-    return scores
+def _split_scores(
+    group: Group, points: Floats, score: PointScore, size: int, seed: int
+) -> tuple[Floats, Floats]:
+    """The scores of the ranked rows and of the points, under a fit to a pilot of `size` rows."""
+    if size >= group.design.n:
+        return np.empty(0), np.zeros(len(points))
+    split = split_rows(group.design, group.cells, size, seed)
+    pilot = group.table.values[split.pilot]
+    scorer = score.fit(pilot, len(pilot), seed).scorer(pilot)
+    return scorer.scores(group.table.values[split.ranked]), scorer.scores(points)
 
 
-def _own_scores(score: PointScore, rows: Floats, seed: int) -> Floats:
-    if isinstance(score, UserFitted):
-        return _cross_fitted(score, rows, seed)
-    return score.fit(rows, len(rows), seed).scorer(rows).own_scores()
+def _pooled_scores(group: Group, points: Floats, score: PointScore, seed: int) -> tuple[Floats, Floats]:
+    """The scores of all the group's rows and of the points, under a fit that cannot tell which are which."""
+    scores = scores_in_bag(np.vstack([group.table.values, points]), score, seed)
+    return scores[: group.design.n], scores[group.design.n :]
 
 
-def _cross_fitted(score: UserFitted, rows: Floats, seed: int) -> Floats:
-    """A flexible model finds every row that it was fitted to ordinary."""
-    half, scores = np.random.default_rng(seed).permutation(len(rows)) % 2 == 0, np.empty(len(rows))
-    for seen in (half, ~half):
-        scores[~seen] = score.scorer(rows[seen]).scores(rows[~seen])
-    return scores
+def _ordinary_share(pvalues: Floats, n_ranked: int) -> tuple[Fraction, float]:
+    """Storey's estimate of the share of ordinary rows in the batch, and the p-value above which it counts.
+
+    With n ranked rows, m new ones and K = floor((n + 1) / 2), it is
+
+        (1 + the p-values above K / (n + 1)) / (m (n - K) / (n + 1)).
+
+    Given that one ordinary row is flagged, the chance q that another's p-value is counted follows
+    Beta(n + 1 - K, K + 1), for which the mean of 1 / q is (n + 1) / (n - K). Independent p-values would
+    have n + 1 - K there, which flags too many.
+    """
+    middle_rank = (n_ranked + 1) // 2
+    middle = middle_rank / (n_ranked + 1)
+    n_above = int(np.count_nonzero(pvalues > middle))
+    chance_above = Fraction(n_ranked - middle_rank, n_ranked + 1)
+    return (1 + n_above) / (len(pvalues) * chance_above), middle
 
 
-def _q_values(pvalues: Floats) -> Floats:
-    """Benjamini and Hochberg's (1995), rounded so that one that equals `fdr` compares equal."""
-    from scipy.stats import false_discovery_control
+def _q_values(pvalues: Floats, share: Fraction, highest_flagged: float) -> Floats:
+    """The least rate at which Benjamini and Hochberg (1995) flag each row, if `share` of them are ordinary.
 
-    return false_discovery_control(pvalues).round(14)
-
-
-def _for_ordinary_share(pvalues: Floats, n_ranked: int) -> Floats:
-    """Storey's correction. Benjamini-Hochberg spends only `fdr` times the batch's share of ordinary rows,
-    which the p-values above a half estimate. It keeps the guarantee if that half is a whole rank."""
-    half = (n_ranked + 1) // 2 / (n_ranked + 1)
-    share = (1 + np.count_nonzero(pvalues > half)) / (len(pvalues) * (1 - half))
-    small = pvalues <= half
-    adjusted = np.ones(len(pvalues))
-    adjusted[small] = _q_values(pvalues[small]) * (len(pvalues) * share / max(int(small.sum()), 1))
-    return adjusted.clip(max=1).round(14)
+    For the i-th smallest of m p-values it is the least of share * m * p_(j) / j over j >= i. Those above
+    `highest_flagged` went into the estimate of the share, and are never flagged.
+    """
+    m = len(pvalues)
+    order = pvalues.argsort()
+    ordered = pvalues[order]
+    rates = np.where(ordered <= highest_flagged, float(share * m) * ordered / np.arange(1, m + 1), 1.0)
+    q_values = np.empty(m)
+    q_values[order] = np.minimum.accumulate(rates[::-1])[::-1]
+    return q_values.clip(max=1).round(_DECIMALS)
 
 
-def _warn_if_large(
-    m: int, sizes: dict[int, tuple[int, int]], groups: Groups | None, level: Fraction, estimates_share: bool
+def _warn_if_too_few_ranked(
+    design: Design, n_ranked: dict[int, int], m: int, level: Fraction, share: Fraction
 ) -> None:
-    short = [at for at, (_, n_ranked) in sizes.items() if n_ranked < rows_needed(level / m)]
+    if m == 0:
+        return
+    needed = rows_needed(level / (m * share))
+    short = [code for code, count in n_ranked.items() if count < needed]
     if not short:
         return
-    n, n_ranked = sizes[short[0]]
-    fewest = math.ceil(m / (level * (n_ranked + 1)))
-    outcome = "nothing can be flagged" if fewest > m else f"none is flagged unless at least {fewest:,} are"
-    if estimates_share:  # how many it takes then depends on the batch
-        outcome = "only several together can be flagged"
-    lack = f"{n_ranked:,} of the data's {n:,} are ranked, so {outcome}"
-    if groups:
-        names = some_names(groups.labels[short].tolist())
-        lack = f"there are fewer in {groups.name} {names}, where only several together can be flagged"
+    if design.groups:
+        lack = f"there are fewer in {design.groups.listed(short)}, where only several together can be flagged"
+    else:
+        fewest = math.ceil(m * share / (level * (n_ranked[0] + 1)))
+        outcome = (
+            "nothing can be flagged" if fewest > m else f"none is flagged unless at least {fewest:,} are"
+        )
+        lack = f"{n_ranked[0]:,} of the data's {design.n:,} are ranked, so {outcome}"
+        if n_ranked[0] < design.n and design.n >= rows_needed(level / m):
+            lack += ". method='full' ranks them all, but can miss anomalies that resemble one another"
     warn(
         f"flagging a lone anomaly among {m:,} new row{'s' * (m > 1)} at fdr={float(level):g} needs "
-        f"{rows_needed(level / m):,} ranked rows, but {lack}",
+        f"{needed:,} ranked rows, but {lack}",
         SmallSampleWarning,
     )

@@ -1,35 +1,120 @@
 """Why a point is outside a set: which columns are to blame, and the nearest point that is inside."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from confsets.conformal.calibrate import PointScore, Ranking
 from confsets.conformal.design import Subjects
-from confsets.conformal.scales import Standard
+from confsets.conformal.rank import Calibration
 from confsets.core.arrays import Floats
 from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table
+from confsets.core.memory import check_memory
 from confsets.core.progress import progress_bar
+from confsets.density.adaptive.fit import AdaptiveFit
+from confsets.density.adaptive.margins import margin_scores
 from confsets.scores import kde
 from confsets.scores.points.periodic import Periodic
 from confsets.sets.arguments import rank_rows
+from confsets.sets.nearest_member import approached, nearest_members, within_bounds
+from confsets.sets.support import Support
 
-Margin = Callable[[Floats], Floats]
-
-# The members from which a search starts, the halvings of a segment, and the turns towards the normal.
-_STARTS, _HALVINGS, _TURNS = 4, 12, 20
-# How far each turn tries to swing the line of sight towards the boundary's normal.
-_SWINGS = 2.0 ** -np.arange(8)
-# The points searched for at a time, and in standard deviations how far out a search may start.
-_BLOCK, _FURTHEST = 100, 1e6
-# Explaining refits the score twice for each column.
+# A score that has no margins is fitted again twice for each column, for at most this many.
 MOST_EXPLAINED = 50
-# Those fits are kept for the next question while their copies of the data come to at most this many cells.
+# Fits to some of the columns are kept for the next question while their copies of the data have at most this
+# many cells.
 MOST_KEPT = 1_000_000
+# A refit seldom moves a point by more than this many ranks.
+_STRICTER = 3
 FINDINGS = ("p_alone", "p_without", "nearest")
+
+
+def column_pvalues(ranking: Ranking, points: Floats, bounds: Floats | None) -> Floats:
+    """(point, column, 2): the p-value of that column alone, and that of all the other columns.
+
+    Each is 0 if one of its columns is outside `bounds`. With one column there are no others, so it is NaN.
+    """
+    d = points.shape[1]
+    inner = points if bounds is None else points.clip(*bounds)
+    if (margin_counts := ranking.offered("margin_counts")) is not None:
+        greater, equal = margin_counts(inner)  # (2, column, point)
+        pvalues = ranking.pvalues(greater, equal).T
+    elif isinstance(ranking.fit, AdaptiveFit):
+        pvalues = _by_fixed_margins(ranking, inner)
+    else:
+        pvalues = _by_refitting(ranking, inner, bounds)
+
+    is_outside = inner != points
+    others_outside = is_outside.sum(axis=1, keepdims=True) > is_outside
+    pvalues[np.stack([is_outside, others_outside], axis=2)] = 0
+    if d == 1:
+        pvalues[..., 1] = np.nan
+    return pvalues
+
+
+def _by_fixed_margins(ranking: Ranking, points: Floats) -> Floats:
+    """Split conformal ranks by the margins of the pilot's mixtures, which have not seen the ranked rows."""
+    d = points.shape[1]
+    check_memory(4 * ranking.n_ranked * d, f"explain: {ranking.n_ranked:,} ranked rows of {d:,} columns")
+    all_scores = margin_scores(ranking.fit, np.vstack([ranking.ranked_rows, points]))
+    ranked_scores, scores = np.split(all_scores, [ranking.n_ranked])
+    pvalues = np.empty_like(scores)
+    for column, finding in product(range(d), range(2)):
+        calibration = Calibration.of(ranked_scores[:, column, finding], ranking.weights)
+        pvalues[:, column, finding] = calibration.pvalues(scores[:, column, finding])
+    return pvalues
+
+
+def _by_refitting(ranking: Ranking, points: Floats, bounds: Floats | None) -> Floats:
+    n, d = points.shape
+    if d > MOST_EXPLAINED:
+        raise ValueError(
+            f"explain takes at most {MOST_EXPLAINED} columns, not {d:,}, unless the set is a mixture of the "
+            "default score: any other is fitted again twice for each column"
+        )
+
+    def pvalues_in(columns: list[int]) -> Floats:
+        refitted = ranking
+        if len(columns) < d:
+            refitted = on_columns(ranking, columns, None if bounds is None else bounds[:, columns])
+        return refitted.pvalues(*refitted.counts(points.take(columns, axis=1)))
+
+    pvalues = np.full((n, d, 2), np.nan)
+    with progress_bar(d, "column") as advance:
+        for column in range(d):
+            pvalues[:, column, 0] = pvalues_in([column])
+            if others := [other for other in range(d) if other != column]:
+                pvalues[:, column, 1] = pvalues_in(others)
+            advance(1)
+    return pvalues
+
+
+def nearest_in_set(ranking: Ranking, rank: int, points: Floats, support: Support) -> Floats:
+    """For points within the support's box but outside the set of this cutoff rank, the closest member found.
+
+    Where each trial would need a refit, the search runs on a slightly smaller set that needs none, and only
+    the last step, straight towards the point, is on the set itself.
+    """
+    rows = ranking.data.values
+    bounds = support.box
+    # With too few rows to rule anything out, only a polygon can have left a point outside.
+    margin = ranking.ranker.field(rank).margin if rank else lambda trials: np.ones(len(trials))
+    margin = within_bounds(support.limiting(margin), bounds)
+    nearest = np.full_like(points, np.nan)
+    is_found = np.zeros(len(points), bool)
+    if rank and (rough_margin := ranking.offered("rough_margin")) is not None:
+        guide = partial(rough_margin, rank=min(rank + _STRICTER, ranking.n_ranked))
+        nearest = nearest_members(support.limiting(guide), points, rows, bounds)
+        is_found = ~np.isnan(nearest[:, 0])
+        is_found[is_found] = margin(nearest[is_found]) >= 0
+        nearest[is_found] = approached(margin, points[is_found], nearest[is_found])
+    if not is_found.all():
+        nearest[~is_found] = nearest_members(margin, points[~is_found], rows, bounds)
+    return nearest if bounds is None else nearest.clip(*bounds)
 
 
 def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> Ranking:
@@ -37,17 +122,15 @@ def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> R
 
     A user's own score may need every column, so the default takes its place.
     """
-    data, score, subjects = ranking.data, ranking.score, None
-    score = kde() if getattr(ranking.fit, "calls_user", False) else _score_on(score, columns)
-    if ranking.weights is not None:
-        # Subjects are not saved. But the pilot starts with a row of each of its own, and has about as many
-        # as are ranked, so taking only that many as distinct keeps repeated measures out of the fit.
-        codes, weights = np.arange(len(data.values)), np.ones(len(data.values))
-        weights[np.delete(codes, ranking.pilot)] = ranking.weights
-        codes[ranking.pilot[max(round(ranking.weights.sum()), 1) :]] = ranking.pilot[0]
-        subjects = Subjects(codes, weights)
-    table = Table(data.values.take(columns, axis=1), data.index, data.columns[columns], data.named)
-    return rank_rows(table, score, ranking.method, ranking.pilot, ranking.seed, subjects, bounds)
+    data = ranking.data
+    score = kde() if getattr(ranking.fit, "calls_user", False) else _score_on(ranking.score, columns)
+    table = Table(
+        values=data.values.take(columns, axis=1),
+        index=data.index,
+        columns=data.columns[columns],
+        named=data.named,
+    )
+    return rank_rows(table, score, ranking.method, ranking.pilot, ranking.seed, _subjects_of(ranking), bounds)
 
 
 def _score_on(score: PointScore, columns: list[int]) -> PointScore:
@@ -58,78 +141,26 @@ def _score_on(score: PointScore, columns: list[int]) -> PointScore:
     return score
 
 
+def _subjects_of(ranking: Ranking) -> Subjects | None:
+    """Stand-ins for the subjects, which are not saved, that give the same weights and as large a fit.
+
+    The pilot starts with a row of each of its subjects, and has about as many as are ranked. So taking only
+    that many of its rows as distinct keeps repeated measures out of the fit.
+    """
+    if ranking.weights is None:
+        return None
+    codes = np.arange(len(ranking.data.values))
+    weights = np.ones(len(codes))
+    weights[np.delete(codes, ranking.pilot)] = ranking.weights
+    n_subjects = max(round(ranking.weights.sum()), 1)
+    codes[ranking.pilot[n_subjects:]] = ranking.pilot[0]
+    return Subjects(codes=codes, weights=weights)
+
+
 def explanation(gaps: Gaps, asked: Table, columns: pd.Index, findings: Floats) -> pd.DataFrame:
     """A row for each new row and column, from (row, column, finding) values for the complete rows."""
+    names = ["value", *FINDINGS]
     values = gaps.restore(np.dstack([asked.values, findings]))
-    index, d = asked.index if gaps.index is None else gaps.index, len(columns)
-    names = {"row": index.to_flat_index().repeat(d), "column": columns.tolist() * len(index)}
-    return pd.DataFrame(names | dict(zip(("value", *FINDINGS), values.reshape(-1, 4).T, strict=True)))
-
-
-def nearest_members(unbounded: Margin, points: Floats, rows: Floats, bounds: Floats | None) -> Floats:
-    """For points within `bounds`: the closest member of {unbounded >= 0} there that a local search finds.
-
-    Distances are in the standard deviations of the `rows`, and searches start towards the nearest few inside.
-    At a closest point the boundary's normal lies along the line of sight, so each turn swings towards it.
-    """
-
-    def held(trials: Floats) -> Floats:
-        return trials if bounds is None else trials.clip(*bounds)
-
-    def margin(trials: Floats) -> Floats:
-        return unbounded(held(trials))
-
-    rows, found = np.ascontiguousarray(rows[:: 1 + len(rows) // 2000]), np.full_like(points, np.nan)
-    unit, members = Standard.of(rows).unit, rows[margin(rows) >= 0]
-    with progress_bar(len(points)) as advance:
-        for at in range(0, len(points) if len(members) else 0, _BLOCK):
-            # Absurd values are brought within reach of the halvings, and a constant column to its one value.
-            block = points[at : at + _BLOCK].clip(
-                members[0] - _FURTHEST * unit, members[0] + _FURTHEST * unit
-            )
-            gaps = np.array([_lengths((members - point) / unit.clip(1e-300)) for point in block])
-            starts = members[np.argsort(gaps, axis=1, kind="stable")[:, :_STARTS]]
-            targets = block.repeat(starts.shape[1], axis=0)
-            ends = _search(margin, targets, starts.reshape(targets.shape), unit)
-            best = _lengths((ends - targets) / unit.clip(1e-300)).reshape(len(block), -1).argmin(axis=1)
-            found[at : at + _BLOCK] = ends.reshape(starts.shape)[np.arange(len(block)), best]
-            advance(len(block))
-    return held(found)
-
-
-def _lengths(vectors: Floats) -> Floats:
-    return np.hypot.reduce(vectors, axis=-1, initial=0.0)
-
-
-def _search(margin: Margin, targets: Floats, inside: Floats, unit: Floats) -> Floats:
-    d, going = targets.shape[1], np.arange(len(targets))
-    inside = _approach(margin, targets, inside, 4 * _HALVINGS)
-    for _ in range(_TURNS if d > 1 else 0):
-        target, here = targets[going, None], inside[going, None]
-        sight = (here - target) / unit.clip(1e-300)
-        distance = _lengths(sight)[..., None]
-        probes = here + 1e-5 * unit * np.vstack([np.eye(d), -np.eye(d)])
-        rise, fall = np.split(
-            margin(probes.reshape(-1, d)).clip(-1e100, 1e100).reshape(-1, 1, 2 * d), 2, axis=2
-        )
-        normal = (rise - fall) / _lengths(rise - fall)[..., None].clip(1e-300)
-        # Swinging by a share of the distance would overshoot a set that is small beside it.
-        swings = _SWINGS[:, None] * np.minimum(1, 4 / distance.clip(1e-300))
-        trials = sight + swings * (distance * normal - sight)
-        trials = target + unit * trials * distance / _lengths(trials)[..., None].clip(1e-300)
-        margins = margin(trials.reshape(-1, d)).reshape(len(going), -1)
-        deeper = margins.max(axis=1) > 0
-        deepest, going = trials[np.arange(len(going)), margins.argmax(axis=1)][deeper], going[deeper]
-        if len(going) == 0:
-            break
-        inside[going] = _approach(margin, targets[going], deepest, _HALVINGS)
-    return _approach(margin, targets, inside, 3 * _HALVINGS)
-
-
-def _approach(margin: Margin, outside: Floats, inside: Floats, halvings: int) -> Floats:
-    """A member next to the boundary, on the segment between each pair."""
-    for _ in range(halvings):
-        middle = inside + (outside - inside) / 2
-        held = (margin(middle) >= 0)[:, None]
-        inside, outside = np.where(held, middle, inside), np.where(held, outside, middle)
-    return inside
+    index = asked.index if gaps.index is None else gaps.index
+    labels = {"row": index.to_flat_index().repeat(len(columns)), "column": columns.tolist() * len(index)}
+    return pd.DataFrame(labels | dict(zip(names, values.reshape(-1, len(names)).T, strict=True)))

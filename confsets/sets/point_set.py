@@ -19,7 +19,7 @@ from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table, column_name, position, read_new
 from confsets.core.memory import check_memory
 from confsets.core.options import pick_level
-from confsets.core.progress import progress_bar, showing
+from confsets.core.progress import showing
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
 from confsets.core.wording import columns_text, omitted_text, percent, promise
@@ -29,7 +29,7 @@ from confsets.scores.points.kde import KernelFit, LevelSetFit, LikelihoodRule, k
 from confsets.scores.points.periodic import Periodic
 from confsets.sets.arguments import read_drawn_columns, read_points
 from confsets.sets.cluster_tree import Level, cluster_tree
-from confsets.sets.explain import MOST_EXPLAINED, MOST_KEPT, explanation, nearest_members, on_columns
+from confsets.sets.explain import MOST_KEPT, column_pvalues, explanation, nearest_in_set, on_columns
 from confsets.sets.outcomes import Misses
 from confsets.sets.region import Region
 from confsets.sets.rowless import RowlessRanking, without_its_rows
@@ -141,7 +141,7 @@ class PredictionSet(Region):
         Parameters
         ----------
         new : array or frame
-            The points to explain, of up to 50 columns.
+            The points to explain.
         alpha : float, optional
             One of several levels, for `nearest`.
 
@@ -155,7 +155,8 @@ class PredictionSet(Region):
 
         Notes
         -----
-        Each p-value is valid by itself, and none is adjusted for the number of columns.
+        Each p-value is valid by itself, and none is adjusted for the number of columns. The default score
+        ranks by the margins of its own mixtures. Any other is fitted twice more for each of up to 50 columns.
 
         Examples
         --------
@@ -363,23 +364,16 @@ class PredictionSet(Region):
 
     def _findings(self, points: Floats, level: Fraction) -> Floats:
         """(row, column, finding), as in `explain`."""
-        if (d := len(self._space.columns)) > MOST_EXPLAINED:
-            raise ValueError(f"explain takes at most {MOST_EXPLAINED} columns, not {d:,}")
-        found = np.dstack([np.full((*points.shape, 2), np.nan), points])
-        with showing(self._progress), progress_bar(d, "column") as advance:
-            for column in range(d):
-                for finding, kept in enumerate(([column], [at for at in range(d) if at != column])):
-                    if kept:
-                        found[:, column, finding] = self._on(kept)._pvalues(points.take(kept, axis=1))
-                advance(1)
-            outside, rank = ~self._members(points, level), self._rank(level)
-            inner = points[outside] if self._bounds is None else points[outside].clip(*self._bounds)
-            if len(inner) and rank:
-                margin = self._support.limiting(self._ranking.ranker.field(rank).margin)
-                far = ~self._members(inner, level)
-                inner[far] = nearest_members(margin, inner[far], self._space.values, self._bounds)
-        found[outside, :, 2] = inner
-        return found
+        self._need_rows("explain")
+        nearest = points.copy() if self._bounds is None else points.clip(*self._bounds)
+        with showing(self._progress):
+            pvalues = column_pvalues(self._ranking, points, self._bounds)
+            outside = ~self._members(nearest, level)
+            if outside.any():
+                nearest[outside] = nearest_in_set(
+                    self._ranking, self._rank(level), nearest[outside], self._support
+                )
+        return np.dstack([pvalues, nearest])
 
     def _scenes_of(self, columns: Any, new: Any) -> dict[Any, Any]:
         """The scene of the one or two `columns`, or of each pair of them, keyed by their places in it."""

@@ -8,10 +8,14 @@ import pandas as pd
 import pytest
 import shapely
 from matplotlib import pyplot
-from scipy.stats import beta
+from scipy.special import logsumexp
+from scipy.stats import beta, multivariate_normal
 
 import confsets as cs
-from tests.holding_out import assert_valid, held_out_counts
+from confsets.density.adaptive.fit import fit_adaptive
+from confsets.density.adaptive.margins import margin_scores
+from confsets.sets.explain import column_pvalues
+from tests.holding_out import assert_valid, held_out_counts, pilot_of_first_rows
 from tests.samples import sample
 
 RNG = np.random.default_rng(0)
@@ -91,8 +95,71 @@ def test_some_columns_of_repeated_measures_are_fitted_to_one_row_of_each_subject
     assert whole._on([0, 1])._ranking.fit.n_fitted == whole._ranking.fit.n_fitted == 40
 
 
+def naive_margin(fit, points, columns):
+    """The log density of some columns, from scipy's normal law for each part."""
+    ensemble = fit.ensemble
+    terms = []
+    for part, mixture in enumerate(ensemble.mixture_of):
+        warp = ensemble.warps[ensemble.warp_of[mixture]]
+        warped, log_slopes = warp.with_jacobian(fit.standard.varied(points).T)
+        law = multivariate_normal(
+            ensemble.means[part, columns], ensemble.covariances[part][np.ix_(columns, columns)]
+        )
+        terms.append(
+            np.log(ensemble.weights[part]) + law.logpdf(warped[columns].T) + log_slopes[columns].sum(axis=0)
+        )
+    return logsumexp(terms, axis=0)
+
+
+def test_margins_are_those_of_the_mixture_even_beside_a_wild_cell():
+    rng = np.random.default_rng(0)
+    rows = np.exp(rng.normal(size=(620, 4)) @ np.triu(np.ones((4, 4))) / 3) + 6 * rng.integers(
+        2, size=(620, 1)
+    )
+    pilot, points = np.split(rows, [600])
+    points[0, 1] = -1e15
+    fit = fit_adaptive(pilot, 600, 0)
+    scores = margin_scores(fit, points)
+    for column in range(4):
+        for finding, columns in enumerate(([column], np.delete(range(4), column))):
+            expected = -naive_margin(fit, points, columns)
+            found = scores[:, column, finding]
+            np.testing.assert_allclose(found - found[-1], expected - expected[-1], rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "tied"])
+@pytest.mark.parametrize("method", ["full", "split"])
+def test_each_p_value_is_valid_over_every_choice_of_the_new_row(kind, method):
+    bag = sample(kind, 41, 3)
+    with pilot_of_first_rows():
+        n_pilot = len(cs.prediction_set(bag[1:], method=method).pilot)
+        found = []
+        for row in range(n_pilot, 41):
+            s = cs.prediction_set(np.delete(bag, row, axis=0), method=method, alpha=0.05)
+            found.append(column_pvalues(s._ranking, bag[[row]], None).ravel())
+    for pvalues in np.transpose(found):
+        assert_valid((pvalues * len(pvalues)).round())
+
+
+def test_a_wide_set_is_explained_with_no_further_fit(monkeypatch):
+    rows = sample("continuous", 901, 60)
+    rows[0, 7] = -9999
+    s = cs.prediction_set(rows[1:], method="split")
+    monkeypatch.delattr("confsets.sets.explain.rank_rows")
+    found = s.explain(rows[:1])
+    assert found.p_alone.idxmin() == found.p_without.idxmax() == 7
+    assert s.contains([found.nearest]).item()
+
+
+def test_a_column_outside_its_bounds_is_the_one_to_blame():
+    rows = np.random.default_rng(0).exponential(size=(400, 3))
+    found = cs.prediction_set(rows, bounds=(0, None)).explain([[1, -1, 1]])
+    assert (found.p_alone > 0).tolist() == [True, False, True]
+    assert (found.p_without > 0).tolist() == [False, True, False]
+
+
 def test_too_many_columns_are_refused():
-    s = cs.kde_prediction_set(sample("continuous", 30, 51))
+    s = cs.prediction_set(sample("continuous", 30, 51), score="mean")
     with pytest.raises(ValueError, match="at most 50 columns"):
         s.explain(np.zeros((1, 51)))
     with pytest.raises(ValueError, match="name them in columns="):
