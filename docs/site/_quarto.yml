@@ -11,7 +11,6 @@ website:
     contents:
       - text: Start here
         href: index.md
-      - docs/how-it-works.md
       - docs/gallery.md
       - section: Guides
         contents:
