@@ -44,8 +44,9 @@ def ellipsoids(result: Any, frame: pd.DataFrame | None) -> pd.DataFrame | None:
 
 
 def with_times(result: Any, frame: pd.DataFrame) -> pd.DataFrame:
-    """The times of a `ts` as a column, since row names could not repeat for each level."""
-    return frame.reset_index() if frame.index.name == TIMES else frame
+    """Times or dates as a column, since row names could not repeat for each level."""
+    has_dates = isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is not None
+    return frame.reset_index() if has_dates or frame.index.name == TIMES else frame
 
 
 def explanation(result: Any, frame: pd.DataFrame) -> pd.DataFrame:
@@ -72,7 +73,7 @@ def _plain(names: str) -> dict[str, ForR]:
 MEMBERS: dict[str, dict[str, ForR]] = {
     "Region": {
         **_plain("levels summary contains plot plot_tuning"),
-        "regions": positions("component", "ring"),
+        "regions": positions("component", "part", "ring"),
         "cluster": positions(),
     },
     "PredictionSet": {
@@ -84,7 +85,7 @@ MEMBERS: dict[str, dict[str, ForR]] = {
     "GroupedSet": {
         **_plain("levels summary groups group bandwidth tuning pilot contains pvalues plot"),
         "explain": explanation,
-        "regions": positions("component", "ring"),
+        "regions": positions("component", "part", "ring"),
         "cluster": positions(),
     },
     "OracleSet": _plain("distribution"),
@@ -108,7 +109,11 @@ MEMBERS: dict[str, dict[str, ForR]] = {
     "RowSet": {**_plain("levels summary contains pvalues plot"), "regions": positions("component", "ring")},
     "StreamResult": _plain("levels summary steps pvalues sets class_summary running vectors state plot"),
     "StreamState": _plain("n classes long_run"),
-    "ForecastIntervals": {**_plain("levels summary state plot"), "intervals": with_times},
+    "ForecastIntervals": {
+        **_plain("levels summary state plot"),
+        "intervals": with_times,
+        "ahead": with_times,
+    },
     "ForecastState": {},
     "DriftResult": {
         **_plain("alarm_at change_at direction state plot"),

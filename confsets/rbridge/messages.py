@@ -43,6 +43,7 @@ _LIST = rf"(?<= )(array\()?\[(?P<items> *{_ITEM}(?: *,\s+{_ITEM})* *|)\](?(1)(?:
 def for_r(message: str) -> str:
     """Quoted text is the user's own, and is left alone."""
     message = re.sub(r"\{'(\w+)': cs\.(\w+)\}", r"list(\1 = \2)", message)
+    message = re.sub(r"\{'(\w+)': (\d+)\}", r"c(\1 = \2)", message)
     message = re.sub(r"nan_policy=['\"]omit['\"]", "na.rm = TRUE", message)
     message = re.sub(
         r"(holds the text .*, not a number)$", r"\1; if it holds categories, use factor()", message

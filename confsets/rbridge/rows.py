@@ -17,12 +17,19 @@ from confsets.sets.grouped import GroupedSet
 
 
 def of_set(region: Any) -> pd.DataFrame:
+    first = region._sets[0] if isinstance(region, GroupedSet) else region
+    if len(first._space.values) == 0:
+        raise ValueError("without_rows() took the rows out of this set; give newdata")
     if isinstance(region, GroupedSet):
         rows = region._groups.stacked((_frame(own._space) for own in region._sets), ignore_index=False)
         return rows.sort_index() if rows.index.dtype.kind == "i" else rows
     if region._true_density:
         raise ValueError("an oracle set has no data of its own; give newdata")
     return _frame(region._space)
+
+
+def dimension(region: Any) -> int:
+    return len(region._space.columns)
 
 
 def covariates(result: Any) -> pd.DataFrame:
@@ -63,7 +70,7 @@ def group_frame(groups: Groups) -> pd.DataFrame:
 
 def group_titles(groups: Groups) -> list[str]:
     """Each group as R prints it, such as "F, TRUE"."""
-    return [", ".join(map(as_text, row)) for row in group_frame(groups).itertuples(index=False)]
+    return [as_text(label) for label in groups.labels]
 
 
 def complete(result: Any, new: Any) -> pd.Series:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from confsets import StreamState
 from confsets.core.classes import classes_of, read_classes
@@ -22,7 +23,7 @@ from confsets.scores import estimator
 _ROWS = {"data", "new", "X", "X_new", "x", "x_new", "y", "y_new"}
 _ROWS |= {"rows", "forecast", "readings", "pvalues", "classes"}
 # Arguments whose names say which column each value is for.
-_BY_NAME = {"bandwidth", "bounds"}
+_BY_NAME = {"bandwidth", "bounds", "period"}
 _ALWAYS_DRAW = {"drift_check", "rvs"}
 
 
@@ -50,6 +51,8 @@ def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> d
 
 
 def _argument(name: str, node: Any, cells: values.Reader) -> Any:
+    if name == "bounds" and node is not None and node[0] == "raw":
+        return shapely.from_wkb(node[1])
     if node is None or node[0] != "vector":
         return values.read(node, cells)
     if name in _ROWS:

@@ -1,4 +1,4 @@
-"""Coverage studies of R functions, whose workers must be R processes. R/diagnostics.R starts those."""
+"""Coverage studies of R functions, whose workers must be R processes. R/studies.R starts those."""
 
 import sys
 from contextlib import nullcontext

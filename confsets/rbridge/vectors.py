@@ -137,7 +137,9 @@ def write_index(index: pd.Index, first: int) -> list[Any] | None:
 
 
 def as_text(label: Any) -> str:
-    """As R prints it."""
+    """As R prints it. A group of several columns is a tuple."""
+    if isinstance(label, tuple):
+        return ", ".join(map(as_text, label))
     if isinstance(label, pd.Timestamp) and label == label.normalize():
         return str(label.date())
     if isinstance(label, bool | np.bool_):

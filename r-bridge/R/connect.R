@@ -44,6 +44,7 @@ oldest_python <- "3.11"
 #'
 #' @param envname The name or path of the virtual environment. One that exists is added to.
 #' @param python The Python to make it from, 3.11 or later. By default the newest that reticulate finds.
+#' @param compile Compile the Python code now, which takes some minutes? Otherwise the first call of each kind is slow.
 #' @return The path of the environment's Python, invisibly.
 #' @examples
 #' \dontrun{
@@ -51,7 +52,7 @@ oldest_python <- "3.11"
 #' }
 #' @seealso `vignette("confsets")` for a first session.
 #' @export
-install_confsets <- function(envname = "r-confsets", python = NULL) {
+install_confsets <- function(envname = "r-confsets", python = NULL, compile = TRUE) {
   if (!nzchar(carried_python())) cannot_connect(built_without_python)
   if (!reticulate::virtualenv_exists(envname)) {
     python <- python %||% reticulate::virtualenv_starter(paste0(">=", oldest_python))
@@ -70,11 +71,19 @@ install_confsets <- function(envname = "r-confsets", python = NULL) {
   if (system2(python, c("-m", "pip", "install", "--requirement", shQuote(requirements))) != 0) {
     cannot_connect("pip could not install the libraries; its reason is above.")
   }
-  message(
-    "Done. ", if (reticulate::py_available()) "Restart R, since it has already started a Python. ",
-    "The first calls compile for some seconds."
-  )
+  if (compile) compile_python(python)
+  message("Done.", if (reticulate::py_available()) " Restart R, since it has already started a Python.")
   invisible(python)
+}
+
+compile_python <- function(python) {
+  message("Compiling, which takes a few minutes more. Ctrl-C leaves the rest for the first calls ...")
+  paths <- setdiff(c(Sys.getenv("PYTHONPATH"), carried_python()), "")
+  withr::local_envvar(PYTHONPATH = paste(paths, collapse = .Platform$path.sep))
+  # With -P, Python does not look in the working directory, which may be a clone.
+  if (system2(python, c("-P", "-m", "confsets.precompile")) != 0) {
+    caution("compiling stopped early, so the first calls will compile what they need", NULL)
+  }
 }
 
 built_without_python <- paste(

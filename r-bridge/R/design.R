@@ -1,13 +1,13 @@
 # A design says how a user's table becomes the columns that Python sees. A result keeps its design, and call_python()
 # applies it to new rows. It is a list, and saved results hold it, so these names stay:
 #
-#   variables, labels, columns   a formula's variables, its terms, and the columns that those make
-#   terms, levels, factors       how to compute the columns, unless they are the variables themselves
-#   response, response_name      the formula's left side
-#   scope                        the constants and functions that the formula names
-#   crs, central_longitude       for sf points
-#   units, y_units               see units.R
-#   by                           the columns that name groups
+#   variables, labels, columns      a formula's variables, its terms, and the columns that those make
+#   terms, levels, factors          how to compute the columns, unless they are the variables themselves
+#   response, response_name         the formula's left side
+#   scope                           the constants and functions that the formula names
+#   crs, central_longitude, period  for sf points
+#   units, y_units                  see units.R
+#   by                              the columns that name groups
 
 has_formula <- function(design) !is.null(design$variables)
 

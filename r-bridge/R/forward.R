@@ -102,8 +102,10 @@ read_plain_call <- function(arguments, defaults, call) {
   design <- NULL
   if (is.null(arguments[["state"]])) {
     is_map <- rows_name == "data" && is_spatial(table)
-    design <- if (is_map) map_design(table, arguments, call) else units_design(table, arguments[["y"]])
+    may_wrap <- "period" %in% names(defaults) && is.null(arguments[["period"]])
+    design <- if (is_map) map_design(table, arguments, may_wrap, call) else units_design(table, arguments[["y"]])
   }
+  if (!is.null(design$period)) arguments$period <- design$period
   if (!is.null(design)) arguments <- apply_design(design, arguments, call)
   list(arguments = arguments, design = design, table = if (rows_name == "data") table else arguments[[rows_name]])
 }

@@ -6,7 +6,7 @@
 #'
 #' @inheritParams ggplot2::stat_ellipse
 #' @param level The coverage. Several give nested sets, which `after_stat(level)` tells apart.
-#' @param score,confidence,bounds As in [prediction_set()]. `bounds` is on the transformed scales.
+#' @param score,confidence,bounds,serial As in [prediction_set()]. `bounds` is on the transformed scales.
 #' @param geom,stat Another geom or stat to use, such as `"polygon"` or `"path"`.
 #' @section Computed variables:
 #' `level` is an ordered factor, such as `"90%"`, widest set first. `volume` is the set's area.
@@ -16,7 +16,7 @@
 #' ggplot(iris, aes(Sepal.Length, Petal.Length, colour = Species)) +
 #'   geom_point() +
 #'   geom_confset(aes(fill = Species))
-#' @seealso [autolayer.confsets_region()] to draw a set that you already have, and [kde_prediction_set()].
+#' @seealso [autolayer.confsets_region()] to draw a set that you already have, and [prediction_set()].
 #' @export
 geom_confset <- function(mapping = NULL, data = NULL, stat = "confset", position = "identity", ...,
                          na.rm = FALSE, show.legend = NA, inherit.aes = TRUE) {
@@ -29,12 +29,14 @@ geom_confset <- function(mapping = NULL, data = NULL, stat = "confset", position
 #' @rdname geom_confset
 #' @export
 stat_confset <- function(mapping = NULL, data = NULL, geom = "confset", position = "identity", ..., level = 0.9,
-                         score = "kde", confidence = NULL, bounds = NULL, na.rm = FALSE, show.legend = NA,
-                         inherit.aes = TRUE) {
+                         score = "kde", confidence = NULL, bounds = NULL, serial = FALSE, na.rm = FALSE,
+                         show.legend = NA, inherit.aes = TRUE) {
   made <- layer(
     geom = if (identical(geom, "confset")) GeomConfset else geom, stat = StatConfset, data = data, mapping = mapping,
     position = position, show.legend = show.legend, inherit.aes = inherit.aes,
-    params = list(level = level, score = score, confidence = confidence, bounds = bounds, na.rm = na.rm, ...)
+    params = list(
+      level = level, score = score, confidence = confidence, bounds = bounds, serial = serial, na.rm = na.rm, ...
+    )
   )
   made$stat_params$holes <- inherits(made$geom, "GeomPolygon")
   made
@@ -100,11 +102,12 @@ StatConfset <- ggproto("StatConfset", Stat, # nolint: object_name_linter.
     }
     ggproto_parent(Stat, self)$compute_layer(data, params, layout)
   },
-  compute_group = function(data, scales, level = 0.9, score = "kde", confidence = NULL, bounds = NULL, holes = TRUE) {
+  compute_group = function(data, scales, level = 0.9, score = "kde", confidence = NULL, bounds = NULL,
+                           serial = FALSE, holes = TRUE) {
     name_group <- function(message) paste0(group_name(data), ": ", in_level_words(message))
     # A group that has no outline must not take the others' away.
     tryCatch(
-      with_wording(group_outline(data, level, score, confidence, bounds, holes), name_group, NULL),
+      with_wording(group_outline(data, level, score, confidence, bounds, serial, holes), name_group, NULL),
       confsets_error = function(error) {
         if (inherits(error, "confsets_connection_error")) stop(error)
         warning("no set is drawn for ", conditionMessage(error), call. = FALSE)
@@ -115,9 +118,9 @@ StatConfset <- ggproto("StatConfset", Stat, # nolint: object_name_linter.
 )
 
 # The vertices of one group's sets. With `holes`, they are for a polygon, and otherwise for a path.
-group_outline <- function(data, level, score, confidence, bounds, holes) {
+group_outline <- function(data, level, score, confidence, bounds, serial, holes) {
   alpha <- sort(unique(read_alpha(NULL, level)))
-  set <- prediction_set(data[c("x", "y")], score, alpha, confidence = confidence, bounds = bounds)
+  set <- prediction_set(data[c("x", "y")], score, alpha, confidence = confidence, bounds = bounds, serial = serial)
   outline <- set$regions
   summary <- set$summary
   level_at <- match(outline$alpha, summary$alpha)

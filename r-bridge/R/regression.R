@@ -4,7 +4,7 @@
 #' `1 - alpha`, at every sample size and with no model for the data. The band follows the response's density,
 #' so it may be lopsided, or have several pieces at one `x`.
 #'
-#' @inheritParams kde_prediction_set
+#' @inheritParams prediction_set
 #' @param x One to three numeric or logical covariates: a matrix or data frame, or a vector for one.
 #'   Or a [formula][formulas], such as `y ~ x`.
 #' @param data With a formula, the data frame of its variables.

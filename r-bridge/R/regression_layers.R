@@ -27,6 +27,10 @@ autolayer.confsets_prediction_band <- function(object, mapping = NULL, ..., alon
 #' @export
 autolayer.confsets_regression_set <- autolayer.confsets_prediction_band
 
+#' @rdname layers
+#' @export
+autolayer.confsets_prediction_intervals <- autolayer.confsets_prediction_band
+
 plotted_covariate <- function(plot, covariates) {
   Find(function(name) name %in% plotted_names(plot), names(Filter(Negate(is.factor), covariates)))
 }

@@ -145,7 +145,7 @@ names.confsets_object <- function(x) as.character(call_python("fields.names", li
 #' @rdname confsets_object
 #' @export
 format.confsets_object <- function(x, ...) {
-  paste(c(call_python("fields.printed", list(value = x)), if (in_degrees(x)) degrees_note), collapse = "\n")
+  paste(c(call_python("fields.printed", list(value = x)), volume_note(x)), collapse = "\n")
 }
 
 #' @rdname confsets_object

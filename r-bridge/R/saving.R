@@ -4,7 +4,7 @@
 #' rows, and keeps only what was fitted and the ranked rows' scores, in sorted order. Save it, or pass it on.
 #'
 #' A model that you gave as `fitted` stays in it, as [own_models] describes. So do the names of columns, the levels of
-#' factors, and the constants of a formula.
+#' factors, the constants of a formula, and summaries such as a column's median.
 #'
 #' @param result A result whose score is fixed. A small table's is not, unless it was made with `method = "split"`; nor
 #'   is one that has rows for kernels or neighbours. Those need their rows for every answer, and are refused. So is

@@ -12,22 +12,31 @@ autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning
   if (!is.null(picture$curves)) {
     return(plot_curves(picture))
   }
-  picture$rows <- picture$rows[thinned(nrow(picture$rows), 20000), , drop = FALSE]
-  if (!is.null(picture$pairs)) {
-    return(plot_pairs(picture))
-  }
-  crs <- part(object, "design")$crs
-  groups <- length(picture$groups)
-  for (name in if (groups) intersect(c("pieces", "rows", "new", "profile"), names(picture))) {
-    picture[[name]]$group <- factor(picture[[name]]$group, seq_len(groups), picture$groups)
+  picture$rows <- picture$rows[thinned(nrow(picture$rows), most_points), , drop = FALSE]
+  if (is.null(picture$pairs)) plot_set(picture, part(object, "design")$crs, panels) else plot_pairs(picture)
+}
+
+# More points are slow to draw, and show nothing more.
+most_points <- 20000
+
+# More groups run out of colours that can be told apart.
+most_groups_in_panel <- 6
+
+# A set of one or two columns, with its groups in colours or in `panels`.
+plot_set <- function(picture, crs, panels) {
+  n_groups <- length(picture$groups)
+  for (name in if (n_groups) intersect(c("pieces", "rows", "new", "profile"), names(picture))) {
+    picture[[name]]$group <- factor(picture[[name]]$group, seq_len(n_groups), picture$groups)
   }
   on_line <- !is.null(picture$profile)
-  if (groups && !on_line && !(if (is.null(panels)) groups > 6 else panels)) {
+  in_panels <- on_line || panels %||% (n_groups > most_groups_in_panel)
+  if (n_groups && !in_panels) {
     return(plot_groups(picture, crs))
   }
-  (if (on_line) plot_line(picture) else plot_plane(picture, crs)) +
+  plot <- if (on_line) plot_line(picture) else plot_plane(picture, crs)
+  plot +
     scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE) +
-    list(if (groups) facet_wrap("group", ncol = if (on_line && groups <= 4) 1))
+    list(if (n_groups) facet_wrap("group", ncol = if (on_line && n_groups <= 4) 1))
 }
 
 plot_pairs <- function(picture) {
@@ -37,7 +46,7 @@ plot_pairs <- function(picture) {
   ggplot(mapping = aes(.data$x, .data$y)) +
     geom_blank(data = picture$window) +
     filled_sets(picture$pieces) +
-    geom_point(data = picture$rows, colour = "grey20", size = point_size(picture), alpha = 0.7) +
+    data_points(picture$rows, colour = "grey20") +
     mark_new(picture$new, factor(paste(levels(picture$pieces$set)[[1]], "of all columns"))) +
     scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE) +
     facet_grid(up ~ across, scales = "free", switch = "both") +
@@ -57,7 +66,7 @@ plot_groups <- function(picture, crs) {
   rings <- aes(group = interaction(.data$group, .data$set), subgroup = .data$ring, linetype = .data$set)
   ggplot(mapping = aes(.data$x, .data$y, colour = .data$group, fill = .data$group)) +
     geom_polygon(rings, picture$pieces, alpha = 0.15) +
-    geom_point(data = within_window(picture$rows, picture$window), size = point_size(picture), alpha = 0.7) +
+    data_points(within_window(picture$rows, picture$window)) +
     list(if (nrow(new)) {
       list(
         geom_point(aes(shape = .data$verdict), new, size = 3, stroke = 1.2),
@@ -69,23 +78,29 @@ plot_groups <- function(picture, crs) {
     plane_axes(picture, crs)
 }
 
-point_size <- function(picture) min(1.2, max(0.2, 15 / sqrt(nrow(picture$rows) + 1)))
+# The more rows there are, the smaller and fainter, so that they do not bury the set. Chosen by eye.
+data_points <- function(rows, ...) {
+  crowding <- sqrt(nrow(rows) + 1)
+  geom_point(data = rows, size = clamp(20 / crowding, c(0.6, 1.6)), alpha = clamp(16 / crowding, c(0.12, 0.7)),
+             stroke = 0, ...)
+}
 
 plane_axes <- function(picture, crs) {
   window <- picture$window
   names <- c(picture$names, "First column", "Second column")
   list(
     if (is.null(crs)) coord_cartesian(window$x, window$y, expand = FALSE) else map_coordinates(window, crs),
-    labs(x = names[[1]], y = names[[2]], caption = strays_caption(picture))
+    # A map's axes are labelled in degrees, which says enough.
+    if (is_known(crs)) labs(x = NULL, y = NULL) else labs(x = names[[1]], y = names[[2]]),
+    labs(caption = strays_caption(picture))
   )
 }
 
 plot_plane <- function(picture, crs) {
   window <- picture$window
-  size <- point_size(picture)
   ggplot(mapping = aes(.data$x, .data$y)) +
     filled_sets(picture$pieces) +
-    geom_point(data = within_window(picture$rows, window), colour = "grey20", size = size, alpha = 0.7) +
+    data_points(within_window(picture$rows, window), colour = "grey20") +
     mark_new(within_window(picture$new, window), picture$pieces$set) +
     plane_axes(picture, crs)
 }
@@ -93,6 +108,7 @@ plot_plane <- function(picture, crs) {
 plot_line <- function(picture) {
   window <- picture$window
   pieces <- picture$pieces
+  # Below the curve there is a lane for the rows, one for each set, and one for new points.
   lane <- max(picture$profile$y) / 25
   pieces$top <- -lane * (as.integer(pieces$set) + 0.3)
   foot <- -lane * (nlevels(pieces$set) + 2)
@@ -124,6 +140,7 @@ mark_new <- function(new, sets) {
   )
 }
 
+# A point beyond the window is moved to its edge.
 within_window <- function(points, window) {
   for (axis in names(window)) points[[axis]] <- clamp(points[[axis]], window[[axis]])
   points

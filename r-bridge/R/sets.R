@@ -1,8 +1,9 @@
 #' A region that holds the next point
 #'
 #' If the rows and the next point are exchangeable, the set holds that point with probability at least
-#' `1 - alpha`. This is true at every sample size, with the tuning of the bandwidth included.
-#' `kde_prediction_set()` gives a region of high density, and `prediction_set()` the set of any score.
+#' `1 - alpha`. This is true at every sample size, with the tuning included.
+#' By default it is a region of high density. `prediction_set()` takes any score, and `kde_prediction_set()` any kernel
+#' and bandwidth.
 #'
 #' The default follows skew, correlation and clusters, in time linear in the rows. Geometry is computed when you
 #' first ask for it. With too few rows for the level the set is the whole space, and you get a warning of class
@@ -28,6 +29,12 @@
 #'   samples.
 #' @param bounds A known support: `c(lower, upper)` for all columns, or a list of such pairs, one for each
 #'   column or named by column. `-Inf` and `Inf` leave an end open. The default density is corrected there.
+#'   For two columns it may be an [sf polygon][spatial], holes and all.
+#' @param period The columns that wrap, each with its period, as in `c(direction = 360)`. They are shown from 0, or from
+#'   minus half a period if any value is negative; give a range, as in `list(direction = c(-180, 180))`, to choose. The
+#'   longitudes of sf points wrap unasked.
+#' @param serial Are the rows [a chain or a track][chains], in order? Under `subjects` there is one for each. The set is
+#'   then for a draw from their long-run law, and its guarantee is approximate.
 #' @param by Groups, as the names of columns or as a vector; by default those of a data frame from `group_by()`. The
 #'   guarantee then holds within each. New rows name their group in the same columns.
 #'   A group that the data lacked gets the whole space, and a warning.
@@ -41,7 +48,8 @@
 #' * `summary`: a row for each level, with `alpha`, `volume`, `volume_error`, `components`, `n`, `n_ranked`,
 #'   `method` and `valid`.
 #' * `regions`: on the line, a row for each interval. In the plane, a row for each vertex of each closed ring,
-#'   where ring 1 is a component's outline and any others are its holes.
+#'   where ring 1 is a component's outline and any others are its holes. A column `part` tells apart the two
+#'   sides of a component that the seam of a `period` cuts.
 #' * `bandwidth`, `tuning` (what was tried) and `pilot` (the rows that were not ranked).
 #' * `cluster_tree`: a row for each component of each level, with its `parent` at the next wider level (0 at
 #'   the widest) and its `size` in rows.
@@ -55,23 +63,59 @@
 #' With `by`, each frame starts with a column of groups, `groups` lists them, and `group(label)` is one group's
 #' set. Methods then take `by`, a vector or one label, for new rows that lack the column.
 #' @examples
-#' s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
+#' s <- prediction_set(faithful, alpha = c(0.1, 0.5))
 #' s
 #' predict(s, data.frame(eruptions = c(2, 3), waiting = c(55, 90)))
 #'
 #' from_median <- function(points) abs(points - median(points))
 #' prediction_set(precip, score = from_median)$contains(c(30, 70))
-#' @seealso [set_methods], [formulas], [geom_confset()], [spatial], [scores], [conformal_pvalues()]
+#' @seealso [set_methods], [formulas], [geom_confset()], [spatial], [chains], [overlap()], [scores],
+#'   [conformal_pvalues()]
+#' @export
+prediction_set <- function(data, score = "kde", alpha = 0.1, method = "full", confidence = NULL, bounds = NULL,
+                           period = NULL, by = NULL, subjects = NULL, serial = FALSE, na.rm = FALSE, rng = NULL,
+                           progress = NULL, level = NULL) {
+  forward("prediction_set")
+}
+
+#' @rdname prediction_set
 #' @export
 kde_prediction_set <- function(data, alpha = 0.1, bandwidth = "auto", kernel = "gaussian", method = "full",
-                               confidence = NULL, bounds = NULL, by = NULL, subjects = NULL, na.rm = FALSE,
-                               rng = NULL, progress = NULL, level = NULL) {
+                               confidence = NULL, bounds = NULL, period = NULL, by = NULL, subjects = NULL,
+                               serial = FALSE, na.rm = FALSE, rng = NULL, progress = NULL, level = NULL) {
   forward("kde_prediction_set")
 }
 
-#' @rdname kde_prediction_set
-#' @export
-prediction_set <- function(data, score = "kde", alpha = 0.1, method = "full", confidence = NULL, bounds = NULL,
-                           by = NULL, subjects = NULL, na.rm = FALSE, rng = NULL, progress = NULL, level = NULL) {
-  forward("prediction_set")
-}
+#' Regions from Markov chains and tracks
+#'
+#' The draws of a Metropolis sampler, or the fixes of a track, come in order, and each is like the last. A set that
+#' takes them to be independent is too small, and says so when it is printed. Give [prediction_set()] the rows **in
+#' their order**, with `serial = TRUE`. The set is then for a draw from the long-run law. For posterior draws it is a
+#' credible region of high density, in all the columns jointly.
+#'
+#' The rows are cut into stretches that are long enough to be nearly independent, and each counts as one row. So the
+#' guarantee is approximate, and it needs the chain to have converged: leave out the warm-up. There is no need to thin
+#' the draws, or to remove the repeats that rejections leave. The effective number of rows is printed. With too few for
+#' the level the set is the whole space, and a warning says how many more draws are needed.
+#'
+#' For several chains, stack them, and name the column that numbers them as `subjects`. A formula picks the
+#' parameters, as in `~ mu + sigma`. Give `bounds` for a parameter that has them, and `period` for an angle.
+#'
+#' @examples
+#' # A random-walk Metropolis sampler for the mean and standard deviation of a few heights.
+#' log_posterior <- function(p) if (p[[2]] > 0) sum(dnorm(women$height, p[[1]], p[[2]], log = TRUE)) else -Inf
+#' set.seed(1)
+#' draws <- matrix(c(65, 4), 11000, 2, byrow = TRUE, dimnames = list(NULL, c("mu", "sigma")))
+#' for (i in 2:11000) {
+#'   proposal <- draws[i - 1, ] + rnorm(2, sd = 1.5)
+#'   accept <- log(runif(1)) < log_posterior(proposal) - log_posterior(draws[i - 1, ])
+#'   draws[i, ] <- if (accept) proposal else draws[i - 1, ]
+#' }
+#'
+#' region <- prediction_set(draws[-(1:1000), ], level = c(0.5, 0.95), serial = TRUE, bounds = list(sigma = c(0, Inf)))
+#' region
+#' predict(region, data.frame(mu = 67, sigma = 3))
+#' autoplot(region)
+#' @seealso [prediction_set()], [set_methods], and [spatial] for tracks on a map.
+#' @name chains
+NULL

@@ -1,21 +1,52 @@
-#' Sets of points on a map
+#' Sets on a map, such as home ranges
 #'
-#' [kde_prediction_set()] and the other functions of points take the POINT geometries of an sf object, and
-#' ignore its other columns. The set keeps their coordinate reference system: new points are transformed to it,
-#' `autoplot()` draws a map with equal scales, and `st_as_sf()` gives the set back as polygons.
+#' [prediction_set()] and the other functions of points take the POINT geometries of an sf object, and
+#' ignore its other columns unless `by` or `subjects` names them. The set keeps their coordinate reference system:
+#' new points are transformed to it, `autoplot()` draws a map with equal scales, [autolayer()][layers] adds the set to
+#' a map of your own, and `st_as_sf()` gives it back as polygons.
 #'
-#' The guarantee holds in any coordinates, but with longitude and latitude the set is smallest in square
-#' degrees, and its `volume` is no area on the ground. Project the points first, with `sf::st_transform()`.
+#' @section Home ranges:
+#' * Give `by` the column of animals, for a range for each.
+#' * A track's fixes are not independent. Put each animal's rows in order of time and give `serial = TRUE`. The range
+#'   then holds about the share `level` of the animal's time in the long run, if it has a settled range at all. What
+#'   counts is the effective number of fixes, which is printed; with too few, a warning says how many more are needed.
+#' * Give `bounds` an sf polygon of where the animals can be, such as the sea or a reserve, in any reference system.
+#'   Ranges are cut at its edge and its holes.
+#' * [overlap()] gives the area that each pair of ranges shares, and `sf::st_area(sf::st_as_sf(s))` each one's own.
+#'
+#' @section Longitude and latitude:
+#' The guarantee holds in any coordinates, but in degrees a set's `volume` is no area on the ground. For areas, project
+#' the points first, with `sf::st_transform()`.
+#'
+#' Longitude wraps, so a set that crosses the date line is one piece. Its polygons are cut there, as GeoJSON requires.
+#' If a longitude exceeds 180, as after `sf::st_shift_longitude()`, they are cut at Greenwich instead, which suits a map
+#' of the Pacific. Longitude does not wrap for a score that takes no `period`, or if `bounds` gives it two ends.
 #'
 #' @param x A set in the plane.
 #' @param ... Ignored.
 #' @return `st_as_sf()` gives a row for each level and group, with the set's `summary` and a MULTIPOLYGON. `st_as_sfc()`
 #'   gives the polygons alone.
 #' @examplesIf requireNamespace("sf", quietly = TRUE)
-#' shocks <- sf::st_as_sf(quakes[1:100, ], coords = c("long", "lat"), crs = 4326)
-#' shocks <- sf::st_transform(shocks, 3460)
-#' sf::st_as_sf(kde_prediction_set(shocks))[c("alpha", "volume")]
-#' @seealso [set_methods], [geom_confset()]
+#' # Two seals that wander around their haul-outs, with a fix every hour. The land is west of x = 500 km.
+#' set.seed(1)
+#' wander <- function() as.vector(arima.sim(list(ar = 0.7), 1500, sd = 2000))
+#' track <- function(seal, y) data.frame(seal, x = 5e5 + abs(3000 + wander()), y = y + wander())
+#' fixes <- sf::st_as_sf(rbind(track("Ada", 6.2e6), track("Bo", 6.207e6)), coords = c("x", "y"), crs = 32630)
+#' box <- function(west, east) {
+#'   sf::st_as_sfc(sf::st_bbox(c(xmin = west, xmax = east, ymin = 6.18e6, ymax = 6.23e6), crs = 32630))
+#' }
+#'
+#' ranges <- prediction_set(fixes, level = c(0.5, 0.95), by = "seal", serial = TRUE, bounds = box(5e5, 5.5e5))
+#' ranges
+#' overlap(ranges)
+#'
+#' library(ggplot2)
+#' ggplot() +
+#'   geom_sf(data = box(4.9e5, 5e5), fill = "grey85") +
+#'   autolayer(ranges, aes(colour = seal, fill = seal, linetype = level)) +
+#'   coord_sf(c(4.96e5, 5.16e5), c(6.19e6, 6.217e6)) +
+#'   theme_minimal()
+#' @seealso [overlap()], [set_methods], [layers], [chains]
 #' @name spatial
 #' @exportS3Method sf::st_as_sf
 st_as_sf.confsets_region <- function(x, ...) { # nolint: object_name_linter.
@@ -32,15 +63,39 @@ st_as_sfc.confsets_region <- function(x, ...) { # nolint: object_name_linter.
 
 is_spatial <- function(x) inherits(x, c("sf", "sfc", "sfg"))
 
-# The design of a set of sf points.
-map_design <- function(points, arguments, call) {
+# The design of a set of sf points. If `may_wrap`, longitudes get a `period`.
+map_design <- function(points, arguments, may_wrap, call) {
   design <- list(crs = sf::st_crs(points), by = named_columns(arguments[["by"]], points))
-  if (isTRUE(sf::st_is_longlat(design$crs))) {
-    longitudes <- stats::na.omit(coordinates_of(points, NULL, call)$X)
+  longitudes <- if (isTRUE(sf::st_is_longlat(design$crs))) stats::na.omit(coordinates_of(points, NULL, call)$X)
+  if (length(longitudes)) {
     # Rounded, so that it gives away no point.
-    if (length(longitudes)) design$central_longitude <- round(mean(range(longitudes)), -1)
+    design$central_longitude <- round(mean(range(longitudes)), -1)
+    if (may_wrap && allows_period(arguments)) design$period <- list(X = c(0, 360) - 180 * all(longitudes <= 180))
   }
   design
+}
+
+# Whether a call's score, method and bounds go with a period for the column X.
+allows_period <- function(arguments) {
+  score <- arguments[["score"]] %||% "kde"
+  if (is.function(score) && is_maker(score)) score <- score()
+  name <- if (is.character(score)) score else sub("^confsets_", "", class(score))
+  bounds <- arguments[["bounds"]]
+  names_others <- is.list(bounds) && all(rlang::names2(bounds) %in% c("Y", "Z"))
+  leaves_x_open <- is.null(bounds) || is_polygon(bounds) || names_others
+  leaves_x_open && all(arguments[["method"]] %in% c("full", "split")) &&
+    any(name %in% c("kde", "mean", "knn", "mixture", "kmeans"))
+}
+
+is_polygon <- function(bounds) is_spatial(bounds) || inherits(bounds, "bbox")
+
+# sf polygons as one, in a design's coordinates, as well-known binary.
+polygon_bytes <- function(bounds, design, call) {
+  polygons <- if (inherits(bounds, "bbox")) sf::st_as_sfc(bounds) else sf::st_geometry(bounds)
+  if (!length(polygons) || !all(sf::st_is(polygons, c("POLYGON", "MULTIPOLYGON")))) {
+    fail("bounds must be polygons that hold every possible point, or pairs such as c(0, Inf)", call)
+  }
+  sf::st_as_binary(sf::st_union(polygons_in_design(sf::st_zm(polygons), design)))[[1]]
 }
 
 # The columns X, Y and any Z of sf points, in the reference system of a `design` if there is one.
@@ -113,44 +168,26 @@ degrees_note <- paste(
   "For an area, project them first with sf::st_transform()."
 )
 
+# The unit of a set's volume, as the package units writes it, if it is of projected points in the plane.
+area_unit <- function(result) {
+  crs <- if (inherits(result, "confsets_region")) part(result, "design")$crs
+  if (is_known(crs) && !in_degrees(result) && call_python("rows.dimension", list(region = result)) == 2) {
+    units(sf::st_area(sf::st_sfc(sf::st_point(c(0, 0)), crs = crs)))
+  }
+}
+
+# What a printed set says of its volume.
+volume_note <- function(result) {
+  if (in_degrees(result)) {
+    return(degrees_note)
+  }
+  unit <- area_unit(result)
+  if (!is.null(unit)) paste0("Areas are in ", as.character(unit), ".")
+}
+
 map_coordinates <- function(window, crs) {
   if (is.na(crs)) {
     return(coord_fixed(1, window$x, window$y, expand = FALSE))
   }
   coord_sf(window$x, window$y, expand = FALSE, crs = crs)
-}
-
-# Whether the coordinates of these sets mean the same places.
-share_a_plane <- function(sets) {
-  designs <- Filter(function(design) is_known(design$crs), lapply(sets, part, "design"))
-  is_like_first <- function(design) {
-    design$crs == designs[[1]]$crs && all(abs(design$central_longitude - designs[[1]]$central_longitude) < 180)
-  }
-  all(vapply(designs, is_like_first, NA))
-}
-
-# symmetric_difference() of two sets in different reference systems.
-difference_on_map <- function(a, b, call) {
-  if (inherits(a, "confsets_grouped_set") || inherits(b, "confsets_grouped_set")) {
-    fail("compare one group at a time, from $group(label)", call)
-  }
-  alpha <- intersect(a$levels, b$levels)
-  if (!length(alpha)) fail("the two sets have no level in common", call)
-  polygons_of <- function(set) {
-    polygons_in_design(st_as_sfc.confsets_region(set), part(a, "design"))[match(alpha, set$levels)]
-  }
-  area_outside <- function(shapes, others) {
-    vapply(seq_along(alpha), function(at) sum(sf::st_area(sf::st_difference(shapes[at], others[at]))), 0)
-  }
-  in_a <- polygons_of(a)
-  in_b <- polygons_of(b)
-  only_a <- area_outside(in_a, in_b)
-  only_b <- area_outside(in_b, in_a)
-  # The outlines are taken to be as accurate, for their size, as the sets' own volumes.
-  error_of <- function(set, shapes) {
-    summary <- suppressMessages(set$summary)[match(alpha, set$levels), ]
-    sf::st_area(shapes) * summary$volume_error / summary$volume
-  }
-  error <- sqrt(error_of(a, in_a)^2 + error_of(b, in_b)^2)
-  data.frame(alpha = alpha, volume = only_a + only_b, only_a = only_a, only_b = only_b, volume_error = error)
 }

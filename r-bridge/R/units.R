@@ -42,8 +42,11 @@ converted <- function(values, unit, name, call) {
   )
 }
 
-# `bounds` in the units of the responses, or of the data if there are none.
+# `bounds` in the units of the responses, or of the data if there are none. A polygon is transformed.
 read_bounds <- function(bounds, design, call) {
+  if (is_polygon(bounds)) {
+    return(polygon_bytes(bounds, design, call))
+  }
   is_regression <- !is.null(design$response) || !is.null(design$y_units)
   in_units(bounds, if (is_regression) design$y_units else design$units, call)
 }

@@ -28,6 +28,7 @@ stat_confset(
   score = "kde",
   confidence = NULL,
   bounds = NULL,
+  serial = FALSE,
   na.rm = FALSE,
   show.legend = NA,
   inherit.aes = TRUE
@@ -115,7 +116,7 @@ the default plot specification, e.g. \code{\link[ggplot2:annotation_borders]{ann
 
 \item{level}{The coverage. Several give nested sets, which \code{after_stat(level)} tells apart.}
 
-\item{score, confidence, bounds}{As in \code{\link[=prediction_set]{prediction_set()}}. \code{bounds} is on the transformed scales.}
+\item{score, confidence, bounds, serial}{As in \code{\link[=prediction_set]{prediction_set()}}. \code{bounds} is on the transformed scales.}
 }
 \value{
 A layer. It draws outlines, and a translucent \code{fill} if one is set or mapped.
@@ -137,5 +138,5 @@ ggplot(iris, aes(Sepal.Length, Petal.Length, colour = Species)) +
   geom_confset(aes(fill = Species))
 }
 \seealso{
-\code{\link[=autolayer.confsets_region]{autolayer.confsets_region()}} to draw a set that you already have, and \code{\link[=kde_prediction_set]{kde_prediction_set()}}.
+\code{\link[=autolayer.confsets_region]{autolayer.confsets_region()}} to draw a set that you already have, and \code{\link[=prediction_set]{prediction_set()}}.
 }

@@ -4,12 +4,14 @@
 \alias{install_confsets}
 \title{Make a Python environment for confsets}
 \usage{
-install_confsets(envname = "r-confsets", python = NULL)
+install_confsets(envname = "r-confsets", python = NULL, compile = TRUE)
 }
 \arguments{
 \item{envname}{The name or path of the virtual environment. One that exists is added to.}
 
 \item{python}{The Python to make it from, 3.11 or later. By default the newest that reticulate finds.}
+
+\item{compile}{Compile the Python code now, which takes some minutes? Otherwise the first call of each kind is slow.}
 }
 \value{
 The path of the environment's Python, invisibly.

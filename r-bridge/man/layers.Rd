@@ -5,6 +5,7 @@
 \alias{autolayer.confsets_region}
 \alias{autolayer.confsets_prediction_band}
 \alias{autolayer.confsets_regression_set}
+\alias{autolayer.confsets_prediction_intervals}
 \title{Add a set or a band to a plot}
 \usage{
 \method{autolayer}{confsets_region}(object, mapping = NULL, ...)
@@ -12,6 +13,8 @@
 \method{autolayer}{confsets_prediction_band}(object, mapping = NULL, ..., along = NULL)
 
 \method{autolayer}{confsets_regression_set}(object, mapping = NULL, ..., along = NULL)
+
+\method{autolayer}{confsets_prediction_intervals}(object, mapping = NULL, ..., along = NULL)
 }
 \arguments{
 \item{object}{A set of one or two columns, a band, intervals, or a regression set for one response.}

@@ -4,7 +4,7 @@
 \alias{spatial}
 \alias{st_as_sf.confsets_region}
 \alias{st_as_sfc.confsets_region}
-\title{Sets of points on a map}
+\title{Sets on a map, such as home ranges}
 \usage{
 \method{st_as_sf}{confsets_region}(x, ...)
 
@@ -20,21 +20,57 @@
 gives the polygons alone.
 }
 \description{
-\code{\link[=kde_prediction_set]{kde_prediction_set()}} and the other functions of points take the POINT geometries of an sf object, and
-ignore its other columns. The set keeps their coordinate reference system: new points are transformed to it,
-\code{autoplot()} draws a map with equal scales, and \code{st_as_sf()} gives the set back as polygons.
+\code{\link[=prediction_set]{prediction_set()}} and the other functions of points take the POINT geometries of an sf object, and
+ignore its other columns unless \code{by} or \code{subjects} names them. The set keeps their coordinate reference system:
+new points are transformed to it, \code{autoplot()} draws a map with equal scales, \link[=layers]{autolayer()} adds the set to
+a map of your own, and \code{st_as_sf()} gives it back as polygons.
 }
-\details{
-The guarantee holds in any coordinates, but with longitude and latitude the set is smallest in square
-degrees, and its \code{volume} is no area on the ground. Project the points first, with \code{sf::st_transform()}.
+\section{Home ranges}{
+
+\itemize{
+\item Give \code{by} the column of animals, for a range for each.
+\item A track's fixes are not independent. Put each animal's rows in order of time and give \code{serial = TRUE}. The range
+then holds about the share \code{level} of the animal's time in the long run, if it has a settled range at all. What
+counts is the effective number of fixes, which is printed; with too few, a warning says how many more are needed.
+\item Give \code{bounds} an sf polygon of where the animals can be, such as the sea or a reserve, in any reference system.
+Ranges are cut at its edge and its holes.
+\item \code{\link[=overlap]{overlap()}} gives the area that each pair of ranges shares, and \code{sf::st_area(sf::st_as_sf(s))} each one's own.
 }
+}
+
+\section{Longitude and latitude}{
+
+The guarantee holds in any coordinates, but in degrees a set's \code{volume} is no area on the ground. For areas, project
+the points first, with \code{sf::st_transform()}.
+
+Longitude wraps, so a set that crosses the date line is one piece. Its polygons are cut there, as GeoJSON requires.
+If a longitude exceeds 180, as after \code{sf::st_shift_longitude()}, they are cut at Greenwich instead, which suits a map
+of the Pacific. Longitude does not wrap for a score that takes no \code{period}, or if \code{bounds} gives it two ends.
+}
+
 \examples{
 \dontshow{if (requireNamespace("sf", quietly = TRUE)) withAutoprint(\{ # examplesIf}
-shocks <- sf::st_as_sf(quakes[1:100, ], coords = c("long", "lat"), crs = 4326)
-shocks <- sf::st_transform(shocks, 3460)
-sf::st_as_sf(kde_prediction_set(shocks))[c("alpha", "volume")]
+# Two seals that wander around their haul-outs, with a fix every hour. The land is west of x = 500 km.
+set.seed(1)
+wander <- function() as.vector(arima.sim(list(ar = 0.7), 1500, sd = 2000))
+track <- function(seal, y) data.frame(seal, x = 5e5 + abs(3000 + wander()), y = y + wander())
+fixes <- sf::st_as_sf(rbind(track("Ada", 6.2e6), track("Bo", 6.207e6)), coords = c("x", "y"), crs = 32630)
+box <- function(west, east) {
+  sf::st_as_sfc(sf::st_bbox(c(xmin = west, xmax = east, ymin = 6.18e6, ymax = 6.23e6), crs = 32630))
+}
+
+ranges <- prediction_set(fixes, level = c(0.5, 0.95), by = "seal", serial = TRUE, bounds = box(5e5, 5.5e5))
+ranges
+overlap(ranges)
+
+library(ggplot2)
+ggplot() +
+  geom_sf(data = box(4.9e5, 5e5), fill = "grey85") +
+  autolayer(ranges, aes(colour = seal, fill = seal, linetype = level)) +
+  coord_sf(c(4.96e5, 5.16e5), c(6.19e6, 6.217e6)) +
+  theme_minimal()
 \dontshow{\}) # examplesIf}
 }
 \seealso{
-\link{set_methods}, \code{\link[=geom_confset]{geom_confset()}}
+\code{\link[=overlap]{overlap()}}, \link{set_methods}, \link{layers}, \link{chains}
 }

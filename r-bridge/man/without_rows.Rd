@@ -21,7 +21,7 @@ rows, and keeps only what was fitted and the ranked rows' scores, in sorted orde
 }
 \details{
 A model that you gave as \code{fitted} stays in it, as \link{own_models} describes. So do the names of columns, the levels of
-factors, and the constants of a formula.
+factors, the constants of a formula, and summaries such as a column's median.
 }
 \examples{
 r <- prediction_intervals(stations ~ mag, quakes, model = function(data) lm(stations ~ mag, data))

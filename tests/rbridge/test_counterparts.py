@@ -40,6 +40,12 @@ def as_r(default):
     return f'"{value}"' if isinstance(value, str) else f"{value:g}"
 
 
+def in_r_spelling(parameter):
+    if parameter.kind is parameter.VAR_POSITIONAL:
+        return "...="
+    return "na.rm=FALSE" if parameter.name == "nan_policy" else f"{parameter.name}={as_r(parameter.default)}"
+
+
 def r_text(folder):
     return "".join(
         path.read_text(encoding="utf-8") for path in sorted((ROOT / "r-bridge" / folder).iterdir())
@@ -56,14 +62,15 @@ def test_every_function_has_the_same_arguments_and_defaults_in_r(hosts):
     assert takes_formula <= {name for name, *arguments in lines if "data=NULL" in arguments}
     expected = {
         name: [
-            "na.rm=FALSE" if parameter.name == "nan_policy" else f"{parameter.name}={as_r(parameter.default)}"
+            in_r_spelling(parameter)
             for parameter in inspect.signature(function).parameters.values()
             if parameter.name not in PYTHON_ONLY
         ]
         for name, function in public_functions()
     }
     assert len(expected) > 35
-    assert {name: in_r.get(name) for name in expected if in_r.get(name) != expected[name]} == {}
+    differing = [name for name in expected if in_r.get(name) != expected[name]]
+    assert not differing, [f"{name}: R has {in_r.get(name)}, not {expected[name]}" for name in differing]
 
 
 def test_every_field_of_a_result_is_in_the_r_help():

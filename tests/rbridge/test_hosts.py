@@ -187,14 +187,36 @@ def test_to_r_and_from_r(hosts):
     assert hosts.python("from tests.rbridge.conversions import check; check()").stdout == "checked\n"
 
 
-def test_the_manual_runs(hosts):
-    text = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("r.md", "saving.md"))
-    blocks = re.findall(r"```(r|python)\n(.*?)```", text, re.DOTALL)
-    r, python = (
-        [code for kind, code in blocks if kind == language and not re.search(">>>|install", code)]
-        for language in ("r", "python")
-    )
-    assert len(r) >= 3 and python
+# Each page has its own variables, and whatever it shows is printed or drawn.
+RUN_BLOCKS = """
+pdf(NULL)
+for (path in commandArgs(TRUE)) {
+  tryCatch(capture.output(source(path, new.env(), print.eval = TRUE)), error = function(error) {
+    writeLines(paste(path, conditionMessage(error)))
+  })
+}
+"""
+
+
+def blocks_of(page, language):
+    """Those that are not doctests."""
+    blocks = re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    return [code for code in blocks if ">>>" not in code]
+
+
+def test_the_r_examples_of_the_manual_run(hosts):
+    scripts = []
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
+        if blocks := blocks_of(page, "r"):
+            scripts.append(f"{page.parent.name}-{page.stem}.R")
+            code = re.sub(r".*install_.*\n", "", "".join(blocks))
+            (hosts.folder / scripts[-1]).write_text(code, encoding="utf-8")
+    assert len(scripts) >= 4
     # The one start on this Python itself, which may be conda's.
-    hosts.r("reticulate", "".join(r), RETICULATE_PYTHON=sys.executable)
-    hosts.python("".join(python))
+    assert hosts.r("reticulate", RUN_BLOCKS, *scripts, RETICULATE_PYTHON=sys.executable).stdout == ""
+
+
+def test_the_manuals_examples_of_r_inside_python_run(hosts):
+    blocks = [code for name in ("r.md", "saving.md") for code in blocks_of(ROOT / "docs" / name, "python")]
+    assert blocks
+    hosts.python("".join(blocks))

@@ -65,11 +65,14 @@ def test_the_tarball_installs_and_makes_its_python_outside_the_checkout(tmp_path
     run(["R", "CMD", "INSTALL", "--no-docs", "--no-byte-compile", "-l", library, tarball], bare, work)
     assert not list(library.rglob("__pycache__"))
 
+    # Compiling takes minutes, so this copy only says that it was run.
+    (library / "confsets/python/confsets/precompile.py").write_text("print('precompiled')\n")
     made = run(
         ["Rscript", "-e", "confsets::install_confsets(python = commandArgs(TRUE))", sys.executable],
         stocked,
         work,
     )
+    assert made.stdout.endswith("precompiled\n")
     assert "Installing Python libraries" in made.stderr and "already satisfied: numba" in made.stdout
     (work / "use.R").write_text(USE_INSTALLED)
     p, python, package = run(["Rscript", "use.R"], stocked, work).stdout.split()

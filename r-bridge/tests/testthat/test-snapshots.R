@@ -88,3 +88,22 @@ test_that("a linear model is kept as coefficients that predict as it does", {
     }
   }
 })
+
+test_that("without_rows() leaves no row in what is saved, and the same answers", {
+  rows <- patients(400)
+  rownames(rows) <- rows$id
+  make <- function(rows) prediction_set(~ age + level, rows, method = "split")
+  whole <- make(rows)
+  lean <- through_file(without_rows(whole))
+  expect_true(holds(whole, rows$age[1:3]))
+  # The pilot's median of each column is part of the fit.
+  medians <- vapply(whole$pilot, stats::quantile, c(0, 0), c(0.49, 0.51), type = 1)
+  for (name in c("age", "level")) {
+    values <- rows[[name]]
+    expect_false(holds(lean, values[values < medians[1, name] | values > medians[2, name]]))
+  }
+  expect_false(holds(lean, "patient-"))
+  expect_identical(predict(lean, rows[1:9, ]), predict(whole, rows[1:9, ]))
+  expect_error(predict(lean), "give newdata")
+  expect_error(without_rows(prediction_set(precip, "knn")), "cannot do without them")
+})
