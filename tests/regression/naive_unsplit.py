@@ -25,7 +25,7 @@ def logarithm(column):
     return np.sign(column) * np.log1p(np.abs(column) / offset)
 
 
-def standardised(numbers):
+def standardised(numbers, long_tails=False):
     """The columns, and each row's noise variance."""
     columns = np.zeros_like(numbers)
     noise = np.ones(len(numbers))
@@ -33,7 +33,10 @@ def standardised(numbers):
         low, high = bulk(column) if np.ptp(bulk(column)) else (column.min(), column.max())
         if low < high:
             position = (column - low) / (high - low) - 0.5
-            excess = np.maximum(np.abs(position) - 0.5 - frozen.COVARIATE_FENCE, 0) ** 4
+            excess = np.maximum(np.abs(position) - 0.5 - frozen.COVARIATE_FENCE, 0)
+            if long_tails:
+                position -= np.sign(position) * (excess - np.log1p(excess))
+            excess = excess**4 * (not long_tails)
             position -= np.average(position, weights=1 / (1 + excess))
             columns[:, j] = position / np.sqrt(np.average(position**2, weights=1 / (1 + excess)))
             noise += excess
@@ -115,9 +118,13 @@ def averaged_residuals(numbers, categories, y, regime):
     selected = selected_models(np.hstack([columns, categories]), fitted / noise, powers[:2][-1])
     models += [(design, noise, log_prior) for design, log_prior in selected]
     logs = [logarithm(column) for column in numbers.T]
-    if any(log is not None for log in logs):
-        logs = [column if log is None else log for column, log in zip(numbers.T, logs, strict=True)]
-        columns, noise = standardised(np.column_stack(logs))
+    has_logs = any(log is not None for log in logs)
+    logged = numbers.copy()
+    for j, log in enumerate(logs):
+        logged[:, j] = numbers[:, j] if log is None else log
+    has_tails = np.count_nonzero(standardised(logged)[1] > 1) >= frozen.FEWEST_IN_LONG_TAIL
+    for long_tails in [False] * has_logs + [True] * bool(has_tails):
+        columns, noise = standardised(logged, long_tails)
         models += [(design, noise, 0.0) for design in ridge_models(columns, categories)]
 
     freedom = fitted.sum() - 1
@@ -178,7 +185,9 @@ def signed_scores(features, indicators, y):
     ascending = np.sort(scores[fitted])
     middle = max(frozen.TAIL_POINT * (len(ascending) + 1), 3)
     triangle = (middle - 1 - np.abs(np.arange(1, len(ascending) + 1) - middle)).clip(0)
-    tails = np.maximum([ascending[::-1], -ascending], frozen.SHORTEST_TAIL * typical)
+    tails = np.clip(
+        np.array([ascending[::-1], -ascending]) / typical, frozen.SHORTEST_TAIL, frozen.LONGEST_TAIL
+    )
     upper, lower = stats.hmean(tails, axis=1, weights=triangle)
     ratio = math.log(upper / lower)
     scores = scores * np.exp(-np.sign(scores) * ratio**3 / (ratio**2 + frozen.SKEW_DOUBT / fitted.sum()) / 2)

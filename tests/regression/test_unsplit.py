@@ -16,6 +16,7 @@ TENTH = Fraction(1, 10)
 BAGS = [
     "plain", "positive", "tied", "counts", "zeros", "one negative", "one fraction", "wild", "wild, positive",
     "outlier", "collinear", "categories", "many levels", "wide", "no columns", "two groups", "nearly exact",
+    "long tail",
 ]  # fmt: skip
 
 
@@ -43,6 +44,8 @@ def bag(kind, n=24, seed=0):
     if kind.startswith("wild"):
         y[:3] = [-9999, -9999, 1e7]
         X[3, 0] = -9999
+    if kind == "long tail":
+        X[:3, 1] = [-30, -60, -900]
     if kind == "outlier":
         y[0] += 12
     if kind == "collinear":
@@ -232,6 +235,12 @@ def test_hard_tables_get_nearly_the_length_of_their_noise(kind):
         indicators = np.arange(102) >= 2
     ends = UnsplitRegression.of(X[:150], indicators, y[:150]).ends(rows_of(X[150:]), [TENTH])
     assert np.diff(ends).mean() < 1.3 * 3.29
+
+
+def test_a_long_tail_in_a_column_that_does_not_matter_costs_little():
+    X, _, y = bag("plain", n=100)
+    X[:8, 1] = -30 * np.arange(1, 9)
+    assert np.diff(fitted(X, y).ends(rows_of([[0, -100]]), [TENTH])).item() < 2 * 3.29
 
 
 def test_the_width_follows_x_and_the_tails_are_about_equal():

@@ -15,6 +15,10 @@ from confsets.regression.unsplit import frozen, ridge
 # Models are nested. They end after the columns, the low curves, the products, the middle curves and the rest.
 _LOW_CURVES = 2
 _MIDDLE_CURVES = 4
+# How numeric columns are read: as they are, by their logarithms where they have one, or by those with far
+# cells drawn in. The first two distrust a row with a wild cell, and the last takes it for a long tail.
+READINGS = 3
+PLAIN, LOGARITHMS, LONG_TAILS = range(READINGS)
 # A Gram matrix's diagonal is raised by this share, so that it has a Cholesky factor whatever its rank.
 _JITTER = 1e-6
 
@@ -128,13 +132,14 @@ def _warped(value: float, offset: float) -> float:
 
 
 @ridge.inner
-def _standardise_numeric(covariates: Covariates, j: int, new: float, offset: float, bases: Bases) -> None:
+def _standardise_numeric(covariates: Covariates, j: int, new: float, reading: int, bases: Bases) -> None:
     """Column j in standard deviations of its trusted cells.
 
     A cell e bulk widths beyond its fence adds e^4 to its row's noise variance, as an unknown curvature would,
-    so that its pull on a slope fades as it recedes.
+    so that its pull on a slope fades as it recedes. Under LONG_TAILS it is moved in to log(1 + e) instead.
     """
     ascending = covariates.ascending[j]
+    offset = 0.0 if reading == PLAIN else _log_offset(ascending, new)
     n = len(ascending)
     tail = int(frozen.TAIL_SHARE * (n + 1))
     low = _warped(_order_statistic(ascending, new, tail), offset)
@@ -153,6 +158,9 @@ def _standardise_numeric(covariates: Covariates, j: int, new: float, offset: flo
         position = (values[i] - low) / (high - low) - 0.5
         values[i] = min(max(position, -frozen.FARTHEST_COVARIATE), frozen.FARTHEST_COVARIATE)
         excess = max(abs(values[i]) - 0.5 - frozen.COVARIATE_FENCE, 0.0)
+        if reading == LONG_TAILS and excess > 0:
+            values[i] = math.copysign(0.5 + frozen.COVARIATE_FENCE + math.log1p(excess), position)
+            excess = 0.0
         bases.variances[i] += excess**4
         bases.trust[i] = 1 / (1 + excess**4)
     trusted = ridge.dot(bases.trust, bases.present)
@@ -176,6 +184,15 @@ def _standardise_indicator(column: Floats, new: float, values: Floats) -> None:
 
 
 @ridge.inner
+def has_long_tails(bases: Bases) -> bool:
+    """Whether the columns, as last standardised, have wild cells in enough rows to make a tail."""
+    count = 0
+    for variance in bases.variances:
+        count += variance > 1
+    return count >= frozen.FEWEST_IN_LONG_TAIL
+
+
+@ridge.inner
 def has_logarithms(covariates: Covariates, new: Floats) -> bool:
     """Whether any column has a logarithm, so that a second set of models is worth fitting."""
     count = 0
@@ -185,8 +202,8 @@ def has_logarithms(covariates: Covariates, new: Floats) -> bool:
 
 
 @ridge.inner
-def standardise(covariates: Covariates, new: Floats, logarithms: bool, bases: Bases) -> None:
-    """Fill in `standardised`, `squashed` and `variances`, from the columns or from their logarithms."""
+def standardise(covariates: Covariates, new: Floats, reading: int, bases: Bases) -> None:
+    """Fill in `standardised`, `squashed` and `variances`, by one reading of the columns."""
     ridge.fill(bases.variances, 1.0)
     for j in range(len(new)):
         values = bases.standardised[j]
@@ -195,8 +212,7 @@ def standardise(covariates: Covariates, new: Floats, logarithms: bool, bases: Ba
             _standardise_indicator(covariates.columns[j], new[j], values)
             ridge.copy(values, squashed)
             continue
-        offset = _log_offset(covariates.ascending[j], new[j]) if logarithms else 0.0
-        _standardise_numeric(covariates, j, new[j], offset, bases)
+        _standardise_numeric(covariates, j, new[j], reading, bases)
         for i in range(len(values)):
             squashed[i] = values[i] / math.sqrt(frozen.CURVE_REACH**2 + values[i] ** 2)
 

@@ -11,6 +11,9 @@ TAIL_SHARE = 0.15
 RESPONSE_FENCE = 4.0
 # A row's noise starts to grow when a covariate is this many bulk widths beyond the bulk. Tuned.
 COVARIATE_FENCE = 3.0
+# With wild cells in this many rows, models that take them for a long tail are added. Chosen so that a far new
+# row and one error in the data do not suffice.
+FEWEST_IN_LONG_TAIL = 3
 # Covariates are cut off this many bulk widths away, so that their eighth powers are finite.
 FARTHEST_COVARIATE = 1e12
 # In a model's likelihood a row's noise variance counts as at most this, so that a wild cell cannot by its
@@ -25,7 +28,7 @@ INDICATOR_SPREAD = 0.5**0.5
 CURVE_REACH = 1.7
 # The numeric columns share about this many curves, but each has between the next two numbers. Tuned.
 CURVES_IN_ALL = 20
-FEWEST_CURVES = 2
+FEWEST_CURVES = 4
 MOST_CURVES = 12
 # The prior standard deviation of curve k falls as (k / 2) to the minus this power. Tuned.
 CURVE_DECAY = 1.25
@@ -74,8 +77,9 @@ MOST_COLUMNS_FOR_SCALE = 40
 LEAST_SCALE = 0.2
 # The two tails are made equally long at about this share of the rows, which suits levels of 90% and 95%.
 TAIL_POINT = 0.05
-# No tail counts as shorter than this many typical sizes.
+# A tail's length is kept between these many typical sizes, so that a few outliers do not set it.
 SHORTEST_TAIL = 0.5
+LONGEST_TAIL = 4.0
 # A log ratio of the tails' lengths is halved if its square is this over the number of rows. Tuned.
 SKEW_DOUBT = 10.0
 

@@ -1,6 +1,6 @@
 """The models, fitted to the data's rows in one new row's bases.
 
-A model is a Bayesian ridge regression: a choice of the columns or their logarithms, of a prior, and of how
+A model is a Bayesian ridge regression: a choice of how the columns are read, of a prior, and of how
 many basis functions. Those that differ only in that number form a chain, and are fitted in one pass. Each is
 fitted to every power of the response. What is kept here lets `scores.py` add any candidate to all the fits.
 """
@@ -101,7 +101,7 @@ class Fits(NamedTuple):
     @classmethod
     def empty(cls, covariates: bases.Covariates) -> "Fits":
         width = ridge.padded(covariates.columns.shape[1] + 1)
-        chains = 2 * len(covariates.prior_variances)
+        chains = bases.READINGS * len(covariates.prior_variances)
         models = chains * len(covariates.model_sizes) + len(covariates.selected_sizes)
         size = max(covariates.model_sizes[-1], len(covariates.selected_variances))
         return cls(
@@ -170,10 +170,12 @@ def fit_models(
     """Fill in `fits` for the new row, but for the models of selected columns; return their number."""
     n_chains = 0
     sizes = covariates.model_sizes
-    for logarithms in (True, False):
-        if logarithms and not bases.has_logarithms(covariates, new):
+    for reading in (bases.LOGARITHMS, bases.LONG_TAILS, bases.PLAIN):
+        if reading == bases.LONG_TAILS and not bases.has_long_tails(room):
             continue
-        bases.standardise(covariates, new, logarithms, room)
+        bases.standardise(covariates, new, reading, room)
+        if reading == bases.LOGARITHMS and not bases.has_logarithms(covariates, new):
+            continue
         bases.build_mean_basis(covariates, room)
         for prior in range(len(covariates.prior_variances)):
             chain = Chain(
@@ -181,7 +183,7 @@ def fit_models(
             )
             _fit_chain(chain, responses, room.variances, fits)
             n_chains += 1
-    # From here on, `room` holds the columns themselves and not their logarithms.
+    # From here on, `room` holds the plain reading.
     bases.build_scale_basis(covariates, room)
     _prepare_scale(room, fits)
     return n_chains * len(sizes)

@@ -25,8 +25,10 @@ from confsets.regression.unsplit.models import Responses
 
 # With fewer rows there is no basis for a fit.
 FEWEST_ROWS = 5
-# Up to here a new row takes about a millisecond, and beyond it a split gives intervals about as short.
+# Beyond these a split gives intervals about as short, as `validation/small_tables.py` measures. With too many
+# columns for products, its trees catch up sooner.
 MOST_ROWS = 400
+MOST_ROWS_WITHOUT_PRODUCTS = 250
 # Rows times encoded columns. At this many a new row takes some 20 milliseconds.
 MOST_CELLS = 200_000
 # New rows are answered at most this many at a time, which bounds the memory for their scores.
@@ -36,7 +38,8 @@ _HALF = Fraction(1, 2)
 
 def is_small(n_rows: int, n_features: int) -> bool:
     """Whether a table of this shape is ranked whole. No cell is read, so the choice cannot favour any row."""
-    return FEWEST_ROWS <= n_rows <= MOST_ROWS and n_rows * n_features <= MOST_CELLS
+    most_rows = MOST_ROWS if n_features <= frozen.MOST_COLUMNS_FOR_PRODUCTS else MOST_ROWS_WITHOUT_PRODUCTS
+    return FEWEST_ROWS <= n_rows <= most_rows and n_rows * n_features <= MOST_CELLS
 
 
 class Candidates(NamedTuple):

@@ -204,14 +204,16 @@ def _even_out_tails(counted: Floats, typical: float, order: Ints, scores: Floats
     ridge.sort_descending(order, scores)
     rows = ridge.dot(counted, counted)
     shortest = frozen.SHORTEST_TAIL * typical
+    longest = frozen.LONGEST_TAIL * typical
     upper_reciprocals = 0.0
     lower_reciprocals = 0.0
     place = 0
     for row in order:
         if counted[row]:
             place += 1
-            upper_reciprocals += _tail_weight(place, rows) / max(scores[row], shortest)
-            lower_reciprocals += _tail_weight(rows + 1 - place, rows) / max(-scores[row], shortest)
+            upper_reciprocals += _tail_weight(place, rows) / min(max(scores[row], shortest), longest)
+            from_below = rows + 1 - place
+            lower_reciprocals += _tail_weight(from_below, rows) / min(max(-scores[row], shortest), longest)
     log_ratio = math.log(lower_reciprocals / upper_reciprocals)
     stretch = math.exp(log_ratio**3 / (log_ratio**2 + frozen.SKEW_DOUBT / rows) / 2)
     for i in range(len(scores)):

@@ -16,6 +16,8 @@ from confsets.regression.unsplit import bases, frozen, models, ranks, regimes, r
 
 # Bisection of the whole line of floats takes under 70 steps, and at least every third step bisects.
 _MOST_STEPS = 210
+# numba compiles a function's callees again with it. Pasting those in between halves the time to compile.
+_pasted = kernel(inline="always")
 
 
 class Stretches(NamedTuple):
@@ -92,7 +94,7 @@ class Probe(NamedTuple):
     margin: float
 
 
-@ridge.inner
+@_pasted
 def _fit(problem: Problem, new: Floats) -> Line:
     n_models = models.fit_models(problem.covariates, new, problem.responses, problem.room, problem.fits)
     responses = problem.responses
@@ -130,8 +132,8 @@ def _score(problem: Problem, line: Line, stretch: int, candidate: float, signed:
 
 
 @ridge.inner
-def _ranked(problem: Problem, question: Question, candidate: float, signed: Floats) -> Probe:
-    margin = ranks.margin(signed, question.side, question.weights, question.required, problem.ranking)
+def _ranked(ranking: ranks.Ranking, question: Question, candidate: float, signed: Floats) -> Probe:
+    margin = ranks.margin(signed, question.side, question.weights, question.required, ranking)
     return Probe(candidate, signed[len(question.weights)], margin)
 
 
@@ -158,7 +160,7 @@ def _between(line: Line, first: float, second: float, share: float, whole: bool)
     return candidate if low < candidate < high else math.nan
 
 
-@ridge.inner
+@_pasted
 def _end_between(problem: Problem, line: Line, question: Question, kept: Probe, rejected: Probe) -> float:
     """Where the margin changes sign, rounded outwards, by the Illinois form of regula falsi."""
     whole = problem.stretches.numbers[question.stretch] == regimes.WHOLE_NUMBERS
@@ -175,7 +177,7 @@ def _end_between(problem: Problem, line: Line, question: Question, kept: Probe, 
         if math.isnan(candidate):
             break
         _score(problem, line, question.stretch, candidate, problem.signed)
-        margin = _ranked(problem, question, candidate, problem.signed).margin
+        margin = _ranked(problem.ranking, question, candidate, problem.signed).margin
         if margin >= 0:
             inside = candidate
             inside_margin = margin
@@ -189,7 +191,7 @@ def _end_between(problem: Problem, line: Line, question: Question, kept: Probe, 
     return inside if whole else outside
 
 
-@ridge.inner
+@_pasted
 def _kept_between(problem: Problem, line: Line, question: Question, left: Probe, right: Probe) -> Probe:
     """Between a probe rejected as too low and one rejected as too high, a kept one, however narrow the set.
 
@@ -201,7 +203,7 @@ def _kept_between(problem: Problem, line: Line, question: Question, left: Probe,
         if math.isnan(candidate):
             break
         _score(problem, line, question.stretch, candidate, problem.signed)
-        middle = _ranked(problem, question, candidate, problem.signed)
+        middle = _ranked(problem.ranking, question, candidate, problem.signed)
         if middle.margin >= 0:
             return middle
         if middle.score * left.score > 0:
@@ -212,14 +214,14 @@ def _kept_between(problem: Problem, line: Line, question: Question, left: Probe,
 
 
 @ridge.inner
-def _place_probes(problem: Problem, line: Line, stretch: int, offsets: Floats, candidates: Floats) -> int:
+def _place_probes(stretches: Stretches, line: Line, stretch: int, offsets: Floats, candidates: Floats) -> int:
     """Fill in ascending candidates from one end of the stretch to the other, and return their number."""
-    high = problem.stretches.highs[stretch]
-    candidates[0] = problem.stretches.lows[stretch]
+    high = stretches.highs[stretch]
+    candidates[0] = stretches.lows[stretch]
     count = 1
     for k in range(len(offsets) + 1):
         candidate = min(line.centre + line.spread * offsets[k], high) if k < len(offsets) else high
-        if problem.stretches.numbers[stretch] == regimes.WHOLE_NUMBERS:
+        if stretches.numbers[stretch] == regimes.WHOLE_NUMBERS:
             candidate = np.rint(candidate)
         if candidate > candidates[count - 1]:
             candidates[count] = candidate
@@ -240,15 +242,15 @@ def _add_piece(pieces: Floats, low: float, high: float) -> None:
     pieces[at, 1] = high
 
 
-@ridge.inner
+@_pasted
 def _scan(
     problem: Problem, line: Line, question: Question, candidates: Floats, signed: Floats, pieces: Floats
 ) -> None:
     """Add the kept pieces of one stretch, given its probes and their rows' signed scores."""
-    left = _ranked(problem, question, candidates[0], signed[0])
+    left = _ranked(problem.ranking, question, candidates[0], signed[0])
     start = left.candidate
     for k in range(1, len(candidates)):
-        right = _ranked(problem, question, candidates[k], signed[k])
+        right = _ranked(problem.ranking, question, candidates[k], signed[k])
         if left.margin >= 0 > right.margin:
             _add_piece(pieces, start, _end_between(problem, line, question, left, right))
         elif right.margin >= 0 > left.margin:
@@ -282,7 +284,7 @@ def find_pieces(
     for row in range(len(features)):
         line = _fit(problem, features[row])
         for stretch in range(len(problem.stretches.lows)):
-            count = _place_probes(problem, line, stretch, offsets, candidates)
+            count = _place_probes(problem.stretches, line, stretch, offsets, candidates)
             for k in range(count):
                 _score(problem, line, stretch, candidates[k], signed[k])
             for at in range(len(sides)):
