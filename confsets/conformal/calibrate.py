@@ -112,7 +112,8 @@ class Ranking:
 
     @cached_property
     def ranker(self) -> Ranker:
-        rows, pilot = self.data.values, self.data.values[self.pilot]
+        rows = self.data.values
+        pilot = self.data.values[self.pilot]
         if self.method != "split" and self.calibration is None:
             rows = np.concatenate([pilot, self.ranked_rows]) if len(pilot) else rows
             if joined := self.fit.ranker(rows, len(pilot)):
@@ -170,10 +171,12 @@ def calibrate(
     bounds: Floats | None = None,
 ) -> Ranking:
     """Fit `score` to the rows at the positions `pilot`. Under "split" no other row is a kernel."""
-    learnt, weights = data.values[pilot], None
+    learnt = data.values[pilot]
+    weights = None
     if subjects:
         # One row of each subject, or tuning would take their other rows for fresh ones and fit too closely.
-        learnt, weights = learnt[: subjects.take(pilot).count], np.delete(subjects.weights, pilot)
+        learnt = learnt[: subjects.take(pilot).count]
+        weights = np.delete(subjects.weights, pilot)
     fit = score.fit(learnt, len(learnt if method == "split" else data.values), seed)
     if bounds is not None and hasattr(fit, "within"):
         fit = fit.within(bounds)

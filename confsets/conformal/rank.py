@@ -115,7 +115,8 @@ class Calibration:
         """Counts as the (greater, equal, total) that `p_values` and `accepted` take."""
         if self.weights is None:
             return greater, equal, len(self.scores) + 1
-        above, own = self._weight_above, self._in_units(own)
+        above = self._weight_above
+        own = self._in_units(own)
         tied = np.where(equal > 0, above[greater + equal - 1] - above[greater] + own, 0)
         return above[greater], tied, above[-1] + own
 
@@ -123,7 +124,8 @@ class Calibration:
         """The `cutoff_rank`: one, or one for each candidate's weight."""
         if self.weights is None:
             return cutoff_rank(alpha, len(self.scores))
-        above, own = self._weight_above, self._in_units(own)
+        above = self._weight_above
+        own = self._in_units(own)
         allowed = alpha.numerator * (above[-1] + own) - alpha.denominator * own
         return np.searchsorted(alpha.denominator * above, allowed, side="right").clip(max=len(self.scores))
 

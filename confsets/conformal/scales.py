@@ -41,7 +41,9 @@ def _fill_scales(ordered: Floats, points: Floats, found: Floats) -> None:
     bit, whichever row is the candidate.
     """
     d, n = ordered.shape
-    column, gaps, ones = np.empty(n + 1), np.empty(n + 1), np.ones(n + 1, np.int64)
+    column = np.empty(n + 1)
+    gaps = np.empty(n + 1)
+    ones = np.ones(n + 1, np.int64)
     for i in range(len(points)):
         for axis in range(d):
             place = order.count_below(ordered[axis], points[i, axis], np.bool_(False))
@@ -127,7 +129,8 @@ class Standard:
     def of(cls, rows: Floats) -> "Standard":
         """Each column's median, and its standard deviation with the two extremes pulled in if any is left."""
         scales = sample_scales(rows)
-        deviation, median = scales.deviation, scales.median
+        deviation = scales.deviation
+        median = scales.median
         low, lower, upper, high = np.sort(rows, axis=0)[[0, len(rows) // 4, -1 - len(rows) // 4, -1]]
         unit = np.where(deviation > 0, deviation, (high - low) / np.sqrt(len(rows)))
         # Two wild values would otherwise silence their column.
@@ -181,7 +184,8 @@ def standardised(rows: Floats, reference: Floats, resistant: bool = False) -> Fl
 @kernel()
 def augmented_samples(X: Floats, history: Ints, new: Floats) -> Floats:
     """Sample s is the first `history[s]` rows of X and then `new[s]`, in resistant units. Sizes ascend."""
-    samples, resistant = np.zeros((len(new), history[-1] + 1, X.shape[1])), np.ones(X.shape[1], np.bool_)
+    samples = np.zeros((len(new), history[-1] + 1, X.shape[1]))
+    resistant = np.ones(X.shape[1], np.bool_)
     for s in range(len(new)):
         rows = samples[s, : history[s] + 1]
         for i in range(len(rows)):
@@ -195,22 +199,31 @@ def augmented_samples(X: Floats, history: Ints, new: Floats) -> Floats:
 @kernel()
 def _units(reference: Floats, resistant: Bools) -> Floats:
     n, d = reference.shape
-    units, column, gaps, ones = np.zeros((4, d)), np.empty(n), np.empty(n), np.ones(n, np.int64)
+    units = np.zeros((4, d))
+    column = np.empty(n)
+    gaps = np.empty(n)
+    ones = np.ones(n, np.int64)
     for f in range(d):
         # Halved and then mapped to [0, 1], so that no difference or square overflows or underflows.
         for i in range(n):
             column[i] = reference[i, f] / 2
         size, least = _drop_wild(column, gaps, ones) if resistant[f] and n else (n, 0.0)
-        low, high, centre, squares = np.inf, -np.inf, 0.0, 0.0
+        low = np.inf
+        high = -np.inf
+        centre = 0.0
+        squares = 0.0
         for i in range(size):
-            low, high = min(low, column[i]), max(high, column[i])
+            low = min(low, column[i])
+            high = max(high, column[i])
         width = high - low if high > low else np.inf
         for i in range(size):
             centre += (column[i] - low) / width
         centre /= size
         for i in range(size):
             squares += ((column[i] - low) / width - centre) ** 2
-        units[0, f], units[1, f], units[2, f] = low, width, centre
+        units[0, f] = low
+        units[1, f] = width
+        units[2, f] = centre
         units[3, f] = max(np.sqrt(squares / size), least / width) if squares > 0 else 1.0
     return units
 
@@ -218,7 +231,9 @@ def _units(reference: Floats, resistant: Bools) -> Floats:
 @kernel()
 def _drop_wild(column: Floats, gaps: Floats, ones: Ints) -> tuple[int, float]:
     """Move the cells that are not wild to the front. Returns how many they are, and the least unit."""
-    n, differing, size = len(column), 0, 0
+    n = len(column)
+    differing = 0
+    size = 0
     median = (order.select(column, ones, n, (n + 1) // 2) + order.select(column, ones, n, n // 2 + 1)) / 2
     for value in column:
         gaps[differing] = abs(value - median)
@@ -234,7 +249,10 @@ def _drop_wild(column: Floats, gaps: Floats, ones: Ints) -> tuple[int, float]:
 
 @kernel()
 def _convert(rows: Floats, units: Floats, out: Floats) -> None:
-    low, width, centre, spread = units[0], units[1], units[2], units[3]
+    low = units[0]
+    width = units[1]
+    centre = units[2]
+    spread = units[3]
     for i in range(len(rows)):
         for f in range(len(low)):
             value = ((rows[i, f] / 2 - low[f]) / width[f] - centre[f]) / spread[f]

@@ -34,7 +34,8 @@ class Gaps:
         """An argument's complete rows, as a frame or a Series with their labels; itself if all are."""
         if data is None or self.keep is None or self.keep.all():
             return data
-        data, rows = as_pandas(data), np.flatnonzero(self.keep).astype(np.int64)
+        data = as_pandas(data)
+        rows = np.flatnonzero(self.keep).astype(np.int64)
         if not isinstance(data, pd.DataFrame | pd.Series):
             frame = as_frame(data, "data")
             data = frame.iloc[:, 0].rename(None) if frame.shape[1] == 1 == np.ndim(data) else frame
@@ -73,9 +74,8 @@ def find_gaps(nan_policy: Any, **arguments: Any) -> Gaps:
     data's columns first, so that a gap in an unused column does not count. An infinity is no gap.
     """
     omit = read_nan_policy(nan_policy) == "omit"
-    (first, leading), *others = (
-        (name, value) for at, (name, value) in enumerate(arguments.items()) if at == 0 or value is not None
-    )
+    (first, leading), *rest = arguments.items()
+    others = [(name, value) for name, value in rest if value is not None]
     for name, value in others:
         check_paired(leading, value, first, name)
     if not omit:

@@ -76,7 +76,8 @@ def check_paired(first: Any, second: Any, first_name: str, second_name: str) -> 
 
     Each is an argument as the caller gave it; `first` may also be the index of rows given earlier.
     """
-    ours, theirs = first if isinstance(first, pd.Index) else _index_of(first), _index_of(second)
+    ours = first if isinstance(first, pd.Index) else _index_of(first)
+    theirs = _index_of(second)
     if ours is None or theirs is None or ours.nlevels != theirs.nlevels:
         return
     if len(ours) != len(theirs) or ours.equals(theirs):
@@ -160,9 +161,11 @@ def check_finite(
     allow_infinite: bool = False,
     allow_missing: bool = False,
 ) -> None:
-    good = (
-        ~np.isnan(values) if allow_infinite else ~np.isinf(values) if allow_missing else np.isfinite(values)
-    )
+    good = np.isfinite(values)
+    if allow_infinite:
+        good |= np.isinf(values)
+    if allow_missing:
+        good |= np.isnan(values)
     if not good.all():
         row, column = np.unravel_index(good.argmin(), good.shape)
         missing = np.isnan(values)
@@ -179,7 +182,8 @@ def check_whole_numbers(values: Floats, frame: pd.DataFrame, name: str) -> None:
     for at in np.flatnonzero(np.abs(values[0]) >= 2**52).tolist():
         column = frame.iloc[:, at]
         if isinstance(column.iloc[0], Integral) and np.abs(values[:, at]).max() >= 2**53:
-            low, high = int(column.min()), int(column.max())
+            low = int(column.min())
+            high = int(column.max())
             if low < high < low + 1000 * int(np.spacing(abs(values[0, at]))):
                 raise ValueError(
                     f"{name}: {column_name(frame.columns, at, has_names(frame))} holds whole numbers too "

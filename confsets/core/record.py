@@ -38,7 +38,8 @@ def saved(kind: str) -> Callable[[Saved], Saved]:
                 return object.__reduce_ex__(self, protocol)
             return from_record, (to_record(self),)
 
-        _classes[kind], _kinds[cls] = cls, kind
+        _classes[kind] = cls
+        _kinds[cls] = kind
         cls.__reduce_ex__ = reduce  # type: ignore[assignment]
         return cls
 

@@ -17,7 +17,9 @@ class UnboundedSetWarning(ConfsetsWarning):
 
 
 def warn(message: str, category: type[ConfsetsWarning] = ConfsetsWarning) -> None:
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("confsets", "functools"):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)

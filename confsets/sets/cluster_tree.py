@@ -24,7 +24,8 @@ def cluster_tree(levels: Iterable[Level]) -> pd.DataFrame:
     wider = None
     for alpha, shape, rows, seeds in levels:
         members = np.vstack([rows, seeds, _inner_points(shape, rows.shape[1])])
-        labels, parent = shape.label(members), np.full(shape.components, -1)
+        labels = shape.label(members)
+        parent = np.full(shape.components, -1)
         if wider is not None and shape.components:
             # By majority, since a member on a boundary can be given to a neighbouring component.
             votes = pd.DataFrame({"child": labels, "parent": wider.label(members)}).value_counts()

@@ -42,7 +42,9 @@ class CurveSet(PredictionSet):
     def _curves(self, new: Any) -> Any:
         from confsets.plots.curves import Curves
 
-        data, levels, asked = self._space, sorted(self.levels), self._new_rows(new)
+        data = self._space
+        levels = sorted(self.levels)
+        asked = self._new_rows(new)
         typical = {float(level): self._typical(level) for level in levels}
         inside = self._members(asked, levels[0])
         return Curves(data.values, data.columns, self._own_counts, typical, asked, inside)
@@ -81,7 +83,8 @@ def _joined(typical: Floats, contains: Callable[[Floats], Bools]) -> Shape:
         return Shape(np.nan, np.nan, 0)
     anchors = np.unique(typical[:: 1 + (len(typical) - 1) // _ANCHORS], axis=0)
     standard = Standard.of(anchors)
-    origin, unit = standard.origin, np.where(standard.unit > 0, standard.unit, 1)
+    origin = standard.origin
+    unit = np.where(standard.unit > 0, standard.unit, 1)
     place = Standard(origin, unit).varied
     graph = Graph(lambda points: contains(origin + unit * points), place(anchors), len(anchors))
     return Shape(np.nan, np.nan, graph.components, lambda points: graph.label(place(points)))

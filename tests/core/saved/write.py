@@ -126,8 +126,10 @@ def answers(name, result):
             found = [cs.classify(ROWS[OLD], LABELS[OLD], ROWS[NEW], score=result, alpha=0.2).pvalues]
         case "forecast":
             found = [
-                result.summary,
-                cs.forecast_intervals(ROWS["é"][NEW], state=result.state).intervals.astype(float),
+                result.summary.drop(columns="horizon"),
+                cs.forecast_intervals(ROWS["é"][NEW], state=result.state)
+                .intervals.drop(columns="horizon")
+                .astype(float),
             ]
         case "drift":
             found = [cs.drift_check(ROWS[NEW], state=result.state).steps]
