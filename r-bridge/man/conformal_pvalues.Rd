@@ -2,11 +2,11 @@
 % Please edit documentation in R/anomalies.R
 \name{conformal_pvalues}
 \alias{conformal_pvalues}
-\title{How ordinary each new point is}
+\title{How ordinary each new point is, or each row of one table}
 \usage{
 conformal_pvalues(
   data,
-  new,
+  new = NULL,
   score = "kde",
   smooth = FALSE,
   tau = NULL,
@@ -22,10 +22,12 @@ conformal_pvalues(
 \item{data}{A numeric matrix or data frame with a row for each point, or a vector of points on the line.
 Or \link[=spatial]{sf points}. A \link[=formulas]{formula} may come first, as in \verb{~ x + log(y), data = d}.}
 
-\item{new}{The points to test. Named columns are matched to the data's by name, and extra ones are ignored.}
+\item{new}{The points to test. Named columns are matched to the data's by name, and extra ones are ignored.
+By default the data's own rows.}
 
-\item{score}{As in \code{\link[=prediction_set]{prediction_set()}}. With \code{"precomputed"}, \code{data} and \code{new} are scores already, larger
-for stranger, and \code{new} may have a column for each class.}
+\item{score}{As in \code{\link[=prediction_set]{prediction_set()}}, or \code{"remoteness"}, the default of \code{\link[=detect_anomalies]{detect_anomalies()}}. With
+\code{"precomputed"}, \code{data} and \code{new} are scores already, larger for stranger, and \code{new} may have a column for
+each class.}
 
 \item{smooth}{Break ties at random? \code{\link[=set.seed]{set.seed()}} controls the draws.}
 
@@ -48,16 +50,19 @@ from R's generator, and any other call uses a fixed one.}
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 }
 \value{
-A data frame with the row names of \code{new}: \code{p_value} (or the columns of a precomputed \code{new}), and
-\code{tau} if smoothed.
+A data frame with the row names of \code{new}, or else of \code{data}: \code{p_value} (or the columns of a
+precomputed \code{new}), and \code{tau} if smoothed.
 }
 \description{
 If a new point is exchangeable with the data, its p-value is at most \code{a} with probability at most \code{a}, at
-every sample size, and exactly \code{a} when smoothed. Each new point is tested alone.
+every sample size, and exactly \code{a} when smoothed. Each new point is tested alone. With no new points, each of
+the data's rows is ranked among the others, so the smallest p-values are the rows to look at.
 }
 \examples{
 conformal_pvalues(1:9, c(8, 8.5), score = "precomputed")
 conformal_pvalues(faithful, data.frame(eruptions = 3, waiting = 90))
+screened <- conformal_pvalues(trees)
+trees[screened$p_value <= 0.1, ]
 }
 \seealso{
 \code{\link[=detect_anomalies]{detect_anomalies()}}, \code{\link[=control_chart]{control_chart()}}, \code{\link[=kde_prediction_set]{kde_prediction_set()}}

@@ -8,7 +8,7 @@ detect_anomalies(
   data,
   new,
   fdr = 0.1,
-  score = "kde",
+  score = "remoteness",
   method = "auto",
   by = NULL,
   by_new = NULL,
@@ -25,13 +25,14 @@ of the row, so that a rare combination is strange. A \link[=formulas]{formula} m
 
 \item{fdr}{The false discovery rate to allow.}
 
-\item{score}{As in \code{\link[=prediction_set]{prediction_set()}}. With \code{"precomputed"}, \code{data} and \code{new} are scores already, larger
-for stranger, from a model that has seen neither.}
+\item{score}{\code{"remoteness"} is the distance to the nearest rows, both in the columns as they are and with
+their skew and correlation removed. Or any score of \code{\link[=prediction_set]{prediction_set()}}. With \code{"precomputed"}, \code{data} and
+\code{new} are scores already, larger for stranger, from a model that has seen neither.}
 
 \item{method}{\code{"split"} learns the score from up to half the data and ranks against the rest, so no row of the
-batch can make another look ordinary. \code{"auto"} does the same, unless only all the rows together can flag a
-lone anomaly and one row stands apart. \code{"full"} learns from the data and the batch together, so anomalies
-that resemble one another can all be missed.}
+batch can make another look ordinary. \code{"auto"} does the same, and in a batch of 50 or more rows with no
+groups it also estimates how many are ordinary, to flag more if few are. \code{"full"} learns from the data and
+the batch together and ranks all the data, but anomalies that resemble one another can be missed.}
 
 \item{by}{Groups, as a column's name or a vector. Each new row is ranked within its own, and \code{fdr} holds over
 the whole batch.}
@@ -51,7 +52,8 @@ row) and \code{anomaly}.
 \description{
 If the batch's ordinary rows are exchangeable with the data, the expected share of ordinary rows among
 those flagged is at most \code{fdr}, at every sample size. \code{\link[=p.adjust]{p.adjust()}} on \code{\link[=conformal_pvalues]{conformal_pvalues()}} has no such
-guarantee. Flagging a lone anomaly takes about \code{nrow(new) / fdr} rows of data; with fewer you get a warning.
+guarantee. Flagging a lone anomaly takes about \code{nrow(new) / fdr} ranked rows; with fewer you get a warning.
+To screen a single table, use \code{\link[=conformal_pvalues]{conformal_pvalues()}}.
 }
 \examples{
 detect_anomalies(faithful, data.frame(eruptions = c(2, 4.5, 1), waiting = c(55, 80, 100)))
