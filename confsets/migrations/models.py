@@ -12,4 +12,4 @@ def _give_each_category_a_column(**fields: Any) -> Stored:
 
 @migrates("regression_predictor", version=2)
 def _add_no_stage(**fields: Any) -> Stored:
-    return Stored("regression_predictor", effects=(), **fields)
+    return Stored("regression_predictor", effects=(), box=None, columns=None, **fields)

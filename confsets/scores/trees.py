@@ -162,6 +162,8 @@ class Boosting:
     column_share: float = 1.0
     # If given, each tree may cut a column at only this many random places (Geurts, Ernst and Wehenkel, 2006).
     random_cuts: int | None = None
+    # The chance that a tree is held to those cuts.
+    random_share: float = 1.0
 
 
 class Fold(NamedTuple):
@@ -223,18 +225,20 @@ class _Booster:
         return float(self._options.loss.value(self._held_target, self._held_fits).mean())
 
     def _next_tree(self) -> Trees:
-        if self._options.random_cuts is None:
-            return Trees.single(*self._grow(self._codes, self._bin_counts))
-        draws = self._rng.random((len(self._bin_counts), self._options.random_cuts))
+        # A stream for each tree, so that one tree of another shape does not change the draws of the rest.
+        rng = np.random.default_rng(self._rng.integers(2**62))
+        if self._options.random_cuts is None or rng.random() >= self._options.random_share:
+            return Trees.single(*self._grow(self._codes, self._bin_counts, rng))
+        draws = rng.random((len(self._bin_counts), self._options.random_cuts))
         cuts = np.sort(draws * (self._bin_counts[:, None] - 1)).astype(np.uint8)
         coarse = np.zeros_like(self._codes)
         for cut in cuts.T:
             coarse += self._codes > cut
-        nodes, values = self._grow(coarse, np.full(len(cuts), cuts.shape[1] + 1, np.uint32))
+        nodes, values = self._grow(coarse, np.full(len(cuts), cuts.shape[1] + 1, np.uint32), rng)
         nodes[:, 1] = cuts[nodes[:, 0], nodes[:, 1]]
         return Trees.single(nodes, values)
 
-    def _grow(self, codes: Codes, bin_counts: Any) -> tuple[Nodes, list[float]]:
+    def _grow(self, codes: Codes, bin_counts: Any, rng: Any) -> tuple[Nodes, list[float]]:
         """The nodes and values of a tree that takes a Newton step, which is added to the training fits."""
         from sklearn.ensemble._hist_gradient_boosting.grower import TreeGrower
 
@@ -252,7 +256,7 @@ class _Booster:
             l2_regularization=options.penalty,
             feature_fraction_per_split=options.column_share,
             shrinkage=options.learning_rate,
-            rng=self._rng,
+            rng=rng,
             # So that its sums are the same on every machine, and no OpenMP pool is left for `fork` to break.
             n_threads=1,
         )

@@ -1,76 +1,72 @@
-"""The built-in models of a response's centre and scale: the lasso, then whatever helps on held-out rows.
+"""Trees that are boosted from a smooth fit (Friedman, 2001), once for each fold of the pilot.
 
-With up to three covariates, a band's smooth trend may take the lasso's place. Trees are boosted from either
-(Friedman, 2001), once for each fold of the pilot: the model is the mean of the folds' models, and each
-row's own fit comes from the fold that left it out.
+The model is the mean of the folds' trees, and each row's own fit comes from the fold that left it out.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
+from confsets.regression.model.additive import MOST_COLUMNS
+from confsets.regression.model.columns import is_numeric
 from confsets.regression.model.folds import folds_of
-from confsets.regression.model.trend import Trend, fit_trend
-from confsets.scores.trees import Boosting, Fold, Loss, Trees, boost
+from confsets.regression.model.weighing import proven_share
+from confsets.scores.trees import Boosting, Codes, Fold, Trees, boost
 
-# Trees gained nothing on fewer pilot rows. A scale is harder to see than a centre, and takes twice as many.
-_FEWEST_FOR_TREES = 60
-# With fewer, the trend has hardly a term beyond its plane.
-_FEWEST_FOR_TREND = 20
-# Three folds cost twice what two do. From this many rows on they gain under 1% of a set's size.
-_TWO_FOLDS = 10_000
-# Twice the usual rate halves the rounds, for sets about 2% larger. The rest is to keep small leaves steady.
-_BOOSTING: dict[str, Any] = {
-    "learning_rate": 0.2,
-    "most_depth": 10,
-    "penalty": 5,
-    "column_share": 0.7,
-    "most_trees": 300,
-    "least_gain": 0.005,
-}
-# Random cuts in large leaves (Geurts, Ernst and Wehenkel, 2006) give a smoother fit where noise dominates.
-_GENTLE = {"random_cuts": 2, "fewest_in_leaf": 20}
+# In standard errors: neighbouring residuals this alike begin to call for trees, and call for them in full.
+_LACK_OF_FIT = (3, 5)
 
 
-def _trend(X: Floats, y: Floats, units: Ints) -> tuple[Trend, Floats]:
-    """The trend, and each row's fit by other rows."""
-    held_out = np.empty(len(y))
-    for fold in folds_of(units, 4):
-        held_out[fold] = fit_trend(np.delete(X, fold, axis=0), np.delete(y, fold), False).predict(X[fold])
-    return fit_trend(X, y, False), held_out
+class Boosted(NamedTuple):
+    trees: Trees
+    # For each row, the sum over the trees that left it out.
+    held_out: Floats
+
+
+def boost_in_folds(
+    codes: Codes, target: Floats, units: Ints, count: int, options: Boosting, seed: int
+) -> Boosted:
+    everywhere = np.arange(len(target))
+    held = folds_of(units, count)
+    folds = [Fold(training=np.delete(everywhere, rows), held_out=everywhere[rows]) for rows in held]
+    # Rounded, so that round-off from a change of units cannot change a tree.
+    each = boost(codes, target.round(5), folds, options, seed)
+    held_out = np.concatenate([trees.sums(codes[rows]) for rows, trees in zip(held, each, strict=True)])
+    return Boosted(trees=Trees.joined(each).times(1 / count), held_out=held_out)
+
+
+def share_of_trees(loss: Callable[[Floats], Floats], without: Floats, with_trees: Floats) -> float:
+    """The weight that the trees earn, from held-out fits.
+
+    One fold's trees are much noisier than the mean of all the folds', so their share is doubled, up to 1.
+    """
+    return min(2 * proven_share(loss, without, with_trees), 1.0)
+
+
+def is_one_curve(X: Floats) -> bool:
+    """Whether the covariates are at most one number and some categories, as on a centile chart."""
+    return X.shape[1] <= MOST_COLUMNS and int(is_numeric(X).sum()) <= 1
+
+
+def need_for_trees(X: Floats, residuals: Floats) -> float:
+    """From 0 to 1: the most weight that trees may have.
+
+    One curve stays smooth unless it plainly fails, as at a step. The test is von Neumann's (1941): sorted by
+    category and then by the number, neighbouring residuals of a good fit are uncorrelated.
+    """
+    if not is_one_curve(X):
+        return 1.0
+    number_first = np.argsort(~is_numeric(X), kind="stable")
+    order = np.lexsort([np.arange(len(X)), *X.T[number_first]])
+    ordered = residuals[order] - residuals.mean()
+    products = ordered[1:] * ordered[:-1]
+    statistic = products.sum() / (np.linalg.norm(products) + 1e-9)
+    return float(np.interp(statistic, _LACK_OF_FIT, [0, 1]))
 
 
 def helps(before: Floats, after: Floats) -> bool:
     """Whether the rows' held-out losses fall, on average, by more than one standard error."""
     gains = before - after
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)) + 1e-9)
-
-
-def _huber_loss(errors: Floats) -> Floats:
-    return np.where(np.abs(errors) < 1, errors**2 / 2, np.abs(errors) - 0.5)
-
-
-def _huber_derivatives(target: Floats, fits: Floats) -> tuple[Floats, Floats]:
-    return (fits - target).clip(-1, 1), np.ones(1)
-
-
-def _gamma_derivatives(target: Floats, log_means: Floats) -> tuple[Floats, Floats]:
-    ratios = target * np.exp(-log_means)
-    return 1 - ratios, ratios
-
-
-_HUBER = Loss(lambda target, fits: _huber_loss(target - fits), _huber_derivatives)
-_GAMMA = Loss(lambda target, fits: target * np.exp(-fits) + fits, _gamma_derivatives)
-
-
-def _boost(
-    codes: Any, target: Floats, held: list[slice], options: dict[str, Any], seed: int
-) -> tuple[Trees, Floats, int]:
-    """The mean of the folds' trees, each row's sum over the trees that left it out, and the rounds kept."""
-    everywhere = np.arange(len(target))
-    folds = [Fold(training=np.delete(everywhere, rows), held_out=everywhere[rows]) for rows in held]
-    # Rounded, so that round-off from a change of units cannot change a tree.
-    each = boost(codes, target.round(5), folds, Boosting(**_BOOSTING | options), seed)
-    steps = np.concatenate([trees.sums(codes[rows]) for rows, trees in zip(held, each, strict=True)])
-    return Trees.joined(each).times(1 / len(held)), steps, len(each[0].roots) - 1

@@ -1,22 +1,28 @@
-"""The built-in model of the size of residuals."""
+"""The built-in model of the size of residuals: the lasso, smooth curves and trees, as for the centre.
+
+The loss is the gamma deviance of the squared residuals. Whatever the errors' shape, their 90% quantile is
+nearer a fixed multiple of their root mean square than of their mean size.
+"""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from confsets.conformal.scales import cut_between
 from confsets.core.arrays import Floats, Ints
-from confsets.regression.model.boosting import (
-    _FEWEST_FOR_TREES,
-    _GAMMA,
-    _boost,
-    _trend,
-    helps,
-)
-from confsets.regression.model.folds import folds_of
-from confsets.regression.model.lasso import Lasso, fit_lasso
-from confsets.regression.model.predictor import Predictor
-from confsets.regression.model.trend import MOST_COVARIATES, Trend
-from confsets.scores.trees import Bins
+from confsets.regression.model.additive import MOST_COLUMNS, fit_additive_scale
+from confsets.regression.model.boosting import boost_in_folds, is_one_curve, need_for_trees, share_of_trees
+from confsets.regression.model.columns import prepare_columns
+from confsets.regression.model.lasso import fit_lasso
+from confsets.regression.model.predictor import Blend, Predictor, Smooth, blend
+from confsets.regression.model.weighing import best_share, mixed, share_earned
+from confsets.scores.trees import Bins, Boosting, Loss
+
+# A scale is harder to see than a centre, and its trees take twice the rows.
+_FEWEST_FOR_TREES = 120
+# In typical sizes. It is added before a logarithm, so that residuals near 0 do not rule the fit.
+_OFFSET = 0.05
 
 
 def fit_log_scale(
@@ -25,48 +31,73 @@ def fit_log_scale(
     """The log of a residual's typical size, if that depends on X, and each row's fit by other rows.
 
     X has so many `covariates`, and then the centres. `sizes` are absolute residuals in units of a typical
-    one. A smooth fit is to log(size + 0.05), so that residuals near 0 do not rule it. Trees fit the squares,
-    by the gamma deviance: whatever the errors' shape, their 90% quantile is nearer a fixed multiple of their
-    root mean square than of their mean size.
+    one. The model is level beyond the pilot's range, so that distance from the data cannot shrink it.
     """
-    logs = np.log(sizes.clip(max=10 * np.quantile(sizes, 0.9)) + 0.05)
-    candidates: list[tuple[Lasso | Trend, Floats]] = [fit_lasso(X, logs, units, for_mean=True)[:2]]
-    if 0 < covariates <= MOST_COVARIATES:
-        candidates.append(_trend(X[:, :covariates], logs, units))
-    model, fits, varies = Predictor(candidates[0][0], (0.0, 0.0)), 0 * logs, False
-    for smooth, held_out in candidates:
-        low, high = np.quantile(held_out, [0.002, 0.998]).clip(logs.min(), logs.max()).tolist()
-        limits = low, high
-        if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, held_out.clip(*limits))):
-            model, fits, varies = Predictor(smooth, limits), held_out.clip(*limits), True
-    if varies and len(sizes) >= 2 * _FEWEST_FOR_TREES:
-        curve = _curve(sizes, fits)
-        if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, bent := np.polyval(curve, fits))):
-            model, fits = replace(model, curve=curve), bent
-    if len(sizes) >= 2 * _FEWEST_FOR_TREES:
-        features = np.column_stack([X, model.predict(X)])
+    logs = np.log(sizes.clip(max=10 * np.quantile(sizes, 0.9)) + _OFFSET)
+    loss = partial(_deviance, sizes)
+    # On one curve the centre is a function of the covariates, and would only lend the scale its own bends.
+    box = _box(X[:, :covariates] if covariates and is_one_curve(X[:, :covariates]) else X)
+    X = X[:, : box.shape[1]].clip(*box)
+    columns = prepare_columns(X, logs, units)
+    X = columns(X) if columns else X
+
+    smooth, fits = _smooth_fit(X, sizes, logs, units)
+    limits = np.quantile(fits, [0.002, 0.998])
+    fits = fits.clip(*limits)
+    constant = np.zeros(len(fits))
+    share = share_earned(loss(constant), loss(fits))
+    fits = share * fits
+    lower, upper = (share * limits).tolist()
+    smooth = Blend(parts=(smooth,), shares=np.array([share]))
+    model = Predictor(smooth=smooth, limits=(lower, upper), box=box, columns=columns)
+
+    m = len(sizes)
+    ratios = _ratios(sizes, fits)
+    need = need_for_trees(X, np.sqrt(ratios)) if m >= _FEWEST_FOR_TREES else 0
+    if need:
+        features = np.column_stack([X, smooth.predict(X).clip(lower, upper)])
         bins = Bins.of(features)
         # Sizes are mostly noise, so the trees are small, their leaves large, and two folds enough.
-        m = len(sizes)
-        options = {
-            "loss": _GAMMA,
-            "most_leaves": round(m**0.22),
-            "fewest_in_leaf": round(1.5 * m**0.5),
-        }
-        trees, steps, _ = _boost(
-            bins.codes(features), _ratios(sizes, fits), folds_of(units, 2), options, seed
+        options = Boosting(
+            loss=Loss(value=_gamma_loss, derivatives=_gamma_derivatives),
+            learning_rate=0.2,
+            most_leaves=round(m**0.22),
+            fewest_in_leaf=round(1.5 * m**0.5),
+            penalty=5,
+            most_trees=300,
+            least_gain=0.005,
+            most_depth=10,
+            column_share=0.7,
         )
-        if helps(_gamma_loss(sizes, fits), _gamma_loss(sizes, fits + steps / 2)):
-            return replace(model, bins=bins, trees=replace(trees, values=trees.values / 2)), fits + steps / 2
-    return model if varies else None, fits
+        boosted = boost_in_folds(bins.codes(features), ratios, units, 2, options, seed)
+        # The trees fit the log of a square, so half their sum is the log of a size.
+        step_size = need * share_of_trees(loss, fits, fits + boosted.held_out / 2) / 2
+        if step_size:
+            model = replace(model, bins=bins, trees=boosted.trees.times(step_size))
+            return model, fits + step_size * boosted.held_out
+    return (model if share else None), fits
 
 
-def _curve(sizes: Floats, fits: Floats) -> Floats:
-    """The parabola in `fits` of least gamma deviance, by Fisher scoring. It undoes the lasso's shrinkage."""
-    curve, design = np.array([0.0, 1.0, 0.0]), np.vander(fits, 3)
-    for _ in range(3):
-        curve += np.linalg.lstsq(design, (_ratios(sizes, design @ curve) - 1) / 2, rcond=1e-6)[0]
-    return curve
+def _smooth_fit(X: Floats, sizes: Floats, logs: Floats, units: Ints) -> tuple[Smooth, Floats]:
+    """The lasso of the `logs` mixed with curves, and each row's fit by other rows."""
+    lasso, straight, _ = fit_lasso(X, logs, units, for_mean=True, averaged=True)
+    straight = straight.clip(logs.min(), logs.max())
+    varying = np.flatnonzero(X.min(axis=0) < X.max(axis=0))
+    if len(varying) == 0:
+        return lasso, straight
+    # Among too many columns, only the last gets a curve, since it is a centre.
+    curves, curved = fit_additive_scale(
+        X, sizes, units, varying if len(varying) <= MOST_COLUMNS else varying[-1:]
+    )
+    curved = curved.clip(-20, 20)
+    share = best_share(partial(_deviance, sizes), straight, curved)
+    return blend(lasso, curves, share), mixed(straight, curved, share)
+
+
+def _box(X: Floats) -> Floats:
+    """(2, columns): each column's range. Its ends lie between the two outermost cells, so neither is kept."""
+    ordered = np.partition(X, [0, 1, len(X) - 2, len(X) - 1], axis=0)
+    return cut_between(ordered[[0, -1]], ordered[[1, -2]])
 
 
 def _ratios(sizes: Floats, log_scales: Floats) -> Floats:
@@ -77,6 +108,16 @@ def _ratios(sizes: Floats, log_scales: Floats) -> Floats:
     return ratios / ratios.mean()
 
 
-def _gamma_loss(sizes: Floats, log_scales: Floats) -> Floats:
+def _deviance(sizes: Floats, log_scales: Floats) -> Floats:
+    """Each row's loss, which a constant added to every log scale does not change."""
     ratios = _ratios(sizes, log_scales)
     return ratios - np.log(ratios)
+
+
+def _gamma_loss(target: Floats, log_means: Floats) -> Floats:
+    return target * np.exp(-log_means) + log_means
+
+
+def _gamma_derivatives(target: Floats, log_means: Floats) -> tuple[Floats, Floats]:
+    ratios = target * np.exp(-log_means)
+    return 1 - ratios, ratios

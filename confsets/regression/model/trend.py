@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,21 +10,41 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
+from confsets.regression.model.folds import folds_of
+from confsets.regression.model.ridge import OUTLYING, Ridge, robust_ridge
 
 MOST_COVARIATES = 3
-# The highest degree of one covariate's curve, by the number of covariates, and of an interaction.
-_CURVE_DEGREE = {1: 40, 2: 24, 3: 20}
-_JOINT_DEGREE = {1: 0, 2: 10, 3: 7}
-_MOST_ROWS = 4000
-# The pilot rows, for each covariate, that a scale needs.
-_ROWS_FOR_SCALE = 40
-# Before the data speak, a polynomial's weight falls with this power of its degree.
-_DECAY = 2.5
-# In spreads: how far out the plane is followed.
+# In spreads: how far out the plane is followed. This is stored format, never to be tuned.
 _FURTHEST = 1e8
-# Huber's constant, in spreads. At 2.5 it costs under 1% of efficiency on normal errors.
-_OUTLYING = 2.5
+# Points whose polynomials are tabulated together. It changes no answer.
 _BLOCK = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrendSettings:
+    """How a trend is fitted. An opened result reads none of these."""
+
+    # The highest degree of one covariate's curve, and of an interaction, for one, two and three covariates.
+    curve_degrees: tuple[int, int, int]
+    joint_degrees: tuple[int, int, int]
+    most_rows: int
+    # The pilot rows, for each covariate, that a scale needs.
+    rows_for_scale: int
+    # Before the data speak, a polynomial's weight falls with this power of its degree.
+    decay: float
+    # Huber's constant, in spreads.
+    outlying: float
+
+
+# Tuned by the length of bands on the laws in validation/bands.py.
+SETTINGS = TrendSettings(
+    curve_degrees=(40, 24, 20),
+    joint_degrees=(0, 10, 7),
+    most_rows=4000,
+    rows_for_scale=40,
+    decay=2.5,
+    outlying=OUTLYING,
+)
 
 
 @saved("trend_basis")
@@ -46,7 +65,8 @@ class _Basis:
 
     def sums(self, x: Floats, weights: Floats, targets: Ints) -> Floats:
         """For each row of `weights`, each term times its weight, added to its target row."""
-        standard, d = _standard(x, self.centre, self.spread), x.shape[1]
+        d = x.shape[1]
+        standard = _standard(x, self.centre, self.spread)
         unit = (2 * (_pulled_in(standard) - self.low) / self.width - 1).clip(-1, 1)
         out = np.zeros((targets.max() + 1, len(x)))
         for own, rows in zip(weights, targets, strict=True):
@@ -63,7 +83,10 @@ def _polynomials(unit: Floats, start: int, size: int, table: Floats) -> None:
         for i in range(size):
             table[axis, 1, i] = unit[axis, start + i]
         for k in range(2, table.shape[1]):
-            new, first, last, before = table[axis, k], table[axis, 1], table[axis, k - 1], table[axis, k - 2]
+            new = table[axis, k]
+            first = table[axis, 1]
+            last = table[axis, k - 1]
+            before = table[axis, k - 2]
             for i in range(size):
                 new[i] = 2 * first[i] * last[i] - before[i]
 
@@ -79,8 +102,11 @@ def _add_products(unit: Floats, degrees: Ints, weights: Floats, targets: Ints, o
         size = min(_BLOCK, unit.shape[1] - start)
         _polynomials(unit, start, size, table)
         for term in range(len(degrees)):
-            a, b, c = table[0, degrees[term, 0]], table[1, degrees[term, 1]], table[2, degrees[term, 2]]
-            sums, weight = out[targets[term], start : start + size], weights[term]
+            a = table[0, degrees[term, 0]]
+            b = table[1, degrees[term, 1]]
+            c = table[2, degrees[term, 2]]
+            sums = out[targets[term], start : start + size]
+            weight = weights[term]
             for i in range(size):
                 sums[i] += weight * a[i] * b[i] * c[i]
 
@@ -107,7 +133,8 @@ class Trend:
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """The response's middle at each x, and its scale there, which is about 1 on average."""
-        basis, weights = self.basis, self.weights
+        basis = self.basis
+        weights = self.weights
         if basis is None or weights is None:
             return np.full(len(x), self.level), np.ones(len(x))
         rows = np.arange(2).repeat(weights.shape[1]).reshape(2, -1)
@@ -121,94 +148,93 @@ class Trend:
         return self(X[:, : len(self.basis.centre)] if self.basis else X)[0]
 
     def residuals(self, x: Floats, y: Floats) -> Floats:
+        """(y - middle) / scale"""
         middle, scale = self(x)
         with np.errstate(over="ignore"):
             return ((y - middle) / scale).clip(-1e307, 1e307)
 
 
-class Ridge(NamedTuple):
-    weights: Floats
-    penalties: Floats
-    # Of the penalised Gram matrix.
-    inverse: Floats
-
-
-def robust_ridge(
-    design: Floats, response: Floats, groups: Ints, rounds: int, start: Ridge | None = None
-) -> Ridge:
-    """Huber regression with a ridge penalty for each group of columns but group 0.
-
-    Rows are reweighted once a round. The penalties come from Schall's iteration for variance components.
-    """
-    weights, penalties = start[:2] if start else (np.zeros(design.shape[1]), np.ones(groups.max() + 1))
-    residuals = response - design @ weights
-    for _ in range(rounds):
-        limit = _OUTLYING * max(float(spread_of(residuals)), float(np.median(np.abs(residuals))), 1e-9)
-        root = np.sqrt(limit / np.maximum(np.abs(residuals), limit))
-        rows = design * root[:, None]
-        gram, moments = rows.T @ rows, rows.T @ (response * root)
-        # The floor keeps the equations solvable when the data have no noise.
-        floor = 1e-10 * gram.diagonal() + 1e-10
-        for _ in range(2):
-            ridge = np.maximum(penalties[groups] * (groups > 0), floor)
-            inverse = np.linalg.inv(gram + np.diag(ridge))
-            weights = inverse @ moments
-            residuals = response - design @ weights
-            freedom = (1 - ridge * inverse.diagonal()).clip(1e-12, 1)
-            noise = np.minimum(residuals**2, limit**2).sum() / max(len(design) - freedom.sum(), 1)
-            penalties = noise * np.bincount(groups, freedom) / (np.bincount(groups, weights**2) + 1e-30)
-            penalties = penalties.clip(0, 1e8)
-    return Ridge(weights, penalties, inverse)
-
-
-def fit_trend(x: Floats, y: Floats, scaled: bool) -> Trend:
+def fit_trend(x: Floats, y: Floats, scaled: bool, settings: TrendSettings = SETTINGS) -> Trend:
     """The trend of pilot rows, which come in random order. Unless `scaled`, its scale is 1 everywhere."""
-    x, y = x[:_MOST_ROWS], y[:_MOST_ROWS]
-    level, unit = float(middle_of(y)), float(spread_of(y))
+    x = x[: settings.most_rows]
+    y = y[: settings.most_rows]
+    level = float(middle_of(y))
+    unit = float(spread_of(y))
     if unit == 0:
-        return Trend(level)
-    basis = _basis_for(x)
-    d, degrees = x.shape[1], basis.degrees
+        return Trend(level=level)
+    d = x.shape[1]
+    basis = _basis_for(x, settings)
     # Each set of covariates has its own smoothness; the plane and the constant are group 0.
-    groups = np.append(np.zeros(d, np.int64), (degrees > 0) @ [1, 2, 4])
-    prior = np.append(np.ones(d), np.maximum(np.linalg.norm(degrees, axis=1), 1) ** -_DECAY)
+    groups = np.append(np.zeros(d, np.int64), (basis.degrees > 0) @ [1, 2, 4])
+    prior = np.append(np.ones(d), np.maximum(np.linalg.norm(basis.degrees, axis=1), 1) ** -settings.decay)
     design = basis.sums(x, prior[None], np.arange(len(prior))[None]).T
     with np.errstate(over="ignore"):
         response = ((y - level) / unit).clip(-_FURTHEST, _FURTHEST)
 
-    middle, scale = robust_ridge(design, response, groups, rounds=3), np.zeros(len(prior))
-    if len(y) >= _ROWS_FOR_SCALE * d:
+    middle = robust_ridge(design, response, groups, rounds=3, outlying=settings.outlying)
+    scale_weights = np.zeros(len(prior))
+    if len(y) >= settings.rows_for_scale * d:
         # Left-out residuals, or the band would pinch around a lone row that the middle runs through.
         leverage = np.einsum("ij,ij->i", design @ middle.inverse, design).clip(0, 0.99)
         sizes = np.abs(response - design @ middle.weights) / (1 - leverage)
-        rough = _log_scale(design, sizes, groups, None)
-        scale = _log_scale(design, sizes, groups, rough).weights
-        trust = np.exp(-design @ scale)
-        middle = robust_ridge(design * trust[:, None], response * trust, groups, 2, middle)
-    log_scales = design @ scale * scaled
-    weights = np.stack([middle.weights, scale]) * prior
-    return Trend(level, unit, basis, weights, (float(log_scales.min()), float(log_scales.max())))
+        rough = _log_scale(design, sizes, groups, None, settings)
+        scale_weights = _log_scale(design, sizes, groups, rough, settings).weights
+        trust = np.exp(-design @ scale_weights)
+        middle = robust_ridge(
+            design * trust[:, None],
+            response * trust,
+            groups,
+            rounds=2,
+            start=middle,
+            outlying=settings.outlying,
+        )
+    log_scales = design @ scale_weights * scaled
+    return Trend(
+        level=level,
+        unit=unit,
+        basis=basis,
+        weights=np.stack([middle.weights, scale_weights]) * prior,
+        limits=(float(log_scales.min()), float(log_scales.max())),
+    )
 
 
-def _log_scale(design: Floats, sizes: Floats, groups: Ints, rough: Ridge | None) -> Ridge:
+def cross_fitted_trend(X: Floats, y: Floats, units: Ints) -> tuple[Trend, Floats]:
+    """The trend with no scale, and each row's fit by the other three of four folds."""
+    held_out = np.empty(len(y))
+    for fold in folds_of(units, 4):
+        others = fit_trend(np.delete(X, fold, axis=0), np.delete(y, fold), scaled=False)
+        held_out[fold] = others.predict(X[fold])
+    return fit_trend(X, y, scaled=False), held_out
+
+
+def _log_scale(
+    design: Floats, sizes: Floats, groups: Ints, rough: Ridge | None, settings: TrendSettings
+) -> Ridge:
     """Regress log(size + scale / 5), where the added fifth keeps residuals near 0 from ruling the fit."""
     scale = np.exp(design @ rough.weights) if rough else 1.0
     logs = np.log(sizes + 0.2 * scale * max(np.quantile(sizes / scale, 0.6), 1e-6))
-    return robust_ridge(design, logs - logs.mean(), groups, 1, rough)
+    return robust_ridge(design, logs - logs.mean(), groups, rounds=1, start=rough, outlying=settings.outlying)
 
 
-def _basis_for(x: Floats) -> _Basis:
+def _basis_for(x: Floats, settings: TrendSettings) -> _Basis:
     m, d = x.shape
-    ordered, spread = np.sort(x, axis=0), spread_of(x)[:, None]
-    centre, spread = middle_of(x)[:, None], np.where(spread > 0, spread, np.inf)
+    ordered = np.sort(x, axis=0)
+    centre = middle_of(x)[:, None]
+    spread = spread_of(x)[:, None]
+    spread = np.where(spread > 0, spread, np.inf)
     low, high = np.hsplit(_pulled_in(_standard(ordered[[0, -1]], centre, spread)), 2)
-    tops = np.zeros(3, np.int64)
-    tops[:d] = (
-        (ordered[1:] > ordered[:-1]).sum(axis=0).clip(max=min(_CURVE_DEGREE[d], max(m - 4 * d - 3, 0) // 4))
-    )
-    degrees = np.indices((tops + 1).tolist()).reshape(3, -1).T
-    joint = min(_JOINT_DEGREE[d], math.floor(m ** (1 / 3)) - (d == 3))
+
+    # A curve has fewer degrees than its covariate has values, and about four rows for each.
+    highest = np.zeros(3, np.int64)
+    affordable = min(settings.curve_degrees[d - 1], max(m - 4 * d - 3, 0) // 4)
+    highest[:d] = (ordered[1:] > ordered[:-1]).sum(axis=0).clip(max=affordable)
+    degrees = np.indices((highest + 1).tolist()).reshape(3, -1).T
+    joint = min(settings.joint_degrees[d - 1], math.floor(m ** (1 / 3)) - (d == 3))
     kept = (degrees.sum(axis=1) <= joint) | ((degrees > 0).sum(axis=1) <= 1)
     return _Basis(
-        centre, spread, low, np.where(high > low, high - low, 1), np.ascontiguousarray(degrees[kept])
+        centre=centre,
+        spread=spread,
+        low=low,
+        width=np.where(high > low, high - low, 1),
+        degrees=np.ascontiguousarray(degrees[kept]),
     )
