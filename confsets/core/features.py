@@ -15,8 +15,9 @@ from confsets.core.inputs import cell_error, column_name, no_rows, read_table
 from confsets.core.memory import check_memory
 from confsets.core.record import saved
 
-# The most categories that a compact encoding gives a column each. On 20,000 rows those take 160 MB a copy.
-MOST_INDICATORS = 1000
+# The most categories that a compact encoding gives a column each. On 20,000 rows those take 50 MB a copy, and
+# a regression's intervals were about as short from digits.
+MOST_INDICATORS = 300
 # The copies of the encoded rows that a fit holds at its peak: 5.4 GB was measured for rows of 0.8 GB.
 _COPIES = 7
 
@@ -133,7 +134,7 @@ def read_features(
 ) -> tuple[Floats, pd.Index, Encoding]:
     """The first rows of a data set: their numbers, their index, and the encoding that later rows share.
 
-    `compact` writes categoricals of over 1,000 categories in digits. That suits distances and the built-in
+    `compact` writes categoricals of over 300 categories in digits. That suits distances and the built-in
     models, but not a user's model, which expects a column for each category.
     """
     frame = as_frame(data, name)

@@ -1,6 +1,6 @@
 """Covariates made fit for a linear or smooth model, which some columns would otherwise defeat.
 
-- A constant column would change the trees' draws and the count of covariates. It is dropped.
+- A constant or repeated column would change the trees' draws and the count of covariates. It is dropped.
 - A code such as -9999 flattens its column's slope. It is replaced by a typical value, and flagged.
 - A small difference between nearly equal columns, such as two timestamps, is hidden from a penalised fit and
   from trees. So what a column adds to the earlier ones becomes a column of its own: a contrast.
@@ -74,7 +74,7 @@ class Columns:
 
 def prepare_columns(X: Floats, y: Floats, units: Ints) -> Columns | None:
     """From pilot rows in random order. None if the columns are fit as they are."""
-    is_kept = X.min(axis=0) < X.max(axis=0)
+    is_kept = (X.min(axis=0) < X.max(axis=0)) & ~_is_repeated(X)
     if not is_kept.any():
         return None
     X = X if is_kept.all() else X[:, is_kept]
@@ -83,6 +83,16 @@ def prepare_columns(X: Floats, y: Floats, units: Ints) -> Columns | None:
     if is_kept.all() and not coded and len(contrasts) == 0:
         return None
     return Columns(is_kept=is_kept, coded=coded, centre=centre, spread=spread, contrasts=contrasts)
+
+
+def _is_repeated(X: Floats) -> Bools:
+    """Which columns equal an earlier one."""
+    is_repeated = np.zeros(X.shape[1], bool)
+    first_with: dict[bytes, int] = {}
+    for column, cells in enumerate(X[:_ENOUGH_ROWS].T):
+        first = first_with.setdefault(cells.tobytes(), column)
+        is_repeated[column] = first != column and np.array_equal(X[:, first], X[:, column])
+    return is_repeated
 
 
 def _without_codes(X: Floats, coded: tuple[CodedColumn, ...]) -> Floats:
