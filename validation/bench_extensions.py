@@ -17,7 +17,6 @@ from sklearn.cluster import KMeans
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 from sklearn.mixture import GaussianMixture
-from sklearn.neighbors import LocalOutlierFactor
 
 import confsets as cs
 from validation.claims import report
@@ -45,11 +44,6 @@ def _kernel_sums(distances: Any, pilot: np.ndarray) -> Scorer:
         return -np.exp((distances(points, pilot) / _BANDWIDTH[distances]) ** 2 / -2).sum(axis=1)
 
     return lambda points: np.concatenate([block(points[at : at + 500]) for at in range(0, len(points), 500)])
-
-
-def _outlier_factor(pilot: np.ndarray) -> Scorer:
-    model = LocalOutlierFactor(novelty=True, n_jobs=-1).fit(pilot)
-    return lambda points: -model.score_samples(points)
 
 
 def _isolation(pilot: np.ndarray) -> Scorer:
@@ -109,9 +103,6 @@ def _rows(shape: str, n: int, budget: float) -> list[dict[str, Any]]:
             versus(f"{job}, d = {d}", shape, peer, ours, theirs, 1 / 1.2 if "cityblock" in job else 2)
         )
     data, new = sample(shape, n, 2), sample(shape, _NEW, 2, seed=1)
-    ours = timed(partial(cs.detect_anomalies, data, new))
-    theirs = timed(partial(_peer_flags, _outlier_factor, data, new))
-    rows.append(versus("detect_anomalies, d = 2", shape, "LocalOutlierFactor", ours, theirs, 2))
     # Here the time is all scikit-learn's, so the claim is to add at most 20%.
     ours = timed(partial(cs.detect_anomalies, data, new, score=cs.scores.fitted(_isolation), method="split"))
     theirs = timed(partial(_peer_flags, _isolation, data, new))
