@@ -1,4 +1,4 @@
-"""A thousand groups beside a loop over their own calls.
+"""A thousand groups beside a loop over their own calls, and the split of a million rows beside the rest.
 
 Run with `python -m validation.bench_tables`.
 """
@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 import confsets as cs
-from validation.claims import report
+from confsets.conformal.split import draw_pilot
+from validation.claims import GOAL, report
 from validation.timing import SHAPES, sample, seconds, versus
 
 
@@ -25,8 +26,21 @@ def _groups(shape: str, groups: int) -> dict[str, Any]:
     return versus(f"{groups:,} groups of 40 rows", shape, "a loop over the groups", ours, seconds(loop), 0.5)
 
 
+def _split(shape: str, d: int) -> dict[str, Any]:
+    rows = sample(shape, 1_000_000, d)
+    size = len(cs.prediction_set(rows).pilot)
+    split = seconds(lambda: draw_pilot(rows, size, 0))
+    rest = seconds(lambda: cs.prediction_set(rows).summary) - split
+    return versus(
+        f"the split of 1e6 rows, d = {d}", shape, "the rest of the default set", split, rest, 2, GOAL
+    )
+
+
 def run() -> pd.DataFrame:
-    return pd.DataFrame([_groups(shape, 1000) for shape in SHAPES])
+    return pd.DataFrame(
+        [_groups(shape, 1000) for shape in SHAPES]
+        + [_split(shape, d) for d in (1, 2, 10) for shape in SHAPES]
+    )
 
 
 if __name__ == "__main__":

@@ -193,12 +193,16 @@ def _sliced(values: pd.Series) -> pd.Series:
     cuts = values.quantile(np.arange(1, _SLICES) / _SLICES, interpolation="lower").unique()
     slices = pd.Series(np.searchsorted(cuts, values.fillna(cuts[0]))).mask(values.isna().to_numpy())
     ends = values.groupby(slices.to_numpy()).agg(["min", "max"])
-    lows, highs = (
-        end.astype(str) if values.dtype.kind == "M" else distinct(end, 3) for _, end in ends.items()
-    )
+    lows, highs = (_as_text(end) for _, end in ends.items())
     labels = [low if low == high else f"{low} to {high}" for low, high in zip(lows, highs, strict=True)]
     sliced = pd.Categorical.from_codes(ends.index.get_indexer(slices), labels, ordered=True)
     return pd.Series(sliced, name=values.name)
+
+
+def _as_text(ends: pd.Series) -> list[str]:
+    if ends.dtype.kind == "M":
+        return ends.astype(str).tolist()
+    return [f"{float(rounded):.15g}" for rounded in distinct(ends, 3)]  # so 1230, and not 1.23e+03
 
 
 def _law_of_misses(outcome: Outcome, strata: Ints) -> Floats:
