@@ -16,6 +16,8 @@ from confsets.labels.predict import (
     learn,
 )
 from confsets.labels.result import StreamResult
+from confsets.labels.select import select
+from confsets.labels.selection import Selection
 from confsets.labels.state import StreamState
 from confsets.regression.band.prediction_band import PredictionBand, prediction_band
 from confsets.regression.conditional import RegressionSet, RowSet, regression_set
@@ -46,6 +48,7 @@ __all__ = [
     "PredictionSet",
     "RegressionSet",
     "RowSet",
+    "Selection",
     "SmallSampleWarning",
     "StreamResult",
     "StreamState",
@@ -73,6 +76,7 @@ __all__ = [
     "prediction_set",
     "regression_set",
     "scores",
+    "select",
     "symmetric_difference",
     "to_record",
     "without_rows",

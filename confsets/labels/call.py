@@ -285,6 +285,20 @@ def read_codes(y: Any, rows: int, classes: pd.Index, against: str, late: bool) -
     return label_codes(read_labels(y, rows, against=against, allow_missing=late), classes)
 
 
+def read_late_labels(y: Any, index: pd.Index, gaps: Gaps, classes: pd.Index) -> Ints | None:
+    """From a label for each row of a result, the codes of its complete rows; None if none has come."""
+    every_row = index if gaps.index is None else gaps.index
+    check_paired(every_row, y, "X", "y")
+    labels = read_codes(y, len(every_row), classes, "the result", late=True)
+    if gaps.keep is not None:
+        labels = labels[gaps.keep]
+    return None if len(labels) and (labels == MISSING).all() else labels
+
+
+def no_new_rows(table: Call) -> Call:
+    return Call(state=table.state, X=table.X[:0].copy(), y=None, index=pd.RangeIndex(0))
+
+
 def empty_state(encoding: Any, classes: pd.Index, rng: Any) -> StreamState:
     return StreamState(
         X=np.empty((0, encoding.width)),

@@ -1,21 +1,22 @@
 """The public functions of a classified stream."""
 
 from dataclasses import replace
-from typing import Any
-
-import pandas as pd
+from typing import Any, TypeVar
 
 from confsets.conformal.groups import is_column_name
 from confsets.core.options import read_choice
 from confsets.core.progress import showing
 from confsets.labels.answers import warn_if_few
-from confsets.labels.call import Call, read_call, without_column
+from confsets.labels.call import Call, no_new_rows, read_call, without_column
 from confsets.labels.classification import learn_rows, predict
 from confsets.labels.plan import next_plans
 from confsets.labels.result import StreamResult, check_resumable, result_of
+from confsets.labels.selection import Selection
 from confsets.labels.settings import ALPHA, OFF, RAISE, SCALE, SCORE, settle
 from confsets.labels.state import StreamState
-from confsets.labels.table import learn_table
+from confsets.labels.table import learn_table, read_labelled_table
+
+Result = TypeVar("Result", StreamResult, Selection)
 
 
 def conjugate_predict_stream(
@@ -289,15 +290,15 @@ def learn(
         return learn_rows(call, issued)
 
 
-def evaluate(result: StreamResult, y: Any, *, classes: Any = None) -> StreamResult:
+def evaluate(result: Result, y: Any, *, classes: Any = None) -> Result:
     """Score predictions against labels that came later.
 
     The sets and the state stay as they were: pass the labels to `learn` as well to learn from them.
 
     Parameters
     ----------
-    result : StreamResult
-        Predictions made with `y=None`, or by `classify`.
+    result : StreamResult or Selection
+        Predictions made with `y=None`, or by `classify` or `select`.
     y : array-like
         The true label of each of its rows, matched by position. Error rates skip those still missing.
     classes : sequence, optional
@@ -305,7 +306,7 @@ def evaluate(result: StreamResult, y: Any, *, classes: Any = None) -> StreamResu
 
     Returns
     -------
-    StreamResult
+    StreamResult or Selection
         The same predictions, with labels and error rates filled in.
 
     Examples
@@ -316,9 +317,9 @@ def evaluate(result: StreamResult, y: Any, *, classes: Any = None) -> StreamResu
     >>> cs.evaluate(result, ["low", "low"]).steps["error"].tolist()
     [False, True]
     """
-    if not isinstance(result, StreamResult):
+    if not isinstance(result, StreamResult | Selection):
         raise ValueError(
-            f"result must be the result of a stream or of classify, not a {type(result).__name__}"
+            f"result must be the result of a stream, classify or select, not a {type(result).__name__}"
         )
     return result._evaluated(y, classes)
 
@@ -417,18 +418,14 @@ def classify(
     [0]
     """
     rule = read_choice(rule, "rule", ("conjugate", "conformal"))
-    if y is None:
-        raise ValueError("y is None; classify needs the labels of X")
     given = {"alpha": alpha, "score": score, "scale": scale, "by_class": by_class, "smooth": smooth}
     given |= {"fitted": fitted, "nan_policy": nan_policy}
-    table = read_call(X, y, None, classes, rng, weights=weights, subjects=subjects, **given)
-    if not len(table.X):
-        raise ValueError(f"X has no {'complete rows' if table.gaps.count else 'rows'}")
+    table = read_labelled_table(X, y, classes, rng, weights=weights, subjects=subjects, **given)
     subject_column = subjects if is_column_name(subjects) else None
     if X_new is None:
         if scale == "all":
             raise ValueError("scale='all' standardises X and X_new together, so it needs X_new")
-        new = Call(state=table.state, X=table.X[:0].copy(), y=None, index=pd.RangeIndex(0))
+        new = no_new_rows(table)
     else:
         # Read before any fitting, so that a mistake in them is heard of at once.
         X_new = without_column(X_new, subject_column, "X_new")

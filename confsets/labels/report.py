@@ -16,7 +16,7 @@ from confsets.labels.plan import ranked_rows
 from confsets.labels.predictions import Predictions
 from confsets.labels.probabilities import ProbabilityColumns
 from confsets.labels.settings import Options, works_in_epochs
-from confsets.labels.state import StreamState, model_of
+from confsets.labels.state import StreamState, model_name, model_of
 
 PRECISION_NOTE = (
     "Precision, the share of a label's decisions that are right, has no bound here; see select()."
@@ -32,9 +32,7 @@ def refuses_novel(state: StreamState, options: Options) -> bool:
 
 
 def scorer_text(state: StreamState, options: Options) -> str:
-    if (model := model_of(state)) is None:
-        return ", ".join(map(repr, options.scores))
-    return f"the fitted {getattr(model, '__name__', type(model).__name__)}"
+    return model_name(state) or ", ".join(map(repr, options.scores))
 
 
 def promise_text(state: StreamState, options: Options, at: int) -> str:

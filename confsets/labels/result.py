@@ -12,7 +12,6 @@ from confsets.conformal.outcomes import WIDENING, Outcome, Outcomes
 from confsets.core.arrays import Ints
 from confsets.core.classes import label_codes
 from confsets.core.gaps import Gaps
-from confsets.core.inputs import check_paired
 from confsets.core.options import pick_level, read_choice, read_count
 from confsets.core.progress import showing
 from confsets.core.record import saved
@@ -20,7 +19,7 @@ from confsets.core.warnings import warn
 from confsets.core.wording import columns_text
 from confsets.labels import classification, estimates, pictures, report
 from confsets.labels.acceptance import score_vectors
-from confsets.labels.call import MISSING, read_call, read_codes, with_classes
+from confsets.labels.call import MISSING, read_call, read_late_labels, with_classes
 from confsets.labels.plan import plans_of, ranked_rows
 from confsets.labels.predictions import Predictions
 from confsets.labels.settings import base_of
@@ -294,13 +293,8 @@ class StreamResult(Predictions):
 
     def _evaluated(self, y: Any, classes: Any) -> "StreamResult":
         result = self if classes is None else self._with_absent_classes(with_classes(self.state, classes))
-        index = self.index if self.gaps.index is None else self.gaps.index
-        check_paired(index, y, "X", "y")
-        labels = read_codes(y, len(index), result.state.classes, "the result", late=True)
-        if self.gaps.keep is not None:
-            labels = labels[self.gaps.keep]
-        none_came = len(labels) > 0 and (labels == MISSING).all()
-        return result_of(replace(result, labels=None if none_came else labels))
+        labels = read_late_labels(y, self.index, self.gaps, result.state.classes)
+        return result_of(replace(result, labels=labels))
 
     def _with_absent_classes(self, state: StreamState) -> "StreamResult":
         """The same sets, with a column for each of the state's classes that they never held."""
@@ -322,12 +316,10 @@ class StreamResult(Predictions):
         )
 
     def _coverage_outcomes(self, new: Any, y_new: Any, by: Any) -> Outcomes:
-        if (new is None) != (y_new is None):
-            raise ValueError(
-                "a classifier is checked on its own labelled rows, or on new rows and their labels together: "
-                "coverage_check(result, X_new, y_new). For late labels, use evaluate"
-            )
-        result = self if new is None else self.predict(new)._evaluated(y_new, None)
+        if new is not None and y_new is None:
+            raise ValueError("a classifier takes no new rows without their labels: pass X_new and y_new")
+        result = self if new is None else self.predict(new)
+        result = result if y_new is None else result._evaluated(y_new, None)
         if result.labels is None:
             raise ValueError("these rows have no labels, so no coverage; give them with evaluate(result, y)")
         options = result._options

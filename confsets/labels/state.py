@@ -138,6 +138,12 @@ def model_of(state: StreamState) -> Any:
     return getattr(state.encoding, "model", None)
 
 
+def model_name(state: StreamState) -> str | None:
+    """That model in words, or None."""
+    model = model_of(state)
+    return None if model is None else f"the fitted {getattr(model, '__name__', type(model).__name__)}"
+
+
 @dataclass
 class Memo:
     """Work done on a state's rows, or on the first of them. It saves time, and changes no answer.

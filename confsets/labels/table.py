@@ -9,7 +9,7 @@ import pandas as pd
 from confsets.conformal.keys import Cells, cells_of
 from confsets.conformal.split import half_pilot, shuffle, split_rows
 from confsets.core.arrays import Floats, Ints
-from confsets.labels.call import Call, check_rows
+from confsets.labels.call import Call, check_rows, read_call
 from confsets.labels.novelty import Extent
 from confsets.labels.plan import with_next_epochs, with_pilot_epochs
 from confsets.labels.probabilities import ProbabilityColumns, measurements
@@ -17,6 +17,16 @@ from confsets.labels.ranks import pilot_scores
 from confsets.labels.settings import Options, settle, with_defaults
 from confsets.labels.state import StreamState
 from confsets.labels.weighting import Weighting
+
+
+def read_labelled_table(X: Any, y: Any, classes: Any, rng: Any, **options: Any) -> Call:
+    """Unlike a stream's first call, it must have rows and their labels."""
+    if y is None:
+        raise ValueError("y is None, but the labels of X are needed")
+    table = read_call(X, y, None, classes, rng, **options)
+    if not len(table.X):
+        raise ValueError(f"X has no {'complete rows' if table.gaps.count else 'rows'}")
+    return table
 
 
 def learn_table(table: Call, subject_column: Any) -> StreamState:

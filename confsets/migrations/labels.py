@@ -38,3 +38,23 @@ def _mark_novel_rows(state: StreamState, **fields: Any) -> Stored:
     else:
         novel = far_steps(state, fields["unlearnt"], np.full(rows, state.n))
     return Stored("stream_result", state=state, gaps=Gaps(), novel=novel, adapted=None, **fields)
+
+
+@migrates("label_coordinates", version=2)
+def _add_no_differences(**fields: Any) -> Stored:
+    return Stored("label_coordinates", differences=None, **fields)
+
+
+@migrates("auto_untuned", version=2)
+def _look_for_no_differences(**fields: Any) -> Stored:
+    return Stored("auto_untuned", least_correlation=None, **fields)
+
+
+@migrates("auto_tuned", version=2)
+def _add_no_discriminant_to_ridge(**fields: Any) -> Stored:
+    return Stored("auto_tuned", discriminant=None, **fields)
+
+
+@migrates("auto_model", version=2)
+def _add_no_discriminant_to_model(**fields: Any) -> Stored:
+    return Stored("auto_model", discriminant=None, **fields)

@@ -1,8 +1,11 @@
 #' @rdname stream_methods
 #' @export
-autoplot.confsets_stream_result <- function(object, kind = c("rates", "error", "refusal", "scores"),
+autoplot.confsets_stream_result <- function(object, kind = c("rates", "error", "refusal", "classes", "scores"),
                                             alpha = NULL, step = NULL, label = NULL, ...) {
   kind <- match.arg(kind)
+  if (kind == "classes" || (kind == "rates" && is_classifier(object))) {
+    return(plot_classes(call_python("labels.class_rates", list(result = object, alpha = alpha), call = sys.call(-1))))
+  }
   if (kind == "scores") {
     arguments <- list(result = object, alpha = alpha, step = step, label = label)
     return(plot_scores(call_python("pictures.scores", arguments, call = sys.call(-1))))
@@ -13,6 +16,23 @@ autoplot.confsets_stream_result <- function(object, kind = c("rates", "error", "
     fail("these rows have no labels, so no errors; give them with evaluate(result, y)")
   }
   plot_rates(running, c(if (kind != "refusal" && labelled) "error", if (kind != "error") "refusal"))
+}
+
+plot_classes <- function(picture) {
+  rates <- picture$rates
+  kinds <- c("Decisions for it that are right", "Its rows refused")
+  points <- data.frame(
+    label = factor(rates$label, rev(levels(rates$label))),
+    kind = rep(kinds, each = nrow(rates)),
+    share = c(rates$precision, rates$refusal_rate)
+  )
+  ggplot(points, aes(.data$share, .data$label, colour = .data$kind, shape = .data$kind)) +
+    geom_point(size = 2.5, na.rm = TRUE) +
+    scale_colour_manual(NULL, values = c(blue, vermilion)) +
+    scale_shape_manual(NULL, values = c(16, 4)) +
+    scale_x_continuous(labels = percent, limits = 0:1) +
+    labs(x = NULL, y = "Class", subtitle = picture$title) +
+    theme(legend.position = "bottom")
 }
 
 plot_rates <- function(running, kinds) {

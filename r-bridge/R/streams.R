@@ -16,6 +16,7 @@
 #' @param y Their labels. `NULL` predicts every row from `state` and learns nothing.
 #' @param alpha The error rate allowed: 0.1 is 90% coverage. Several give nested sets. With `by_class`, a
 #'   vector named by class gives each class its own level.
+#' @param level In place of `alpha`, the coverage: `level = 0.9` is `alpha = 0.1`.
 #' @param score `"auto"`, `"knn"`, `"forest"`, `"ridge"` or a score for labels from [scores]. Or a function of the
 #'   scaled rows and their class numbers 1, 2, ... that returns a matrix whose entry `[i, k]` is how strange
 #'   row `i` is under class `k`, given the other rows. With `acceptance`, a list of scores. With
@@ -45,9 +46,13 @@
 #' * `pvalues` and `sets(alpha)`: a row for each row and a column for each class.
 #' * `steps`: a row for each row and level, with `t`, `alpha`, `label`, `prediction` (the best label),
 #'   `decision` (`NA` unless the set has one label), `size`, `refused`, `empty`, `error`, `credibility`
-#'   (small for a row unlike any class) and `novel` (far from all earlier rows). Under `adapt` it also has
-#'   the `level` in use, and how many first rows were `forgotten` by then. Labels are factors.
+#'   (small for a row unlike any class) and `novel` (far from all earlier rows, or of a category that they
+#'   lack). Under `adapt` it also has the `level` in use, and how many first rows were `forgotten` by then.
+#'   Labels are factors.
 #' * `summary`, `class_summary` and `running`: rates of error and refusal by level, by class, and so far.
+#'   `class_summary` also has `precision`: of the rows whose set is that label alone, the share that have it.
+#' * `ranked_summary`: for [classify()], each class's refusals and precision, estimated from the table.
+#' * `predict(X_new)`: the result for more rows.
 #' * `levels`: the values of `alpha`.
 #' * `vectors(step, label)`: the scores behind one p-value.
 #' * `state`: everything learnt so far, raw rows included.
@@ -63,7 +68,7 @@
 conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "auto", fitted = NULL,
                                      classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
                                      state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL,
-                                     progress = NULL, data = NULL) {
+                                     progress = NULL, data = NULL, level = NULL) {
   forward("conjugate_predict_stream")
 }
 
@@ -72,7 +77,7 @@ conjugate_predict_stream <- function(X, y = NULL, alpha = 0.1, score = "auto", f
 conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1, score = "auto",
                                      fitted = NULL, classes = NULL, scale = "online", by_class = FALSE,
                                      adapt = FALSE, state = NULL, smooth = FALSE, tau = NULL, na.rm = FALSE,
-                                     rng = NULL, progress = NULL, data = NULL) {
+                                     rng = NULL, progress = NULL, data = NULL, level = NULL) {
   forward("conformal_predict_stream")
 }
 
@@ -90,7 +95,8 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #'   count in the long-run bound.
 #' @param state The stream to add to, which is not changed. By default a new one.
 #' @param scale `"online"` standardises the columns without looking ahead. `NULL` leaves them alone.
-#' @param result Predictions made with `y = NULL`, by [classify()] or by [predict()][stream_methods].
+#' @param result Predictions made with `y = NULL`, by [classify()], by [conformal_select()] or by
+#'   [predict()][stream_methods].
 #' @return `learn()` gives a state, with the fields `n`, `classes` and, under `adapt`, `long_run`: the error
 #'   rate so far and its bound. `evaluate()` gives the same predictions with labels and error rates filled in.
 #' @examples
@@ -103,7 +109,7 @@ conformal_predict_stream <- function(X, y = NULL, acceptance = NULL, alpha = 0.1
 #' @export
 learn <- function(X, y, state = NULL, issued = NULL, acceptance = NULL, alpha = 0.1, score = "auto",
                   fitted = NULL, classes = NULL, scale = "online", by_class = FALSE, adapt = FALSE,
-                  smooth = FALSE, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
+                  smooth = FALSE, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL, level = NULL) {
   forward("learn")
 }
 
@@ -116,19 +122,21 @@ evaluate <- function(result, y, classes = NULL) {
   }
   if (!is.null(prediction)) result <- prediction$result
   if (!is.null(prediction$complete) && NROW(y) == length(prediction$complete)) y <- take_rows(y, prediction$complete)
-  forward("evaluate")
+  with_design(forward("evaluate"), part(result, "design"))
 }
 
 #' Classify new rows, or refuse to
 #'
 #' If a new row is exchangeable with the table's rows of its class, its set lacks its label with probability
-#' at most `alpha`. The table is learnt in a shuffled order, so it may be sorted.
+#' at most `alpha`. That is no bound on how often a decision is wrong, for which see [conformal_select()]. The
+#' order of the table's rows changes nothing.
 #'
 #' @inheritParams conjugate_predict_stream
 #' @param X A matrix or data frame of labelled rows. Columns may be numeric, logical or factors.
 #'   Or a [formula][formulas], such as `label ~ .`.
 #' @param y Their labels.
-#' @param X_new The rows to classify. Named columns are matched by name, and extra ones are ignored.
+#' @param X_new The rows to classify. Named columns are matched by name, and extra ones are ignored. Without
+#'   them the result is a classifier, for [predict()][stream_methods].
 #' @param subjects Whose each row is, as the name of a column of `X` or a vector, when a subject gives several
 #'   rows. The guarantee is then for a row of a new subject.
 #' @param weights A function of the rows that gives their density among new rows over their density in the
@@ -140,10 +148,15 @@ evaluate <- function(result, y, classes = NULL) {
 #' @examples
 #' held_out <- c(1, 51, 71, 101)
 #' classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
+#'
+#' classifier <- classify(Species ~ ., data = iris[-held_out, ])
+#' classifier
+#' predict(classifier, iris[held_out, ], type = "class")
 #' @seealso [stream_methods], [evaluate()], [formulas], [own_models]
 #' @export
-classify <- function(X, y, X_new, alpha = 0.1, score = "auto", fitted = NULL, rule = "conjugate",
+classify <- function(X, y, X_new = NULL, alpha = 0.1, score = "auto", fitted = NULL, rule = "conjugate",
                      by_class = TRUE, subjects = NULL, weights = NULL, classes = NULL, scale = "online",
-                     smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL) {
+                     smooth = FALSE, tau = NULL, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL,
+                     level = NULL) {
   forward("classify")
 }

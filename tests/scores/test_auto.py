@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.special import log_softmax
 
 import confsets as cs
 from confsets.scores.labels.auto import class_trees, kernel_choice
 from confsets.scores.labels.auto import epochs as auto
+from confsets.scores.labels.auto.discriminant import Discriminant
 from tests import naive
 from tests.labelled_samples import KINDS, labelled
 
@@ -104,7 +106,10 @@ def test_the_tuned_error_and_its_gradient_are_the_textbooks():
 def test_a_tuned_score_equals_leave_one_out_refits(kind):
     X, y = labelled(kind, 70, 3, 4)
     fit = fit_of(X[:40], y[:40], 70)
-    expected = margins(left_out_fits(fit.coordinates(X), y, 4, fit.shape, fit.penalty))
+    placed = fit.coordinates(X)
+    expected = margins(
+        left_out_fits(placed, y, 4, fit.shape, fit.penalty) + fit.discriminant.evidence(placed, 4)
+    )
     np.testing.assert_allclose(fit.start(X, y, 4, 0).scores, expected, rtol=1e-11)
 
 
@@ -112,7 +117,9 @@ def test_a_tuned_score_equals_leave_one_out_refits(kind):
 def test_each_cell_is_a_ridge_fit_and_a_row_scores_alike_in_any_batch(kind, early_epochs):
     X, y = labelled(kind, 360, 3, 3)
     model, penalty = fit_of(X[:300], y[:300], 300), fit_of(X[:300], y[:300], 0).penalty
-    placed, expected = model.coordinates(X), model.tree_weight * model.trees.log_chances(X[300:], 3)
+    placed = model.coordinates(X)
+    expected = model.tree_weight * model.trees.log_chances(model.coordinates.with_differences(X[300:]), 3)
+    expected += model.discriminant.evidence(placed[300:], 3)
     for cells in model.partitions:
         cell = cells.partition.cells(placed)
         assert len(cells.starts) > 3
@@ -128,7 +135,7 @@ def test_each_cell_is_a_ridge_fit_and_a_row_scores_alike_in_any_batch(kind, earl
 @pytest.mark.parametrize("kind", ["continuous", "repeated"])
 def test_the_first_steps_equal_refits_in_each_augmented_samples_units(kind):
     def table(rows, labels, classes):
-        coordinates = kernel_choice.Coordinates.of(rows)
+        coordinates = kernel_choice.Coordinates.of(rows, kernel_choice.LEAST_CORRELATION)
         kernel = kernel_choice.starting_kernel(len(coordinates.columns), kernel_choice.START)
         return margins(left_out_fits(coordinates(rows), labels, classes, kernel.shape, kernel.penalty))
 
@@ -249,3 +256,31 @@ def test_hundreds_of_classes():
     for n in (1000, 2200):
         result = cs.evaluate(cs.classify(X[:n], y[:n], X[2200:], by_class=False), y[2200:])
         assert result.summary[["error_rate", "refusal_rate"]].to_numpy().max() < 0.1
+
+
+@pytest.mark.parametrize("d", [3, 50])
+def test_the_discriminant_is_the_textbooks(d):
+    X, y = labelled("continuous", 40, d, 3)
+    X = X / X.std(axis=0)
+    means = np.array([X[y == c].mean(axis=0) for c in range(3)])
+    residuals = X - means[y]
+    variance = np.square(residuals).mean() + 0.01 * means.var(axis=0).mean()
+    covariance = (residuals.T @ residuals + d * variance * np.eye(d)) / 40
+    distances = cdist(X, means, "mahalanobis", VI=np.linalg.inv(covariance))
+    expected = log_softmax(np.log(np.bincount(y)) - distances**2 / 2, axis=1)
+    np.testing.assert_allclose(Discriminant.of(X, y).evidence(X, 3), expected.clip(-30), atol=1e-9)
+
+
+def test_a_batch_under_a_discriminant_equals_a_refit_for_each_row():
+    """The discriminant joins the leave-one-out fits, whose changes are counted and not recomputed."""
+    rng = np.random.default_rng(0)
+    y = (np.arange(130) % 12 == 0).astype(int)
+    X = rng.normal(size=(130, 2)) + 1.5 * y[:, None]
+    result = cs.classify(X[:120], y[:120], X[120:], rule="conformal", by_class=False)
+    state, (epoch,) = result.state, result.state.epochs
+    assert epoch.fit.discriminant.weight > 0
+    for row, label in np.ndindex(10, 2):
+        labels = np.append(state.y, label)
+        table = epoch.fit.start(np.vstack([state.X, X[120 + row]]), labels, 2, 0).scores
+        scores = table[np.arange(121), labels][epoch.pilot[0] :]
+        assert result.p[row, label] == pytest.approx((scores >= scores[-1]).mean())

@@ -21,6 +21,9 @@ _MOST_COLUMNS = 250
 # Fewer held-out rows than this cannot judge them.
 _FEWEST_HELD = 64
 _MOST_TREES = 150
+# Trees box in each row of a rare class, and so raise its odds at random. With this many rows in the class,
+# they are shrunk half way to its share. Tuned on 20 rows among 1,600 to 10,000, and on real tables.
+_HALF_TRUSTED = 60
 
 
 def _log_loss(is_member: Floats, log_odds: Floats) -> Floats:
@@ -63,9 +66,14 @@ class Boosted:
 
         def grow(label: int) -> Trees:
             is_member = (labels == label).astype(float)
-            share = (is_member[:seen].sum() + 0.5) / (seen + 1)
+            members = is_member[:seen].sum()
+            start = logit((members + 0.5) / (seen + 1))
             with showing(False):
-                return boost(codes, is_member, [fold], options, seed=0, start=logit(share))[0]
+                (trees,) = boost(codes, is_member, [fold], options, seed=0, start=start)
+            scarce = min(members, seen - members)
+            trust = scarce / (scarce + _HALF_TRUSTED)
+            constant = Trees.single([(0, 0, 0, 0)], [(1 - trust) * start])
+            return Trees.joined([trees.times(trust), constant])
 
         modelled = [1] if classes == 2 else range(classes)
         return cls(bins=bins, log_odds=tuple(map_each(grow, modelled, 400.0 * codes.size)))

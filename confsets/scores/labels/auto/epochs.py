@@ -10,8 +10,17 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import serial_blas
 from confsets.scores.labels.auto.class_trees import Boosted
-from confsets.scores.labels.auto.kernel_choice import START, Coordinates, kernel_at, starting_kernel, tuned
-from confsets.scores.labels.auto.partition import Cells, partition
+from confsets.scores.labels.auto.discriminant import Discriminant
+from confsets.scores.labels.auto.kernel_choice import (
+    LEAST_CORRELATION,
+    N_SHARED,
+    START,
+    Coordinates,
+    kernel_at,
+    starting_kernel,
+    tuned,
+)
+from confsets.scores.labels.auto.partition import Cells, random_cells
 from confsets.scores.labels.ridge.margin import RidgeLearner
 from confsets.scores.labels.ridge.similarity import Kernel
 from confsets.scores.labels.ridge.updates import scores_of
@@ -20,20 +29,37 @@ from confsets.scores.labels.ridge.updates import scores_of
 _FIRST_EPOCH = 128
 # From here on a step of ridge on all the rows costs over 0.1 ms, and the model comes from the pilot alone.
 _MANY_ROWS = 1536
-# From 24 rows, a standard deviation is off by about a seventh. Without a pilot each candidate costs a refit.
-_SMALLEST_PILOT, _MOST_REFITTED = 24, 192
-# This many rows give the columns' units, and tuning reads at most this many cells of this size.
-# Smaller cells, here and in the fit, saved a third of the time but refused 1% to 8% more on real tables.
-_SCALED_ROWS, _TUNED_CELLS, _TUNED_CELL = 2000, 6, 256
+# From 24 rows, a standard deviation is off by about a seventh.
+_SMALLEST_PILOT = 24
+# Without a pilot each candidate costs a refit, which on more rows than this is too slow.
+_MOST_REFITTED = 192
+# This many rows give the columns' units.
+_SCALED_ROWS = 2000
+# Tuning reads at most this many cells, of this size. Smaller cells, here and in the fit, saved a third of
+# the time but refused 1% to 8% more on real tables.
+_TUNED_CELLS = 6
+_TUNED_CELL = 256
 # Fitting n rows in cells of m takes n m^2 steps, so cells shrink as the pilot grows, down to a least size.
-_CELL_STEPS, _SMALLEST_CELL = 1e9, 128
+_CELL_STEPS = 1e9
+_SMALLEST_CELL = 128
 # A second partition smooths the first one's seams, and more gain about 2% each. But seams cut up small
 # classes: with hundreds of them, six partitions and cells of four rows a class came close to knn.
-_PARTITIONS, _CLASSES_A_PARTITION, _ROWS_A_CLASS, _LARGEST_CELL = (2, 6), 12, 4, 768
+_PARTITIONS = (2, 6)
+_CLASSES_A_PARTITION = 12
+_ROWS_A_CLASS = 4
+_LARGEST_CELL = 768
+# If the first partition lowers the held-out loss by under this share, more are not worth their time.
+_LEAST_GAIN = 0.01
+# The pilot's last rows are held out to weigh the parts: this share of it, up to this many.
+_HELD_SHARE = 1 / 8
+_MOST_HELD = 2000
 # Trees with less weight are not worth their time at every later row.
 _LEAST_WEIGHT = 0.01
-# About what the ridge fits and the trees' log probabilities count for in the log odds when both are good.
-_USUAL_SLOPES = (2.0, 0.5)
+# About what the ridge fits, the discriminant and the trees count for in the log odds when all are good.
+_USUAL_SLOPES = (2.0, 0.3, 0.5)
+# The least weight of the discriminant, beside ridge's 1, since held-out rows say little of a rare class.
+# Tuned on classes of 20 rows among 1,000 to 10,000; on real tables it changes little.
+_DISCRIMINANT_WEIGHT = 0.05
 
 
 @saved("auto")
@@ -68,29 +94,34 @@ class auto:
 
     def pilot_sizes(self, counts: Ints, needed: Ints) -> Ints:
         """How many of its `counts` first rows each group gives up, if its level has `needed` ranked."""
-        n, period = int(counts.sum()), needed + 1
-        share = 0.6 if n < _MANY_ROWS else max(10 / n**0.5, 0.1)
-        wanted = np.maximum(share * counts, np.minimum(counts / 2, 2 * period))
+        n = int(counts.sum())
+        period = needed + 1
+        # Where ranked rows are in the fit too, most can be ranked. Later, 10 sqrt(n) steady the cutoff.
+        ranked_share = 0.6 if n < _MANY_ROWS else max(10 / n**0.5, 0.1)
+        wanted = np.maximum(ranked_share * counts, np.minimum(counts / 2, 2 * period))
         # With one short of a multiple of 1 / alpha ranked, none of the error allowed is lost to rounding.
         ranked = np.maximum(np.round(wanted / period), 1).astype(np.int64) * period - 1
         sizes = np.maximum(counts - ranked, 0)
         if sizes.sum() >= _SMALLEST_PILOT:
             return sizes
-        return np.maximum(sizes, -(-counts * _SMALLEST_PILOT // n)) if n > _MOST_REFITTED else 0 * sizes
+        if n <= _MOST_REFITTED:
+            return np.zeros_like(sizes)
+        return np.maximum(sizes, -(-counts * _SMALLEST_PILOT // n))
 
     def fit(self, X: Floats, y: Ints, classes: int, start: int, seed: int) -> Any:
         """The score of the epoch that began at `start` rows, from its pilot."""
         if not len(y):
-            return UntunedRidge(START)
-        rng, coordinates = np.random.default_rng(seed), Coordinates.of(X[:_SCALED_ROWS])
-        placed = coordinates(X)
+            return UntunedRidge(constants=START, least_correlation=LEAST_CORRELATION)
+        if start >= _MANY_ROWS:
+            return fit_pilot_model(X, y, seed)
         with serial_blas():
-            kernel, weights = kernel_at(_tuned_logs(placed, y, rng))
-            coordinates = replace(coordinates, weights=coordinates.weights * weights)
-            if start < _MANY_ROWS:
-                return TunedRidge(coordinates, kernel.shape, kernel.penalty)
-            placed *= weights
-            return _fit_model(coordinates, kernel, X, placed, y, rng)
+            coordinates, kernel, placed = _tuned_kernel(X, y, np.random.default_rng(seed))
+            return TunedRidge(
+                coordinates=coordinates,
+                shape=kernel.shape,
+                penalty=kernel.penalty,
+                discriminant=Discriminant.of(placed, y, _DISCRIMINANT_WEIGHT),
+            )
 
 
 @saved("auto_untuned")
@@ -98,7 +129,8 @@ class auto:
 class UntunedRidge:
     """With no pilot, the columns' units come from each augmented sample."""
 
-    constants: tuple[float, ...]
+    constants: tuple[float, ...]  # as in `START`
+    least_correlation: float | None
 
     needs_scaling: ClassVar[bool] = False
     row_limit: ClassVar[int | None] = None
@@ -107,90 +139,140 @@ class UntunedRidge:
         return RidgeLearner(self._kernel, lambda bag, new: np.ones(len(new), bool), X, y, classes)
 
     def _kernel(self, bag: Floats) -> Kernel:
-        coordinates = Coordinates.of(bag)
+        coordinates = Coordinates.of(bag, self.least_correlation)
         return starting_kernel(len(coordinates.columns), self.constants)._replace(place=coordinates)
 
 
 @saved("auto_tuned")
 @dataclass(frozen=True, eq=False)
 class TunedRidge:
-    """Leave-one-out ridge regression on all the rows, under the pilot's kernel."""
+    """Leave-one-out ridge regression on all the rows, under the pilot's kernel, plus its discriminant."""
 
     coordinates: Coordinates
     shape: Floats
     penalty: float
+    discriminant: Discriminant | None
 
     needs_scaling: ClassVar[bool] = False
     row_limit: ClassVar[int | None] = None
 
     def start(self, X: Floats, y: Ints, classes: int, seed: int) -> RidgeLearner:
-        kernel = Kernel(self.shape, self.penalty, self.coordinates)
-        return RidgeLearner(lambda bag: kernel, lambda bag, new: np.zeros(len(new), bool), X, y, classes)
+        kernel = Kernel(shape=self.shape, penalty=self.penalty, place=self.coordinates)
+        prior = None if self.discriminant is None else self.discriminant.evidence
+        return RidgeLearner(
+            lambda bag: kernel, lambda bag, new: np.zeros(len(new), bool), X, y, classes, prior
+        )
 
 
 @saved("auto_model")
 @dataclass(frozen=True, eq=False)
 class PilotModel:
-    """The mean fit in several partitions' cells, plus a multiple of boosted trees' log probabilities."""
+    """The mean fit in several partitions' cells, plus multiples of a discriminant and of boosted trees."""
 
     coordinates: Coordinates
     shape: Floats
     partitions: tuple[Cells, ...]
+    discriminant: Discriminant | None
     trees: Boosted | None
     tree_weight: float
 
-    def table(self, X: Floats, classes: int) -> Floats:
+    def fits(self, X: Floats, classes: int) -> Floats:
+        """(rows, classes): about proportional to the log odds."""
         placed = self.coordinates(X)
         fits = reduce(np.add, (cells.fits(self.shape, placed, classes) for cells in self.partitions))
         fits /= len(self.partitions)
+        if self.discriminant is not None:
+            fits += self.discriminant.evidence(placed, classes)
         if self.trees is not None:
-            fits += self.tree_weight * self.trees.log_chances(X, classes)
-        return scores_of(fits)
+            fits += self.tree_weight * self.trees.log_chances(self.coordinates.with_differences(X), classes)
+        return fits
+
+    def table(self, X: Floats, classes: int) -> Floats:
+        return scores_of(self.fits(X, classes))
 
 
-def _tuned_logs(placed: Floats, y: Ints, rng: np.random.Generator) -> Floats:
-    """Tuned on cells, which are as dense as the pilot and so show its finest detail.
-
-    Which rows are near depends on the weights, so a large pilot is cut twice: roughly, and then again.
-    """
-    logs = np.zeros(5 + placed.shape[1])
-    if not placed.shape[1]:
-        return logs
-    for most, evaluations in [(2, 5), (_TUNED_CELLS, 6)] if len(y) > 3 * _TUNED_CELL else [(3, 6)]:
-        cells = partition(placed * kernel_at(logs)[1], _TUNED_CELL, rng)[1]
-        mixed = [cells[at] for at in rng.permutation(len(cells)) if np.ptp(y[cells[at]])][:most]
-        logs = tuned([(placed[cell], y[cell]) for cell in mixed], logs, evaluations)
-    return logs
-
-
-def _fit_model(
-    coordinates: Coordinates, kernel: Kernel, X: Floats, placed: Floats, y: Ints, rng: np.random.Generator
-) -> PilotModel:
-    """The pilot's last rows show what weight the trees deserve."""
-    n, classes = len(y), len(np.unique(y))
-    size = max(_SMALLEST_CELL, int((_CELL_STEPS / n) ** 0.5), min(_ROWS_A_CLASS * classes, _LARGEST_CELL))
-    held, count = min(n // 8, 2000), np.clip(classes // _CLASSES_A_PARTITION, *_PARTITIONS) if n > size else 1
-    fitted = [Cells.of(kernel, placed, y, size, held, rng) for _ in range(count)]
-    model = PilotModel(coordinates, kernel.shape, tuple(cells for cells, _ in fitted), None, 0.0)
-    if (trees := Boosted.of(X, y, held)) is None:
-        return model
-    fits = np.mean([fits for _, fits in fitted], axis=0)
-    ridge_slope, tree_slope = _slopes(
-        np.array([fits, trees.log_chances(X[-held:], fits.shape[1])]), y[-held:]
+def fit_pilot_model(X: Floats, y: Ints, seed: int) -> PilotModel:
+    """From rows in random order. The last ones show what weight each part deserves."""
+    rng = np.random.default_rng(seed)
+    n = len(y)
+    classes = int(y.max()) + 1
+    present = len(np.unique(y))
+    held = min(int(n * _HELD_SHARE), _MOST_HELD)
+    seen = n - held
+    cell_size = max(
+        _SMALLEST_CELL, int((_CELL_STEPS / n) ** 0.5), min(_ROWS_A_CLASS * present, _LARGEST_CELL)
     )
-    weight = float(tree_slope / ridge_slope)
-    return replace(model, trees=trees, tree_weight=weight) if weight > _LEAST_WEIGHT else model
+
+    with serial_blas():
+        coordinates, kernel, placed = _tuned_kernel(X, y, rng)
+        # What the ridge fits, the discriminant and the trees give the held-out rows.
+        tables = np.zeros((3, held, classes))
+        if (discriminant := Discriminant.of(placed[:seen], y[:seen])) is not None:
+            tables[1] = discriminant.evidence(placed[seen:], classes)
+        widened = coordinates.with_differences(X)
+        if (trees := Boosted.of(widened, y, held)) is not None:
+            tables[2] = trees.log_chances(widened[seen:], classes)
+        cells, tables[0] = Cells.of(kernel, placed, y, cell_size, held, rng)
+        partitions = [cells]
+
+        _, loss = _stacked(tables, y[seen:])
+        _, loss_without_ridge = _stacked(tables * [[[0]], [[1]], [[1]]], y[seen:])
+        if n > cell_size and loss < (1 - _LEAST_GAIN) * loss_without_ridge:
+            for _ in range(np.clip(present // _CLASSES_A_PARTITION, *_PARTITIONS) - 1):
+                cells, fits = Cells.of(kernel, placed, y, cell_size, held, rng)
+                partitions.append(cells)
+                tables[0] += fits
+            tables[0] /= len(partitions)
+        (ridge_slope, discriminant_slope, tree_slope), _ = _stacked(tables, y[seen:])
+        has_trees = trees is not None and tree_slope / ridge_slope > _LEAST_WEIGHT
+        return PilotModel(
+            coordinates=coordinates,
+            shape=kernel.shape,
+            partitions=tuple(partitions),
+            discriminant=Discriminant.of(
+                placed, y, max(float(discriminant_slope / ridge_slope), _DISCRIMINANT_WEIGHT)
+            ),
+            trees=trees if has_trees else None,
+            tree_weight=float(tree_slope / ridge_slope) if has_trees else 0.0,
+        )
 
 
-def _slopes(tables: Floats, y: Ints) -> Floats:
-    """Multinomial logistic regression of y on (2, rows, classes) tables, with a unit normal prior."""
+def _tuned_kernel(X: Floats, y: Ints, rng: np.random.Generator) -> tuple[Coordinates, Kernel, Floats]:
+    """The weighted coordinates, the kernel, and the rows in those coordinates.
+
+    They are tuned on cells, which are as dense as the pilot and so show its finest detail. Which rows are
+    near depends on the weights, so a large pilot is cut twice: roughly, and then again.
+    """
+    coordinates = Coordinates.of(X[:_SCALED_ROWS], LEAST_CORRELATION)
+    placed = coordinates(X)
+    logs = np.zeros(N_SHARED + placed.shape[1])
+    rounds = [(2, 5), (_TUNED_CELLS, 6)] if len(y) > 3 * _TUNED_CELL else [(3, 6)]
+    for n_cells, evaluations in rounds if placed.shape[1] else []:
+        _, weights = kernel_at(logs)
+        cells = random_cells(placed * weights, _TUNED_CELL, n_cells, y, rng)
+        logs = tuned([(placed[cell], y[cell]) for cell in cells], logs, evaluations)
+    kernel, weights = kernel_at(logs)
+    placed *= weights
+    return replace(coordinates, weights=coordinates.weights * weights), kernel, placed
+
+
+def _stacked(tables: Floats, y: Ints) -> tuple[Floats, float]:
+    """Multinomial logistic regression of y on (parts, rows, classes) tables: its slopes, and its loss.
+
+    The slopes have a unit normal prior, and none is negative.
+    """
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    indicators = y[:, None] == np.arange(tables.shape[2])
+    # Classes go before rows, so that sums over classes run along whole rows.
+    tables = np.ascontiguousarray(tables.transpose(0, 2, 1))
+    indicators = np.arange(tables.shape[1])[:, None] == y
 
     def loss(slopes: Floats) -> tuple[float, Floats]:
-        logs, gap = log_softmax(np.tensordot(slopes, tables, 1), axis=1), slopes - _USUAL_SLOPES
-        return gap @ gap / 2 - logs[indicators].sum(), gap + np.tensordot(tables, np.exp(logs) - indicators)
+        log_chances = log_softmax(np.tensordot(slopes, tables, 1), axis=0)
+        gap = slopes - _USUAL_SLOPES
+        gradient = gap + np.tensordot(tables, np.exp(log_chances) - indicators)
+        return gap @ gap / 2 - log_chances[indicators].sum(), gradient
 
-    return minimize(loss, _USUAL_SLOPES, jac=True, bounds=[(0.01, None), (0, None)]).x
+    found = minimize(loss, _USUAL_SLOPES, jac=True, bounds=[(0.01, None), (0, None), (0, None)])
+    return found.x, float(found.fun)

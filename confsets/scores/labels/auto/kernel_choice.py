@@ -1,6 +1,6 @@
 """A kernel and a weight for each column, tuned by the leave-one-out error of ridge regression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_each
 from confsets.scores.labels.auto.cholesky import invert
+from confsets.scores.labels.auto.differences import Differences
+from confsets.scores.labels.frozen import FURTHEST, LEAST_AUTO_PENALTY, MANY_COLUMNS
 from confsets.scores.labels.hashing import distinct_rows, row_keys
 from confsets.scores.labels.ridge.similarity import Kernel, slopes
 
@@ -20,12 +22,13 @@ START = (2.0, 0.6, 0.07, 4.5, 16.0, 7.0)
 # column's own weight, so that noise moves it little and a column that matters can still stand out. Looser
 # ones lost to noise on a few hundred rows, and these held back thousands, so they fade above 250 rows.
 _SCALE, _COLUMN_SCALE, _FREEDOM, _FADES_FROM = 0.3, 0.3, 3, 250
+# How many of the tuned factors are not a column's own.
+N_SHARED = 5
 # Nothing moves by more than a factor of e^4.
 _FURTHEST_MOVE = 4.0
-# As a share of the kernel's height. With less, round-off among repeated rows would pass the width of a tie.
-_LEAST_PENALTY = 0.003
-# asinh(10): a cell beyond ten standard deviations counts as ten.
-_FURTHEST = 3.0
+# Columns more closely correlated than this get a column for their difference. At 0.96, 400 rows whose
+# label followed the size of the difference were refused 60% of the time without one.
+LEAST_CORRELATION = 0.9
 
 
 @saved("label_coordinates")
@@ -36,42 +39,60 @@ class Coordinates:
     Saved results rely on this transform, and on `of` and `starting_kernel`: other rules need other kinds.
     """
 
+    differences: Differences | None  # extra columns, after the rows' own
     columns: Ints
     units: Floats
     middle: Floats
     weights: Floats
 
     @classmethod
-    def of(cls, rows: Floats) -> "Coordinates":
-        columns = np.flatnonzero(np.not_equal(rows, rows[:1]).any(axis=0))
-        varying = rows.take(columns, axis=1)
+    def of(cls, rows: Floats, least_correlation: float | None) -> "Coordinates":
+        """Each column then has unit spread. Without a `least_correlation`, no differences are added."""
+        differences = None if least_correlation is None else Differences.of(rows, least_correlation)
+        widened = rows if differences is None else differences.appended_to(rows)
+        columns = np.flatnonzero(np.not_equal(widened, widened[:1]).any(axis=0))
+        varying = widened.take(columns, axis=1)
         units = units_of(varying, resistant=True)
         middle = np.median(in_units(varying, units), axis=0) if len(columns) else np.empty(0)
-        _, width, _, spread = units_of(
-            cls(columns, units, middle, np.ones(len(columns)))(rows), resistant=True
+        unweighted = cls(
+            differences=differences,
+            columns=columns,
+            units=units,
+            middle=middle,
+            weights=np.ones(len(columns)),
         )
-        return cls(columns, units, middle, 1 / (2 * width * spread))
+        _, half_range, _, spread = units_of(unweighted(rows), resistant=True)
+        return replace(unweighted, weights=1 / (2 * half_range * spread))
+
+    def with_differences(self, rows: Floats) -> Floats:
+        return rows if self.differences is None else self.differences.appended_to(rows)
 
     def __call__(self, rows: Floats) -> Floats:
-        placed = in_units(rows.take(self.columns, axis=1), self.units)
+        placed = in_units(self.with_differences(rows).take(self.columns, axis=1), self.units)
         placed -= self.middle
-        np.arcsinh(placed, out=placed).clip(-_FURTHEST, _FURTHEST, out=placed)
+        np.arcsinh(placed, out=placed).clip(-FURTHEST, FURTHEST, out=placed)
         placed *= self.weights
         return placed
 
 
 def starting_kernel(d: int, start: Any) -> Kernel:
-    """For d columns of unit spread. Widths grow as sqrt(d), and beyond 225 columns as distances do."""
-    d, heights = max(d, 1), np.array(start[:3])
-    rates = 1 / (np.array(start[4:]) * max(d**0.5, d / 15))
-    return Kernel(np.append(heights, rates), start[3] / d + _LEAST_PENALTY * (1 + heights.sum()))
+    """For d columns of unit spread, from constants in the order of `START`."""
+    d = max(d, 1)
+    heights = np.array(start[:3])
+    widths = np.array(start[4:]) * max(d**0.5, d / MANY_COLUMNS**0.5)
+    return Kernel(
+        shape=np.append(heights, 1 / widths), penalty=start[3] / d + LEAST_AUTO_PENALTY * (1 + heights.sum())
+    )
 
 
 def kernel_at(logs: Floats) -> tuple[Kernel, Floats]:
-    """The kernel and the columns' weights, given the logarithm of each of the factors that tuning applies."""
-    return starting_kernel(len(logs) - 5, START * np.exp(np.append(logs[:4], [0, 0]))), np.exp(
-        logs[4] + logs[5:]
-    )
+    """The kernel and the columns' weights, given the logarithm of each of the factors that tuning applies.
+
+    Those are of a, b, c and the penalty; then one common to the columns; and then each column's own.
+    """
+    constants = START * np.exp(np.append(logs[:4], [0, 0]))
+    weights = np.exp(logs[4] + logs[N_SHARED:])
+    return starting_kernel(len(weights), constants), weights
 
 
 def tuned(samples: list[tuple[Floats, Ints]], logs: Floats, evaluations: int) -> Floats:
@@ -80,25 +101,31 @@ def tuned(samples: list[tuple[Floats, Ints]], logs: Floats, evaluations: int) ->
 
     if not samples:
         return logs
-    # A row that is left out would be predicted by its own copies.
-    samples = [(rows[first], y[first]) for rows, y in samples for first in [_first_copies(rows, y)]]
-    d, n = len(logs) - 5, sum(len(y) for _, y in samples)
-    scales, weight = np.repeat([_SCALE, _COLUMN_SCALE], [5, d]), n * max(n / _FADES_FROM, 1)
+    samples = [_without_copies(rows, y) for rows, y in samples]
+    d = len(logs) - N_SHARED
+    n = sum(len(y) for _, y in samples)
+    prior_scales = np.repeat([_SCALE, _COLUMN_SCALE], [N_SHARED, d])
+    weight = n * max(n / _FADES_FROM, 1)
     # The square root of a rough curvature, so that the optimiser's first steps have the right size.
-    unit = np.sqrt(scales**-2 + np.repeat([1, 1 / d], [5, d]) * weight / 40)
+    unit = np.sqrt(prior_scales**-2 + np.repeat([1, 1 / d], [N_SHARED, d]) * weight / 40)
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
-        (error, slope), z = left_out_error(samples, scaled / unit), scaled / unit / scales
-        value = weight * np.log(error) + z[:5] @ z[:5] + _FREEDOM * np.log1p(z[5:] ** 2 / _FREEDOM).sum()
-        slope = weight * slope / error + 2 / scales * np.append(z[:5], z[5:] / (1 + z[5:] ** 2 / _FREEDOM))
-        return value / 2, slope / 2 / unit
+        error, error_slope = left_out_error(samples, scaled / unit)
+        shared, own = np.split(scaled / unit / prior_scales, [N_SHARED])
+        value = weight * np.log(error) + shared @ shared + _FREEDOM * np.log1p(own**2 / _FREEDOM).sum()
+        prior_slope = 2 / prior_scales * np.append(shared, own / (1 + own**2 / _FREEDOM))
+        return value / 2, (weight * error_slope / error + prior_slope) / 2 / unit
 
-    bounds, limits = np.outer(unit, [-_FURTHEST_MOVE, _FURTHEST_MOVE]), {"maxfun": evaluations - 1}
+    bounds = np.outer(unit, [-_FURTHEST_MOVE, _FURTHEST_MOVE])
+    limits = {"maxfun": evaluations - 1}
     return minimize(loss, logs * unit, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x / unit
 
 
-def _first_copies(rows: Floats, y: Ints) -> Ints:
-    return np.sort(distinct_rows(row_keys(rows, 0), rows, y)[0])
+def _without_copies(rows: Floats, y: Ints) -> tuple[Floats, Ints]:
+    """A row that is left out would be predicted by its own copies."""
+    first, _, _ = distinct_rows(row_keys(rows, 0), rows, y)
+    first = np.sort(first)
+    return rows[first], y[first]
 
 
 def left_out_error(samples: list[tuple[Floats, Ints]], logs: Floats) -> tuple[float, Floats]:
@@ -111,8 +138,8 @@ def left_out_error(samples: list[tuple[Floats, Ints]], logs: Floats) -> tuple[fl
     )
     error, diagonal, heights, columns = found[0], found[1], found[2:5], found[5:]
     # The heights are on the diagonal too, and the least penalty follows them.
-    heights = heights + diagonal * (1 + _LEAST_PENALTY) * kernel.shape[:3]
-    penalty = diagonal * (kernel.penalty - _LEAST_PENALTY * (1 + kernel.shape[:3].sum()))
+    heights = heights + diagonal * (1 + LEAST_AUTO_PENALTY) * kernel.shape[:3]
+    penalty = diagonal * (kernel.penalty - LEAST_AUTO_PENALTY * (1 + kernel.shape[:3].sum()))
     return float(error), np.concatenate([heights, [penalty, columns.sum()], columns])
 
 

@@ -1,6 +1,7 @@
 """Ridge regression in each cell of a partition, which takes time linear in the rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from confsets.scores.labels.ridge.similarity import Kernel, similarities
 _PROBES = 128
 # Projections closer than this are equal but for round-off.
 _GAP = 1e-7
+# New rows that are compared with a cell together. It changes no answer.
 _QUERIES = 256
 
 
@@ -33,11 +35,51 @@ class Partition:
         return _descend(self.normals, self.cuts, self.children, rows)
 
 
+def random_cells(rows: Floats, size: int, count: int, y: Ints, rng: np.random.Generator) -> list[Ints]:
+    """At most `count` random cells of a partition that hold several labels. No others are cut out."""
+    cells: list[Ints] = []
+    uncut = [np.arange(len(rows))]
+    while uncut and len(cells) < count:
+        # The rows are in random order, so the first rows' cells are random ones.
+        members = uncut.pop(int(np.argmin([part[0] for part in uncut])))
+        if not np.ptp(y[members]):
+            continue
+        if halves := _halves(rows, members, size, rng):
+            uncut += [halves.below, halves.above]
+        elif np.ptp(y[members[:size]]):
+            cells.append(members[:size])
+    return cells
+
+
+class _Halves(NamedTuple):
+    normal: Floats
+    cut: float
+    below: Ints
+    above: Ints
+
+
+def _halves(rows: Floats, members: Ints, size: int, rng: np.random.Generator) -> _Halves | None:
+    """Cut across a random direction, drawn towards the long axis by a step of power iteration.
+
+    None if the members fit in one cell, or are all one point.
+    """
+    if len(members) <= size:
+        return None
+    normal, along = _long_axis(rows, members, rng.normal(size=_PROBES))
+    n_cells = -(-len(members) // size)
+    cut = _cut_near(np.sort(along), len(members) * (n_cells // 2) // n_cells)
+    if cut == np.inf:
+        return None
+    is_below = along <= cut
+    return _Halves(
+        normal=normal, cut=cut, below=members.compress(is_below), above=members.compress(~is_below)
+    )
+
+
 def partition(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Partition, list[Ints]]:
     """Cells of about equal counts, at most `size`, and the ascending positions of each one's rows.
 
-    Each cut is across a random direction, drawn towards the long axis by a step of power iteration. Of a
-    point that is repeated more often than a cell can hold, the first copies stand for all.
+    Of a point that is repeated more often than a cell can hold, the first copies stand for all.
     """
     normals: list[Floats] = []
     cuts: list[float] = []
@@ -45,23 +87,24 @@ def partition(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Partit
     cells: list[Ints] = []
 
     def grow(members: Ints) -> int:
-        if len(members) > size:
-            normal, along = _long_axis(rows, members, rng.normal(size=_PROBES))
-            parts = -(-len(members) // size)
-            cut = _cut_near(np.sort(along), len(members) * (parts // 2) // parts)
-        if len(members) <= size or cut == np.inf:
+        halves = _halves(rows, members, size, rng)
+        if halves is None:
             cells.append(members[:size])
             return -len(cells)
-        node, below = len(cuts), along <= cut
-        normals.append(normal)
-        cuts.append(cut)
+        node = len(cuts)
+        normals.append(halves.normal)
+        cuts.append(halves.cut)
         children.append([])
-        children[node] = [grow(members.compress(below)), grow(members.compress(~below))]
+        children[node] = [grow(halves.below), grow(halves.above)]
         return node
 
     grow(np.arange(len(rows)))
-    table = np.array(children, np.int64).reshape(-1, 2)
-    return Partition(np.reshape(normals, (len(cuts), rows.shape[1])), np.array(cuts), table), cells
+    found = Partition(
+        normals=np.reshape(normals, (len(cuts), rows.shape[1])),
+        cuts=np.array(cuts),
+        children=np.array(children, np.int64).reshape(-1, 2),
+    )
+    return found, cells
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -138,7 +181,11 @@ class Cells:
         placed, present, coefficients, from_earlier = zip(*fitted, strict=True)
         starts = np.cumsum([(0, 0, 0), *(list(map(len, cell[:3])) for cell in fitted)], axis=0)
         cells = cls(
-            cuts, np.concatenate(placed), np.concatenate(present), np.concatenate(coefficients), starts
+            partition=cuts,
+            rows=np.concatenate(placed),
+            labels=np.concatenate(present),
+            coefficients=np.concatenate(coefficients),
+            starts=starts,
         )
         first = len(rows) - held
         fits, unseen = np.zeros((held, y.max() + 1)), np.ones(held, bool)
@@ -158,7 +205,7 @@ class Cells:
         def fill(run: Ints) -> None:
             rows, labels, weights = map(slice, *self.starts[cell[run[0]] :][:2])
             k = similarities(new[run], self.rows[rows], shape, False)
-            _combine(k, self.coefficients[weights], self.labels[labels], run, fits)
+            weighted_sums(k, self.coefficients[weights], self.labels[labels], run, fits)
 
         pairs = len(new) * len(self.rows) / len(self.starts) / max(len(runs), 1)
         map_each(fill, runs, pairs * (2 + 0.2 * new.shape[1]))
@@ -185,8 +232,8 @@ def _descend(normals: Floats, cuts: Floats, children: Ints, rows: Floats) -> Int
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _combine(k: Floats, coefficients: Floats, labels: Ints, places: Ints, fits: Floats) -> None:
-    """A matrix product whose sums, unlike BLAS's, do not depend on how many rows come together."""
+def weighted_sums(k: Floats, coefficients: Floats, labels: Ints, places: Ints, fits: Floats) -> None:
+    """fits[places, labels] = k coefficients'. Unlike BLAS's, a row's sums are the same in any batch."""
     by_label = coefficients.reshape(len(labels), -1)
     for i in range(len(places)):
         for c in range(len(labels)):

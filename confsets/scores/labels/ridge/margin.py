@@ -13,10 +13,10 @@ from confsets.core.options import read_positive
 from confsets.core.progress import progress_bar, showing
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
+from confsets.scores.labels.frozen import LEAST_RIDGE_PENALTY, OFFSET, RIDGE_WIDTHS
 from confsets.scores.labels.learner import Change, Offer
 from confsets.scores.labels.ridge.similarity import Kernel, similarities
 from confsets.scores.labels.ridge.updates import (
-    OFFSET,
     absorb,
     aligned_zeros,
     finish_rows,
@@ -28,8 +28,6 @@ from confsets.scores.labels.ridge.updates import (
 _PANEL = 64  # rows of the triangular factor stored together; a multiple of 4
 _GROUP = 16  # new rows that share a thread's pass over the factor; even
 _MOST_CHANGES = 4_000_000
-# With less, round-off among thousands of repeated rows would grow past the width of a tie.
-_LEAST_PENALTY = 0.03
 
 
 @saved("ridge")
@@ -72,10 +70,10 @@ class ridge:
         return RidgeLearner(self._kernel, _newly_varying, X, y, classes)
 
     def _kernel(self, bag: Floats) -> Kernel:
-        """The width and the penalty were chosen on the five tables of Kocak, Erkip and Shasha (2016)."""
         d = max(int(np.not_equal(bag, bag[:1]).any(axis=0).sum()), 1)
-        shape = np.array([1, 0, 0, 1 / max(5 * d**0.5, d / 3), 1])
-        return Kernel(shape, max(self.penalty / d, _LEAST_PENALTY))
+        width = max(RIDGE_WIDTHS[0] * d**0.5, d / RIDGE_WIDTHS[1])
+        shape = np.array([1, 0, 0, 1 / width, 1])
+        return Kernel(shape=shape, penalty=max(self.penalty / d, LEAST_RIDGE_PENALTY))
 
 
 def _newly_varying(bag: Floats, new: Floats) -> Bools:
@@ -86,6 +84,8 @@ def _newly_varying(bag: Floats, new: Floats) -> Bools:
 
 class RidgeLearner:
     """Leave-one-out scores under `kernel_of(bag)`, which changes only with the rows that `alters(bag, new)`.
+
+    `prior(placed rows, classes)` is a fixed table that is added to the fitted values.
 
     The old rows of the inverse Cholesky factor never change, so errors do not pile up. Only its last panel
     is ever changed in place, so copies share everything else.
@@ -98,7 +98,9 @@ class RidgeLearner:
         X: Floats,
         y: Ints,
         classes: int,
+        prior: Callable[[Floats, int], Floats] | None = None,
     ) -> None:
+        self._prior = prior
         self._kernel_of, self._alters, self._classes = kernel_of, alters, classes
         self._refit(kernel_of(X), X, y)
 
@@ -113,16 +115,16 @@ class RidgeLearner:
 
     @property
     def scores(self) -> Floats:
-        return _left_out_scores(self._y, self._weights, self._diagonal)
+        return _left_out_scores(self._y, self._weights, self._diagonal, self._priors)
 
     def propose(self, x: Floats) -> Offer:
         fit, t = self._covering(x[None]), len(self._y)
-        gained, y, *before = fit._grow(x[None], None)
+        gained, y, priors, *before = fit._grow(x[None], None)
         changes, rows = [], np.arange(t)
         for label in range(self._classes):
             y[t], (weights, diagonal) = label, (part.copy() for part in before)
             absorb(gained, y, t, weights, diagonal)
-            table = _left_out_scores(y, weights, diagonal)
+            table = _left_out_scores(y, weights, diagonal, priors)
             changes.append(Change(rows, table[:t], table[t]))
         return Offer(changes, x.copy())
 
@@ -142,8 +144,10 @@ class RidgeLearner:
             ahead = X[first : first + _PANEL - t % _PANEL * (y is not None)]
             run = slice(first, first + max(1, int(np.append(self._alters(self._X, ahead), True).argmax())))
             fit = self._covering(X[run])
-            gained, labels, weights, diagonal = fit._grow(X[run], None if y is None else y[run])
-            tried, trials, *changes = try_block(gained, labels, t, weights, diagonal, y is not None, told)
+            gained, labels, priors, weights, diagonal = fit._grow(X[run], None if y is None else y[run])
+            tried, trials, *changes = try_block(
+                gained, labels, t, weights, diagonal, priors, y is not None, told
+            )
             if y is not None:
                 vars(self).update(vars(fit))
             parts.append((scores_of(tried).ravel(), trials + first * self._classes, *changes))
@@ -175,6 +179,7 @@ class RidgeLearner:
         self._kernel, self._X, self._y, self._placed = kernel, X[:0], y[:0], kernel.place(X[:0])
         self._panels = [aligned_zeros(_PANEL, _PANEL)]
         self._weights, self._diagonal = np.empty((self._classes, 0)), np.empty(0)
+        self._priors = np.empty((self._classes, 0))
         self._learn(X, y)
 
     def _learn(self, X: Floats, y: Ints) -> None:
@@ -182,13 +187,13 @@ class RidgeLearner:
         with showing(None if len(X) > 1000 else False), progress_bar(len(X)) as advance:
             while first < len(X):
                 t, stop = len(self._y), first + _PANEL - len(self._y) % _PANEL
-                gained, labels, weights, diagonal = self._grow(X[first:stop], y[first:stop])
+                gained, labels, _, weights, diagonal = self._grow(X[first:stop], y[first:stop])
                 absorb(gained, labels, t, weights, diagonal)
                 advance(len(gained))
                 first = stop
 
-    def _grow(self, X: Floats, y: Ints | None) -> tuple[Floats, Ints, Floats, Floats]:
-        """The rows that W gains, and the labels, weights and diagonal with room to absorb them.
+    def _grow(self, X: Floats, y: Ints | None) -> tuple[Floats, Ints, Floats, Floats, Floats]:
+        """The rows that W gains, and the labels, priors, weights and diagonal with room to absorb them.
 
         With `y`, the rows join the last panel, and those arrays become the learner's own.
         """
@@ -209,15 +214,20 @@ class RidgeLearner:
         labels = np.concatenate([self._y, np.zeros(len(X), np.int64) if y is None else y])
         weights, diagonal = np.zeros((len(self._weights), len(labels))), np.zeros(len(labels))
         weights[:, :t], diagonal[:t] = self._weights, self._diagonal
+        priors = np.zeros(weights.shape)
+        if self._prior is not None:
+            priors[:, :t] = self._priors
+            priors[:, t:] = self._prior(new, self._classes).T
         if learning:
+            self._priors = priors
             self._X, self._y, self._placed = np.concatenate([self._X, X]), labels, placed
             self._weights, self._diagonal = weights, diagonal
             if len(labels) % _PANEL == 0:
                 self._panels.append(aligned_zeros(_PANEL, len(labels) + _PANEL))
-        return solved[:-1], labels, weights, diagonal
+        return solved[:-1], labels, priors, weights, diagonal
 
 
-def _left_out_scores(y: Ints, weights: Floats, diagonal: Floats) -> Floats:
-    fits = np.ascontiguousarray((weights / -diagonal).T)
+def _left_out_scores(y: Ints, weights: Floats, diagonal: Floats, priors: Floats) -> Floats:
+    fits = np.ascontiguousarray((priors - weights / diagonal).T)
     fits[np.arange(len(y)), y] += 1
     return scores_of(fits)

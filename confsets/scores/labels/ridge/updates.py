@@ -10,10 +10,9 @@ import numpy as np
 from confsets.conformal.running import pairs_by_label
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
+from confsets.scores.labels import frozen
 from confsets.scores.labels.learner import SLACK
 
-# A score is this minus a margin. Ties are relative to a score's size, so must be wider than its round-off.
-OFFSET = 10.0
 _VECTOR_SUMS = {"reassoc", "contract"}
 _CHUNK = 512  # columns of a panel that stay in the cache while every new row visits them
 
@@ -109,16 +108,24 @@ def absorb(gained: Floats, y: Ints, t: int, weights: Floats, diagonal: Floats) -
 def scores_of(fits: Floats) -> Floats:
     """From (rows, classes) fitted values: `OFFSET` minus each label's lead over the best of the others."""
     if fits.shape[1] == 1:
-        return OFFSET - fits
-    return OFFSET - (fits + pairs_by_label(-fits)[:, :, 1])
+        return frozen.OFFSET - fits
+    return frozen.OFFSET - (fits + pairs_by_label(-fits)[:, :, 1])
 
 
 @kernel()
 def try_block(
-    gained: Floats, y: Ints, t: int, weights: Floats, diagonal: Floats, learning: bool, told: Floats
+    gained: Floats,
+    y: Ints,
+    t: int,
+    weights: Floats,
+    diagonal: Floats,
+    priors: Floats,
+    learning: bool,
+    told: Floats,
 ) -> tuple[Floats, Ints, Ints, Floats]:
     """Try the rows that W gains under each label, absorbing each under its own in `y` if `learning`.
 
+    The (classes, rows) `priors` are added to the fitted values.
     Returns the tried rows' fitted values, then a trial, a row and its own score for each change. Every score
     moves at every trial, so a change is listed only if the score as last `told` would rank differently.
     The label tried moves only that class's fit, so a row's two best rivals serve for all the labels.
@@ -128,28 +135,29 @@ def try_block(
     trials, rows, listed = np.empty(most, np.int64), np.empty(most, np.int64), 0
     fits, work, stale = np.empty((classes, len(y))), np.empty((6, len(y))), np.empty(len(y), np.bool_)
     inverse, own, best, second, score, pull = work[0], work[1], work[2], work[3], work[4], work[5]
+    first_new = t
     for step, row in enumerate(gained):
         for i in range(t):
             inverse[i] = 1 / (diagonal[i] + row[i] * row[i])
             pull[i], best[i], second[i] = -row[t] * row[i] * inverse[i], -np.inf, -np.inf
         top = runner_up = -np.inf
         for c, total in enumerate(_class_sums(row, y, t, classes)):
-            fit = tried[step, c] = -total / row[t]
+            fit = tried[step, c] = priors[c, first_new + step] - total / row[t]
             top, runner_up = max(top, fit), max(runner_up, min(top, fit))
             for i in range(t):
-                fit = fits[c, i] = (y[i] == c) - (weights[c, i] + total * row[i]) * inverse[i]
+                fit = fits[c, i] = priors[c, i] + (y[i] == c) - (weights[c, i] + total * row[i]) * inverse[i]
                 own[i], fit = (fit, -np.inf) if y[i] == c else (own[i], fit)
                 best[i], second[i] = _larger(best[i], fit), _larger(second[i], -_larger(-best[i], -fit))
         for turn in range(classes):
             c = (y[t] + 1 + turn) % classes  # the true label goes last
             lead = tried[step, c] - (0.0 if classes == 1 else runner_up if tried[step, c] == top else top)
-            level, slack = OFFSET - lead, SLACK * (1 + abs(OFFSET - lead))
+            level, slack = frozen.OFFSET - lead, SLACK * (1 + abs(frozen.OFFSET - lead))
             for i in range(t):
                 rival = _larger(second[i] if fits[c, i] == best[i] else best[i], fits[c, i] + pull[i])
                 margin = own[i] + pull[i] - (best[i] if classes > 1 else 0.0) if y[i] == c else own[i] - rival
-                score[i] = OFFSET - margin
+                score[i] = frozen.OFFSET - margin
                 stale[i] = _crosses(told[i], score[i], level, slack) | _crosses(
-                    told[i], score[i], OFFSET, slack
+                    told[i], score[i], frozen.OFFSET, slack
                 )
             for i in range(t):
                 if stale[i]:
