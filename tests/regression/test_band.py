@@ -305,3 +305,34 @@ def test_a_marginal_band_keeps_its_narrow_pieces(n, alpha, crowded):
     held = (pieces.lower <= y[n:][pieces.row]) & (y[n:][pieces.row] <= pieces.upper)
     assert held.any()
     np.testing.assert_array_equal(np.bincount(pieces.row, held) > 0, band.contains(x[n:], y[n:]))
+
+
+@pytest.mark.parametrize("method", ["local", "marginal"])
+def test_shuffling_the_rows_changes_nothing(method):
+    x, y = sample("branches", 1200)
+    order = np.random.default_rng(0).permutation(1200)
+    band = cs.prediction_band(x, y, method=method)
+    shuffled = cs.prediction_band(x[order], y[order], method=method)
+    pd.testing.assert_frame_equal(band.summary, shuffled.summary)
+    pd.testing.assert_series_equal(band.pvalues(x[:50], y[50:100]), shuffled.pvalues(x[:50], y[50:100]))
+
+
+def test_incomplete_rows_are_left_out_and_get_missing_answers():
+    x, y = sample("branches", 300)
+    holed = pd.DataFrame({"a": np.append(x, [np.nan, 1])})
+    band = cs.prediction_band(holed, np.append(y, [1, np.nan]), alpha=[0.1, 0.5], nan_policy="omit")
+    clean = cs.prediction_band(x, y, alpha=[0.1, 0.5])
+    assert "2 incomplete rows left out" in repr(band)
+    new = pd.DataFrame({"a": [np.nan, 0.5]}, index=["gap", "whole"])
+    pieces = band.predict(new)
+    assert pieces.loc["gap", "lower"].isna().tolist() == [True, True]
+    np.testing.assert_allclose(pieces.loc["whole", "lower"], clean.predict([0.5])["lower"])
+    assert band.pvalues(new, [0, 0])["whole"] == clean.pvalues([0.5], [0]).item()
+    assert band.contains(new, [0, np.nan], 0.1).isna().all()
+    assert band.cell(new).isna().tolist() == [True, False]
+    assert cs.coverage_check(band, new, [0, 0])["n"].tolist() == [1, 1]
+
+
+def test_a_band_says_why_it_keeps_its_rows(band):
+    with pytest.raises(ValueError, match="kernel at each of its rows"):
+        cs.without_rows(band)

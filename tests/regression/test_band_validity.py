@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import confsets as cs
-from confsets.regression.band import band_fit
+from confsets.conformal import split
+from confsets.regression.band import fitting
 from tests import naive_points, naive_regression
 from tests.regression.data import KINDS, covered, fix_pilot, sample, swaps
 
@@ -60,8 +61,8 @@ def test_rows_at_an_atom_are_ranked_as_the_most_ordinary(method):
 
 
 def test_a_large_marginal_band_ranks_the_pilots_density(monkeypatch):
-    monkeypatch.setattr(band_fit, "ALL_ROWS", 400)
-    monkeypatch.setattr(band_fit, "MASS_ROWS", 200)
+    monkeypatch.setattr(fitting, "ALL_ROWS", 400)
+    monkeypatch.setattr(fitting, "MASS_ROWS", 200)
     x, y = sample("branches", 700, 3)
     band = cs.prediction_band(x[:500], y[:500], method="marginal")
     rows = np.column_stack([x, residuals_from(band, x, y)]) / band._fit.sets[0].tuned
@@ -90,7 +91,7 @@ def test_with_no_rows_to_spare_the_bandwidth_is_the_augmented_samples(method):
     + [("local", "censored", 160, 1), ("local", "zeros", 160, 1), ("marginal", "censored", 70, 1)],
 )
 def test_each_ranked_row_held_out_in_turn(monkeypatch, method, kind, n, d):
-    fix_pilot(monkeypatch, band_fit)
+    fix_pilot(monkeypatch, split)
     x, y = sample(kind, n + 1, d)
     options = {"method": method, "alpha": [0.1, 0.3]} | ({"cells": 3} if n > 100 else {})
     first = cs.prediction_band(x[:n], y[:n], **options)

@@ -7,7 +7,8 @@ import pytest
 
 from confsets.density import volume
 from confsets.density.mixture import fits
-from confsets.migrations import sets
+from confsets.migrations import bands, sets
+from confsets.regression.model import trend
 from confsets.scores.points.curves import decoys
 from tests.core.saved import large
 from tests.core.saved.write import FOLDER
@@ -36,3 +37,11 @@ def test_tuning_cannot_reach_version_1(monkeypatch, module, kept, change, name):
     assert gives_its_answers(name)
     monkeypatch.setattr(sets, kept, tuned)
     assert not gives_its_answers(name)
+
+
+def test_tuning_cannot_reach_a_band_of_version_1(monkeypatch):
+    tuned = replace(trend.SETTINGS, decay=2.4)
+    monkeypatch.setattr(trend, "SETTINGS", tuned)
+    assert gives_its_answers("band_local-900")
+    monkeypatch.setattr(bands, "_SETTINGS", replace(bands._SETTINGS, trend=tuned))
+    assert not gives_its_answers("band_local-900")

@@ -17,20 +17,41 @@ from confsets.density.likelihood import scott
 from confsets.geometry.kernel_sums import gaussian_sums
 from confsets.geometry.tree import build_tree
 
-# Of Scott's rule: from nearly three times it down to a thousandth, for spikes.
-_MULTIPLES = 2 ** np.arange(1.5, -10, -0.5)
-# One order statistic of a small pilot is noisy, so lengths are averaged over levels.
-_LEVELS = np.linspace(0.05, 0.35, 7)
-# The pilot rows read in all, and in each cell at the least.
-_MOST_ROWS, _CELL_ROWS = 2000, 80
-# A cell's own pilot and the mean over all cells count equally at this many rows.
-_EQUAL_WEIGHT = 80
-# So that noise does not cut slivers, a further piece must shorten the set by this share.
-_PIECE = 0.05
+# Version 1's bands are refitted with these two, so they are never to be tuned.
 # In reference bandwidths: outliers are pulled in to here, so that cells can lie side by side on one line.
 _FURTHEST = 100
 # In reference bandwidths: where a density is read past a cell's outermost rows.
 _BEYOND = 2.0 ** np.arange(-1, 8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellSettings:
+    """How the cells' bandwidths are tuned. An opened result reads none of these."""
+
+    # The multiples of Scott's rule that are tried, from the widest, and how many in a row may bring no gain.
+    multiples: tuple[float, ...]
+    patience: int
+    # One order statistic of a small pilot is noisy, so lengths are averaged over these levels.
+    alphas: tuple[float, ...]
+    # The pilot rows read in all, and in each cell at the least.
+    most_rows: int
+    rows_a_cell: int
+    # A cell's own pilot and the mean over all cells count equally at this many rows.
+    equal_weight: int
+    # So that noise does not cut slivers, a further piece must shorten the set by this share.
+    piece_charge: float
+
+
+# Tuned by the length of bands on the laws in validation/bands.py. The narrowest multiples are for spikes.
+SETTINGS = CellSettings(
+    multiples=tuple(2 ** np.arange(1.5, -10, -0.5)),
+    patience=4,
+    alphas=tuple(np.linspace(0.05, 0.35, 7)),
+    most_rows=2000,
+    rows_a_cell=80,
+    equal_weight=80,
+    piece_charge=0.05,
+)
 
 
 @saved("cells")
@@ -48,9 +69,8 @@ class Cells:
         if self.sides is None:
             return [rows]
         below = x[:, self.axis].take(rows) <= self.edge
-        return self.sides[0].members(x, rows.compress(below)) + self.sides[1].members(
-            x, rows.compress(~below)
-        )
+        lower, upper = self.sides
+        return lower.members(x, rows.compress(below)) + upper.members(x, rows.compress(~below))
 
     def locate(self, x: Floats) -> Ints:
         """The number of each row's cell."""
@@ -63,8 +83,10 @@ class Cells:
         """For each cell, its (2, d) corners within `box`."""
         if self.sides is None:
             return [box]
-        below, above = box.copy(), box.copy()
-        below[1, self.axis] = above[0, self.axis] = self.edge
+        below = box.copy()
+        below[1, self.axis] = self.edge
+        above = box.copy()
+        above[0, self.axis] = self.edge
         return self.sides[0].boxes(below) + self.sides[1].boxes(above)
 
 
@@ -84,18 +106,20 @@ def cut_cells(x: Floats, residuals: Floats, count: int, fewest: int) -> Cells:
         order = (residuals * leaning(residuals)).argsort(kind="stable")
         cuts.sort(key=lambda cut: -_separation(cut[2][order]))
     axis, edge, below = cuts[0]
+    # Rounded on the first row's side, so that the cells do not depend on which way the axis runs.
     with_first = int(np.clip(round(count * (below == below[0]).mean()), 1, count - 1))
     lower = with_first if below[0] else count - with_first
     sides = (
         cut_cells(x[below], residuals[below], lower, fewest),
         cut_cells(x[~below], residuals[~below], count - lower, fewest),
     )
-    return Cells(axis, edge, sides)
+    return Cells(axis=axis, edge=edge, sides=sides)
 
 
 def _edge(column: Floats, share: float, fewest: int) -> float | None:
     """A value between two distinct ones, with as near as can be to this share of the rows on one side."""
-    sign, m = leaning(column), len(column)
+    m = len(column)
+    sign = leaning(column)
     ordered = np.sort(sign * column)
     sizes = np.flatnonzero(ordered[:-1] < ordered[1:]) + 1
     sizes = sizes[(sizes >= fewest) & (m - sizes >= fewest)]
@@ -109,36 +133,39 @@ def _edge(column: Floats, share: float, fewest: int) -> float | None:
 
 def _separation(below: np.ndarray) -> float:
     """The two-sample Anderson-Darling statistic, from each row's side in the order of the residuals."""
-    m, share = len(below), below.mean()
+    m = len(below)
+    share = below.mean()
     seen = np.arange(1, m)
     excess = np.cumsum(below)[:-1] - share * seen
     return round(float((excess**2 / (seen * (m - seen))).sum() / (share * (1 - share))), 9)
 
 
-def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: Floats) -> Floats:
+def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: Floats, settings: CellSettings) -> Floats:
     """From each cell's shuffled pilot residuals, for a density of its `sizes` rows. None is below `floor`."""
     spreads = np.array([_spread(pilot) for pilot in pilots])
-    most = max(_MOST_ROWS // len(pilots), _CELL_ROWS)
-    pilots = [np.sort(pilot[:most] * leaning(pilot)) for pilot in pilots]
-    densities = _CellDensities(
-        [
-            (pilot - pilot[len(pilot) // 2]).clip(-_FURTHEST * unit, _FURTHEST * unit) / (unit or 1)
-            for pilot, unit in zip(pilots, spreads * [scott(len(p), 1) for p in pilots], strict=True)
-        ]
-    )
-    lengths: list[Floats] = []
+    most = max(settings.most_rows // len(pilots), settings.rows_a_cell)
+    standardised = []
+    for pilot, spread in zip(pilots, spreads, strict=True):
+        ordered = np.sort(pilot[:most] * leaning(pilot))
+        unit = spread * scott(len(ordered), 1)
+        centred = ordered - ordered[len(ordered) // 2]
+        standardised.append(centred.clip(-_FURTHEST * unit, _FURTHEST * unit) / (unit or 1))
+    densities = _CellDensities(standardised, settings)
+    log_lengths: list[Floats] = []
 
     def mean_log_length(multiple: float) -> float:
-        lengths.append(densities.log_lengths(multiple))
-        return float(lengths[-1].mean())
+        log_lengths.append(densities.log_lengths(multiple))
+        return float(log_lengths[-1].mean())
 
+    multiples = np.array(settings.multiples)
     references = spreads * [scott(size, 1) for size in sizes]
-    useful = np.count_nonzero((_MULTIPLES[:, None] * references > floor).any(axis=1)) + 1
-    smallest("multiple", _MULTIPLES[:useful].tolist(), mean_log_length, patience=4)
-    logs = np.array(lengths)
-    own = np.array([len(pilot) / (len(pilot) + _EQUAL_WEIGHT) for pilot in pilots])
-    blend = own * logs + (1 - own) * logs.mean(axis=1, keepdims=True)
-    return np.maximum(_MULTIPLES[blend.round(9).argmin(axis=0)] * references, floor)
+    useful = np.count_nonzero((multiples[:, None] * references > floor).any(axis=1)) + 1
+    smallest("multiple", multiples[:useful].tolist(), mean_log_length, patience=settings.patience)
+
+    tried = np.array(log_lengths)  # (multiples, cells)
+    trust = np.array([len(rows) / (len(rows) + settings.equal_weight) for rows in standardised])
+    pooled = trust * tried + (1 - trust) * tried.mean(axis=1, keepdims=True)
+    return np.maximum(multiples[pooled.round(9).argmin(axis=0)] * references, floor)
 
 
 def _spread(values: Floats) -> float:
@@ -153,7 +180,8 @@ class _CellDensities:
     Each density is read at marks: the rows, the midpoints between them, and a few points beyond.
     """
 
-    def __init__(self, cells: list[Floats]) -> None:
+    def __init__(self, cells: list[Floats], settings: CellSettings) -> None:
+        self._piece_charge = settings.piece_charge
         cells = [rows + 20 * _FURTHEST * at for at, rows in enumerate(cells)]
         marks = [
             np.sort(
@@ -161,23 +189,27 @@ class _CellDensities:
             )
             for rows in cells
         ]
-        self._rows, self._marks = np.concatenate(cells)[:, None], np.concatenate(marks)[:, None]
+        self._rows = np.concatenate(cells)[:, None]
+        self._marks = np.concatenate(marks)[:, None]
         self._tree = build_tree(self._rows, np.ones(1))
-        sizes, counts = (np.array([len(part) for part in parts]) for parts in (cells, marks))
-        self._row_cell, self._mark_cell = (np.arange(len(cells)).repeat(each) for each in (sizes, counts))
+        sizes = np.array([len(rows) for rows in cells])
+        self._row_cell = np.arange(len(cells)).repeat(sizes)
+        self._mark_cell = np.arange(len(cells)).repeat([len(cell_marks) for cell_marks in marks])
         self._row_marks = self._marks[:, 0].searchsorted(self._rows[:, 0])
-        self._ranks = np.cumsum(sizes) - tuning_ranks(_LEVELS[:, None], sizes)
+        self._ranks = np.cumsum(sizes) - tuning_ranks(np.array(settings.alphas)[:, None], sizes)
         self._widths = np.diff(self._marks[:, 0]) * (np.diff(self._mark_cell) == 0)
 
     def log_lengths(self, bandwidth: float) -> Floats:
         """For each cell, the log of its sets' mean length, with a charge for each piece."""
         sums = gaussian_sums(self._tree, self._marks, np.array([1 / bandwidth]))[0]
         # On this scale a density falls away from its rows in nearly straight lines.
-        heights, own = np.sqrt(np.log(len(self._rows)) + 1 - sums.T)
-        own = own[self._row_marks]
-        cuts = own[np.lexsort((own, self._row_cell))][self._ranks][:, self._mark_cell[1:]]
-        rise, foot = np.abs(np.diff(heights)) + 1e-9, np.minimum(heights[:-1], heights[1:])
-        held = ((cuts - foot) / rise).clip(0, 1)
+        depths, left_out = np.sqrt(np.log(len(self._rows)) + 1 - sums.T)
+        scores = left_out[self._row_marks]
+        # (levels, gaps between marks)
+        thresholds = scores[np.lexsort((scores, self._row_cell))][self._ranks][:, self._mark_cell[1:]]
+        rise = np.abs(np.diff(depths)) + 1e-9
+        foot = np.minimum(depths[:-1], depths[1:])
+        held = ((thresholds - foot) / rise).clip(0, 1)
         lengths = np.bincount(self._mark_cell[1:], held.mean(axis=0) * self._widths)
         ends = np.bincount(self._mark_cell[1:], ((held > 0) & (held < 1)).mean(axis=0))
-        return np.log(lengths + 1e-6) + _PIECE * ends / 2
+        return np.log(lengths + 1e-6) + self._piece_charge * ends / 2

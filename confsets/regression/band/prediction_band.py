@@ -8,23 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.rank import accepted, cutoff_rank, p_values, rows_needed
+from confsets.conformal.design import NewRows, read_new_rows, read_sample
+from confsets.conformal.outcomes import WIDENING, Outcome, Outcomes, miss_rates, warn_of_own_rows
+from confsets.conformal.rank import accepted, cutoff_rank, p_values, rows_needed, warn_of_few_rows
 from confsets.core.arrays import Floats, Ints
+from confsets.core.frames import match_columns
 from confsets.core.inputs import check_paired, position, read_new, read_table
 from confsets.core.options import pick_level, read_choice, read_count, read_flag, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
-from confsets.core.warnings import SmallSampleWarning, UnboundedSetWarning, warn
-from confsets.core.wording import columns_text, promise
-from confsets.regression.band.band_fit import BandFit, fit_band, plan_band
+from confsets.core.warnings import UnboundedSetWarning, warn
+from confsets.core.wording import columns_text, omitted_text, promise
+from confsets.regression.band import frozen
+from confsets.regression.band.band_fit import BandFit
+from confsets.regression.band.fitting import current_settings, fit_band, plan_band
+from confsets.regression.incomplete import with_incomplete_rows
 from confsets.regression.model.trend import MOST_COVARIATES
 from confsets.regression.pieces import Pieces, long_frame
-from confsets.regression.response import column_labels, read_response, warn_of_whole_lines
+from confsets.regression.response import column_labels, read_response
 from confsets.regression.section import section
-
-# A marginal band's summary is read at no more than this many rows.
-_SUMMARY_ROWS = 1000
 
 
 @saved("prediction_band")
@@ -35,6 +38,8 @@ class PredictionBand:
     levels: tuple[Fraction, ...]
     _fit: BandFit
     _progress: bool | None
+    # The incomplete rows that were left out; None under nan_policy="raise".
+    _omitted: int | None
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -43,9 +48,11 @@ class PredictionBand:
         `length` is the band's mean total length at the data's x, and `components` its most pieces at any
         of them. A marginal band is read at up to 1,000 of the rows.
         """
-        fit, x = self._fit, self._fit.x.values
+        fit = self._fit
+        x = fit.x.values
         if fit.method == "marginal":
-            x = x[:: math.ceil(len(x) / _SUMMARY_ROWS)]
+            step = math.ceil(len(x) / frozen.SUMMARY_ROWS)
+            x = x[np.lexsort(x.T)[step // 2 :: step]]
         rows = []
         for level in self.levels:
             sizes, ends = self._pieces(x, level)
@@ -62,7 +69,8 @@ class PredictionBand:
         A cell holds its upper edges but not its lower ones. The bandwidth is that of the scaled residuals.
         A marginal band has one cell.
         """
-        fit, sets = self._fit, self._fit.sets
+        fit = self._fit
+        sets = fit.sets
         names = column_labels(fit.x.columns, fit.x.named, "x")
         boxes = np.array(fit.cells.boxes(np.outer([-np.inf, np.inf], np.ones(len(names)))))
         edges = [f"{name}_{side}" for name in names for side in ("lower", "upper")]
@@ -70,14 +78,16 @@ class PredictionBand:
         frame.insert(0, "cell", np.arange(len(sets)))
         return frame.assign(
             n=[len(rows) for rows in fit.cells.members(fit.x.values)],
-            n_ranked=[own.n_ranked for own in sets],
-            bandwidth=[own.bandwidth for own in sets],
+            n_ranked=[cell.n_ranked for cell in sets],
+            bandwidth=[cell.bandwidth for cell in sets],
         )
 
     @property
     def pilot(self) -> pd.DataFrame:
         """The rows that were learnt from, and so not ranked, with the response as the last column."""
-        x, y, rows = self._fit.x, self._fit.y, np.sort(self._fit.pilot)
+        x = self._fit.x
+        y = self._fit.y
+        rows = np.sort(self._fit.pilot)
         columns = column_labels(x.columns, x.named, "x") + column_labels(y.columns, y.named, "y")
         return pd.DataFrame(np.hstack([x.values[rows], y.values[rows]]), index=x.index[rows], columns=columns)
 
@@ -88,24 +98,27 @@ class PredictionBand:
         band is empty, there is one row, with component -1 and missing ends. With one covariate and over
         4,000 distinct values, a marginal band's ends are interpolated to about 1e-3 of a bandwidth.
         """
-        asked = read_new(x_new, self._fit.x, "x_new")
-        return long_frame(lambda level: self._pieces(asked.values, level), self.levels, asked.index)
+        new, x = self._read(x_new)
+        pieces = long_frame(lambda level: self._pieces(x, level), self.levels, new.frame.index)
+        pieces = with_incomplete_rows(pieces, new.gaps, self.levels)
+        return new.labelled(pieces, pieces["row"].to_numpy())
 
     def contains(self, x_new: Any, y_new: Any, alpha: float | None = None) -> pd.Series:
         """Whether each new response is in the band, by the exact rule. `alpha` picks a level."""
         level = pick_level(self.levels, alpha)
-        (greater, equal, total), index = self._counts(x_new, y_new)
-        return pd.Series(accepted(greater, equal, total, level), index=index, name="contains")
+        new, x = self._read(x_new, y_new)
+        greater, equal, total = self._counts(x, new)
+        return new.answer(accepted(greater, equal, total, level), "contains")
 
     def pvalues(self, x_new: Any, y_new: Any) -> pd.Series:
         """Each new response's p-value. The band is where it exceeds alpha."""
-        counts, index = self._counts(x_new, y_new)
-        return pd.Series(p_values(*counts), index=index, name="p_value")
+        new, x = self._read(x_new, y_new)
+        return new.answer(p_values(*self._counts(x, new)), "p_value")
 
     def cell(self, x_new: Any) -> pd.Series:
         """The cell of each new x."""
-        asked = read_new(x_new, self._fit.x, "x_new")
-        return pd.Series(self._fit.cells.locate(asked.values), index=asked.index, name="cell")
+        new, x = self._read(x_new)
+        return new.answer(self._fit.cells.locate(x), "cell")
 
     def plot(self, ax: Any = None, along: Any = None) -> Any:
         """Draw the bands over the data, and return the matplotlib axes.
@@ -118,7 +131,8 @@ class PredictionBand:
         return plot_band(*self._sections(along)[""], ax=ax)
 
     def __repr__(self) -> str:
-        fit, n = self._fit, len(self._fit.x.values)
+        fit = self._fit
+        n = len(fit.x.values)
         cells = len(fit.sets)
         where = f" in each of {cells} cells" if cells > 1 else ""
         lines = [
@@ -129,6 +143,8 @@ class PredictionBand:
             pieces = f", up to {row['components']} pieces at one x" * (row["components"] > 1)
             size = f"mean length {row['length']:.4g}{pieces}" if row["length"] < np.inf else "unbounded"
             lines.append(f"  {promise(level)}{where}: {size}")
+        if self._omitted:
+            lines.append(omitted_text(self._omitted))
         return "\n".join(lines)
 
     @property
@@ -138,17 +154,54 @@ class PredictionBand:
     def _sections(self, along: Any, by: None = None) -> dict[str, tuple[pd.DataFrame, pd.DataFrame, str]]:
         return {"": section(self._own_rows, self._fit.y, along, self.predict)}
 
-    def _counts(self, x_new: Any, y_new: Any) -> tuple[Ints, pd.Index]:
-        fit, asked = self._fit, read_new(x_new, self._fit.x, "x_new")
+    def _without_rows(self) -> "PredictionBand":
+        raise ValueError(
+            "a band has a kernel at each of its rows, so it needs them for every answer; "
+            "regression_set gives sets that can be saved without rows"
+        )
+
+    def _coverage_outcomes(self, new: Any, y_new: Any, by: Any) -> Outcomes:
+        if new is None or y_new is None:
+            raise ValueError(
+                "a regression is checked on rows that it has not seen, and their responses: "
+                "coverage_check(result, X_new, y_new)"
+            )
+        rows, x = self._read(new, y_new)
+        greater, equal, total = self._counts(x, rows)
+        if np.array_equal(x, self._fit.x.values):
+            warn_of_own_rows()
+        n_ranked = np.array([cell.n_ranked for cell in self._fit.sets])
+        by_level = [
+            Outcome(
+                level=level,
+                missed=~accepted(greater, equal, total, level),
+                miss_rates=miss_rates(level, n_ranked),
+                totals=n_ranked + 1,
+                widening=WIDENING,
+            )
+            for level in self.levels
+        ]
+        judged = np.ones(len(x), bool) if rows.gaps.keep is None else rows.gaps.keep
+        return Outcomes(by_level=by_level, judged=judged, strata=self._fit.cells.locate(x))
+
+    def _read(self, x_new: Any, y_new: Any = None) -> tuple[NewRows, Floats]:
+        """The rows asked about, and the covariates of the complete ones."""
+        data = self._fit.x
         check_paired(x_new, y_new, "x_new", "y_new")
-        y = read_response(y_new, len(asked.values), "y_new", "x_new").values[:, 0]
+        frame = match_columns(x_new, data.columns, data.named, "x_new")
+        nan_policy = "raise" if self._omitted is None else "omit"
+        new = read_new_rows(frame, frame, "x_new", y=y_new, nan_policy=nan_policy)
+        return new, read_new(new.frame, data, "x_new").values
+
+    def _counts(self, x: Floats, new: NewRows) -> Ints:
+        y = read_response(new.y, len(x), "y_new", "x_new").values[:, 0]
         with showing(self._progress):
-            return fit.counts(asked.values, y), asked.index
+            return self._fit.counts(x, y)
 
     def _pieces(self, x: Floats, level: Fraction) -> Pieces:
         with showing(self._progress):
-            pieces, sets = self._fit.pieces(x, level), self._fit.sets
-        if np.isinf(pieces.ends).any() and all(cutoff_rank(level, own.n_ranked) for own in sets):
+            pieces = self._fit.pieces(x, level)
+        if np.isinf(pieces.ends).any() and all(cutoff_rank(level, cell.n_ranked) for cell in self._fit.sets):
             reason = "too many rows are so unlike all the others that no response is stranger"
             warn(f"the band for alpha={float(level):g} is unbounded: {reason}", UnboundedSetWarning)
         return pieces
@@ -162,6 +215,7 @@ def prediction_band(
     method: str = "local",
     cells: int | None = None,
     trend: bool = True,
+    nan_policy: str = "raise",
     rng: Any = None,
     progress: bool | None = None,
 ) -> PredictionBand:
@@ -190,6 +244,8 @@ def prediction_band(
     trend : bool, default True
         Take out a smooth trend first, and build the sets on the residuals. For "local" the trend has a
         scale too, so the band also widens and narrows within a cell.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows, and gives missing answers for incomplete new ones.
     rng : int or numpy.random.Generator, optional
         For the pilot. If None, results are repeatable.
     progress : bool, optional
@@ -225,27 +281,38 @@ def prediction_band(
     >>> band.contains([0.5, 0.5], [3.5, 0]).tolist()
     [True, False]
     """
-    covariates, levels = read_table(x, "x"), read_levels(alpha)
-    n, d = covariates.values.shape
-    if d > MOST_COVARIATES:
-        raise ValueError(f"x has {d} columns, but a band takes at most {MOST_COVARIATES}; use regression_set")
-    check_paired(x, y, "x", "y")
-    response = read_response(y, n, "y", "x")
+    levels = read_levels(alpha)
     if read_choice(method, "method", ("local", "marginal")) == "marginal" and cells is not None:
         raise ValueError("cells is for method='local' only")
     count = None if cells is None else read_count(cells, "cells")
-    detrend, seed = read_flag(trend, "trend"), repeatable_seed(rng)
+    detrend = read_flag(trend, "trend")
+    seed = repeatable_seed(rng)
+
+    sample = read_sample(x, "x", y=y, nan_policy=nan_policy)
+    covariates = read_table(sample.frame, "x")
+    n, d = covariates.values.shape
+    if d > MOST_COVARIATES:
+        raise ValueError(f"x has {d} columns, but a band takes at most {MOST_COVARIATES}; use regression_set")
+    response = read_response(sample.y, n, "y", "x")
+
     with showing(progress):
-        plan = plan_band(covariates, response, levels, method, count, seed)
-        fit = fit_band(covariates, response, method, *plan, detrend, seed)
-    ranked = [own.n_ranked for own in fit.sets]
-    warn_of_whole_lines(levels, n, "the band is the whole line")
+        rows = np.hstack([covariates.values, response.values])
+        plan = plan_band(sample.design, rows, levels, method, count, seed)
+        fit = fit_band(
+            covariates, response, plan, method=method, detrend=detrend, seed=seed, settings=current_settings()
+        )
     for level in levels:
-        if min(ranked) < rows_needed(level) <= n:
-            warn(
-                f"alpha={float(level):g} needs {rows_needed(level)} ranked rows in each cell, but cell "
-                f"{position(ranked.index(min(ranked)))} has {min(ranked)}, so the band is the whole line "
-                "there; ask for fewer with cells=",
-                SmallSampleWarning,
-            )
-    return PredictionBand(levels, fit, progress)
+        _warn_if_too_few(fit, level)
+    return PredictionBand(levels=levels, _fit=fit, _progress=progress, _omitted=sample.design.omitted)
+
+
+def _warn_if_too_few(fit: BandFit, level: Fraction) -> None:
+    n = len(fit.x.values)
+    needed = rows_needed(level)
+    ranked = [cell.n_ranked for cell in fit.sets]
+    if n < needed:
+        warn_of_few_rows(level, needed, "rows", f"the data has {n}", "the band is the whole line")
+    elif min(ranked) < needed:
+        shortage = f"cell {position(ranked.index(min(ranked)))} has {min(ranked)}"
+        outcome = "the band is the whole line there; ask for fewer with cells="
+        warn_of_few_rows(level, needed, "ranked rows in each cell", shortage, outcome)

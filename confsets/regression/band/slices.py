@@ -12,23 +12,20 @@ from confsets.geometry.field import Field
 from confsets.geometry.line import NARROWEST
 from confsets.geometry.measure import measure
 from confsets.geometry.roots import crossings, dips
+from confsets.regression.band import frozen
 from confsets.regression.pieces import Pieces
-
-_LINES = 4000
-# In scales: the longest and shortest step that is not known to be safe.
-_STEP, _FINEST = 0.5, 1e-3
-# Among many lines through a plane: the widest gap between searched ones, and the error allowed between them.
-_GAP, _ERROR = 1 / 8, 1e-4
 
 
 def slices(field: Field, x: Floats) -> Pieces:
     """Along the last column, at each row of the others."""
     order = np.lexsort(x.T) if x.shape[1] > 1 else x[:, 0].argsort()
     opens = np.append(True, (x[order[1:]] != x[order[:-1]]).any(axis=1))
-    lines, which = x[order[opens]], np.empty(len(x), np.int64)
+    lines = x[order[opens]]
+    which = np.empty(len(x), np.int64)
     which[order] = np.cumsum(opens) - 1
-    many = x.shape[1] == 1 and len(lines) > _LINES and field.scale.all()
-    return _with_tied_rows(field, lines, (_interpolated if many else _searched)(field, lines)).take(which)
+    many = x.shape[1] == 1 and len(lines) > frozen.LINES and field.scale.all()
+    pieces = _interpolated(field, lines) if many else _searched(field, lines)
+    return _with_tied_rows(field, lines, pieces).take(which)
 
 
 def _with_tied_rows(field: Field, x: Floats, pieces: Pieces) -> Pieces:
@@ -47,15 +44,16 @@ def _searched(field: Field, x: Floats) -> Pieces:
     cut = (_together if field.scale[-1] else _single_values) if boxed else _one_by_one
     parts = []
     with progress_bar(len(x)) as advance:
-        for start in range(0, len(x), _LINES):
-            parts.append(cut(field, x[start : start + _LINES]))
+        for start in range(0, len(x), frozen.LINES):
+            parts.append(cut(field, x[start : start + frozen.LINES]))
             advance(len(parts[-1].sizes))
     return Pieces(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _margin(field: Field, x: Floats, y: Floats) -> Floats:
     points = np.empty((len(y), x.shape[-1] + 1))
-    points[:, :-1], points[:, -1] = x, y.ravel()
+    points[:, :-1] = x
+    points[:, -1] = y.ravel()
     return field.margin(points).clip(-1e300, 1e300)
 
 
@@ -82,27 +80,36 @@ def _together(field: Field, x: Floats) -> Pieces:
         return _margin(field, x.take(at.imag.astype(np.int64), axis=0), at.real)
 
     here = low + 1j * np.arange(len(x))
-    values, least, found = margin(here), np.full(len(x), _FINEST), []
-    behind, before, dipping = here, np.full(len(x), np.nan), []
+    values = margin(here)
+    least = np.full(len(x), frozen.SHORTEST_STEP)
+    behind = here
+    before = np.full(len(x), np.nan)
+    found = []
+    dipping = []
     while len(here):
         # The margin's slope makes one step safe. Nearer the boundary, a step of the margin's root slows
         # down before any narrow piece or gap, where the margin levels off.
         room = np.abs(values) / field.slope
-        bold = np.maximum(np.sqrt(4 * room), least).clip(max=_STEP)
+        bold = np.maximum(np.sqrt(4 * room), least).clip(max=frozen.LONGEST_STEP)
         with np.errstate(over="ignore"):
             step = np.maximum(room, bold) * field.scale[-1]
         ahead = np.minimum(here.real + np.maximum(step, np.spacing(np.abs(here.real))), high) + 1j * here.imag
         following = margin(ahead)
-        crossed, going = (values >= 0) != (following >= 0), ahead.real < high
+        crossed = (values >= 0) != (following >= 0)
         found.append([here[crossed], ahead[crossed], values[crossed], following[crossed]])
         dipping.append(
             _dipping(np.array([behind, here, ahead]), np.array([before, values, following]), field)
         )
-        behind, before = here[going], values[going]
         level = np.abs(following - values) <= 0.05 * np.abs(values) + 1e-9  # speed up over a plateau
-        here, values, least = ahead[going], following[going], np.where(level, 2 * bold, _FINEST)[going]
+        going = ahead.real < high
+        behind = here[going]
+        before = values[going]
+        here = ahead[going]
+        values = following[going]
+        least = np.where(level, 2 * bold, frozen.SHORTEST_STEP)[going]
 
     at, readings = (np.hstack(part) for part in zip(*dipping, strict=True))
+    # A column for each crossing: the positions on its two sides, and the margins there.
     table = np.hstack([*map(np.array, found), *_hidden_crossings(margin, at, readings, field)])
     table = table[:, np.lexsort((table[0].real, table[0].imag))]
     table[:, ::2] = table[[1, 0, 3, 2], ::2]  # every other crossing enters the set
@@ -114,7 +121,8 @@ def _together(field: Field, x: Floats) -> Pieces:
 
 def _dipping(at: np.ndarray, values: Floats, field: Field) -> tuple[np.ndarray, Floats]:
     """The columns of three readings between which a piece or a gap may yet lie."""
-    sizes, widths = values * np.where(values[1] >= 0, 1, -1), np.diff(at.real, axis=0) / field.scale[-1]
+    sizes = values * np.where(values[1] >= 0, 1, -1)
+    widths = np.diff(at.real, axis=0) / field.scale[-1]
     undecided = (field.slope * widths > sizes[:-1] + sizes[1:]) & (widths > NARROWEST)
     kept = dips(sizes, widths) & (sizes[1] < sizes[0]) & undecided.any(axis=0)
     return at[:, kept], values[:, kept]
@@ -139,7 +147,9 @@ def _hidden_crossings(
 
 def _interpolated(field: Field, x: Floats) -> Pieces:
     """Search ever closer lines of an ascending x, until the ends run straight from each to the next."""
-    at, table = x[:, 0], np.empty((len(x), 0))
+    at = x[:, 0]
+    # Each line's ends, padded with NaN.
+    table = np.empty((len(x), 0))
     searched = np.zeros(len(x), bool)
 
     def search(lines: Ints) -> None:
@@ -148,35 +158,43 @@ def _interpolated(field: Field, x: Floats) -> Pieces:
         if (more := 2 * sizes.max() - table.shape[1]) > 0:
             table = np.hstack([table, np.full((len(x), more), np.nan)])
         line, place = np.nonzero(np.arange(table.shape[1]) < 2 * sizes[:, None])
-        table[lines[line], place], searched[lines] = ends.ravel(), True
+        table[lines[line], place] = ends.ravel()
+        searched[lines] = True
 
     def between(left: Ints, lines: Ints, right: Ints) -> Floats:
         share = (at[lines] - at[left]) / (at[right] - at[left])
         return table[left] + share[:, None] * (table[right] - table[left])
 
-    first = np.linspace(0, len(x) - 1, 129).astype(np.int64)
+    first = np.linspace(0, len(x) - 1, frozen.FIRST_LINES).astype(np.int64)
     search(first)
-    left, right = first[:-1], first[1:]
+    left = first[:-1]
+    right = first[1:]
     # An S-shaped end runs through its chord's middle, so a stretch's parent must be nearly straight too.
     rough = np.ones(len(left), bool)
     while (wide := right - left > 1).any():
-        left, right, rough = left[wide], right[wide], rough[wide]
+        left = left[wide]
+        right = right[wide]
+        rough = rough[wide]
         middle = at.searchsorted(at[left] / 2 + at[right] / 2).clip(left + 1, right - 1)
         search(middle)
         alike = (np.isnan(table[[left, right]]) == np.isnan(table[middle])).all(axis=(0, 2))
         width = at[right] - at[left]
         share = (at[middle] - at[left]) / width
         # The middle line shows four times the error that is left once it is used too.
-        allowed = 16 * share * (1 - share) * _ERROR * field.scale[-1]
+        allowed = 16 * share * (1 - share) * frozen.ERROR * field.scale[-1]
         errors = np.abs(between(left, middle, right) - table[middle])
-        doubtful = (errors > allowed[:, None]).any(axis=1) | rough | ~alike | (width > _GAP * field.scale[0])
-        rough = np.tile(((errors > 4 * allowed[:, None]).any(axis=1) | ~alike)[doubtful], 2)
-        left, right = (
-            np.append(left[doubtful], middle[doubtful]),
-            np.append(middle[doubtful], right[doubtful]),
+        doubtful = (
+            (errors > allowed[:, None]).any(axis=1)
+            | rough
+            | ~alike
+            | (width > frozen.WIDEST_GAP * field.scale[0])
         )
+        rough = np.tile(((errors > 4 * allowed[:, None]).any(axis=1) | ~alike)[doubtful], 2)
+        left = np.append(left[doubtful], middle[doubtful])
+        right = np.append(middle[doubtful], right[doubtful])
 
-    known, rest = np.flatnonzero(searched), np.flatnonzero(~searched)
+    known = np.flatnonzero(searched)
+    rest = np.flatnonzero(~searched)
     after = np.cumsum(searched)[rest]
     table[rest] = between(known[after - 1], rest, known[after])
     present = ~np.isnan(table)
