@@ -3,10 +3,11 @@
 Sets come out as a `geometry.field.Field`, which is passed along here and never looked into.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from confsets.conformal.rank import Calibration, cutoff_rank, p_values
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
+
+Able = TypeVar("Able")
 
 
 @runtime_checkable
@@ -149,16 +152,11 @@ class Ranking:
         weighs = self.weights is not None and self.n_ranked > 0
         return self.ranker.calibration if weighs and isinstance(self.ranker, SplitRanker) else None
 
-    def offered(self, name: str) -> Any:
-        """What only some scorers and rankers have to show; None if this one does not.
-
-        `tuning` is a frame of what was tried, and `bandwidth` has a width for each column. `heights(points)`
-        is the density on the line, `ellipsoids(threshold)` the set in closed form, and `curve_scores(ranked)`
-        the score of each row among the others, pilot first. `description` says what was fitted, and
-        `holds(points, rank)` is membership, where that is quicker than the counts.
-        """
+    def if_able(self, ability: Callable[..., Able]) -> Able | None:
+        """The fixed scorer, or else the ranker, if it follows this protocol of `abilities`."""
         ranker = self.ranker
-        return getattr(ranker.scorer if isinstance(ranker, SplitRanker) else ranker, name, None)
+        scoring = ranker.scorer if isinstance(ranker, SplitRanker) else ranker
+        return scoring if isinstance(scoring, ability) else None  # type: ignore[arg-type, return-value]
 
 
 def calibrate(
@@ -180,9 +178,16 @@ def calibrate(
     fit = score.fit(learnt, len(learnt if method == "split" else data.values), seed)
     if bounds is not None and hasattr(fit, "within"):
         fit = fit.within(bounds)
-    ranking = Ranking(data, score, method, pilot, seed, fit, None, weights)
-    if getattr(fit, "calls_user", False) or not (
-        ranking.is_split and isinstance(ranking.ranker, SplitRanker)
-    ):
+    ranking = Ranking(
+        data=data,
+        score=score,
+        method=method,
+        pilot=pilot,
+        seed=seed,
+        fit=fit,
+        calibration=None,
+        weights=weights,
+    )
+    if getattr(fit, "calls_user", False) or not isinstance(ranking.ranker, SplitRanker):
         return ranking
-    return replace(ranking, calibration=ranking.ranker.calibration)
+    return replace(ranking, calibration=ranking.ranker.calibration) if ranking.is_split else ranking

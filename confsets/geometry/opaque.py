@@ -42,6 +42,9 @@ class Refitted:
         greater, equal = self._by_block(new, lambda table: count_augmented(table, table[:, -1]))
         return greater, equal
 
+    def augmented_scores(self, new: Floats) -> Floats:
+        return self.table(new)
+
     def candidate_scores(self, new: Floats) -> Floats:
         return self._by_block(new, lambda table: table[:, -1].copy())
 

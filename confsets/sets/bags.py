@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from confsets.conformal.abilities import ScoresAugmented
 from confsets.conformal.calibrate import PointScore
 from confsets.core.arrays import Floats
-from confsets.geometry.opaque import Refitted
 from confsets.scores.points.user import UserFitted
 
 
@@ -25,10 +25,9 @@ def unsplit_scores(rows: Floats, score: PointScore, seed: int) -> Floats:
     def own_scores(bag: Floats) -> Floats:
         ranker = fit.ranker(bag[:-1], 0)
         # The augmented sample is the whole bag, whichever row is the candidate.
-        augmented_scores = (
-            ranker.table if isinstance(ranker, Refitted) else getattr(ranker, "augmented_scores", None)
-        )
-        return augmented_scores(bag[-1:])[0] if augmented_scores else fit.scorer(bag).own_scores()
+        if isinstance(ranker, ScoresAugmented):
+            return ranker.augmented_scores(bag[-1:])[0]
+        return fit.scorer(bag).own_scores()
 
     return _in_sorted_order(rows, own_scores)
 

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.abilities import HasRoughMargin, RanksMargins
 from confsets.conformal.calibrate import PointScore, Ranking
 from confsets.conformal.design import Subjects
 from confsets.conformal.rank import Calibration
@@ -40,8 +41,8 @@ def column_pvalues(ranking: Ranking, points: Floats, bounds: Floats | None) -> F
     """
     d = points.shape[1]
     inner = points if bounds is None else points.clip(*bounds)
-    if (margin_counts := ranking.offered("margin_counts")) is not None:
-        greater, equal = margin_counts(inner)  # (2, column, point)
+    if (ranker := ranking.if_able(RanksMargins)) is not None:
+        greater, equal = ranker.margin_counts(inner)
         pvalues = ranking.pvalues(greater, equal).T
     elif isinstance(ranking.fit, AdaptiveFit):
         pvalues = _by_fixed_margins(ranking, inner)
@@ -106,8 +107,8 @@ def nearest_in_set(ranking: Ranking, rank: int, points: Floats, support: Support
     margin = within_bounds(support.limiting(margin), bounds)
     nearest = np.full_like(points, np.nan)
     is_found = np.zeros(len(points), bool)
-    if rank and (rough_margin := ranking.offered("rough_margin")) is not None:
-        guide = partial(rough_margin, rank=min(rank + _STRICTER, ranking.n_ranked))
+    if rank and (ranker := ranking.if_able(HasRoughMargin)) is not None:
+        guide = partial(ranker.rough_margin, rank=min(rank + _STRICTER, ranking.n_ranked))
         nearest = nearest_members(support.limiting(guide), points, rows, bounds)
         is_found = ~np.isnan(nearest[:, 0])
         is_found[is_found] = margin(nearest[is_found]) >= 0

@@ -10,6 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.abilities import (
+    DecidesQuickly,
+    Described,
+    HasBandwidth,
+    HasDensity,
+    HasEllipsoids,
+    ScoresCurves,
+    Tuned,
+)
 from confsets.conformal.calibrate import Ranking, SplitRanker
 from confsets.conformal.outcomes import warn_of_own_rows
 from confsets.conformal.rank import Calibration
@@ -70,18 +79,16 @@ class PredictionSet(Region):
         Under "likelihood" each candidate has its own, and this is that of the data alone. Under "adaptive" it
         is a typical Gaussian component's, which is wider than a kernel should be.
         """
-        bandwidth = self._ranking.offered("bandwidth")
-        return (
-            None
-            if bandwidth is None
-            else pd.Series(bandwidth, self._space.columns, name="bandwidth", copy=True)
-        )
+        kernel = self._ranking.if_able(HasBandwidth)
+        if kernel is None or kernel.bandwidth is None:
+            return None
+        return pd.Series(kernel.bandwidth, self._space.columns, name="bandwidth", copy=True)
 
     @property
     def tuning(self) -> pd.DataFrame:
         """What was tried, and which was `chosen`; empty if nothing was tuned."""
-        tuning = self._ranking.offered("tuning")
-        return pd.DataFrame() if tuning is None else tuning.copy()
+        tuned = self._ranking.if_able(Tuned)
+        return pd.DataFrame() if tuned is None or tuned.tuning is None else tuned.tuning.copy()
 
     @property
     def pilot(self) -> pd.DataFrame:
@@ -99,12 +106,12 @@ class PredictionSet(Region):
         within Mahalanobis distance `radius` of its centre. A light one may be absent from a narrow set.
         """
         ranker = self._ranking.ranker
-        ellipsoids = self._ranking.offered("ellipsoids")
-        if ellipsoids is None or not isinstance(ranker, SplitRanker):
+        mixture = self._ranking.if_able(HasEllipsoids)
+        if mixture is None or not isinstance(ranker, SplitRanker):
             return None
         thresholds = ranker.calibration.thresholds[list(self._ranks)]
         return _ellipsoid_frame(
-            ellipsoids, dict(zip(self.levels, thresholds, strict=True)), self._space.columns
+            mixture.ellipsoids, dict(zip(self.levels, thresholds, strict=True)), self._space.columns
         )
 
     @property
@@ -113,7 +120,7 @@ class PredictionSet(Region):
 
         Each is left out of its own density, as it would not be in `pvalues(data)`.
         """
-        if self._ranking.offered("curve_scores") is None:
+        if self._ranking.if_able(ScoresCurves) is None:
             return None
         values = self._own_counts / (self._ranking.n_ranked + 1)
         return pd.Series(values, index=self._space.index, name="p_value")
@@ -227,10 +234,11 @@ class PredictionSet(Region):
 
     def __repr__(self) -> str:
         data = self._space
+        fitted = self._ranking.if_able(Described)
         lines = [
             f"Prediction set from {self._ranking.n:,} rows of {columns_text(data.columns, data.named)}, "
             f"{self._ranking.n_ranked:,} ranked, score {self._score_name}, method {self._method}",
-            f"Fitted: {fitted}" if (fitted := self._ranking.offered("description")) else "",
+            f"Fitted: {fitted.description}" if fitted and fitted.description else "",
             *self._conditions,
             self._doubt,
             omitted_text(self._omitted or 0),
@@ -422,19 +430,21 @@ class PredictionSet(Region):
         """For each row of the data, the ranked rows at least as strange, with its own kernel left out."""
         ranking = self._ranking
         n = ranking.n
+        curves = ranking.if_able(ScoresCurves)
+        assert curves is not None
         with showing(self._progress):
-            scores = ranking.offered("curve_scores")(ranking.ranked_rows)
+            scores = curves.curve_scores(ranking.ranked_rows)
         counts = np.empty(n, np.int64)
         order = np.concatenate([ranking.pilot, np.delete(np.arange(n), ranking.pilot)])
         counts[order] = np.add(*Calibration.of(scores[len(ranking.pilot) :]).counts(scores))
         return counts
 
     def _profile(self, points: Floats) -> tuple[str, Floats]:
-        heights = self._ranking.offered("heights")
+        density = self._ranking.if_able(HasDensity)
         bandwidth = self.bandwidth
-        if heights is None or (bandwidth is not None and not bandwidth.all()):
+        if density is None or (bandwidth is not None and not bandwidth.all()):
             return "p-value", self.pvalues(points).to_numpy()
-        return "Density", heights(points) * self._support.holds(points)
+        return "Density", density.heights(points) * self._support.holds(points)
 
     def _rank(self, level: Fraction) -> int:
         return self._ranks[self.levels.index(level)]
@@ -450,12 +460,12 @@ class PredictionSet(Region):
         return counts[0], counts[1]
 
     def _members(self, points: Floats, level: Fraction) -> Bools:
-        holds = self._ranking.offered("holds")
+        quick = self._ranking.if_able(DecidesQuickly)
         rank = self._rank(level)
-        if holds is None or rank == 0:
+        if quick is None or rank == 0:
             return np.add(*self._counts(points)) > rank
         with showing(self._progress):
-            return holds(points, rank) & self._support.holds(points)
+            return quick.holds(points, rank) & self._support.holds(points)
 
     @cached_property
     def _shapes(self) -> dict[int, Shape]:
