@@ -1,4 +1,4 @@
-"""The unsplit score, written from docs/methods/small-tables.md: dense algebra on the whole augmented sample.
+"""The unsplit score, written from its definition: dense algebra on the whole augmented sample.
 
 It has no notion of a candidate, so it is symmetric in the rows by construction.
 """
@@ -145,7 +145,7 @@ def averaged_residuals(numbers, categories, y, regime):
     shares = special.softmax(frozen.TEMPERING * np.array(likelihoods))
     original = np.einsum("mp,mpi->i", shares, residuals)
 
-    leading = (shares.sum(axis=1) - frozen.NEGLIGIBLE_SHARE / len(models)).clip(0)
+    leading = (shares.sum(axis=1) - frozen.LEADING_SHARE * shares.sum(axis=1).max()).clip(0)
     effect = np.average(effects, axis=0, weights=leading)
     scores = original
     cuts = np.zeros(len(y))

@@ -173,7 +173,8 @@ def test_properties_of_every_row_hold_for_the_ends():
     X, _, y = bag("zeros", n=40)
     assert fitted(X, y).ends(far, [TENTH]).min() == 0
     assert fitted(X, y).ends(far, [TENTH], "upper")[..., 1].min() >= 0
-    assert fitted(X, y + 0.01).ends(far, [TENTH]).min() > 0
+    assert fitted(X, y + 0.01).ends(far, [TENTH]).min() >= 0
+    assert not fitted(X, y + 0.01).contains(far, np.zeros(3), TENTH).any()
     assert fitted(X, y.clip(0, 2), bounds=(0, 2)).ends(far, [TENTH]).max() == 2
 
 
@@ -233,8 +234,11 @@ def test_hard_tables_get_nearly_the_length_of_their_noise(kind):
     if kind == "identifiers":
         X = np.column_stack([X, np.eye(100)[rng.integers(100, size=160)]])
         indicators = np.arange(102) >= 2
-    ends = UnsplitRegression.of(X[:150], indicators, y[:150]).ends(rows_of(X[150:]), [TENTH])
+    result = UnsplitRegression.of(X[:150], indicators, y[:150])
+    predictions, ends = result.predictions_and_ends(rows_of(X[150:]), [TENTH])
     assert np.diff(ends).mean() < 1.3 * 3.29
+    assert np.abs(predictions - ends[0].mean(axis=1)).mean() < 0.4
+    assert (predictions == result.predict(X[150:])).all()
 
 
 def test_a_long_tail_in_a_column_that_does_not_matter_costs_little():
@@ -255,6 +259,25 @@ def test_the_width_follows_x_and_the_tails_are_about_equal():
 def test_a_set_has_a_piece_for_each_branch():
     X, _, y = bag("two groups", n=100)
     assert fitted(X, y).pieces(rows_of(X[:5]), TENTH).sizes.tolist() == [2] * 5
+
+
+def test_a_set_holds_a_tied_value_that_is_kept_alone():
+    X, indicators, y = bag("tied", n=90, seed=6)
+    result = UnsplitRegression.of(X[:30], indicators, y[:30])
+    pieces = result.pieces(rows_of(X[30:]), TENTH)
+    asked = y[30:][pieces.owners]
+    inside = np.bincount(pieces.owners, (pieces.ends[:, 0] <= asked) & (asked <= pieces.ends[:, 1]), 60)
+    np.testing.assert_array_equal(inside, result.contains(rows_of(X[30:]), y[30:], TENTH, "density"))
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_extreme_sizes_give_the_same_answers(unit):
+    X, _, y = bag("plain")
+    new = rows_of([[0, 0], [1e300, 0]])
+    predictions, ends = fitted(X, y * unit).predictions_and_ends(new, [TENTH])
+    assert ends[0, 0] / unit == pytest.approx(fitted(X, y).ends(new, [TENTH])[0, 0], rel=1e-5)
+    assert predictions[0] / unit == pytest.approx(fitted(X, y).predict(new.features)[0])
+    assert ends[0, 1, 0] < ends[0, 0, 0] < ends[0, 0, 1] < ends[0, 1, 1]
 
 
 def test_the_choice_to_split_follows_the_shape():

@@ -60,8 +60,8 @@ HUBER_LIMIT = 2.5
 # Full steps would oscillate between two rows that share a category. These leave 4% of an outlier's pull.
 HUBER_STEPS = 3
 HUBER_STEP_SIZE = 2 / 3
-# Models whose weights are under this share of the mean weight are left out of it. Chosen for speed.
-NEGLIGIBLE_SHARE = 0.9
+# It averages the models by how far their weights exceed this share of the largest. Chosen for speed.
+LEADING_SHARE = 0.6
 # No typical size is under about this many standard deviations.
 LEAST_TYPICAL_SIZE = 1e-3
 
@@ -95,7 +95,9 @@ KERNEL_REACH = 4.0
 # Scores this close are ties. They are in standard deviations, and their round-off is far smaller.
 TIE = 1e-7
 # The search first tries candidates at these distances from the fit, in predictive standard deviations.
-PROBES = (-16.0, -8.0, -5.0, -3.4, -2.4, -1.6, -0.8, 0.0, 0.8, 1.6, 2.4, 3.4, 5.0, 8.0, 16.0)
+PROBES = (-10.0, -5.5, -3.4, -2.2, -1.3, 0.0, 1.3, 2.2, 3.4, 5.5, 10.0)
+# It also tries each value that this share of the responses have, where a tie may keep a single point.
+ATOM_SHARE = 0.05
 # An end is found to within this share of a predictive standard deviation, and is then rounded outwards.
 PRECISION = 1e-7
 # A set may have holes, so its search tries more: a probe for each narrowest bandwidth, out to KERNEL_REACH.

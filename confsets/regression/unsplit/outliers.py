@@ -54,9 +54,12 @@ def correct(
     fits: models.Fits, n_models: int, n: int, mode: int, counted: Floats, room: Correction, scores: Floats
 ) -> None:
     """Replace each score by what it would be if the other rows' scores were cut to Huber's limit."""
+    largest = 0.0
+    for model in range(n_models):
+        largest = max(largest, room.shares[model])
     total = 0.0
     for model in range(n_models):
-        room.shares[model] = max(room.shares[model] - frozen.NEGLIGIBLE_SHARE / n_models, 0.0)
+        room.shares[model] = max(room.shares[model] - frozen.LEADING_SHARE * largest, 0.0)
         total += room.shares[model]
     ridge.copy(scores, room.original)
     ridge.fill(room.cuts, 0.0)

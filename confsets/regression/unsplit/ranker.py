@@ -87,7 +87,7 @@ class UnsplitRegression:
 
     def predict(self, features: Floats) -> Floats:
         """The response at which the models' averaged residual is zero, which estimates the median."""
-        return self._lines(features)[:, 0].clip(*self.bounds)
+        return self._in_range(self._lines(features)[:, 0])
 
     def unbounded(self, rows: Any, level: Fraction) -> Bools:
         """Where the data's rows are too few, or weigh too little, to rule anything out."""
@@ -102,27 +102,25 @@ class UnsplitRegression:
         return accepted(*counts, level)[:, 0, 0] & self._within_bounds(y)
 
     def ends(self, rows: Any, levels: Sequence[Fraction], side: str = "both") -> Floats:
-        """For each level and row, the lower and upper ends of the hull of the candidates kept.
+        """For each level and row, the lower and upper ends of the hull of the candidates kept."""
+        return self.predictions_and_ends(rows, levels, side)[1]
 
-        Where none is kept, both ends are the prediction.
-        """
-        ends = self._hulls(rows, [(side, level) for level in levels])
-        empty = np.isnan(ends[..., 0]).any(axis=1)
-        if empty.any():
-            # Each level takes the prediction in, so that they stay nested.
-            fit = self._possible(self.predict(rows.features[empty]))[:, None]
-            ends[empty, :, 0] = np.fmin(ends[empty, :, 0], fit)
-            ends[empty, :, 1] = np.fmax(ends[empty, :, 1], fit)
-        if side == "upper":
-            ends[..., 0] = self.bounds[0]
-            ends[..., 1] = self._possible(ends[..., 1])
-        if side == "lower":
-            ends[..., 1] = self.bounds[1]
-        return ends.swapaxes(0, 1)
+    def predictions_and_ends(
+        self, rows: Any, levels: Sequence[Fraction], side: str = "both"
+    ) -> tuple[Floats, Floats]:
+        """`predict` and `ends` from one fit. Where no candidate is kept, both ends are the prediction."""
+        predictions, hulls = self._hulls(rows, [(side, level) for level in levels])
+        ends = hulls.swapaxes(0, 1)
+        # Every level of such a row takes the prediction in, so that they stay nested.
+        fallback = np.where(np.isnan(ends[..., 0]).any(axis=0), self._possible(predictions), np.nan)
+        ends[..., 0] = self.bounds[0] if side == "upper" else np.fmin(ends[..., 0], fallback)
+        ends[..., 1] = self.bounds[1] if side == "lower" else self._possible(np.fmax(ends[..., 1], fallback))
+        return predictions, ends
 
     def pieces(self, rows: Any, level: Fraction) -> Pieces:
         """Each row's set of the responses whose residuals are not among the least likely."""
-        found = self._search(rows, [("density", level)])[:, 0]
+        questions = [("density", level)]
+        found = self._search(rows, questions, frozen.PROBES_FOR_PIECES, frozen.MOST_PIECES)[1][:, 0]
         found = np.take_along_axis(found, found[..., :1].argsort(axis=1), axis=1)
         reach = np.fmax.accumulate(found[..., 1], axis=1)
         following = reach + 1 if self._is_whole else np.nextafter(reach, np.inf)
@@ -137,12 +135,10 @@ class UnsplitRegression:
         """A column for each q: above a half the largest candidate kept by an upper limit at 1 - q, and below
         it the smallest kept by a lower limit at q. Each is moved outwards if it would cross the median."""
         questions = [("lower", q) if q < _HALF else ("upper", 1 - q) for q in qs]
-        hulls = self._hulls(rows, [*questions, ("lower", _HALF), ("upper", _HALF)])
+        predictions, hulls = self._hulls(rows, [*questions, ("lower", _HALF), ("upper", _HALF)])
         with np.errstate(invalid="ignore"):
             median = hulls[:, -2, 0] / 2 + hulls[:, -1, 1] / 2
-        unknown = ~np.isfinite(median)
-        median[unknown] = self.predict(rows.features[unknown])
-        median = self._possible(median)
+        median = self._possible(np.where(np.isfinite(median), median, predictions))
         quantiles = np.empty((len(median), len(qs)))
         for at, q in enumerate(qs):
             if q < _HALF:
@@ -158,7 +154,8 @@ class UnsplitRegression:
         largest upper p-value at or above y, if that is over a half.
         """
         centre, spread = self._lines(rows.features).T
-        probes = centre[:, None] + spread[:, None] * np.array(frozen.PROBES)
+        with np.errstate(over="ignore"):
+            probes = centre[:, None] + spread[:, None] * np.array(frozen.PROBES)
         candidates = np.column_stack([y, probes])
         if self._is_whole:
             candidates = np.column_stack([np.floor(y), np.ceil(y), np.rint(probes)])
@@ -177,27 +174,27 @@ class UnsplitRegression:
         return bool(regimes.is_whole(self.y).all())
 
     @cached_property
-    def _parts(self) -> list[tuple[Responses, search.Stretches]]:
-        """The line's stretches, gathered by which of the data's rows they fit. Mostly there is one part."""
-        gathered: dict[bytes, list[regimes.Stretch]] = {}
-        for stretch in regimes.stretches_of(self.y, *self.bounds):
-            gathered.setdefault(stretch.regime.fitted[:-1].tobytes(), []).append(stretch)
-        return [self._part(stretches) for stretches in gathered.values()]
+    def _atoms(self) -> Floats:
+        values, counts = np.unique(self.y, return_counts=True)
+        return values[counts >= max(frozen.ATOM_SHARE * len(self.y), 2)]
 
     @cached_property
-    def _central_part(self) -> tuple[Responses, search.Stretches]:
-        """That of a candidate equal to the median response, from which predictions are made."""
-        middle = np.sort(self.y)[len(self.y) // 2]
-        augmented = np.append(self.y, middle)
-        regime = regimes.regime_of(augmented, regimes.is_whole(augmented))
-        return self._part(
-            [regimes.Stretch(low=middle, high=middle, numbers=regimes.ALL_NUMBERS, regime=regime)]
-        )
+    def _parts(self) -> list[tuple[Responses, search.Stretches]]:
+        """The line's stretches, gathered by which of the data's rows they fit. Mostly there is one part.
 
-    def _part(self, stretches: list[regimes.Stretch]) -> tuple[Responses, search.Stretches]:
-        n_powers = max(stretch.regime.n_powers for stretch in stretches)
-        responses = Responses.of(self.y, stretches[0].regime.fitted[:-1], n_powers)
-        return responses, search.Stretches.of(stretches)
+        The first gives the predictions. It fits the rows that a candidate at the median response would.
+        """
+        augmented = np.append(self.y, np.sort(self.y)[len(self.y) // 2])
+        central = regimes.regime_of(augmented, regimes.is_whole(augmented))
+        gathered: dict[bytes, list[regimes.Stretch]] = {central.fitted[:-1].tobytes(): []}
+        for stretch in regimes.stretches_of(self.y, *self.bounds):
+            gathered.setdefault(stretch.regime.fitted[:-1].tobytes(), []).append(stretch)
+        parts = []
+        for fitted, stretches in gathered.items():
+            n_powers = max((stretch.regime.n_powers for stretch in stretches), default=central.n_powers)
+            responses = Responses.of(self.y, np.frombuffer(fitted, bool), n_powers)
+            parts.append((responses, search.Stretches.of(stretches, len(self.y))))
+        return parts
 
     def _numbers_first(self, features: Floats) -> Floats:
         return np.array(features[:, self.indicators.argsort(kind="stable")], float, order="C")
@@ -205,11 +202,13 @@ class UnsplitRegression:
     def _within_bounds(self, y: Floats) -> Bools:
         return (self.bounds[0] <= y) & (y <= self.bounds[1])
 
+    def _in_range(self, values: Floats) -> Floats:
+        """The nearest values within the bounds, and not negative if no response is."""
+        return values.clip(0.0 if self.y.min() >= 0 else -np.inf).clip(*self.bounds)
+
     def _possible(self, values: Floats) -> Floats:
-        """The nearest values that are whole, and not negative, if all the responses are."""
-        values = np.rint(values) if self._is_whole else values
-        values = np.maximum(values, 0.0) if self.y.min() >= 0 else values
-        return values.clip(*self.bounds)
+        """The same, and whole if every response is."""
+        return self._in_range(np.rint(values) + 0.0 if self._is_whole else values)
 
     def _row_weights(self, groups: Ints) -> Any:
         """For each new row, the weights of the data's rows: 0 outside its group, and at most 1."""
@@ -246,7 +245,7 @@ class UnsplitRegression:
         """Each new row's centre and spread."""
         features = self._numbers_first(features)
         lines = np.empty((len(features), 2))
-        part = self._central_part
+        part = self._parts[0]
 
         def work(chunk: slice) -> None:
             problem = search.Problem.of(self._covariates, *part)
@@ -289,28 +288,39 @@ class UnsplitRegression:
         self._in_chunks(work, len(features))
         return at_least, own[:, None, None], total[:, None, None]
 
-    def _search(self, rows: Any, questions: list[tuple[str, Fraction]], hull: bool = False) -> Floats:
-        """For each row and (side, level): the (low, high) ends of pieces that may touch, and then NaN."""
+    def _search(
+        self, rows: Any, questions: list[tuple[str, Fraction]], probes: Sequence[float], most_pieces: int
+    ) -> tuple[Floats, Floats]:
+        """Predictions, and for each row and (side, level) the ends of pieces that may touch, and then NaN."""
         features = self._numbers_first(rows.features)
         codes = np.array([ranks.SIDES.index(side) for side, _ in questions])
         required = np.column_stack([self._required(rows, level) for _, level in questions])
-        offsets = np.array(frozen.PROBES if hull else frozen.PROBES_FOR_PIECES)
-        pieces = np.full((*required.shape, 1 if hull else frozen.MOST_PIECES, 2), np.nan)
-        parts = self._parts
+        offsets = np.array(probes)
+        pieces = np.full((*required.shape, most_pieces, 2), np.nan)
+        centres = np.empty((len(self._parts), len(features)))
 
         def work(chunk: slice) -> None:
             weights = self._row_weights(rows.group[chunk]).astype(float)
-            for part in parts:
-                problem = search.Problem.of(self._covariates, *part)
+            for at, part in enumerate(self._parts):
                 search.find_pieces(
-                    problem, features[chunk], weights, codes, required[chunk], offsets, pieces[chunk]
+                    problem=search.Problem.of(self._covariates, *part),
+                    features=features[chunk],
+                    weights=weights,
+                    sides=codes,
+                    required=required[chunk],
+                    offsets=offsets,
+                    atoms=self._atoms,
+                    centres=centres[at, chunk],
+                    pieces=pieces[chunk],
                 )
 
         self._in_chunks(work, len(features))
         pieces[required < 0, 0] = self.bounds
-        endless = np.abs(pieces) == regimes.LARGEST_FLOAT
-        pieces[endless] *= np.inf
-        return pieces + 0.0  # no negative zero
+        pieces[np.abs(pieces) == regimes.LARGEST_FLOAT] *= np.inf
+        # A piece that is open at zero is shown as ending there.
+        pieces[np.abs(pieces) <= np.nextafter(0, 1)] = 0.0
+        return self._in_range(centres[0]), pieces
 
-    def _hulls(self, rows: Any, questions: list[tuple[str, Fraction]]) -> Floats:
-        return self._search(rows, questions, hull=True)[:, :, 0]
+    def _hulls(self, rows: Any, questions: list[tuple[str, Fraction]]) -> tuple[Floats, Floats]:
+        predictions, pieces = self._search(rows, questions, frozen.PROBES, most_pieces=1)
+        return predictions, pieces[:, :, 0]

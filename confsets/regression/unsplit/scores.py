@@ -17,9 +17,6 @@ from confsets.regression.unsplit import frozen, models, outliers, regimes, ridge
 
 # Keeps the scale defined when every residual is zero.
 _LEAST_MEAN_SIZE = 1e-9
-# Responses that differ by less than this share of their size differ only by round-off.
-_LEAST_SPREAD = 1e-15
-_MOST_BISECTIONS = 100
 # A sum of squares less one row's part is at least this share of it, below which round-off would show.
 _LEAST_REST = 1e-4
 
@@ -147,9 +144,10 @@ def weigh_models(
 
 
 @ridge.inner
-def _average_residuals(
+def average_residuals(
     fits: models.Fits, n_models: int, n: int, mode: int, n_powers: int, scratch: Scratch, scores: Floats
 ) -> None:
+    """Fill in `scores` with the weighted mean of each row's standardised residuals under all the models."""
     candidate_score = 0.0
     for model in range(n_models):
         error = 0.0
@@ -257,56 +255,9 @@ def score_rows(
     scratch.counted[n] = rules.mode
     n_counted = responses.n_fitted + rules.mode
     weigh_models(responses, fits, n_models, candidate, rules.mode, rules.n_powers, scratch)
-    _average_residuals(fits, n_models, n, rules.mode, rules.n_powers, scratch, scores)
+    average_residuals(fits, n_models, n, rules.mode, rules.n_powers, scratch, scores)
     outliers.correct(fits, n_models, n, rules.mode, scratch.counted, scratch.correction, scores)
     typical = outliers.typical_size(scores, scratch.counted)
     _divide_by_scale(fits, n_counted, typical, scratch, scores)
     _even_out_tails(scratch.counted, typical, scratch.order, scores)
     _impose(responses, candidate, rules, scores)
-
-
-@ridge.inner
-def predict(
-    responses: models.Responses, fits: models.Fits, n_models: int, scratch: Scratch
-) -> tuple[float, float]:
-    """The response at which the new row's averaged residual is zero, and how far from it that residual is 1.
-
-    The models are weighed on the data's rows alone. This only guides the search, and gives the prediction.
-    """
-    weigh_models(responses, fits, n_models, responses.origin, models.LEFT_OUT, responses.n_powers, scratch)
-    low = math.inf
-    high = -math.inf
-    for power in range(responses.n_powers):
-        total = 0.0
-        mean = 0.0
-        for model in range(n_models):
-            weight = scratch.weights[power, model] / math.sqrt(fits.predictive_variances[model])
-            total += weight
-            mean += weight * fits.predictions[power, model]
-        scratch.slopes[power] = total
-        scratch.means[power] = mean / total if total > 0 else 0.0
-        fit = models.transform_back(scratch.means[power], power, responses.origin, responses.unit)
-        low = min(low, fit)
-        high = max(high, fit)
-    if responses.n_powers > regimes.IDENTITY_ONLY:
-        low = max(low, 0.0)
-    # Each power's residual rises with the response, so the root of their sum lies between their own roots.
-    centre = high
-    for _ in range(_MOST_BISECTIONS):
-        if high - low <= _LEAST_SPREAD * abs(high):
-            break
-        middle = low / 2 + high / 2
-        residual = 0.0
-        for power in range(responses.n_powers):
-            transformed = models.transform(middle, power, responses.origin, responses.unit)
-            residual += scratch.slopes[power] * (transformed - scratch.means[power])
-        if residual < 0:
-            low = middle
-        else:
-            high = middle
-        centre = middle
-    slope = scratch.slopes[0]
-    for power in range(1, responses.n_powers):
-        ratio = max(centre / responses.unit, responses.smallest)
-        slope += scratch.slopes[power] * ratio ** (models.POWERS[power] - 1)
-    return centre, max(responses.unit / slope, _LEAST_SPREAD * abs(centre))

@@ -1,8 +1,9 @@
 """The search along the line for the candidates that are kept, and the compiled loops over new rows.
 
-In each stretch of one regime, a few probes are ranked: its two ends, and points around the fit. Wherever a
-kept probe and a rejected one are neighbours, the end between them is found by a root search. Positions on the
-line are measured by arcsinh((y - centre) / spread), so that an end near 1e300 takes few more steps.
+In each stretch of one regime, a few probes are ranked: its two ends, points around the fit, and values that
+many responses share. Wherever a kept probe and a rejected one are neighbours, the end between them is found
+by a root search. Positions on the line are measured by arcsinh((y - centre) / spread), so that an end near
+1e300 takes few more steps than a near one.
 """
 
 import math
@@ -12,7 +13,17 @@ import numpy as np
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
-from confsets.regression.unsplit import bases, frozen, models, ranks, regimes, ridge, scores, selection
+from confsets.regression.unsplit import (
+    bases,
+    frozen,
+    models,
+    prediction,
+    ranks,
+    regimes,
+    ridge,
+    scores,
+    selection,
+)
 
 # Bisection of the whole line of floats takes under 70 steps, and at least every third step bisects.
 _MOST_STEPS = 210
@@ -31,14 +42,14 @@ class Stretches(NamedTuple):
     imposed: Floats  # (stretches, n + 1)
 
     @classmethod
-    def of(cls, stretches: list[regimes.Stretch]) -> "Stretches":
+    def of(cls, stretches: list[regimes.Stretch], n: int) -> "Stretches":
         return cls(
             lows=np.array([stretch.low for stretch in stretches], float),
             highs=np.array([stretch.high for stretch in stretches], float),
             numbers=np.array([stretch.numbers for stretch in stretches], np.int64),
             modes=np.array([stretch.regime.fitted[-1] for stretch in stretches], np.int64),
             n_powers=np.array([stretch.regime.n_powers for stretch in stretches], np.int64),
-            imposed=np.array([stretch.regime.imposed for stretch in stretches]),
+            imposed=np.array([stretch.regime.imposed for stretch in stretches]).reshape(-1, n + 1),
         )
 
 
@@ -109,8 +120,9 @@ def _fit(problem: Problem, new: Floats) -> Line:
         problem.fits,
         n_models,
     )
-    centre, spread = scores.predict(responses, problem.fits, n_all, problem.scratch)
-    return Line(centre, spread, n_models)
+    centre, spread = prediction.predict(responses, problem.fits, n_all, problem.scratch)
+    largest = regimes.LARGEST_FLOAT
+    return Line(min(max(centre, -largest), largest), min(spread, largest), n_models)
 
 
 @ridge.inner
@@ -214,19 +226,31 @@ def _kept_between(problem: Problem, line: Line, question: Question, left: Probe,
 
 
 @ridge.inner
-def _place_probes(stretches: Stretches, line: Line, stretch: int, offsets: Floats, candidates: Floats) -> int:
+def _place_probes(
+    stretches: Stretches, stretch: int, line: Line, offsets: Floats, atoms: Floats, candidates: Floats
+) -> int:
     """Fill in ascending candidates from one end of the stretch to the other, and return their number."""
     high = stretches.highs[stretch]
     candidates[0] = stretches.lows[stretch]
     count = 1
+    next_atom = 0
     for k in range(len(offsets) + 1):
         candidate = min(line.centre + line.spread * offsets[k], high) if k < len(offsets) else high
         if stretches.numbers[stretch] == regimes.WHOLE_NUMBERS:
             candidate = np.rint(candidate)
-        if candidate > candidates[count - 1]:
-            candidates[count] = candidate
-            count += 1
+        while next_atom < len(atoms) and atoms[next_atom] < candidate:
+            count = _add_probe(candidates, count, atoms[next_atom])
+            next_atom += 1
+        count = _add_probe(candidates, count, candidate)
     return count
+
+
+@ridge.inner
+def _add_probe(candidates: Floats, count: int, candidate: float) -> int:
+    if candidate <= candidates[count - 1]:
+        return count
+    candidates[count] = candidate
+    return count + 1
 
 
 @ridge.inner
@@ -273,18 +297,22 @@ def find_pieces(
     sides: Ints,
     required: Floats,
     offsets: Floats,
+    atoms: Floats,
+    centres: Floats,
     pieces: Floats,
 ) -> None:
     """Fill in `pieces[row, question]`, which comes full of NaN, with the (low, high) ends of what is kept.
 
-    `weights[row]` are those of the data's rows, and `required[row, question]` is as in `Question`.
+    `weights[row]` are those of the data's rows, and `required[row, question]` is as in `Question`. The probes
+    are at `offsets` spreads from the centre, which goes in `centres[row]`, and at the `atoms`.
     """
-    candidates = np.empty(len(offsets) + 2)
+    candidates = np.empty(len(offsets) + len(atoms) + 2)
     signed = np.zeros((len(candidates), len(problem.signed)))
     for row in range(len(features)):
         line = _fit(problem, features[row])
+        centres[row] = line.centre
         for stretch in range(len(problem.stretches.lows)):
-            count = _place_probes(problem.stretches, line, stretch, offsets, candidates)
+            count = _place_probes(problem.stretches, stretch, line, offsets, atoms, candidates)
             for k in range(count):
                 _score(problem, line, stretch, candidates[k], signed[k])
             for at in range(len(sides)):
