@@ -35,6 +35,7 @@ def _meanings(value: Any) -> list[Any]:
 
 
 def _accepted(model: Any, option: str, meanings: list[Any]) -> Any:
+    """The first of an option's possible meanings that the model allows."""
     from sklearn.utils._param_validation import InvalidParameterError, validate_parameter_constraints
 
     # scikit-learn has no public way to check an option short of a fit.
@@ -67,11 +68,14 @@ def scipy_distribution(family: Any, options: Any) -> Any:
 
 def _parameters(make: Any) -> tuple[list[str], list[str]]:
     """The names that it takes, and those that it needs."""
-    named = [own for own in inspect.signature(make).parameters.values() if own.kind != own.VAR_KEYWORD]
-    return [own.name for own in named], [own.name for own in named if own.default is own.empty]
+    parameters = inspect.signature(make).parameters
+    taken = [name for name, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
+    needed = [name for name in taken if parameters[name].default is inspect.Parameter.empty]
+    return taken, needed
 
 
 def _checked(options: Any, owner: str, taken: list[str], needed: list[str]) -> dict[str, Any]:
+    """The options, if each has a name that `owner` takes and none that it needs is absent."""
     takes = f"{owner} takes {', '.join(taken)}"
     if options and not (isinstance(options, dict) and all(options)):
         raise ValueError(f"every option must have a name; {takes}")

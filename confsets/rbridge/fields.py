@@ -24,14 +24,17 @@ def positions(*columns: str) -> ForR:
     """A Series of positions, or a frame with these columns of them. R counts from 1, so -1 for none is 0."""
 
     def from_one(result: Any, value: Any) -> Any:
-        if not columns or value is None:
-            return None if value is None else value + 1
+        if value is None:
+            return None
+        if not columns:
+            return value + 1
         return value.assign(**{column: value[column] + 1 for column in columns if column in value})
 
     return from_one
 
 
 def row_names(result: Any, index: pd.Index) -> pd.Index:
+    """Rows that had no names go by their numbers."""
     return index + 1 if index.dtype.kind == "i" and index.name != WHOLE_NUMBERS else index
 
 
@@ -159,6 +162,7 @@ def get(value: Any, name: str) -> dict[str, Any]:
 
 
 def printed(value: Any) -> str:
+    """With R's TRUE, FALSE and Inf."""
     text = re.sub(r"(?<==)(True|False)\b", lambda match: match[0].upper(), repr(value))
     text = re.sub(r"(?<=\[-)inf(?=,)|(?<=, )inf(?=\])", "Inf", text)
     return text.replace(", model function", f", model {name}", 1) if (name := _r_model(value)) else text

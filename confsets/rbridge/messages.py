@@ -2,6 +2,7 @@
 
 import re
 
+# For each pattern in Python's spelling, R's.
 _SPELLINGS = {
     r"\b(np\.)?True_?\b": "TRUE",
     r"\b(np\.)?False_?\b": "FALSE",
@@ -37,23 +38,28 @@ _SPELLINGS = {
 }
 _QUOTED = r"(?<!\w)'[^']*'" + r'|"[^"]*"'
 _ITEM = rf"(?:{_QUOTED}|[-+\w.<>]+)"
+# A list or an array as Python prints it.
 _LIST = rf"(?<= )(array\()?\[(?P<items> *{_ITEM}(?: *,\s+{_ITEM})* *|)\](?(1)(?:, dtype=\w+)?\))"
+# These come first, since they hold quotes.
+_PHRASES = {
+    r"\{'(\w+)': cs\.(\w+)\}": r"list(\1 = \2)",
+    r"\{'(\w+)': (\d+)\}": r"c(\1 = \2)",
+    r"nan_policy=['\"]omit['\"]": "na.rm = TRUE",
+    r"(holds the text .*, not a number)$": r"\1; if it holds categories, use factor()",
+    r"the Timestamp Timestamp\([^()]*\)": "a date or time",
+    r"\b(?:np\.str_|Timestamp)\(('[^']*')[^()]*\)": r"\1",
+}
 
 
 def for_r(message: str) -> str:
     """Quoted text is the user's own, and is left alone."""
-    message = re.sub(r"\{'(\w+)': cs\.(\w+)\}", r"list(\1 = \2)", message)
-    message = re.sub(r"\{'(\w+)': (\d+)\}", r"c(\1 = \2)", message)
-    message = re.sub(r"nan_policy=['\"]omit['\"]", "na.rm = TRUE", message)
-    message = re.sub(
-        r"(holds the text .*, not a number)$", r"\1; if it holds categories, use factor()", message
-    )
-    message = re.sub(r"the Timestamp Timestamp\([^()]*\)", "a date or time", message)
-    message = re.sub(r"\b(?:np\.str_|Timestamp)\(('[^']*')[^()]*\)", r"\1", message)
+    for pattern, spelling in _PHRASES.items():
+        message = re.sub(pattern, spelling, message)
     message = re.sub(f"{_LIST}|{_QUOTED}", _as_vector, message)
     pieces = re.split(f"({_QUOTED})", message)
+    unquoted = slice(0, None, 2)
     for pattern, spelling in _SPELLINGS.items():
-        pieces[::2] = [re.sub(pattern, spelling, piece) for piece in pieces[::2]]
+        pieces[unquoted] = [re.sub(pattern, spelling, piece) for piece in pieces[unquoted]]
     return "".join(pieces)
 
 

@@ -1,5 +1,6 @@
 """The frames behind R's plots, from the code that Python's plots use. R only draws them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,49 +19,67 @@ from confsets.sets.curves import CurveSet
 from confsets.sets.grouped import GroupedSet
 from confsets.sets.point_set import PredictionSet
 
+# The margin around a set and its points, as a share of their range: ggplot2's own.
+_PADDING = 0.05
+
 
 def region(region: Any, new: Any, by: Any = None, columns: Any = None) -> dict[str, Any]:
-    """`pieces` has the widest set first: its intervals, or the vertices of its rings."""
+    """The frames of `_drawn`; or for several columns those of `_pairs`, and for curves of `_curves`."""
     if isinstance(region, CurveSet):
         return _curves(region, new)
     if isinstance(region, PredictionSet):
-        return _columns(region, new, columns)
+        scenes = region._scenes_of(_from_zero(columns, region), new)
+        if len(scenes) > 1:
+            return _pairs(scenes)
+        (scene,) = scenes.values()
+        return _drawn(scene, scene.window(_PADDING))
     if (d := len(region._space.columns)) > 2:
         raise GeometryError(f"a plot needs one or two columns, not {d}; use summary and predict, or fit two")
-    if not isinstance(region, GroupedSet):
-        scene = Scene(region, new)
-        return _drawn(scene, scene.window(0.05))
+    if isinstance(region, GroupedSet):
+        return _groups(region, new, by)
+    scene = Scene(region, new)
+    return _drawn(scene, scene.window(_PADDING))
+
+
+def _from_zero(columns: Any, region: PredictionSet) -> Any:
+    """Columns without names are chosen by number, which R counts from 1."""
+    if columns is None or region._space.named:
+        return columns
+    return [at - 1 if isinstance(at, int | float) else at for at in np.ravel(columns).tolist()]
+
+
+def _groups(region: GroupedSet, new: Any, by: Any) -> dict[str, Any]:
+    """Every group's scene, in one window."""
     scenes = region._scenes(new, by).values()
-    corners = np.vstack([scene.window(0.05) for scene in scenes])
-    each = [_drawn(scene, np.array([corners.min(axis=0), corners.max(axis=0)])) for scene in scenes]
-    drawn: dict[str, Any] = each[0] | {
+    corners = np.vstack([scene.window(_PADDING) for scene in scenes])
+    window = np.array([corners.min(axis=0), corners.max(axis=0)])
+    pictures = [_drawn(scene, window) for scene in scenes]
+    drawn: dict[str, Any] = pictures[0] | {
         "by": str(region._groups.name),
         "groups": group_titles(region._groups),
         "group_columns": group_frame(region._groups),
     }
     for name in {"pieces", "rows", "new", "profile"} & drawn.keys():
-        frames = [own[name].assign(group=at + 1) for at, own in enumerate(each)]
+        frames = [picture[name].assign(group=group) for group, picture in enumerate(pictures, 1)]
         drawn[name] = pd.concat(frames, ignore_index=True)
     drawn["pieces"]["set"] = _widest_first(drawn["pieces"]["set"])
     return drawn
 
 
-def _columns(region: PredictionSet, new: Any, columns: Any) -> dict[str, Any]:
-    """One scene, or a panel for each pair, whose frames then name the columns `across` and `up`."""
-    if columns is not None and not region._space.named:
-        columns = [at - 1 if isinstance(at, int | float) else at for at in np.ravel(columns).tolist()]
-    scenes = region._scenes_of(columns, new)
-    if len(scenes) == 1:
-        (scene,) = scenes.values()
-        return _drawn(scene, scene.window(0.05))
+def _pairs(scenes: Mapping[tuple[int, int], Scene]) -> dict[str, Any]:
+    """A panel for each pair of columns, which the frames name as `across` and `up`."""
     limits = pair_windows(scenes)
-    each = [_drawn(scene, limits[:, pair]) for pair, scene in scenes.items()]
-    names = list(dict.fromkeys(name for own in each for name in own["names"]))
-    drawn: dict[str, Any] = {"pairs": PAIRS_CAPTION, "names": names}
+    pictures = [_drawn(scene, limits[:, pair]) for pair, scene in scenes.items()]
+    for picture in pictures:
+        lowest, highest = picture["window"].to_numpy()
+        for points in (picture["rows"], picture["new"]):
+            points[["x", "y"]] = points[["x", "y"]].clip(lowest, highest, axis=1)
+    names = dict.fromkeys(name for picture in pictures for name in picture["names"])
+    drawn: dict[str, Any] = {"pairs": PAIRS_CAPTION, "names": list(names)}
     for name in ("pieces", "rows", "new", "window"):
-        frames = [own[name].assign(across=own["names"][0], up=own["names"][1]) for own in each]
-        for frame, own in zip(frames if name in ("rows", "new") else [], each, strict=False):
-            frame[["x", "y"]] = frame[["x", "y"]].clip(*own["window"].to_numpy(), axis=1)
+        frames = [
+            picture[name].assign(across=picture["names"][0], up=picture["names"][1]) for picture in pictures
+        ]
         drawn[name] = pd.concat(frames, ignore_index=True)
     drawn["pieces"]["set"] = _widest_first(drawn["pieces"]["set"])
     return drawn
@@ -71,6 +90,10 @@ def _widest_first(sets: pd.Series) -> pd.Categorical:
 
 
 def _drawn(scene: Scene, box: Any) -> dict[str, Any]:
+    """A scene within a `window`. `pieces` has the widest set first: its intervals, or its rings' vertices.
+
+    On the line there is a `profile` too, which is the density or the p-value.
+    """
     d = box.shape[1]
     axes = ["x", "y"][:d]
     labels = [_label(scene, level, shape) for level, shape in zip(scene.levels, scene.shapes, strict=True)]
@@ -94,12 +117,17 @@ def _drawn(scene: Scene, box: Any) -> dict[str, Any]:
 
 def _curves(region: Any, new: Any) -> dict[str, Any]:
     """Some typical curves, the most outlying, and the new ones, in the order in which they are drawn."""
-    groups = {kind: group.drawn for kind, group in region._curves(new).groups().items()}
-    shown, d = np.vstack(list(groups.values())), len(region._space.columns)
-    kinds = np.repeat(np.arange(len(groups)), [d * len(group) for group in groups.values()])
-    columns = {"curve": np.arange(len(shown)).repeat(d), "x": np.tile(np.arange(d) + 1, len(shown))}
-    curves = pd.DataFrame(columns).assign(
-        y=shown.ravel(), kind=pd.Categorical.from_codes(kinds, list(groups))
+    of_kind = {kind: group.drawn for kind, group in region._curves(new).groups().items()}
+    shown = np.vstack(list(of_kind.values()))
+    n_curves, n_columns = shown.shape
+    kind_of_curve = np.repeat(np.arange(len(of_kind)), [len(curves) for curves in of_kind.values()])
+    curves = pd.DataFrame(
+        {
+            "curve": np.arange(n_curves).repeat(n_columns),
+            "x": np.tile(np.arange(n_columns) + 1, n_curves),
+            "y": shown.ravel(),
+            "kind": pd.Categorical.from_codes(kind_of_curve.repeat(n_columns), list(of_kind)),
+        }
     )
     return {"curves": curves, "label": f"{percent(1 - min(region.levels))} set"}
 
@@ -125,6 +153,7 @@ def panels(result: Any, rows: Any = None, by: Any = None) -> dict[str, Any]:
 
 
 def intervals(result: Any, y_new: Any, X_new: Any, by: Any) -> pd.DataFrame:
+    """The intervals of new rows, with a `panel` for each group, and any responses as `y`."""
     frames = []
     for title, (frame, y) in result._pictures(y_new, X_new, by).items():
         frame = frame[["alpha", "fit", "lower", "upper"]].assign(panel=title)
@@ -157,7 +186,8 @@ def control(
 
 
 def _timeline(scene: Timeline) -> dict[str, Any]:
-    x, y = scene.x, scene.y.clip(*scene.view)
+    x = scene.x
+    y = scene.y.clip(*scene.view)
     marks = [
         pd.DataFrame({"x": x[kind.rows], "y": y[kind.rows], "label": kind.label, "shape": kind.shape})
         for kind in scene.marks

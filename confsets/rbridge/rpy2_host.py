@@ -19,6 +19,7 @@ _INSTALL = """function(source) {
   if (isNamespaceLoaded("confsets")) return(asNamespace("confsets"))
   needed <- strsplit(read.dcf(file.path(source, "DESCRIPTION"), "Imports"), ",\\\\s*")[[1]]
   absent <- Filter(function(name) !nzchar(system.file(package = name)), sub(" .*", "", needed))
+  absent <- setdiff(absent, c("litedown", "pkgbuild"))  # these only build the package
   if (length(absent)) stop("confsets needs R packages: run install.packages(", deparse(absent), ")")
   library <- tempfile("library")
   dir.create(library)
@@ -106,8 +107,9 @@ def _namespace() -> Any:
     r = _rinterface()
 
     namespace = r.evalr(_INSTALL)(str(r_source()))
-    library, answer_python = namespace["r_library"](), namespace["answer_python"]
-    server.connect(lambda request: np.asarray(answer_python(_raw(request))), library[0])
+    answer_python = namespace["answer_python"]
+    library = namespace["r_library"]()[0]
+    server.connect(lambda request: np.asarray(answer_python(_raw(request))), library)
     namespace["use_host"](_host())
     _hear_ctrl_c()
     # Jupyter's kernel puts Python's own handler back before each cell.
@@ -141,6 +143,7 @@ def _on_ctrl_c(number: int, frame: FrameType | None) -> None:
 
 
 def _press_again() -> None:
+    """A moment later, when one language or the other will be at work."""
     time.sleep(0.002)
     _thread.interrupt_main()
 

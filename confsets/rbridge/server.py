@@ -26,7 +26,10 @@ connect = channel.connect
 
 
 def answer(request: Any) -> bytearray:
-    """Never raises, so that no host prints a traceback."""
+    """The outcome of a request, its warnings, and the keys of the R functions that are no longer needed.
+
+    It never raises, so that no host prints a traceback. `exchange` in R/call.R reads the answer.
+    """
     with warnings.catch_warnings(record=True) as caught, counting_from(1):
         # Last, so that a study still silences its methods.
         warnings.simplefilter("always", confsets.ConfsetsWarning, append=True)
@@ -58,27 +61,37 @@ def _condition(cls: type, message: str) -> list[Any]:
 
 
 def _serve(closed: list[str], target: Any, name: str, names: list[str], nodes: list[Any]) -> Any:
+    """Call the function `name`, or that method of the result `target`, and give its value as a node.
+
+    `names` and `nodes` are its arguments. `closed` has the keys of the results that R has finished with.
+    """
     for key in closed:
         del values.open_results[key]
     channel.heed_ctrl_c()
     result = values.read(target)
     function = _function(name) if result is None else getattr(result, name)
     parameters = _parameters(getattr(function, "__func__", function))
-    # With a formula, R sends any `response` that it finds among new rows, in case it is wanted.
-    response = nodes.pop(names.index("response")) if "response" in names else None
-    names = [name for name in names if name != "response"]
-    # Only a method's arguments can come unnamed.
-    free = (parameter for parameter in parameters if parameter not in ("self", *names))
-    given = [given or next(free, "") for given in names]
-    if "" in given:
-        raise ValueError(f"{name}() was given too many arguments")
-    sent = dict(zip(given, nodes, strict=True))
-    if response and "y_new" in parameters and sent.get("y_new") is None:
-        sent["y_new"] = response
+    sent = _matched(name, names, nodes, parameters)
     value = function(**signatures.read(name, sent, parameters))
     if result is not None:
         value = fields.members(result)[name](result, value)
-    return values.write(value, first=int(function is not take))
+    # A user's own frame keeps its index, but a result's positions count from 1.
+    return values.write(value, first=0 if function is take else 1)
+
+
+def _matched(
+    function: str, names: list[str], nodes: list[Any], parameters: tuple[str, ...]
+) -> dict[str, Any]:
+    """Each argument under the name of its parameter. Only a method's arguments can come unnamed."""
+    free = (parameter for parameter in parameters if parameter not in ("self", *names))
+    sent = {name or next(free, ""): node for name, node in zip(names, nodes, strict=True)}
+    if "" in sent:
+        raise ValueError(f"{function}() was given too many arguments")
+    # With a formula, R sends any response that it finds among new rows, in case it is wanted.
+    response = sent.pop("response", None)
+    if response and "y_new" in parameters and sent.get("y_new") is None:
+        sent["y_new"] = response
+    return sent
 
 
 def _function(name: str) -> Any:
@@ -94,6 +107,7 @@ def _parameters(function: Any) -> tuple[str, ...]:
 
 
 def open_record(record: bytes, keys: Any, row_names: Any) -> dict[str, Any]:
+    """Open a result that R holds, and give the key under which it is kept."""
     key, size = values.hold(records.read(record, keys or {}, row_names or {}))
     return {"key": key, "bytes": size}
 

@@ -24,6 +24,7 @@ _ROWS = {"data", "new", "X", "X_new", "x", "x_new", "y", "y_new"}
 _ROWS |= {"rows", "forecast", "readings", "pvalues", "classes"}
 # Arguments whose names say which column each value is for.
 _BY_NAME = {"bandwidth", "bounds", "period"}
+# Functions that draw random numbers even when they do not smooth.
 _ALWAYS_DRAW = {"drift_check", "rvs"}
 
 
@@ -96,18 +97,22 @@ def _as_group(label: Any) -> Any:
 def _are_classes(names: list[str], function: str, arguments: dict[str, Any]) -> bool:
     """R's numbers pick up names in passing, as in `settings["alpha"]`. Only classes give them a meaning."""
     state = arguments.get("state")
-    carried = state.options.get("by_class") if isinstance(state, StreamState) else function == "classify"
-    by_class = arguments.get("by_class", carried) is True
+    default = state.options.get("by_class") if isinstance(state, StreamState) else function == "classify"
+    by_class = arguments.get("by_class", default) is True
     return len(names) > 1 or (by_class and names != ["alpha"]) or names[0] in _class_names(arguments)
 
 
 def _class_names(arguments: dict[str, Any]) -> list[str]:
-    state, classes, y = (arguments.get(name) for name in ("state", "classes", "y"))
-    if isinstance(state, StreamState):
-        return list(map(str, state.classes))
-    if classes is not None:
-        return list(map(str, read_classes(classes)))
-    return [] if y is None else list(map(str, classes_of(as_frame(y, "y").iloc[:, 0].dropna())))
+    """The classes of a call, from its state, its `classes` or its labels."""
+    if isinstance(arguments.get("state"), StreamState):
+        classes: Any = arguments["state"].classes
+    elif arguments.get("classes") is not None:
+        classes = read_classes(arguments["classes"])
+    elif arguments.get("y") is not None:
+        classes = classes_of(as_frame(arguments["y"], "y").iloc[:, 0].dropna())
+    else:
+        classes = []
+    return [str(label) for label in classes]
 
 
 def _with_class_weights(score: Any, arguments: dict[str, Any]) -> Any:
@@ -129,13 +134,14 @@ def _with_class_weights(score: Any, arguments: dict[str, Any]) -> Any:
 def _seeded(function: str, arguments: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
     """What Python would draw afresh is seeded by R's generator. Any other call leaves that alone."""
     state = arguments.get("state")
-    carried = isinstance(state, StreamState) and state.options.get("smooth")
-    smooths = (arguments.get("smooth") is True or carried) and arguments.get("tau") is None
-    slot = "rng" if "rng" in parameters else "random_state"
+    state_smooths = isinstance(state, StreamState) and state.options.get("smooth")
+    smooths = (arguments.get("smooth") is True or state_smooths) and arguments.get("tau") is None
+    draws = smooths or function in _ALWAYS_DRAW
     # A stream that has its seed draws afresh only for rows that it does not learn.
-    labelled = arguments.get("y") is not None
-    resumed = state is not None and (function == "drift_check" or (carried and labelled))
-    if resumed or arguments.get(slot) is not None or not (smooths or function in _ALWAYS_DRAW):
+    learns = arguments.get("y") is not None
+    state_has_seed = state is not None and (function == "drift_check" or (state_smooths and learns))
+    parameter = "rng" if "rng" in parameters else "random_state"
+    if not draws or state_has_seed or arguments.get(parameter) is not None:
         return arguments
     seed = values.read(ask_r("seed"))
-    return arguments | {slot: np.random.default_rng(seed)}
+    return arguments | {parameter: np.random.default_rng(seed)}

@@ -106,9 +106,7 @@ def write(value: Any, *, first: int = 1) -> Any:
             return ["vector", write_cells(value), None]
         case Mapping():
             return ["list", [write(item, first=first) for item in value.values()], write_texts(value)]
-        case list() | tuple() if value and any(
-            all(isinstance(item, kind) for item in value) for kind in (str, Real)
-        ):
+        case list() | tuple() if _is_vector(value):
             return write(pd.Index([float(item) if type(item) is Fraction else item for item in value]))
         case list() | tuple():
             return ["list", [write(item, first=first) for item in value], None]
@@ -116,6 +114,11 @@ def write(value: Any, *, first: int = 1) -> Any:
             return ["function", value.key]
     record, functions = records.write(value)
     return ["result", *hold(value), record, functions, write_texts(r_classes(type(value)))]
+
+
+def _is_vector(items: list[Any] | tuple[Any, ...]) -> bool:
+    """Whether there are some, and all are text or all are numbers."""
+    return bool(items) and any(all(isinstance(item, kind) for item in items) for kind in (str, Real))
 
 
 def _write_column(column: pd.Series) -> list[Any]:
@@ -126,10 +129,9 @@ def r_classes(cls: type) -> list[str]:
     """`PredictionSet` is `confsets_prediction_set`, and likewise for each of its bases in this package."""
     ours = [base.__name__ for base in cls.__mro__ if base.__module__.startswith("confsets.")]
     names = [re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_") for name in ours]
-    # In R a set with groups has a set's methods.
-    return [
-        f"confsets_{name.removeprefix('confsets_')}" for name in names + ["region"] * ("grouped_set" in names)
-    ]
+    if "grouped_set" in names:  # in R it has a set's methods
+        names.append("region")
+    return [f"confsets_{name.removeprefix('confsets_')}" for name in names]
 
 
 def hold(result: Any) -> tuple[str, float]:
@@ -140,15 +142,17 @@ def hold(result: Any) -> tuple[str, float]:
 
 
 def _bytes_in(value: Any, seen: set[int]) -> int:
+    """The size of the arrays that can be reached from a value, but for those already `seen`."""
     if id(value) in seen or callable(value):
         return 0
     seen.add(id(value))
     if isinstance(value, np.ndarray):
         return value.nbytes
-    parts = (
-        [vars(value), memo_of(value)] if isinstance(value, StreamState) else getattr(value, "__dict__", value)
-    )
-    parts = list(parts.values()) if isinstance(parts, dict) else parts
+    parts = getattr(value, "__dict__", value)
+    if isinstance(value, StreamState):
+        parts = [parts, memo_of(value)]
+    if isinstance(parts, dict):
+        parts = list(parts.values())
     return sum(_bytes_in(part, seen) for part in parts) if isinstance(parts, list | tuple) else 0
 
 
@@ -187,16 +191,17 @@ class RFunction:
 
     def __call__(self, *arguments: Any) -> Any:
         # The only arrays of whole numbers that a user's function is given are class codes; R counts from 1.
-        coded = [isinstance(value, np.ndarray) and value.dtype.kind == "i" for value in arguments]
-        nodes = [write(value + 1 if code else value) for value, code in zip(arguments, coded, strict=True)]
-        answer = ask_r("call", self.key, nodes)
+        are_codes = [isinstance(value, np.ndarray) and value.dtype.kind == "i" for value in arguments]
+        sent = [value + 1 if is_code else value for value, is_code in zip(arguments, are_codes, strict=True)]
+        answer = ask_r("call", self.key, [write(value) for value in sent])
         values = _read_answer(answer)
         if answer is None or answer[0] != "vector":
             return values
-        if len(values) == 1 and len(arguments) == 2 and np.ndim(arguments[0]) == 1:  # between two curves
+        is_distance = len(values) == 1 and len(arguments) == 2 and np.ndim(arguments[0]) == 1
+        if is_distance:
             return values[0]
-        # R drops the dimensions of a one-row table.
-        return values[None] if any(coded) and len(arguments[0]) == 1 else values
+        # R drops the dimensions of one row's scores for each class.
+        return values[None] if any(are_codes) and len(arguments[0]) == 1 else values
 
     def on_each_sample(self, samples: np.ndarray) -> list[Any]:
         """The answer for each matrix along the first axis."""

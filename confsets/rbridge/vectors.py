@@ -35,7 +35,9 @@ def read_cells(vector: Any) -> Any:
         case ["date", days]:
             return _moments(days, 86400, "s")
         case ["other", kind, length]:
-            return np.full(length[0], type(kind, (), {"__repr__": lambda self: "value"})(), dtype=object)
+            # If these cells are needed, the error names their type, and so R's.
+            stand_in = type(kind, (), {"__repr__": lambda self: "value"})
+            return np.full(length[0], stand_in(), dtype=object)
         case ["double", numbers]:
             return read_doubles(numbers)
         case ["labelled", numbers, _]:
@@ -93,26 +95,35 @@ def write_cells(values: Any) -> list[Any]:
         codes = np.where(values.codes < 0, NA_INTEGER, values.codes.astype(np.int32) + 1)
         return ["factor", codes, write_texts(values.categories), bool(dtype.ordered)]
     if dtype.kind == "M":
-        times = pd.DatetimeIndex(values)
-        if times.tz is None and times.unit == "s" and times.dropna().is_normalized:  # as R's dates arrive
-            return ["date", (times.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")]
-        moments = (times if times.tz is None else times.tz_convert(None)).to_numpy()
-        zone = getattr(times.tz, "key", None) or getattr(times.tz, "zone", "UTC")
-        return ["time", (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"), zone]
+        return _write_times(pd.DatetimeIndex(values))
     if dtype == np.dtype(object):
         values = pd.Series(values, dtype=object).convert_dtypes(convert_string=False).array
-        dtype = values.dtype
-    if dtype.kind not in "biuf":
-        return write_texts(values)
-    masked = not isinstance(dtype, np.dtype)
-    numbers = values.to_numpy(float, na_value=np.nan) if masked else np.asarray(values)
-    if dtype.kind == "f" or (dtype.kind != "b" and ((numbers >= 2**31) | (numbers <= NA_INTEGER)).any()):
+    return _write_numbers(values) if values.dtype.kind in "biuf" else write_texts(values)
+
+
+def _write_times(times: pd.DatetimeIndex) -> list[Any]:
+    """As days since 1970 if they came as R's dates, which arrive in seconds; otherwise as seconds."""
+    in_utc = times if times.tz is None else times.tz_convert(None)
+    since_1970 = in_utc.to_numpy() - np.datetime64(0, "s")
+    if times.tz is None and times.unit == "s" and times.dropna().is_normalized:
+        return ["date", since_1970 / np.timedelta64(1, "D")]
+    zone = getattr(times.tz, "key", None) or getattr(times.tz, "zone", "UTC")
+    return ["time", since_1970 / np.timedelta64(1, "s"), zone]
+
+
+def _write_numbers(values: Any) -> list[Any]:
+    """Integers that R's 32 bits cannot hold become doubles."""
+    kind = values.dtype.kind
+    may_have_gaps = not isinstance(values.dtype, np.dtype)
+    numbers = values.to_numpy(float, na_value=np.nan) if may_have_gaps else np.asarray(values)
+    if kind == "f" or (kind != "b" and ((numbers >= 2**31) | (numbers <= NA_INTEGER)).any()):
         return ["double", numbers.astype(float, copy=False)]
-    whole = np.where(np.isnan(numbers), NA_INTEGER, numbers) if masked else numbers
-    return ["logical" if dtype.kind == "b" else "integer", whole.astype(np.int32)]
+    whole = np.where(np.isnan(numbers), NA_INTEGER, numbers) if may_have_gaps else numbers
+    return ["logical" if kind == "b" else "integer", whole.astype(np.int32)]
 
 
 def write_texts(values: Any) -> list[Any]:
+    """The texts with a NUL after each, their number, which are missing, and whether all are ASCII."""
     written = values.tolist() if hasattr(values, "tolist") else list(values)
     missing = np.empty(0, int)
     if set(map(type, written)) - {str}:

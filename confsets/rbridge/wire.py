@@ -13,8 +13,17 @@ import numpy as np
 
 NA_INTEGER = -(2**31)
 
-_CHARS, _INTEGER, _DOUBLE, _STRING, _LIST, _RAW, _NULL = 9, 13, 14, 16, 19, 24, 254
+# R's codes for its types, from Rinternals.h and serialize.c.
+_CHARS = 9
+_INTEGER = 13
+_DOUBLE = 14
+_STRING = 16
+_LIST = 19
+_RAW = 24
+_NULL = 254
+# The flag that marks a string as UTF-8.
 _UTF8 = 8 << 12
+# Binary; the format's version; the R that wrote it (4.0.0); and the oldest R that can read it (2.3.0).
 _HEADER = b"B\n" + struct.pack("3i", 2, 0x040000, 0x020300)
 
 
@@ -31,14 +40,13 @@ def dumps(value: Any) -> bytearray:
     return bytearray().join([_HEADER, *_write(value)])
 
 
-def _read(message: memoryview, at: int) -> tuple[Any, int]:
-    kind = struct.unpack_from("i", message, at)[0] & 0xFF
+def _read(message: memoryview, start: int) -> tuple[Any, int]:
+    """The value that begins at `start`, and where the next one begins."""
+    (flags,) = struct.unpack_from("i", message, start)
+    kind = flags & 0xFF
     if kind == _NULL:
-        return None, at + 4
-    length, at = struct.unpack_from("i", message, at + 4)[0], at + 8
-    if length == -1:  # a long vector, whose length follows in two halves
-        upper, lower = struct.unpack_from("2I", message, at)
-        length, at = upper << 32 | lower, at + 8
+        return None, start + 4
+    length, at = _read_length(message, start + 4)
     if kind == _LIST:
         items = []
         for _ in range(length):
@@ -52,6 +60,15 @@ def _read(message: memoryview, at: int) -> tuple[Any, int]:
         return cells if kind == _RAW else cells.decode(errors="backslashreplace"), at + length
     array = np.frombuffer(message, {_INTEGER: np.int32, _DOUBLE: np.float64}[kind], length, at)
     return array, at + array.nbytes
+
+
+def _read_length(message: memoryview, start: int) -> tuple[int, int]:
+    """A vector's length, and where its cells begin. A long one has -1, then its length in two halves."""
+    (length,) = struct.unpack_from("i", message, start)
+    if length != -1:
+        return length, start + 4
+    upper, lower = struct.unpack_from("2I", message, start + 4)
+    return upper << 32 | lower, start + 12
 
 
 def _write(value: Any) -> Iterator[Any]:
