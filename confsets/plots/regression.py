@@ -1,4 +1,4 @@
-"""Bands over their data, intervals in order, sets side by side, and coverage by group."""
+"""Bands over their data, centile charts, intervals in order, sets side by side, and coverage by group."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +9,7 @@ from matplotlib import pyplot
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import PercentFormatter
+from scipy.optimize import isotonic_regression
 
 from confsets.core.arrays import Floats
 from confsets.core.wording import percent
@@ -87,6 +88,55 @@ def plot_intervals(intervals: pd.DataFrame, y: Floats | None, ax: Any = None) ->
     return ax
 
 
+def plot_chart(chart: Any, ax: Any = None) -> Any:
+    """A `regression.chart.Chart`: a panel for each category, on common axes."""
+    titles = chart.panels["panel"].tolist()
+    panels = [axes_for(ax, 4.6)] if len(titles) == 1 else _panels(ax, len(titles), size=(3.7, 3.6))
+    low, high = chart.y_limits
+    left, right = chart.x_limits
+    span = (right - left) or 1.0
+    for panel, title in zip(panels, titles, strict=True):
+        points = chart.points[chart.points["panel"] == title]
+        faintness = float(np.clip(9 / max(len(points), 1) ** 0.5, 0.2, 0.6))
+        dots = {"s": _dot(len(points)), "color": "0.45", "alpha": faintness, "linewidths": 0}
+        panel.scatter(points["x"], points["y"], **dots)
+        _draw_centiles(panel, chart.curves[chart.curves["panel"] == title], high - low)
+        panel.set(
+            xlim=(left - 0.02 * span, right + (0.08 if len(titles) == 1 else 0.15) * span), ylim=(low, high)
+        )
+        panel.spines[["top", "right"]].set_visible(False)
+        if chart.y_levels:
+            panel.set_yticks(range(len(chart.y_levels)), chart.y_levels, parse_math=False)
+        panel.set_title(title, parse_math=False, fontsize="medium")
+        label_axes(panel, chart.x_label, chart.y_label)
+        if ax is None and not panel.get_subplotspec().is_first_col():
+            panel.set_ylabel("")
+            panel.tick_params(labelleft=False)
+    n_hidden = int((~chart.points["y"].between(low, high)).sum())
+    notes = [f"Rows near {chart.caption}."] * bool(chart.caption)
+    notes += [f"{n_hidden:,} of the points lie beyond the axes."] * bool(n_hidden)
+    if notes:
+        style = {"fontsize": "x-small", "color": "0.35", "ha": "right", "va": "top", "parse_math": False}
+        panels[-1].annotate(" ".join(notes), (1, 0), (0, -34), "axes fraction", "offset points", **style)
+    return panels[0] if len(panels) == 1 else np.array(panels)
+
+
+def _draw_centiles(ax: Any, curves: pd.DataFrame, height: float) -> None:
+    """Each curve with its label at its right end. Labels that would overlap are pushed apart."""
+    drawn = [curve for _, curve in curves.dropna().groupby("q")]
+    if not drawn:
+        return
+    ends = np.array([curve["value"].iloc[-1] for curve in drawn])
+    steps = 0.04 * height * np.arange(len(ends))
+    places = isotonic_regression(ends - steps).x + steps
+    for curve, place in zip(drawn, places, strict=True):
+        label = curve["label"].iloc[0]
+        is_median = curve["q"].iloc[0] == 0.5
+        ax.plot(curve["x"], curve["value"], color=BLUE, linewidth=2 if is_median else 0.9, label=label)
+        style = {"va": "center", "fontsize": "small", "color": BLUE, "weight": "bold" if is_median else None}
+        ax.annotate(label, (curve["x"].iloc[-1], place), (4, 0), "data", "offset points", **style)
+
+
 def plot_rows(regions: pd.DataFrame, titles: list[str], names: list[str], ax: Any = None) -> Any:
     """`regions` is a regression set's `predict`: bars for one response, and a panel a row for two."""
     regions = regions.dropna().astype({"component": int})
@@ -107,7 +157,8 @@ def plot_rows(regions: pd.DataFrame, titles: list[str], names: list[str], ax: An
 
 
 def _plot_panels(regions: pd.DataFrame, titles: list[str], names: list[str], ax: Any) -> Any:
-    box, panels = _extent(regions[["x", "y"]].to_numpy()), _panels(ax, len(titles))
+    box = _extent(regions[["x", "y"]].to_numpy())
+    panels = _panels(ax, len(titles))
     legend = {}
     for row, (panel, title) in enumerate(zip(panels, titles, strict=True)):
         for (_, level), shade in _shaded(regions, "set"):
@@ -158,28 +209,30 @@ def in_panels(pictures: dict[str, Any], draw: Callable[..., Any], ax: Any) -> An
     return np.array(panels)
 
 
-def _panels(ax: Any, count: int) -> list[Any]:
-    """The caller's axes, or a new figure's."""
+def _panels(ax: Any, count: int, size: tuple[float, float] = (3, 3)) -> list[Any]:
+    """The caller's axes, or a new figure's. `size` is that of each of several, in inches."""
     if ax is not None:
         if np.size(ax) != count:
             raise ValueError(f"ax must be {count} matplotlib axes, one for each panel, not {np.size(ax)}")
         return [axes_for(each) for each in np.ravel(ax)]
     across = count if count <= 4 else 3 if count in (5, 6, 9) else 4
     down = -(-count // across)
-    size = (5.6, 5.2) if count == 1 else (0.6 + 3 * across, 1 + 3 * down)
-    figure = pyplot.figure(figsize=size, layout="constrained")
+    whole = (5.6, 5.2) if count == 1 else (0.6 + size[0] * across, 1 + size[1] * down)
+    figure = pyplot.figure(figsize=whole, layout="constrained")
     return [figure.add_subplot(down, across, at + 1) for at in range(count)]
 
 
 def plot_coverage(check: pd.DataFrame, name: str, ax: Any = None) -> Any:
     """`check` has alpha, n, coverage, lower, upper, group and low, with each level's groups in order."""
     groups = check.drop_duplicates("group")
-    ax, levels = axes_for(ax, min(2.2 + 0.32 * len(groups), 14)), check["alpha"].nunique()
+    ax = axes_for(ax, min(2.2 + 0.32 * len(groups), 14))
+    levels = check["alpha"].nunique()
     # A group's levels are set a little apart, or one's interval would hide another's.
     apart = (check.groupby("alpha").ngroup() - (levels - 1) / 2) * 0.5 / levels
     check = check.assign(place=pd.Index(groups["group"]).get_indexer(check["group"]) + apart)
     for at, (alpha, part) in enumerate(check.groupby("alpha")):
-        place, colour = part["place"], _LEVEL_COLOURS[at % 4]
+        place = part["place"]
+        colour = _LEVEL_COLOURS[at % 4]
         errors = np.abs(part[["lower", "upper"]].to_numpy().T - part["coverage"].to_numpy())
         ax.axvline(
             1 - alpha, color=colour, linestyle="--", linewidth=1, label=f"{percent(1 - alpha)} nominal"

@@ -7,34 +7,34 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
-from confsets.core.arrays import Floats, Ints
+from confsets.conformal.design import NewRows
+from confsets.conformal.outcomes import Outcomes
 from confsets.core.inputs import Table, read_new
-from confsets.core.memory import check_memory
-from confsets.core.options import pick_level, read_levels
+from confsets.core.options import pick_level, read_level, read_levels
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
-from confsets.core.wording import columns_text, intervals_text, promise, some_names
-from confsets.geometry.field import GeometryError
-from confsets.regression.engine import Engine, size_name
-from confsets.regression.model.user_models import read_model
-from confsets.regression.pieces import long_frame
-from confsets.regression.residuals import Rows
+from confsets.core.wording import columns_text, intervals_text, promise
+from confsets.regression import set_answers
+from confsets.regression.engine import Data, Engine, Sizes, warn_of_fits_out_of_bounds
+from confsets.regression.interval_answers import novel_column
+from confsets.regression.model.user_models import AsGiven, read_model
+from confsets.regression.outcomes import keeps_every_row, outcomes_of, read_checked_rows
+from confsets.regression.plan import Answer, Request
 from confsets.regression.response import column_labels
-from confsets.regression.section import MOST_PANELS, check_panels, section
+from confsets.regression.result import RegressionResult, engine_at_levels, engine_without_rows
+from confsets.regression.rows import Cases
+from confsets.regression.section import MOST_PANELS, section
 from confsets.regression.shape.mixture import MOST_RESPONSES
-from confsets.regression.split_sample import read_sample
+from confsets.regression.summary import printed, size_name, summary_frame
+from confsets.regression.table import read_regression_table
 from confsets.regression.training import build
-
-# The numbers that one row's outline takes on its way into a frame.
-_OUTLINE_NUMBERS = 2500
 
 
 @saved("regression_set")
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionSet:
+class RegressionSet(RegressionResult):
     """Nested conformal sets for the responses at any X, one for each level, from `regression_set`.
 
     If it has groups, and no column of the new rows names them, each method takes theirs as `by`.
@@ -42,9 +42,7 @@ class RegressionSet:
 
     levels: tuple[Fraction, ...]
     _engine: Engine
-    _own_rows: pd.DataFrame
-    _y: Table
-    _own_groups: Ints
+    _data: Data | None
     _progress: bool | None
 
     @property
@@ -55,7 +53,7 @@ class RegressionSet:
         the most pieces at any of those. Pieces are not counted above two responses. Groups get a first
         column and rows of their own, and `subjects` or `weights` add `n_effective`.
         """
-        return self._engine.summary(*self._sizes, "volume")
+        return summary_frame(self._engine, self._sizes, "volume")
 
     @property
     def pilot(self) -> pd.Index:
@@ -68,43 +66,54 @@ class RegressionSet:
         For one response, a row for each level, new row and piece: row, alpha, component, lower, upper. For
         two, a row for each vertex of each closed ring: row, alpha, component, ring, x, y, where ring 0 is a
         piece's outline and the others are its holes. A set with nothing to list has one row, with component
-        -1 and missing values: an empty set, or the whole plane.
+        -1 and missing values: an empty set, or the whole plane. A last column, `novel`, marks rows that are
+        far from the data or have a category that it lacks. Their sets are widened.
         """
         with showing(self._progress):
-            asked = self._engine.ask(X_new, by)
-            return asked.with_gaps(_regions(self._engine, asked.rows), self.levels)
+            new, cases = self._engine.read(X_new, by)
+            regions = set_answers.regions(self._engine, cases)
+        if "lower" in regions and np.isfinite(self._engine.bounds).any():
+            narrowest = regions[regions["alpha"] == float(max(self.levels))]
+            lengths = np.bincount(narrowest["row"], narrowest["upper"] - narrowest["lower"], len(cases))
+            warn_of_fits_out_of_bounds(self._engine, cases.asked, lengths)
+        regions = _with_incomplete_rows(new, regions, self.levels)
+        row = regions["row"].to_numpy()
+        if self._engine.novelty is not None:
+            regions["novel"] = novel_column(new, cases, row)
+        return new.labelled(regions, row)
 
     def contains(self, X_new: Any, y_new: Any, alpha: float | None = None, by: Any = None) -> pd.Series:
         """Whether each new response is in its row's set, by the exact rule. `alpha` picks a level."""
         level = pick_level(self.levels, alpha)
         with showing(self._progress):
-            asked = self._engine.ask(X_new, by, y_new, with_y=True)
-            return asked.answer(self._engine.contains(asked.rows, asked.y, level), "contains")
+            new, cases, y = self._engine.read_with_responses(X_new, y_new, by)
+            return new.answer(set_answers.contains(self._engine, cases, y, level), "contains")
 
     def pvalues(self, X_new: Any, y_new: Any, by: Any = None) -> pd.Series:
         """Each new response's p-value; 0 outside `bounds`. The set is where it exceeds alpha."""
         with showing(self._progress):
-            asked = self._engine.ask(X_new, by, y_new, with_y=True)
-            return asked.answer(self._engine.pvalues(asked.rows, asked.y), "p_value")
+            new, cases, y = self._engine.read_with_responses(X_new, y_new, by)
+            return new.answer(set_answers.pvalues(self._engine, cases, y), "p_value")
 
     def volume(self, X_new: Any, alpha: float | None = None, by: Any = None) -> pd.Series:
         """The length, area or volume of each new row's set. `alpha` picks a level.
 
-        Above two responses it comes from quasi-random points, and is right to a few percent.
+        Above two responses it comes from quasi-random points, and is right to a few percent; for a
+        row with an unseen category it is then only an upper bound.
         """
         level = pick_level(self.levels, alpha)
         with showing(self._progress):
-            asked = self._engine.ask(X_new, by)
-            return asked.answer(self._engine.sizes(asked.rows, level)[0], "volume")
+            new, cases = self._engine.read(X_new, by)
+            return new.answer(set_answers.volumes_and_counts(self._engine, cases, level)[0], "volume")
 
     def at(self, x_new: Any, by: Any = None) -> "RowSet":
         """One new row's set, with `regions`, `summary`, `contains`, `pvalues` and `plot`."""
-        asked = self._engine.ask(x_new, by, name="x_new")
-        if len(asked.index) != 1:
-            raise ValueError(f"x_new must be one row, not {len(asked.index)}; use predict for several")
-        if asked.gaps.count:
+        new, cases = self._engine.read(x_new, by, name="x_new")
+        if len(new.index) != 1:
+            raise ValueError(f"x_new must be one row, not {len(new.index)}; use predict for several")
+        if new.gaps.count:
             raise ValueError("x_new has a missing cell, so it has no set")
-        return RowSet(self.levels, self._engine, tuple(asked.rows))
+        return RowSet(levels=self.levels, _engine=self._engine, _case=cases)
 
     def plot(self, ax: Any = None, along: Any = None, rows: Any = None, by: Any = None) -> Any:
         """Draw the sets of one or two responses, and return the matplotlib axes.
@@ -131,54 +140,72 @@ class RegressionSet:
         return plots.plot_rows(*self._panels(rows, by), ax=ax)
 
     def __repr__(self) -> str:
-        follows = ["centre"] * (self._engine.centre.constant is None) + self._engine.ranker.stages
+        has_model = self._engine.centre.constant is None
+        follows = ["centre", *self._engine.ranker.stages] if has_model else []
         notes = [f"responses: {columns_text(self._y.columns, self._y.named)}"]
         notes += [f"following X: {', '.join(follows)}"] * bool(follows)
-        return self._engine.printed("Regression set", notes, *self._sizes)
+        return printed(self._engine, self._sizes, "Regression set", notes)
 
     @cached_property
-    def _sizes(self) -> tuple[list[Floats], list[Floats]]:
-        sizes = [self._engine.sizes(Rows(*self._engine.some_rows), level) for level in self.levels]
-        return [volumes for volumes, _ in sizes], [pieces for _, pieces in sizes]
+    def _sizes(self) -> Sizes:
+        return set_answers.typical_sizes(self._engine)
 
-    def _by_group(self, by: Any) -> dict[Any, Ints]:
-        """The positions of the data's rows in each group to draw, or in all."""
-        groups = self._engine.groups
-        if groups is None:
-            return {by: np.arange(len(self._own_groups))}
-        if by is not None and not (np.ndim(by) == 0 and by in groups.labels):
-            raise ValueError(f"by must be one of the groups {some_names(groups.labels.tolist())}, not {by!r}")
-        labels = check_panels(groups.labels, "by") if by is None else [by]
-        return {label: np.flatnonzero(self._own_groups == groups.labels.get_loc(label)) for label in labels}
+    def _without_rows(self) -> "RegressionSet":
+        return replace(self, _engine=engine_without_rows(self._engine, self._sizes), _data=None)
+
+    def _at_levels(self, levels: tuple[Fraction, ...]) -> "RegressionSet":
+        return replace(self, levels=levels, _engine=engine_at_levels(self._engine, levels))
+
+    def _coverage_outcomes(self, new: Any, y_new: Any, by: Any) -> Outcomes:
+        engine = self._engine
+        rows, cases, y, own_groups = read_checked_rows(engine, new, y_new, by)
+        return outcomes_of(
+            self.levels,
+            engine.counts,
+            engine,
+            judged=np.ones(len(y), bool) if rows.gaps.keep is None else rows.gaps.keep,
+            strata=rows.group_codes,
+            own_groups=own_groups,
+            missed=~np.array([set_answers.contains(engine, cases, y, level) for level in self.levels]),
+        )
 
     def _sections(self, along: Any, by: Any) -> dict[str, tuple[pd.DataFrame, pd.DataFrame, str]]:
-        sections, groups = {}, self._engine.groups
-        for label, rows in self._by_group(by).items():
-            y, predict = replace(self._y, values=self._y.values[rows]), partial(self.predict, by=label)
+        groups = self._engine.groups
+        sections = {}
+        for label, rows in self._groups_to_draw(by).items():
             title = f"{groups.name} = {label}" if groups else ""
-            sections[title] = section(self._own_rows.iloc[rows], y, along, predict, groups and groups.column)
+            predict = partial(self.predict, by=label)
+            titled = groups.columns if groups else []
+            sections[title] = section(self._own_rows.iloc[rows], self._y.take(rows), along, predict, titled)
         return sections
 
     def _panels(self, rows: Any, by: Any) -> tuple[pd.DataFrame, list[str], list[str]]:
         """The rows' regions, a title for each row, and the responses' names."""
-        _check_drawable(self._y, "plot")
+        set_answers.check_drawable(self._y, "plot")
+        groups = self._engine.groups
         if rows is None:
-            members, chosen = self._by_group(by), []
-            for own in members.values():
-                order = own[self._y.values[own, 0].argsort(kind="stable")]
-                chosen += [
-                    order[len(own) * tenths // 10] for tenths in ((1, 5, 9) if len(members) == 1 else (5,))
-                ]
+            chosen = self._rows_to_draw(by)
             rows = self._own_rows.iloc[chosen]
-            by = self._engine.groups.labels[self._own_groups[chosen]] if self._engine.groups else by
+            by = pd.Series(groups.labels[self._own_groups[chosen]].tolist()).array if groups else by
         frame = self._engine.centre.matched(rows, "rows")
         if not 0 < len(frame) <= MOST_PANELS:
             raise ValueError(f"rows must be from 1 to {MOST_PANELS} rows of covariates, not {len(frame)}")
-        regions, titles = self.predict(rows, by), _titles(frame, self._engine.centre.covariates.named)
-        if (groups := self._engine.groups) and not (groups.column in frame.columns and frame.shape[1] <= 3):
-            keys = regions.drop_duplicates("row").iloc[:, 0]
+        regions = self.predict(rows, by)
+        titles = _titles(frame, self._engine.centre.covariates.named)
+        if groups and not (groups.are_named_in(frame) and frame.shape[1] <= 3):
+            keys = groups.keys_of(rows, by, "rows")
             titles = [f"{title}\n{groups.name} = {key}" for title, key in zip(titles, keys, strict=True)]
         return regions, titles, column_labels(self._y.columns, self._y.named, "y")
+
+    def _rows_to_draw(self, by: Any) -> list[int]:
+        """With a low, a middling and a high first response; or a middling one of each group."""
+        groups = self._groups_to_draw(by)
+        tenths = (1, 5, 9) if len(groups) == 1 else (5,)
+        chosen = []
+        for members in groups.values():
+            order = members[self._y.values[members, 0].argsort(kind="stable")]
+            chosen += [order[len(order) * tenth // 10] for tenth in tenths]
+        return chosen
 
 
 @saved("row_set")
@@ -188,30 +215,32 @@ class RowSet:
 
     levels: tuple[Fraction, ...]
     _engine: Engine
-    _row: tuple[Any, ...]
+    _case: Cases
 
     @property
     def summary(self) -> pd.DataFrame:
         """A row for each level: alpha, volume, components. Pieces are not counted above two responses."""
-        volumes, pieces = np.hstack([self._engine.sizes(Rows(*self._row), level) for level in self.levels])
+        sizes = [set_answers.volumes_and_counts(self._engine, self._case, level) for level in self.levels]
+        volumes, pieces = np.hstack(sizes)
         pieces = pieces if np.isnan(pieces).any() else pieces.astype(int)
         return pd.DataFrame({"alpha": np.array(self.levels, float), "volume": volumes, "components": pieces})
 
     @property
     def regions(self) -> pd.DataFrame:
         """For one response, a row for each interval. For two, a row for each vertex of each closed ring."""
-        regions = _regions(self._engine, Rows(*self._row))
+        regions = set_answers.regions(self._engine, self._case)
         return regions[regions["component"] >= 0].drop(columns="row").reset_index(drop=True)
 
     def contains(self, new: Any, alpha: float | None = None) -> pd.Series:
         """Whether each of these responses is in the set, by the exact rule. `alpha` picks a level."""
-        level, (rows, y) = pick_level(self.levels, alpha), self._ask(new)
-        return pd.Series(self._engine.contains(rows, y.values, level), y.index, name="contains")
+        level = pick_level(self.levels, alpha)
+        cases, y = self._read(new)
+        return pd.Series(set_answers.contains(self._engine, cases, y.values, level), y.index, name="contains")
 
     def pvalues(self, new: Any) -> pd.Series:
         """The p-value of each of these responses."""
-        rows, y = self._ask(new)
-        return pd.Series(self._engine.pvalues(rows, y.values), y.index, name="p_value")
+        cases, y = self._read(new)
+        return pd.Series(set_answers.pvalues(self._engine, cases, y.values), y.index, name="p_value")
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the set of one or two responses, and return the matplotlib axes."""
@@ -225,25 +254,25 @@ class RowSet:
         for level, (_, volume, pieces) in zip(self.levels, self.summary.to_numpy(), strict=True):
             size = f"{size_name(y)} {volume:.4g}" + f" in {pieces:.0f} pieces" * bool(pieces > 1)
             if len(y.columns) == 1 and 0 < pieces <= 4:
-                size = intervals_text(self._engine.pieces(Rows(*self._row), level).ends)
+                size = intervals_text(set_answers.pieces(self._engine, self._case, level).ends)
             lines.append(f"{promise(level)} over all rows: {size if volume < np.inf else 'unbounded'}")
+        if self._case.novel[0]:
+            lines.append("this row is novel: the data has none like it")
         return "\n  ".join(lines)
 
-    def _ask(self, new: Any) -> tuple[Rows, Table]:
+    def _without_rows(self) -> "RowSet":
+        return replace(
+            self, _engine=engine_without_rows(self._engine, set_answers.typical_sizes(self._engine))
+        )
+
+    def _read(self, new: Any) -> tuple[Cases, Table]:
         y = read_new(new, self._engine.centre.y)
-        return Rows(*self._row).take(np.zeros(len(y.values), int)), y
+        return self._case.repeated(len(y.values)), y
 
     def _panels(self) -> tuple[pd.DataFrame, list[str], list[str]]:
         y = self._engine.centre.y
-        _check_drawable(y, "plot")
-        return _regions(self._engine, Rows(*self._row)), [""], column_labels(y.columns, y.named, "y")
-
-
-def _check_drawable(y: Table, what: str) -> None:
-    if len(y.columns) > 2:
-        raise GeometryError(
-            f"{what} needs one or two responses, not {len(y.columns)}; use contains, pvalues and volume"
-        )
+        set_answers.check_drawable(y, "plot")
+        return set_answers.regions(self._engine, self._case), [""], column_labels(y.columns, y.named, "y")
 
 
 def _titles(frame: pd.DataFrame, named: bool) -> list[str]:
@@ -258,33 +287,17 @@ def _titles(frame: pd.DataFrame, named: bool) -> list[str]:
     return ["\n".join(map(" = ".join, zip(names, row, strict=True))) for row in cells]
 
 
-def _regions(engine: Engine, rows: Rows) -> pd.DataFrame:
-    _check_drawable(engine.centre.y, "listing a set")
-    n, d = rows.centre.shape
-    if d == 1:
-        return long_frame(lambda level: engine.pieces(rows, level), engine.levels, pd.RangeIndex(n))
-    check_memory(_OUTLINE_NUMBERS * n * len(engine.levels), f"the outlines of {n:,} rows' sets (try volume)")
-    frames = []
-    for level in engine.levels:
-        owners, polygons = engine.polygons(rows, level)
-        vertices, counts = shapely.get_coordinates(polygons), 1 + shapely.get_num_interior_rings(polygons)
-        piece, sizes = (
-            np.arange(len(counts)).repeat(counts),
-            shapely.get_num_coordinates(polygons).repeat(counts),
-        )
-        # Taking out a ring copies it, so that is done only where there are holes.
-        sizes[counts[piece] > 1] = shapely.get_num_coordinates(shapely.get_rings(polygons[counts > 1]))
-        component, number = (np.arange(len(of)) - of.searchsorted(of) for of in (owners, piece))
-        labels = np.array([owners[piece], component[piece], number])
-        if len(blank := np.setdiff1d(np.arange(n), owners)):
-            places = labels[0].searchsorted(blank)
-            vertices = np.insert(vertices, np.append(0, sizes.cumsum())[places], np.nan, axis=0)
-            labels = np.insert(labels, places, [blank, -np.ones_like(blank), -np.ones_like(blank)], axis=1)
-            sizes = np.insert(sizes, places, 1)
-        row, component, ring = labels.repeat(sizes, axis=1)
-        columns = {"row": row, "alpha": float(level), "component": component, "ring": ring}
-        frames.append(pd.DataFrame(columns | {"x": vertices[:, 0], "y": vertices[:, 1]}, copy=False))
-    return pd.concat(frames)
+def _with_incomplete_rows(new: NewRows, regions: pd.DataFrame, levels: tuple[Fraction, ...]) -> pd.DataFrame:
+    """The complete rows' regions, with a row of missing values for each level and other row."""
+    if new.gaps.keep is None:
+        return regions
+    absent = np.flatnonzero(~new.gaps.keep)
+    alphas = np.array(levels, float)
+    regions = regions.astype({name: "Int64" for name in ("component", "ring") if name in regions})
+    regions["row"] = np.flatnonzero(new.gaps.keep)[regions["row"]]
+    blank = pd.DataFrame({"row": np.tile(absent, len(levels)), "alpha": alphas.repeat(len(absent))})
+    regions = pd.concat([regions, blank])
+    return regions.iloc[np.lexsort((regions["row"], pd.Index(alphas).get_indexer(regions["alpha"])))]
 
 
 def regression_set(
@@ -292,9 +305,11 @@ def regression_set(
     y: Any,
     *,
     alpha: Any = 0.1,
+    confidence: float | None = None,
     model: Any = "auto",
     fitted: Any = None,
     bounds: Any = None,
+    exposure: Any = None,
     by: Any = None,
     subjects: Any = None,
     weights: Any = None,
@@ -308,8 +323,9 @@ def regression_set(
     A set's centre, size, shape and number of pieces all follow the covariates, as far as the data show that
     they should: it is a highest-density region of an estimate of y's density given X, with a conformal
     threshold (Izbicki, Shimizu and Stern, 2022). The estimate is learnt from pilot rows, which are not
-    ranked. So the guarantee needs only that the rows and the new row are exchangeable, and holds at every
-    sample size. It is over all rows: coverage at one X is near 1 - alpha only if the estimate is good.
+    ranked, or in a small table with one response from all the rows and the candidate alike. So the guarantee
+    needs only that the rows and the new row are exchangeable, and holds at every sample size.
+    It is over all rows: coverage at one X is near 1 - alpha only if the estimate is good.
 
     Parameters
     ----------
@@ -319,14 +335,19 @@ def regression_set(
         One response, or up to 20, for each row of `X`, matched by position.
     alpha : float or sequence of floats
         The chance of a miss. Sets for several levels come from one fit and are nested.
+    confidence : float, optional
+        Make tolerance sets, which cover at least 1 - alpha of new rows in this share of samples.
     model : "auto", "lasso", scikit-learn regressor or function
-        What to train on the pilot for the centre. "auto" is the lasso, with curves and trees if they help.
+        What predicts the centre. "auto" averages Gaussian processes on up to 400 rows of one response, with
+        no split. Otherwise it is the lasso, with curves and trees if they help, trained on the pilot.
         A regressor is cloned and seeded. A function gets the pilot's X and y, and returns a function of X.
     fitted : function or model with `predict`, optional
-        In place of `model`: one that was trained **on other rows**. It gets X as given, and is not refitted.
+        In place of `model`: one that was trained **on other rows**. It gets X as given, and is copied.
     bounds : pair, sequence of pairs or mapping, optional
         The values that the responses can take: one (lower, upper) for all, one for each, or a mapping by
         name. None is no limit. Sets are cut to them.
+    exposure : column name, optional
+        A positive column of `X`, such as years at risk, to which the response's mean is proportional.
     by : column name or vector, optional
         Groups that share the model but are ranked apart, so that the guarantee holds within each. New rows
         name their group in the same column, or in `by=`. A group that the data lacks gets the whole space.
@@ -369,10 +390,26 @@ def regression_set(
     >>> s.at([0.5, 0.8, 0.5, 0.5]).contains([-0.5, 2.5, 5.5]).tolist()
     [True, False, True]
     """
-    levels, seed = read_levels(alpha), repeatable_seed(rng)
-    sample = read_sample(X, y, MOST_RESPONSES, by, subjects, weights, nan_policy)
-    options = {"bounds": bounds, "pilot_share": pilot_share, "seed": seed}
+    levels = read_levels(alpha)
+    seed = repeatable_seed(rng)
+    table = read_regression_table(
+        X, y, MOST_RESPONSES, by=by, subjects=subjects, weights=weights, nan_policy=nan_policy
+    )
+    model, fitted = read_model(model, fitted, len(table.y.columns), seed)
+    request = Request(
+        answer=Answer.SET,
+        levels=levels,
+        confidence=None if confidence is None else read_level(confidence, "confidence"),
+        model=model,
+        fitted=fitted,
+        bounds=bounds,
+        exposure=exposure,
+        pilot_share=pilot_share,
+        seed=seed,
+    )
     with showing(progress):
-        chosen = read_model(model, fitted, "auto", len(sample.y.columns), seed)
-        engine = build(sample, levels, *chosen, scaled=True, shaped=True, **options)
-    return RegressionSet(levels, engine, sample.frame.copy(), sample.y, sample.codes, progress)
+        engine, data, _ = build(table, request)
+        if isinstance(engine.centre.covariates, AsGiven) and not keeps_every_row(engine):
+            # The typical rows' features would hold whatever X does.
+            engine = replace(engine, typical=set_answers.typical_sizes(engine))
+    return RegressionSet(levels=levels, _engine=engine, _data=data, _progress=progress)

@@ -10,7 +10,8 @@ import pandas as pd
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.memory import check_memory
 
-WHOLE_LINE, NOTHING = np.array([[-np.inf, np.inf]]), np.empty((0, 2))
+WHOLE_LINE = np.array([[-np.inf, np.inf]])
+NOTHING = np.empty((0, 2))
 
 
 class Pieces(NamedTuple):
@@ -38,6 +39,23 @@ class Pieces(NamedTuple):
         shifts = (self.starts[which] - np.cumsum(sizes) + sizes).repeat(sizes)
         return Pieces(sizes, self.ends.take(np.arange(len(shifts)) + shifts, axis=0))
 
+    def hulls(self) -> Floats:
+        """The lowest and the highest end of each set, of which none may be empty."""
+        return np.column_stack([self.ends[self.starts, 0], self.ends[self.starts + self.sizes - 1, 1]])
+
+    def united(self, unions: Ints, count: int) -> "Pieces":
+        """So many sets, given for each of these the one that it is part of."""
+        owners = unions[self.owners]
+        order = np.lexsort((self.ends[:, 0], owners))
+        owners = owners[order]
+        lower = self.ends[order, 0]
+        reach = pd.Series(self.ends[order, 1]).groupby(owners).cummax().to_numpy()
+        is_first = np.diff(owners, prepend=-1) > 0
+        is_first[1:] |= lower[1:] > reach[:-1]
+        is_last = np.roll(is_first, -1)
+        sizes = np.bincount(owners[is_first], minlength=count)
+        return Pieces(sizes, np.column_stack([lower[is_first], reach[is_last]]))
+
     def within(self, low: float, high: float) -> "Pieces":
         kept = (self.ends[:, 0] <= high) & (self.ends[:, 1] >= low)
         return Pieces(
@@ -54,7 +72,8 @@ class Pieces(NamedTuple):
         places = np.unique(owners + 1j * values)
         known = self.owners.repeat(2) + 1j * self.ends.ravel().clip(-1e308, 1e308)
         after = known.searchsorted(places)
-        owners, values = places.real.astype(np.int64), places.imag
+        owners = places.real.astype(np.int64)
+        values = places.imag
         added = (after % 2 == 0) & (after == known.searchsorted(places, "right"))
         if belongs:
             added[added] = belongs(owners[added], values[added])
@@ -65,7 +84,8 @@ class Pieces(NamedTuple):
 def around(fit: Floats, offsets: Floats) -> Floats:
     """Residuals' ends as responses, rounded outwards so that a response that ties with an end stays in."""
     with np.errstate(over="ignore"):
-        lower, upper = fit + offsets[..., 0], fit + offsets[..., 1]
+        lower = fit + offsets[..., 0]
+        upper = fit + offsets[..., 1]
         slack = 1e-15 * np.abs(fit)
         lower -= slack + 1e-15 * np.abs(lower)
         upper += slack + 1e-15 * np.abs(upper)
@@ -82,7 +102,8 @@ def long_frame(
         pieces = pieces_at(level)
         empty = pieces.sizes == 0
         pieces = Pieces(pieces.sizes + empty, np.insert(pieces.ends, pieces.starts[empty], np.nan, 0))
-        row, (lower, upper) = pieces.owners, pieces.ends.T
+        row = pieces.owners
+        lower, upper = pieces.ends.T
         component = np.arange(len(row)) - (pieces.starts + empty)[row]
         columns = {"row": row, "alpha": float(level), "component": component, "lower": lower, "upper": upper}
         frames.append(pd.DataFrame(columns, index.take(row), copy=False))

@@ -1,76 +1,150 @@
-"""A regression's two ways to rank: against a pilot's fit or, with no rows to spare, by full conformal."""
+"""The ways in which a regression set ranks a response."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import shapely
 
-from confsets.conformal.groups import members_of
-from confsets.conformal.rank import Calibration, accepted, tie_band
+from confsets.conformal.rank import Calibration, GroupedCalibration, cutoff_rank
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved
 from confsets.geometry.field import within
+from confsets.regression import frozen
+from confsets.regression.limits import Limits
 from confsets.regression.pieces import Pieces, around
-from confsets.regression.residuals import Fit, Rows
+from confsets.regression.ranks import thresholds_of
+from confsets.regression.residuals import DensityScore
+from confsets.regression.rows import Rows
+from confsets.regression.unsplit.ranker import UnsplitRegression
 from confsets.sets.point_set import PredictionSet
+
+
+class SetRanker(Protocol):
+    @property
+    def stages(self) -> list[str]:
+        """What follows X, beside the centre."""
+
+    def centres(self, rows: Rows) -> Floats: ...
+
+    def pvalues(self, rows: Rows, y: Floats) -> Floats: ...
+
+    def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools: ...
+
+    def pieces(self, rows: Rows, level: Fraction) -> Pieces:
+        """For one response."""
+
+
+class JointRanker(SetRanker, Protocol):
+    """One that also takes several responses. Polygons and volumes are asked only of bounded sets."""
+
+    def unbounded(self, rows: Rows, level: Fraction) -> Bools: ...
+
+    def polygons(self, rows: Rows, level: Fraction) -> tuple[Ints, Any]:
+        """For two responses: each piece's row, and the pieces."""
+
+    def volumes(self, rows: Rows, level: Fraction, bounds: Floats) -> Floats: ...
 
 
 @saved("regression_split")
 @dataclass(frozen=True, eq=False)
-class Split:
-    """Split conformal: a set is where the fit's score is at most an order statistic of the ranked rows'."""
+class SplitSets:
+    """Split conformal: a set is where the pilot's score is at most an order statistic of the ranked rows'."""
 
-    fit: Fit
-    # One for each group.
-    calibrations: list[Calibration]
+    score: DensityScore
+    calibration: GroupedCalibration
+    confidence: Fraction | None
 
     @property
     def stages(self) -> list[str]:
-        return self.fit.stages
+        return self.score.stages
+
+    def centres(self, rows: Rows) -> Floats:
+        return rows.centre
 
     def pvalues(self, rows: Rows, y: Floats) -> Floats:
-        scores = self.fit.scores(rows, y)
-        return self._by_group(rows, 1.0, lambda own, at: own.pvalues(scores[at], own=rows.weight[at]))
+        return self.calibration.pvalues(self.score.scores(rows, y), rows.group, rows.weight)
 
     def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
-        scores = self.fit.scores(rows, y)
-        return self._by_group(
-            rows,
-            True,
-            lambda own, at: accepted(*own.weighed(*own.counts(scores[at]), rows.weight[at]), level),
-        )
+        scores = self.score.scores(rows, y)
+        if self.confidence is None:
+            return self.calibration.accepts(scores, rows.group, rows.weight, level)
+
+        def in_group(ranked: Calibration, members: Ints) -> Bools:
+            greater, equal = ranked.counts(scores[members])
+            return greater + equal > cutoff_rank(level, len(ranked.scores), self.confidence)
+
+        return self.calibration.by_group(rows.group, in_group, unseen=True)
 
     def unbounded(self, rows: Rows, level: Fraction) -> Bools:
         return self._thresholds(rows, level) == np.inf
 
     def pieces(self, rows: Rows, level: Fraction) -> Pieces:
-        return self.fit.pieces(rows, self._thresholds(rows, level))
+        return self.score.pieces(rows, self._thresholds(rows, level))
 
     def polygons(self, rows: Rows, level: Fraction) -> tuple[Ints, Any]:
-        return self.fit.polygons(rows, self._thresholds(rows, level))
+        return self.score.polygons(rows, self._thresholds(rows, level))
 
     def volumes(self, rows: Rows, level: Fraction, bounds: Floats) -> Floats:
-        return self.fit.volumes(rows, self._thresholds(rows, level), bounds)
+        return self.score.volumes(rows, self._thresholds(rows, level), bounds)
 
     def _thresholds(self, rows: Rows, level: Fraction) -> Floats:
-        return tie_band(self._by_group(rows, np.inf, lambda own, at: own.threshold(level, rows.weight[at])))[
-            1
-        ]
+        return thresholds_of(self.calibration, rows, level, self.confidence)
 
-    def _by_group(self, rows: Rows, unseen: Any, answer: Callable[[Calibration, Ints], Any]) -> Any:
-        found = np.full(len(rows.group), unseen)
-        for own, at in zip(self.calibrations, members_of(rows.group, len(self.calibrations)), strict=True):
-            if len(at):
-                found[at] = answer(own, at)
-        return found
+
+@saved("unsplit_sets")
+@dataclass(frozen=True, eq=False)
+class UnsplitSets:
+    """Full conformal, for a small table with one response."""
+
+    regression: UnsplitRegression
+
+    @property
+    def stages(self) -> list[str]:
+        return ["scale"]
+
+    def centres(self, rows: Rows) -> Floats:
+        return self.regression.predict(rows.features)[:, None]
+
+    def pvalues(self, rows: Rows, y: Floats) -> Floats:
+        return self.regression.pvalues(rows, y[:, 0], "density")
+
+    def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
+        return self.regression.contains(rows, y[:, 0], level, "density")
+
+    def pieces(self, rows: Rows, level: Fraction) -> Pieces:
+        return self.regression.pieces(rows, level)
+
+
+@saved("interval_sets")
+@dataclass(frozen=True, eq=False)
+class IntervalSets:
+    """Intervals, where there is no pilot to learn a shape from, or the user's model gives the ends."""
+
+    limits: Limits
+
+    @property
+    def stages(self) -> list[str]:
+        return []
+
+    def centres(self, rows: Rows) -> Floats:
+        return rows.centre
+
+    def pvalues(self, rows: Rows, y: Floats) -> Floats:
+        return self.limits.pvalues(rows, y[:, 0])
+
+    def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
+        lower, upper = self.limits.ends(rows, [level])[0].T
+        return (lower <= y[:, 0]) & (y[:, 0] <= upper)
+
+    def pieces(self, rows: Rows, level: Fraction) -> Pieces:
+        return Pieces(np.ones(len(rows), np.int64), self.limits.ends(rows, [level])[0])
 
 
 @saved("regression_full")
 @dataclass(frozen=True, eq=False)
-class Full:
+class MeanSets:
     """The full conformal set of the residuals' distance to their mean, moved to each row's centre."""
 
     residuals: PredictionSet
@@ -79,6 +153,9 @@ class Full:
     def stages(self) -> list[str]:
         return []
 
+    def centres(self, rows: Rows) -> Floats:
+        return rows.centre
+
     def pvalues(self, rows: Rows, y: Floats) -> Floats:
         return self.residuals.pvalues(y - rows.centre).to_numpy()
 
@@ -86,23 +163,23 @@ class Full:
         return self.residuals.contains(y - rows.centre, float(level)).to_numpy()
 
     def unbounded(self, rows: Rows, level: Fraction) -> Bools:
-        return np.full(len(rows.centre), bool(self.residuals._shape(level).unbounded))
+        return np.full(len(rows), bool(self.residuals._shape(level).unbounded))
 
     def pieces(self, rows: Rows, level: Fraction) -> Pieces:
-        ends, n = np.asarray(self.residuals._shape(level).intervals), len(rows.centre)
-        return Pieces(
-            np.full(n, len(ends)), around(rows.centre[:, 0].repeat(len(ends)), np.tile(ends, (n, 1)))
-        )
+        offsets = np.asarray(self.residuals._shape(level).intervals)
+        ends = around(rows.centre[:, 0].repeat(len(offsets)), np.tile(offsets, (len(rows), 1)))
+        return Pieces(np.full(len(rows), len(offsets)), ends)
 
     def polygons(self, rows: Rows, level: Fraction) -> tuple[Ints, Any]:
         shapes = shapely.orient_polygons(np.array(self.residuals._shape(level).polygons, dtype=object))
-        owners, copies = np.arange(len(rows.centre)).repeat(len(shapes)), np.tile(shapes, len(rows.centre))
+        owners = np.arange(len(rows)).repeat(len(shapes))
+        copies = np.tile(shapes, len(rows))
         shifts = rows.centre[owners].repeat(shapely.get_num_coordinates(copies), axis=0)
         return owners, shapely.transform(copies, lambda vertices: vertices + shifts)
 
     def volumes(self, rows: Rows, level: Fraction, bounds: Floats) -> Floats:
         sample = self.residuals._shape(level).sample
         assert sample is not None
-        points, log_weights = sample(8192, np.random.default_rng(0))
+        points, log_weights = sample(frozen.MEAN_SET_POINTS, np.random.default_rng(frozen.MEAN_SET_SEED))
         weights = np.exp(log_weights)
         return np.array([weights @ within(points + centre, bounds) for centre in rows.centre])

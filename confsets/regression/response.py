@@ -4,16 +4,20 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from confsets.conformal.rank import rows_needed, warn_of_few_rows
 from confsets.conformal.scales import sample_scales, spread_of
 from confsets.core.arrays import Floats
-from confsets.core.inputs import Table, read_table
+from confsets.core.classes import codes_of
+from confsets.core.frames import as_frame
+from confsets.core.inputs import Table, cell_error, read_table
 
 # Fewer rows than this are no basis for a fit: each of five folds needs one.
 FEWEST_FITTED = 5
 # An atom holds this share of the rows, and this many times the rows of the values next to it.
-_ATOM_SHARE, _ATOM_RATIO = 0.05, 4
+_ATOM_SHARE = 0.05
+_ATOM_RATIO = 4
 
 
 def read_response(y: Any, rows: int, name: str, against: str) -> Table:
@@ -29,6 +33,29 @@ def read_responses(y: Any, name: str, most: int) -> Table:
         allowed = "one column" if most == 1 else f"at most {most} columns"
         raise ValueError(f"{name} must be {allowed} of numbers, not {d:,}")
     return table
+
+
+def ordered_categories(y: Any) -> pd.Index | None:
+    """The levels of a response that is one ordered categorical."""
+    dtypes = as_frame(y, "y").dtypes.tolist()
+    return dtypes[0].categories if len(dtypes) == 1 and getattr(dtypes[0], "ordered", False) else None
+
+
+def as_positions(y: Any, categories: pd.Index, name: str) -> pd.DataFrame:
+    """One column of levels as their positions, matched by value. A missing one stays missing."""
+    frame = as_frame(y, name)
+    if frame.shape[1] != 1:
+        raise ValueError(f"{name} must be one column, not {frame.shape[1]}")
+    cells = frame.iloc[:, 0].array
+    codes = codes_of(cells, categories)
+    strays = (codes < 0) & ~pd.isna(cells)
+    if strays.any():
+        row = int(strays.argmax())
+        problem = f"holds {cells.tolist()[row]!r}, which is not among the levels {categories.tolist()}"
+        raise cell_error(name, frame, 0, row, problem)
+    frame = frame.copy(deep=False)
+    frame.isetitem(0, np.where(codes < 0, np.nan, codes))
+    return frame
 
 
 def check_length(values: int, rows: int, name: str, against: str) -> None:

@@ -1,6 +1,7 @@
 """A band or a set along one covariate, with the others at typical values, as frames for a plot."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,52 +15,79 @@ from confsets.core.wording import distinct
 from confsets.plots.view import window
 from confsets.regression.response import column_labels
 
-_STEPS, _MOST_POINTS = 600, 3000
+# A step is under a pixel wide.
+_STEPS = 600
+_MOST_POINTS = 3000
 MOST_PANELS = 12
 
 
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """Through the covariates, along one of them."""
+
+    # That covariate's values, and whole rows at them.
+    steps: Floats
+    grid: pd.DataFrame
+    # The positions of the data's rows that are near the slice, and their values of that covariate.
+    shown: Ints
+    x: Floats
+    # Where the other covariates are held.
+    held: str
+
+
+def slice_along(X: pd.DataFrame, axis: int, titled: list[int], n_steps: int) -> Slice:
+    """The other columns are at their medians or commonest values. `held` leaves out those that are `titled`."""
+    names = column_labels(X.columns, has_names(X), "x")
+    values = X.iloc[:, axis].to_numpy(float, na_value=np.nan)
+    others = [at for at in range(len(names)) if at != axis]
+    typical_rows = {}
+    distances = np.zeros(len(X))
+    for at in others:
+        typical_rows[at], in_column = _typical(X.iloc[:, at])
+        distances = np.fmax(distances, in_column)
+    furthest = np.sort(distances)[min(max(len(X) // 10, 50), _MOST_POINTS, len(X) - 1)]
+    shown = np.flatnonzero((distances <= furthest) & np.isfinite(values))
+    shown = shown[:: 1 + len(shown) // _MOST_POINTS]
+
+    steps = _steps(values[np.isfinite(values)], n_steps)
+    columns = [X.iloc[[typical_rows.get(at, 0)] * len(steps), at] for at in range(len(names))]
+    grid = pd.concat([column.reset_index(drop=True) for column in columns], axis=1).set_axis(
+        X.columns, axis=1
+    )
+    grid.isetitem(axis, steps)
+    named = [at for at in others if at not in titled and X.iloc[:, at].notna().any()]
+    held = ", ".join(f"{names[at]} = {_text(X.iloc[:, at], typical_rows[at])}" for at in named[:3])
+    if len(named) > 3:
+        held = f"the typical values of the other {len(named):,} covariates"
+    return Slice(steps=steps, grid=grid, shown=shown, x=values[shown], held=held)
+
+
 def section(
-    X: pd.DataFrame, y: Table, along: Any, predict: Callable[[pd.DataFrame], pd.DataFrame], titled: Any = None
+    X: pd.DataFrame, y: Table, along: Any, predict: Callable[[pd.DataFrame], pd.DataFrame], titled: Any = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame, str]:
     """Rectangles (alpha, left, right, lower, upper), the rows to show as named (x, y), and a caption.
 
-    The caption leaves out the column `titled`.
+    The caption leaves out the columns whose labels are in `titled`.
     """
-    names, axis = column_labels(X.columns, has_names(X), "x"), _read_axis(X, along, titled)
-    values = X.iloc[:, axis].to_numpy(float, na_value=np.nan)
-    others = [at for at in range(len(names)) if at != axis]
-    typical, gaps = {}, np.zeros(len(X))
-    for at in others:
-        typical[at], distances = _typical(X.iloc[:, at])
-        gaps = np.fmax(gaps, distances)
-    nearest = np.sort(gaps)[min(max(len(X) // 10, 50), _MOST_POINTS, len(X) - 1)]
-    shown = np.flatnonzero((gaps <= nearest) & np.isfinite(values))
-    shown = shown[:: 1 + len(shown) // _MOST_POINTS]
-
-    steps = _steps(values[np.isfinite(values)])
-    grid = pd.concat(
-        [X.iloc[[typical.get(at, 0)] * len(steps), at].reset_index(drop=True) for at in range(len(names))],
-        axis=1,
-    ).set_axis(X.columns, axis=1)
-    grid.isetitem(axis, steps)
-    pieces = predict(grid)
+    in_title = [at for at, label in enumerate(X.columns) if label in titled]
+    axis = read_axis(X, along, in_title)
+    cut = slice_along(X, axis, in_title, _STEPS)
+    steps = cut.steps
+    pieces = predict(cut.grid)
+    responses = y.values[cut.shown]
     # An atom has no length, so it is drawn as a thin line.
-    responses = y.values[shown]
-    hair = (
-        0.004 * np.ptp(window(responses, responses, responses[:0], 0)) * (pieces["upper"] == pieces["lower"])
-    )
+    is_atom = pieces["upper"] == pieces["lower"]
+    margin = 0.004 * np.ptp(window(responses, responses, responses[:0], 0)) * is_atom
     # Each x stands for the stretch nearest to it, so pieces may split, join and vanish freely.
     edges = np.concatenate([steps[:1], steps[:-1] / 2 + steps[1:] / 2, steps[-1:]])
     if len(steps) == 1:
         edges = edges + np.array([-0.05, 0.05]) * (abs(steps[0]) or 1)
-    row, ends = pieces["row"], {"lower": pieces["lower"] - hair, "upper": pieces["upper"] + hair}
-    pieces = pieces[["alpha"]].assign(left=edges[row], right=edges[row + 1], **ends)
-    labels = [names[axis], *column_labels(y.columns, y.named, "y")]
-    points = pd.DataFrame(np.column_stack([values[shown], responses]), columns=labels)
-    others = [at for at in others if X.columns[at] != titled]
-    if len(others) > 3:
-        return pieces, points, f"the typical values of the other {len(others):,} covariates"
-    return pieces, points, ", ".join(f"{names[at]} = {_text(X.iloc[:, at], typical[at])}" for at in others)
+    row = pieces["row"]
+    rectangles = pieces[["alpha"]].assign(
+        left=edges[row], right=edges[row + 1], lower=pieces["lower"] - margin, upper=pieces["upper"] + margin
+    )
+    labels = [column_labels(X.columns, has_names(X), "x")[axis], *column_labels(y.columns, y.named, "y")]
+    return rectangles, pd.DataFrame(np.column_stack([cut.x, responses]), columns=labels), cut.held
 
 
 def check_panels(labels: pd.Index, argument: str) -> pd.Index:
@@ -70,13 +98,13 @@ def check_panels(labels: pd.Index, argument: str) -> pd.Index:
     return labels
 
 
-def _is_number(column: pd.Series) -> bool:
+def is_number(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
 
 
 def _typical(column: pd.Series) -> tuple[int, Floats]:
     """A row with the median or the commonest value, and how far each row is from it, in spreads."""
-    if not _is_number(column) or column.isna().all():
+    if not is_number(column) or column.isna().all():
         codes: Ints = pd.factorize(column.astype(str), use_na_sentinel=False)[0]
         other = codes != np.bincount(codes).argmax()
         return int(other.argmin()), other.astype(float)
@@ -92,21 +120,22 @@ def _text(column: pd.Series, row: int) -> str:
     return distinct([column.iloc[row], column.min(), column.max()], 3)[0]
 
 
-def _steps(values: Floats) -> Floats:
+def _steps(values: Floats, count: int) -> Floats:
     """Even steps over all but far strays, and more where rows are dense."""
     low, high = window(values[:, None], values[:, None], values[:0, None], 0.01)[:, 0]
     near = values[(low <= values) & (values <= high)]
-    even = np.linspace(near.min(), near.max(), _STEPS)
-    return np.unique(np.append(even, np.quantile(near, np.linspace(0, 1, 100))))
+    even = np.linspace(near.min(), near.max(), count)
+    return np.unique(np.append(even, np.quantile(near, np.linspace(0, 1, count // 6))))
 
 
-def _read_axis(X: pd.DataFrame, along: Any, titled: Any) -> int:
-    numeric = [at for at in range(X.shape[1]) if _is_number(X.iloc[:, at]) and X.iloc[:, at].notna().any()]
-    numeric = [at for at in numeric if X.columns[at] != titled]
+def read_axis(X: pd.DataFrame, along: Any, titled: list[int]) -> int:
+    """The position of the column `along`; by default the first numeric one, or the first of over two values."""
+    numeric = [at for at in range(X.shape[1]) if is_number(X.iloc[:, at]) and X.iloc[:, at].notna().any()]
+    numeric = [at for at in numeric if at not in titled]
     if not numeric:
         raise ValueError("plot needs a numeric covariate to run along; use predict, or at(x_new).plot()")
     if along is None:
-        return numeric[0]
+        return next((at for at in numeric if X.iloc[:, at].nunique() > 2), numeric[0])
     names = X.columns[numeric].tolist() if has_names(X) else []
     for choices in (names, [position(at) for at in numeric]):
         if np.ndim(along) == 0 and along in choices:

@@ -45,7 +45,7 @@ def test_each_group_is_ranked_apart(function, named):
 def test_a_small_group_keeps_its_rows_and_a_tiny_or_unseen_one_spoils_no_other(function):
     X, y = sites([300, 12, 5])
     with pytest.warns(cs.SmallSampleWarning, match="fewer in site 'c', so"):
-        result = function(X, y, by="site")
+        result = function(X, y, by="site", model="lasso")
     assert result.summary["n_ranked"][1] == 9
     with pytest.warns(cs.UnboundedSetWarning, match="no rows with site 'z'"):
         frame = result.predict({"x": [0] * 4, "site": list("zacb")})

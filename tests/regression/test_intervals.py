@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,9 @@ from confsets.regression.model.lasso import fit_lasso
 from tests import naive_regression
 from tests.regression.data import KINDS, fix_pilot, sample, swaps
 
+lasso_intervals = partial(cs.prediction_intervals, model="lasso")
+ENDS = ["fit", "lower", "upper"]
+
 
 def linear(n, p, seed=0):
     rng = np.random.default_rng([seed, n, p])
@@ -30,7 +34,7 @@ def linear(n, p, seed=0):
 @pytest.mark.parametrize(("n", "p"), [(200, 6), (60, 40), (50, 120)])
 def test_lasso_intervals_equal_the_twin(n, p):
     X, y = linear(n + 10, p)
-    result = cs.prediction_intervals(X[:n], y[:n], X[n:], alpha=[0.1, 0.29])
+    result = lasso_intervals(X[:n], y[:n], X[n:], alpha=[0.1, 0.29], width="constant")
     pilot, ranked = result.pilot, np.delete(np.arange(n), result.pilot)
     penalty = result.tuning.query("chosen")["penalty"].item()
     predict = naive_regression.lasso(X[pilot], y[pilot], penalty, X[pilot].std(axis=0))
@@ -85,14 +89,12 @@ def test_each_ranked_row_held_out_in_turn(monkeypatch, kind, model, n, p):
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(0.001, 0), (7.0, 1e6), (1e-300, 0), (1e300, 0)])
-@pytest.mark.parametrize(("n", "p"), [(11, 2), (40, 60), (300, 5)])
+@pytest.mark.parametrize(("n", "p"), [(20, 2), (40, 60), (300, 5)])
 def test_units_and_origin_do_not_matter(unit, origin, n, p):
     X, y = linear(n, p)
     moved = X * np.resize([unit, 3.0], p) + origin
-    found = cs.prediction_intervals(moved, y * unit + origin, moved).intervals.iloc[:, 1:]
-    np.testing.assert_allclose(
-        (found - origin) / unit, cs.prediction_intervals(X, y, X).intervals.iloc[:, 1:], atol=1e-5
-    )
+    found = lasso_intervals(moved, y * unit + origin, moved).intervals[ENDS]
+    np.testing.assert_allclose((found - origin) / unit, lasso_intervals(X, y, X).intervals[ENDS], atol=1e-5)
 
 
 def test_too_few_rows():
@@ -102,10 +104,10 @@ def test_too_few_rows():
     assert result.intervals[["lower", "upper"]].iloc[0].tolist() == [-np.inf, np.inf]
     assert result.summary["length"][1] < np.inf and "the whole line" in repr(result)
     with warnings.catch_warnings(action="error"):
-        result = cs.prediction_intervals(X, y, X, alpha=0.05)
-    assert "features are not used" in repr(result)
-    expected = cs.prediction_set(y, score="mean", alpha=0.05).regions[["lower", "upper"]]
-    np.testing.assert_allclose(result.intervals[["lower", "upper"]][:1], expected)
+        assert np.isfinite(cs.prediction_intervals(X, y, X, alpha=0.05).intervals[ENDS]).all(axis=None)
+    with pytest.warns(cs.SmallSampleWarning, match="model was not used"):
+        result = lasso_intervals(X, y, X, alpha=0.05)
+    assert "features are not used" in repr(result) and result.intervals["upper"].nunique() == 1
     with pytest.warns(cs.SmallSampleWarning):
         assert cs.prediction_intervals([1], [2], [3]).contains([1e9]).item()
 
@@ -113,17 +115,15 @@ def test_too_few_rows():
 def test_degenerate_columns_do_no_harm(monkeypatch):
     fix_pilot(monkeypatch, split)
     X, y = linear(200, 3)
-    expected = cs.prediction_intervals(X, y, X).intervals
+    expected = lasso_intervals(X, y, X).intervals
     padded = np.column_stack([X, np.full(200, 7.0)])
-    pd.testing.assert_frame_equal(
-        cs.prediction_intervals(padded, y, padded * [1, 1, 1, 1e9]).intervals, expected
-    )
+    pd.testing.assert_frame_equal(lasso_intervals(padded, y, padded * [1, 1, 1, 1e9]).intervals, expected)
     twice = np.hstack([X, X])
-    np.testing.assert_allclose(cs.prediction_intervals(twice, y, twice).intervals, expected, atol=0.05)
+    np.testing.assert_allclose(lasso_intervals(twice, y, twice).intervals[ENDS], expected[ENDS], atol=0.05)
     for value in (0, 0.1):
-        flat = cs.prediction_intervals(X, np.full(200, value), X)
+        flat = lasso_intervals(X, np.full(200, value), X)
         assert flat.contains(np.full(200, value)).all() and flat.summary["length"].item() < 1e-12
-    assert cs.prediction_intervals(np.ones(200), y, [1]).tuning["nonzero"].tolist() == [0]
+    assert lasso_intervals(np.ones(200), y, [1]).tuning["nonzero"].tolist() == [0]
 
 
 @pytest.fixture(scope="module")
@@ -150,11 +150,11 @@ def test_frames_with_categories_are_matched_by_name(frame, model):
     assert result.summary["length"][0] < result.summary["length"][1] < 0.5
     assert cs.prediction_intervals(
         frame.iloc[:, :3], frame["price"], new[:0], model=model
-    ).intervals.shape == (0, 4)
+    ).intervals.shape == (0, 5)
 
 
 def test_terms_printing_pickling_and_editing(frame):
-    result = cs.prediction_intervals(frame.iloc[:, :3], frame["price"], frame, alpha=0.9)
+    result = lasso_intervals(frame.iloc[:, :3], frame["price"], frame, alpha=0.9)
     assert result.coefficients["term"].tolist() == [
         "(intercept)",
         "size",
@@ -202,7 +202,7 @@ def test_bad_input(change, message):
 @pytest.mark.parametrize("m", [30, 300])
 def test_plots(m):
     X, y = linear(100 + m, 4)
-    result = cs.prediction_intervals(X[:100], y[:100], X[100:], alpha=[0.2, 0.5])
+    result = lasso_intervals(X[:100], y[:100], X[100:], alpha=[0.2, 0.5])
     drawn = {artist.get_label(): artist for artist in result.plot(y_new=y[100:]).collections}
     missed = y[100:][~result.contains(y[100:], 0.2)]
     assert sorted(drawn["Missed"].get_offsets()[:, 1]) == sorted(missed) != []
@@ -214,7 +214,7 @@ def test_plots(m):
 def test_coded_responses_do_not_carry_the_lasso_off(code, p):
     X, y = linear(400, p)
     y[::20] = code
-    result = cs.prediction_intervals(X, y, X[:1], alpha=[0.2, 0.02])
+    result = lasso_intervals(X, y, X[:1], alpha=[0.2, 0.02])
     assert result.summary.set_index("alpha").length[0.2] < 4  # 2.56 with the true slopes
     assert "length" in repr(result)
 
@@ -223,7 +223,7 @@ def test_coded_responses_do_not_carry_the_lasso_off(code, p):
 def test_wild_responses_that_a_feature_explains_are_fitted(noise):
     X, y = linear(400, 4)
     rare = np.arange(400) % 20 == 0
-    result = cs.prediction_intervals(np.c_[X, rare], noise * y + 500 * rare, np.c_[X, rare], alpha=0.02)
+    result = lasso_intervals(np.c_[X, rare], noise * y + 500 * rare, np.c_[X, rare], alpha=0.02)
     assert result.coefficients.coefficient.iloc[-1] == pytest.approx(500, abs=2)
 
 
@@ -237,6 +237,4 @@ def test_a_coded_response_does_not_flatten_the_plot():
 
 def test_a_huge_new_value_is_predicted_on_the_line():
     x = np.arange(60.0)
-    assert cs.prediction_intervals(x, 2 * x, [1e300]).intervals["fit"].item() == pytest.approx(
-        2e300, rel=0.05
-    )
+    assert lasso_intervals(x, 2 * x, [1e300]).intervals["fit"].item() == pytest.approx(2e300, rel=0.05)

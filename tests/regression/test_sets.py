@@ -42,7 +42,7 @@ def test_frames_keep_the_callers_index_and_match_by_name(case):
     asked = asked.iloc[:, ::-1] if asked.ndim == 2 else asked
     frame = s.predict(new)
     ends = ["lower", "upper"] if y.ndim == 1 else ["ring", "x", "y"]
-    assert frame.columns.tolist() == ["row", "alpha", "component", *ends]
+    assert frame.columns.tolist() == ["row", "alpha", "component", *ends, "novel"]
     assert frame.index.equals(new.index[frame["row"]])
     pd.testing.assert_series_equal(s.pvalues(new, asked), s.pvalues(X, y).iloc[[5, 5, 2]])
     pd.testing.assert_series_equal(s.volume(new, 0.5), s.volume(X, 0.5).iloc[[5, 5, 2]])
@@ -53,7 +53,7 @@ def test_frames_keep_the_callers_index_and_match_by_name(case):
 def test_one_rows_set_is_that_row_of_every_answer(case):
     s, X, y = case
     own = s.at(X.iloc[7])
-    expected = s.predict(X[7:8]).drop(columns="row").reset_index(drop=True)
+    expected = s.predict(X[7:8]).drop(columns=["row", "novel"]).reset_index(drop=True)
     pd.testing.assert_frame_equal(own.regions, expected)
     assert own.summary["volume"].tolist() == [s.volume(X[7:8], alpha).item() for alpha in (0.1, 0.5)]
     assert own.pvalues(y).tolist() == s.pvalues(X.iloc[[7] * 400].set_axis(X.index), y).tolist()
@@ -115,7 +115,8 @@ def test_a_small_or_plain_sample_gets_a_plain_interval():
     for n in (30, 3000):
         X = rng.normal(size=(n, 3))
         s = cs.regression_set(X, X @ [1, 2, 3] + rng.normal(size=n))
-        assert s.summary["components"].item() == 1 and s.summary["model"].item() == "lasso"
+        assert s.summary["components"].item() == 1
+        assert s.summary["model"].item() == ("lasso" if n > 400 else "Gaussian processes")
     assert s.summary["volume"].item() == pytest.approx(3.29, rel=0.08)
 
 
@@ -148,7 +149,7 @@ def test_codes_for_missing_values_do_not_inflate_the_sets(d):
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(0.001, 0), (7.0, 1e4), (1e-150, 0), (1e150, 0)])
-@pytest.mark.parametrize(("n", "d"), [(11, 1), (500, 1), (300, 2)])
+@pytest.mark.parametrize(("n", "d"), [(11, 2), (500, 1), (300, 2)])
 def test_units_and_origin_do_not_matter(unit, origin, n, d):
     X, y = sample("branches", n + 100, 3)
     X, y = X[:, :2], np.column_stack([y, X[:, 2] + y])[:, :d]
