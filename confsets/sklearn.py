@@ -10,7 +10,8 @@ from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from confsets.conformal.split import draw_pilot
+from confsets.conformal.keys import cells_of
+from confsets.conformal.split import shuffle
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.classes import read_labels
 from confsets.core.frames import as_frame, as_pandas
@@ -115,12 +116,16 @@ class ConformalClassifier(ClassifierMixin, _Conformal):
         rule: str = "conjugate",
         random_state: Any = None,
     ) -> None:
-        self.estimator, self.alpha, self.random_state = estimator, alpha, random_state
-        self.by_class, self.rule = by_class, rule
+        self.estimator = estimator
+        self.alpha = alpha
+        self.random_state = random_state
+        self.by_class = by_class
+        self.rule = rule
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn and calibrate."""
-        y, X = self._responses(X, y), self._rows(X, fitting=True)
+        y = self._responses(X, y)
+        X = self._rows(X, fitting=True)
         y = read_labels(y, len(X)).to_numpy()
         check_classification_targets(y)
         options = self._options()
@@ -161,11 +166,17 @@ def _with_classes_of(model: Any, labels: Any) -> Any:
 
 
 def _trained_on_half(model: Any, X: Any, y: Any, seed: int) -> tuple[Any, Any, Any]:
-    """The trained clone, and the rows that it has not seen."""
-    numbers = as_frame(X, "X").infer_objects().select_dtypes("number").to_numpy(float, na_value=np.nan)
-    pilot = draw_pilot(np.column_stack([numbers, np.unique(y, return_inverse=True)[1]]), len(y) // 2, seed)
+    """The trained clone, and the rows that it has not seen.
+
+    If the half has only one class, it runs on to the first row of another. That choice reads no later row, so
+    the later rows stay exchangeable with new ones.
+    """
+    order = shuffle(cells_of(X, y), seed)
+    first_other = int((y[order] != y[order[0]]).argmax())
+    pilot = order[: min(max(len(y) // 2, first_other + 1), len(y) - 1)]
     rest = np.delete(np.arange(len(y)), pilot)
-    return seeded_clone(model, seed).fit(_safe_indexing(X, pilot), y[pilot]), _safe_indexing(X, rest), y[rest]
+    trained = seeded_clone(model, seed).fit(_safe_indexing(X, pilot), y[pilot])
+    return trained, _safe_indexing(X, rest), y[rest]
 
 
 class ConformalRegressor(RegressorMixin, _Conformal):
@@ -174,11 +185,19 @@ class ConformalRegressor(RegressorMixin, _Conformal):
     Parameters
     ----------
     estimator : "auto", "lasso" or regressor, default "auto"
-        What to train on the pilot rows. A `FrozenEstimator` was trained on other rows, and is not refitted.
+        What to train. A `FrozenEstimator` was trained on other rows, and is not refitted.
     alpha : float, default 0.1
         The chance of a miss.
+    side : {"both", "upper", "lower"}, default "both"
+        "upper" gives an upper limit, and leaves the lower end open.
+    confidence : float, optional
+        Make tolerance intervals, which cover at least 1 - alpha in this share of samples.
+    method : {"auto", "split", "cv+"}, default "auto"
+        "cv+" trains the estimator without each fold in turn. Its proven coverage is near 1 - 2 alpha.
+    folds : int, default 10
+        The number of folds for "cv+".
     width : {"adaptive", "constant"}, default "adaptive"
-        "adaptive" lets the width follow X, if the pilot shows that it should.
+        "adaptive" lets the width follow X, if the data show that it should.
     bounds : (lower, upper), optional
         The values that the response can take.
     random_state : int or RandomState, optional
@@ -194,8 +213,8 @@ class ConformalRegressor(RegressorMixin, _Conformal):
     >>> from confsets.sklearn import ConformalRegressor
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True)
-    >>> ConformalRegressor().fit(X[:400], y[:400]).predict_interval(X[400:]).shape
-    (42, 2)
+    >>> ConformalRegressor().fit(X[:420], y[:420]).predict_interval(X[420:]).shape
+    (22, 2)
     """
 
     def __init__(
@@ -203,19 +222,58 @@ class ConformalRegressor(RegressorMixin, _Conformal):
         estimator: Any = "auto",
         *,
         alpha: float = 0.1,
+        side: str = "both",
+        confidence: float | None = None,
+        method: str = "auto",
+        folds: Any = 10,
         width: str = "adaptive",
         bounds: Any = None,
         random_state: Any = None,
     ) -> None:
-        self.estimator, self.alpha, self.random_state = estimator, alpha, random_state
-        self.width, self.bounds = width, bounds
+        self.estimator = estimator
+        self.alpha = alpha
+        self.side = side
+        self.confidence = confidence
+        self.method = method
+        self.folds = folds
+        self.width = width
+        self.bounds = bounds
+        self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train and calibrate."""
-        y, X = self._responses(X, y), self._rows(X, fitting=True)
-        options = {"model": self.estimator, "width": self.width, "bounds": self.bounds}
-        self.result_ = prediction_intervals(X, y, **options, **self._options())
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """One that an earlier confsets pickled lacks the later parameters."""
+        super().__setstate__({"side": "both", "confidence": None, "method": "auto", "folds": 10} | state)
+
+    def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
+        """Train and calibrate. `subjects` says which rows are repeated measures, and keeps them together."""
+        y = self._responses(X, y)
+        self.result_ = prediction_intervals(
+            self._rows(X, fitting=True),
+            y,
+            side=self.side,
+            confidence=self.confidence,
+            model=self.estimator,
+            method=self.method,
+            folds=self.folds,
+            width=self.width,
+            bounds=self.bounds,
+            subjects=subjects,
+            **self._options(),
+        )
         return self
+
+    def predict_quantiles(self, X: Any, q: Any) -> Floats:
+        """(rows, q): the calibrated quantiles of each row's response."""
+        X = self._rows(X)
+        quantiles = self.result_.quantiles(X, q)
+        distinct = pd.Index(pd.unique(np.ravel(q)))
+        values = quantiles["value"].to_numpy().reshape(len(distinct), -1)
+        return values[distinct.get_indexer(pd.Index(np.ravel(q)))].T
+
+    def predict_cdf(self, X: Any, y: Any) -> Floats:
+        """The centile of each response, given its row, from 0 to 1."""
+        X = self._rows(X)
+        return self.result_.cdf(X, y).to_numpy()
 
     def predict(self, X: Any) -> Floats:
         """The model's own predictions."""
@@ -264,7 +322,9 @@ class ConformalOutlierDetector(_Conformal):
     _has_model = False  # points are always finite numbers
 
     def __init__(self, estimator: Any = "kde", *, alpha: float = 0.1, random_state: Any = None) -> None:
-        self.estimator, self.alpha, self.random_state = estimator, alpha, random_state
+        self.estimator = estimator
+        self.alpha = alpha
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

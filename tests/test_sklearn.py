@@ -219,7 +219,7 @@ def test_a_detector_is_a_score_for_points(model, recwarn):
     clone.set_params(
         **{k: v for k, v in {"random_state": 0, "novelty": True}.items() if k in clone.get_params()}
     )
-    conformity = clone.fit(result.pilot).score_samples(ranked)
+    conformity = clone.fit(X.iloc[result._ranking.pilot]).score_samples(ranked)
     expected = (1 + (conformity[:, None] + 1e-10 >= conformity).sum(axis=1)) / (len(ranked) + 1)
     np.testing.assert_allclose(result.pvalues(ranked), expected)
     assert pickle.dumps(model) == before

@@ -11,9 +11,7 @@ from confsets.core.features import Encoding
 from confsets.core.frames import match_columns
 from confsets.core.inputs import Table, cell_error, numeric_column
 from confsets.core.record import saved
-from confsets.regression.curves import MedianCurve
 from confsets.regression.model import user_models
-from confsets.regression.model.lasso import Lasso
 from confsets.regression.model.user_models import AsGiven
 
 
@@ -65,11 +63,11 @@ class Centre:
             return user_models.name_of(self.trained[0] if isinstance(self.trained, list) else self.trained)
         if not self.built_in:
             return "Gaussian processes"
-        if isinstance(self.built_in[0], MedianCurve):
-            return "smooth curves"
-        if any(model.trees for model in self.built_in):
-            return "boosted trees"
-        return "lasso" if all(isinstance(model.smooth, Lasso) for model in self.built_in) else "smooth trend"
+        names = [model.name for model in self.built_in]
+        most_flexible = [name for name in names if name == "boosted trees"] + [
+            name for name in names if name != "lasso"
+        ]
+        return most_flexible[0] if most_flexible else "lasso"
 
     def matched(self, X: Any, name: str) -> pd.DataFrame:
         """New rows in the columns of the data."""

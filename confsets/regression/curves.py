@@ -70,6 +70,10 @@ class MedianCurve:
     curve: Curve
     power: Power
 
+    @property
+    def name(self) -> str:
+        return "centile curves"
+
     def predict(self, X: Floats) -> Floats:
         return self.power.inverse(self.curve.predict(X)).clip(-1e308, 1e308)
 

@@ -87,7 +87,7 @@ class CrossRanks:
 
     @cached_property
     def descending(self) -> dict[str, tuple[Floats, Floats, Ints]]:
-        """For each side: every fold's scores from the largest, their running weight, and where folds start."""
+        """For each side: each fold's scores from the largest, their running weight, and the folds' starts."""
         return {side: _descending(folds.calibrations) for side, folds in self.calibrations.items()}
 
 

@@ -107,7 +107,7 @@ class Engine:
         return frame.set_axis(like.columns, axis=1)
 
     def is_too_few(self, rows: Rows, level: Fraction) -> Bools:
-        """Where a new row alone outweighs alpha of the rows that it is ranked among, so nothing is ruled out."""
+        """Where a new row alone is over alpha of the weight that is ranked, so nothing is ruled out."""
         totals = np.append(self.ranked_weights, 0)[rows.group]
         if self.ratio is None:
             return totals < (1 - 1e-12) * float(1 / level - 1)
@@ -194,6 +194,6 @@ def warn_of_fits_out_of_bounds(engine: Engine, rows: Rows, lengths: Floats) -> N
     is_outside = ((rows.centre[:, 0] < low) | (rows.centre[:, 0] > high)) & (rows.group >= 0)
     if engine.categories is None and (count := int((is_outside & (lengths == 0)).sum())):
         warn(
-            f"at {count:,} of {len(rows):,} new row(s) the model predicts so far outside bounds that only the "
-            "nearest bound is left, as a single point. Unless responses pile up there, the model fits badly"
+            f"at {count:,} of {len(rows):,} new row(s) the model predicts so far outside bounds that only "
+            "the nearest bound is left, as one point. Unless responses pile up there, the model fits badly"
         )

@@ -79,7 +79,7 @@ class PredictionIntervals(RegressionResult):
         """A row for each level: alpha, length, n, n_ranked, model.
 
         `length` is the mean over the ranked rows, or over 500 of them, and one-sided limits add their mean
-        `limit`. Groups get a first column and rows of their own, and `subjects` or `weights` add `n_effective`.
+        `limit`. Groups get a first column and rows of their own. `subjects` or `weights` add `n_effective`.
         """
         if self._summary is not None:
             return self._summary.copy()
@@ -419,7 +419,7 @@ def prediction_intervals(
     alpha : float or sequence of floats
         The chance of a miss. Intervals for several levels come from one fit and are nested.
     side : {"both", "upper", "lower"}
-        "upper" gives a limit that a response exceeds with chance at most alpha, and leaves the other end open.
+        "upper" gives a limit that a response exceeds with chance at most alpha. The other end is open.
     confidence : float, optional
         Make tolerance intervals, which cover at least 1 - alpha of new rows in this share of samples.
     model : "auto", "lasso", scikit-learn regressor or function

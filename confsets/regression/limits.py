@@ -82,7 +82,7 @@ class RankedLimits:
         return np.where(y == always_kept, 1.0, pvalues)
 
     def quantiles(self, rows: Rows, qs: Sequence[Fraction]) -> Floats:
-        """Above a half an upper limit at 1 - q, and below it a lower limit at q. Neither passes the median."""
+        """Above a half an upper limit at 1 - q, and below it a lower limit at q. None passes the median."""
         ranks = self.ranks.at(rows)
         median = self._median(ranks)
         quantiles = np.empty((len(rows), len(qs)))
@@ -183,6 +183,6 @@ class SymmetricLimits:
 
     def _no_tails(self) -> ValueError:
         return ValueError(
-            "these intervals were saved by an earlier confsets, which did not rank each tail, so they have no "
-            "centiles; call prediction_intervals again"
+            "these intervals were saved by an earlier confsets, which did not rank each tail, so they have "
+            "no centiles; call prediction_intervals again"
         )

@@ -36,7 +36,7 @@ class Slice:
 
 
 def slice_along(X: pd.DataFrame, axis: int, titled: list[int], n_steps: int) -> Slice:
-    """The other columns are at their medians or commonest values. `held` leaves out those that are `titled`."""
+    """The other columns are at their medians or commonest values. `held` leaves out the `titled` ones."""
     names = column_labels(X.columns, has_names(X), "x")
     values = X.iloc[:, axis].to_numpy(float, na_value=np.nan)
     others = [at for at in range(len(names)) if at != axis]
@@ -129,7 +129,7 @@ def _steps(values: Floats, count: int) -> Floats:
 
 
 def read_axis(X: pd.DataFrame, along: Any, titled: list[int]) -> int:
-    """The position of the column `along`; by default the first numeric one, or the first of over two values."""
+    """The position of the column `along`; by default the first of numbers, with over two if any has."""
     numeric = [at for at in range(X.shape[1]) if is_number(X.iloc[:, at]) and X.iloc[:, at].notna().any()]
     numeric = [at for at in numeric if at not in titled]
     if not numeric:

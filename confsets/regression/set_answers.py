@@ -1,4 +1,4 @@
-"""A regression set's answers at new rows: its ranker's, within the bounds, and widened where rows are novel."""
+"""A regression set's answers at new rows: its ranker's, within the bounds, and widened for novel rows."""
 
 from fractions import Fraction
 from typing import Any

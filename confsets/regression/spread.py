@@ -75,7 +75,7 @@ def fit_spread(
 
 
 def _with_power(spread: Spread, centres: Floats, sizes: Floats) -> Spread:
-    """The power of the centre under which Laplace errors are likeliest, if nearly all centres are positive."""
+    """The power of the centre under which Laplace errors are likeliest, if 98% of centres are positive."""
     least, typical = np.quantile(centres, [0.02, 0.5], method="lower").tolist()
     if least <= 0:
         return spread

@@ -428,7 +428,7 @@ def _warn_of_few_rows(job: _Job, engine: Engine, ranked: Rows) -> None:
         else:
             short = np.flatnonzero(engine.counts["n_effective"] < (1 - 1e-12) * float(1 / level - 1))
             share = engine.is_too_few(ranked, level)[np.isin(ranked.group, short)].sum() / len(ranked)
-            said = f"a new row of large weight gets the whole {whole}, as {share:.0%} of rows like the data's would"
+            said = f"a row of large weight gets the whole {whole}, as {share:.0%} of the data's rows would"
         if len(short):
             if request.confidence:
                 said += f" at confidence={float(request.confidence):g}"
@@ -450,7 +450,7 @@ def _warn_of_negative_rows(request: Request, n_negative: int, n_ranked: int) -> 
     level = min(request.levels)
     if request.side != "upper" and 1 <= level * (n_ranked + 1) < n_negative + 1:
         warn(
-            f"all but {n_negative} of the responses are at least 0, so a negative one counts as the strangest. "
+            f"all but {n_negative} of the responses are at least 0, so a negative one is the strangest. "
             f"At alpha={float(level):g}, {n_ranked} ranked rows cannot spare that, so nothing is ruled out; "
             "add rows, or add a constant to y so that none is negative",
             SmallSampleWarning,

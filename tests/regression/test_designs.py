@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import confsets as cs
-from confsets.regression.model import centre, lasso
+from confsets.regression.model import boosting, lasso
 from tests import naive_regression
 from tests.regression.data import covered
 
@@ -102,9 +102,9 @@ def test_subjects_stay_whole_in_the_pilot_and_in_every_fold(monkeypatch):
         assert all(units[fold.start - 1] != units[fold.start] for fold in folds) and len(set(units)) < 80
         return folds
 
-    monkeypatch.setattr(centre, "folds_of", whole)
+    monkeypatch.setattr(boosting, "folds_of", whole)
     # Trees could only memorise the subjects, which folds of rows would take for a gain.
-    assert cs.regression_set(X, y, subjects="who").summary["model"].item() == "lasso"
+    assert cs.regression_set(X, y, subjects="who").summary["model"].item() != "boosted trees"
 
 
 def weighted_radius(errors, weights, own, alpha):

@@ -103,6 +103,7 @@ class LevelSets:
         inside = np.pad(densities >= np.exp(cutoffs)[:, None], ((0, 0), (1, 1)))
         row, after = np.nonzero(inside[:, 1:] != inside[:, :-1])
         left, right = (after - 1).clip(0), after.clip(max=len(axis) - 1)
+        cutoffs = cutoffs.clip(-1e300)  # an infinite threshold's
         low, high = (np.log(densities[row, side]) - cutoffs[row] for side in (left, right))
         share = np.divide(low, low - high, out=np.zeros(len(row)), where=low != high).clip(0, 1)
         ends = axis[left] + share * (axis[right] - axis[left])

@@ -16,7 +16,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.core.threads import map_each
-from confsets.regression.model.boosting import helps
+from confsets.regression.model.weighing import share_earned
 from confsets.scores.trees import Bins, Trees
 
 # The kernel is Student's t with 32 - d degrees of freedom: nearly Gaussian, but it needs no exponential,
@@ -138,7 +138,7 @@ def fit_mixture(features: Floats, z: Floats, finest: float, seed: int) -> Mixtur
         for choice, share, density in choices:
             if (losses := -np.log(density + floor)).mean() < least.mean() - 1e-9:
                 best, least = Mixture(kernels, sizes / m, choice, share), losses
-    return best if helps(baseline, least) else plain
+    return best if share_earned(baseline, least) > 0.5 else plain
 
 
 def _cells(z: Floats, most: int) -> tuple[Ints, Floats, Floats, Floats]:
