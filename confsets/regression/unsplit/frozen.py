@@ -42,20 +42,21 @@ MOST_COLUMNS_FOR_CURVES = 20
 PRIOR_VARIANCES = ((0.1, 0.1, 0.1), (3.0, 3.0, 3.0), (300.0, 300.0, 100.0), (300.0, 0.1, 1.0))
 # For a nearly exact fit, or one to the difference of two nearly equal columns. Larger ones lose digits.
 NEARLY_FLAT_PRIOR = (1e6, 1e4, 1e4)
-# Where there are no products, models of this many selected columns are added, with a row for each to spare.
+# Where there are no products, models of this many selected columns are added, if there are 5 rows for each.
 SELECTED_COLUMNS = (1, 2, 3, 4, 6, 8, 12)
 ROWS_PER_SELECTED_COLUMN = 5
-# The prior variance of each one's coefficient, over the noise's. Tuned.
+# The prior variance of each one's coefficient, over the noise's: that of a strong effect.
 SELECTED_VARIANCE = 10.0
 # A model's weight is its marginal likelihood to this power. Tuned.
 TEMPERING = 0.35
-# In that likelihood the worst row counts as at most this many standard deviations out. Tuned.
+# In that likelihood the worst row counts as at most this many standard deviations out, which the
+# worst of a few hundred normal rows seldom is.
 MOST_COUNTED_RESIDUAL = 3.5
 # In the Jacobian of the root, a zero counts as this share of a small positive response. For counts that is
 # about the root's mean slope between 0 and 1.
 ZERO_SHARE = 0.25
 
-# Huber's correction cuts residuals at this many typical sizes. Tuned.
+# Huber's correction cuts residuals at this many typical sizes, beyond which 1% of normal ones lie.
 HUBER_LIMIT = 2.5
 # Full steps would oscillate between two rows that share a category. These leave 4% of an outlier's pull.
 HUBER_STEPS = 3
@@ -80,14 +81,15 @@ TAIL_POINT = 0.05
 # A tail's length is kept between these many typical sizes, so that a few outliers do not set it.
 SHORTEST_TAIL = 0.5
 LONGEST_TAIL = 4.0
-# A log ratio of the tails' lengths is halved if its square is this over the number of rows. Tuned.
+# A log ratio of the tails' lengths is halved if its square is this over the number of rows, which is at
+# nearly twice its standard error in a normal sample.
 SKEW_DOUBT = 10.0
 
 # For a set, the scores' density is Student's t with this many degrees of freedom, or a kernel estimate whose
 # bandwidth, in standard deviations, is this widest one or a half or a quarter of it.
 DENSITY_FREEDOM = 6.0
 WIDEST_BANDWIDTH = 0.5
-# A kernel estimate gets equal weight once its log likelihood is this much higher. Tuned.
+# A kernel estimate gets equal weight once its log likelihood is this much higher, as is rare by chance.
 KERNEL_HANDICAP = 6.0
 # Scores beyond this many standard deviations are no kernels, and rank by their size alone.
 KERNEL_REACH = 4.0
