@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.stats import multivariate_normal
 
-from confsets.density.adaptive.augmented import LEAST_SUPPORT, STACKING_STEPS, stacking_charge
+from confsets.density.adaptive.augmented import stacking_charge
+from confsets.density.adaptive.frozen import LEAST_SUPPORT, STACKING_STEPS
 
 
 def warped(fit, part, rows):
@@ -32,10 +33,10 @@ def held_out(pilot, bag):
     for part, mixture in enumerate(pilot.mixture_of):
         z, jacobian = warped(pilot, part, bag)
         count, mass = pilot.counts[part], pilot.masses[pilot.mixture_of == mixture].sum()
-        prior = pilot.covariances[part] * (count + pilot.imagined[part])
+        prior = pilot.covariances[part] * (count + pilot.prior_rows[part])
         prior = prior + np.diag(pilot.floors[part]) * (n - 1) * pilot.masses[part] / mass
         whole = count + weights[part].sum()
-        freedom = whole + pilot.imagined[part]
+        freedom = whole + pilot.prior_rows[part]
         for row in range(n):
             points = np.vstack([pilot.means[part], np.delete(z, row, axis=0)])
             w = np.append(count, np.delete(weights[part], row))

@@ -5,4 +5,4 @@ has in the next. A kind with no migration for a version kept its fields. Version
 seeds but no fits, so the step from it fits again, with the constants that version 1 used.
 """
 
-from confsets.migrations import bands, labels, models, regression, series, sets  # noqa: F401  (they register)
+from confsets.migrations import adaptive, bands, labels, models, regression, series, sets  # noqa: F401

@@ -18,19 +18,10 @@ from confsets.core import lanes
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.record import saved
+from confsets.density.adaptive import frozen
 from confsets.density.adaptive.warps import Warp
 from confsets.density.mixture import loops
 from confsets.density.mixture.ellipsoids import Ellipsoids
-
-# Parts share a row as if their densities were raised to this power, since a small pilot is too sure of them.
-_TEMPER = 0.7
-# Shares under this are dropped, so that a row moves only a few parts of each mixture.
-_LEAST_SHARE = 0.01
-# A row counts in full within this many standard deviations of the mean squared distance. Beyond, its
-# weight falls as the square of Huber's, so that a wild row counts for nothing.
-_HUBER = 6.0
-# Entries of a (part, row) table that stay in the processor's cache.
-_TABLE_CELLS = 120_000
 
 
 class Placed(NamedTuple):
@@ -54,16 +45,38 @@ class Ensemble:
     warp_of: Ints
     # For each part; those of one mixture, and of one warp, are consecutive.
     mixture_of: Ints
-    masses: Floats  # its share of the rows, summed
+    masses: Floats  # the rows' memberships of it, summed
     counts: Floats  # the same with far rows weighted down, as in its mean and covariance
-    imagined: Floats  # what its prior covariance is worth, in rows
+    prior_rows: Floats  # what its prior covariance is worth, in rows
     means: Floats
     covariances: Floats
+
+    @classmethod
+    def of_gaussians(
+        cls, warps: tuple[Warp, ...], warp_of: Ints, weights: Floats, means: Floats, covariances: Floats
+    ) -> "Ensemble":
+        """A plain sum of Gaussians, each a mixture of its own, in ascending order of `warp_of`."""
+        parts, d = means.shape
+        return cls(
+            warps=warps,
+            bounds=np.outer([-np.inf, np.inf], np.ones(d)),
+            steps=np.zeros((d, 1)),
+            ends=np.zeros((2, d, 1)),
+            sharpness=np.zeros((2, d, 1)),
+            shares=weights,
+            warp_of=warp_of,
+            mixture_of=np.arange(parts),
+            masses=np.ones(parts),
+            counts=np.ones(parts),
+            prior_rows=np.zeros(parts),
+            means=means,
+            covariances=covariances,
+        )
 
     @property
     def chunk(self) -> int:
         """The rows to work on at a time."""
-        return max(_TABLE_CELLS // len(self.means), 256)
+        return max(frozen.TABLE_CELLS // len(self.means), 256)
 
     @cached_property
     def rows(self) -> Floats:
@@ -106,25 +119,28 @@ class Ensemble:
         return np.square(self.steps.T / self.stretches / 2)
 
     def squares(self, warped: list[Floats]) -> Floats:
+        """(part, row) squared Mahalanobis distances, from the rows in each warp."""
         found = np.empty((len(self.means), warped[0].shape[1]))
         for values, span in zip(warped, self.spans, strict=True):
             loops.squares(values, self.means[span], self.ellipsoids.whiteners[span], found[span])
         return found
 
     def place(self, columns: Floats) -> Placed:
-        warped, jacobians = map(list, zip(*(warp.with_jacobian(columns) for warp in self.warps), strict=True))
+        warped = []
         log_factors = np.empty((len(self.means), columns.shape[1]))
         # Gaussian parts spill past a sharp end, as into negative weights, so they are damped there.
         beyond = np.maximum(
             self.sharpness[0] * (self.ends[0] - columns), self.sharpness[1] * (columns - self.ends[1])
         )
         damping = 2 * np.log1p(beyond.clip(0)).sum(axis=0)
-        for warp, values, jacobian, span in zip(self.warps, warped, jacobians, self.spans, strict=True):
+        for warp, span in zip(self.warps, self.spans, strict=True):
+            values, jacobian = warp.with_jacobian(columns)
+            warped.append(values)
             log_factors[span] = jacobian.sum(axis=0) - damping
             for side, column in zip(*np.isfinite(self.bounds).nonzero(), strict=True):
                 edge = warp.forward(self.bounds[side, :, None])[column]
                 log_factors[span] += self._reflection(values[column] - edge, edge, span, column)
-        return Placed(warped, self.squares(warped), log_factors)
+        return Placed(warped=warped, squares=self.squares(warped), log_factors=log_factors)
 
     def _reflection(self, gaps: Floats, edge: Floats, span: slice, column: int) -> Floats:
         """The log factor by which each part's mirror image in an edge raises its density, taken twice.
@@ -143,46 +159,53 @@ class Ensemble:
         return -(self.ellipsoids.offsets + len(self.steps) * math.log(2 * math.pi)) / 2
 
     def log_density(self, columns: Floats) -> Floats:
-        placed, (largest, sums) = self.place(columns), np.empty((2, columns.shape[1]))
+        placed = self.place(columns)
+        largest, sums = np.empty((2, columns.shape[1]))
         _log_sums(placed.squares, placed.log_factors, self._log_peaks, largest, sums)
         return largest + np.log(sums)
 
     def assign(self, placed: Placed, fresh: bool = True) -> tuple[Floats, Floats]:
-        """(part, row): each row's share in each part, and its weight in that part's mean and covariance.
+        """(part, row): each row's membership of each part, and its weight in that part's mean and covariance.
 
         Rows that are `fresh`, not having been fitted, lie further from the parts and are allowed for it.
         """
-        d, shares, weights = len(self.steps), self.log_terms(placed), np.empty_like(placed.squares)
-        reach = (d + _HUBER * math.sqrt(2 * d)) * (1 + fresh * (d + 1) / (self.counts + self.imagined)) ** 2
-        _assign(shares, shares.max(axis=0), self.mixture_of, placed.squares, reach, weights)
-        return shares, weights
+        d = len(self.steps)
+        memberships = self.log_terms(placed)
+        weights = np.empty_like(placed.squares)
+        reach = (d + frozen.HUBER_REACH * math.sqrt(2 * d)) * (
+            1 + fresh * (d + 1) / (self.counts + self.prior_rows)
+        ) ** 2
+        _assign(memberships, memberships.max(axis=0), self.mixture_of, placed.squares, reach, weights)
+        return memberships, weights
 
     def moments(self, warped: list[Floats], weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Each part's total weight, weighted mean, and scatter about it."""
-        means, scatters = np.empty_like(self.means), np.empty_like(self.covariances)
+        means = np.empty_like(self.means)
+        scatters = np.empty_like(self.covariances)
         for part, warp in enumerate(self.warp_of[self.mixture_of]):
             loops.moments(warped[warp], weights[part], means[part], scatters[part])
         return weights.sum(axis=1), means, scatters + np.tril(scatters, -1).transpose(0, 2, 1)
 
     def absorb(self, columns: Floats) -> "Ensemble":
         """With further rows, all assigned by the parts as they are now, so that their order is immaterial."""
-        grown, size = self, self.chunk
-        for at in range(0, columns.shape[1], size):
-            placed = self.place(np.ascontiguousarray(columns[:, at : at + size]))
-            shares, weights = self.assign(placed)
+        grown = self
+        for at in range(0, columns.shape[1], self.chunk):
+            placed = self.place(np.ascontiguousarray(columns[:, at : at + self.chunk]))
+            memberships, weights = self.assign(placed)
             counts, means, scatters = self.moments(placed.warped, weights)
-            total, shifts = grown.counts + counts, means - grown.means
-            scatters += grown.covariances * (grown.counts + self.imagined)[:, None, None]
+            total = grown.counts + counts
+            shifts = means - grown.means
+            scatters += grown.covariances * (grown.counts + self.prior_rows)[:, None, None]
             scatters += (grown.counts * counts / total)[:, None, None] * shifts[:, :, None] * shifts[:, None]
             # By the rows that a part expects and not those that it gets, so that a row adds a rank of one.
-            expected = self.weights / self.shares[self.mixture_of] * shares.shape[1]
+            expected = self.weights / self.shares[self.mixture_of] * memberships.shape[1]
             grown = replace(
                 grown,
-                masses=grown.masses + shares.sum(axis=1),
+                masses=grown.masses + memberships.sum(axis=1),
                 counts=total,
                 means=grown.means + (counts / total)[:, None] * shifts,
                 covariances=with_diagonal(scatters, expected[:, None] * self.floors)
-                / (total + self.imagined)[:, None, None],
+                / (total + self.prior_rows)[:, None, None],
             )
         return grown
 
@@ -196,7 +219,7 @@ class Ensemble:
         """Only these parts, and the mixtures and warps that still have one."""
         mixtures, mixture_of = np.unique(self.mixture_of[parts], return_inverse=True)
         warps, warp_of = np.unique(self.warp_of[mixtures], return_inverse=True)
-        names = ("masses", "counts", "imagined", "means", "covariances")
+        names = ("masses", "counts", "prior_rows", "means", "covariances")
         return replace(
             self,
             warps=tuple(self.warps[at] for at in warps),
@@ -215,19 +238,22 @@ def with_diagonal(matrices: Floats, diagonals: Floats) -> Floats:
 def _assign(
     table: Floats, largest: Floats, mixture_of: Ints, squares: Floats, reach: Floats, weights: Floats
 ) -> None:
-    """Turn a (part, row) table of log terms into shares within each mixture, and fill the weights."""
+    """Turn a (part, row) table of log terms into memberships within each mixture, and fill the weights."""
     parts, n = table.shape
-    terms, totals = np.zeros(n + lanes.WIDTH), np.zeros((mixture_of[parts - 1] + 1, n))
+    terms = np.zeros(n + lanes.WIDTH)
+    totals = np.zeros((mixture_of[parts - 1] + 1, n))
     for part in range(parts):
         for row in range(n):
-            terms[row] = max(_TEMPER * (table[part, row] - largest[row]), -600.0)
+            terms[row] = max(frozen.TEMPERING * (table[part, row] - largest[row]), -600.0)
         loops.exponentiate(terms, table[part], totals[mixture_of[part]])
     for part in range(parts):
-        total, limit = totals[mixture_of[part]], reach[part]
+        total = totals[mixture_of[part]]
+        limit = reach[part]
         for row in range(n):
-            share = max(table[part, row] / total[row] - _LEAST_SHARE, 0.0) * (1 / (1 - _LEAST_SHARE))
-            table[part, row] = share
-            weights[part, row] = share * (limit / max(squares[part, row], limit)) ** 2
+            membership = max(table[part, row] / total[row] - frozen.LEAST_MEMBERSHIP, 0.0)
+            membership *= 1 / (1 - frozen.LEAST_MEMBERSHIP)
+            table[part, row] = membership
+            weights[part, row] = membership * (limit / max(squares[part, row], limit)) ** 2
 
 
 @kernel()
@@ -235,7 +261,8 @@ def _log_sums(squares: Floats, log_factors: Floats, log_peaks: Floats, largest: 
     """Fill each row's largest log term, and the sum of its terms over that one."""
     parts, n = squares.shape
     width = n + lanes.WIDTH
-    exponents, totals = np.zeros(width), np.zeros(width)
+    exponents = np.zeros(width)
+    totals = np.zeros(width)
     for row in range(n):
         largest[row] = -np.inf
     for part in range(parts):

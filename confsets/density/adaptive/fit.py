@@ -1,6 +1,5 @@
 """The adaptive density as a score, in the data's units: its fit to the pilot, its ranks and its sets."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,10 +12,13 @@ from confsets.conformal.split import REFIT_LIMIT, SMALLEST_PILOT, whole_ranks
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import fill_by_chunk
-from confsets.density.adaptive.augmented import STACKING_STEPS, Augmented
+from confsets.density.adaptive import frozen
+from confsets.density.adaptive.augmented import Augmented
 from confsets.density.adaptive.ensemble import Ensemble
 from confsets.density.adaptive.ladder import fit_ladder
-from confsets.density.adaptive.level_set import LevelSet
+from confsets.density.adaptive.level_set import LevelSet, field_of_flat_columns
+from confsets.density.adaptive.scores import mismatch_cost, score_offset
+from confsets.density.adaptive.summary import describe_mixtures, tuning_frame
 from confsets.density.adaptive.wild import wild_cells, with_guards
 from confsets.geometry.field import Field
 from confsets.geometry.opaque import Refitted, score_margin
@@ -31,10 +33,6 @@ _LEAST_SHARE = 0.01
 _SHAPING, _MOST_STACKED = 0.7, 1000
 # The more rows choose the shares, the further their EM may go before it fits noise: a step for every 15.
 _ROWS_A_STEP, _MOST_STEPS = 15, 100
-# For each column: more than a log density reaches in standard units. Scores are this less the log density,
-# so that they keep away from 0, where a relative tolerance for ties would mean nothing.
-_CEILING = 30.0
-_UNMATCHED = "it must hold rows that differ from the pilot in a column where that has no spread"
 
 
 def wanted_pilot(n: int, d: int) -> int:
@@ -81,19 +79,18 @@ class AdaptiveFit:
         edges = np.where(np.isfinite(varied), self.standard.varied(bounds), varied)
         return replace(self, ensemble=self.ensemble.within(edges))
 
-    def ceilings(self, points: Floats) -> Floats:
-        """What the log density of the columns that vary is taken from, to give each point's score.
-
-        A column that is constant in the pilot may yet have rare other values, and has no unit to judge them
-        by. So each costs enough to outrank the ordinary rows, but not a gross anomaly in the other columns.
-        """
-        d, flat = points.shape[1], self.standard.unit == 0
+    def offsets(self, points: Floats) -> Floats:
+        """Each point's score is this, less the log density of the columns that vary."""
+        d = points.shape[1]
+        flat = self.standard.unit == 0
         if not flat.any():
-            return np.full(len(points), _CEILING * (1 + d))
+            return np.full(len(points), score_offset(d))
         gaps = np.abs(points[:, flat] / 2 - self.standard.origin[flat] / 2)
         if d == 1:  # any unit gives the same ranks
-            return np.where(gaps[:, 0] > 0, 1000 + np.log(gaps[:, 0].clip(5e-324)), _CEILING)
-        return _CEILING * (1 + d) + (gaps > 0).sum(axis=1) * (2 * math.log(1 + self.n_fitted) + d / 2)
+            return np.where(
+                gaps[:, 0] > 0, frozen.LONE_MISMATCH + np.log(gaps[:, 0].clip(5e-324)), score_offset(0)
+            )
+        return score_offset(d) + (gaps > 0).sum(axis=1) * mismatch_cost(self.n_fitted, d)
 
     def scorer(self, rows: Floats) -> "AdaptiveDensity":
         return AdaptiveDensity(self, rows)
@@ -120,7 +117,7 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
     ensemble = with_guards(ensemble, standard.varied(rows[:first][~tame]), wild[~tame][:, standard.unit > 0])
     if fixed:
         stacked = rest[:, : _MOST_STACKED * min(d, 3)]
-        steps = min(max(stacked.shape[1] // _ROWS_A_STEP, STACKING_STEPS), _MOST_STEPS)
+        steps = min(max(stacked.shape[1] // _ROWS_A_STEP, frozen.STACKING_STEPS), _MOST_STEPS)
         ensemble = replace(ensemble, shares=_alone(ensemble, stacked, steps)[1])
         lone_and_plain = (np.bincount(ensemble.mixture_of) == 1) & (ensemble.warp_of == 0)
         worthwhile = lone_and_plain | (ensemble.shares >= _LEAST_SHARE)
@@ -135,7 +132,7 @@ def _columns(standard: Standard, points: Floats) -> Floats:
     return np.ascontiguousarray(standard.varied(points).T)
 
 
-def _alone(pilot: Ensemble, columns: Floats, steps: int = STACKING_STEPS) -> tuple[Floats, Floats]:
+def _alone(pilot: Ensemble, columns: Floats, steps: int = frozen.STACKING_STEPS) -> tuple[Floats, Floats]:
     """The held-out log densities of these rows, and the mixtures' shares, with no candidate among them."""
     logs, shares = Augmented(pilot, columns[:, :-1].copy(), steps).refit(columns[:, -1:].copy())
     return logs[0], shares[0]
@@ -143,12 +140,7 @@ def _alone(pilot: Ensemble, columns: Floats, steps: int = STACKING_STEPS) -> tup
 
 def _tuning(ensemble: Ensemble) -> pd.DataFrame:
     warped = np.array([warp.bent.any() for warp in ensemble.warps])[ensemble.warp_of]
-    kinds, kind = np.unique(2 * np.bincount(ensemble.mixture_of) + warped, return_inverse=True)
-    shares = np.bincount(kind, ensemble.shares)
-    chosen = np.arange(len(kinds)) == shares.argmax()
-    return pd.DataFrame(
-        {"components": kinds // 2, "warped": kinds % 2 > 0, "share": shares, "chosen": chosen}
-    )
+    return tuning_frame(sizes=np.bincount(ensemble.mixture_of), warped=warped, shares=ensemble.shares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +157,8 @@ class AdaptiveDensity:
     @property
     def bandwidth(self) -> Floats:
         """The parts' standard deviations, as a geometric mean over their weights."""
-        unit, fit = self.fit.standard.unit, self.fit.ensemble
+        unit = self.fit.standard.unit
+        fit = self.fit.ensemble
         widths = unit.copy()
         if fit is not None:
             widths[unit > 0] *= np.exp(fit.weights @ np.log(fit.deviations * fit.stretches))
@@ -176,26 +169,23 @@ class AdaptiveDensity:
         fit = self.fit.ensemble
         if fit is None:
             return f"the one value in {self.fit.n_fitted:,} rows"
-        used = fit.shares >= min(5 * _LEAST_SHARE, fit.shares.max())
-        sizes = np.bincount(fit.mixture_of)[used]
-        span = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else f"{sizes.max()}"
-        kind = "one Gaussian" if span == "1" else f"Gaussian mixtures of {span} components"
-        bent = np.any([fit.warps[at].bent for at in fit.warp_of[used]], axis=0).sum()
-        warped = f", with {bent} column{'s' * int(bent > 1)} warped," if bent else ""
-        return f"{kind}{warped} from {self.fit.n_fitted:,} rows"
+        model = describe_mixtures(_tuning(fit), "Gaussian", int(fit.warps[-1].bent.sum()))
+        return f"{model}, fitted to {self.fit.n_fitted:,} rows"
 
     def _log_density(self, points: Floats) -> Floats:
-        standard, fit, found = self.fit.standard, self.fit.ensemble, np.zeros(len(points))
+        fit = self.fit.ensemble
+        logs = np.zeros(len(points))
         if fit is None:
-            return found
+            return logs
+
+        def of_chunk(chunk: slice) -> Floats:
+            return fit.log_density(_columns(self.fit.standard, points[chunk]))
+
         parts, d = fit.means.shape
-        size, cost = fit.chunk, parts * (2 + d * d / 8) + 20 * d
-        return fill_by_chunk(
-            found, lambda chunk: fit.log_density(_columns(standard, points[chunk])), size, cost
-        )
+        return fill_by_chunk(logs, of_chunk, fit.chunk, cost=parts * (2 + d * d / 8) + 20 * d)
 
     def scores(self, points: Floats) -> Floats:
-        return self.fit.ceilings(points) - self._log_density(points)
+        return self.fit.offsets(points) - self._log_density(points)
 
     def own_scores(self) -> Floats:
         """No row has a part to itself, so none needs leaving out."""
@@ -205,20 +195,18 @@ class AdaptiveDensity:
         return np.exp(self._log_density(points)) / self.fit.standard.unit[0]
 
     def field(self, threshold: float) -> Field:
-        return self.around(lambda points: score_margin(threshold, self.scores(points)), threshold, 1000)
+        return self.around(
+            lambda points: score_margin(threshold, self.scores(points)), threshold, frozen.FIXED_DETAIL
+        )
 
     def around(self, margin: Callable[[Floats], Floats], threshold: float, detail: int) -> Field:
         """The field of a margin whose set is much like that of the scores up to `threshold`."""
-        standard, fit = self.fit.standard, self.fit.ensemble
-        if fit is None or not standard.unit.all():
-            seeds = np.ascontiguousarray(self.rows[:: 1 + len(self.rows) // 500])
-            flat, steps = standard.unit == 0, np.abs(np.spacing(standard.origin)).clip(1e-300)
-            if (margin(seeds + steps * (np.arange(len(flat)) == flat.argmax())) < 0).all():
-                return Field(margin, self.rows, standard.unit)
-            scale = np.where(flat, np.abs(standard.origin) + 1, standard.unit) / 5
-            return Field(margin, self.rows, scale, detail=400, endless=_UNMATCHED)
-        field = Field(margin, self.rows, self.bandwidth / 2, detail=detail)
-        return LevelSet(fit, standard, _CEILING * (1 + len(standard.unit)) - threshold).charted(field)
+        standard = self.fit.standard
+        if self.fit.ensemble is None or not standard.unit.all():
+            return field_of_flat_columns(margin, self.rows, standard)
+        field = Field(margin=margin, seeds=self.rows, scale=self.bandwidth / 2, detail=detail)
+        log_level = score_offset(len(standard.unit)) - threshold
+        return LevelSet.at_level(self.fit.ensemble, standard, log_level).charted(field)
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,8 +227,8 @@ class AdaptiveRanker:
         """The density with no candidate, and the ranked rows' ascending scores."""
         logs, shares = _alone(self._augmented.pilot, self._augmented.columns)
         ensemble = replace(self._augmented.absorbed, shares=shares)
-        fit = AdaptiveFit(self.fit.standard, ensemble, len(self.rows), None)
-        return fit.scorer(self.rows), np.sort(self.fit.ceilings(self.rows[self.n_pilot :]) - logs)
+        fit = AdaptiveFit(standard=self.fit.standard, ensemble=ensemble, n_fitted=len(self.rows), tuning=None)
+        return fit.scorer(self.rows), np.sort(self.fit.offsets(self.rows[self.n_pilot :]) - logs)
 
     @property
     def tuning(self) -> pd.DataFrame:
@@ -262,13 +250,15 @@ class AdaptiveRanker:
     @cached_property
     def _refitted(self) -> Refitted:
         # The functions below must not hold `self`, or its large tables would outlive it until a collection.
-        fit, ranked, augmented = self.fit, self.rows[self.n_pilot :], self._augmented
-        ceilings = fit.ceilings(ranked)
+        fit = self.fit
+        ranked = self.rows[self.n_pilot :]
+        augmented = self._augmented
+        offsets = fit.offsets(ranked)
         size = augmented.pilot.chunk
 
         def of_chunk(new: Floats) -> Floats:
             logs = augmented.refit(_columns(fit.standard, new))[0]
-            return np.column_stack([ceilings - logs[:, :-1], fit.ceilings(new) - logs[:, -1]])
+            return np.column_stack([offsets - logs[:, :-1], fit.offsets(new) - logs[:, -1]])
 
         def table(new: Floats) -> Floats:
             found = np.empty((len(new), len(ranked) + 1))
@@ -287,7 +277,8 @@ class AdaptiveRanker:
         only enlarges the set, which keeps the guarantee.
         """
         density, scores = self._data_alone
-        return 3 * (len(scores) - np.searchsorted(scores, density.scores(new), "right")) // 4
+        stranger = len(scores) - np.searchsorted(scores, density.scores(new), "right")
+        return (frozen.ASSURED_SHARE * stranger).astype(np.int64)
 
     def holds(self, new: Floats, rank: int) -> Bools:
         """As by `counts`, but with no refit for the many points that are well inside."""
@@ -297,5 +288,7 @@ class AdaptiveRanker:
 
     def field(self, rank: int) -> Field:
         density, scores = self._data_alone
-        field = density.around(self._refitted.field(rank).margin, float(scores[-rank]), 400)
+        field = density.around(
+            self._refitted.field(rank).margin, float(scores[-rank]), frozen.REFITTED_DETAIL
+        )
         return replace(field, membership=lambda new: self.holds(new, rank))

@@ -107,7 +107,7 @@ def _maximised(ensemble: Ensemble, warped: list[Floats], shares: Floats, weights
     """The M step. A lone part is drawn towards its diagonal, and others towards their pooled shape."""
     counts, means, scatters = ensemble.moments(warped, weights + 1e-12)
     placed = replace(ensemble, masses=shares.sum(axis=1) + 1e-12, counts=counts, means=means)
-    d, imagined = means.shape[1], np.empty(len(counts))
+    d, prior_rows = means.shape[1], np.empty(len(counts))
     for mixture, warp in enumerate(ensemble.warp_of):
         own = ensemble.mixture_of == mixture
         pooled, n_rows = scatters[own].sum(axis=0), counts[own].sum()
@@ -117,16 +117,16 @@ def _maximised(ensemble: Ensemble, warped: list[Floats], shares: Floats, weights
         residuals = (warped[warp] - means[own].T @ shares[own]) * np.sqrt(weights[own].sum(axis=0))
         worth = _diagonal_worth(residuals / np.sqrt(variances)[:, None])
         if own.sum() == 1:
-            imagined[own], prior = worth, np.diag(variances)
+            prior_rows[own], prior = worth, np.diag(variances)
         else:
             pooled = with_diagonal(pooled, worth * variances) / (n_rows + worth)
             # Each part keeps its own size, so that a tight one is not blurred by a wide one.
             sizes = np.tensordot(scatters[own], np.linalg.inv(pooled)) / d
             sizes = _OPTIMISM * (sizes + 2) / (counts[own] + 2)
-            imagined[own], prior = (d + 2) / 4, sizes[:, None, None] * pooled
-        scatters[own] += imagined[own, None, None] * prior
-    covariances = with_diagonal(scatters / (counts + imagined)[:, None, None], placed.floors)
-    return replace(placed, imagined=imagined, covariances=covariances)
+            prior_rows[own], prior = (d + 2) / 4, sizes[:, None, None] * pooled
+        scatters[own] += prior_rows[own, None, None] * prior
+    covariances = with_diagonal(scatters / (counts + prior_rows)[:, None, None], placed.floors)
+    return replace(placed, prior_rows=prior_rows, covariances=covariances)
 
 
 def _diagonal_worth(residuals: Floats) -> float:

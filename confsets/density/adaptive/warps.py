@@ -12,9 +12,8 @@ import numpy as np
 
 from confsets.core.arrays import Bools, Floats
 from confsets.core.record import saved
+from confsets.density.adaptive.frozen import LINEAR_SCALE
 
-# A warp of this scale is linear over the rows, and yet keeps the squares of absurd values finite.
-_LINEAR = 1e6
 # In standard deviations: how far beyond the rows a logarithm may start, and the scales of a centred warp.
 _SHIFTS = 2.0 ** np.arange(2, -16, -1)
 _CENTRED = 2.0 ** np.arange(1, -4, -1)
@@ -33,11 +32,16 @@ class Warp:
 
     @classmethod
     def linear(cls, d: int) -> "Warp":
-        return cls(np.zeros((d, 1)), np.full((d, 1), _LINEAR), np.full((d, 1), _LINEAR))
+        return cls(np.zeros((d, 1)), np.full((d, 1), LINEAR_SCALE), np.full((d, 1), LINEAR_SCALE))
 
     @property
     def bent(self) -> Bools:
-        return np.minimum(self.below, self.above)[:, 0] < _LINEAR
+        return np.minimum(self.below, self.above)[:, 0] < LINEAR_SCALE
+
+    def two_sided(self) -> "Warp":
+        """With the sharper of its two bends on both sides."""
+        scale = np.minimum(self.below, self.above)
+        return Warp(centre=self.centre, below=scale, above=scale)
 
     def _scale(self, offsets: Floats) -> Floats:
         return np.where(offsets < 0, self.below, self.above)
@@ -76,7 +80,7 @@ def choose_warp(columns: Floats, step: Floats) -> Warp | None:
     (d, m), every = columns.shape, np.arange(len(columns))
     shifts, linear = np.maximum(_SHIFTS * deviation, step / 2), Warp.linear(d)
     middles, widths = np.sort(columns)[:, [m // 2] * len(_CENTRED)], np.maximum(_CENTRED * deviation, step)
-    straight = np.full_like(shifts, _LINEAR)
+    straight = np.full_like(shifts, LINEAR_SCALE)
     trials = Warp(
         np.hstack([linear.centre, low - shifts, high + shifts, middles])[..., None],
         np.hstack([linear.below, straight, shifts / 2, widths])[..., None],

@@ -50,7 +50,7 @@ def with_guards(ensemble: Ensemble, values: Floats, wild: Bools) -> Ensemble:
         mixture_of=np.append(np.arange(count), count + ensemble.mixture_of),
         masses=np.append(np.ones(count), ensemble.masses),
         counts=np.append(rows, ensemble.counts),
-        imagined=np.append(rows, ensemble.imagined),
+        prior_rows=np.append(rows, ensemble.prior_rows),
         means=np.vstack([means, ensemble.means]),
         covariances=np.vstack([np.tile(first, (len(codes), 1, 1)), nets, ensemble.covariances]),
     )

@@ -25,7 +25,8 @@ from confsets.core.options import read_choice
 from confsets.core.record import saved
 from confsets.density import KERNELS
 from confsets.density.adaptive.fit import MOST_COLUMNS, AdaptiveFit, fit_adaptive, wanted_pilot
-from confsets.density.likelihood import LikelihoodRanker, likeliest, scott
+from confsets.density.adaptive.unsplit.ranker import UnsplitFit
+from confsets.density.likelihood import LikelihoodRanker, ResistantLikelihoodRule, likeliest, scott
 from confsets.density.ranker import Density, KernelRanker
 from confsets.density.shear import Shear, Sheared
 from confsets.density.volume import smallest_bandwidth
@@ -35,6 +36,13 @@ RULES = ("auto", "adaptive", "diagonal", "likelihood", "volume")
 PILOT_CAP = 2000
 # Fewer rows show no spread.
 _FEWEST_ADAPTIVE = 4
+# The adaptive density goes without a pilot up to the first number of rows, if it has at most so many columns;
+# and always up to the second. Beyond, refitting everything would cost much time for a few percent of volume.
+_MOST_UNSPLIT = 200
+_QUICK_COLUMNS = 10
+_ALWAYS_UNSPLIT = 100
+# A table too large to refit keeps this pilot, even if its smallest level then goes short.
+_LEAST_LARGE_PILOT = 500
 
 
 @saved("kde")
@@ -88,15 +96,26 @@ class kde:
         return replace(self, bandwidth=_for_columns(self.bandwidth, data))
 
     def pilot_size(self, n: int, d: int, spare: int) -> int:
-        size = pilot_size(wanted_pilot(n, d), spare, _FEWEST_ADAPTIVE, essential=True)
-        if self._adapts(size, n, d):
-            return size
-        return quarter_pilot(n, spare, PILOT_CAP) if self._tunes_volume(n) else 0
+        if not self._adapts(n, d):
+            return quarter_pilot(n, spare, PILOT_CAP) if self._tunes_volume(n) else 0
+        if n <= (_MOST_UNSPLIT if d <= _QUICK_COLUMNS else _ALWAYS_UNSPLIT):
+            return 0
+        wanted = wanted_pilot(n, d)
+        # A level that needs most of the rows would leave a poor pilot to every other level.
+        if spare < wanted // 2 and n <= REFIT_LIMIT:
+            return 0
+        return pilot_size(wanted, spare, min(wanted // 2, _LEAST_LARGE_PILOT), essential=True)
 
-    def fit(self, pilot: Floats, n: int, seed: int) -> "AdaptiveFit | KernelFit | LikelihoodRule":
-        if self._adapts(len(pilot), n, pilot.shape[1]):
+    def fit(
+        self, pilot: Floats, n: int, seed: int
+    ) -> "AdaptiveFit | UnsplitFit | KernelFit | ResistantLikelihoodRule":
+        adapts = self._adapts(n, pilot.shape[1])
+        if len(pilot) == 0 and self.rule:
+            return UnsplitFit() if adapts else ResistantLikelihoodRule(self.kernel)
+        # From a tiny pilot, kernels do better than the few parts that it can shape.
+        if self.rule == "adaptive" or (adapts and len(pilot) >= max(SMALLEST_PILOT, min(n // 10, 100))):
             return fit_adaptive(pilot, n, seed)
-        return LikelihoodRule(self.kernel) if self.rule and len(pilot) == 0 else self.tuned(pilot, n, seed)
+        return self.tuned(pilot, n, seed)
 
     def tuned(self, pilot: Floats, n: int, seed: int) -> "KernelFit":
         """One bandwidth for a density of n rows."""
@@ -108,15 +127,13 @@ class kde:
             if n == len(pilot) > PILOT_CAP:
                 pilot = np.random.default_rng(seed).choice(pilot, PILOT_CAP, replace=False)
             return KernelFit(self.kernel, *smallest_bandwidth(pilot, n, self.kernel, seed))
-        bandwidth, tuning = likeliest(pilot, self.kernel)
+        bandwidth, tuning = likeliest(pilot, self.kernel, resists_wild_cells=True)
         rescaled = bandwidth * scott(n, d) / scott(len(pilot), d)
         return KernelFit(self.kernel, np.maximum(rescaled, sample_scales(pilot).step), tuning)
 
-    def _adapts(self, n_pilot: int, n: int, d: int) -> bool:
-        """With too small a pilot, kernels at all the rows do better than the few parts that it can shape."""
-        enough = n_pilot >= max(SMALLEST_PILOT, min(n // 10, 100))
-        helps = self.kernel == "gaussian" and d <= MOST_COLUMNS and enough
-        return (self.rule == "adaptive" and n_pilot > 0) or (self.rule == "auto" and helps)
+    def _adapts(self, n: int, d: int) -> bool:
+        is_possible = self.kernel == "gaussian" and d <= MOST_COLUMNS and n >= _FEWEST_ADAPTIVE
+        return self.rule in ("auto", "adaptive") and is_possible
 
     def _tunes_volume(self, n: int) -> bool:
         return self.rule == "volume" or (self.rule in ("auto", "diagonal") and n > REFIT_ROWS)
@@ -132,7 +149,8 @@ class KernelFit:
     def scorer(self, rows: Floats) -> Density | Sheared:
         if self.bandwidth.ndim == 1:
             return Density(KERNELS[self.kernel](rows, self.bandwidth), self.bandwidth, self.tuning)
-        shear, round_kernel = Shear(self.bandwidth, rows), replace(self, bandwidth=np.ones(rows.shape[1]))
+        shear = Shear(self.bandwidth, rows)
+        round_kernel = replace(self, bandwidth=np.ones(rows.shape[1]))
         return Sheared(round_kernel.scorer(shear.whiten(rows)), shear)
 
     def ranker(self, rows: Floats, n_pilot: int) -> KernelRanker | Sheared:

@@ -1,0 +1,97 @@
+"""Constants of the unsplit density. A saved set is refitted with them, so they are part of its format.
+
+Those marked "tuned" were chosen on the laws of `validation/small_sets.py` and its tuning tables.
+"""
+
+import numpy as np
+
+# The share of a column's cells at each end that its inner range leaves out, and so the most that can be wild.
+TRIMMED_SHARE = 1 / 6
+# In inner ranges beyond the inner range: where a cell starts to be wild, and where it is wholly so.
+# For a normal column these are 7 and 13 standard deviations from the mean.
+WILD_FROM = 3.0
+WILD_AT = 6.0
+# Standardised values are held within this, so that their squares stay finite.
+FURTHEST = 1e100
+
+# In standard units, a variance that even copies of one value have.
+LEAST_VARIANCE = 1e-12
+
+# Warps
+
+# The bends that are tried for each column: from hardly any to that of a lognormal law with sigma 3.
+_SIZES = np.array([0.35, 0.8, 1.4, 2.1, 3.0, 4.2, 6.0])
+BENDS = np.concatenate([[0.0], _SIZES, -_SIZES])
+# In log likelihood: what any bend but 0 must gain. Tuned.
+BEND_CHARGE = 3.5
+# A smaller bend is linear to three digits, and would lose precision.
+LEAST_BEND = 1e-3
+# In standard units: added to the distance from the median to the short end, which is 0 if most rows are
+# there.
+END_MARGIN = 0.25
+# How often the bends are chosen again, given the other columns. Tuned.
+JOINT_ROUNDS = 1
+# Warped mixtures start to count when the largest bend is the first of these, and count in full at the second.
+BEND_TO_MATTER = (0.1, 0.3)
+# The share of its variance added to each column, so that a regression on collinear columns has a solution.
+PREDICTOR_RIDGE = 1e-3
+
+# Mixtures. All tuned.
+
+# Degrees of freedom: of one part with heavy tails, plain and warped; of one with light tails; of the others.
+HEAVY_DF = 4.0
+WARPED_HEAVY_DF = 20.0
+LIGHT_DF = 100.0
+PART_DF = 30.0
+# Steps of EM.
+HEAVY_STEPS = 3
+LIGHT_STEPS = 2
+PART_STEPS = 4
+# Shares of a covariance's diagonal that are added to it: always; when the rows outnumber the columns by at
+# most SPARE_ROWS; and in two further fits of one part.
+LEAST_SHRINKAGE = 1e-11
+WIDE_SHRINKAGE = 0.02
+SPARE_ROWS = 3
+DIAGONAL_SHRINKAGES = (0.15, 3.0)
+# In rows for each column: the ridge of a lone part, that of a part among others, and the pooled covariance.
+RIDGE_ROWS = 1.5
+PART_RIDGE_ROWS = 0.5
+POOLED_ROWS = 0.2
+# In rows: how far a part's size is drawn towards the pooled one.
+SIZE_ROWS = 2.0
+# A part's first rows count for nothing, so that a far candidate is not made ordinary by one neighbour.
+IDLE_ROWS = 1.5
+# In standard deviations of a squared distance: beyond this a row's weight falls faster than Student's.
+REACH = 6.0
+# In log likelihood: a mixture that gains less than the first ends the doubling, and from the second on it
+# goes on.
+GAIN_TO_GO_ON = (-1.5, 1.5)
+MOST_PARTS = 16
+MOST_WARPED_PARTS = 4
+# A part needs this many rows on average, and half a row more for each column.
+ROWS_A_PART = 3.0
+# The rounds of the power method that find a part's axis, and the slope of the logistic cut across it.
+POWER_ROUNDS = 16
+CUT_SHARPNESS = 6.0
+
+# Stacking. All tuned.
+
+# In log likelihood: a mixture of k parts in d columns forfeits OPTIMISM (d + 1) sqrt(k - 1).
+OPTIMISM = 1.0
+# Stopping early keeps several mixtures in the average, which smooths it.
+STACKING_STEPS = 30
+# In rows: what a mixture of several parts forfeits at each step, and the least support of any.
+CHARGE = 0.3
+LEAST_SUPPORT = 0.05
+
+# Far rows
+
+# Too small to move an ordinary boundary, and large enough to outlast any mixture's tail.
+BACKGROUND_SHARE = 1e-4
+KERNEL_DF = 4.0
+NEAREST_KERNEL_SHARE = 0.01
+
+# Roughly the vertices of an outline, each of which costs several fits.
+OUTLINE_DETAIL = 150
+# A volume takes from 5 to 20 times this many draws.
+VOLUME_DETAIL = 200
