@@ -29,6 +29,8 @@ class Drawn(Protocol):
     @property
     def _space(self) -> Table: ...
     @property
+    def _landmarks(self) -> Floats: ...
+    @property
     def _valid(self) -> bool: ...
     @property
     def _true_density(self) -> Any: ...
@@ -49,7 +51,7 @@ class Scene:
         self.names = [str(name) for name in space.columns] if space.named else None
         self.oracle, self.valid = bool(region._true_density), region._valid
         self.noun = "oracle" if self.oracle else "set"
-        self.rows = space.values[:0] if self.oracle else space.values
+        self.rows = space.values[:0] if self.oracle else region._landmarks[: len(space.values)]
         self.new = region._new_rows(new)
         self.inside = region._members(self.new, self.levels[0])
         self.judge = f"{percent(1 - self.levels[0])} {self.noun}"
@@ -59,7 +61,7 @@ class Scene:
 
     def window(self, padding: float) -> Floats:
         points = np.vstack([self.rows, self.new])
-        return window(self._region._space.values, points, np.vstack(self.edges), padding)
+        return window(self._region._landmarks, points, np.vstack(self.edges), padding)
 
     def pieces(self, box: Floats) -> list[Any]:
         """Each set's intervals, or its polygons."""
@@ -69,7 +71,7 @@ class Scene:
 
     def curve(self, box: Floats) -> tuple[str, Floats, Floats]:
         """The name of the height, and the curve: a density if the set comes from one, else the p-value."""
-        rows, (low, high) = self._region._space.values, box[:, 0]
+        rows, (low, high) = self._region._landmarks, box[:, 0]
         # Readings at the rows catch narrow bumps; those past the window serve if a later plot widens it.
         steps = np.append(np.linspace(0, 1, 800), np.linspace(-3, 4, 700))
         marks = np.append(rows[:: math.ceil(len(rows) / 400), 0], np.vstack(self.edges)[:, 0]).clip(low, high)
@@ -100,7 +102,7 @@ def _polygons(region: Drawn, level: Fraction, box: Floats) -> Any:
         sides = box[1] - box[0]
         field = Field(
             lambda points: np.where(region._members(points, level), 1.0, -1.0),
-            region._space.values.clip(*box),
+            region._landmarks.clip(*box),
             sides / 16,
             box=box + np.outer([-0.25, 0.25], sides),
             detail=600,

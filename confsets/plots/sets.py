@@ -121,7 +121,7 @@ def plot_plane(picture: Picture, ax: Any) -> Any:
         ax.add_artist(PathPatch(path, facecolor=fill, **edge, zorder=1, label=layer.label, gid=gid))
         ax.add_artist(PathPatch(path, fill=False, **edge, zorder=2.5 + 0.1 * oracle))
     if picture.rows is not None:
-        size = float(np.clip(40 / np.sqrt(len(picture.rows)), 1, 3.2))
+        size = float(np.clip(40 / np.sqrt(1 + len(picture.rows)), 1, 3.2))
         _plot_rows(ax, picture, np.asarray, marker="o", markersize=size, markeredgewidth=0)
     _plot_new(ax, picture, np.asarray)
     ax.set(xlim=picture.window[:, 0], ylim=picture.window[:, 1])
