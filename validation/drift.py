@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.datasets import nile
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, report
 
 Stream = tuple[np.ndarray, np.ndarray | None]
 CHANGE, LENGTH = 500, 1000
@@ -29,6 +29,25 @@ CHANGES: dict[str, tuple[Callable[[np.ndarray, np.ndarray], Stream], bool]] = {
     "spread grows by half": (lambda X, y: (X * 1.5, y), False),
     "spread halves": (lambda X, y: (X / 2, y), False),
     "labels swap": (lambda X, y: (X, 1 - y), True),
+}
+
+
+# The manual's median delay, and the delay within which it says that 90% are found.
+STATED = {
+    "every column moves by 2 sd": (6, 7),
+    "every column moves by 1 sd": (25, 35),
+    "one column moves by 3 sd": (6, 8),
+    "spread grows by half": (23, 33),
+    "spread halves": (19, 22),
+    "labels swap": (11, 13),
+}
+# The share of streams in which the manual says that each rare change is found.
+RARE = {
+    "one cell in 20 becomes -9999": 1.0,
+    "the same, in the only column": 0.955,
+    "the same, in one column of five": 0.9,
+    "a 0/1 column goes from 1% to 10%": 0.935,
+    "a class goes from 1% to 10%": 0.945,
 }
 
 
@@ -60,7 +79,7 @@ def false_alarms(repeats: int) -> pd.DataFrame:
 
 
 def delays(repeats: int) -> pd.DataFrame:
-    """The claim is that most such changes are found within the 500 rows that follow them."""
+    """The manual says that all are found, and how soon. Noise is allowed a tenth of that, and a row."""
     rows = []
     for name, (change, labelled) in CHANGES.items():
         waits = np.empty(repeats)
@@ -71,9 +90,35 @@ def delays(repeats: int) -> pd.DataFrame:
         waits = waits[waits > 0]
         median, slow = np.quantile(waits, [0.5, 0.9], method="inverted_cdf")
         found = np.isfinite(waits).mean()
-        rows.append(
-            {"change": name, "found": found, "median_delay": median, "delay_90": slow, "holds": found > 0.5}
-        )
+        stated_median, stated_slow = STATED[name]
+        holds = found >= 0.99 and median <= 1.1 * stated_median + 1 and slow <= 1.1 * stated_slow + 1
+        row = {"change": name, "found": found, "median_delay": median, "delay_90": slow}
+        rows.append(row | {"kind": FIGURE, "holds": holds})
+    return pd.DataFrame(rows)
+
+
+def rare_stream(name: str, seed: int) -> Stream:
+    X, _ = draw(seed)
+    rng = np.random.default_rng([3, seed])
+    late = np.arange(LENGTH) >= CHANGE
+    if "1% to 10%" in name:
+        rare = rng.random(LENGTH) < np.where(late, 0.1, 0.01)
+        return (X, rare) if "class" in name else (np.column_stack([X[:, 1:], rare]), None)
+    coded = np.where(late[:, None] & (rng.random(X.shape) < 0.05), -9999, X)
+    if "of five" in name:
+        coded[:, :-1] = X[:, :-1]
+    return coded[:, -1:] if "only" in name else coded, None
+
+
+def rare_changes(repeats: int) -> pd.DataFrame:
+    rows = []
+    for name, stated in RARE.items():
+        alarms = [cs.drift_check(*rare_stream(name, seed), rng=seed).alarm_at for seed in range(repeats)]
+        waits = np.array([alarm or np.inf for alarm in alarms]) - CHANGE
+        found = int((np.isfinite(waits) & (waits > 0)).sum())
+        holds = found >= stats.binom.ppf(0.001, repeats, min(stated, 0.99))
+        row = {"change": name, "found": found / repeats, "median_delay": np.median(waits)}
+        rows.append(row | {"kind": FIGURE, "holds": holds})
     return pd.DataFrame(rows)
 
 
@@ -100,10 +145,10 @@ def early_changes(repeats: int) -> pd.DataFrame:
             "change_within_2": np.mean([abs((check.change_at or 0) - first) <= 2 for check in checks]),
             "cause_named": np.mean([(check.column, check.direction) == (0, direction) for check in checks]),
         }
-        holds = min(found["in_time"], found["change_within_2"], found["cause_named"]) >= 0.9
-        rows.append({"change": name, "first_changed": first, **found, "holds": holds})
+        holds = found["in_time"] >= 0.98 and min(found["change_within_2"], found["cause_named"]) >= 0.9
+        rows.append({"change": name, "first_changed": first, **found, "kind": FIGURE, "holds": holds})
     return pd.DataFrame(rows)
 
 
 if __name__ == "__main__":
-    report(false_alarms(200), delays(200), early_changes(200))
+    report(false_alarms(200), delays(200), rare_changes(200), early_changes(200))

@@ -11,19 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from confsets.conformal import frozen
 from confsets.core.arrays import Floats, Ints
-from confsets.core.jit import kernel
+from confsets.core.jit import kernel, step
 from confsets.core.record import saved
 
-# Each bet's mean and standard deviation of z: small, moderate and large shifts, then changes of spread.
-# After a large shift the ranks crowd into one tail, so their spread narrows. Chosen by simulated delays.
-_MEANS = np.array([0.35, 1.0, 2.0, -0.35, -1.0, -2.0, 0.0, 0.0])
-_SPREADS = np.array([1.0, 0.75, 0.6, 1.0, 0.75, 0.6, 1.6, 0.55])
+# What each of the bets in `frozen.py` stands for.
 DIRECTIONS = ("up", "up", "up", "down", "down", "down", "wider", "narrower")
-# After t rows the reserve is (1 + t / 30)^-1/2: enough is staked early, and a late change still finds some.
-_EARLY_ROWS = 30
-# Capping capital keeps it finite, and can only make a false alarm rarer.
-_LARGEST = 1e250
 
 
 @saved("watch")
@@ -42,8 +36,14 @@ class Watch:
     def start(cls, weights: Any = 1.0) -> "Watch":
         """Martingales that start at these values."""
         reserve = np.array(weights, dtype=float, ndmin=1)
-        shape = (len(reserve), len(_MEANS))
-        return cls(0, reserve, np.zeros(shape), np.zeros(shape), np.zeros(shape, np.int64))
+        shape = (len(reserve), len(DIRECTIONS))
+        return cls(
+            n=0,
+            reserve=reserve,
+            capital=np.zeros(shape),
+            best=np.zeros(shape),
+            since=np.zeros(shape, np.int64),
+        )
 
     @property
     def martingale(self) -> Floats:
@@ -69,38 +69,56 @@ def watch(p: Floats, before: Watch) -> Watched:
 
     series = len(before.reserve)
     z = np.array(-ndtri(p.clip(1e-16, 1 - 1e-16)).reshape(len(p), series), order="C")
-    held: list[Any] = [part.copy() for part in (before.reserve, before.capital, before.best, before.since)]
-    martingale, since = np.empty(z.shape), np.empty(z.shape, np.int64)
-    _bet(z, before.n, *held, martingale, since)
-    return Watched(martingale.reshape(p.shape), since.reshape(p.shape), Watch(before.n + len(p), *held))
+    bets = _Bets(
+        reserve=before.reserve.copy(),
+        capital=before.capital.copy(),
+        best=before.best.copy(),
+        since=before.since.copy(),
+    )
+    martingale, since = _bet(z, before.n, bets)
+    after = Watch(n=before.n + len(p), **bets._asdict())
+    return Watched(martingale=martingale.reshape(p.shape), since=since.reshape(p.shape), watch=after)
+
+
+class _Bets(NamedTuple):
+    """The arrays of a `Watch`, for a kernel to change."""
+
+    reserve: Floats
+    capital: Floats
+    best: Floats
+    since: Ints
+
+
+@step
+def staked_share(rows: int, early_rows: int) -> float:
+    """The share of the reserve that the next row stakes, if it is (1 + rows / early_rows)^-1/2 so far."""
+    return 1 - math.sqrt((early_rows + rows) / (early_rows + rows + 1))
 
 
 @kernel()
-def _bet(
-    z: Floats,
-    done: int,
-    reserve: Floats,
-    capital: Floats,
-    best: Floats,
-    since: Ints,
-    martingale: Floats,
-    likeliest: Ints,
-) -> None:
+def _bet(z: Floats, done: int, bets: _Bets) -> tuple[Floats, Ints]:
+    """For each row and series: the martingale, and the row from which its leading bet gained most."""
+    reserve, capital, best, since = bets
+    martingale = np.empty(z.shape)
+    likeliest = np.empty(z.shape, np.int64)
     for row in range(len(z)):
-        t = done + row
-        share = 1 - math.sqrt((_EARLY_ROWS + t) / (_EARLY_ROWS + t + 1))
+        share = staked_share(done + row, frozen.EARLY_ROWS)
         for series in range(z.shape[1]):
-            stake = reserve[series] * share / len(_MEANS)
+            stake = reserve[series] * share / len(DIRECTIONS)
             reserve[series] *= 1 - share
-            total, leader = reserve[series], 0
-            for bet in range(len(_MEANS)):
-                shifted = (z[row, series] - _MEANS[bet]) / _SPREADS[bet]
-                gain = math.exp((z[row, series] ** 2 - shifted**2) / 2) / _SPREADS[bet]
+            total = reserve[series]
+            leader = 0
+            for bet in range(len(DIRECTIONS)):
+                shifted = (z[row, series] - frozen.BET_MEANS[bet]) / frozen.BET_SPREADS[bet]
+                gain = math.exp((z[row, series] ** 2 - shifted**2) / 2) / frozen.BET_SPREADS[bet]
                 if best[series, bet] < stake:
-                    best[series, bet], since[series, bet] = stake, t
-                best[series, bet] = min(best[series, bet] * gain, _LARGEST)
-                capital[series, bet] = min((capital[series, bet] + stake) * gain, _LARGEST)
+                    best[series, bet] = stake
+                    since[series, bet] = done + row
+                best[series, bet] = min(best[series, bet] * gain, frozen.LARGEST_CAPITAL)
+                capital[series, bet] = min((capital[series, bet] + stake) * gain, frozen.LARGEST_CAPITAL)
                 total += capital[series, bet]
                 if capital[series, bet] > capital[series, leader]:
                     leader = bet
-            martingale[row, series], likeliest[row, series] = total, since[series, leader]
+            martingale[row, series] = total
+            likeliest[row, series] = since[series, leader]
+    return martingale, likeliest

@@ -38,10 +38,10 @@ class Trials(NamedTuple):
 class Ranks(NamedTuple):
     """Arrays that end in (steps, classes)."""
 
-    greater: np.ndarray  # among all ranked rows, then among the contested ones
-    equal: (
-        np.ndarray
-    )  # likewise, with the candidate; the contested counts mean nothing unless it is contested
+    # Among all ranked rows, then among the contested ones.
+    greater: np.ndarray
+    # Likewise, with the candidate. The contested counts mean nothing unless it is contested.
+    equal: np.ndarray
     own: Floats
     contested: Bools
 
@@ -62,7 +62,8 @@ class Settled(NamedTuple):
 
     def extended(self, pairs: Floats, groups: Ints) -> "Settled":
         """With the next rows, of which those in a negative group are not ranked."""
-        own, contested = pairs[:, 0], is_contested(pairs)
+        own = pairs[:, 0]
+        contested = is_contested(pairs)
 
         def merged(held: Calibration, rows: Bools) -> Calibration:
             added = np.sort(own[rows])
@@ -96,21 +97,27 @@ def pairs_by_label(table: Floats) -> Floats:
     for i in range(len(table)):
         least = second = np.inf
         for c in range(table.shape[1]):
-            least, second = min(least, table[i, c]), min(second, max(least, table[i, c]))
+            second = min(second, max(least, table[i, c]))
+            least = min(least, table[i, c])
         for c in range(table.shape[1]):
-            pairs[i, c, 0], pairs[i, c, 1] = table[i, c], second if table[i, c] == least else least
+            pairs[i, c, 0] = table[i, c]
+            pairs[i, c, 1] = second if table[i, c] == least else least
     return pairs
 
 
 def running_counts(scores: Floats, first: int = 0, tolerance: float = TIE) -> tuple[Ints, Ints]:
     """(greater, equal) for each of `scores[first:]`, among the scores up to and including it."""
-    pairs, zeros = np.column_stack([scores, np.full(len(scores), np.inf)]), np.zeros(len(scores), np.int64)
-    greater, equal = np.empty((2, len(scores)), np.int64)
+    # As one group of one class, in which no row has a rival.
+    pairs = np.column_stack([scores, np.full(len(scores), np.inf)])
+    zeros = np.zeros(len(scores), np.int64)
+    greater = np.empty(len(scores), np.int64)
+    equal = np.empty(len(scores), np.int64)
     for start in range(first, len(scores), _BLOCK):
         block = slice(start, start + _BLOCK)
         tried = Trials.changing_nothing(pairs[block])
         ranks = rank_trials(pairs[:start], tried, zeros, zeros[:1], zeros, tolerance)
-        greater[block], equal[block] = ranks.greater[0, :, 0], ranks.equal[0, :, 0]
+        greater[block] = ranks.greater[0, :, 0]
+        equal[block] = ranks.equal[0, :, 0]
     return greater[first:], equal[first:]
 
 
@@ -123,27 +130,42 @@ def rank_trials(
     """
     pairs = np.concatenate([before, tried.candidates, tried.pairs])
     contested = is_contested(pairs)
-    candidates, shape = slice(len(before), len(before) + len(tried.candidates)), (-1, len(pools))
     own = tried.candidates[:, 0]
-    # A score matters only through its place among the ends of its group's bands of ties.
+
+    # A score matters only through its cell: its place among the ends of its group's bands of ties.
     lowest, highest = tie_band(np.where(own == -np.inf, _LOWEST, own), tolerance)
     ends = np.concatenate([highest, np.nextafter(lowest, -np.inf)])
     edges = ends.reshape(-1, pools[-1] + 1).T.copy()
     edges.sort()
-    asking = np.arange(len(ends)) % len(edges)
-    asked = _cells_of(edges, ends[:, None].copy(), asking).reshape(2, -1)
-    found = _cells_of(
-        edges, pairs, np.concatenate([groups[: len(before)], asking[: len(lowest)], groups[tried.rows]])
+    groups_of_ends = np.arange(len(ends)) % len(edges)
+    groups_of_pairs = np.concatenate([groups[: len(before)], groups_of_ends[: len(own)], groups[tried.rows]])
+    cells = _Cells(
+        last=edges.shape[1],
+        of_ends=_cells_of(edges, ends[:, None].copy(), groups_of_ends).reshape(2, -1),
+        of_pairs=_cells_of(edges, pairs, groups_of_pairs),
+        contested=contested,
     )
-    above = _count_above(
-        edges.shape[1], asked, groups, pools, labels, found, contested, tried.trials, tried.rows
-    )
+    counts = _count_above(cells, groups, pools, labels, tried.trials, tried.rows)
+    above_band = counts[:, 0]
+    in_band = counts[:, 1] - above_band
+    shape = (-1, len(pools))
     return Ranks(
-        above[:, 0].reshape(2, *shape),
-        (above[:, 1] - above[:, 0] + 1).reshape(2, *shape),
-        own.reshape(shape),
-        contested[candidates].reshape(shape),
+        greater=above_band.reshape(2, *shape),
+        equal=(in_band + 1).reshape(2, *shape),
+        own=own.reshape(shape),
+        contested=contested[len(before) : len(before) + len(own)].reshape(shape),
     )
+
+
+class _Cells(NamedTuple):
+    """Scores as cells, which are whole numbers from 0 to `last`."""
+
+    last: int
+    # (2, trials): the top of each candidate's band of ties, and just under its foot.
+    of_ends: np.ndarray
+    # For the rows held, then each trial's candidate, then each change.
+    of_pairs: np.ndarray
+    contested: Bools
 
 
 @kernel()
@@ -171,85 +193,108 @@ def _cells_of(edges: Floats, pairs: Floats, groups: Ints) -> np.ndarray:
 
 @step
 def _tally(tree: Ints, group: int, cell: int, contested: int, amount: int) -> None:
+    """Add a row to a Fenwick tree, (groups, cells, 2), of all rows and of the contested ones."""
     while cell > 0:
         tree[group, cell, 0] += amount
         tree[group, cell, 1] += amount * contested
         cell &= cell - 1
 
 
-@kernel()
-def _count_above(
-    top: int,
-    asked: np.ndarray,
-    groups: Ints,
-    pools: Ints,
-    labels: Ints,
-    found: np.ndarray,
-    contested: Bools,
-    trials: Ints,
-    rows: Ints,
-) -> Ints:
-    """(2, 2, trials): how many rows, then how many contested ones, lie above the cell `asked[side, trial]`.
+@step
+def _sum_above(tree: Ints, group: int, cell: int) -> tuple[int, int]:
+    """How many rows lie in higher cells, and how many of those are contested."""
+    every = 0
+    contested = 0
+    cell += 1
+    while cell < tree.shape[1]:
+        every += tree[group, cell, 0]
+        contested += tree[group, cell, 1]
+        cell += cell & -cell
+    return every, contested
 
-    Row i is in `groups[i]`, negative if unranked, and a trial of label c counts the group `pools[c]`.
-    `found` (a cell up to `top`) and `contested` describe the rows held, then each trial's candidate, then
-    each change. If there are `labels`, each new row joins under its own. Counts live in a Fenwick tree.
-    """
-    classes, n_trials = len(pools), asked.shape[1]
-    held = len(found) - n_trials - len(trials)
-    tree = np.zeros((pools[classes - 1] + 1, top + 1, 2), np.int64)
-    cells = np.zeros(len(groups), np.int32)
-    flags = np.zeros(len(groups), np.int8)
-    for i in range(held):
-        if groups[i] >= 0:
-            cells[i], flags[i] = found[i], contested[i]
-            tree[np.uint64(groups[i]), np.uint64(found[i]), np.uint64(contested[i])] += 1
-    for group in range(len(tree)):
-        for cell in range(top + 1):
+
+@kernel()
+def _first_tree(cells: _Cells, groups: Ints, group_count: int) -> Ints:
+    """The tree of the first rows, which are in these groups, built in linear time."""
+    tree = np.zeros((group_count, cells.last + 1, 2), np.int64)
+    for row, group in enumerate(groups):
+        if group >= 0:
+            tree[np.uint64(group), np.uint64(cells.of_pairs[row]), np.uint64(cells.contested[row])] += 1
+    for group in range(group_count):
+        for cell in range(cells.last + 1):
             tree[group, cell, 0] += tree[group, cell, 1]
-        for cell in range(top, 0, -1):
+        for cell in range(cells.last, 0, -1):
             tree[group, cell & (cell - 1), 0] += tree[group, cell, 0]
             tree[group, cell & (cell - 1), 1] += tree[group, cell, 1]
+    return tree
 
-    # Chain each trial's changes together; 0 ends a chain.
-    latest = np.zeros(n_trials, np.int64)
-    previous = np.zeros(len(trials), np.int64)
+
+@kernel()
+def _count_above(cells: _Cells, groups: Ints, pools: Ints, labels: Ints, trials: Ints, rows: Ints) -> Ints:
+    """(2, 2, trials): how many rows, then how many contested ones, lie above `cells.of_ends[end, trial]`.
+
+    Row i is in `groups[i]`, negative if unranked, and a trial of label c counts the group `pools[c]`. If
+    there are `labels`, each new row joins under its own. `trials` and `rows` are those of the changes.
+    """
+    _, of_ends, of_pairs, contested = cells
+    classes = len(pools)
+    n_trials = of_ends.shape[1]
+    held = len(of_pairs) - n_trials - len(trials)
+    first_change = held + n_trials
+    tree = _first_tree(cells, groups[:held], pools[classes - 1] + 1)
+    # Each row as it now stands in the tree.
+    cell_now = np.zeros(len(groups), np.int32)
+    contested_now = np.zeros(len(groups), np.int8)
+    for row in range(held):
+        cell_now[row] = of_pairs[row]
+        contested_now[row] = contested[row]
+
+    # Chain each trial's changes together; -1 ends a chain.
+    latest = np.full(n_trials, -1)
+    previous = np.empty(len(trials), np.int64)
     for change in range(len(trials)):
         previous[change] = latest[trials[change]]
-        latest[trials[change]] = change + 1
+        latest[trials[change]] = change
 
     counts = np.zeros((2, 2, n_trials), np.int64)
     for new in range(n_trials // classes):
-        for c in range(classes):
-            trial = new * classes + c
-            for side in range(2):
-                at = asked[side, trial]
-                every = among_contested = 0
-                cell = at + 1
-                while cell <= top:
-                    every += tree[pools[c], cell, 0]
-                    among_contested += tree[pools[c], cell, 1]
-                    cell += cell & -cell
-                link = latest[trial]
-                while link:
-                    i, entry = rows[link - 1], held + n_trials + link - 1
-                    if groups[i] == pools[c]:
-                        was = cells[i] > at
-                        now = found[entry] > at
-                        every += 1 * now - 1 * was
-                        among_contested += 1 * now * contested[entry] - was * flags[i]
-                    link = previous[link - 1]
-                counts[0, side, trial], counts[1, side, trial] = every, among_contested
-        if len(labels):
-            trial = new * classes + labels[new]
-            i, entry, link = held + new, held + trial, latest[trial]
-            while True:  # the new row, then each row it changes
-                cell = found[entry]
-                if groups[i] >= 0 and (cell != cells[i] or contested[entry] != flags[i]):
-                    _tally(tree, groups[i], cells[i], flags[i], np.int64(-1))
-                    cells[i], flags[i] = cell, contested[entry]
-                    _tally(tree, groups[i], cell, flags[i], np.int64(1))
-                if not link:
-                    break
-                i, entry, link = rows[link - 1], held + n_trials + link - 1, previous[link - 1]
+        for label in range(classes):
+            trial = new * classes + label
+            for end in range(2):
+                edge = of_ends[end, trial]
+                every, among_contested = _sum_above(tree, pools[label], np.int64(edge))
+                change = latest[trial]
+                while change >= 0:
+                    row = rows[change]
+                    if groups[row] == pools[label]:
+                        was_above = int(cell_now[row] > edge)
+                        is_above = int(of_pairs[first_change + change] > edge)
+                        every += is_above - was_above
+                        among_contested += (
+                            is_above * contested[first_change + change] - was_above * contested_now[row]
+                        )
+                    change = previous[change]
+                counts[0, end, trial] = every
+                counts[1, end, trial] = among_contested
+        if len(labels) == 0:
+            continue
+
+        # The new row joins the tree, and then each row that it changes is moved.
+        trial = new * classes + labels[new]
+        row = held + new
+        pair = held + trial
+        change = latest[trial]
+        while True:
+            if groups[row] >= 0 and (
+                of_pairs[pair] != cell_now[row] or contested[pair] != contested_now[row]
+            ):
+                _tally(tree, groups[row], cell_now[row], contested_now[row], np.int64(-1))
+                cell_now[row] = of_pairs[pair]
+                contested_now[row] = contested[pair]
+                _tally(tree, groups[row], cell_now[row], contested_now[row], np.int64(1))
+            if change < 0:
+                break
+            row = rows[change]
+            pair = first_change + change
+            change = previous[change]
     return counts

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.record import Stored, migrates, stored
+from confsets.migrations.sets import _fit_score
 from confsets.series.evidence import Alarm, Evidence
-from confsets.series.fixed_ranks import trained_fit
+from confsets.series.fixed_ranks import can_train
 from confsets.series.forecast import frozen
 from confsets.series.forecast.constants import Constants
 from confsets.series.forecast.dates import Calendar
@@ -44,16 +45,27 @@ def _restart_martingales(
 ) -> Stored:
     """The new martingales start from the value that the old one had reached, which keeps the bound."""
     wealth = (1 + rows.n / 200) ** -0.5 + np.exp(log_capital.clip(max=500)).sum()
-    alarm = Alarm(alarm_at - 1, None) if alarm_at else None
+    score = options["score"]
+    alarm = Alarm(row=alarm_at - 1, change=None) if alarm_at else None
     return Stored(
         "drift_state",
         rows=rows,
         options=options | {"nan_policy": "raise"},
-        evidence=replace(Evidence.start(rows, wealth), alarm=alarm),
+        evidence=replace(Evidence.without_extremes(rows, wealth), alarm=alarm),
         index=pd.RangeIndex(rows.n),
         omitted=np.empty(0, np.int64),
-        fit=trained_fit(rows, options["score"]),
+        fit=_fit_score(score, rows.X[:100], 100, rows.seed) if can_train(rows, score) else None,
     )
+
+
+@migrates("drift_evidence", version=2)
+def _without_extremes(**fields: Any) -> Stored:
+    return Stored("drift_evidence", **fields, extremes=None)
+
+
+@migrates("drift_alarm", version=2)
+def _not_rare(**fields: Any) -> Stored:
+    return Stored("drift_alarm", **fields, rare=False)
 
 
 @migrates("forecast_scale", version=2)

@@ -9,6 +9,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from confsets.plots.style import BLUE, VERMILION, add_legend, axes_for, label_axes, tint
 from confsets.plots.timeline import Band, Timeline
 
+# Beyond this many rows, marks are small and a vector file holds the drawing as an image.
+_MANY_ROWS = 500
 _SHAPES: dict[str, dict[str, Any]] = {
     "dot": {"marker": "o", "color": BLUE},
     "up": {"marker": "^", "color": VERMILION},
@@ -19,7 +21,9 @@ _SHAPES: dict[str, dict[str, Any]] = {
 
 
 def plot_timeline(scene: Timeline, ax: Any) -> Any:
-    ax, x, many = axes_for(ax), scene.x, len(scene.x) > 500
+    ax = axes_for(ax)
+    x = scene.x
+    many = len(x) > _MANY_ROWS
     y = scene.y.clip(*scene.view)
     _draw_bands(ax, x, scene.bands, scene.view)
     if scene.line:
@@ -61,8 +65,10 @@ def _draw_bands(ax: Any, x: np.ndarray, bands: list[Band], view: tuple[float, fl
     labels = list(dict.fromkeys(band.label for band in bands))
     shades = dict(zip(labels, np.linspace(0.25, 0.6, len(labels)), strict=True))
     for band in bands:
-        colour, lower, upper = tint(BLUE, shades[band.label]), band.lower.clip(*view), band.upper.clip(*view)
+        colour = tint(BLUE, shades[band.label])
+        lower = band.lower.clip(*view)
+        upper = band.upper.clip(*view)
         # The edge shows an interval that has no neighbour, as when there is one row.
-        look = {"color": colour, "linewidth": 6 if len(x) == 1 else 0, "rasterized": len(x) > 500}
+        look = {"color": colour, "linewidth": 6 if len(x) == 1 else 0, "rasterized": len(x) > _MANY_ROWS}
         ax.fill_between(x, lower, upper, label=band.label if band.label in labels else None, **look)
         labels = [label for label in labels if label != band.label]

@@ -62,8 +62,8 @@ def time_axis(index: pd.Index, counts: Any = None, name: str = "Row") -> tuple[n
 
 def view_of(y: Floats, ends: Floats) -> tuple[float, float]:
     """Heights that show the values and the limits, but for a few far ones such as -9999."""
-    y, ends = (part[np.isfinite(part)][:, None] for part in (y, ends))
-    rows = np.vstack([y, ends])
+    heights = np.append(y, ends)
+    rows = heights[np.isfinite(heights)][:, None]
     if len(rows) == 0:
         return 0.0, 1.0
     low, high = window(rows, rows, rows[:0], 0.05)[:, 0]

@@ -89,12 +89,14 @@ def _pvalue_chart(pvalues: Any, alpha: float, nan_policy: str) -> Timeline:
     if "anomaly" in frame and frame["anomaly"].any():
         marks.append(Marks("Flagged as an anomaly", "ring", frame["anomaly"].to_numpy(bool, na_value=False)))
     foot = min(alpha, p[p > 0].min(initial=1)) / 2  # where 0 is drawn, since the axis is logarithmic
+    x, x_label = time_axis(frame.index)
     return Timeline(
-        *time_axis(frame.index),
-        p.clip(foot),
-        "p-value" if p.all() else "p-value (0 is drawn at the foot)",
-        _title(int((p <= alpha).sum()), len(p) - gaps.count, alpha),
-        (foot / 1.2, 1.25),
+        x=x,
+        x_label=x_label,
+        y=p.clip(foot),
+        y_label="p-value" if p.all() else "p-value (0 is drawn at the foot)",
+        title=_title(int((p <= alpha).sum()), len(p) - gaps.count, alpha),
+        view=(foot / 1.2, 1.25),
         log=True,
         marks=marks,
         limits={f"alpha = {alpha:g}": alpha},
@@ -113,9 +115,11 @@ def _readings_chart(region: Region, readings: Any, alpha: Any, nan_policy: str) 
     values = read_new(gaps.drop(frame), space, "readings").values
     if len(values) == 0:
         raise no_rows(gaps.drop(frame), "readings")
-    y, outside = gaps.restore(values[:, 0]), gaps.restore(~region._members(values, levels[0])) == 1
+    y = gaps.restore(values[:, 0])
+    outside = gaps.restore(~region._members(values, levels[0])) == 1
     pieces = [np.asarray(region._shape(level).intervals) for level in levels]
-    high, low = outside & (y > pieces[0].max(initial=-np.inf)), outside & (y < pieces[0].min(initial=np.inf))
+    high = outside & (y > pieces[0].max(initial=-np.inf))
+    low = outside & (y < pieces[0].min(initial=np.inf))
     marks = [
         Marks("No signal", "dot", ~outside & ~np.isnan(y)),
         Marks("Signal, high", "up", high),
@@ -131,7 +135,8 @@ def _readings_chart(region: Region, readings: Any, alpha: Any, nan_policy: str) 
     title = _title(int(outside.sum()), len(values), float(levels[0]), region._valid)
     view = view_of(y, pieces[0].ravel().repeat(len(y)))
     name = str(space.columns[0]) if space.named else "Reading"
-    return Timeline(*time_axis(frame.index), y, name, title, view, marks=marks, bands=bands)
+    x, x_label = time_axis(frame.index)
+    return Timeline(x=x, x_label=x_label, y=y, y_label=name, title=title, view=view, marks=marks, bands=bands)
 
 
 def _title(signals: int, n: int, alpha: float, valid: bool = True) -> str:

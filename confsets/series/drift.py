@@ -1,7 +1,7 @@
 """A running test that a stream's rows are still exchangeable."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from confsets.plots.timeline import Timeline, time_axis
 from confsets.scores.labels.function import LabelFunction
 from confsets.scores.labels.learner import LabelScore
 from confsets.scores.named import named_score
-from confsets.series.evidence import Evidence
+from confsets.series.evidence import Alarm, Evidence
 from confsets.series.fixed_ranks import own_counts, trained_fit
 
 _ALPHA: Any = Default(0.01)
@@ -50,6 +50,12 @@ class DriftState:
 
     def __repr__(self) -> str:
         return f"<drift state: {len(self.index):,} rows>"
+
+    def _without_rows(self) -> NoReturn:
+        raise ValueError(
+            "a drift check ranks each new row among all the earlier ones, so it cannot do without them; to "
+            "keep only its findings, save its .steps"
+        )
 
 
 @saved("drift_result")
@@ -81,7 +87,7 @@ class DriftResult:
 
     @property
     def alarm_at(self) -> int | None:
-        return self._alarm and self._t(self._alarm.row)
+        return None if self._alarm is None else self._t(self._alarm.row)
 
     @property
     def change_at(self) -> int | None:
@@ -89,12 +95,15 @@ class DriftResult:
 
     @property
     def column(self) -> Any:
-        terms, term = self.state.rows.encoding.terms, self._alarm and self._alarm.term
-        return None if term is None or term >= len(terms) else self._columns.tolist()[terms[term][0]]
+        terms = self.state.rows.encoding.terms
+        if self._alarm is None or self._alarm.term is None or self._alarm.term >= len(terms):
+            return None
+        at, _ = terms[self._alarm.term]
+        return self._columns.tolist()[at]
 
     @property
     def direction(self) -> str | None:
-        return None if self.column is None else self._alarm and self._alarm.direction
+        return None if self._alarm is None or self.column is None else self._alarm.direction
 
     @property
     def steps(self) -> pd.DataFrame:
@@ -116,25 +125,29 @@ class DriftResult:
         return plot_timeline(self._timeline(), ax)
 
     def __repr__(self) -> str:
-        state, n, alpha = self.state, len(self.state.index), self.state.options["alpha"]
+        state = self.state
+        n = len(state.index)
+        alpha = state.options["alpha"]
         columns = columns_text(self._columns, state.rows.encoding.named)
         verdict = "no alarm" if self.alarm_at is None else f"ALARM at {self._place(self.alarm_at)}"
-        began = (
-            f"The change began near {self._place(self.change_at)}: {self._cause()}." if self.change_at else ""
-        )
+        lines = [f"Drift check of {columns} after {n:,} row{'s' * (n != 1)}: {verdict}"]
+        if self.change_at:
+            lines.append(f"The change began near {self._place(self.change_at)}: {self._cause()}.")
         known = self.martingale[~np.isnan(self.martingale)]
         now = f"The martingale is now {known[-1]:.3g}. " if len(known) else ""
-        lines = [
-            f"Drift check of {columns} after {n:,} row{'s' * (n != 1)}: {verdict}",
-            began,
+        lines.append(
             f"{now}The alarm level is {float(1 / alpha):g}, which at most {percent(alpha)} of streams "
-            "without drift ever reach.",
-            omitted_text(len(state.omitted)),
-        ]
-        return "\n".join(filter(None, lines))
+            "without drift ever reach."
+        )
+        if len(state.omitted):
+            lines.append(omitted_text(len(state.omitted)))
+        return "\n".join(lines)
+
+    def _without_rows(self) -> NoReturn:
+        self.state._without_rows()
 
     @property
-    def _alarm(self) -> Any:
+    def _alarm(self) -> Alarm | None:
         return self.state.evidence.alarm
 
     @property
@@ -142,6 +155,7 @@ class DriftResult:
         return self.state.rows.encoding.columns
 
     def _t(self, row: int) -> int:
+        """The place in the stream, from 1, of the complete row at this position."""
         return int(np.delete(np.arange(len(self.state.index)), self.state.omitted)[row]) + 1
 
     def _place(self, t: int) -> str:
@@ -153,8 +167,10 @@ class DriftResult:
         return f"{f'{label:.10g}' if isinstance(label, float) else label} (t = {t:,})"
 
     def _cause(self) -> str:
-        alarm, encoding, classes = self._alarm, self.state.rows.encoding, self.state.rows.classes.tolist()
-        if alarm.term is None:
+        alarm = self._alarm
+        encoding = self.state.rows.encoding
+        classes = self.state.rows.classes.tolist()
+        if alarm is None or alarm.term is None or alarm.direction is None:
             if encoding.width == 1 and len(classes) == 1:
                 return "the values changed, though not clearly in level or spread"
             return "whole rows changed, but no one column stood out"
@@ -162,26 +178,34 @@ class DriftResult:
             return f"the share of class {classes[alarm.term - encoding.width]!r} {_MOVES[alarm.direction]}"
         at, category = encoding.terms[alarm.term]
         what = column_name(self._columns, at, encoding.named)
-        what = what if category is None else f"the share of {category!r} in {what}"
+        if category is not None:
+            what = f"the share of {category!r} in {what}"
+        elif alarm.rare:
+            return f"{what} had more of its {'highest' if alarm.direction == 'up' else 'lowest'} values"
         within = "" if alarm.group is None else f" within class {classes[alarm.group]!r}"
         return f"{what} {_MOVES[alarm.direction]}{within}"
 
     def _timeline(self) -> Timeline:
-        level, t = float(1 / self.state.options["alpha"]), self.steps["t"].to_numpy()
+        level = float(1 / self.state.options["alpha"])
+        t = self.steps["t"].to_numpy()
         # Far above the alarm level the size says nothing more, and would flatten the rest.
-        ceiling, known = 1e6 * level, self.martingale[self.martingale > 0]
+        ceiling = 1e6 * level
+        known = self.martingale[self.martingale > 0]
         top = known.max(initial=10 * level)
         events = {
             f"{name} {self._place(at)}": int(at - t[0])
             for name, at in (("Change near", self.change_at), ("Alarm at", self.alarm_at))
             if at is not None and at in t
         }
+        title = "No alarm" if self.alarm_at is None else "Alarm"
+        x, x_label = time_axis(self.index, t, "Row t")
         return Timeline(
-            *time_axis(self.index, t, "Row t"),
-            self.martingale.clip(max=ceiling),
-            "Evidence of drift",
-            "No alarm" if self.alarm_at is None else f"Alarm: {self._cause()}" if self.change_at else "Alarm",
-            (known.min(initial=1) / 2, 2 * min(top, ceiling)),
+            x=x,
+            x_label=x_label,
+            y=self.martingale.clip(max=ceiling),
+            y_label="Evidence of drift",
+            title=f"{title}: {self._cause()}" if self.change_at else title,
+            view=(known.min(initial=1) / 2, 2 * min(top, ceiling)),
             log=True,
             line=f"Martingale, drawn up to {ceiling:.0e}" if top > ceiling else "Martingale",
             limits={f"Alarm level, 1 / alpha = {level:g}": level},
@@ -206,9 +230,10 @@ def drift_check(
 
     Each row gets a smoothed conformal p-value from the rows before it, and each of its cells a rank in its
     column. While the rows are exchangeable, each such series is independent and uniform, and a martingale
-    M_j bets against that. The alarm comes when the largest w_j M_j reaches 1 / `alpha`, for weights w_j that
-    sum to one. By Ville's inequality, a false alarm ever has probability at most `alpha`, however long the
-    stream runs. No alarm is not proof of no change.
+    M_j bets against that: on a shift, a change of spread, or a few extreme ranks, as of wild codes or a rare
+    category. The alarm comes when the largest w_j M_j reaches 1 / `alpha`, for weights w_j that sum to one.
+    By Ville's inequality, a false alarm ever has probability at most `alpha`, however long the stream runs.
+    No alarm is not proof of no change.
 
     With the default score, step t takes time in proportion to t, and memory is linear in the rows.
 
@@ -272,26 +297,47 @@ def drift_check(
     gaps = find_gaps(options["nan_policy"], data=data, y=y)
     call = _read_rows(gaps.drop(data), gaps.drop(y), state, classes, rng)
     assert call.y is not None
-    rows, index = call.state.extended(call.X, call.y), call.index if gaps.index is None else gaps.index
+    rows = call.state.extended(call.X, call.y)
+    index = call.index if gaps.index is None else gaps.index
     check_not_reversed(index, "data")
-    if state is not None:
-        check_not_repeated(state.index, index, "data")
-    state = state or DriftState(
-        call.state, {}, Evidence.start(call.state), index[:0], np.empty(0, np.int64), None
-    )
+    if state is None:
+        state = DriftState(
+            rows=call.state,
+            options=options,
+            evidence=Evidence.start(call.state),
+            index=index[:0],
+            omitted=np.empty(0, np.int64),
+            fit=None,
+        )
+    check_not_repeated(state.index, index, "data")
+
     tau = smoothing_draws(rows.tau_seed, call.state.n, len(call.X))
     with showing(progress):
         fit = trained_fit(rows, options["score"]) if state.fit is None else state.fit
         p = p_values(*own_counts(rows, call, options["score"], options["scale"], fit), tau)
         martingale, evidence = state.evidence.after(rows, p, tau, float(1 / options["alpha"]))
+
     seen = len(state.index)
-    omitted = (
-        state.omitted if gaps.keep is None else np.append(state.omitted, seen + np.flatnonzero(~gaps.keep))
-    )
+    omitted = state.omitted
+    if gaps.keep is not None:
+        omitted = np.append(omitted, seen + np.flatnonzero(~gaps.keep))
     # Rows without labels are numbered on from the last call.
     labels = index + seen if isinstance(index, pd.RangeIndex) and index.start == 0 else index
-    state = DriftState(rows, options, evidence, state.index.append(labels) if seen else labels, omitted, fit)
-    return DriftResult(state, index, *map(gaps.restore, (p, martingale, tau)))
+    state = DriftState(
+        rows=rows,
+        options=options,
+        evidence=evidence,
+        index=state.index.append(labels) if seen else labels,
+        omitted=omitted,
+        fit=fit,
+    )
+    return DriftResult(
+        state=state,
+        index=index,
+        p=gaps.restore(p),
+        martingale=gaps.restore(martingale),
+        tau=gaps.restore(tau),
+    )
 
 
 def _read_rows(data: Any, y: Any, state: DriftState | None, classes: Any, rng: Any) -> Call:

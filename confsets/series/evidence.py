@@ -1,11 +1,13 @@
-"""The martingales of a drift check: one on whole rows, and one on each column, overall and in each class.
+"""The martingales of a drift check: on whole rows, and on each column's ranks, overall and in each class.
 
 A cell's rank among the earlier cells of its column needs no pilot, so these see a change from the first row.
 Dependent columns share no filtration, and the mean of their martingales would be no martingale. So each gets
 a share of alpha: they start at weights that sum to one, and the evidence is the largest of them.
+
+A "term" is an encoded column, or, after the last of those, a class's indicator.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,11 +18,8 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
 from confsets.core.record import saved
 from confsets.labels.state import StreamState
-
-# A column is named once its martingale has grown this much: "strong" evidence on Jeffreys' scale.
-_STRONG = 10
-# Failing that, it is named if it shifted where whole rows did, at this level after Bonferroni's correction.
-_CHANCE = 0.01
+from confsets.series import frozen
+from confsets.series.extremes import Extremes
 
 
 @saved("drift_alarm")
@@ -30,11 +29,13 @@ class Alarm:
 
     row: int
     change: int | None
-    # The encoded column that moved; after the last of those come the classes' shares.
+    # The term that moved, and how.
     term: int | None = None
     direction: str | None = None
     # The class within which it moved, if not over all rows.
     group: int | None = None
+    # Whether only a few of its cells did.
+    rare: bool = False
 
 
 @saved("drift_evidence")
@@ -43,90 +44,142 @@ class Evidence:
     whole_rows: Watch
     # Over all rows; then, if there are labels, within each class.
     columns: tuple[Watch, ...]
+    # None for a check that was begun before there were such bets, and so has no alpha left for them.
+    extremes: Extremes | None
     alarm: Alarm | None
 
     @classmethod
-    def start(cls, rows: StreamState, wealth: float = 1.0) -> "Evidence":
+    def start(cls, rows: StreamState) -> "Evidence":
+        terms = len(_weights(rows)[1])
+        extremes = Extremes.start(np.full(terms, frozen.EXTREME_SHARE / terms))
+        return replace(cls.without_extremes(rows, 1 - frozen.EXTREME_SHARE), extremes=extremes)
+
+    @classmethod
+    def without_extremes(cls, rows: StreamState, wealth: float) -> "Evidence":
         whole_rows, *columns = (Watch.start(wealth * weights) for weights in _weights(rows))
-        return cls(whole_rows, tuple(columns), None)
+        return cls(whole_rows=whole_rows, columns=tuple(columns), extremes=None, alarm=None)
 
     def after(self, rows: StreamState, p: Floats, tau: Floats, level: float) -> tuple[Floats, "Evidence"]:
         """The evidence after each of the last of `rows`, which have these p-values and smoothing draws."""
-        largest, evidence = self._bet(rows, p, tau, rows.n - len(p))
+        first = rows.n - len(p)
+        largest, evidence = self._bet(rows, p, tau, first)
         if self.alarm is None and (largest >= level).any():
             # What is known at the alarm must not depend on how many more rows came in the same call.
             count = int((largest >= level).argmax()) + 1
-            then = self._bet(rows, p[:count], tau[:count], rows.n - len(p))[1]
-            alarm = then._diagnosis(rows, rows.n - len(p) + count)
-            evidence = Evidence(evidence.whole_rows, evidence.columns, alarm)
+            _, at_alarm = self._bet(rows, p[:count], tau[:count], first)
+            evidence = replace(evidence, alarm=at_alarm._diagnosis(rows, first + count))
         return largest, evidence
 
     def _bet(self, rows: StreamState, p: Floats, tau: Floats, first: int) -> tuple[Floats, "Evidence"]:
-        largest, _, whole_rows = watch(p, self.whole_rows)
+        """The largest martingale after each row from `first` on, and the evidence after them all."""
+        on_rows = watch(p, self.whole_rows)
+        largest = on_rows.martingale
+        extremes = self.extremes
         columns = []
         with progress_bar(sum(len(held.reserve) for held in self.columns), "column") as advance:
-            for group, held in enumerate(self.columns, -1):
-                members = _members(rows, group, first + len(p))
+            for at, held in enumerate(self.columns):
+                members = _members(rows, _class_of(at), first + len(p))
                 earlier = int(members.searchsorted(first))
-                steps, total = members[earlier:] - first, np.arange(earlier, len(members)) + 1
+                steps = members[earlier:] - first
+                totals = np.arange(earlier, len(members)) + 1
                 ranks = np.empty((len(steps), len(held.reserve)))
                 for term in range(ranks.shape[1] if len(steps) else 0):
                     # Only exact ties: a band of them is not transitive, and the ranks would not be uniform.
                     counts = running_counts(_cells(rows, members, term), earlier, tolerance=0.0)
-                    ranks[:, term] = p_values(*counts, total, tau[steps])
+                    ranks[:, term] = p_values(*counts, totals, tau[steps])
                     advance(1)
-                martingales, _, after = watch(ranks, held)
+                on_columns = watch(ranks, held)
+                columns.append(on_columns.watch)
                 # Between a class's rows, its martingales stand still.
-                standing = np.append(held.martingale.max(), martingales.max(axis=1))
+                standing = np.append(held.martingale.max(), on_columns.martingale.max(axis=1))
                 largest = np.maximum(largest, standing[steps.searchsorted(np.arange(len(p)), "right")])
-                columns.append(after)
-        return largest, Evidence(whole_rows, tuple(columns), self.alarm)
+                if extremes is not None and _class_of(at) is None:
+                    on_extremes, extremes = extremes.after(ranks)
+                    largest = np.maximum(largest, on_extremes)
+        return largest, replace(self, whole_rows=on_rows.watch, columns=tuple(columns), extremes=extremes)
 
     def _diagnosis(self, rows: StreamState, n: int) -> Alarm:
         """The alarm at the n-th row, which this evidence has just seen."""
         at = int(np.argmax([held.martingale.max() for held in self.columns]))
-        held, members = self.columns[at], _members(rows, at - 1, n)
+        held = self.columns[at]
         term = int(held.martingale.argmax())
-        if held.martingale[term] < _STRONG * _weights(rows)[1 + at][term]:
-            return self._whole_row_alarm(rows, n)
-        cells, direction = _cells(rows, members, term), DIRECTIONS[held.leading[term]]
-        if direction in ("up", "down") or len(np.unique(cells)) == 2:  # two values can only shift
-            rises, words = _rises(cells, 1), ("down", "up")
-            direction = direction if direction in words else words[int(rises.max() > -rises.min())]
-        else:
-            rises, words = _rises(cells, 2), ("narrower", "wider")
-        change = int((rises if direction == words[1] else -rises).argmax()) + 1
-        return Alarm(n - 1, int(members[change]), term, direction, at - 1 if at else None)
+        growth = held.martingale[term] / _weights(rows)[1 + at][term]
+        rare_growth = 0.0
+        if self.extremes is not None:
+            growth /= 1 - frozen.EXTREME_SHARE
+            rare_growth = self.extremes.martingale.max() * len(self.extremes.reserve) / frozen.EXTREME_SHARE
+        if growth >= max(frozen.STRONG_GROWTH, rare_growth):
+            return _column_alarm(rows, n, term, _class_of(at), DIRECTIONS[held.leading[term]])
+        if self.extremes is not None and rare_growth >= frozen.STRONG_GROWTH:
+            term = int(self.extremes.martingale.argmax())
+            return _rare_alarm(rows, n, term, *self.extremes.leading(term))
+        return _whole_row_alarm(rows, n, self.whole_rows)
 
-    def _whole_row_alarm(self, rows: StreamState, n: int) -> Alarm:
-        """Whole rows can raise the alarm within a few rows, before a column's martingale has grown."""
-        from scipy.special import ndtri
 
-        whole, d = self.whole_rows, rows.X.shape[1]
-        change = n - whole.n + int(whole.since[0, whole.leading[0]])
-        rises = np.array([_rises(cells, 1)[change - 1] if change else 0 for cells in rows.X[:n].T])
-        term = int(np.abs(rises).argmax())
-        if abs(rises[term]) < -ndtri(_CHANCE / (2 * d)):
-            return Alarm(n - 1, change)
-        return Alarm(n - 1, change, term, "up" if rises[term] > 0 else "down")
+def _column_alarm(rows: StreamState, n: int, term: int, group: int | None, direction: str) -> Alarm:
+    """The change is the split of the term's cells that has the largest rank statistic in that direction."""
+    members = _members(rows, group, n)
+    cells = _cells(rows, members, term)
+    is_spread = direction in ("wider", "narrower")
+    rises = _rises(cells, power=2 if is_spread else 1)
+    if is_spread and len(np.unique(cells)) == 2:  # two values can only shift
+        rises = _rises(cells, power=1)
+        direction = "up" if rises.max() > -rises.min() else "down"
+    change = int((rises if direction in ("up", "wider") else -rises).argmax()) + 1
+    return Alarm(row=n - 1, change=int(members[change]), term=term, direction=direction, group=group)
+
+
+def _rare_alarm(rows: StreamState, n: int, term: int, direction: str, count: int) -> Alarm:
+    """The change is the likeliest start of a higher Poisson rate of the term's `count` most extreme cells."""
+    from scipy.special import xlogy
+
+    cells = _cells(rows, np.arange(n), term) * (1 if direction == "up" else -1)
+    ordinary = np.sort(cells)[-min(count + 1, n)]
+    starts = np.flatnonzero((cells > ordinary) | (cells == cells.max()))
+    before = np.arange(len(starts))
+    after = len(starts) - before
+    likelihoods = xlogy(before, before / starts.clip(min=1)) + xlogy(after, after / (n - starts))
+    change = int(starts[likelihoods.argmax()])
+    return Alarm(row=n - 1, change=change, term=term, direction=direction, rare=True)
+
+
+def _whole_row_alarm(rows: StreamState, n: int, whole_rows: Watch) -> Alarm:
+    """Whole rows can raise the alarm within a few rows, before a column's martingale has grown."""
+    from scipy.special import ndtri
+
+    change = n - whole_rows.n + int(whole_rows.since[0, whole_rows.leading[0]])
+    rises = np.array([_rises(cells, power=1)[change - 1] if change else 0 for cells in rows.X[:n].T])
+    term = int(np.abs(rises).argmax())
+    if abs(rises[term]) < -ndtri(frozen.NAMING_LEVEL / (2 * len(rises))):
+        return Alarm(row=n - 1, change=change)
+    return Alarm(row=n - 1, change=change, term=term, direction="up" if rises[term] > 0 else "down")
 
 
 def _weights(rows: StreamState) -> list[Floats]:
     """Half on whole rows. The rest is on the columns: with labels, half overall and half within classes."""
-    d, k = rows.X.shape[1], len(rows.classes)
-    if k == 1:
-        return [np.array([1 / 2]), np.full(d, 1 / (2 * d))]
-    return [np.array([1 / 2]), np.full(d + k, 1 / (4 * (d + k))), *[np.full(d, 1 / (4 * d * k))] * k]
+    columns = rows.X.shape[1]
+    classes = len(rows.classes)
+    whole_rows = np.array([1 / 2])
+    if classes == 1:
+        return [whole_rows, np.full(columns, 1 / (2 * columns))]
+    overall = np.full(columns + classes, 1 / (4 * (columns + classes)))
+    within_a_class = np.full(columns, 1 / (4 * columns * classes))
+    return [whole_rows, overall, *[within_a_class] * classes]
 
 
-def _members(rows: StreamState, group: int, n: int) -> Ints:
-    """Those of the first n rows that are in a class; all of them for -1."""
-    return np.arange(n) if group < 0 else np.flatnonzero(rows.y[:n] == group)
+def _class_of(at: int) -> int | None:
+    """The class that an entry of `Evidence.columns` is for; None for all rows."""
+    return at - 1 if at else None
+
+
+def _members(rows: StreamState, group: int | None, n: int) -> Ints:
+    """Those of the first n rows that are in a class, or all of them."""
+    return np.arange(n) if group is None else np.flatnonzero(rows.y[:n] == group)
 
 
 def _cells(rows: StreamState, members: Ints, term: int) -> Floats:
-    d = rows.X.shape[1]
-    return rows.X[members, term] if term < d else (rows.y[members] == term - d).astype(float)
+    columns = rows.X.shape[1]
+    return rows.X[members, term] if term < columns else (rows.y[members] == term - columns).astype(float)
 
 
 def _rises(cells: Floats, power: int) -> Floats:
@@ -137,7 +190,9 @@ def _rises(cells: Floats, power: int) -> Floats:
     from scipy.special import ndtri
 
     _, which, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    n, before = len(cells), np.arange(1, len(cells))
-    scores = ndtri((counts.cumsum() - (counts - 1) / 2) / (n + 1))[which] ** power
+    n = len(cells)
+    mid_ranks = counts.cumsum() - (counts - 1) / 2
+    scores = ndtri(mid_ranks / (n + 1))[which] ** power
+    before = np.arange(1, n)
     deviations = np.sqrt(before * (n - before) / n) * (scores.std() or 1)
     return -(scores - scores.mean()).cumsum()[:-1] / deviations

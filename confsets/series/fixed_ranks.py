@@ -12,9 +12,7 @@ from confsets.labels.ranks import rank_stream
 from confsets.labels.settings import Options
 from confsets.labels.state import StreamState
 from confsets.scores.labels.learner import LabelScore
-
-# A score for points is trained once, on this many first rows.
-_TRAINING_ROWS = 100
+from confsets.series.frozen import TRAINING_ROWS
 
 
 def own_counts(
@@ -26,23 +24,27 @@ def own_counts(
     options = Options((), (score,), scale, by_class=False, smooth=True)
     check_rows(rows, options, call)
     plan = Plan(rows, options, score, call.X, call.y, fixed_pilot=True)
-    ranks, own = rank_stream(plan), (np.arange(len(call.X)), rows.y[call.state.n :])
+    ranks = rank_stream(plan)
+    own = (np.arange(len(call.X)), rows.y[call.state.n :])
     return ranks.greater[0][own], ranks.equal[0][own], plan.totals(plan.pilots)[own]
 
 
 def trained_fit(rows: StreamState, score: Any) -> Any:
     """A score for points, fitted to the first rows once there are enough. None for any other score."""
-    if isinstance(score, LabelScore) or rows.n <= _TRAINING_ROWS:
-        return None
-    return score.fit(rows.X[:_TRAINING_ROWS], _TRAINING_ROWS, rows.seed)
+    return score.fit(rows.X[:TRAINING_ROWS], TRAINING_ROWS, rows.seed) if can_train(rows, score) else None
+
+
+def can_train(rows: StreamState, score: Any) -> bool:
+    return not isinstance(score, LabelScore) and rows.n > TRAINING_ROWS
 
 
 def _trained_counts(rows: StreamState, seen: int, fit: Any) -> tuple[Ints, Ints, Ints]:
     """For a score trained on the first rows, each of which is ranked only with itself."""
-    places = np.arange(seen, rows.n) - _TRAINING_ROWS
-    greater, equal = np.zeros_like(places), np.ones_like(places)
+    places = np.arange(seen, rows.n) - TRAINING_ROWS
+    greater = np.zeros_like(places)
+    equal = np.ones_like(places)
     if fit is not None:
-        scores = fit.scorer(rows.X[:_TRAINING_ROWS]).scores(rows.X[_TRAINING_ROWS:])
+        scores = fit.scorer(rows.X[:TRAINING_ROWS]).scores(rows.X[TRAINING_ROWS:])
         ranked = places >= 0
-        greater[ranked], equal[ranked] = running_counts(scores, max(seen - _TRAINING_ROWS, 0))
+        greater[ranked], equal[ranked] = running_counts(scores, max(seen - TRAINING_ROWS, 0))
     return greater, equal, places.clip(min=0) + 1

@@ -10,8 +10,9 @@ from scipy import integrate, stats
 from statsmodels.datasets import nile
 
 import confsets as cs
-from confsets.conformal import martingale, running
+from confsets.conformal import frozen, running
 from confsets.conformal.martingale import Watch, watch
+from confsets.series.extremes import Extremes
 from tests import naive
 from tests.core.saved.write import FOLDER
 from tests.labels.data import labelled
@@ -43,8 +44,57 @@ def test_the_martingale_is_a_fair_game():
 def naive_martingale(p):
     """The reserve, and for each starting row and bet, its stake times the later rows' likelihood ratios."""
     z, reserve = stats.norm.isf(p)[:, None], (1 + np.arange(len(p) + 1) / 30) ** -0.5
-    ratios = stats.norm.pdf(z, martingale._MEANS, martingale._SPREADS) / stats.norm.pdf(z)
+    ratios = stats.norm.pdf(z, frozen.BET_MEANS, frozen.BET_SPREADS) / stats.norm.pdf(z)
     return reserve[-1] + sum(-np.diff(reserve)[k] * ratios[k:].prod(axis=0).mean() for k in range(len(p)))
+
+
+def naive_extremes(p):
+    """For each tail and rate, a hidden Markov chain over the number of extreme cells, entered at any row."""
+    counts = np.unique(np.round(1.3 ** np.arange(31)))
+    prior = np.diff(counts, prepend=0) / counts**2
+    onward = np.diag(1 / np.diff(counts), 1)
+    after_a_hit = onward + np.diag(1 - onward.sum(axis=1))
+    reserve = (1 + np.arange(len(p) + 1) / 250) ** -0.5
+    total = reserve[-1]
+    for tail in (p, 1 - p):
+        for rate, share in ((0.05, 0.8), (0.012, 0.2)):
+            capital = np.zeros(len(counts))
+            for t, value in enumerate(tail, 1):
+                capital += (reserve[t - 1] - reserve[t]) * share / 2 * prior / prior.sum()
+                hits = rate * stats.uniform.pdf(value, 0, np.minimum(counts / t, 1))
+                capital = (1 - rate) * capital + (capital * hits) @ after_a_hit
+            total += capital.sum()
+    return total
+
+
+def test_the_bets_on_extremes_are_a_fair_game():
+    p = np.random.default_rng(0).random((99, 1)) ** 3
+    largest, before = Extremes.start(np.array([0.3])).after(p)
+    assert largest[-1] == pytest.approx(0.3 * naive_extremes(p[:, 0])) and largest[-1] > 10
+    # The hundredth row's payoff is constant between hundredths.
+    payoffs = [before.after(np.array([[(at + 0.5) / 100]]))[0] for at in range(100)]
+    assert np.mean(payoffs) == pytest.approx(largest[-1], rel=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["codes", "flag", "class"])
+def test_rare_but_gross_changes_are_found(kind):
+    checks, late = [], np.arange(1000) >= 500
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, rare = rng.normal(size=(1000, 3)), rng.random(1000) < np.where(late, 0.1, 0.01)
+        if kind == "codes":
+            X[late[:, None] & (rng.random(X.shape) < 0.05)] = -9999
+        elif kind == "flag":
+            X[:, 2] = rare
+        checks.append(cs.drift_check(X, rare if kind == "class" else None, rng=seed))
+    found = [check for check in checks if (check.alarm_at or 0) > 500]
+    cause = {"codes": "had more of its lowest values", "flag": "column 2 ", "class": "the share of class"}[
+        kind
+    ]
+    assert len(found) >= 18 and sum(cause in repr(check) for check in found) >= 14
+    assert np.median([abs(check.change_at - 501) for check in found]) < 60
+    with pytest.raises(ValueError, match="cannot do without them"):
+        cs.without_rows(checks[0])
 
 
 @pytest.mark.parametrize("classes", [1, 2])
@@ -54,13 +104,13 @@ def test_the_evidence_is_the_largest_weighted_martingale(classes):
     steps, d = cs.drift_check(X, y if classes > 1 else None, rng=0).steps, X.shape[1]
     tau = steps["tau"].to_numpy()
 
-    def of_column(cells, rows):
+    def of_column(cells, rows, bets=naive_martingale):
         cells = cells[rows]
         p = [
             ((cells[:i] > c).sum() + tau[rows[i]] * (cells[: i + 1] == c).sum()) / (i + 1)
             for i, c in enumerate(cells)
         ]
-        return naive_martingale(np.array(p))
+        return bets(np.array(p))
 
     for n in (1, 20, 45, 70):
         found = [(1 / 2, naive_martingale(steps["p_value"][:n].to_numpy()))]
@@ -71,6 +121,9 @@ def test_the_evidence_is_the_largest_weighted_martingale(classes):
             found += [
                 (1 / 8 / d, of_column(cells, np.flatnonzero(y[:n] == c))) for cells in X.T for c in (0, 1)
             ]
+        terms = X.T if classes == 1 else (*X.T, 1 - y, y)
+        found += [(1 / len(terms), of_column(cells, np.arange(n), naive_extremes)) for cells in terms]
+        found = [(weight / 2, value) for weight, value in found]
         assert sum(weight for weight, _ in found) == pytest.approx(1)
         assert steps["martingale"][n - 1] == pytest.approx(max(weight * value for weight, value in found))
 
