@@ -13,6 +13,7 @@ import numpy as np
 
 from confsets.conformal.scales import middle_of, spread_of
 from confsets.core.arrays import Floats, Ints
+from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 from confsets.regression.model.columns import is_numeric
@@ -54,8 +55,22 @@ class Axis:
     def place(self, X: Floats) -> tuple[Ints, Floats]:
         """For each row, the node before its cell, and the share of the way from there to the next."""
         standard = _standard(X[:, self.column], self.centre, self.spread)
-        before = self.nodes[1:-1].searchsorted(standard)
-        return before, (standard - self.nodes[before]) / (self.nodes[before + 1] - self.nodes[before])
+        before = np.empty(len(X), np.int64)
+        _bisect(self.nodes, standard, before)
+        return before, (standard - self.nodes[before]) / np.diff(self.nodes)[before]
+
+
+@kernel()
+def _bisect(nodes: Floats, values: Floats, before: Ints) -> None:
+    """Fill in `nodes[1:-1].searchsorted(values)`, which takes several times as long for its branches."""
+    for i in range(len(values)):
+        first = 0
+        gaps = len(nodes) - 1
+        while gaps > 1:
+            half = gaps // 2
+            first += half * (nodes[first + half] < values[i])
+            gaps -= half
+        before[i] = first
 
 
 @saved("additive")
@@ -81,7 +96,7 @@ class Additive:
         sums = np.zeros(len(X))
         for axis, switch, values in zip(self.along, self.switches, self.values, strict=True):
             before, share = places[axis]
-            curve = values[before] + share * (values[before + 1] - values[before])
+            curve = values[before] + share * np.diff(values)[before]
             sums += curve if switch < 0 else curve * places[switch][1].clip(0, 1)
         return sums
 

@@ -204,7 +204,9 @@ def cross_fitted_trend(X: Floats, y: Floats, units: Ints) -> tuple[Trend, Floats
     for fold in folds_of(units, 4):
         others = fit_trend(np.delete(X, fold, axis=0), np.delete(y, fold), scaled=False)
         held_out[fold] = others.predict(X[fold])
-    return fit_trend(X, y, scaled=False), held_out
+    # A trend stores medians, and that of an odd number of rows is some row's own cell.
+    even = len(y) // 2 * 2
+    return fit_trend(X[:even], y[:even], scaled=False), held_out
 
 
 def _log_scale(
