@@ -122,6 +122,7 @@ def test_too_few_rows_or_an_unseen_group_rule_nothing_out():
     assert result.ends(rows_of(X[:1]), [TENTH]).ravel().tolist() == [-5, np.inf]
     assert result.quantiles(rows_of(X[:1]), [TENTH, 1 - TENTH]).ravel().tolist() == [-5, np.inf]
     assert result.pieces(rows_of(X[:1], group=-1), Fraction(1, 2)).ends.tolist() == [[-5, np.inf]]
+    assert fitted(X, y, bounds=(0, 20.4)).ends(rows_of(X[:1]), [TENTH]).ravel().tolist() == [0, 20.4]
     assert result.pvalues(rows_of(X[:1], group=-1), np.array([0.5])) == 1
 
 

@@ -114,22 +114,14 @@ class UnsplitRegression:
         # Every level of such a row takes the prediction in, so that they stay nested.
         fallback = np.where(np.isnan(ends[..., 0]).any(axis=0), self._possible(predictions), np.nan)
         ends[..., 0] = self.bounds[0] if side == "upper" else np.fmin(ends[..., 0], fallback)
-        ends[..., 1] = self.bounds[1] if side == "lower" else self._possible(np.fmax(ends[..., 1], fallback))
+        ends[..., 1] = self.bounds[1] if side == "lower" else self._in_range(np.fmax(ends[..., 1], fallback))
         return predictions, ends
 
     def pieces(self, rows: Any, level: Fraction) -> Pieces:
         """Each row's set of the responses whose residuals are not among the least likely."""
         questions = [("density", level)]
-        found = self._search(rows, questions, frozen.PROBES_FOR_PIECES, frozen.MOST_PIECES)[1][:, 0]
-        found = np.take_along_axis(found, found[..., :1].argsort(axis=1), axis=1)
-        reach = np.fmax.accumulate(found[..., 1], axis=1)
-        following = reach + 1 if self._is_whole else np.nextafter(reach, np.inf)
-        present = ~np.isnan(found[..., 0])
-        starts = present.copy()
-        starts[:, 1:] &= found[:, 1:, 0] > following[:, :-1]
-        stops = present.copy()
-        stops[:, :-1] &= starts[:, 1:] | ~present[:, 1:]
-        return Pieces(starts.sum(axis=1), np.column_stack([found[..., 0][starts], reach[stops]]))
+        _, found = self._search(rows, questions, frozen.PROBES_FOR_PIECES, frozen.MOST_PIECES)
+        return _joined(found[:, 0], self._is_whole)
 
     def quantiles(self, rows: Any, qs: Sequence[Fraction]) -> Floats:
         """A column for each q: above a half the largest candidate kept by an upper limit at 1 - q, and below
@@ -248,11 +240,13 @@ class UnsplitRegression:
         part = self._parts[0]
 
         def work(chunk: slice) -> None:
-            problem = search.Problem.of(self._covariates, *part)
-            none = np.empty((len(features[chunk]), 0))
-            no_sides = np.empty(0, np.int64)
             search.score_candidates(
-                problem, features[chunk], none, no_sides, lines[chunk], np.empty((0,) * 4)
+                problem=search.Problem.of(self._covariates, *part),
+                features=features[chunk],
+                candidates=np.empty((len(features[chunk]), 0)),
+                sides=np.empty(0, np.int64),
+                lines=lines[chunk],
+                strangeness=np.empty((0, 0, 0, 0)),
             )
 
         self._in_chunks(work, len(features))
@@ -324,3 +318,18 @@ class UnsplitRegression:
     def _hulls(self, rows: Any, questions: list[tuple[str, Fraction]]) -> tuple[Floats, Floats]:
         predictions, pieces = self._search(rows, questions, frozen.PROBES, most_pieces=1)
         return predictions, pieces[:, :, 0]
+
+
+def _joined(found: Floats, whole: bool) -> Pieces:
+    """From each row's (low, high) pairs, in any order and padded with NaN, its disjoint pieces in order."""
+    found = np.take_along_axis(found, found[..., :1].argsort(axis=1), axis=1)
+    lows = found[..., 0]
+    highest_so_far = np.fmax.accumulate(found[..., 1], axis=1)
+    next_value = highest_so_far + 1 if whole else np.nextafter(highest_so_far, np.inf)
+    present = ~np.isnan(lows)
+    # A pair starts a piece if a value is left out before it, and ends one if the next pair starts another.
+    starts = present.copy()
+    starts[:, 1:] &= lows[:, 1:] > next_value[:, :-1]
+    stops = present.copy()
+    stops[:, :-1] &= starts[:, 1:] | ~present[:, 1:]
+    return Pieces(sizes=starts.sum(axis=1), ends=np.column_stack([lows[starts], highest_so_far[stops]]))
