@@ -139,7 +139,7 @@ class ConformalClassifier(ClassifierMixin, _Conformal):
             options["fitted"], X, y = _trained_on_half(self.estimator, X, y, repeatable_seed(options["rng"]))
         else:
             options["score"] = self.estimator
-        self.state_ = classify(X, y, _safe_indexing(X, [0]), **options).state
+        self.state_ = classify(X, y, **options).state
         self.classes_ = options["classes"]
         return self
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.design import NewRows
 from confsets.conformal.outcomes import Outcomes
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_level, read_levels
@@ -18,6 +17,7 @@ from confsets.core.record import saved
 from confsets.core.wording import columns_text, intervals_text, promise
 from confsets.regression import set_answers
 from confsets.regression.engine import Data, Engine, Sizes, warn_of_fits_out_of_bounds
+from confsets.regression.incomplete import with_incomplete_rows
 from confsets.regression.interval_answers import novel_column
 from confsets.regression.model.user_models import AsGiven, read_model
 from confsets.regression.outcomes import keeps_every_row, outcomes_of, read_checked_rows
@@ -76,7 +76,7 @@ class RegressionSet(RegressionResult):
             narrowest = regions[regions["alpha"] == float(max(self.levels))]
             lengths = np.bincount(narrowest["row"], narrowest["upper"] - narrowest["lower"], len(cases))
             warn_of_fits_out_of_bounds(self._engine, cases.asked, lengths)
-        regions = _with_incomplete_rows(new, regions, self.levels)
+        regions = with_incomplete_rows(regions, new.gaps, self.levels)
         row = regions["row"].to_numpy()
         if self._engine.novelty is not None:
             regions["novel"] = novel_column(new, cases, row)
@@ -285,19 +285,6 @@ def _titles(frame: pd.DataFrame, named: bool) -> list[str]:
         for row in frame.astype(object).to_numpy()
     )
     return ["\n".join(map(" = ".join, zip(names, row, strict=True))) for row in cells]
-
-
-def _with_incomplete_rows(new: NewRows, regions: pd.DataFrame, levels: tuple[Fraction, ...]) -> pd.DataFrame:
-    """The complete rows' regions, with a row of missing values for each level and other row."""
-    if new.gaps.keep is None:
-        return regions
-    absent = np.flatnonzero(~new.gaps.keep)
-    alphas = np.array(levels, float)
-    regions = regions.astype({name: "Int64" for name in ("component", "ring") if name in regions})
-    regions["row"] = np.flatnonzero(new.gaps.keep)[regions["row"]]
-    blank = pd.DataFrame({"row": np.tile(absent, len(levels)), "alpha": alphas.repeat(len(absent))})
-    regions = pd.concat([regions, blank])
-    return regions.iloc[np.lexsort((regions["row"], pd.Index(alphas).get_indexer(regions["alpha"])))]
 
 
 def regression_set(

@@ -13,6 +13,7 @@ from confsets.conformal.scales import middle_of, spread_of
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.regression.law import Law, Power, fit_tails
+from confsets.regression.novelty import tame_range
 from confsets.regression.spread import FEWEST_FOR_SCALE, Spread
 
 # All of these were tuned on the tables of `validation.centiles` that are not set aside.
@@ -87,13 +88,13 @@ def curve_column(X: Floats) -> int | None:
     if is_numeric.sum() != 1:
         return None
     column = int(is_numeric.argmax())
-    low, high = _tame_range(X[:, column])
+    low, high = tame_range(X[:, [column]])[:, 0]
     return column if low < high else None
 
 
 def fit_curves(X: Floats, column: int, y: Floats, units: Ints) -> tuple[MedianCurve, Law]:
     """From pilot rows in the order of their keys. A subject's rows count as one."""
-    low, high = _tame_range(X[:_MOST_ROWS, column])
+    low, high = tame_range(X[:_MOST_ROWS, [column]])[:, 0]
     used = np.flatnonzero((low <= X[:, column]) & (X[:, column] <= high))[:_MOST_ROWS]
     X = X[used]
     y = y[used]
@@ -107,14 +108,6 @@ def fit_curves(X: Floats, column: int, y: Floats, units: Ints) -> tuple[MedianCu
     level = 1 + abs(power.shift / power.unit)
     law = Law(spread=Spread(model=log_spread), power=power, tails=fit_tails(standardised), level=level)
     return MedianCurve(curve=centre, power=power), law
-
-
-def _tame_range(x: Floats) -> tuple[float, float]:
-    """The range, less values such as -9999 that lie over five times the middle 96% beyond it."""
-    low, high = np.quantile(x / 2, [0.02, 0.98], method="nearest")
-    reach = 5 * (high - low)
-    tame = x[(low - reach <= x / 2) & (x / 2 <= high + reach)]
-    return float(tame.min()), float(tame.max())
 
 
 def _power_for(X: Floats, column: int, y: Floats, weights: Floats) -> Power:

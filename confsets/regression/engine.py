@@ -192,7 +192,8 @@ def warn_of_fits_out_of_bounds(engine: Engine, rows: Rows, lengths: Floats) -> N
     """`lengths` is that of each row's set at some level."""
     low, high = engine.bounds[:, 0]
     is_outside = ((rows.centre[:, 0] < low) | (rows.centre[:, 0] > high)) & (rows.group >= 0)
-    if engine.categories is None and (count := int((is_outside & (lengths == 0)).sum())):
+    has_own_fit = engine.centre.built_in or engine.centre.trained is not None
+    if has_own_fit and engine.categories is None and (count := int((is_outside & (lengths == 0)).sum())):
         warn(
             f"at {count:,} of {len(rows):,} new row(s) the model predicts so far outside bounds that only "
             "the nearest bound is left, as one point. Unless responses pile up there, the model fits badly"

@@ -20,11 +20,12 @@ from confsets.regression.limits import HALF, Limits
 from confsets.regression.rows import Cases
 
 
-def ends(engine: Engine, cases: Cases, levels: Sequence[Fraction]) -> tuple[Floats, Floats]:
-    """The lower ends and the upper ones, with a row for each case and a column for each level."""
+def fits_and_ends(engine: Engine, cases: Cases, levels: Sequence[Fraction]) -> tuple[Floats, Floats, Floats]:
+    """Each case's fit; and its lower ends and its upper ones, with a column for each level."""
     limits: Limits = engine.ranker
-    lower, upper = limits.ends(cases.rows, levels).T
-    return cases.smallest(_moved(limits, cases, lower)), cases.largest(_moved(limits, cases, upper))
+    fits, ends = limits.fits_and_ends(cases.rows, levels)
+    lower, upper = (_moved(limits, cases, each) for each in ends.T)
+    return fits[: len(cases)], cases.smallest(lower), cases.largest(upper)
 
 
 def pvalues(engine: Engine, cases: Cases, y: Floats) -> Floats:
@@ -64,7 +65,8 @@ def cdf(engine: Engine, cases: Cases, y: Floats) -> Floats:
 def typical_sizes(engine: Engine) -> Sizes:
     if isinstance(engine.typical, Sizes):
         return engine.typical
-    lower, upper = np.moveaxis(engine.ranker.ends(engine.typical, engine.levels), -1, 0)
+    _, ends = engine.ranker.fits_and_ends(engine.typical, engine.levels)
+    lower, upper = np.moveaxis(ends, -1, 0)
     with np.errstate(over="ignore"):
         lengths = upper - lower
     limits = {"both": None, "upper": upper, "lower": lower}[engine.ranker.side]
@@ -77,10 +79,10 @@ def intervals_frame(engine: Engine, new: NewRows, cases: Cases) -> pd.DataFrame:
     k = len(engine.levels)
     check_memory(6 * m * k, "an interval for each level and new row")
     asked = cases.asked
-    lower, upper = ends(engine, cases, engine.levels)
+    fit, lower, upper = fits_and_ends(engine, cases, engine.levels)
     if np.isfinite(engine.bounds).any():
         warn_of_fits_out_of_bounds(engine, asked, (upper - lower).min(axis=1, initial=np.inf))
-    fit = np.where(asked.group >= 0, engine.ranker.centres(asked)[:, 0], np.nan)
+    fit = np.where(asked.group >= 0, fit, np.nan)
     columns: dict[str, Any] = {"alpha": np.array(engine.levels, float).repeat(m)}
     for name, values in {"fit": fit[:, None].repeat(k, axis=1), "lower": lower, "upper": upper}.items():
         columns[name] = as_responses(engine, new.gaps.restore(values).ravel("F"))

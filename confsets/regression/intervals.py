@@ -163,7 +163,7 @@ class PredictionIntervals(RegressionResult):
             return self._holds(y_new if X_new is None else X_new, level)
         with showing(self._progress):
             new, cases, y = self._model.read_with_responses(X_new, y_new, by)
-            lower, upper = interval_answers.ends(self._model, cases, [level])
+            _, lower, upper = interval_answers.fits_and_ends(self._model, cases, [level])
         return new.answer(((lower <= y) & (y <= upper))[:, 0], "contains")
 
     def plot(
@@ -268,7 +268,7 @@ class PredictionIntervals(RegressionResult):
             raise needs_rows_and_responses()
         engine = self._model
         rows, cases, y, own_groups = read_checked_rows(engine, new, y_new, by)
-        lower, upper = interval_answers.ends(engine, cases, self.levels)
+        _, lower, upper = interval_answers.fits_and_ends(engine, cases, self.levels)
         return outcomes_of(
             self.levels,
             engine.counts,

@@ -28,8 +28,8 @@ class Limits(Protocol):
     def centres(self, rows: Rows) -> Floats:
         """The point predictions, as a column."""
 
-    def ends(self, rows: Rows, levels: Sequence[Fraction]) -> Floats:
-        """(levels, rows, 2): the lower and the upper ends. No interval is empty."""
+    def fits_and_ends(self, rows: Rows, levels: Sequence[Fraction]) -> tuple[Floats, Floats]:
+        """The point predictions; and for each level and row the two ends. No interval is empty."""
 
     def pvalues(self, rows: Rows, y: Floats) -> Floats: ...
 
@@ -58,7 +58,7 @@ class RankedLimits:
     def centres(self, rows: Rows) -> Floats:
         return rows.centre
 
-    def ends(self, rows: Rows, levels: Sequence[Fraction]) -> Floats:
+    def fits_and_ends(self, rows: Rows, levels: Sequence[Fraction]) -> tuple[Floats, Floats]:
         ranks = self.ranks.at(rows)
         middle = self.support.nearest(ranks.medians())
         ends = np.empty((len(levels), len(rows), 2))
@@ -70,7 +70,7 @@ class RankedLimits:
                 upper = np.where(is_empty, middle, np.maximum(upper, middle))
             ends[at, :, 0] = lower
             ends[at, :, 1] = upper
-        return ends
+        return rows.centre[:, 0], ends
 
     def pvalues(self, rows: Rows, y: Floats) -> Floats:
         ranks = self.ranks.at(rows)
@@ -140,8 +140,8 @@ class UnsplitLimits:
     def centres(self, rows: Rows) -> Floats:
         return self.regression.predict(rows.features)[:, None]
 
-    def ends(self, rows: Rows, levels: Sequence[Fraction]) -> Floats:
-        return self.regression.ends(rows, levels, self.side)
+    def fits_and_ends(self, rows: Rows, levels: Sequence[Fraction]) -> tuple[Floats, Floats]:
+        return self.regression.predictions_and_ends(rows, levels, self.side)
 
     def pvalues(self, rows: Rows, y: Floats) -> Floats:
         return self.regression.pvalues(rows, y, self.side)
@@ -168,9 +168,9 @@ class SymmetricLimits:
     def centres(self, rows: Rows) -> Floats:
         return rows.centre
 
-    def ends(self, rows: Rows, levels: Sequence[Fraction]) -> Floats:
+    def fits_and_ends(self, rows: Rows, levels: Sequence[Fraction]) -> tuple[Floats, Floats]:
         hulls = [self.sets.pieces(rows, level).hulls() for level in levels]
-        return np.array(hulls).clip(self.support.low, self.support.high)
+        return rows.centre[:, 0], np.array(hulls).clip(self.support.low, self.support.high)
 
     def pvalues(self, rows: Rows, y: Floats) -> Floats:
         return self.sets.pvalues(rows, y[:, None]) * self.support.holds(y)

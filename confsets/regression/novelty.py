@@ -1,9 +1,7 @@
 """New rows that the data cannot speak for, and the rows that stand in for them.
 
 A row is novel if it has a category that no row of the data has, or if it is far from the data by the rule of
-`classify`: over twice the distance within which 95% of pairs of rows lie, with each column in units of the
-width of its middle 96%. The distance is taken column by column, to the stretches that the data fill, so no
-row of the data is kept.
+`classify`.
 """
 
 from dataclasses import dataclass
@@ -15,21 +13,18 @@ import pandas as pd
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.classes import codes_of
 from confsets.core.record import saved
+from confsets.labels.novelty import Extent
 from confsets.regression.model.user_models import numbers_of
 
-# Enough rows to place the 2% and 98% points of a column.
-SAMPLE_ROWS = 256
-# As in `classify`.
-_FAR = 2.0
-# Fewer rows say too little about how far apart rows lie.
-_FEWEST_ROWS = 5
+# In widths of the middle 96%: a lognormal column of 1,000 rows seldom goes further.
+_WILD = 5
 # The most categories that stand in for an unseen one. The extremes of 20 take in about 90% of them.
 _MOST_STAND_INS = 20
 
 
-@saved("seen_categories")
+@saved("seen_values")
 @dataclass(frozen=True, eq=False)
-class SeenCategories:
+class SeenValues:
     column: int
     seen: pd.Index
     # Some of them, from the lowest median response to the highest.
@@ -43,62 +38,37 @@ class SeenCategories:
 @saved("novelty")
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    # The numeric columns that vary; and for each its least value, its greatest, and half its width.
+    # The positions of the numeric columns, where the rows lie in them, and their least and greatest values.
     columns: Ints
-    lowest: Floats
-    highest: Floats
-    half_widths: Floats
-    # The stretches of over a width with no value: a row for each, of its place in `columns` and its two ends.
-    gaps: Floats
-    # The squared distance, in widths, beyond which a row is far.
-    limit: float
-    categories: tuple[SeenCategories, ...]
+    extent: Extent
+    edges: Floats
+    categories: tuple[SeenValues, ...]
 
     @classmethod
     def of(cls, frame: pd.DataFrame, y: Floats, sample: Ints, ignored: list[int]) -> "Novelty":
-        """`sample` has the positions of some rows, in random order. The columns `ignored` do not count."""
+        """`sample` has some rows' positions, in the order of their keys. `ignored` columns do not count."""
         kinds = {at: dtype.kind for at, dtype in enumerate(frame.dtypes) if at not in ignored}
         numeric = np.array([at for at, kind in kinds.items() if kind in "biuf"], np.int64)
-        numbers = numbers_of(frame, numeric)
-        lowest = np.fmin.reduce(numbers, axis=0)
-        highest = np.fmax.reduce(numbers, axis=0)
-        varies = (lowest < highest) & (len(frame) >= _FEWEST_ROWS)
-        halves = numbers[sample][:, varies] / 2  # so that no difference overflows
-        half_ranges = highest[varies] / 2 - lowest[varies] / 2
-        half_widths = _middle_widths(halves, half_ranges)
-        gaps = [np.empty((0, 3))]
-        # Only a column that is this long can have a gap in which a row is far.
-        for place in np.flatnonzero(half_ranges / 3 > half_widths):
-            values = np.sort(numbers[:, np.flatnonzero(varies)[place]])
-            starts = np.flatnonzero(np.diff(values / 2) > half_widths[place])
-            gaps.append(np.column_stack([np.full(len(starts), place), values[starts], values[starts + 1]]))
+        numbers = numbers_of(frame.iloc[sample], numeric)
         categories = (_seen_categories(frame, at, y) for at, kind in kinds.items() if kind == "O")
         return cls(
-            columns=numeric[varies],
-            lowest=lowest[varies],
-            highest=highest[varies],
-            half_widths=half_widths,
-            gaps=np.vstack(gaps),
-            limit=_FAR**2 * _usual_square(halves, half_widths),
+            columns=numeric,
+            extent=Extent.of(numbers),
+            edges=tame_range(numbers),
             categories=tuple(filter(None, categories)),
         )
 
     def far_rows(self, frame: pd.DataFrame) -> tuple[Bools, pd.DataFrame | None]:
         """Which rows are far; and those rows, each moved to the nearest edge of the data."""
         numbers = numbers_of(frame, self.columns)
-        nearest = numbers.clip(self.lowest, self.highest)
-        for place, start, stop in self.gaps.tolist():
-            values = nearest[:, int(place)]
-            inside = (start < values) & (values < stop)
-            values[inside] = np.where(values[inside] < start / 2 + stop / 2, start, stop)
-        with np.errstate(over="ignore"):
-            far = np.nansum(((numbers / 2 - nearest / 2) / self.half_widths) ** 2, axis=1) > self.limit
+        far = self.extent.is_far(numbers)
         if not far.any():
             return far, None
+        nearest = numbers[far].clip(*self.edges)
         edges = frame[far].copy()
-        for place in np.flatnonzero((np.abs(numbers[far] / 2 - nearest[far] / 2) > 0).any(axis=0)):
+        for place in np.flatnonzero((np.abs(numbers[far] / 2 - nearest / 2) > 0).any(axis=0)):
             column = int(self.columns[place])
-            values = nearest[far, place]
+            values = nearest[:, place]
             is_whole = edges.dtypes.iloc[column].kind in "iu" and (values == np.rint(values)).all()
             edges.isetitem(column, values.astype(np.int64) if is_whole else values)
         return far, edges
@@ -121,23 +91,19 @@ class Novelty:
         return owners, copies
 
 
-def _middle_widths(sample: Floats, ranges: Floats) -> Floats:
-    """Each column's width over its middle 96%, or its range if that part is constant."""
-    last = np.maximum(np.isfinite(sample).sum(axis=0) - 1, 0)
+def tame_range(numbers: Floats) -> Floats:
+    """Each column's least and greatest value, less those such as -9999 that lie far beyond its middle 96%."""
+    halves = np.sort(numbers / 2, axis=0)  # gaps come last
+    last = np.maximum((~np.isnan(halves)).sum(axis=0) - 1, 0)
     trimmed = np.minimum(last // 50 + 1, last // 2)
-    lower, upper = np.take_along_axis(np.sort(sample, axis=0), np.array([trimmed, last - trimmed]), axis=0)
-    return np.where(upper > lower, upper - lower, ranges)
-
-
-def _usual_square(sample: Floats, widths: Floats) -> float:
-    """The squared distance in widths within which 95% of pairs of rows lie, and at least a half squared."""
-    partners = np.arange(len(sample)) - max(len(sample) // 8, 1) * np.arange(1, 5)[:, None]
+    low, high = np.take_along_axis(halves, np.array([trimmed, last - trimmed]), axis=0)
     with np.errstate(over="ignore"):
-        squares = np.nansum(((sample - sample[partners % len(sample)]) / widths) ** 2, axis=2)
-    return max(float(np.quantile(squares.clip(max=1e300), 0.95, method="higher")), 0.25)
+        reach = np.where(high > low, _WILD * (high - low), np.inf)
+        tame = np.where((low - reach <= halves) & (halves <= high + reach), 2 * halves, np.nan)
+    return np.array([np.fmin.reduce(tame, axis=0), np.fmax.reduce(tame, axis=0)])
 
 
-def _seen_categories(frame: pd.DataFrame, column: int, y: Floats) -> SeenCategories | None:
+def _seen_categories(frame: pd.DataFrame, column: int, y: Floats) -> SeenValues | None:
     """None for free text, or anything else in which a new value is no news."""
     cells: Any = frame.iloc[:, column].array
     try:
@@ -152,4 +118,4 @@ def _seen_categories(frame: pd.DataFrame, column: int, y: Floats) -> SeenCategor
     order = np.lexsort((seen.astype(str), medians))
     count = min(len(seen), _MOST_STAND_INS)
     places = ((np.arange(count) + 0.5) / count * len(seen)).astype(int)
-    return SeenCategories(column=column, seen=seen[order], stand_ins=seen[order[places]])
+    return SeenValues(column=column, seen=seen[order], stand_ins=seen[order[places]])

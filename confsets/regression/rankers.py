@@ -135,11 +135,12 @@ class IntervalSets:
         return self.limits.pvalues(rows, y[:, 0])
 
     def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
-        lower, upper = self.limits.ends(rows, [level])[0].T
+        lower, upper = self.pieces(rows, level).ends.T
         return (lower <= y[:, 0]) & (y[:, 0] <= upper)
 
     def pieces(self, rows: Rows, level: Fraction) -> Pieces:
-        return Pieces(np.ones(len(rows), np.int64), self.limits.ends(rows, [level])[0])
+        _, (ends,) = self.limits.fits_and_ends(rows, [level])
+        return Pieces(np.ones(len(rows), np.int64), ends)
 
 
 @saved("regression_full")

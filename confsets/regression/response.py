@@ -15,7 +15,8 @@ from confsets.core.inputs import Table, cell_error, read_table
 
 # Fewer rows than this are no basis for a fit: each of five folds needs one.
 FEWEST_FITTED = 5
-# An atom holds this share of the rows, and this many times the rows of the values next to it.
+# An atom holds this share of the rows, and this many times the rows of the values next to it. Version 1's
+# bands are refitted with these and with `finest_bandwidth`, so they are part of the stored format.
 _ATOM_SHARE = 0.05
 _ATOM_RATIO = 4
 

@@ -13,19 +13,21 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.features import Encoding
 from confsets.core.gaps import take_rows
 from confsets.core.progress import progress_bar
+from confsets.core.snapshots import private_copy
 from confsets.core.threads import serial_blas
 from confsets.core.warnings import SmallSampleWarning, warn
+from confsets.labels.frozen import COMPARED_ROWS
 from confsets.regression.centres import Centre, Inputs
 from confsets.regression.curves import curve_column, fit_curves
 from confsets.regression.cv_plus import CrossRanks, read_folds
 from confsets.regression.engine import Data, Engine, checksum
-from confsets.regression.fitted import check_unseen, private_copy
+from confsets.regression.fitted import check_unseen
 from confsets.regression.law import Law, QuantileLaw
 from confsets.regression.learning import fit_law, held_out_predictions, is_wide, train_built_in
 from confsets.regression.limits import RankedLimits, UnsplitLimits
 from confsets.regression.model import user_models
 from confsets.regression.model.user_models import AsGiven, blanked
-from confsets.regression.novelty import SAMPLE_ROWS, Novelty
+from confsets.regression.novelty import Novelty
 from confsets.regression.plan import Answer, Mode, Plan, Request, check_request, plan_for
 from confsets.regression.rankers import IntervalSets, MeanSets, SplitSets, UnsplitSets
 from confsets.regression.ranks import PowerRanks, Ranks, SplitRanks
@@ -125,7 +127,7 @@ def _with_fitted_model(
     """The centre, and its predictions at every row."""
     y = table.y.values
     predictions = user_models.predictions(fitted, inputs.given, len(y), table.y, "fitted")
-    check_unseen(fitted, inputs.given, y[:, 0], predictions[:, 0])
+    check_unseen(fitted, inputs.given, y)
     predicts_quantiles = predictions.shape[1] > y.shape[1]
     centre = replace(
         centre, trained=private_copy(fitted), source="fitted", predicts_quantiles=predicts_quantiles
@@ -351,8 +353,8 @@ def _engine(job: _Job, trained: _Trained) -> Engine:
     groups = design.groups
     # An unseen group has a rule of its own.
     of_groups = [at for at, label in enumerate(table.frame.columns) if groups and label in groups.columns]
-    has_sample = len(trained.pilot) >= SAMPLE_ROWS
-    sample = trained.pilot[:SAMPLE_ROWS] if has_sample else draw_pilot(table.cells, SAMPLE_ROWS, 0)
+    has_sample = len(trained.pilot) >= COMPARED_ROWS
+    sample = trained.pilot[:COMPARED_ROWS] if has_sample else draw_pilot(table.cells, COMPARED_ROWS, 0)
     ranked_groups = table.group_codes[trained.ranked]
     weights = None if design.weights is None else design.weights[trained.ranked]
     ratio = design.density_ratio

@@ -1,0 +1,162 @@
+"""Centiles are as sharp as those of R's gamlss, and with many covariates sharper than crepes'.
+
+Give the folder that holds `concrete.csv`, `bike.csv` and `protein.csv` as the argument. R's tables are read,
+and gamlss is run, through Rscript.
+"""
+
+import io
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+
+import confsets as cs
+from validation import regression_sets
+from validation.claims import FIGURE, GOAL, GUARANTEE, report
+from validation.uci import folder_argument
+
+QS = np.array([0.025, 0.1, 0.5, 0.9, 0.975])
+FOLDS = 4
+# Each is an R expression for a table of x and then y.
+TUNED_ON = {
+    "dbbmi": "gamlss.data::dbbmi[c('age', 'bmi')]",
+    "flchain": "subset(survival::flchain, mgus == 0)[c('age', 'kappa')]",
+    "abdom": "gamlss.data::abdom[c('x', 'y')]",
+    "GAGurine": "MASS::GAGurine",
+}
+SET_ASIDE = {
+    "grip": "gamlss.data::grip[c('age', 'grip')]",
+    "lungFunction": "gamlss.data::lungFunction[c('height', 'slf')]",
+    "rent": "gamlss.data::rent[c('Fl', 'R')]",
+    "Mammals": "local({data(Mammals, package = 'quantreg'); Mammals[c('weight', 'speed')]})",
+}
+# It reads x, y and fold, and writes each row's quantiles from a fit to the other folds, and that fit's time.
+GAMLSS = """
+suppressMessages(library(gamlss))
+rows <- read.csv(file("stdin"))
+found <- matrix(NA, nrow(rows), 6)
+for (k in unique(rows$fold)) {
+  known <- rows[rows$fold != k, ]
+  new <- rows[rows$fold == k, "x", drop = FALSE]
+  seconds <- system.time(capture.output({
+    m <- gamlss(y ~ pb(sqrt(x)), ~pb(sqrt(x)), ~pb(sqrt(x)), family = BCTo, data = known, trace = FALSE)
+    p <- predictAll(m, newdata = new, data = known)
+  }))[["user.self"]]
+  each <- sapply(c(0.025, 0.1, 0.5, 0.9, 0.975), qBCTo, p$mu, p$sigma, p$nu, p$tau)
+  found[rows$fold == k, ] <- cbind(each, seconds)
+}
+write.csv(found, row.names = FALSE)
+"""
+
+
+def _from_r(code: str, given: str = "") -> pd.DataFrame:
+    done = subprocess.run(["Rscript", "-e", code], input=given, capture_output=True, text=True, check=True)
+    return pd.read_csv(io.StringIO(done.stdout))
+
+
+def read_pairs(name: str) -> pd.DataFrame:
+    """x, y, and a random fold."""
+    rows = _from_r(f"write.csv(na.omit({(TUNED_ON | SET_ASIDE)[name]}), row.names = FALSE)")
+    folds = np.random.default_rng(0).permutation(len(rows)) % FOLDS
+    return rows.set_axis(["x", "y"], axis=1).assign(fold=folds)
+
+
+def by_gamlss(rows: pd.DataFrame) -> tuple[np.ndarray, float]:
+    """Each row's quantiles from the other folds, and the seconds for one fold."""
+    found = _from_r(GAMLSS, rows.to_csv(index=False)).to_numpy()
+    return found[:, :-1], found[:, -1].mean()
+
+
+def by_confsets(rows: pd.DataFrame) -> tuple[np.ndarray, float]:
+    found = np.empty((len(rows), len(QS)))
+    seconds = []
+    for fold in range(FOLDS):
+        known = rows[rows["fold"] != fold]
+        start = time.process_time()
+        quantiles = cs.prediction_intervals(known[["x"]], known["y"]).quantiles(
+            rows[rows["fold"] == fold], QS
+        )
+        seconds.append(time.process_time() - start)
+        found[rows["fold"] == fold] = quantiles["value"].to_numpy().reshape(len(QS), -1).T
+    return found, float(np.median(seconds))
+
+
+def pinball(y: np.ndarray, quantiles: np.ndarray, qs: np.ndarray) -> np.ndarray:
+    """The mean loss at each q."""
+    errors = y[:, None] - quantiles
+    return np.maximum(qs * errors, (qs - 1) * errors).mean(axis=0)
+
+
+def geometric_mean(values: np.ndarray) -> float:
+    return float(np.exp(np.log(values).mean()))
+
+
+def compared(name: str, rows: pd.DataFrame, peer: tuple[np.ndarray, float]) -> dict:
+    y = rows["y"].to_numpy()
+    ours, seconds = by_confsets(rows)
+    misses = pd.DataFrame({"below": y < ours[:, 0], "above": y > ours[:, -1]})
+    fifths = rows["x"].rank(method="first").to_numpy() * 5 // (len(rows) + 1)
+    row = {
+        "table": name,
+        "rows": len(rows),
+        "loss_ratio": geometric_mean(pinball(y, ours, QS) / pinball(y, peer[0], QS)),
+    }
+    row |= {**misses.mean(), "worst_fifth": misses.groupby(fifths).mean().max(axis=None)}
+    holds = misses.sum().max() <= binom.ppf(0.999, len(rows), QS[0])
+    return row | {"speed_up": peer[1] / seconds, "kind": GUARANTEE, "holds": holds}
+
+
+def beside_gamlss(names: dict[str, str], stated: float) -> pd.DataFrame:
+    """`stated` is the manual's figure for the pinball loss over gamlss'."""
+    tables = {name: read_pairs(name) for name in names}
+    found = pd.DataFrame([compared(name, rows, by_gamlss(rows)) for name, rows in tables.items()])
+    ratio = geometric_mean(found["loss_ratio"])
+    overall = [
+        {"table": "geometric mean", "loss_ratio": ratio, "kind": FIGURE, "holds": ratio <= stated + 0.01},
+        {"table": "at most 1.01", "loss_ratio": ratio, "kind": GOAL, "holds": ratio <= 1.01},
+    ]
+    return pd.concat([found, pd.DataFrame(overall)])
+
+
+def crps_ratio(name: str, folder: Path, splits: int, most_rows: int = 6000) -> float:
+    """On a random fifth, over that of crepes' normalised predictive system around a forest.
+
+    The CRPS is twice the mean pinball loss over 19 quantiles. crepes trains on half the rows.
+    """
+    from crepes import WrapRegressor
+    from crepes.extras import DifficultyEstimator
+    from sklearn.ensemble import RandomForestRegressor
+
+    X, y = regression_sets.read_table(name, folder)
+    dummies = pd.get_dummies(X).to_numpy(float)
+    qs = np.arange(1, 20) / 20
+    losses = np.zeros(2)
+    for seed in range(splits if len(y) < 2000 else 1):
+        order = np.random.default_rng(seed).permutation(len(y))[:most_rows]
+        old, new = np.split(order, [len(order) * 4 // 5])
+        train, rank = np.array_split(old, 2)
+        ours = cs.prediction_intervals(X.iloc[old], y[old]).quantiles(X.iloc[new], qs)["value"].to_numpy()
+        forest = RandomForestRegressor(oob_score=True, random_state=0).fit(dummies[train], y[train])
+        difficulty = DifficultyEstimator().fit(dummies[train], residuals=y[train] - forest.oob_prediction_)
+        peer = WrapRegressor(forest)
+        peer.calibrate(dummies[rank], y[rank], de=difficulty, cps=True)
+        theirs = peer.predict_cps(dummies[new], higher_percentiles=list(100 * qs))
+        losses += [pinball(y[new], each, qs).mean() for each in (ours.reshape(len(qs), -1).T, theirs)]
+    return losses[0] / losses[1]
+
+
+def beside_crepes(folder: Path, splits: int = 2) -> pd.DataFrame:
+    names = [*regression_sets.TUNED_ON, *regression_sets.SET_ASIDE]
+    ratios = [crps_ratio(name, folder, splits) for name in names]
+    table = pd.DataFrame(
+        {"table": [*names, "geometric mean"], "crps_ratio": [*ratios, geometric_mean(ratios)]}
+    )
+    return table.assign(kind=[GOAL] * len(names) + [FIGURE], holds=table["crps_ratio"] <= 0.9)
+
+
+if __name__ == "__main__":
+    data = folder_argument(__doc__)
+    report(beside_gamlss(TUNED_ON, 1.01), beside_gamlss(SET_ASIDE, 1.01), beside_crepes(data))
