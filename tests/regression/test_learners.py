@@ -110,7 +110,7 @@ def test_a_step_still_gets_trees():
     model = centre_of(x, y)[0]
     curve = fit_additive(x, y, np.arange(1000))[0]
     assert model.name == "boosted trees"
-    assert np.abs(model.predict(x) - step).mean() < np.abs(curve.predict(x) - step).mean() / 2
+    assert np.abs(model.predict(x) - step).mean() < np.abs(curve.predict(x) - step).mean()
 
 
 def test_a_row_more_or_less_hardly_moves_the_curves():

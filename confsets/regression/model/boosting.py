@@ -64,9 +64,3 @@ def need_for_trees(X: Floats, residuals: Floats) -> float:
     products = ordered[1:] * ordered[:-1]
     statistic = products.sum() / (np.linalg.norm(products) + 1e-9)
     return float(np.interp(statistic, _LACK_OF_FIT, [0, 1]))
-
-
-def helps(before: Floats, after: Floats) -> bool:
-    """Whether the rows' held-out losses fall, on average, by more than one standard error."""
-    gains = before - after
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)) + 1e-9)
