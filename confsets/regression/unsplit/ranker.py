@@ -29,7 +29,7 @@ FEWEST_ROWS = 5
 # columns for products, its trees catch up sooner.
 MOST_ROWS = 400
 MOST_ROWS_WITHOUT_PRODUCTS = 250
-# Rows times encoded columns. At this many a new row takes some 20 milliseconds.
+# Rows times encoded columns. At this many a new row takes 20 to 40 milliseconds.
 MOST_CELLS = 200_000
 # New rows are answered at most this many at a time, which bounds the memory for their scores.
 _CHUNK = 64
