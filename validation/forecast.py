@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, report
 
 ALPHA, PEER_STEP, WINDOW = 0.1, 0.005, 250
 # MAPIE needs scores to start from. Neither method is judged on these first steps.
@@ -108,7 +108,7 @@ def run(quick: bool = False, folder: Path | None = None) -> tuple[pd.DataFrame]:
         )
         row = {"series": name, "tuned_on": tuned, "coverage": coverage, "worst": worst}
         row |= {"mapie_coverage": peer_coverage, "mapie_worst": peer_worst, "mapie_infinite": (~finite).sum()}
-        rows.append(row | ratios | {"holds": holds and np.isfinite(scores).all()})
+        rows.append(row | ratios | {"kind": FIGURE, "holds": holds and np.isfinite(scores).all()})
     return (pd.DataFrame(rows),)
 
 

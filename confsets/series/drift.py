@@ -350,7 +350,7 @@ def _read_rows(data: Any, y: Any, state: DriftState | None, classes: Any, rng: A
     if classes is not None:
         raise ValueError("classes needs y")
     if state is None:
-        X, index, encoding = read_features(data, "data")
+        X, index, encoding = read_features(data, "data", compact=True)
         call = Call(empty_state(encoding, pd.RangeIndex(1), rng), X, None, index)
     else:
         call = read_call(data, None, state.rows, None, rng, "data")

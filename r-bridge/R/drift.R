@@ -1,7 +1,8 @@
 #' Watch a stream for a change in distribution
 #'
-#' Martingales bet against the rows being exchangeable: one on whole rows, and one on each column's ranks. While
-#' they are, the chance of ever raising an alarm is at most `alpha`, however long the stream runs. No alarm is
+#' Martingales bet against the rows being exchangeable: one on whole rows, and others on each column's ranks,
+#' which also see a few wild values or a rare category's rise. While they are,
+#' the chance of ever raising an alarm is at most `alpha`, however long the stream runs. No alarm is
 #' not proof of no change.
 #'
 #' @inheritParams conjugate_predict_stream
@@ -64,63 +65,6 @@ autoplot.confsets_drift_result <- function(object, ...) {
   draw_timeline(call_python("pictures.series", list(result = object)))
 }
 
-#' Intervals for the next value of a series
-#'
-#' Each interval is the forecast, give or take a multiple of the size of recent errors. The multiple rises after
-#' a miss and falls after a hit, so that for any series at all the share of misses stays within a printed bound
-#' of `alpha`. Nothing is promised for one step.
-#'
-#' @param y The series, oldest first. A `ts` keeps its times. If the last value is `NA`, that row gets the next
-#'   interval.
-#' @param forecast For each value, a forecast made without it or any later one. The first few may be `NA`. One
-#'   number serves for all. By default, the previous value.
-#'   Two `ts` objects are paired by time, and anything else by position.
-#' @param alpha The share of values to miss: one level or several.
-#' @param state An earlier result's `$state`, to continue with its options.
-#' @param na.rm Whether to step over any missing value or forecast.
-#' @param x,object The result.
-#' @param ... Not used.
-#' @return A result with the fields `intervals` (`alpha`, `forecast`, `lower`, `upper` and `miss` for each level
-#'   and value, which `tidy` gives too), `summary` (`n`, `miss_rate`, `bound` and `length` for each level, which
-#'   `glance` gives), `levels` and `state`. Intervals start after five errors.
-#' @examples
-#' f <- forecast_intervals(sunspot.year)
-#' f
-#' autoplot(f)
-#' forecast_intervals(NA, state = f$state)$intervals
-#' @seealso [drift_check()], [prediction_intervals()]
-#' @export
-forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL,
-                               na.rm = FALSE) {
-  if (stats::is.ts(y) && stats::is.ts(forecast)) {
-    forecast <- at_times(forecast, y)
-  } else if (is.atomic(forecast) && length(forecast) == 1) {
-    forecast <- rep(unname(forecast), NROW(y))
-  }
-  y <- with_times(y)
-  forward("forecast_intervals")
-}
-
-#' @rdname forecast_intervals
-#' @export
-tidy.confsets_forecast_intervals <- function(x, ...) x$intervals
-
-#' @rdname forecast_intervals
-#' @param newdata For `augment()`, later values to go on with; give any `forecast` for them by name.
-#' @export
-augment.confsets_forecast_intervals <- function(x, newdata = NULL, ...) {
-  if (is.null(newdata)) refuse_dots(...) else x <- forecast_intervals(newdata, state = x$state, ...)
-  intervals <- with_rows(x$intervals, x$levels)
-  with_answers(if (is.null(newdata)) data.frame(.row = unique(intervals$row)) else newdata, intervals)
-}
-
-#' @rdname forecast_intervals
-#' @export
-autoplot.confsets_forecast_intervals <- function(object, ...) {
-  refuse_dots(...)
-  draw_timeline(call_python("pictures.series", list(result = object)))
-}
-
 #' A control chart of readings or p-values
 #'
 #' A reading outside the set, or a p-value at or below the line, is a signal. While the process is in control,
@@ -148,17 +92,6 @@ control_chart <- function(pvalues, readings = NULL, alpha = NULL, na.rm = FALSE)
 with_times <- function(x) {
   if (stats::is.ts(x)) attr(x, "confsets_times") <- as.numeric(stats::time(x))
   x
-}
-
-# As in R's own arithmetic, two time series are paired by time, so that lag(y, -1) is the previous value.
-at_times <- function(x, like) {
-  if (stats::frequency(x) != stats::frequency(like)) fail("forecast and y have different frequencies", sys.call(-1))
-  if (NCOL(x) != 1) fail(paste("forecast must be one column of numbers, not", NCOL(x)), sys.call(-1))
-  if (stats::tsp(x)[[1]] > stats::tsp(like)[[2]] + getOption("ts.eps") ||
-        stats::tsp(x)[[2]] < stats::tsp(like)[[1]] - getOption("ts.eps")) {
-    fail("forecast and y have no time in common; as.vector(forecast) pairs them by position", sys.call(-1))
-  }
-  as.vector(stats::window(x, stats::start(like), stats::end(like), extend = TRUE))
 }
 
 draw_timeline <- function(scene) {

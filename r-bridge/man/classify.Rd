@@ -7,7 +7,7 @@
 classify(
   X,
   y,
-  X_new,
+  X_new = NULL,
   alpha = 0.1,
   score = "auto",
   fitted = NULL,
@@ -22,7 +22,8 @@ classify(
   na.rm = FALSE,
   rng = NULL,
   progress = NULL,
-  data = NULL
+  data = NULL,
+  level = NULL
 )
 }
 \arguments{
@@ -31,7 +32,8 @@ Or a \link[=formulas]{formula}, such as \code{label ~ .}.}
 
 \item{y}{Their labels.}
 
-\item{X_new}{The rows to classify. Named columns are matched by name, and extra ones are ignored.}
+\item{X_new}{The rows to classify. Named columns are matched by name, and extra ones are ignored. Without
+them the result is a classifier, for \link[=stream_methods]{predict()}.}
 
 \item{alpha}{The error rate allowed: 0.1 is 90\% coverage. Several give nested sets. With \code{by_class}, a
 vector named by class gives each class its own level.}
@@ -75,17 +77,24 @@ one from R's generator, and any other uses a fixed one.}
 \item{progress}{Show a progress bar? By default, only for long work on a terminal.}
 
 \item{data}{With a formula, the data frame of its variables.}
+
+\item{level}{In place of \code{alpha}, the coverage: \code{level = 0.9} is \code{alpha = 0.1}.}
 }
 \value{
 Predictions for \code{X_new}, as from \code{\link[=conjugate_predict_stream]{conjugate_predict_stream()}}. \code{\link[=evaluate]{evaluate()}} scores them.
 }
 \description{
 If a new row is exchangeable with the table's rows of its class, its set lacks its label with probability
-at most \code{alpha}. The table is learnt in a shuffled order, so it may be sorted.
+at most \code{alpha}. That is no bound on how often a decision is wrong, for which see \code{\link[=conformal_select]{conformal_select()}}. The
+order of the table's rows changes nothing.
 }
 \examples{
 held_out <- c(1, 51, 71, 101)
 classify(iris[-held_out, 1:4], iris$Species[-held_out], iris[held_out, ])$sets()
+
+classifier <- classify(Species ~ ., data = iris[-held_out, ])
+classifier
+predict(classifier, iris[held_out, ], type = "class")
 }
 \seealso{
 \link{stream_methods}, \code{\link[=evaluate]{evaluate()}}, \link{formulas}, \link{own_models}

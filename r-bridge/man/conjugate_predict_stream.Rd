@@ -21,7 +21,8 @@ conjugate_predict_stream(
   na.rm = FALSE,
   rng = NULL,
   progress = NULL,
-  data = NULL
+  data = NULL,
+  level = NULL
 )
 
 conformal_predict_stream(
@@ -41,7 +42,8 @@ conformal_predict_stream(
   na.rm = FALSE,
   rng = NULL,
   progress = NULL,
-  data = NULL
+  data = NULL,
+  level = NULL
 )
 }
 \arguments{
@@ -92,6 +94,8 @@ one from R's generator, and any other uses a fixed one.}
 
 \item{data}{With a formula, the data frame of its variables.}
 
+\item{level}{In place of \code{alpha}, the coverage: \code{level = 0.9} is \code{alpha = 0.1}.}
+
 \item{acceptance}{A function of the ranked rows' scores (a column for each entry of \code{score}) and \code{alpha}
 that returns 0 (interior), 1 (boundary) or 2 (outside) for each row. An interior candidate is kept, and
 any other is ranked by these codes. Such a result has no p-values.}
@@ -102,9 +106,13 @@ A result with \link[=stream_methods]{methods} such as \code{predict()} and \code
 \item \code{pvalues} and \code{sets(alpha)}: a row for each row and a column for each class.
 \item \code{steps}: a row for each row and level, with \code{t}, \code{alpha}, \code{label}, \code{prediction} (the best label),
 \code{decision} (\code{NA} unless the set has one label), \code{size}, \code{refused}, \code{empty}, \code{error}, \code{credibility}
-(small for a row unlike any class) and \code{novel} (far from all earlier rows). Under \code{adapt} it also has
-the \code{level} in use, and how many first rows were \code{forgotten} by then. Labels are factors.
+(small for a row unlike any class) and \code{novel} (far from all earlier rows, or of a category that they
+lack). Under \code{adapt} it also has the \code{level} in use, and how many first rows were \code{forgotten} by then.
+Labels are factors.
 \item \code{summary}, \code{class_summary} and \code{running}: rates of error and refusal by level, by class, and so far.
+\code{class_summary} also has \code{precision}: of the rows whose set is that label alone, the share that have it.
+\item \code{ranked_summary}: for \code{\link[=classify]{classify()}}, each class's refusals and precision, estimated from the table.
+\item \code{predict(X_new)}: the result for more rows.
 \item \code{levels}: the values of \code{alpha}.
 \item \code{vectors(step, label)}: the scores behind one p-value.
 \item \code{state}: everything learnt so far, raw rows included.

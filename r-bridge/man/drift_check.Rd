@@ -47,8 +47,9 @@ A result with the fields \code{steps} (\code{t}, \code{p_value}, \code{martingal
 and \code{direction} (what moved, and how) and \code{state}.
 }
 \description{
-Martingales bet against the rows being exchangeable: one on whole rows, and one on each column's ranks. While
-they are, the chance of ever raising an alarm is at most \code{alpha}, however long the stream runs. No alarm is
+Martingales bet against the rows being exchangeable: one on whole rows, and others on each column's ranks,
+which also see a few wild values or a rare category's rise. While they are,
+the chance of ever raising an alarm is at most \code{alpha}, however long the stream runs. No alarm is
 not proof of no change.
 }
 \examples{

@@ -22,7 +22,8 @@ learn(
   na.rm = FALSE,
   rng = NULL,
   progress = NULL,
-  data = NULL
+  data = NULL,
+  level = NULL
 )
 
 evaluate(result, y, classes = NULL)
@@ -78,7 +79,10 @@ one from R's generator, and any other uses a fixed one.}
 
 \item{data}{With a formula, the data frame of its variables.}
 
-\item{result}{Predictions made with \code{y = NULL}, by \code{\link[=classify]{classify()}} or by \link[=stream_methods]{predict()}.}
+\item{level}{In place of \code{alpha}, the coverage: \code{level = 0.9} is \code{alpha = 0.1}.}
+
+\item{result}{Predictions made with \code{y = NULL}, by \code{\link[=classify]{classify()}}, by \code{\link[=conformal_select]{conformal_select()}} or by
+\link[=stream_methods]{predict()}.}
 }
 \value{
 \code{learn()} gives a state, with the fields \code{n}, \code{classes} and, under \code{adapt}, \code{long_run}: the error

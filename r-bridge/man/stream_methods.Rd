@@ -30,21 +30,22 @@
   newdata,
   rule = c("conjugate", "conformal"),
   ...,
-  type = c("steps", "sets", "pvalues"),
-  alpha = NULL
+  type = c("steps", "sets", "pvalues", "class"),
+  alpha = NULL,
+  new_data = NULL
 )
 
 \method{tidy}{confsets_stream_result}(x, ...)
 
-\method{augment}{confsets_stream_result}(x, data = NULL, newdata = NULL, ...)
+\method{augment}{confsets_stream_result}(x, data = NULL, newdata = NULL, ..., new_data = NULL)
 
-\method{augment}{confsets_stream_state}(x, newdata, ...)
+\method{augment}{confsets_stream_state}(x, newdata, ..., new_data = NULL)
 
 \method{glance}{confsets_stream_state}(x, ...)
 
 \method{autoplot}{confsets_stream_result}(
   object,
-  kind = c("rates", "error", "refusal", "scores"),
+  kind = c("rates", "error", "refusal", "classes", "scores"),
   alpha = NULL,
   step = NULL,
   label = NULL,
@@ -65,13 +66,17 @@ row gets \code{NA}. A drift check is continued with them.}
 
 \item{rule}{\code{"conjugate"} or \code{"conformal"}. A result keeps to its own rule.}
 
-\item{type}{\code{"steps"} gives each row's prediction and decision; \code{"sets"} and \code{"pvalues"} a column for each class.}
+\item{type}{\code{"steps"} gives each row's prediction and decision; \code{"sets"} and \code{"pvalues"} a column for each class;
+and \code{"class"} a factor of each row's best label, whether or not its set holds others.}
 
-\item{alpha}{The one level to show. \code{"scores"} and \code{"sets"} need it if there are several. For a state that has
-no level yet, the level to predict at.}
+\item{alpha}{The one level to show. \code{"scores"}, \code{"classes"} and \code{"sets"} need it if there are several. For a
+state that has no level yet, the level to predict at.}
+
+\item{new_data}{Another name for \code{newdata}.}
 
 \item{kind}{\code{"error"} is the running error against \code{alpha}, with the range that chance allows, and
 \code{"refusal"} the running share of refusals. \code{"rates"} is both, or refusal alone until there are labels.
+\code{"classes"} is each class's precision and refusals, which a classifier with no new rows shows by default.
 \code{"scores"} shows one step's scores with the acceptance sets of the two rules.}
 
 \item{step, label}{For \code{"scores"}: which row, by default the last, and the label tried for it.}
@@ -79,8 +84,9 @@ no level yet, the level to predict at.}
 \value{
 \itemize{
 \item \code{predict()}: the \code{steps} of the new rows, with their \code{prediction} and \code{decision}, or their sets or
-p-values. \code{\link[=evaluate]{evaluate()}} takes any of these.
-\item \code{tidy()}: the result's \code{steps}. \code{augment()}: \code{data} or \code{newdata} with the steps' columns added, each after a dot.
+p-values, any of which \code{\link[=evaluate]{evaluate()}} takes; or their labels.
+\item \code{tidy()}: the result's \code{steps}, or the \code{ranked_summary} of a classifier with no new rows.
+\item \code{augment()}: \code{data} or \code{newdata} with the steps' columns added, each after a dot.
 \item \code{glance()} of a drift check: one row with \code{n}, \code{martingale}, \code{alarm} and \code{alarm_at}.
 \item \code{autoplot()}: a ggplot.
 }

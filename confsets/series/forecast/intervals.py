@@ -40,12 +40,12 @@ def forecast_intervals(
     y: Any,
     forecast: Any = None,
     *,
-    horizon: int = _ONE_STEP,
-    by: Any = None,
-    bounds: Any = _NO_BOUNDS,
     alpha: Any = ALPHA,
     state: ForecastState | None = None,
     nan_policy: str = RAISE,
+    horizon: int = _ONE_STEP,
+    by: Any = None,
+    bounds: Any = _NO_BOUNDS,
     progress: bool | None = None,
 ) -> ForecastIntervals:
     """Intervals for a series, one or more steps ahead, that miss a share alpha of values in the long run.
@@ -69,14 +69,6 @@ def forecast_intervals(
         horizon. A function `forecast(history, horizon)` returns the next `horizon` values, and is run from
         every origin. A number serves for all, as 0 does for returns. By default, the last value or a
         smoothed level, whichever has done better, plus any clear drift.
-    horizon : int, default 1
-        How many steps ahead.
-    by : name, list of names or vector, optional
-        The series that each row of a long table belongs to. Series may differ in length and in scale. Each
-        has its own guarantee, and borrows from the others' earlier errors.
-    bounds : (lower, upper), optional
-        Limits that no value can pass; either may be None. Without a lower one, a series gets no negative end
-        until it has been negative.
     alpha : float or sequence of floats, default 0.1
         The share of values to miss. The intervals of several levels are nested.
     state : ForecastState, optional
@@ -85,6 +77,14 @@ def forecast_intervals(
     nan_policy : {"raise", "omit"}, default "raise"
         "omit" lets any value or forecast be missing. Such a step is not judged, and intervals made during a
         gap in the values widen with its length.
+    horizon : int, default 1
+        How many steps ahead.
+    by : name, list of names or vector, optional
+        The series that each row of a long table belongs to. Series may differ in length and in scale. Each
+        has its own guarantee, and borrows from the others' earlier errors.
+    bounds : (lower, upper), optional
+        Limits that no value can pass; either may be None. Without a lower one, a series gets no negative end
+        until it has been negative.
     progress : bool, optional
         Show a progress bar. By default, long calls do on a terminal.
 
@@ -123,6 +123,8 @@ def forecast_intervals(
     rows = read_rows(y, by, allow_empty=state is not None)
     source = DEFAULT if forecast is None else FUNCTION if callable(forecast) else GIVEN
     given = read_forecasts(forecast, y, rows, options["horizon"]) if source == GIVEN else None
+    if state is not None and given is not None and is_number(forecast):
+        given = given[:, : len(state._horizons)]
     columns = options["horizon"] if given is None else given.shape[1]
     check_memory(
         len(rows.values) * columns * (3 + 8 * len(options["alpha"])) + options["horizon"],
