@@ -9,7 +9,8 @@ import pandas as pd
 
 import confsets as cs
 from validation.bench_stream import labelled, online_cp
-from validation.claims import report
+from validation.claims import GOAL, report
+from validation.selection import FDR, PEERS, around
 from validation.timing import SHAPES, seconds, versus
 
 
@@ -40,6 +41,13 @@ def beside_mapie(shape: str, n: int, classes: int, budget: float = 1.0) -> dict:
     return versus(f"classify, n={n}, {classes} classes", shape, "MAPIE, boosted trees", ours, theirs, 1)
 
 
+def selection(shape: str, n: int) -> dict:
+    X, y = labelled(shape, n + n // 4, 10)
+    ours = seconds(lambda: cs.select(X[:n], y[:n], X[n:], fdr=FDR).frame)
+    theirs = seconds(lambda: around(PEERS["boosting"], X[:n], y[:n], X[n:], range(2)).frame)
+    return versus(f"select, n={n}", shape, "the same rule, boosted trees", ours, theirs, 1, kind=GOAL)
+
+
 def growth(shape: str, n: int) -> dict:
     """Ten times the rows may take 15 times the time and 11 times the memory."""
     X, y = labelled(shape, n, 10)
@@ -64,6 +72,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows = [beside_online_cp(shape) for shape in SHAPES]
     sizes = (200, 1000, 3000, 10_000, 100_000)
     rows += [beside_mapie(shape, n, classes) for shape in SHAPES for classes in (2, 6) for n in sizes]
+    rows += [selection(shape, 100_000) for shape in SHAPES]
     return pd.DataFrame(rows), pd.DataFrame([growth(shape, 1_000_000) for shape in SHAPES])
 
 

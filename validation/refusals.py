@@ -17,7 +17,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 
 import confsets as cs
 from validation import uci
-from validation.claims import report
+from validation.claims import FIGURE, GOAL, report
 from validation.published import paper_figures
 
 ALPHA = 0.05
@@ -101,7 +101,8 @@ def beside_peers(name: str, quick: bool = False) -> dict[str, object]:
     row = {"table": name, "rows": len(y), "classes": y.max() + 1, "splits": splits, **own, "peer": better}
     row |= peers[better].add_prefix("peer_").to_dict()
     # Over about 1,500 rows, with the calibration's own noise, an error rate has a standard error of 0.008.
-    return row | {"holds": own["refusal"] <= row["peer_refusal"] + 0.05 and own["error"] <= ALPHA + 0.024}
+    holds = own["refusal"] <= row["peer_refusal"] + 0.05 and own["error"] <= ALPHA + 0.024
+    return row | {"kind": FIGURE, "holds": holds}
 
 
 def paper_cells(score: str, shuffles: int, folder: Path | str) -> pd.Series:
@@ -115,8 +116,8 @@ def paper_cells(score: str, shuffles: int, folder: Path | str) -> pd.Series:
     return pd.concat(runs).groupby("shuffle")["refusal_rate"].mean()
 
 
-def _judged(*claims: tuple[str, float, float]) -> pd.DataFrame:
-    table = pd.DataFrame(claims, columns=["claim", "found", "at_most"])
+def _judged(*claims: tuple[str, float, float, str]) -> pd.DataFrame:
+    table = pd.DataFrame(claims, columns=["claim", "found", "at_most", "kind"])
     return table.assign(holds=table["found"] <= table["at_most"])
 
 
@@ -124,16 +125,16 @@ def on_the_papers_data(folder: Path | str) -> pd.DataFrame:
     auto, ridge = (paper_cells(score, 100, folder) for score in ("auto", "ridge"))
     paper = paper_figures().groupby(["data", "alpha"])["conjugate_refusal"].min().mean()
     return _judged(
-        ("the paper's cells, beside the better of its scores in each", auto.mean(), paper),
-        ("the paper's cells, beside ridge", auto.mean(), ridge.mean() + 2 * (auto - ridge).sem()),
-        ("the paper's cells, beside the target", auto.mean(), 0.19),
+        ("the paper's cells, beside the better of its scores in each", auto.mean(), paper, FIGURE),
+        ("the paper's cells, beside ridge", auto.mean(), ridge.mean() + 2 * (auto - ridge).sem(), FIGURE),
+        ("the paper's cells, beside the goal", auto.mean(), 0.19, GOAL),
     )
 
 
 def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     tables = pd.DataFrame(beside_peers(name, quick) for name in (["Sonar"] if quick else TABLES))
     ratio = tables["refusal"].mean() / tables["peer_refusal"].mean()
-    return tables, _judged(("mean refusals over the better peer's", ratio, 0.75))
+    return tables, _judged(("mean refusals over the better peer's", ratio, 0.75, FIGURE))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ def standing(theirs: float, mine: float, floor: float) -> tuple[int, int]:
 
 @kernel()
 def count_below(ordered: Floats, value: float, inclusive: bool) -> int:
-    low, size = 0, len(ordered)
+    low = 0
+    size = len(ordered)
     while size > 0:
         half = size // 2
         probe = ordered[low + half]
@@ -58,23 +59,31 @@ def admit(lowest: Floats, value: float) -> None:
 @kernel()
 def select(values: Floats, copies: Ints, size: int, rank: int) -> float:
     """The rank-th smallest, from 1, of the first `size` values with their copies. Reorders both."""
-    low, high = 0, size
+    low = 0
+    high = size
     while True:
         pivot = values[(low + high) // 2]
-        smaller, larger, at = low, high, low
+        smaller = low
+        larger = high
+        at = low
         below = tied = 0
         while at < larger:
-            value, count = values[at], copies[at]
+            value = values[at]
+            count = copies[at]
             if value < pivot:
-                values[at], copies[at] = values[smaller], copies[smaller]
-                values[smaller], copies[smaller] = value, count
+                values[at] = values[smaller]
+                copies[at] = copies[smaller]
+                values[smaller] = value
+                copies[smaller] = count
                 below += count
                 smaller += 1
                 at += 1
             elif value > pivot:
                 larger -= 1
-                values[at], copies[at] = values[larger], copies[larger]
-                values[larger], copies[larger] = value, count
+                values[at] = values[larger]
+                copies[at] = copies[larger]
+                values[larger] = value
+                copies[larger] = count
             else:
                 tied += count
                 at += 1
@@ -98,7 +107,8 @@ class Ordered(NamedTuple):
 
 def in_order(own: Floats, rows: Floats) -> Ordered:
     order = own.argsort()
-    own, rows = own[order], rows.take(order, axis=0)
+    own = own[order]
+    rows = rows.take(order, axis=0)
     tied = own[1:] == own[:-1]
     differs = ~tied
     if tied.any():

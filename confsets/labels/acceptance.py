@@ -18,10 +18,14 @@ from confsets.scores.symmetry import check_symmetric
 
 def score_vectors(plans: list[Plan], scores: Sequence[Any], steps: range) -> Iterator[list[Floats]]:
     """For each step, a (ranked rows, scores) array for each label, with the candidate in its last row."""
-    plan, pilots, distinct = plans[0], joint_pilots(plans), [plan.score for plan in plans]
+    plan = plans[0]
+    pilots = joint_pilots(plans)
+    distinct = [each.score for each in plans]
+    # Each distinct score gives two columns: itself, and its conjugate.
     columns = [2 * distinct.index(base_of(score)) + isinstance(score, conjugate) for score in scores]
     for step, *pairs in zip(steps, *(step_pairs(each, steps) for each in plans), strict=True):
-        size, vectors = plan.history[step], []
+        size = plan.history[step]
+        vectors = []
         for label, pool in enumerate(plan.pools):
             rows = plan.members[pool][pilots[step, pool] :]
             ranked = np.append(rows[rows < size], size)
@@ -32,7 +36,8 @@ def score_vectors(plans: list[Plan], scores: Sequence[Any], steps: range) -> Ite
 def accept_stream(plans: list[Plan], tau: Floats | None) -> tuple[Bools, Floats]:
     """Which labels are kept, (levels, steps, classes), and each candidate's first score."""
     plan = plans[0]
-    options, steps = plan.options, range(len(plan.X))
+    options = plan.options
+    steps = range(len(plan.X))
     kept = np.empty((len(options.levels), len(steps), plan.classes), dtype=bool)
     own = np.empty(kept.shape[1:])
     with progress_bar(len(steps)) as advance:
@@ -54,6 +59,7 @@ def accept_stream(plans: list[Plan], tau: Floats | None) -> tuple[Bools, Floats]
 
 
 def _codes(acceptance: Any, alpha: float, vectors: Floats) -> Floats:
+    """The user's answer for each vector, checked."""
     codes = np.asarray(acceptance(vectors, alpha))
     numeric = codes.dtype.kind in "iuf"
     if (

@@ -44,7 +44,7 @@ def adapt(
         level = adaptation.in_use(len(call.X))
     else:
         own = np.arange(len(call.y)), call.y
-        adaptation, level = adaptation.following(call.y * options.by_class, answers.p[own], tied[own])
+        adaptation, level = adaptation.following(options.pools[call.y], answers.p[own], tied[own])
     answers = answers._replace(kept=adaptation.kept(answers.p, tied, level))
     adapted = Adapted(level=level, forgotten=forgotten, classical=answers.classical, tied=tied)
     return state.changed(adaptation=adaptation), answers, adapted
@@ -52,7 +52,8 @@ def adapt(
 
 def issuer_of(call: Call, issued: Predictions) -> StreamState:
     """The call's state, with any options that were first given when these sets were issued."""
-    state, then = call.state, issued.state
+    state = call.state
+    then = issued.state
     if issued.adapted is None or then.adaptation is None:
         raise ValueError("issued= moves the level of a stream with adapt=True, and this result has none")
     if issued.unlearnt is None:
@@ -62,16 +63,21 @@ def issuer_of(call: Call, issued: Predictions) -> StreamState:
             "X must be the rows that issued predicted, in their order; where a label has not come, leave it "
             "missing in y"
         )
-    held = len(then.classes)
-    if state.classes[:held].equals(then.classes) and _led_to(then, state):
+    if state.classes[: len(then.classes)].equals(then.classes) and _led_to(then, state):
         state = with_options(state, with_classes(then, state.classes).options | state.options)
-        now, groups = state.adaptation, len(then.adaptation.followed)
-        alike = now is not None and np.array_equal(now.alpha[:, :groups], then.adaptation.alpha)
-        if alike and state.options["by_class"] == then.options["by_class"]:
-            assert now is not None
-            if (now.followed[:groups] >= then.adaptation.followed).all():
-                return state
+        if state.options["by_class"] == then.options["by_class"] and _continues(
+            then.adaptation, state.adaptation
+        ):
+            return state
     raise ValueError("issued must have been predicted from this state, or from one that led to it")
+
+
+def _continues(then: Adaptation, now: Adaptation | None) -> bool:
+    """Whether the earlier groups have the same alphas now, and have followed at least as many labels."""
+    groups = len(then.followed)
+    if now is None or not np.array_equal(now.alpha[:, :groups], then.alpha):
+        return False
+    return bool((now.followed[:groups] >= then.followed).all())
 
 
 def _led_to(then: StreamState, now: StreamState) -> bool:
@@ -82,10 +88,13 @@ def _led_to(then: StreamState, now: StreamState) -> bool:
 
 def follow_issued(state: StreamState, options: Options, issued: Predictions, y: Ints) -> StreamState:
     """`state` already holds the rows that have labels. A set cannot answer for a class named after it."""
-    sets, now, then = issued.adapted, state.adaptation, issued.state.adaptation
+    sets = issued.adapted
+    now = state.adaptation
+    then = issued.state.adaptation
     assert sets is not None and now is not None and then is not None and issued.p is not None
     rows = np.flatnonzero((y != MISSING) & (y < sets.tied.shape[1]))
-    groups, own = y[rows] * options.by_class, (rows, y[rows])
+    groups = options.pools[y[rows]]
+    own = (rows, y[rows])
     now = now.following_late(groups, issued.p[own], sets.tied[own], sets.level[:, rows], then)
     if then.forgotten < now.forgotten:  # these p-values tell of a change that has already been seen
         return state.changed(adaptation=now)
@@ -110,7 +119,9 @@ def _answer_forgetting(
 
     `after` is `state` with all the rows. Using it spares a short call a copy of the earlier ones.
     """
-    parts, forgotten, done = [], np.empty(len(X), np.int64), 0
+    parts = []
+    forgotten = np.empty(len(X), np.int64)
+    done = 0
     with progress_bar(len(X)) as advance:
         while done < len(X):
             assert state.adaptation is not None
@@ -120,14 +131,17 @@ def _answer_forgetting(
             answers = answer(plans, rule, None if taus is None else taus[block])
             adaptation, watched, since = _watch(state, answers.classical, np.arange(len(y[block])), y[block])
             parts.append([values[:watched] for values in answers[1:]])
-            block, done = slice(done, done + watched), done + watched
+            block = slice(done, done + watched)
+            done = done + watched
             forgotten[block] = state.forgotten
             if since:
                 state = state.extended(X[block], y[block]).forgetting(state.n + watched - since)
             else:
                 state = ahead.changed(adaptation=adaptation)
             advance(watched)
-    return state, Answers(answers.kept, *map(np.concatenate, zip(*parts, strict=True))), forgotten
+    # The sets are made later, from the levels, so only the fields after `kept` are joined.
+    joined = map(np.concatenate, zip(*parts, strict=True))
+    return state, Answers(answers.kept, *joined), forgotten
 
 
 def _watch(state: StreamState, classical: Floats, rows: Ints, y: Ints) -> tuple[Adaptation, int, int]:

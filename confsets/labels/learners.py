@@ -38,8 +38,10 @@ class FixedLearner:
     block_rows = 2**16
 
     def __init__(self, score: Any, classes: int, X: Floats, pilot_rows: Ints) -> None:
-        self._score, self._classes = score, classes
-        table, ranked = np.zeros((len(X), classes)), np.delete(np.arange(len(X)), pilot_rows)
+        self._score = score
+        self._classes = classes
+        table = np.zeros((len(X), classes))
+        ranked = np.delete(np.arange(len(X)), pilot_rows)
         table[ranked] = self._table(X[ranked])
         self._log = RowLog(table, len(table))
 
@@ -48,8 +50,8 @@ class FixedLearner:
         return self._log.rows
 
     def propose(self, x: Floats) -> Offer:
-        unchanged = Change(np.empty(0, np.int64), self.scores[:0], self._table(x[None])[0])
-        return Offer([unchanged] * self._classes, x)
+        unchanged = Change(rows=np.empty(0, np.int64), scores=self.scores[:0], own=self._table(x[None])[0])
+        return Offer(changes=[unchanged] * self._classes, x=x)
 
     def add(self, proposal: Any, label: int) -> None:
         self.extend(proposal.x[None], np.array([label]))
@@ -82,7 +84,7 @@ class FixedLearner:
 def learner_for(plan: Plan, stage: Stage, size: int) -> BatchLearner:
     """A learner of the state's first `size` rows. It is shared, so copy it before changing it."""
     state = plan.state
-    held, learner = memo_of(state).get(*_place(plan, stage)) or (size + 1, None)
+    held, learner = memo_of(state).get(*_memo_key(plan, stage)) or (size + 1, None)
     if learner is not None and held == size:
         return learner
     quick = isinstance(learner, FixedLearner) or getattr(learner, "row_cost", None) is not None
@@ -103,10 +105,11 @@ def learner_for(plan: Plan, stage: Stage, size: int) -> BatchLearner:
 def keep(plan: Plan, stage: Stage, size: int, learner: BatchLearner) -> None:
     """Leave a learner of the state's first `size` rows for later calls."""
     if plan.scale != "all":  # those units belong to one call
-        memo_of(plan.state).put(*_place(plan, stage), (size, learner))
+        memo_of(plan.state).put(*_memo_key(plan, stage), (size, learner))
 
 
-def _place(plan: Plan, stage: Stage) -> tuple[Any, Any]:
+def _memo_key(plan: Plan, stage: Stage) -> tuple[Any, Any]:
+    """The slot in which a learner is kept, and all else that it depends on."""
     return ("learner", plan.score), (stage, plan.seed, plan.scale)
 
 
@@ -126,8 +129,10 @@ def augmented_pairs(plan: Plan, start: int, stop: int) -> Floats:
 
     Row `history[step]` is the candidate, and the rows after it are NaN.
     """
-    state, history = plan.state, plan.history[start:stop]
-    earlier, new = state.X[: history[-1]], plan.X[start:stop]
+    state = plan.state
+    history = plan.history[start:stop]
+    earlier = state.X[: history[-1]]
+    new = plan.X[start:stop]
     columns = plan.useful_columns(np.vstack([earlier, new]))
     samples = augmented_samples(earlier.take(columns, axis=1), history, new.take(columns, axis=1))
     pairs = np.full((len(samples), plan.classes, samples.shape[1], 2), np.nan)
@@ -142,16 +147,20 @@ def augmented_pairs(plan: Plan, start: int, stop: int) -> Floats:
 
 def step_pairs(plan: Plan, steps: range) -> Iterator[Floats]:
     """(labels, rows, 2) for each step, with the candidate in the last row."""
-    state, current = plan.state, None
+    state = plan.state
+    current = None
     for step in steps:
-        size, stage = int(plan.history[step]), plan.stage_at(step)
+        size = int(plan.history[step])
+        stage = plan.stage_at(step)
         if AUGMENTED in stage.pilot:
             current = stage
             yield augmented_pairs(plan, step, step + 1)[0]
             continue
         if stage != current:
-            learner, current = learner_for(plan, stage, size).with_room(0), stage
-            first, X = step, plan.features(plan.X[step : steps.stop], stage.pilot)
+            learner = learner_for(plan, stage, size).with_room(0)
+            current = stage
+            first = step
+            X = plan.features(plan.X[step : steps.stop], stage.pilot)
         proposal = learner.propose(X[step - first])
         pairs = _pairs_after(learner, proposal, state.y[:size])
         if plan.y is not None:
@@ -162,12 +171,16 @@ def step_pairs(plan: Plan, steps: range) -> Iterator[Floats]:
 
 
 def _pairs_after(learner: Learner, proposal: Proposal, y: Ints) -> Floats:
-    changes, labels = proposal.changes, np.append(y, 0)
+    """(labels, rows, 2): every row's own score and rival, were the proposed row added under each label."""
+    changes = proposal.changes
+    labels = np.append(y, 0)
     pairs = np.empty((len(changes), len(labels), 2))
     table = np.empty((len(labels), len(changes)))
     for label, change in enumerate(changes):
         if len(change.rows) < len(y):
             table[:-1] = learner.scores
-        table[change.rows], table[-1], labels[-1] = change.scores, change.own, label
+        table[change.rows] = change.scores
+        table[-1] = change.own
+        labels[-1] = label
         pairs[label] = own_and_rival(table, labels)
     return pairs

@@ -97,7 +97,8 @@ class Adaptation:
         self, groups: Ints, p: Floats, tied: Bools, used: Floats, then: "Adaptation"
     ) -> "Adaptation":
         """After rows whose sets were issued at the levels `used`, when matters stood as `then`."""
-        waited, present = np.bincount(groups, minlength=len(self.followed)), np.unique(groups)
+        waited = np.bincount(groups, minlength=len(self.followed))
+        present = np.unique(groups)
         waited[present] += self.followed[present] - then.followed[present]
         slower = replace(self, delay=np.maximum(self.delay, waited))
         # The errors so far count as they would have with the smaller step.
@@ -137,7 +138,8 @@ class Adaptation:
         return np.argsort(-self.alpha[:, 0])
 
     def _moved(self, groups: Ints, p: Floats, tied: Bools, used: Floats, issued: bool) -> "Adaptation":
-        level, errors = self.level.copy(), self.errors.copy()
+        level = self.level.copy()
+        errors = self.errors.copy()
         _move_levels(
             self.alpha,
             self.alpha / self.steps,
@@ -178,7 +180,8 @@ def _move_levels(
                     used[at, row, group] = lowest
         group = groups[row]
         for at in descending:
-            target, applied = alpha[at, group], used[at, row, group]
+            target = alpha[at, group]
+            applied = used[at, row, group]
             error = applied > 0 and p[row] <= (min(applied, target) if tied[row] else applied)
             # Without a cap, a level would climb on easy rows until it made errors of its own.
             cap = min(2 * target, (1 + target) / 2)

@@ -54,13 +54,14 @@ class Plan:
     @cached_property
     def history(self) -> Ints:
         """How many earlier rows each step has."""
-        steps, n = len(self.X), self.state.n
+        steps = len(self.X)
+        n = self.state.n
         return np.full(steps, n) if self.y is None else np.arange(n - steps, n)
 
     @cached_property
     def pools(self) -> Ints:
         """The group of rows among which each label is ranked."""
-        return np.arange(self.classes) * self.options.by_class
+        return np.arange(self.classes) if self.options.by_class else np.zeros(self.classes, np.int64)
 
     @cached_property
     def held(self) -> Ints:
@@ -176,7 +177,8 @@ class Plan:
         return tuple(int(size) for size in self.score.pilot_sizes(counts, np.array(self.options.needed)))
 
     def _fit_epoch(self, stage: Stage) -> Epoch:
-        state, rows = self.state, np.sort(self.pilot_rows(stage.pilot))
+        state = self.state
+        rows = np.sort(self.pilot_rows(stage.pilot))
         fit = self.score.fit(state.X[rows], state.y[rows], self.classes, stage.start, state.seed)
         return Epoch(
             score=self.score,
@@ -237,7 +239,8 @@ def _scale_pilots(history: Ints, members: list[Ints], needed: tuple[int, ...]) -
     first = _power_of_two(history // 4)
     sizes = np.empty((len(history), len(members)), dtype=np.int64)
     for group, (rows, need) in enumerate(zip(members, needed, strict=True)):
-        share, spare = rows.searchsorted(first), rows.searchsorted(history) - need
+        share = rows.searchsorted(first)
+        spare = rows.searchsorted(history) - need
         sizes[:, group] = np.where((spare < 0) | (spare >= share), share, _power_of_two(spare))
     sizes[sizes.sum(axis=1) < SCALING_ROWS] = AUGMENTED
     return sizes

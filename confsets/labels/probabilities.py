@@ -64,7 +64,8 @@ class ProbabilityColumns:
         if count_rows(data) == 0:
             return np.empty((0, self.width)), pd.RangeIndex(0)
         # A model that reads columns by position would take reordered ones in silence.
-        table, ours = as_pandas(data), self.columns.tolist()
+        table = as_pandas(data)
+        ours = self.columns.tolist()
         names = table.index if isinstance(table, pd.Series) else getattr(table, "columns", None)
         if self.named and names is not None and set(ours) <= set(names):
             same = not isinstance(table, pd.Series) and list(names) == ours
@@ -101,7 +102,8 @@ def read_probabilities(
         encoding = ProbabilityColumns(
             model=None, outputs=chances.columns, columns=chances.columns, named=has_names(chances), numeric=()
         )
-        rows, index = _checked(chances, name), chances.index
+        rows = _checked(chances, name)
+        index = chances.index
     elif count_rows(X) == 0:  # only its answer says what columns a model gives
         raise no_rows(as_table(X, 0), name)
     else:
@@ -126,7 +128,8 @@ def read_probabilities(
 
 def _column_classes(chances: pd.DataFrame, known: pd.Index, name: str) -> pd.Index:
     """By name if the columns name each label once, and otherwise by position."""
-    labels, width = known.tolist(), max(chances.shape[1], 2)
+    labels = known.tolist()
+    width = max(chances.shape[1], 2)
     names = chances.columns.tolist() if has_names(chances) else []
     for holds in (_ends_with, _holds_words):
         found = [_label_named(column, labels, holds) for column in names]

@@ -23,9 +23,14 @@ _UNSETTLED = 4096
 
 
 def rank_stream(plan: Plan) -> Ranks:
+    """Each step's counts of stranger and of tied rows, under each label."""
     shape = (len(plan.X), plan.classes)
-    counts = np.empty((2, 2, *shape), dtype=np.int64)
-    ranks = Ranks(counts[0], counts[1], np.empty(shape), np.empty(shape, dtype=bool))
+    ranks = Ranks(
+        greater=np.empty((2, *shape), dtype=np.int64),
+        equal=np.empty((2, *shape), dtype=np.int64),
+        own=np.empty(shape),
+        contested=np.empty(shape, dtype=bool),
+    )
     if len(plan.X) and AUGMENTED not in plan.stage_at(0).pilot and plan.scale != "all":
         # Rows learnt earlier are fitted first, under a progress bar of their own.
         learner_for(plan, plan.stage_at(0), int(plan.history[0]))
@@ -41,27 +46,31 @@ def rank_stream(plan: Plan) -> Ranks:
 def pilot_scores(state: StreamState, options: Options, pilot: int, X: Floats) -> Floats:
     """(rows, classes): scores that depend on the row and the state's first `pilot` rows alone."""
     first = memo_of(state).recall("pilot", pilot, partial(state.first, pilot))
-    return rank_stream(Plan(first, options, options.scores[0], X, None)).own
+    return rank_stream(Plan(state=first, options=options, score=options.scores[0], X=X, y=None)).own
 
 
 def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Callable[[int], object]) -> None:
     """Every score changes at every step, so whole tables are ranked."""
-    rows, d = int(plan.history[stop - 1]) + 1, plan.X.shape[1]
+    rows = int(plan.history[stop - 1]) + 1
+    d = plan.X.shape[1]
     compiled = compiled_refit(plan) is not None
     block = max(1, min(64 if compiled else 8, _MOST_ENTRIES // (rows * max(d, plan.classes))))
 
     def rank_rows(first: int, last: int) -> None:
         for at in range(start + first, start + last, block):
             steps = slice(at, min(at + block, start + last))
-            pairs, sizes = augmented_pairs(plan, at, steps.stop), plan.history[steps]
+            pairs = augmented_pairs(plan, at, steps.stop)
+            sizes = plan.history[steps]
             candidate = (np.arange(len(sizes)), slice(None), sizes)
             ranked = np.ones(pairs.shape[:3], dtype=bool)
             ranked[:, :, :-1] = plan.pools[plan.state.y[: sizes[-1]]] == plan.pools[:, None]
             ranked[candidate] = True
-            scores, contested = pairs[..., 0], is_contested(pairs)
+            scores = pairs[..., 0]
+            contested = is_contested(pairs)
             pooled = np.where([ranked, ranked & contested], scores, np.nan)
             own = scores[candidate]
-            out.fill(steps, Ranks(*count_augmented(pooled, own), own, contested[candidate]))
+            greater, equal = count_augmented(pooled, own)
+            out.fill(steps, Ranks(greater=greater, equal=equal, own=own, contested=contested[candidate]))
             advance(len(sizes))
 
     if compiled and plan.y is None:
@@ -77,6 +86,7 @@ def _rank_stage(
     size = int(plan.history[start])
     learner = learner_for(plan, stage, size)
     X = plan.features(plan.X[start:stop], stage.pilot)
+    # Rows that are only tried change nothing, so threads can share the learner.
     shared = plan.y is None and learner.row_cost is not None
     if not shared:
         learner = learner.with_room(0 if plan.y is None else len(X))
@@ -89,9 +99,12 @@ def _rank_stage(
         while first < last:
             end = min(last, first + min(most, learner.block_rows))
             steps = slice(start + first, start + end)
-            settled, groups = _settled(plan, stage, learner.scores) if fixed else Settled.none(0), every_group
             if fixed:
+                settled = _settled(plan, stage, learner.scores)
                 groups = plan.pools[plan.state.y[settled.size : min(size + end, end_size)]]
+            else:
+                settled = Settled.none(0)
+                groups = every_group
             scores = np.ascontiguousarray(learner.scores[settled.size :], dtype=float)
             y = None if plan.y is None else plan.y[steps]
             before = own_and_rival(scores, plan.state.y[settled.size :][: len(scores)])
@@ -99,6 +112,7 @@ def _rank_stage(
             ranks = rank_trials(before, tried, groups, plan.pools, NO_LABELS if y is None else y)
             settled.add_to(ranks, plan.pools)
             out.fill(steps, ranks)
+            # Blocks start short, and grow for as long as their changes fit in memory.
             entries = len(tried.rows) + 8 * len(tried.candidates)
             most = max(1, min(16 * most, _MOST_ENTRIES * (end - first) // entries))
             advance(end - first)
@@ -114,10 +128,12 @@ def _rank_stage(
 
 def _settled(plan: Plan, stage: Stage, scores: Floats) -> Settled:
     """All but the latest of the rows that have these fixed scores. The pilot is always among them."""
-    place, y = (("settled", plan.score), (stage, plan.seed)), plan.state.y[: len(scores)]
+    place = (("settled", plan.score), (stage, plan.seed))
+    y = plan.state.y[: len(scores)]
     settled = memo_of(plan.state).get(*place)
     if settled is None or settled.size > len(y):
-        settled, groups = Settled.none(len(stage.pilot)), plan.ranked_groups(stage.pilot, len(y))
+        settled = Settled.none(len(stage.pilot))
+        groups = plan.ranked_groups(stage.pilot, len(y))
     elif len(y) - settled.size > _UNSETTLED:
         groups = plan.pools[y[settled.size :]]
     else:

@@ -195,7 +195,8 @@ def _stretches(n: int, whole: bool) -> tuple[Ints, Ints, Floats]:
     """Starts and stops of overlapping stretches of n, n / 2, ... rows, and each one's Bonferroni factor."""
     sizes = [n] if whole else [n >> halvings for halvings in range(max(n.bit_length() - 2, 1))]
     starts = [np.arange(0, n - size + 1, max(size // 4, 1)) for size in sizes]
-    counts, first = [len(each) for each in starts], np.concatenate(starts)
+    counts = [len(each) for each in starts]
+    first = np.concatenate(starts)
     return first, first + np.repeat(sizes, counts), np.repeat(counts, counts) * float(len(sizes))
 
 

@@ -52,10 +52,6 @@ class StreamResult(Predictions):
     class_summary : DataFrame
         The same for each alpha and true `label`, and `precision`: of the rows whose set is that label alone,
         the share that have it. No guarantee bounds precision; `select` does.
-    ranked_summary : DataFrame or None
-        What to expect of `classify`, before any new label is known. For each alpha and `label`: its `n`
-        ranked rows, and the `refusal_rate` and `precision` found when each ranked row is classified by the
-        others. None for streams, and under `subjects`, `weights`, `scale="all"` or `without_rows`.
     running : DataFrame
         For each complete row and alpha: `n` (rows so far), `alpha`, and `error_rate` and `refusal_rate`.
     state : StreamState
@@ -156,6 +152,12 @@ class StreamResult(Predictions):
 
     @property
     def ranked_summary(self) -> pd.DataFrame | None:
+        """What to expect of `classify`, before any new label is known.
+
+        For each alpha and `label`: its `n` ranked rows, and the `refusal_rate` and `precision` found when
+        each ranked row is classified by the others. None for streams, and under `subjects`, `weights`,
+        `scale="all"` or `without_rows`.
+        """
         state = self.state
         if not state.table_rows or state.weighting is not None or self._options.scale == "all":
             return None

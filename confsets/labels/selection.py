@@ -214,12 +214,15 @@ class Selection:
     def _notes(self) -> list[str]:
         selector = self._selector
         has_pilot = selector.guesser.model is not None
-        lines = [f"{selector.n_ranked:,} labelled rows are ranked."]
+        lines = ["That rate needs each class to be as common among new rows as among the labelled."]
         if has_pilot:
-            lines[0] += f" The other {selector.n_pilot:,} trained the model."
+            lines.append(
+                f"Of those, {selector.n_pilot:,} trained the model and {selector.n_ranked:,} are ranked."
+            )
         else:
-            lines.append("That rate needs a model that was trained on other rows.")
-        lines.append("It also needs the classes to be as common among new rows as among the labelled.")
+            lines.append(
+                f"All {selector.n_ranked:,} are ranked, so the model must have been trained on others."
+            )
         if (shortage := self._shortage()) is not None:
             lines.append("To select any needs at least {:,} {}.".format(*shortage))
         if self._novel.any():

@@ -115,7 +115,8 @@ class StreamState:
 
     def extended(self, X: Floats, y: Ints) -> "StreamState":
         memo = memo_of(self)
-        rows, labels = memo.X.appended(X), memo.y.appended(y)
+        rows = memo.X.appended(X)
+        labels = memo.y.appended(y)
         state = replace(self, X=rows.rows, y=labels.rows)
         counts = memo.counts + np.bincount(y, minlength=len(self.classes))
         _MEMOS[state] = Memo(X=rows, y=labels, counts=counts, entries=memo.entries)
@@ -126,7 +127,9 @@ class StreamState:
 
     def forgetting(self, rows: int) -> "StreamState":
         assert self.adaptation is not None
-        X, y, adaptation = self.X[rows:].copy(), self.y[rows:].copy(), self.adaptation.forgetting(rows)
+        X = self.X[rows:].copy()
+        y = self.y[rows:].copy()
+        adaptation = self.adaptation.forgetting(rows)
         return replace(self, X=X, y=y, table_rows=0, epochs=(), adaptation=adaptation)
 
     def _without_rows(self) -> "StreamState":

@@ -92,8 +92,10 @@ def plot_scores(vectors: pd.DataFrame, cuts: Any, title: str, ax: Any = None) ->
     finite = points[np.isfinite(points)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
     margin = 0.05 * (high - low) or 0.5
-    low, high = low - margin, high + margin
-    points, candidate = points.clip(low, high), vectors["candidate"].to_numpy()  # infinities sit on the edge
+    low = low - margin
+    high = high + margin
+    points = points.clip(low, high)  # infinities sit on the edge
+    candidate = vectors["candidate"].to_numpy()
     cut, classical_cut = np.clip(cuts, low, high)
     outline = [(low, low), (cut, low), (cut, cut), (high, high), (low, high)]
     ax.fill(

@@ -97,13 +97,15 @@ class estimator:
         shared = {} if np.equal(X[:-1], X[-1]).all(axis=1).any() else shared
         keys = row_keys(X, seed)
         first, which, copies = distinct_rows(keys, X, y)
-        rows, labels = X[first] + 0.0, y[first]  # adding 0 turns -0.0 into 0.0
+        rows = X[first] + 0.0  # adding 0 turns -0.0 into 0.0
+        labels = y[first]
         home = (keys[first] % np.uint64(self.folds)).astype(np.int64)
         chances = np.zeros((len(first), classes))
         for fold in range(self.folds):
             # Copy j of a row is j folds on from its home.
             held = (copies - (fold - home) % self.folds + self.folds - 1) // self.folds
-            inside, training = held > 0, np.repeat(np.arange(len(first)), copies - held)
+            inside = held > 0
+            training = np.repeat(np.arange(len(first)), copies - held)
             if not inside.any():
                 continue
             fitted = shared.get(fold)
@@ -125,7 +127,9 @@ class Classifier:
     def __init__(self, model: Any, standardise: bool, d: int, classes: int, seed: int) -> None:
         from sklearn.utils import get_tags
 
-        self._model, self._d, self._classes = seeded_clone(model, seed), d, classes
+        self._model = seeded_clone(model, seed)
+        self._d = d
+        self._classes = classes
         self._ample = max(_AMPLE, 2 * d)
         self._takes_counts = get_tags(model).input_tags.positive_only
         self._standardise = standardise and not _needs_raw_columns(model)

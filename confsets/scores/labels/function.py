@@ -25,10 +25,8 @@ class LabelFunction:
 
     def table(self, X: Floats, y: Ints, classes: int) -> Floats:
         """The function's answer, checked."""
-        if self.takes_labels:
-            answer, shape = self.function(X.copy(), y.copy()), (len(X), classes)
-        else:
-            answer, shape = self.function(X.copy()), (len(X),)  # type: ignore[assignment]
+        answer = self.function(X.copy(), y.copy()) if self.takes_labels else self.function(X.copy())
+        shape = (len(X), classes) if self.takes_labels else (len(X),)
         table = np.array(answer, dtype=float, order="C", ndmin=1)
         if table.shape != shape:
             wanted = "row and class" if self.takes_labels else "row"

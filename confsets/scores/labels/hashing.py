@@ -48,7 +48,8 @@ def bootstrap(keys: np.ndarray, copies: Ints, drawn: np.ndarray, start: int, sto
                 left_out += uniform < _POISSON_CDF[0]
                 for step in range(len(_POISSON_CDF)):
                     weight += uniform >= _POISSON_CDF[step]
-            drawn[0, tree, i], drawn[1, tree, i] = weight, left_out
+            drawn[0, tree, i] = weight
+            drawn[1, tree, i] = left_out
 
 
 def distinct_rows(keys: np.ndarray, X: Floats, y: Ints) -> tuple[Ints, Ints, Ints]:

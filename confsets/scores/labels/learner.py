@@ -83,11 +83,13 @@ def own_and_rival(scores: Floats, labels: Ints) -> Floats:
     """(rows, 2): each row's score under its label, and its smallest under any other."""
     pairs = np.empty((len(labels), 2))
     for i in range(len(labels)):
-        own, rival = np.uint64(labels[i]), np.inf
+        own = np.uint64(labels[i])
+        rival = np.inf
         for other in range(scores.shape[1] - 1):
             score = scores[i, np.uint64(other + (other >= labels[i]))]  # skips its own, without a branch
             rival = score if score < rival else rival
-        pairs[i, 0], pairs[i, 1] = scores[i, own], rival
+        pairs[i, 0] = scores[i, own]
+        pairs[i, 1] = rival
     return pairs
 
 
@@ -124,7 +126,8 @@ class _Stepwise:
     block_rows = 16
 
     def __init__(self, learner: Learner, y: Ints) -> None:
-        self.learner, self.y = learner, y
+        self.learner = learner
+        self.y = y
         self.propose = learner.propose
 
     @property
@@ -148,7 +151,9 @@ class _Stepwise:
     def try_rows(self, X: Floats, y: Ints | None) -> Trials:
         if y is not None:
             self.y = np.concatenate([self.y, y])
-        own, rows, tables = [], [], []
+        own = []
+        rows = []
+        tables = []
         for step, x in enumerate(X):
             proposal = self.propose(x)
             for change in proposal.changes:  # copied, since a learner may reuse its buffers
@@ -160,10 +165,10 @@ class _Stepwise:
         trials = np.arange(len(own))
         changed = np.concatenate(rows)
         return Trials(
-            own_and_rival(np.array(own), trials % len(own[0])),
-            np.repeat(trials, [len(part) for part in rows]),
-            changed,
-            own_and_rival(np.concatenate(tables), self.y[changed]),
+            candidates=own_and_rival(np.array(own), trials % len(own[0])),
+            trials=np.repeat(trials, [len(part) for part in rows]),
+            rows=changed,
+            pairs=own_and_rival(np.concatenate(tables), self.y[changed]),
         )
 
 
@@ -184,20 +189,27 @@ class RefittedLearner:
     """
 
     def __init__(self, table: Table, X: Floats, y: Ints, classes: int) -> None:
-        self._table, self._X, self._y, self._classes = table, X.copy(), y.copy(), classes
+        self._table = table
+        self._X = X.copy()
+        self._y = y.copy()
+        self._classes = classes
 
     @cached_property
     def scores(self) -> Floats:
         return self._table(self._X, self._y, {}) if len(self._y) else np.empty((0, self._classes))
 
     def propose(self, x: Floats) -> _Proposal:
-        X, rows = np.concatenate([self._X, x[None]]), np.arange(len(self._y))
+        X = np.concatenate([self._X, x[None]])
+        rows = np.arange(len(self._y))
         shared: dict[Any, Any] = {}
         tables = [self._table(X, np.append(self._y, c), shared) for c in range(self._classes)]
-        return _Proposal([Change(rows, table[:-1], table[-1]) for table in tables], X, tables)
+        changes = [Change(rows=rows, scores=table[:-1], own=table[-1]) for table in tables]
+        return _Proposal(changes=changes, X=X, tables=tables)
 
     def add(self, proposal: Any, label: int) -> None:
-        self._X, self._y, self.scores = proposal.X, np.append(self._y, label), proposal.tables[label]
+        self._X = proposal.X
+        self._y = np.append(self._y, label)
+        self.scores = proposal.tables[label]
 
     def copy(self) -> "RefittedLearner":
         return copy.copy(self)

@@ -1,11 +1,6 @@
 """Linear algebra on a cell's kernel matrix, through Cholesky's factorisation K = L L'."""
 
-import ctypes
-from functools import cache
-from typing import Any
-
 import numpy as np
-from numba.extending import get_cython_function_address
 
 from confsets.core.arrays import Floats
 from confsets.core.jit import kernel
@@ -14,9 +9,10 @@ from confsets.scores.labels.ridge.similarity import Kernel, similarities
 
 def invert(kernel: Kernel, rows: Floats) -> Floats:
     """K^-1."""
-    table = _factor(kernel, rows)
-    _in_place("dpotri", table, len(rows))
-    return _mirrored(table, len(rows))
+    from scipy.linalg.lapack import dpotri
+
+    upper, _ = dpotri(_factor(kernel, rows).T, overwrite_c=True)
+    return _mirrored(upper.T)
 
 
 def solve(kernel: Kernel, rows: Floats, targets: Floats) -> tuple[Floats, Floats]:
@@ -28,48 +24,38 @@ def solve(kernel: Kernel, rows: Floats, targets: Floats) -> tuple[Floats, Floats
 
 
 def _factor(kernel: Kernel, rows: Floats) -> Floats:
-    """L, in the lower triangle of a padded table."""
+    """L, in the lower triangle. LAPACK stores by columns, so it is given the transpose."""
+    from scipy.linalg.lapack import dpotrf
+
+    n = len(rows)
     table = similarities(rows, rows, kernel.shape, True)
     np.fill_diagonal(table, kernel.diagonal)
-    _in_place("dpotrf", table, len(rows))
-    return table
-
-
-def _in_place(name: str, table: Floats, n: int) -> None:
-    """A LAPACK routine on the lower triangle of the first n rows, which to Fortran is the upper one."""
-    size, width, failure = ctypes.c_int(n), ctypes.c_int(table.shape[1]), ctypes.c_int()
-    _lapack(name)(b"U", size, table.ctypes.data, width, failure)
-    if failure.value:
+    upper, failure = dpotrf(table[:n, :n].T, clean=False)
+    if failure:
         raise np.linalg.LinAlgError("the kernel matrix is not positive definite")
-
-
-@cache
-def _lapack(name: str) -> Any:
-    """scipy's Python wrappers copy the matrix and hold the GIL, so cells could not share the cores."""
-    whole = ctypes.POINTER(ctypes.c_int)
-    signature = ctypes.CFUNCTYPE(None, ctypes.c_char_p, whole, ctypes.c_void_p, whole, whole)
-    return signature(get_cython_function_address("scipy.linalg.cython_lapack", name))
+    return upper.T
 
 
 @kernel()
-def _mirrored(lower: Floats, n: int) -> Floats:
-    full = np.empty((n, n))
-    for i in range(n):
-        for j in range(i + 1):
-            full[i, j] = full[j, i] = lower[i, j]
-    return full
+def _mirrored(lower: Floats) -> Floats:
+    for i in range(len(lower)):
+        for j in range(i):
+            lower[j, i] = lower[i, j]
+    return lower
 
 
 @kernel(fastmath={"reassoc", "contract"})
 def _substitute(factor: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    solution, errors = targets.copy(), np.empty(targets.shape)
+    solution = targets.copy()
+    errors = np.empty(targets.shape)
     for c in range(len(targets)):
         own = solution[c]
         for i in range(len(own)):  # L^-1 Y holds those errors, each over its standard deviation
             error = own[i]
             for j in range(i):
                 error -= factor[i, j] * own[j]
-            errors[c, i], own[i] = error, error / factor[i, i]
+            errors[c, i] = error
+            own[i] = error / factor[i, i]
         for i in range(len(own) - 1, -1, -1):
             own[i] = found = own[i] / factor[i, i]
             for j in range(i):

@@ -20,6 +20,7 @@ _ENOUGH_ROWS = 5000
 _MOST_COLUMNS = 250
 # Fewer held-out rows than this cannot judge them.
 _FEWEST_HELD = 64
+# With the learning rate below, boosting has nearly always stopped by then.
 _MOST_TREES = 150
 # Trees box in each row of a rare class, and so raise its odds at random. With this many rows in the class,
 # they are shrunk half way to its share. Tuned on 20 rows among 1,600 to 10,000, and on real tables.

@@ -21,7 +21,10 @@ START = (2.0, 0.6, 0.07, 4.5, 16.0, 7.0)
 # Priors on logarithms: normal for the first four and a factor common to the columns, and Student's for each
 # column's own weight, so that noise moves it little and a column that matters can still stand out. Looser
 # ones lost to noise on a few hundred rows, and these held back thousands, so they fade above 250 rows.
-_SCALE, _COLUMN_SCALE, _FREEDOM, _FADES_FROM = 0.3, 0.3, 3, 250
+_SCALE = 0.3
+_COLUMN_SCALE = 0.3
+_FREEDOM = 3
+_FADES_FROM = 250
 # How many of the tuned factors are not a column's own.
 N_SHARED = 5
 # Nothing moves by more than a factor of e^4.
@@ -136,7 +139,10 @@ def left_out_error(samples: list[tuple[Floats, Ints]], logs: Floats) -> tuple[fl
     found = np.sum(
         map_each(lambda sample: _error(kernel, sample[0] * weights, sample[1]), samples, cost), axis=0
     )
-    error, diagonal, heights, columns = found[0], found[1], found[2:5], found[5:]
+    error = found[0]
+    diagonal = found[1]
+    heights = found[2:5]
+    columns = found[5:]
     # The heights are on the diagonal too, and the least penalty follows them.
     heights = heights + diagonal * (1 + LEAST_AUTO_PENALTY) * kernel.shape[:3]
     penalty = diagonal * (kernel.penalty - LEAST_AUTO_PENALTY * (1 + kernel.shape[:3].sum()))
@@ -150,9 +156,11 @@ def _error(kernel: Kernel, rows: Floats, y: Ints) -> Floats:
     G = 2 A diag(R R' D^-1) A - A D^-1 R Y' A - its transpose (Rasmussen and Williams, 2006, section 5.4.2).
     """
     inverse = invert(kernel, rows)
-    diagonal, solution = inverse.diagonal()[:, None], inverse @ (y[:, None] == np.unique(y))
+    diagonal = inverse.diagonal()[:, None]
+    solution = inverse @ (y[:, None] == np.unique(y))
     squares = np.square(solution / diagonal).sum(axis=1, keepdims=True)
-    pulls, scaled = inverse @ (solution / diagonal**2), inverse * np.sqrt(2 * squares / diagonal)
+    pulls = inverse @ (solution / diagonal**2)
+    scaled = inverse * np.sqrt(2 * squares / diagonal)
     weights = scaled.T @ scaled
     weights -= np.hstack([pulls, solution]) @ np.hstack([solution, pulls]).T
     return np.concatenate([[squares.sum(), weights.trace()], 2 * slopes(rows, kernel.shape, weights)])

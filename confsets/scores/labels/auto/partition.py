@@ -110,34 +110,43 @@ def partition(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Partit
 @kernel(fastmath={"reassoc", "contract"})
 def _long_axis(rows: Floats, members: Ints, draws: Floats) -> tuple[Floats, Floats]:
     """A unit vector, and each member's place along it."""
-    d, first, length = rows.shape[1], members[0], 0.0
-    axis, along = np.zeros(d), np.zeros(len(members))
-    for stride in (1 + len(members) // len(draws), 1):  # all the members, if the probes are one point
-        probes = np.empty((d, -(-len(members) // stride)))
-        n, places = probes.shape[1], np.zeros(probes.shape[1])
-        for i in range(n):
-            for f in range(d):
-                probes[f, i] = rows[members[i * stride], f] - rows[first, f]
-        for f in range(d):
-            mean = start = 0.0
-            for i in range(n):
-                mean += probes[f, i] / n
-            for i in range(n):
-                probes[f, i] -= mean
-                start += draws[i % len(draws)] * probes[f, i]
-            for i in range(n):
-                places[i] += start * probes[f, i]
-        for f in range(d):
-            for i in range(n):
-                axis[f] += places[i] * probes[f, i]
-            length += axis[f] ** 2
-        if length > 0:
-            break
-    for f in range(d if length > 0 else 0):
-        axis[f] /= np.sqrt(length)
+    axis = _power_step(rows, members[:: 1 + len(members) // len(draws)].copy(), draws)
+    if not axis.any():  # those probes are all one point
+        axis = _power_step(rows, members, draws)
+    along = np.empty(len(members))
     for i in range(len(members)):
         along[i] = _along(rows, members[i], axis)
     return axis, along
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _power_step(rows: Floats, probes: Ints, draws: Floats) -> Floats:
+    """C'C C' draws, for the centred probes C, at unit length; or zero."""
+    d = rows.shape[1]
+    n = len(probes)
+    centred = np.empty((d, n))
+    for i in range(n):
+        for f in range(d):
+            centred[f, i] = rows[probes[i], f] - rows[probes[0], f]
+    places = np.zeros(n)
+    for f in range(d):
+        mean = start = 0.0
+        for i in range(n):
+            mean += centred[f, i] / n
+        for i in range(n):
+            centred[f, i] -= mean
+            start += draws[i % len(draws)] * centred[f, i]
+        for i in range(n):
+            places[i] += start * centred[f, i]
+    axis = np.zeros(d)
+    square = 0.0
+    for f in range(d):
+        for i in range(n):
+            axis[f] += places[i] * centred[f, i]
+        square += axis[f] ** 2
+    for f in range(d if square > 0 else 0):
+        axis[f] /= np.sqrt(square)
+    return axis
 
 
 @step
@@ -188,16 +197,20 @@ class Cells:
             starts=starts,
         )
         first = len(rows) - held
-        fits, unseen = np.zeros((held, y.max() + 1)), np.ones(held, bool)
+        fits = np.zeros((held, y.max() + 1))
+        unseen = np.ones(held, bool)
         for cell, labels, values in zip(members, present, from_earlier, strict=True):
             if len(late := cell[cell.searchsorted(first) :] - first):
-                fits[late, labels[:, None]], unseen[late] = values[:, -len(late) :], False
+                fits[late, labels[:, None]] = values[:, -len(late) :]
+                unseen[late] = False
         fits[unseen] = cells.fits(kernel.shape, rows[first:][unseen], fits.shape[1])
         return cells, fits
 
     def fits(self, shape: Floats, new: Floats, classes: int) -> Floats:
         """(rows, classes). A row gets the same numbers in any batch."""
-        cell, fits = self.partition.cells(new), np.zeros((len(new), classes))
+        cell = self.partition.cells(new)
+        fits = np.zeros((len(new), classes))
+        # Runs of rows that are in one cell.
         order = np.argsort(cell, kind="stable")
         cuts = np.union1d(np.flatnonzero(np.diff(cell[order])) + 1, np.arange(0, len(new), _QUERIES))
         runs = np.split(order, cuts)[1:]

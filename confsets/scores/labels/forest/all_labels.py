@@ -20,7 +20,7 @@ _LABEL, _PLACE, _FEATURE, _ABOVE, _SLOT = range(5)
 
 @kernel()
 def try_row(
-    data: Any,
+    data: growth.Sample,
     m: int,
     outside: Any,
     left_out: Any,
@@ -30,57 +30,75 @@ def try_row(
     trials: Ints,
     votes: Any,
     tape: Floats,
-    work: Any,
+    work: growth.Workspace,
 ) -> None:
     """Move the votes of the `outside` rows as each of the `trials` would, leaving `old` as it is.
 
     `new` is the row and its weight. It is among the first m of the rows in `data`, where its weight is 0.
     """
     columns, ranks, labels, weights, rows = data
-    (target, weight), header, node = new, growth.split_length(len(columns)), work[1]
-    choices, purities = np.empty((len(trials), 5), np.int64), np.empty(len(trials))
+    target, weight = new
+    header = growth.split_length(len(columns))
+    node = work.node
+    choices = np.empty((len(trials), 5), np.int64)
+    purities = np.empty(len(trials))
     for at in range(len(trials)):
-        choices[at, _LABEL], choices[at, _PLACE] = trials[at, 1], trials[at, 3]
+        choices[at, _LABEL] = trials[at, growth.LABEL]
+        choices[at, _PLACE] = trials[at, growth.PLACE]
     # A node, as its ranges of rows and of outside rows, its key, the last node shared with `old` and whether
     # this is it; then the range of labels that chose one split of it.
     waiting = [(0, m, 0, len(outside), key, 0, True, 0, 0)][:0]
-    start, stop, first, last, old_at, shared, low, high = 0, m, 0, len(outside), 0, True, 0, len(trials)
+    start = 0
+    stop = m
+    first = 0
+    last = len(outside)
+    old_at = 0
+    shared = True
+    low = 0
+    high = len(trials)
     while True:
         floors = old[old_at : old_at + header * (shared and old[old_at] >= 0)]
         most, majority = _choose(data, start, stop, key, floors, new, choices[low:high], purities, work)
         while low < high:
-            end, label = _gather(choices, low, high), choices[low, _LABEL]
+            end = _gather(choices, low, high)
+            label = choices[low, _LABEL]
             if choices[low, _FEATURE] >= 0:
                 waiting.append((start, stop, first, last, key, old_at, shared, low, end))
             else:
                 count = node[0, label] + weight
                 tape[0] = -2 - (label if count > most else -1 if count == most else majority)
-                _move(columns, outside[first:last], left_out, old, old_at, tape, choices[low:end], votes)
+                _move_votes(
+                    columns, outside[first:last], left_out, old, old_at, tape, choices[low:end], votes
+                )
             low = end
         if not waiting:
             return
         start, stop, first, last, key, old_at, shared, low, high = waiting.pop()
-        feature, above = choices[low, _FEATURE], np.uint32(choices[low, _ABOVE])
-        middle, threshold = growth.partition(columns, ranks, feature, above, rows, start, stop, work[5])
+        feature = choices[low, _FEATURE]
+        above = np.uint32(choices[low, _ABOVE])
+        middle, threshold = growth.partition(columns, ranks, feature, above, rows, start, stop, work.spare)
         between = first
         for i in range(first, last):
             row = outside[i]
-            outside[i], outside[between] = outside[between], row
+            outside[i] = outside[between]
+            outside[between] = row
             between += columns[feature, row] <= threshold
         right = columns[feature, target] > threshold
         shared = shared and old[old_at] == feature and old[old_at + 1] == threshold
-        far, judged = (
-            (rows[start:middle], outside[first:between])
-            if right
-            else (rows[middle:stop], outside[between:last])
-        )
+        far = rows[start:middle] if right else rows[middle:stop]
+        judged = outside[first:between] if right else outside[between:last]
         if shared:
             old_at += int(old[old_at + 2]) if right else header
         elif len(judged):
-            subtree = (columns, ranks, labels, weights, far)
+            subtree = growth.Sample(columns=columns, ranks=ranks, labels=labels, weights=weights, rows=far)
             growth.grow(subtree, len(far), hashing.draw(key, 1 - right), old[:0], target, 0.0, tape, work)
-            _move(columns, judged, left_out, old, old_at, tape, choices[low:high], votes)
-        start, stop, first, last = (middle, stop, between, last) if right else (start, middle, first, between)
+            _move_votes(columns, judged, left_out, old, old_at, tape, choices[low:high], votes)
+        if right:
+            start = middle
+            first = between
+        else:
+            stop = middle
+            last = between
         key = hashing.draw(key, int(right))
         high = high if first < last else low  # with no row to judge, the rest cannot matter
 
@@ -98,7 +116,7 @@ def _gather(choices: Ints, low: int, high: int) -> int:
 
 
 @kernel(inline="always")
-def _move(
+def _move_votes(
     columns: Floats,
     judged: Any,
     left_out: Any,
@@ -108,12 +126,11 @@ def _move(
     choices: Ints,
     votes: Any,
 ) -> None:
+    """For each of these labels, move the judged rows' votes from the old subtree to the one on the tape."""
     header = growth.split_length(len(columns))
     for row in judged:
-        was, now = (
-            growth.vote_of(old, old_at, header, columns, row),
-            growth.vote_of(tape, 0, header, columns, row),
-        )
+        was = growth.vote_of(old, old_at, header, columns, row)
+        now = growth.vote_of(tape, 0, header, columns, row)
         for at in range(len(choices) * (was != now)):
             votes[choices[at, _PLACE], row, was] -= left_out[row]
             votes[choices[at, _PLACE], row, now] += left_out[row]
@@ -121,7 +138,7 @@ def _move(
 
 @kernel()
 def _choose(
-    data: Any,
+    data: growth.Sample,
     start: int,
     stop: int,
     key: np.uint64,
@@ -129,21 +146,30 @@ def _choose(
     new: Any,
     choices: Ints,
     purities: Floats,
-    work: Any,
+    work: growth.Workspace,
 ) -> Any:
     """Give each label the split that `growth.grow` would, or feature -1. `old` is the old split, if any.
 
     Returns the largest weight of a label among the other rows, and that label.
     """
     _, ranks, labels, weights, rows = data
-    room, node, present, features, swaps = work[:5]
-    (target, weight), (counts, met), d = new, room[:2], len(features)
-    size, kinds, most, majority = growth.count_labels(rows, start, stop, labels, weights, node, present)
+    histogram, node, present, features, swaps, _, _ = work
+    target, weight = new
+    counts = histogram.counts
+    met = histogram.met
+    d = len(features)
+    size, n_present, most, majority = growth.count_labels(rows, start, stop, labels, weights, node, present)
     for at in range(len(choices)):
-        pure = kinds == 1 and present[0] == choices[at, _LABEL]
-        choices[at, _FEATURE], choices[at, _SLOT], purities[at] = -1, d, np.inf if pure else 0.0
-    mtry, first, drawn, tried, least = growth.split_length(d) - growth.FLOORS, 0, 0, 0, 0.0
-    while kinds > 0 and len(choices) > 0 and tried < d and (tried < mtry or least == 0):
+        pure = n_present == 1 and present[0] == choices[at, _LABEL]
+        choices[at, _FEATURE] = -1
+        choices[at, _SLOT] = d
+        purities[at] = np.inf if pure else 0.0
+    mtry = growth.split_length(d) - growth.FLOORS
+    first = 0
+    drawn = 0
+    tried = 0
+    least = 0.0
+    while n_present > 0 and len(choices) > 0 and tried < d and (tried < mtry or least == 0):
         while drawn < max(mtry, tried + 1):
             growth.draw_feature(key, drawn, features, swaps)
             first = drawn if len(old) and drawn < mtry and features[drawn] == old[0] else first
@@ -152,13 +178,15 @@ def _choose(
         tried += 1
         if len(old) and slot < mtry and old[growth.FLOORS + slot] > size + weight - least:
             continue
-        distinct = growth.tally(ranks, features[slot], rows, start, stop, labels, weights, room)
-        node[1], left = 0, 0
+        distinct = growth.tally(ranks, features[slot], rows, start, stop, labels, weights, histogram)
+        node[1] = 0
+        left = 0
         for i in range(distinct):
-            moved, left_squares, right_squares = growth.move_left(counts, met[i], present, kinds, node)
+            moved, left_squares, right_squares = growth.move_left(counts, met[i], present, n_present, node)
             left += moved
             on_left = met[i] >= ranks[features[slot], target]
-            lower, upper = left + weight * on_left, size - left + weight * (not on_left)
+            lower = left + weight * on_left
+            upper = size - left + weight * (not on_left)
             for at in range(len(choices) * (i < distinct - 1)):
                 label = choices[at, _LABEL]
                 gain = weight * (
@@ -167,8 +195,10 @@ def _choose(
                 squares = float(left_squares + gain * on_left), float(right_squares + gain * (not on_left))
                 purity = (squares[0] * upper + squares[1] * lower) / (lower * upper)
                 if purity > purities[at] or (purity == purities[at] and slot < choices[at, _SLOT]):
-                    purities[at], choices[at, _SLOT] = purity, slot
-                    choices[at, _FEATURE], choices[at, _ABOVE] = features[slot], met[i + 1]
+                    purities[at] = purity
+                    choices[at, _SLOT] = slot
+                    choices[at, _FEATURE] = features[slot]
+                    choices[at, _ABOVE] = met[i + 1]
         least = np.inf
         for at in range(len(choices)):
             least = min(least, purities[at])

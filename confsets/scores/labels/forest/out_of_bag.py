@@ -15,12 +15,13 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
+from confsets.scores.labels.forest.growth import KEEP, ROW
 from confsets.scores.labels.forest.votes import against, list_changes, regrow
 from confsets.scores.labels.hashing import bootstrap, distinct_rows, row_keys
 from confsets.scores.labels.learner import Change, Offer, own_and_rival
 
 _MOST_TREE_ROWS = 10**8  # trees times rows; each takes about 22 bytes
-_BLOCK = 64
+_BLOCK = 64  # rows that go through a tree together; it changes no answer
 _BLOCK_ENTRIES = 4_000_000  # blocks shrink so that their tables of votes stay about this size
 _FIT_IN_TRIALS = 10  # growing a tree takes about as long as this many trials
 
@@ -81,14 +82,17 @@ class ForestLearner:
     row_cost = None  # the threads are spent on trees
 
     def __init__(self, trees: int, X: Floats, y: Ints, classes: int, seed: int) -> None:
-        self._classes, self._seed = classes, seed
+        self._classes = classes
+        self._seed = seed
         keys = row_keys(X, seed)
         first, self._distinct, self._copies = distinct_rows(keys, X, y)
-        self._keys, self._labels = keys[first], y[first].astype(np.uint32)
+        self._keys = keys[first]
+        self._labels = y[first].astype(np.uint32)
         self._columns = np.ascontiguousarray(X[first].T)
         self._drawn = draw_samples(self._keys, self._copies, trees)
         self._trees = [np.empty(0)] * trees
-        whole, undrawn = np.array([[-1, 0, 1, 0]]), np.zeros((2, trees, 1), np.int32)
+        whole = np.array([[-1, 0, 1, 0]])
+        undrawn = np.zeros((2, trees, 1), np.int32)
         self._trees, votes = self._regrow(self._columns, self._labels, whole, undrawn, _FIT_IN_TRIALS)
         self._votes = votes[0].astype(np.int64)
 
@@ -103,8 +107,11 @@ class ForestLearner:
 
     def propose(self, x: Floats) -> Offer:
         own, trials, rows, scores = self._advance(x[None], None, trying=True)
-        changes = [Change(rows[trials == c], scores[trials == c], own[c]) for c in range(self._classes)]
-        return Offer(changes, x.copy())
+        changes = [
+            Change(rows=rows[trials == c], scores=scores[trials == c], own=own[c])
+            for c in range(self._classes)
+        ]
+        return Offer(changes=changes, x=x.copy())
 
     def add(self, proposal: Offer, label: int) -> None:
         self.extend(proposal.x[None], np.array([label]))
@@ -118,7 +125,12 @@ class ForestLearner:
         own, trials, rows, scores = self._advance(X, y, trying=True)
         labels = self._labels[self._distinct[rows]].astype(np.int64)
         tried = np.arange(len(own)) % self._classes
-        return Trials(own_and_rival(own, tried), trials, rows, own_and_rival(scores, labels))
+        return Trials(
+            candidates=own_and_rival(own, tried),
+            trials=trials,
+            rows=rows,
+            pairs=own_and_rival(scores, labels),
+        )
 
     def copy(self) -> "ForestLearner":
         return copy.copy(self)
@@ -128,12 +140,14 @@ class ForestLearner:
 
     def _advance(self, X: Floats, y: Ints | None, trying: bool) -> tuple[Floats, Ints, Ints, Floats]:
         """Try each row under every label if `trying`, keep it under its own if there is `y`; list changes."""
-        n, new = len(self._keys), np.arange(len(X))
+        n = len(self._keys)
+        new = np.arange(len(X))
         keys = np.concatenate([self._keys, row_keys(np.array(X), self._seed)])
         columns = np.ascontiguousarray(np.concatenate([self._columns, X.T], axis=1))
         labels = np.concatenate([self._labels, np.zeros(len(X), np.uint32)])
         copies = np.concatenate([self._copies, np.zeros_like(new)])
-        trials, counts = [], []
+        trials = []
+        counts = []
         for step, truth in enumerate([-1] * len(X) if y is None else y.tolist()):
             row = n + step
             twins = {
@@ -148,20 +162,25 @@ class ForestLearner:
                 )
                 counts.append(copies[target] + 1)
                 if label == truth:
-                    labels[target], copies[target] = label, counts[-1]
+                    labels[target] = label
+                    copies[target] = counts[-1]
 
         plan = np.array(trials, dtype=np.int64)
-        redrawn = draw_samples(keys[plan[:, 0]], np.array(counts), len(self._trees))
+        redrawn = draw_samples(keys[plan[:, ROW]], np.array(counts), len(self._trees))
         trees, moved = self._regrow(columns, labels, plan, redrawn, len(plan))
-        kept = np.flatnonzero(plan[:, 2])
-        distinct = np.concatenate([self._distinct, plan[kept, 0]])
+        kept = np.flatnonzero(plan[:, KEEP])
+        distinct = np.concatenate([self._distinct, plan[kept, ROW]])
         votes = np.concatenate([self._votes, np.zeros((len(X), self._classes + 1), np.int64)])
         changes = list_changes(votes, moved, plan, distinct, len(self._distinct))
         if y is not None:
             used = np.flatnonzero(copies)  # a repeated row leaves its own place empty
             self._distinct = np.searchsorted(used, distinct)
-            self._keys, self._labels, self._copies = keys[used], labels[used], copies[used]
-            self._columns, self._votes, self._trees = columns.take(used, axis=1), votes[used], trees
+            self._keys = keys[used]
+            self._labels = labels[used]
+            self._copies = copies[used]
+            self._columns = columns.take(used, axis=1)
+            self._votes = votes[used]
+            self._trees = trees
             room = np.empty((2, len(trees), len(used) - n), np.int32)
             self._drawn = np.concatenate([self._drawn, room], axis=2)
             for row, trial in zip(self._distinct[-len(X) :], kept, strict=True):
@@ -180,9 +199,20 @@ class ForestLearner:
         )
 
         def work(start: int, stop: int) -> list[Floats]:
-            bag, votes = (columns, ranks, labels, self._drawn), tallies[threading.get_ident()]
+            votes = tallies[threading.get_ident()]
             return [
-                regrow(*bag, tree, self._trees[tree], self._seed, plan, redrawn, votes)
+                regrow(
+                    columns,
+                    ranks,
+                    labels,
+                    self._drawn,
+                    tree,
+                    self._trees[tree],
+                    self._seed,
+                    plan,
+                    redrawn,
+                    votes,
+                )
                 for tree in range(start, stop)
             ]
 
@@ -198,6 +228,7 @@ def draw_samples(keys: np.ndarray, copies: Ints, trees: int) -> np.ndarray:
 
 
 def _dense_ranks(columns: Floats) -> np.ndarray:
+    """For each cell, how many distinct values of its column are smaller."""
     order = np.argsort(columns, axis=1)
     ordered = np.take_along_axis(columns, order, axis=1)
     rises, ranks = np.zeros((2, *columns.shape), np.uint32)

@@ -1,6 +1,6 @@
 """The k nearest rows of each class, and what one more row does to the scores that they give.
 
-`best[i, c]` holds row i's k smallest distances to other rows of class c, ascending and padded with inf.
+`neighbours[i, c]` holds row i's k smallest distances to other rows of class c, ascending and padded with inf.
 A row is contested if another class fits it as well as its own. Its reach is the distance beyond which no
 candidate of another class changes whether it is.
 """
@@ -16,21 +16,23 @@ WIDER = 1 + SLACK
 
 
 @step
-def insert(best: Floats, i: int, c: int, distance: float) -> None:
+def insert(neighbours: Floats, i: int, c: int, distance: float) -> None:
     """Without branches: where a distance lands cannot be predicted."""
     before = 0.0
-    for at in range(best.shape[2]):
-        held = best[i, c, at]
+    for at in range(neighbours.shape[2]):
+        held = neighbours[i, c, at]
         nearer = held if held < distance else distance
-        best[i, c, at], before = before if before > nearer else nearer, held
+        neighbours[i, c, at] = before if before > nearer else nearer
+        before = held
 
 
 @step
-def mean_with(best: Floats, i: int, c: int, distance: float) -> float:
+def mean_with(neighbours: Floats, i: int, c: int, distance: float) -> float:
     """Row i's score under class c if a row of that class appeared at this distance; inf is no row."""
-    total, count = 0.0, 0
-    for at in range(best.shape[2]):
-        held = best[i, c, at]
+    total = 0.0
+    count = 0
+    for at in range(neighbours.shape[2]):
+        held = neighbours[i, c, at]
         nearest = held if held < distance else distance
         distance = distance if held < distance else held
         if nearest == np.inf:
@@ -43,7 +45,9 @@ def mean_with(best: Floats, i: int, c: int, distance: float) -> float:
 @step
 def rivals(scores: Floats, i: int, own: int) -> tuple[int, float, float]:
     """Of the classes but `own`: the one under which row i scores least, that score, and the next least."""
-    closest, least, second = -1, np.inf, np.inf
+    closest = -1
+    least = np.inf
+    second = np.inf
     for c in range(scores.shape[1]):
         score = np.inf if c == own else scores[i, c]
         if score < second:
@@ -52,65 +56,68 @@ def rivals(scores: Floats, i: int, own: int) -> tuple[int, float, float]:
 
 
 @step
-def is_settled(best: Floats, i: int, score: float, closest: int, least: float, second: float) -> bool:
+def is_settled(neighbours: Floats, i: int, score: float, closest: int, least: float, second: float) -> bool:
     """Whether row i stays contested whatever one row of a class not its own does.
 
     That row moves the score under one class, and only a mean of fewer than k distances can rise.
     """
-    return second <= score or (least <= score and best[i, closest, best.shape[2] - 1] < np.inf)
+    return second <= score or (least <= score and neighbours[i, closest, neighbours.shape[2] - 1] < np.inf)
 
 
 @step
-def _crossing(best: Floats, i: int, c: int, score: float) -> float:
+def _crossing(neighbours: Floats, i: int, c: int, score: float) -> float:
     """The distance under which a row of class c brings row i's score under c down to `score`."""
     room = score * WIDER
-    for at in range(best.shape[2] - 1):
-        if best[i, c, at] < np.inf:
-            room += score * WIDER - best[i, c, at]
+    for at in range(neighbours.shape[2] - 1):
+        if neighbours[i, c, at] < np.inf:
+            room += score * WIDER - neighbours[i, c, at]
     return room + 1e-300 if room >= 0 else 0.0
 
 
 @step
-def _reach(best: Floats, scores: Floats, i: int, own: int) -> float:
-    score, reach = scores[i, own], 0.0
+def _reach(neighbours: Floats, scores: Floats, i: int, own: int) -> float:
+    score = scores[i, own]
+    reach = 0.0
     closest, least, second = rivals(scores, i, own)
-    if is_settled(best, i, score, closest, least, second):
+    if is_settled(neighbours, i, score, closest, least, second):
         return 0.0
     if least <= score:
         return np.inf
     for c in range(scores.shape[1]):
         if c != own:
-            reach = max(reach, _crossing(best, i, c, score))
+            reach = max(reach, _crossing(neighbours, i, c, score))
     return reach
 
 
 @step
-def admit(best: Floats, scores: Floats, reach: Floats, i: int, own: int, c: int, distance: float) -> None:
+def admit(
+    neighbours: Floats, scores: Floats, reach: Floats, i: int, own: int, c: int, distance: float
+) -> None:
     """Give row i a neighbour of class c. Its reach stays wide enough, mostly without visiting each class."""
     fitted = scores[i, c] <= scores[i, own]
-    insert(best, i, c, distance)
-    scores[i, c] = mean_with(best, i, c, np.inf)
+    insert(neighbours, i, c, distance)
+    scores[i, c] = mean_with(neighbours, i, c, np.inf)
     fits = scores[i, c] <= scores[i, own]
     if c == own or fits != fitted or (fits and reach[i] > 0):
-        reach[i] = _reach(best, scores, i, own)
+        reach[i] = _reach(neighbours, scores, i, own)
     elif not fits:
-        reach[i] = max(reach[i], _crossing(best, i, c, scores[i, own]))
+        reach[i] = max(reach[i], _crossing(neighbours, i, c, scores[i, own]))
 
 
 @kernel()
-def summarise(best: Floats, y: Ints, scores: Floats, reach: Floats) -> None:
+def summarise(neighbours: Floats, y: Ints, scores: Floats, reach: Floats) -> None:
     """Fill in each row's scores and reach."""
-    for i in range(len(best)):
-        for c in range(best.shape[1]):
-            scores[i, c] = mean_with(best, i, c, np.inf)
-        reach[i] = _reach(best, scores, i, y[i])
+    for i in range(len(neighbours)):
+        for c in range(neighbours.shape[1]):
+            scores[i, c] = mean_with(neighbours, i, c, np.inf)
+        reach[i] = _reach(neighbours, scores, i, y[i])
 
 
 @kernel()
-def scores_with(best: Floats, distances: Floats) -> Floats:
+def scores_with(neighbours: Floats, distances: Floats) -> Floats:
     """Entry (i, c) is row i's score under c once a row of class c lies at `distances[i]` from it."""
-    scores = np.empty(best.shape[:2])
-    for i in range(len(best)):
-        for c in range(best.shape[1]):
-            scores[i, c] = mean_with(best, i, c, distances[i])
+    scores = np.empty(neighbours.shape[:2])
+    for i in range(len(neighbours)):
+        for c in range(neighbours.shape[1]):
+            scores[i, c] = mean_with(neighbours, i, c, distances[i])
     return scores

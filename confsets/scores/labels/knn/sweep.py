@@ -1,4 +1,4 @@
-"""Show new rows to the earlier ones, measuring only the pairs that a cheap bound cannot rule out."""
+"""Compare new rows with the earlier ones, measuring only the pairs that a cheap bound cannot rule out."""
 
 import numpy as np
 
@@ -7,17 +7,18 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
 from confsets.scores.labels.knn import by_class
 
+# Earlier rows that are screened together, and so stay in the fastest cache.
 _TILE = 256
 
 
 @step
-def _bar(distance: float) -> np.float32:
+def _squared_limit(distance: float) -> np.float32:
     """A single-precision square that errs on the large side. Nothing is nearer than 0."""
     return np.float32(distance * distance * (1 + 1e-6) + 1e-30 if distance > 0 else -np.inf)
 
 
 @step
-def _coarse(X: Floats, i: int, centre: Floats, out: np.ndarray, j: int) -> np.float32:
+def _pack_row(X: Floats, i: int, centre: Floats, out: np.ndarray, j: int) -> np.float32:
     """Write centred row i down column j; return its squared length, less what round-off could add."""
     length = 0.0
     for f in range(X.shape[1]):
@@ -38,19 +39,23 @@ def _lower_bounds(
     out: np.ndarray,
 ) -> None:
     """Squared distances from two queries at once, which share each load from the tile."""
-    first, second = lengths[query], lengths[query + 1]
+    first = lengths[query]
+    second = lengths[query + 1]
     for group in range(len(tile) // 4):
         f = 4 * group
-        p0, p1, p2, p3 = (
-            queries[f, query],
-            queries[f + 1, query],
-            queries[f + 2, query],
-            queries[f + 3, query],
-        )
-        q0, q1 = queries[f, query + 1], queries[f + 1, query + 1]
-        q2, q3 = queries[f + 2, query + 1], queries[f + 3, query + 1]
+        p0 = queries[f, query]
+        p1 = queries[f + 1, query]
+        p2 = queries[f + 2, query]
+        p3 = queries[f + 3, query]
+        q0 = queries[f, query + 1]
+        q1 = queries[f + 1, query + 1]
+        q2 = queries[f + 2, query + 1]
+        q3 = queries[f + 3, query + 1]
         for j in range(width):
-            a, b, c, d = tile[f, j], tile[f + 1, j], tile[f + 2, j], tile[f + 3, j]
+            a = tile[f, j]
+            b = tile[f + 1, j]
+            c = tile[f + 2, j]
+            d = tile[f + 3, j]
             p = out[0, j] if group else norms[j] + first
             q = out[1, j] if group else norms[j] + second
             out[0, j] = p - p0 * a - p1 * b - p2 * c - p3 * d
@@ -58,17 +63,18 @@ def _lower_bounds(
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def rows_near(X: Floats, y: Ints, best: Floats, reach: Floats, x: Floats, label: int) -> Ints:
+def rows_near(X: Floats, y: Ints, neighbours: Floats, reach: Floats, x: Floats, label: int) -> Ints:
     """The rows that `sweep` needs for the one new row x, and a few more: cheaper than packing them all."""
-    last = best.shape[2] - 1
-    squares = np.empty((1, best.shape[1], last + 1))
+    last = neighbours.shape[2] - 1
+    squares = np.empty((1, neighbours.shape[1], last + 1))
     squares.fill(np.inf)
-    near, count = np.zeros(len(y), np.int64), 0
+    near = np.zeros(len(y), np.int64)
+    count = 0
     for i in range(len(y)):
         square = 0.0
         for f in range(len(x)):
             square += (X[i, f] - x[f]) ** 2
-        radius = max(reach[i], best[i, y[i], last], best[i, label, last]) * by_class.WIDER
+        radius = max(reach[i], neighbours[i, y[i], last], neighbours[i, label, last]) * by_class.WIDER
         if square < squares[0, y[i], last] * by_class.WIDER or (radius > 0 and square <= radius * radius):
             by_class.insert(squares, np.int64(0), y[i], square)
             near[count] = i
@@ -77,7 +83,7 @@ def rows_near(X: Floats, y: Ints, best: Floats, reach: Floats, x: Floats, label:
 
 
 @kernel(inline="always")
-def _list(changes: list[float], trial: int, row: int, own: float, rival: float) -> None:
+def _list_change(changes: list[float], trial: int, row: int, own: float, rival: float) -> None:
     changes.append(float(trial))
     changes.append(float(row))
     changes.append(own)
@@ -86,24 +92,30 @@ def _list(changes: list[float], trial: int, row: int, own: float, rival: float) 
 
 @kernel()
 def _list_contests(
-    changes: list[float], first_trial: int, best: Floats, scores: Floats, i: int, own: int, distance: float
+    changes: list[float],
+    first_trial: int,
+    neighbours: Floats,
+    scores: Floats,
+    i: int,
+    own: int,
+    distance: float,
 ) -> None:
     """List the other labels under which a row at this distance may change whether row i is contested."""
     score = scores[i, own]
     closest, least, second = by_class.rivals(scores, i, own)
     for c in range(scores.shape[1]):
         rival = second if c == closest else least
-        if c != own and distance < best[i, c, best.shape[2] - 1] and rival > score:
-            moved = by_class.mean_with(best, i, c, distance)
+        if c != own and distance < neighbours[i, c, neighbours.shape[2] - 1] and rival > score:
+            moved = by_class.mean_with(neighbours, i, c, distance)
             if min(moved, scores[i, c]) <= score * by_class.WIDER:
-                _list(changes, first_trial + c, i, score, min(rival, moved))
+                _list_change(changes, first_trial + c, i, score, min(rival, moved))
 
 
 @kernel(fastmath={"contract"})
 def sweep(
     X: Floats,
     y: Ints,
-    best: Floats,
+    neighbours: Floats,
     scores: Floats,
     reach: Floats,
     order: Ints,
@@ -113,27 +125,31 @@ def sweep(
     nearest: Floats,
     trying: bool,
 ) -> Floats:
-    """Show the `new` rows, numbered from `first`, to each earlier row in `order`, which is sorted by class.
+    """Compare the `new` rows, numbered from `first`, with the earlier rows in `order`, sorted by class.
 
     Each new row collects its neighbours in `nearest` and, if there are `labels`, becomes theirs. When
     `trying`, the answer lists the changes it would cause under each label: trial, row, own score, rival.
     Rows are screened a tile at a time by a single-precision lower bound; the few that pass are measured.
     """
-    (m, d), classes, last = new.shape, best.shape[1], best.shape[2] - 1
+    m, d = new.shape
+    classes = neighbours.shape[1]
+    last = neighbours.shape[2] - 1
     padded = (d + 3) // 4 * 4
     centre = np.empty(d)
     for f in range(d):
-        low, middle, high = new[0, f], new[m // 2, f], new[m - 1, f]
+        low = new[0, f]
+        middle = new[m // 2, f]
+        high = new[m - 1, f]
         centre[f] = max(min(low, middle), min(max(low, middle), high))
     queries = np.zeros((padded, m + 1), np.float32)
     lengths = np.zeros(m + 1, np.float32)
     for query in range(m):
-        lengths[query] = _coarse(new, query, centre, queries, query)
+        lengths[query] = _pack_row(new, query, centre, queries, query)
         for f in range(d):
             queries[f, query] *= 2
 
     tile = np.zeros((padded, _TILE), np.float32)
-    bars = np.zeros((classes + 1, _TILE), np.float32)
+    limits = np.zeros((classes + 1, _TILE), np.float32)
     norms = np.zeros(_TILE, np.float32)
     reaches = np.zeros(_TILE, np.float32)
     bounds = np.zeros((2, _TILE), np.float32)
@@ -144,17 +160,20 @@ def sweep(
 
     start = 0
     while start < len(order):
-        own, size = y[order[start]], 0
+        own = y[order[start]]
+        size = 0
         while size < _TILE and start + size < len(order) and y[order[start + size]] == own:
             i = order[start + size]
-            norms[size] = _coarse(X, i, centre, tile, size)
-            reaches[size] = _bar(max(reach[i], best[i, own, last]) if trying else 0.0)
-            bars[classes, size], least_rivals[size] = -np.inf, np.nan
+            norms[size] = _pack_row(X, i, centre, tile, size)
+            reaches[size] = _squared_limit(max(reach[i], neighbours[i, own, last]) if trying else 0.0)
+            limits[classes, size] = -np.inf
+            least_rivals[size] = np.nan
             for at in range(min(classes, len(labels))):  # every class, or the block's own labels if fewer
                 c = at if classes <= len(labels) else labels[at]
-                bars[c, size] = _bar(best[i, c, last])
+                limits[c, size] = _squared_limit(neighbours[i, c, last])
             size += 1
-        live, width = 0, (size + 31) // 32 * 32
+        live = 0
+        width = (size + 31) // 32 * 32
         for query in range(m):
             while live < size and order[start + live] < first + query:
                 live += 1
@@ -162,10 +181,10 @@ def sweep(
             if side == 0:
                 _lower_bounds(tile, norms, width, queries, lengths, query, bounds)
             label = labels[query] if len(labels) else classes
-            bar = _bar(nearest[query, own, last])
+            own_limit = _squared_limit(nearest[query, own, last])
             for j in range(width):
-                limit = reaches[j] if reaches[j] > bar else bar
-                limit = bars[label, j] if bars[label, j] > limit else limit
+                limit = reaches[j] if reaches[j] > own_limit else own_limit
+                limit = limits[label, j] if limits[label, j] > limit else limit
                 passed[j] = not bounds[side, j] >= limit  # an overflow's NaN passes
             any_passed = np.uint64(0)
             for word in range(width // 8):
@@ -175,7 +194,7 @@ def sweep(
                     continue
                 for j in range(8 * word, min(8 * word + 8, live)):
                     bound = bounds[side, j]
-                    if (bound >= bar) & (bound >= reaches[j]) & (bound >= bars[label, j]):
+                    if (bound >= own_limit) & (bound >= reaches[j]) & (bound >= limits[label, j]):
                         continue
                     i = order[start + j]
                     distance = 0.0
@@ -184,21 +203,23 @@ def sweep(
                     distance = np.sqrt(distance)
                     if distance < nearest[query, own, last]:
                         by_class.insert(nearest, query, own, distance)
-                        bar = _bar(nearest[query, own, last])
-                    if trying and distance < best[i, own, last]:
+                        own_limit = _squared_limit(nearest[query, own, last])
+                    if trying and distance < neighbours[i, own, last]:
                         if np.isnan(least_rivals[j]):
                             least_rivals[j] = by_class.rivals(scores, i, own)[1]
-                        moved = by_class.mean_with(best, i, own, distance)
-                        _list(changes, query * classes + own, i, moved, least_rivals[j])
+                        moved = by_class.mean_with(neighbours, i, own, distance)
+                        _list_change(changes, query * classes + own, i, moved, least_rivals[j])
                     if trying and distance < reach[i]:
-                        _list_contests(changes, query * classes, best, scores, i, own, distance)
-                    if label < classes and distance < best[i, label, last]:
+                        _list_contests(changes, query * classes, neighbours, scores, i, own, distance)
+                    if label < classes and distance < neighbours[i, label, last]:
                         before = scores[i, label]
-                        by_class.admit(best, scores, reach, i, own, label, distance)
+                        by_class.admit(neighbours, scores, reach, i, own, label, distance)
                         if label != own and min(before, scores[i, label]) <= least_rivals[j]:
                             least_rivals[j] = np.nan
-                        bars[label, j] = _bar(best[i, label, last])
-                        reaches[j] = _bar(max(reach[i], best[i, own, last]) if trying else 0.0)
+                        limits[label, j] = _squared_limit(neighbours[i, label, last])
+                        reaches[j] = _squared_limit(
+                            max(reach[i], neighbours[i, own, last]) if trying else 0.0
+                        )
         start += size
     listed = np.empty(len(changes))
     for at in range(len(changes)):
@@ -211,11 +232,15 @@ def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k:
     """Fill `pairs[s, c, i]` with row i's own score and rival when row `history[s]` of sample s has label c.
 
     Every distance is measured and merged in without a branch, which is quickest for a few hundred rows.
-    Without it, the first 128 steps alone would cost a short stream its speed target.
+    Without it, the first 128 steps alone would take most of a short stream's time.
     """
-    d, width = samples.shape[2], lanes.WIDTH
-    tile, nearest = np.zeros((d, width)), np.empty((classes, k, width))
-    squares, best, scores = np.empty(width), np.empty((width, classes, k)), np.empty((width, classes))
+    d = samples.shape[2]
+    width = lanes.WIDTH
+    tile = np.zeros((d, width))
+    nearest = np.empty((classes, k, width))
+    squares = np.empty(width)
+    neighbours = np.empty((width, classes, k))
+    scores = np.empty((width, classes))
     # Added to the squares, row `lane` keeps that lane from being its own neighbour. The last row bars none.
     barred = np.zeros((width + 1, width))
     for lane in range(width):
@@ -242,15 +267,17 @@ def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k:
                     lanes.store(nearest, place * width, lanes.maximum(before, lanes.minimum(held, square)))
                     before = held
             for lane in range(size):
-                i, distance = first + lane, np.sqrt(squares[lane])
+                i = first + lane
+                distance = np.sqrt(squares[lane])
                 for c in range(classes):
                     for place in range(k):
-                        best[lane, c, place] = np.sqrt(nearest[c, place, lane])
-                    scores[lane, c] = by_class.mean_with(best, lane, c, np.inf)
+                        neighbours[lane, c, place] = np.sqrt(nearest[c, place, lane])
+                    scores[lane, c] = by_class.mean_with(neighbours, lane, c, np.inf)
                 own = y[i] if i < n else -1
                 closest, least, second = by_class.rivals(scores, lane, own)
                 for c in range(classes):
-                    moved = by_class.mean_with(best, lane, c, distance)
-                    rival, mine = second if c == closest else least, c == own or i == n
+                    moved = by_class.mean_with(neighbours, lane, c, distance)
+                    rival = second if c == closest else least
+                    mine = c == own or i == n
                     pairs[s, c, i, 0] = moved if mine else scores[lane, own]
                     pairs[s, c, i, 1] = rival if mine else min(rival, moved)

@@ -27,7 +27,7 @@ from confsets.scores.labels.ridge.updates import (
 
 _PANEL = 64  # rows of the triangular factor stored together; a multiple of 4
 _GROUP = 16  # new rows that share a thread's pass over the factor; even
-_MOST_CHANGES = 4_000_000
+_MOST_CHANGES = 4_000_000  # in a block of trials; they take about 100 MB
 
 
 @saved("ridge")
@@ -101,7 +101,9 @@ class RidgeLearner:
         prior: Callable[[Floats, int], Floats] | None = None,
     ) -> None:
         self._prior = prior
-        self._kernel_of, self._alters, self._classes = kernel_of, alters, classes
+        self._kernel_of = kernel_of
+        self._alters = alters
+        self._classes = classes
         self._refit(kernel_of(X), X, y)
 
     @property
@@ -118,15 +120,18 @@ class RidgeLearner:
         return _left_out_scores(self._y, self._weights, self._diagonal, self._priors)
 
     def propose(self, x: Floats) -> Offer:
-        fit, t = self._covering(x[None]), len(self._y)
+        fit = self._covering(x[None])
+        t = len(self._y)
         gained, y, priors, *before = fit._grow(x[None], None)
-        changes, rows = [], np.arange(t)
+        changes = []
+        rows = np.arange(t)
         for label in range(self._classes):
-            y[t], (weights, diagonal) = label, (part.copy() for part in before)
+            y[t] = label
+            (weights, diagonal) = (part.copy() for part in before)
             absorb(gained, y, t, weights, diagonal)
             table = _left_out_scores(y, weights, diagonal, priors)
-            changes.append(Change(rows, table[:t], table[t]))
-        return Offer(changes, x.copy())
+            changes.append(Change(rows=rows, scores=table[:t], own=table[t]))
+        return Offer(changes=changes, x=x.copy())
 
     def add(self, proposal: Offer, label: int) -> None:
         self.extend(proposal.x[None], np.array([label]))
@@ -136,24 +141,26 @@ class RidgeLearner:
         self._learn(X, y)
 
     def try_rows(self, X: Floats, y: Ints | None) -> Trials:
-        told = np.append(self.scores[np.arange(len(self._y)), self._y], np.zeros(len(X)))
-        parts, first = [], 0
+        reported = np.append(self.scores[np.arange(len(self._y)), self._y], np.zeros(len(X)))
+        parts = []
+        first = 0
         while first < len(X):
             # A run of rows ends with the panel, or at a row that alters the kernel.
             t = len(self._y)
             ahead = X[first : first + _PANEL - t % _PANEL * (y is not None)]
-            run = slice(first, first + max(1, int(np.append(self._alters(self._X, ahead), True).argmax())))
+            unaltered = int(np.append(self._alters(self._X, ahead), True).argmax())
+            run = slice(first, first + max(unaltered, 1))
             fit = self._covering(X[run])
             gained, labels, priors, weights, diagonal = fit._grow(X[run], None if y is None else y[run])
             tried, trials, *changes = try_block(
-                gained, labels, t, weights, diagonal, priors, y is not None, told
+                gained, labels, t, weights, diagonal, priors, y is not None, reported
             )
             if y is not None:
                 vars(self).update(vars(fit))
             parts.append((scores_of(tried).ravel(), trials + first * self._classes, *changes))
             first = run.stop
         candidates, trials, rows, scores = map(np.concatenate, zip(*parts, strict=True))
-        return Trials(self._pairs(candidates), trials, rows, self._pairs(scores))
+        return Trials(candidates=self._pairs(candidates), trials=trials, rows=rows, pairs=self._pairs(scores))
 
     def copy(self) -> "RidgeLearner":
         twin = copy.copy(self)
@@ -176,9 +183,13 @@ class RidgeLearner:
         return twin
 
     def _refit(self, kernel: Kernel, X: Floats, y: Ints) -> None:
-        self._kernel, self._X, self._y, self._placed = kernel, X[:0], y[:0], kernel.place(X[:0])
+        self._kernel = kernel
+        self._X = X[:0]
+        self._y = y[:0]
+        self._placed = kernel.place(X[:0])
         self._panels = [aligned_zeros(_PANEL, _PANEL)]
-        self._weights, self._diagonal = np.empty((self._classes, 0)), np.empty(0)
+        self._weights = np.empty((self._classes, 0))
+        self._diagonal = np.empty(0)
         self._priors = np.empty((self._classes, 0))
         self._learn(X, y)
 
@@ -186,7 +197,8 @@ class RidgeLearner:
         first = 0
         with showing(None if len(X) > 1000 else False), progress_bar(len(X)) as advance:
             while first < len(X):
-                t, stop = len(self._y), first + _PANEL - len(self._y) % _PANEL
+                t = len(self._y)
+                stop = first + _PANEL - len(self._y) % _PANEL
                 gained, labels, _, weights, diagonal = self._grow(X[first:stop], y[first:stop])
                 absorb(gained, labels, t, weights, diagonal)
                 advance(len(gained))
@@ -197,11 +209,14 @@ class RidgeLearner:
 
         With `y`, the rows join the last panel, and those arrays become the learner's own.
         """
-        t, learning, new = len(self._y), y is not None, self._kernel.place(X)
+        t = len(self._y)
+        learning = y is not None
+        new = self._kernel.place(X)
         placed = np.concatenate([self._placed, new]) if learning else self._placed
         k = similarities(new, placed, self._kernel.shape, learning)
         *full, last = self._panels
-        solved, squares = aligned_zeros(*k.shape), np.zeros(len(k))
+        solved = aligned_zeros(*k.shape)
+        squares = np.zeros(len(k))
 
         def work(start: int, stop: int) -> None:
             for panel in full:
@@ -212,22 +227,28 @@ class RidgeLearner:
         finish_rows(last, t, k, solved, squares, self._kernel.diagonal, learning)
 
         labels = np.concatenate([self._y, np.zeros(len(X), np.int64) if y is None else y])
-        weights, diagonal = np.zeros((len(self._weights), len(labels))), np.zeros(len(labels))
-        weights[:, :t], diagonal[:t] = self._weights, self._diagonal
+        weights = np.zeros((len(self._weights), len(labels)))
+        diagonal = np.zeros(len(labels))
+        weights[:, :t] = self._weights
+        diagonal[:t] = self._diagonal
         priors = np.zeros(weights.shape)
         if self._prior is not None:
             priors[:, :t] = self._priors
             priors[:, t:] = self._prior(new, self._classes).T
         if learning:
             self._priors = priors
-            self._X, self._y, self._placed = np.concatenate([self._X, X]), labels, placed
-            self._weights, self._diagonal = weights, diagonal
+            self._X = np.concatenate([self._X, X])
+            self._y = labels
+            self._placed = placed
+            self._weights = weights
+            self._diagonal = diagonal
             if len(labels) % _PANEL == 0:
                 self._panels.append(aligned_zeros(_PANEL, len(labels) + _PANEL))
         return solved[:-1], labels, priors, weights, diagonal
 
 
 def _left_out_scores(y: Ints, weights: Floats, diagonal: Floats, priors: Floats) -> Floats:
+    """Left out, row i is given Y[c, i] - weights[c, i] / diagonal[i] for class c, plus its prior."""
     fits = np.ascontiguousarray((priors - weights / diagonal).T)
     fits[np.arange(len(y)), y] += 1
     return scores_of(fits)

@@ -39,7 +39,8 @@ def _terms(tile: Floats, rows: Floats, i: int, shape: Floats) -> Any:
     zero = lengths = squares = lanes.full(0.0)
     for f in range(len(tile)):
         gap = lanes.load(tile, f * lanes.WIDTH) - rows[i, f]
-        lengths, squares = lengths + lanes.maximum(gap, zero - gap), squares + gap * gap
+        lengths = lengths + lanes.maximum(gap, zero - gap)
+        squares = squares + gap * gap
     wide = narrow = lanes.exp(squares * -shape[4])
     narrow = lanes.maximum(narrow, lanes.full(1e-30))  # so that no subnormal slows the processor
     for _ in range(3):
@@ -54,7 +55,8 @@ def similarities(new: Floats, rows: Floats, shape: Floats, triangular: bool) -> 
     If `triangular`, the new rows are the last of `rows`, and each is compared only with those before it.
     """
     width = (len(rows) // lanes.WIDTH + 1) * lanes.WIDTH
-    k, tile = np.zeros((len(new) + 1, width)), np.zeros((new.shape[1], lanes.WIDTH))
+    k = np.zeros((len(new) + 1, width))
+    tile = np.zeros((new.shape[1], lanes.WIDTH))
     for first in range(0, len(rows), lanes.WIDTH):
         _fill_tile(rows, first, tile)
         for i in range(max(first - len(rows) + len(new), 0) if triangular else 0, len(new)):
@@ -69,8 +71,11 @@ def slopes(rows: Floats, shape: Floats, weights: Floats) -> Floats:
 
     They are with respect to the logarithms of a, b and c, and then of a factor on each column.
     """
-    d, width = rows.shape[1], lanes.WIDTH
-    sums, tile, below = np.zeros((3 + d, width)), np.zeros((d, width)), np.zeros(width)
+    d = rows.shape[1]
+    width = lanes.WIDTH
+    sums = np.zeros((3 + d, width))
+    tile = np.zeros((d, width))
+    below = np.zeros(width)
     for first in range(0, len(rows), width):
         _fill_tile(rows, first, tile)
         for i in range(first + 1, len(rows)):
@@ -80,9 +85,11 @@ def slopes(rows: Floats, shape: Floats, weights: Floats) -> Floats:
             laplace, wide, narrow = _terms(tile, rows, i, shape)
             for at, term in enumerate((laplace, wide, narrow)):
                 lanes.store(sums, at * width, lanes.load(sums, at * width) + weight * term)
-            linear, square = weight * laplace * shape[3], weight * (wide + narrow * 8.0) * (2 * shape[4])
+            linear = weight * laplace * shape[3]
+            square = weight * (wide + narrow * 8.0) * (2 * shape[4])
             for f in range(d):
-                gap, at = lanes.load(tile, f * width) - rows[i, f], (3 + f) * width
+                gap = lanes.load(tile, f * width) - rows[i, f]
+                at = (3 + f) * width
                 gap = lanes.maximum(gap, lanes.full(0.0) - gap)
                 lanes.store(sums, at, lanes.load(sums, at) - gap * (linear + gap * square))
     total = np.zeros(3 + d)

@@ -13,6 +13,7 @@ from confsets.core.jit import kernel
 from confsets.scores.labels import frozen
 from confsets.scores.labels.learner import SLACK
 
+# Sums may be reordered, so that they run on vectors.
 _VECTOR_SUMS = {"reassoc", "contract"}
 _CHUNK = 512  # columns of a panel that stay in the cache while every new row visits them
 
@@ -37,24 +38,45 @@ def solve_panel(
     for left in range(0, width, _CHUNK):
         for j in range(0, filled, 4):
             for b in range(start, stop, 2):
-                c, at = b + 1 if b + 1 < stop else len(k) - 1, b - start
+                c = b + 1 if b + 1 < stop else len(k) - 1
+                at = b - start
                 p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
                 for i in range(np.uint64(left), np.uint64(min(left + _CHUNK, width))):
-                    w0, w1, w2, w3 = panel[j, i], panel[j + 1, i], panel[j + 2, i], panel[j + 3, i]
-                    p, q = k[b, i], k[c, i]
-                    p0, p1, p2, p3 = p0 + w0 * p, p1 + w1 * p, p2 + w2 * p, p3 + w3 * p
-                    q0, q1, q2, q3 = q0 + w0 * q, q1 + w1 * q, q2 + w2 * q, q3 + w3 * q
+                    w0 = panel[j, i]
+                    w1 = panel[j + 1, i]
+                    w2 = panel[j + 2, i]
+                    w3 = panel[j + 3, i]
+                    p = k[b, i]
+                    q = k[c, i]
+                    p0 = p0 + w0 * p
+                    p1 = p1 + w1 * p
+                    p2 = p2 + w2 * p
+                    p3 = p3 + w3 * p
+                    q0 = q0 + w0 * q
+                    q1 = q1 + w1 * q
+                    q2 = q2 + w2 * q
+                    q3 = q3 + w3 * q
                 for offset, (p, q) in enumerate(((p0, q0), (p1, q1), (p2, q2), (p3, q3))):
                     u[at, j + offset] += p
                     u[at + 1, j + offset] += q
     for left in range(0, width, _CHUNK):
         for b in range(start, stop, 2):
-            c, at = b + 1 if b + 1 < stop else len(k) - 1, b - start
+            c = b + 1 if b + 1 < stop else len(k) - 1
+            at = b - start
             for j in range(0, filled, 4):
-                p0, p1, p2, p3 = u[at, j], u[at, j + 1], u[at, j + 2], u[at, j + 3]
-                q0, q1, q2, q3 = u[at + 1, j], u[at + 1, j + 1], u[at + 1, j + 2], u[at + 1, j + 3]
+                p0 = u[at, j]
+                p1 = u[at, j + 1]
+                p2 = u[at, j + 2]
+                p3 = u[at, j + 3]
+                q0 = u[at + 1, j]
+                q1 = u[at + 1, j + 1]
+                q2 = u[at + 1, j + 2]
+                q3 = u[at + 1, j + 3]
                 for i in range(np.uint64(left), np.uint64(min(left + _CHUNK, width))):
-                    w0, w1, w2, w3 = panel[j, i], panel[j + 1, i], panel[j + 2, i], panel[j + 3, i]
+                    w0 = panel[j, i]
+                    w1 = panel[j + 1, i]
+                    w2 = panel[j + 2, i]
+                    w3 = panel[j + 3, i]
                     solved[b, i] = solved[b, i] + w0 * p0 + w1 * p1 + w2 * p2 + w3 * p3
                     solved[c, i] = solved[c, i] + w0 * q0 + w1 * q1 + w2 * q2 + w3 * q3
     for b in range(start, stop):
@@ -121,52 +143,72 @@ def try_block(
     diagonal: Floats,
     priors: Floats,
     learning: bool,
-    told: Floats,
+    reported: Floats,
 ) -> tuple[Floats, Ints, Ints, Floats]:
     """Try the rows that W gains under each label, absorbing each under its own in `y` if `learning`.
 
     The (classes, rows) `priors` are added to the fitted values.
     Returns the tried rows' fitted values, then a trial, a row and its own score for each change. Every score
-    moves at every trial, so a change is listed only if the score as last `told` would rank differently.
+    moves at every trial, so a change is listed only if the score as last `reported` would rank differently.
     The label tried moves only that class's fit, so a row's two best rivals serve for all the labels.
     """
-    classes, most = len(weights), len(gained) * len(weights) * len(y)
-    tried, scores = np.empty((len(gained), classes)), np.empty(most)
-    trials, rows, listed = np.empty(most, np.int64), np.empty(most, np.int64), 0
-    fits, work, stale = np.empty((classes, len(y))), np.empty((6, len(y))), np.empty(len(y), np.bool_)
-    inverse, own, best, second, score, pull = work[0], work[1], work[2], work[3], work[4], work[5]
+    classes = len(weights)
+    most = len(gained) * len(weights) * len(y)
+    tried = np.empty((len(gained), classes))
+    scores = np.empty(most)
+    trials = np.empty(most, np.int64)
+    rows = np.empty(most, np.int64)
+    listed = 0
+    fits = np.empty((classes, len(y)))
+    work = np.empty((6, len(y)))
+    stale = np.empty(len(y), np.bool_)
+    # For each earlier row: one over its diagonal entry; its fits to its own label and to the two best others;
+    # its score; and how far the tried row's label moves its fit to that label.
+    inverse = work[0]
+    own = work[1]
+    best = work[2]
+    second = work[3]
+    score = work[4]
+    pull = work[5]
     first_new = t
     for step, row in enumerate(gained):
         for i in range(t):
             inverse[i] = 1 / (diagonal[i] + row[i] * row[i])
-            pull[i], best[i], second[i] = -row[t] * row[i] * inverse[i], -np.inf, -np.inf
+            pull[i] = -row[t] * row[i] * inverse[i]
+            best[i] = -np.inf
+            second[i] = -np.inf
         top = runner_up = -np.inf
         for c, total in enumerate(_class_sums(row, y, t, classes)):
             fit = tried[step, c] = priors[c, first_new + step] - total / row[t]
-            top, runner_up = max(top, fit), max(runner_up, min(top, fit))
+            runner_up = max(runner_up, min(top, fit))
+            top = max(top, fit)
             for i in range(t):
                 fit = fits[c, i] = priors[c, i] + (y[i] == c) - (weights[c, i] + total * row[i]) * inverse[i]
                 own[i], fit = (fit, -np.inf) if y[i] == c else (own[i], fit)
-                best[i], second[i] = _larger(best[i], fit), _larger(second[i], -_larger(-best[i], -fit))
+                second[i] = _larger(second[i], -_larger(-best[i], -fit))
+                best[i] = _larger(best[i], fit)
         for turn in range(classes):
             c = (y[t] + 1 + turn) % classes  # the true label goes last
             lead = tried[step, c] - (0.0 if classes == 1 else runner_up if tried[step, c] == top else top)
-            level, slack = frozen.OFFSET - lead, SLACK * (1 + abs(frozen.OFFSET - lead))
+            candidate = frozen.OFFSET - lead
+            slack = SLACK * (1 + abs(frozen.OFFSET - lead))
             for i in range(t):
                 rival = _larger(second[i] if fits[c, i] == best[i] else best[i], fits[c, i] + pull[i])
                 margin = own[i] + pull[i] - (best[i] if classes > 1 else 0.0) if y[i] == c else own[i] - rival
                 score[i] = frozen.OFFSET - margin
-                stale[i] = _crosses(told[i], score[i], level, slack) | _crosses(
-                    told[i], score[i], frozen.OFFSET, slack
+                stale[i] = _crosses(reported[i], score[i], candidate, slack) | _crosses(
+                    reported[i], score[i], frozen.OFFSET, slack
                 )
             for i in range(t):
                 if stale[i]:
-                    trials[listed], rows[listed], scores[listed] = step * classes + c, i, score[i]
+                    trials[listed] = step * classes + c
+                    rows[listed] = i
+                    scores[listed] = score[i]
                     listed += 1
                     if learning and c == y[t]:
-                        told[i] = score[i]
+                        reported[i] = score[i]
         if learning:
-            told[t] = level
+            reported[t] = candidate
             absorb(gained[step : step + 1], y, t, weights, diagonal)
             t += 1
     return tried, trials[:listed].copy(), rows[:listed].copy(), scores[:listed].copy()
@@ -180,5 +222,7 @@ def _larger(a: float, b: float) -> float:
 
 @kernel(inline="always")
 def _crosses(before: float, after: float, level: float, slack: float) -> bool:
-    low, high = level - slack, level + slack
+    """Whether a score may have changed sides of the level, or may tie with it."""
+    low = level - slack
+    high = level + slack
     return not (((before > high) & (after > high)) | ((before < low) & (after < low)))
