@@ -32,6 +32,7 @@ def _regression(X: Floats, y: Floats) -> None:
     for covariates in (X[:, :1], X):
         intervals = cs.prediction_intervals(covariates, y)
         intervals.predict(covariates[:9])
+        intervals.cdf(covariates[:9], y[:9])
         cs.regression_set(covariates, y).predict(covariates[:9])
 
 

@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
+from sklearn.linear_model import LinearRegression
 
 import confsets as cs
 from confsets.conformal import split
@@ -68,6 +69,7 @@ def made(kind):
         "band": lambda: cs.prediction_band(DATA, Y),
         "regression": lambda: cs.regression_set(DATA, Y),
         "intervals": lambda: cs.prediction_intervals(DATA, Y, NEW),
+        "selection": lambda: cs.select(DATA, LABELS, NEW, fdr=0.4),
         "classified": lambda: cs.classify(DATA, LABELS, NEW),
     }[kind]()
 
@@ -130,6 +132,15 @@ TABLES = {
     "OracleSet.cluster": asking(lambda new: made("oracle").cluster(new)),
     "OracleSet.plot": asking(lambda new: drawn(made("oracle").plot(axes(), new))),
     "PredictionIntervals.predict": asking(lambda new: made("intervals").predict(new), "X_new"),
+    "PredictionIntervals.quantiles": asking(
+        lambda new: made("intervals").quantiles(new, [0.1, 0.5]), "X_new"
+    ),
+    "PredictionIntervals.cdf": asking(lambda new: made("intervals").cdf(new, like(Y_NEW, new)), "X_new"),
+    "PredictionIntervals.pvalues": asking(
+        lambda new: made("intervals").pvalues(new, like(Y_NEW, new)), "X_new"
+    ),
+    "StreamResult.predict": asking(lambda new: made("classified").predict(new).pvalues, "X_new"),
+    "Selection.predict": asking(lambda new: made("selection").predict(new).frame, "X_new"),
     "RegressionSet.predict": asking(lambda new: made("regression").predict(new), "X_new"),
     "RegressionSet.volume": asking(lambda new: made("regression").volume(new), "X_new"),
     "RegressionSet.pvalues": asking(lambda new: made("regression").pvalues(new, like(Y_NEW, new)), "X_new"),
@@ -169,6 +180,22 @@ VECTORS = {
     "forecast_intervals forecast": (lambda v: cs.forecast_intervals(Y[::-1], v).intervals, "forecast", Y),
     "prediction_band": (lambda v: cs.prediction_band(DATA, v).predict(NEW), "y", Y),
     "prediction_intervals": (lambda v: cs.prediction_intervals(DATA, v, NEW).intervals, "y", Y),
+    "prediction_intervals upper": (
+        lambda v: cs.prediction_intervals(DATA, v, NEW, side="upper", confidence=0.5).intervals,
+        "y",
+        Y,
+    ),
+    "prediction_intervals cv+": (
+        lambda v: cs.prediction_intervals(DATA, v, NEW, model=LinearRegression(), method="cv+").intervals,
+        "y",
+        Y,
+    ),
+    "PredictionIntervals.cdf": (lambda v: made("intervals").cdf(NEW, v), "y_new", Y_NEW),
+    "prediction_set period": (lambda v: cs.prediction_set(v, score="mean", period=360).regions, "data", Y),
+    "prediction_set serial": (lambda v: cs.prediction_set(v, score="mean", serial=True).regions, "data", Y),
+    "conformal_pvalues alone": (lambda v: cs.conformal_pvalues(v), "data", Y),
+    "forecast_intervals horizon": (lambda v: cs.forecast_intervals(v, horizon=3).intervals, "y", Y),
+    "select": (lambda v: cs.select(DATA, v, NEW, fdr=0.4).frame, "y", LABELS),
     "PredictionBand.contains": (lambda v: made("band").contains(NEW, v), "y_new", Y_NEW),
     "PredictionBand.pvalues": (lambda v: made("band").pvalues(NEW, v), "y_new", Y_NEW),
     "regression_set": (lambda v: cs.regression_set(DATA, v).predict(NEW), "y", Y),
@@ -190,6 +217,7 @@ VECTORS = {
 # These take results, distributions or options, and no rows.
 NO_DATA = {
     *("coverage_study", "oracle_set", "symmetric_difference", "to_record", "from_record"),
+    *("overlap", "without_rows", "Selection.plot", "StreamState.with_tau_seed"),
     *(
         "CoverageStudy.plot",
         "DriftResult.plot",
@@ -551,3 +579,40 @@ def test_a_level_given_as_the_coverage(name):
 def test_a_false_discovery_rate_given_as_a_percentage():
     with pytest.raises(ValueError, match=r"if 10 is a percentage, pass fdr=0\.1$"):
         cs.detect_anomalies(DATA, NEW, fdr=10)
+
+
+def test_the_table_of_select_may_be_held_in_any_form():
+    expected = numbers(cs.select(DATA, LABELS, NEW, fdr=0.4).frame)
+    for form, held in (SAME | SAME_FILES).items():
+        assert_same(cs.select(held(DATA), LABELS, held(NEW), fdr=0.4).frame, expected, form)
+    for held, cause in (REFUSED | REFUSED_TABLES).values():
+        with pytest.raises(ValueError, match=rf"^X\b.*{cause}"):
+            cs.select(held(DATA), LABELS, NEW)
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_file_read_as_one_column_names_the_likely_cause(separator):
+    one_column = exported(sep=separator)(DATA)
+    with pytest.raises(ValueError, match="separator a semicolon or a tab"):
+        cs.prediction_set(one_column.select_dtypes("number"))
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        lambda f: pl.from_pandas(f).lazy(),
+        lambda f: dd.from_pandas(f, npartitions=2),
+        lambda f: pa.table({name: pa.array(f[name].to_numpy(), from_pandas=False) for name in f}),
+        lambda f: pa.table({name: f[name].to_numpy() for name in f}).to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+    ids=["LazyFrame", "Dask", "Arrow NaN", "Arrow-backed NaN"],
+)
+def test_gaps_are_left_out_of_any_frame(held):
+    gappy = with_cell(DATA, np.nan, float)
+    calls = [
+        lambda X: cs.prediction_set(X, score="mean", nan_policy="omit").pvalues(NEW),
+        lambda X: cs.prediction_intervals(X, Y, NEW, model=LinearRegression(), nan_policy="omit").intervals,
+        lambda X: cs.classify(X, LABELS, NEW, nan_policy="omit").pvalues,
+    ]
+    for call in calls:
+        np.testing.assert_allclose(numbers(call(held(gappy))), numbers(call(gappy)))

@@ -13,7 +13,6 @@ from confsets.core.frames import as_frame, has_names
 from confsets.core.inputs import check_paired, position
 from confsets.core.options import read_level
 from confsets.core.wording import distinct
-from confsets.diagnostics.ladder import outcomes_by_class
 
 # A number with more distinct values than this is cut into slices, of equally many rows.
 _MOST_VALUES = 10
@@ -78,10 +77,10 @@ def coverage_check(
     [True]
     """
     risk = float(1 - read_level(confidence, "confidence"))
-    if isinstance(result, Checkable):
-        outcomes = result._coverage_outcomes(new, y_new, by)
-    else:
-        outcomes = outcomes_by_class(result, new, y_new, by)
+    if not isinstance(result, Checkable):
+        kinds = "a prediction set, an oracle set, a regression set, a band, intervals, forecasts or a stream"
+        raise ValueError(f"result must be {kinds}, not {type(result).__name__}")
+    outcomes = result._coverage_outcomes(new, y_new, by)
     judged = outcomes.judged
     if not judged.any():
         argument = "result" if new is None else "new"

@@ -15,6 +15,7 @@ from tests.core.saved import large
 from tests.core.saved.write import FOLDER, answers, results
 
 FILES = sorted(FOLDER.glob("v*/*.pickle"))
+RETUNED = ("state_online-250", "stream_auto-250")
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -34,6 +35,10 @@ def test_a_large_stored_record_gives_its_stored_answers(path):
     found = large.answers(path.stem, result)
     assert found.keys() == expected.keys()
     for key, values in expected.items():
+        if key == "continued" and path.parts[-3] == "v2" and path.stem in RETUNED:
+            # At row 256 the default score tunes again, by today's method. Each step has two p-values.
+            found[key] = found[key][:12]
+            values = values[:12]
         # Version 1 streams go on with today's column scales, which give rare categories less weight.
         rescaled = key == "continued" and "ridge_online" in path.stem and path.parts[-3] == "v1"
         np.testing.assert_allclose(found[key], values, 1e-6, 0.03 if rescaled else 1e-9, err_msg=key)
