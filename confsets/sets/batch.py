@@ -1,7 +1,7 @@
 """The data and a batch of new rows, read together for p-values or anomalies."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import pandas as pd
 from confsets.conformal.design import Design, NewRows, read_sample
 from confsets.conformal.keys import Cells, cells_of
 from confsets.conformal.rank import Calibration
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.classes import codes_of
 from confsets.core.features import read_features
 from confsets.core.frames import has_names
 from confsets.core.inputs import Table, read_new, read_table
@@ -43,6 +44,8 @@ class Batch:
     asked: NewRows
     new: Table
     score: Any  # None if the rows are scores already
+    # For each column, whether it is the 0/1 column of a category that only new rows have.
+    is_unseen: Bools
 
     def pvalues(self, in_group: Callable[[Group, Ints], Floats], tau: Floats) -> Floats:
         """A row for each complete new row, from `in_group(a group, the positions of its new rows)`.
@@ -66,6 +69,23 @@ class Batch:
         ranked = Calibration.of(group.table.values[:, 0], group.design.weights)
         return ranked.pvalues(self.new.values[rows], tau[rows, None], tolerance=0.0)
 
+    def apart(self, group: Group, rows: Ints) -> Iterator[tuple[Ints, Group, Floats]]:
+        """Places among these new rows, with the group and their points in the columns they would have alone.
+
+        Otherwise one row's unseen category would add a column to the score of every other.
+        """
+        points = self.new.values[rows]
+        if not self.is_unseen.any():
+            yield np.arange(len(rows)), group, points
+            return
+        patterns, pattern_of = np.unique(points[:, self.is_unseen], axis=0, return_inverse=True)
+        for number, marks in enumerate(patterns):
+            is_kept = ~self.is_unseen
+            is_kept[self.is_unseen] = marks == 1
+            places = np.flatnonzero(pattern_of.ravel() == number)
+            table = _numbered(group.table.values.compress(is_kept, axis=1), group.table.index)
+            yield places, replace(group, table=table), points[places].compress(is_kept, axis=1)
+
     def _group(self, code: int) -> Group:
         if self.design.groups is None:
             return Group(code=code, design=self.design, frame=self.frame, table=self.data)
@@ -87,11 +107,12 @@ def read_batch(
     by_new: Any,
     nan_policy: Any,
     subjects: Any = None,
-    allow_classes: bool = False,
+    each_alone: bool = False,
 ) -> Batch:
     """If `new` is None, the rows asked about are the data's own.
 
-    With `allow_classes`, precomputed scores of new rows may have a column for each class.
+    With `each_alone`, new rows are not compared with one another. Their precomputed scores may then have a
+    column for each class, and the categories that the data lacks need not be told apart.
     """
     sample = read_sample(data, "data", by=by, subjects=subjects, nan_policy=nan_policy)
     frame = sample.frame
@@ -102,7 +123,7 @@ def read_batch(
     table = None if has_categories and not precomputed else read_table(frame, "data")
 
     names_the_score = has_names(frame) and frame.columns[0] in getattr(new, "columns", ())
-    has_classes = precomputed and allow_classes and not names_the_score
+    has_classes = precomputed and each_alone and not names_the_score
     if new is None:
         asked = _own_rows(frame, design)
     else:
@@ -115,8 +136,9 @@ def read_batch(
             omitted=design.omitted,
         )
 
+    is_unseen = np.zeros(0, bool)
     if table is None:
-        table, points, score = _with_categories(frame, asked.frame, score)
+        table, points, score, is_unseen = _with_categories(frame, asked.frame, score, each_alone)
     elif has_classes:
         points = read_table(asked.frame, "new", allow_empty=True)
     else:
@@ -125,7 +147,9 @@ def read_batch(
         score = None
     elif not has_categories:
         score = _read_score(score, table)
-    return Batch(design=design, frame=frame, data=table, asked=asked, new=points, score=score)
+    return Batch(
+        design=design, frame=frame, data=table, asked=asked, new=points, score=score, is_unseen=is_unseen
+    )
 
 
 def _own_rows(frame: pd.DataFrame, design: Design) -> NewRows:
@@ -154,37 +178,58 @@ def _read_score(score: Any, data: Table) -> Any:
     return Remoteness() if isinstance(score, str) and score == "remoteness" else read_score(score, data)
 
 
-def _with_categories(data: pd.DataFrame, new: pd.DataFrame, score: Any) -> tuple[Table, Table, Any]:
-    """The data, the new rows and the score, with a 0/1 column for each category."""
-    values, index, encoding = read_features(_with_new_categories(data, new), "data")
-    columns = pd.RangeIndex(encoding.width)
-    table = Table(values=values, index=index, columns=columns, named=False)
-    new_values, new_index = encoding.encode(new, "new")
-    points = Table(values=new_values, index=new_index, columns=columns, named=False)
+def _with_categories(
+    data: pd.DataFrame, new: pd.DataFrame, score: Any, each_alone: bool
+) -> tuple[Table, Table, Any, Bools]:
+    """The data, the new rows, the score, and `Batch.is_unseen`.
 
-    is_indicator = encoding.indicators
-    if not (is_indicator.any() and _is_log_density(score)):
-        return table, points, _read_score(score, table)
-    source_columns = np.array([column for column, _ in encoding.terms])
-    numbers = Table(
-        values=values[:, ~is_indicator],
-        index=index,
-        columns=encoding.columns[source_columns[~is_indicator]],
-        named=encoding.named,
+    A score that can model the categories gets one column of codes for each categorical. Any other gets a 0/1
+    column for each category.
+    """
+    is_nominal = np.array(
+        [isinstance(kind, pd.CategoricalDtype) and not kind.ordered for kind in data.dtypes]
     )
-    sources = np.where(is_indicator, source_columns, -1)
-    return table, points, WithCategories(_read_score(score, numbers), sources)
+    takes_codes = bool(is_nominal.any()) and _is_log_density(score)
+    coded_data = data.copy(deep=False)
+    coded_new = new.copy(deep=False)
+    for at in np.flatnonzero(is_nominal).tolist():
+        known = data.iloc[:, at].cat
+        new_codes = _codes_among(new.iloc[:, at], known.categories)
+        if each_alone:
+            new_codes = new_codes.clip(max=len(known.categories))
+        count = max(len(known.categories), new_codes.max(initial=0) + 1)
+        # An ordered categorical is read as its codes.
+        dtype = pd.CategoricalDtype(pd.RangeIndex(count), ordered=takes_codes)
+        coded_data.isetitem(at, pd.Categorical.from_codes(known.codes, dtype=dtype))
+        coded_new.isetitem(at, pd.Categorical.from_codes(new_codes, dtype=dtype))
+
+    values, index, encoding = read_features(coded_data, "data")
+    table = _numbered(values, index)
+    points = _numbered(*encoding.encode(coded_new, "new"))
+    is_unseen = np.array(
+        [code is not None and code >= len(data.dtypes.iloc[at].categories) for at, code in encoding.terms]
+    )
+    if not takes_codes:
+        return table, points, _read_score(score, table), is_unseen
+    numbers = Table(
+        values=values[:, ~is_nominal], index=index, columns=data.columns[~is_nominal], named=encoding.named
+    )
+    return table, points, WithCategories(numeric=_read_score(score, numbers), is_code=is_nominal), is_unseen
 
 
-def _with_new_categories(data: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """A category that only new rows have is declared too, so that it can be found strange."""
-    data = data.copy(deep=False)
-    for at, dtype in enumerate(data.dtypes):
-        if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
-            known = set(dtype.categories)
-            unseen = [value for value in new.iloc[:, at].dropna().unique().tolist() if value not in known]
-            data.isetitem(at, data.iloc[:, at].cat.add_categories(unseen))
-    return data
+def _codes_among(column: pd.Series, known: pd.Index) -> Ints:
+    """Each cell's position among the known categories, or -1 for a gap.
+
+    A category that is not among them is numbered after them, so that it can be found strange.
+    """
+    codes = codes_of(column.array, known).astype(np.int64)
+    is_unseen = (codes < 0) & column.notna().to_numpy()
+    codes[is_unseen] = len(known) + column[is_unseen].factorize()[0]
+    return codes
+
+
+def _numbered(values: Floats, index: pd.Index) -> Table:
+    return Table(values=values, index=index, columns=pd.RangeIndex(values.shape[1]), named=False)
 
 
 def _is_log_density(score: Any) -> bool:

@@ -10,10 +10,11 @@ from confsets.conformal.calibrate import PointScore
 from confsets.conformal.design import Subjects
 from confsets.conformal.groups import members_of
 from confsets.conformal.rank import TIE, count_sorted, p_values, rows_needed
-from confsets.conformal.split import shuffle, shuffle_subjects
+from confsets.conformal.split import shuffle, shuffle_subjects, split_rows
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import showing
 from confsets.core.randomness import read_tau, repeatable_seed
+from confsets.scores.points.categories import WithCategories
 from confsets.sets.arguments import pilot_for, rank_rows
 from confsets.sets.bags import unsplit_scores
 from confsets.sets.batch import Group, read_batch
@@ -103,7 +104,7 @@ def conformal_pvalues(
         by_new=by_new,
         subjects=subjects,
         nan_policy=nan_policy,
-        allow_classes=True,
+        each_alone=True,
     )
     seed = 0 if batch.score is None else repeatable_seed(rng)
     draws = read_tau(smooth, tau, rng, len(batch.asked.index))
@@ -116,7 +117,10 @@ def conformal_pvalues(
             return _own_pvalues(group, batch.score, tie_shares[rows], seed)
         if batch.score is None:
             return batch.precomputed_pvalues(group, rows, tie_shares)
-        return _new_pvalues(group, batch.new.values[rows], batch.score, tie_shares[rows], seed)
+        found = np.empty(len(rows))
+        for places, data_rows, points in batch.apart(group, rows):
+            found[places] = _new_pvalues(data_rows, points, batch.score, tie_shares[rows[places]], seed)
+        return found
 
     with showing(progress):
         pvalues = batch.pvalues(in_group, tie_shares)
@@ -133,6 +137,10 @@ def _new_pvalues(group: Group, points: Floats, score: PointScore, tau: Floats, s
     subjects = group.design.subjects
     method = "split" if subjects else "full"
     pilot = pilot_for(group.table, score, method, _FEWEST_RANKED, seed, group.design)
+    if isinstance(score, WithCategories):
+        # Drawn again from the cells, since a code is no measurement and must not decide the split.
+        size = subjects.take(pilot).count if subjects else len(pilot)
+        pilot = split_rows(group.design, group.cells, size, seed).pilot
     ranking = rank_rows(group.table, score, method, pilot, seed, subjects)
     greater, equal = ranking.counts(points)
     return ranking.pvalues(greater, equal, tau)

@@ -102,7 +102,7 @@ def test_anomalies_are_ranked_within_groups_and_flagged_over_the_batch():
     assert not cs.detect_anomalies(data[XY], new[XY])["anomaly"].iloc[0]
     np.testing.assert_allclose(found["q_value"], false_discovery_control(found["p_value"]))
     with pytest.warns(cs.SmallSampleWarning, match="fewer in sex 'm'"):
-        cs.detect_anomalies(DATA, new, by="sex")
+        cs.detect_anomalies(people(400), new, by="sex")
 
 
 def test_precomputed_scores_take_groups_and_subjects():
@@ -216,16 +216,16 @@ def test_categories_alone_make_a_row():
 
 
 def test_rows_with_categories_vote_as_the_textbook_says_and_score_alike_in_any_batch():
-    rows = pd.get_dummies(staff(90)).to_numpy(float)
-    score = categories.WithCategories(cs.scores.kde(1.0), np.array([-1, -1, 0, 0, 1, 1, 2, 2, 2]))
+    frame = staff(90)
+    rows = np.column_stack([frame.height, frame.age, *(frame[name].cat.codes for name in frame.columns[:3])])
+    score = categories.WithCategories(cs.scores.kde(1.0), np.arange(5) >= 2)
     fit = score.fit(rows[:60], 60, 0)
-    votes, (x, codes) = fit.votes, categories._parts(rows[60:], score.source)
+    votes, (x, codes) = fit.votes, categories._parts(rows[60:], score.is_code)
     gaps = (x[:, None] - votes.x) / votes.standard.unit * votes.inverse
     weights = np.exp(-(gaps**2).sum(axis=2) / 2)
     weights = np.maximum(weights / weights.max(axis=1, keepdims=True), 1e-6)
-    kernel = (1 - votes.shares) * (codes[:, None] == votes.codes) + votes.shares * votes.frequencies[codes][
-        :, None
-    ]
+    frequencies = ((codes[:, None] == rows[:60, 2:]).sum(axis=1) + 0.5) / 61
+    kernel = (1 - votes.shares) * (codes[:, None] == votes.codes) + votes.shares * frequencies[:, None]
     expected = -np.log((weights * kernel.prod(axis=2)).sum(axis=1) / weights.sum(axis=1))
     np.testing.assert_allclose(votes.surprise(x, codes, np.full(30, -1)), expected)
     alone = np.array([fit.scorer(rows[:60]).scores(row[None]).item() for row in rows[60:]])

@@ -14,7 +14,7 @@ import numpy as np
 from confsets.conformal.calibrate import PointScore, Scorer
 from confsets.conformal.scales import Standard
 from confsets.conformal.split import half_pilot
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.threads import map_blocks
 from confsets.density.likelihood import scott
@@ -32,38 +32,47 @@ _FAINTEST = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class WithCategories:
-    """`source` has, for each column of 0/1 marks, the categorical that it came from; -1 for a number."""
+    """For rows of numbers and of codes: whole numbers from 0, of which only equality matters."""
 
     numeric: PointScore
-    source: Ints
+    is_code: Bools
 
     def pilot_size(self, n: int, d: int, spare: int) -> int:
         return min(half_pilot(n, spare), 4 * _VOTERS)
 
     def fit(self, pilot: Floats, n: int, seed: int) -> "_Fit":
-        x, codes = _parts(pilot, self.source)
+        x, codes = _parts(pilot, self.is_code)
         numeric = self.numeric.fit(x, len(x), seed) if x.shape[1] else None
         voters = np.random.default_rng(seed).permutation(len(pilot))[:_VOTERS]
-        # Half a row for a category that the pilot lacks, as under Jeffreys' prior.
-        frequencies = (pilot.sum(axis=0, where=self.source >= 0) + 0.5) / (len(pilot) + 1)
         votes = _Votes(
-            x[voters], codes[voters], frequencies, Standard.of(x), 0.0, np.full(codes.shape[1], 0.03)
+            x=x[voters],
+            codes=codes[voters],
+            frequencies=tuple(map(_frequencies, codes.T)),
+            standard=Standard.of(x),
+            inverse=0.0,
+            shares=np.full(codes.shape[1], 0.03),
         )
-        return _Fit(numeric, _tuned(votes), voters, self.source)
+        return _Fit(numeric=numeric, votes=_tuned(votes), voters=voters, is_code=self.is_code)
 
 
-def _parts(rows: Floats, source: Ints) -> tuple[Floats, Ints]:
-    """The numbers, and for each categorical the column that is marked."""
-    blocks = [np.flatnonzero(source == which) for which in np.unique(source[source >= 0])]
-    codes = np.column_stack([block[rows[:, block].argmax(axis=1)] for block in blocks])
-    return np.ascontiguousarray(rows[:, source < 0]), codes.astype(np.int64)
+def _parts(rows: Floats, is_code: Bools) -> tuple[Floats, Ints]:
+    """The numbers, and the codes."""
+    return np.ascontiguousarray(rows[:, ~is_code]), np.ascontiguousarray(rows[:, is_code], np.int64)
+
+
+def _frequencies(codes: Ints) -> Floats:
+    """Each code's share of the rows, and last that of any higher code.
+
+    Half a row is added to each count, as under Jeffreys' prior, so a category that the rows lack has some.
+    """
+    return (np.append(np.bincount(codes), 0) + 0.5) / (len(codes) + 1)
 
 
 @dataclass(frozen=True, eq=False)
 class _Votes:
     x: Floats
     codes: Ints
-    frequencies: Floats
+    frequencies: tuple[Floats, ...]  # for each categorical
     standard: Standard
     inverse: float  # one over the bandwidth
     shares: Floats
@@ -71,9 +80,15 @@ class _Votes:
     def surprise(self, x: Floats, codes: Ints, own: Ints) -> Floats:
         """-log P(c | x). `own` is each row's place among the voters, so that it is left out, or -1."""
         points, voters = (np.ascontiguousarray(self.standard.varied(v) * self.inverse) for v in (x, self.x))
-        found, rule = np.empty(len(x)), (voters, self.codes, self.frequencies, self.shares)
-        cost = len(voters) * (10 + x.shape[1] + codes.shape[1])
-        map_blocks(lambda a, b: _surprise(points[a:b], codes[a:b], own[a:b], *rule, found[a:b]), len(x), cost)
+        pairs = zip(self.frequencies, codes.T, strict=True)
+        overall = np.column_stack([frequencies.take(column, mode="clip") for frequencies, column in pairs])
+        found = np.empty(len(x))
+
+        def fill(start: int, stop: int) -> None:
+            at = slice(start, stop)
+            _surprise(points[at], codes[at], overall[at], own[at], voters, self.codes, self.shares, found[at])
+
+        map_blocks(fill, len(x), len(voters) * (10 + x.shape[1] + codes.shape[1]))
         return found
 
 
@@ -97,10 +112,10 @@ def _tuned(votes: _Votes) -> _Votes:
 def _surprise(
     points: Floats,
     codes: Ints,
+    frequencies: Floats,
     own: Ints,
     voters: Floats,
     voted: Ints,
-    frequencies: Floats,
     shares: Floats,
     found: Floats,
 ) -> None:
@@ -119,7 +134,7 @@ def _surprise(
                 weights += weight
                 for column in range(len(shares)):
                     agrees = codes[i, column] == voted[row, column]
-                    weight *= (1 - shares[column]) * agrees + shares[column] * frequencies[codes[i, column]]
+                    weight *= (1 - shares[column]) * agrees + shares[column] * frequencies[i, column]
                 votes += weight
         found[i] = math.log(weights) - math.log(votes)
 
@@ -129,10 +144,10 @@ class _Fit:
     numeric: Any
     votes: _Votes
     voters: Ints  # positions in the pilot
-    source: Ints
+    is_code: Bools
 
     def scorer(self, rows: Floats) -> "_Scorer":
-        return _Scorer(self, rows, self.numeric and self.numeric.scorer(_parts(rows, self.source)[0]))
+        return _Scorer(self, rows, self.numeric and self.numeric.scorer(_parts(rows, self.is_code)[0]))
 
     def ranker(self, rows: Floats, n_pilot: int) -> None:
         return None
@@ -145,12 +160,12 @@ class _Scorer:
     numeric: Scorer | None  # minus a log density, but for a constant
 
     def scores(self, points: Floats) -> Floats:
-        x, codes = _parts(points, self.fit.source)
+        x, codes = _parts(points, self.fit.is_code)
         surprise = self.fit.votes.surprise(x, codes, np.full(len(x), -1))
         return surprise + (self.numeric.scores(x) if self.numeric else 0)
 
     def own_scores(self) -> Floats:
         own = np.full(len(self.rows), -1)
         own[self.fit.voters] = np.arange(len(self.fit.voters))
-        surprise = self.fit.votes.surprise(*_parts(self.rows, self.fit.source), own)
+        surprise = self.fit.votes.surprise(*_parts(self.rows, self.fit.is_code), own)
         return surprise + (self.numeric.own_scores() if self.numeric else 0)
