@@ -19,6 +19,9 @@ _GROWTH = 1.5
 # Over the root of the rows, the allowance for chance. Set on the tables of R's packages, as are the signs of
 # sorting below.
 _NOISE = 8
+# The chance that a step goes the way of the last is 1/3 for independent rows, and 1/2 for a random walk. For
+# the longitudes of a season's hurricanes it is about 0.9.
+_PERSISTENCE = 0.7
 
 
 def in_blocks(design: Design, values: Floats) -> Design:
@@ -70,13 +73,29 @@ def autocorrelation_time(values: Floats, series: list[Ints]) -> float:
 
 
 def looks_serial(values: Floats) -> bool:
-    """Whether some column wanders from row to row, in a table that is not sorted.
+    """Whether some column wanders from row to row, in a table that is not sorted; or glides, in any table.
 
     A table that was sorted by something left out of it has a trend plus independent noise, so its steps over
     four rows are no larger than those over one. A chain's or a track's are.
     """
     columns = [_ranks(column) for column in values[:_MOST_ROWS].T if np.ptp(column) > 0]
+    if any(map(_glides, columns)):
+        return True
     return any(map(_wanders, columns)) and not any(map(_is_sorted, columns))
+
+
+def _glides(ranks: Floats) -> bool:
+    """Whether it both rises and falls in long runs, as a moving thing's position does.
+
+    Tracks that all head north look sorted by latitude, but sorting leaves long runs one way only.
+    """
+    steps = np.diff(ranks)
+    rises = steps[steps != 0] > 0
+    for goes_this_way in (rises, ~rises):
+        goes_on = goes_this_way[1:][goes_this_way[:-1]]
+        if len(goes_on) < _FEWEST_ROWS or goes_on.mean() < _PERSISTENCE:
+            return False
+    return True
 
 
 def _wanders(ranks: Floats) -> bool:

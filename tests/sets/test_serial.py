@@ -101,3 +101,16 @@ def test_sorted_tables_and_rounded_data_raise_no_doubt(n):
 def test_dependence_and_copies_are_seen_in_any_dimension(d):
     assert all(looks_serial(track(500, rho, seed, d)) for rho in (0.7, 0.98) for seed in range(5))
     assert distinct_among_copies(np.repeat(track(300, 0, d=d), 2, axis=0)) == 300
+
+
+def test_tracks_that_all_head_one_way_are_not_taken_for_a_sorted_table():
+    rng = np.random.default_rng(0)
+    age = np.linspace(0, 1, 30)
+    # As hurricanes do, each goes west and then east, and always north.
+    storms = [
+        rng.normal(0, 5, 2) + np.column_stack([60 * (age - rng.uniform(0.3, 0.7)) ** 2, 25 * age])
+        for _ in range(15)
+    ]
+    rows = np.vstack(storms).round(1)
+    assert "serially dependent" in repr(cs.prediction_set(rows, score="mean"))
+    assert not looks_serial(rows[rows[:, 1].argsort()])
