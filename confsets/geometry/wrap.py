@@ -72,7 +72,8 @@ def measure_wrapped(field: WrappedField, bounds: Floats, seed: int, rows: Floats
     if shape.intervals is not None:
         return _closed_intervals(shape.intervals, _Seam.of(opening, 0, lowest[0]), shown)
     if shape.polygons:
-        return _closed_polygons(shape, opening, shown)
+        polygons = wrapped_polygons(np.array(shape.polygons, dtype=object), opening, lowest)
+        return joined_at_seams(shape, polygons, shown)
 
     def sample(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         assert shape.sample
@@ -137,13 +138,13 @@ def wrapped_polygons(polygons: Any, opening: Opening, lowest: Floats) -> Any:
     return polygons
 
 
-def _closed_polygons(shape: Shape, opening: Opening, shown: Opening) -> Shape:
+def joined_at_seams(shape: Shape, polygons: Any, shown: Opening) -> Shape:
+    """The shape with these polygons for its own, which lie in the ranges in which the columns are `shown`."""
     from scipy.sparse.csgraph import connected_components
 
-    polygons = wrapped_polygons(np.array(shape.polygons, dtype=object), opening, shown.starts)
     # Two polygons are one piece if they meet once one of them is moved by a period.
     meet = np.eye(len(polygons), dtype=bool)
-    for column, period in zip(opening.columns, opening.periods, strict=True):
+    for column, period in zip(shown.columns, shown.periods, strict=True):
         step = period * np.eye(2)[column]
         turned = shapely.transform(polygons, lambda points, step=step: points + step)
         meet |= shapely.dwithin(turned[:, None], polygons, 1e-12 * period)

@@ -11,6 +11,7 @@ from confsets.conformal.abilities import HasRoughMargin, RanksMargins
 from confsets.conformal.calibrate import PointScore, Ranking
 from confsets.conformal.design import Subjects
 from confsets.conformal.rank import Calibration
+from confsets.conformal.scales import Standard
 from confsets.core.arrays import Floats
 from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table
@@ -21,7 +22,7 @@ from confsets.density.adaptive.margins import margin_scores
 from confsets.scores import kde
 from confsets.scores.points.periodic import Periodic
 from confsets.sets.arguments import rank_rows
-from confsets.sets.nearest_member import approached, nearest_members, within_bounds
+from confsets.sets.nearest_member import Margin, approached, nearest_members, within_bounds
 from confsets.sets.support import Support
 
 # A score that has no margins is fitted again twice for each column, for at most this many.
@@ -105,6 +106,8 @@ def nearest_in_set(ranking: Ranking, rank: int, points: Floats, support: Support
     # With too few rows to rule anything out, only a polygon can have left a point outside.
     margin = ranking.ranker.field(rank).margin if rank else lambda trials: np.ones(len(trials))
     margin = within_bounds(support.limiting(margin), bounds)
+    if isinstance(ranking.score, Periodic):
+        rows, points = _unwrapped(ranking.score, rows, points, margin)
     nearest = np.full_like(points, np.nan)
     is_found = np.zeros(len(points), bool)
     if rank and (ranker := ranking.if_able(HasRoughMargin)) is not None:
@@ -115,7 +118,29 @@ def nearest_in_set(ranking: Ranking, rank: int, points: Floats, support: Support
         nearest[is_found] = approached(margin, points[is_found], nearest[is_found])
     if not is_found.all():
         nearest[~is_found] = nearest_members(margin, points[~is_found], rows, bounds)
-    return nearest if bounds is None else nearest.clip(*bounds)
+    return support.shown(nearest if bounds is None else nearest.clip(*bounds))
+
+
+def _unwrapped(score: Periodic, rows: Floats, points: Floats, margin: Margin) -> tuple[Floats, Floats]:
+    """The rows and the points, moved by whole periods so that a straight search takes the short way round.
+
+    The rows then run on from their widest gap, and each point is next to the closest of those in the set.
+    """
+    opening = score.opening_of(rows)
+    rows = opening.closed(opening.opened(rows))
+    members = rows[margin(rows) >= 0]
+    if len(members) == 0:
+        return rows, points
+    unit = Standard.of(rows).unit
+    unit = np.where(unit > 0, unit, np.inf)
+    moved = points.copy()
+    for at, point in enumerate(points):
+        copies = np.tile(point, (len(members), 1))
+        turns = np.round((members - point)[:, score.columns] / score.periods)
+        copies[:, score.columns] += turns * score.periods
+        distances = np.hypot.reduce((copies - members) / unit, axis=1, initial=0.0)
+        moved[at] = copies[distances.argmin()]
+    return rows, moved
 
 
 def on_columns(ranking: Ranking, columns: list[int], bounds: Floats | None) -> Ranking:

@@ -13,13 +13,17 @@ from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.inputs import Table, column_name, given_row
 from confsets.core.options import is_number
 from confsets.core.record import saved
+from confsets.core.warnings import warn
 from confsets.core.wording import some_names
 from confsets.geometry.clip import clip, polygons_in
 from confsets.geometry.field import Field, within
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
-from confsets.geometry.wrap import Opening, WrappedField, measure_wrapped, wrapped_polygons
+from confsets.geometry.wrap import Opening, WrappedField, joined_at_seams, measure_wrapped, wrapped_polygons
 from confsets.sets.arguments import read_bounds
+
+# Angles in mixed conventions span under two periods. Degrees taken for hours span 15, and for radians 57.
+_MOST_TURNS = 10
 
 
 @saved("support")
@@ -40,6 +44,13 @@ class Support:
     @property
     def periods(self) -> Floats:
         return np.empty(0) if self.ranges is None else np.ptp(self.ranges[:, self.wrapping], axis=0)
+
+    @property
+    def _opening(self) -> Opening:
+        """Each circle cut at the ends of the range in which it is shown."""
+        assert self.ranges is not None
+        lowest = self.ranges[0, self.wrapping]
+        return Opening(columns=self.wrapping, periods=self.periods, cuts=lowest, starts=lowest)
 
     @cached_property
     def outline(self) -> Any:
@@ -64,9 +75,7 @@ class Support:
             return self
         if self.polygon is None:
             return replace(self, ranges=ranges)
-        lowest = self.ranges[0, self.wrapping]
-        opening = Opening(columns=self.wrapping, periods=self.periods, cuts=lowest, starts=lowest)
-        moved = wrapped_polygons(polygons_in(self.outline), opening, ranges[0, self.wrapping])
+        moved = wrapped_polygons(polygons_in(self.outline), self._opening, ranges[0, self.wrapping])
         return replace(self, polygon=shapely.to_wkb(shapely.MultiPolygon(moved)), ranges=ranges)
 
     def holds(self, points: Floats) -> Bools:
@@ -102,14 +111,19 @@ class Support:
             shape = measure_wrapped(field, box, seed, rows)
         else:
             shape = measure(field, box, seed, rows=rows)
-        return shape if self.polygon is None else clip(shape, self.outline)
+        if self.polygon is None:
+            return shape
+        shape = clip(shape, self.outline)
+        if self.ranges is None or not shape.polygons:
+            return shape
+        return joined_at_seams(shape, np.array(shape.polygons, dtype=object), self._opening)
 
 
 def read_support(bounds: Any, period: Any, data: Table, frame: pd.DataFrame) -> Support:
     """From `bounds=` and `period=`. The `frame` of the same rows knows their places among incomplete ones."""
     ranges = _read_ranges(period, data)
-    if isinstance(bounds, shapely.Geometry) or hasattr(bounds, "__geo_interface__"):
-        return _read_polygon(bounds, ranges, data, frame)
+    if geometries := _geometries_in(bounds):
+        return _read_polygon(geometries, ranges, data, frame)
     support = Support(box=read_bounds(bounds, data, "data", frame), ranges=ranges)
     for column in support.wrapping:
         if support.box is not None and np.isfinite(support.box[:, column]).any():
@@ -139,7 +153,19 @@ def _read_ranges(period: Any, data: Table) -> Floats | None:
             raise ValueError(f"period names column {name!r}, but the data has {some_names(names)}")
         column = names.index(name)
         ranges[:, column] = _range_of(given, data.values[:, column], name)
+        _warn_of_other_units(data.values[:, column], float(np.ptp(ranges[:, column])), name)
     return ranges if period else None
+
+
+def _warn_of_other_units(angles: Floats, period: float, name: Any) -> None:
+    """Degrees under a period of 2 pi are scattered evenly around the circle, and give a set of no use."""
+    turns = np.ptp(angles) / period
+    if turns > _MOST_TURNS:
+        warn(
+            f"the values of column {name!r} run from {angles.min():g} to {angles.max():g}, which is "
+            f"{turns:,.0f} periods of {period:g}. Check that both are in the same units; if they are, take "
+            "the values modulo the period"
+        )
 
 
 def _range_of(given: Any, angles: Floats, name: Any) -> tuple[float, float]:
@@ -155,10 +181,10 @@ def _range_of(given: Any, angles: Floats, name: Any) -> tuple[float, float]:
     )
 
 
-def _read_polygon(bounds: Any, ranges: Floats | None, data: Table, frame: pd.DataFrame) -> Support:
+def _read_polygon(geometries: list[Any], ranges: Floats | None, data: Table, frame: pd.DataFrame) -> Support:
     if len(data.columns) != 2:
         raise ValueError(f"a polygon as bounds needs data of two columns, x and y, not {len(data.columns)}")
-    outline = _united(bounds)
+    outline = _united(geometries)
     box = np.reshape(outline.bounds, (2, 2))
     if ranges is not None:
         wraps = np.isfinite(ranges[0])
@@ -180,13 +206,22 @@ def _read_polygon(bounds: Any, ranges: Floats | None, data: Table, frame: pd.Dat
     return support
 
 
-def _united(bounds: Any) -> Any:
-    """One valid polygon or multipolygon, from shapely's or from all the features of anything like GeoJSON."""
+def _geometries_in(bounds: Any) -> list[Any]:
+    """Shapely geometries, from one or a list of them, or from GeoJSON; none if `bounds` is anything else."""
     if isinstance(bounds, shapely.Geometry):
-        pieces = [bounds]
-    else:
-        described = bounds.__geo_interface__
-        pieces = [shapely.geometry.shape(feature) for feature in described.get("features", [described])]
+        return [bounds]
+    if isinstance(bounds, list | tuple | np.ndarray):
+        is_listed = np.iterable(bounds) and all(isinstance(item, shapely.Geometry) for item in bounds)
+        return list(bounds) if is_listed else []
+    described = getattr(bounds, "__geo_interface__", bounds)
+    if not (isinstance(described, Mapping) and isinstance(described.get("type"), str)):
+        return []
+    features = described.get("features", [described])
+    return [shapely.geometry.shape(feature) for feature in features] or [shapely.Polygon()]
+
+
+def _united(pieces: list[Any]) -> Any:
+    """One valid polygon or multipolygon."""
     for piece in pieces:
         if piece.geom_type not in ("Polygon", "MultiPolygon"):
             raise ValueError(f"bounds must be a polygon with some area, not a {piece.geom_type}")

@@ -132,3 +132,32 @@ def test_too_few_rows_give_the_whole_circle():
 def test_bad_periods_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         cs.prediction_set(winds(30), **options)
+
+
+def test_the_nearest_point_is_found_the_short_way_round_wherever_zero_is():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.normal(35, 15, 600), rng.normal(size=600)])
+    asked = np.array([[350, 0], [350, 2], [100, 0]])
+    found = []
+    for turn in (0, 100, 325):
+        s = cs.prediction_set(np.column_stack([(rows[:, 0] + turn) % 360, rows[:, 1]]), period={0: 360})
+        nearest = s.explain(asked + np.array([turn, 0])).nearest.to_numpy().reshape(3, 2)
+        assert ((nearest[:, 0] >= 0) & (nearest[:, 0] <= 360)).all()
+        found.append(np.column_stack([(nearest[:, 0] - turn) % 360, nearest[:, 1]]))
+    # The true set reaches 2.146 standard deviations from 35 degrees.
+    np.testing.assert_allclose(found[0][[0, 2], 0], [2.8, 67.2], atol=3)
+    np.testing.assert_allclose(found[1:], [found[0]] * 2, atol=0.05)
+
+
+def test_a_polygon_does_not_part_a_piece_at_the_seam():
+    s = cs.prediction_set(winds(600), period={"direction": 360}, bounds=shapely.box(0, 0, 360, 20))
+    assert len(s.geometry().geoms) == 2
+    assert s.summary["components"].item() == 1
+    assert s.cluster([[5, 10], [355, 10], [365, 10]]).tolist() == [0, 0, 0]
+
+
+def test_degrees_under_a_period_in_radians_are_pointed_out():
+    with pytest.warns(
+        cs.ConfsetsWarning, match="57 periods of 6.28319. Check that both are in the same units"
+    ):
+        cs.prediction_set(winds(100), period={"direction": 2 * np.pi}, score="mean")

@@ -84,3 +84,12 @@ def test_a_coast_across_the_date_line_may_be_in_another_convention_than_the_poin
 def test_bad_polygons_are_named(data, bounds, message):
     with pytest.raises(ValueError, match=message):
         cs.prediction_set(data, bounds=bounds)
+
+
+def test_a_list_of_polygons_and_plain_geojson_are_read_as_their_union():
+    halves = [SEA & shapely.box(-9, -9, 0, 9), SEA & shapely.box(0, -9, 9, 9)]
+    rows = positions(100)
+    expected = cs.prediction_set(rows, score="mean", bounds=SEA).geometry()
+    for bounds in (halves, np.array(halves), SEA.__geo_interface__):
+        found = cs.prediction_set(rows, score="mean", bounds=bounds).geometry()
+        assert found.symmetric_difference(expected).area < 1e-9
