@@ -5,10 +5,9 @@ Run with `python -m validation.anomalies [folder]`. The folder's `anomalies/` ho
 tables come from R's mlbench package.
 """
 
-import io
 import itertools
-import subprocess
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +23,11 @@ from sklearn.svm import OneClassSVM
 
 import confsets as cs
 from validation.claims import FIGURE, GOAL, GUARANTEE, report
+from validation.r_tables import r_table
 from validation.uci import FOLDER, folder_argument
 
 FDR = 0.2
+SPLITS = 12
 # Found by a search for bags on which the naive procedure does badly.
 BAG = np.array([0, 0.6, 1.6, 1.7, 5, 5.2, 7, 7.2, 8.4, 8.7, 10.6])
 # The default score's constants were chosen on these tables, on other splits than the study's.
@@ -42,7 +43,6 @@ SET_ASIDE = {
     "Satellite": ("classes", ["cotton crop", "damp grey soil", "vegetation stubble"]),
     "Shuttle": ("Class", ["Fpv.Close", "Fpv.Open", "Bypass", "Bpv.Close", "Bpv.Open"]),
 }
-_EXPORT = "write.csv(get(data(list = commandArgs(TRUE), package = 'mlbench')), row.names = FALSE)"
 PEERS = ("5 neighbours", "LocalOutlierFactor", "IsolationForest", "OneClassSVM")
 
 
@@ -56,7 +56,8 @@ def exact_rates() -> pd.DataFrame:
         ours.append(cs.detect_anomalies(data, new, fdr=FDR, score=score, method="full")["anomaly"].any())
     procedures = ["Benjamini-Hochberg on conformal_pvalues", "detect_anomalies"]
     rates = pd.DataFrame({"procedure": procedures, "fdr": [np.mean(naive), np.mean(ours)], "allowed": FDR})
-    return rates.assign(claim=["fails", "controls"], holds=(rates["fdr"] > FDR) == [True, False])
+    holds = (rates["fdr"] > FDR) == [True, False]
+    return rates.assign(claim=["fails", "controls"], kind=[FIGURE, GUARANTEE], holds=holds)
 
 
 def _nearest_row(pilot: np.ndarray) -> Any:
@@ -73,14 +74,15 @@ def _batch(kind: str, m: int, rng: np.random.Generator) -> tuple[np.ndarray, np.
     return np.where(strange[:, None], anomalies, rng.normal(size=(m, 2))), strange
 
 
-def simulated_rates(quick: bool = False) -> pd.DataFrame:
+def simulated_rates() -> pd.DataFrame:
     """Normal data, and a batch in which no row or a fifth are anomalies, scattered or in one tight cluster.
 
-    Besides the rate, the claim is a power of 0.7 on scattered anomalies, and under "split" on a cluster.
+    Each case has two claims: the rate, and a power of 0.7 on scattered anomalies or under "split" on a
+    cluster.
     """
     scores = {name: name for name in ("remoteness", "kde", "knn", "mixture", "kmeans", "pseudo_density")}
     scores["fitted"] = cs.scores.fitted(_nearest_row)
-    sizes = [(60, 5, 10)] if quick else [(60, 5, 200), (1500, 100, 40)]
+    sizes = [(60, 5, 200), (1500, 100, 40)]
     rng, found = np.random.default_rng(0), []
     cases = [("full", "none"), *itertools.product(("full", "split"), ("scattered", "clustered"))]
     for (n, m, repeats), name, (method, kind) in itertools.product(sizes, scores, cases):
@@ -93,17 +95,21 @@ def simulated_rates(quick: bool = False) -> pd.DataFrame:
             false[repeat] = flags[~strange].sum() / max(flags.sum(), 1)
             power[repeat] = flags[strange].mean()
         error = false.std(ddof=1) / np.sqrt(repeats)
-        powerful = power.mean() >= 0.7 or kind == "none" or (method, kind) == ("full", "clustered")
-        row = {"score": name, "method": method, "anomalies": kind, "n": n, "new": m, "fdr": false.mean()}
-        holds = false.mean() <= FDR + 3 * error and powerful
-        found.append(row | {"standard_error": error, "power": power.mean(), "holds": holds})
+        case = {"score": name, "method": method, "anomalies": kind, "n": n, "new": m}
+        rate = {"measure": "fdr", "found": false.mean(), "error": error, "kind": GUARANTEE}
+        found.append(case | rate | {"holds": false.mean() <= FDR + 3 * error})
+        if kind != "none" and (method, kind) != ("full", "clustered"):
+            found.append(
+                case
+                | {"measure": "power", "found": power.mean(), "kind": FIGURE, "holds": power.mean() >= 0.7}
+            )
     return pd.DataFrame(found)
 
 
-def power_by_size(quick: bool = False) -> pd.DataFrame:
+def power_by_size() -> pd.DataFrame:
     """One normal and three lognormal columns, and a batch of 100 with five rows at 8 in the first."""
     found = []
-    for n in (1000,) if quick else (500, 700, 998, 1000, 1100, 1300, 1600, 2000, 5000, 20_000):
+    for n in (500, 700, 998, 1000, 1100, 1300, 1600, 2000, 5000, 20_000):
         powers = []
         for seed in range(20):
             rows = np.random.default_rng([n, seed]).normal(size=(n + 100, 4))
@@ -117,8 +123,7 @@ def power_by_size(quick: bool = False) -> pd.DataFrame:
 def _table(name: str, folder: Path) -> pd.DataFrame:
     if name in TUNED_ON:
         return pd.read_csv(folder / "anomalies" / f"{name}.csv")
-    text = subprocess.check_output(["Rscript", "-e", _EXPORT, name], text=True)
-    table = pd.read_csv(io.StringIO(text)).drop(columns="Id", errors="ignore").dropna()
+    table = r_table("mlbench", name).drop(columns="Id", errors="ignore").dropna()
     column, anomalous = SET_ASIDE[name]
     return table.drop(columns=column).assign(anomaly=table[column].isin(anomalous).astype(int))
 
@@ -162,10 +167,10 @@ def _detected(name: str, data: np.ndarray, batch: np.ndarray) -> pd.DataFrame:
     return cs.detect_anomalies(ranked_scores, new_scores, fdr=FDR, score="precomputed")
 
 
-def on_real_tables(folder: Path = FOLDER, splits: int = 12) -> pd.DataFrame:
+def on_real_tables(folder: Path, names: Sequence[str], splits: int) -> pd.DataFrame:
     """A row for each table, split and detector: its AUROC, its power, and its share of false flags."""
     found = []
-    for name in (*TUNED_ON, *SET_ASIDE):
+    for name in names:
         table = _table(name, folder)
         for split, detector in itertools.product(range(splits), ("confsets", *PEERS)):
             data, batch, is_anomaly = _divided(table, split)
@@ -187,9 +192,8 @@ def on_real_tables(folder: Path = FOLDER, splits: int = 12) -> pd.DataFrame:
 def by_table(results: pd.DataFrame, measure: str) -> pd.DataFrame:
     """A row for each table and a column for each detector, and then the means."""
     means = results.pivot_table(measure, "table", "detector", sort=False)
-    groups = {"tuned on": TUNED_ON, "set aside": SET_ASIDE}
-    totals = pd.DataFrame({label: means.loc[list(names)].mean() for label, names in groups.items()})
-    return pd.concat([means, totals.T])
+    totals = means.groupby(np.where(means.index.isin(TUNED_ON), "tuned on", "set aside"), sort=False).mean()
+    return pd.concat([means, totals]).rename_axis(index="table", columns=None)
 
 
 def claims(results: pd.DataFrame) -> pd.DataFrame:
@@ -200,8 +204,8 @@ def claims(results: pd.DataFrame) -> pd.DataFrame:
     stated = [
         ("1 - false discovery rate", 1 - false.mean(), 1 - FDR - 3 * false.sem(), GUARANTEE),
         ("mean AUROC", auroc.loc["tuned on", "confsets"], 0.88, FIGURE),
-        ("least lead in AUROC over the neighbours", leads[list(TUNED_ON)].min(), -0.05, FIGURE),
-        ("the same, on the tables set aside", leads[list(SET_ASIDE)].min(), -0.05, GOAL),
+        ("least lead in AUROC over the neighbours", leads.filter(TUNED_ON).min(), -0.05, FIGURE),
+        ("the same, on the tables set aside", leads.filter(SET_ASIDE).min(), -0.05, GOAL),
         ("mean power", power, 0.33, FIGURE),
         ("mean power", power, 0.40, GOAL),
     ]
@@ -209,20 +213,17 @@ def claims(results: pd.DataFrame) -> pd.DataFrame:
     return table.assign(holds=table["found"] >= table["at_least"])
 
 
-def run(quick: bool = False) -> tuple[pd.DataFrame, ...]:
-    """The claims that need no data."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", cs.SmallSampleWarning)
-        return exact_rates(), simulated_rates(quick), power_by_size(quick)
-
-
-def main() -> None:
-    warnings.simplefilter("ignore", cs.SmallSampleWarning)
-    results = on_real_tables(folder_argument(__doc__))
-    for measure in ("auroc", "power"):
-        print(measure, by_table(results, measure).round(3).to_string(), sep="\n", end="\n\n")
-    report(claims(results), *run())
+def run(quick: bool = False, folder: Path = FOLDER) -> tuple[pd.DataFrame, ...]:
+    """Each real table's AUROC and power, and the claims about them. A full run adds the simulations."""
+    names = ("thyroid", "Ionosphere") if quick else (*TUNED_ON, *SET_ASIDE)
+    with warnings.catch_warnings(action="ignore", category=cs.SmallSampleWarning):
+        results = on_real_tables(folder, names, splits=1 if quick else SPLITS)
+        simulations = () if quick else (exact_rates(), simulated_rates(), power_by_size())
+    measures = [
+        by_table(results, measure).reset_index().assign(measure=measure) for measure in ("auroc", "power")
+    ]
+    return *measures, claims(results), *simulations
 
 
 if __name__ == "__main__":
-    main()
+    report(*run(folder=folder_argument(__doc__)))

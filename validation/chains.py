@@ -59,7 +59,7 @@ def trial(rows: np.ndarray, new: np.ndarray) -> dict[str, float]:
     }
 
 
-def run(quick: bool = False) -> pd.DataFrame:
+def run(quick: bool = False) -> tuple[pd.DataFrame]:
     found = []
     for name, series in SERIES.items():
         for n in (1000,) if quick else (1000, 10_000):
@@ -72,8 +72,8 @@ def run(quick: bool = False) -> pd.DataFrame:
             found.append(
                 row | {"kind": FIGURE, "holds": covered.mean() + 2 * covered.sem() >= LEAST_COVERAGE}
             )
-    return pd.DataFrame(found)
+    return (pd.DataFrame(found),)
 
 
 if __name__ == "__main__":
-    report(run())
+    report(*run())

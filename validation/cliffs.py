@@ -124,7 +124,7 @@ def losses(function: str, case: Case, repeats: int) -> pd.Series:
     return pd.Series(found)
 
 
-def run(quick: bool = False) -> pd.DataFrame:
+def run(quick: bool = False) -> tuple[pd.DataFrame]:
     found = []
     for function in LOSSES:
         for name, cases in sweeps(function, quick).items():
@@ -138,8 +138,8 @@ def run(quick: bool = False) -> pd.DataFrame:
             row = {"function": function, "sweep": name, "largest rise": rises[worst].mean(), "at": worst}
             holds = bool((beyond_noise <= JUMP).all())
             found.append(row | {"error": rises[worst].sem(), "kind": FIGURE, "holds": holds})
-    return pd.DataFrame(found)
+    return (pd.DataFrame(found),)
 
 
 if __name__ == "__main__":
-    report(run())
+    report(*run())

@@ -1,6 +1,5 @@
 """Default sets cover at least 1 - alpha, no more than the rank allows, and plug-in sets do not."""
 
-import math
 import warnings
 from fractions import Fraction
 
@@ -9,12 +8,12 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import confsets as cs
-from validation.claims import FIGURE, GUARANTEE, report
+from validation.claims import FIGURE, STANDARD_ERRORS, coverage_holds, rank_allows, report
 
 ALPHA = Fraction(1, 10)
-# Many cells are tested at once, so each gets a wide allowance.
-STANDARD_ERRORS = 3.5
-KINDS = ("smooth", "heavy-tailed", "skewed", "rounded", "mostly duplicates")
+CONTINUOUS = ("smooth", "heavy-tailed", "skewed")
+TIED = ("rounded", "mostly duplicates")
+KINDS = CONTINUOUS + TIED
 
 
 def draw(kind: str, n: int, d: int, rng: np.random.Generator) -> np.ndarray:
@@ -38,12 +37,8 @@ def cell(kind: str, n: int, d: int, method: str, repeats: int) -> dict:
         for _ in range(repeats):
             s = cs.kde_prediction_set(draw(kind, n, d, rng), alpha=ALPHA, method=method)
             covered.append(s.contains(draw(kind, 100 if n <= 300 else 1000, d, rng)).mean())
-    total = n - len(s.pilot) + 1
-    row = {"method": method, "data": kind, "n": n, "d": d, "coverage": np.mean(covered)}
-    return row | {
-        "error": np.std(covered, ddof=1) / math.sqrt(repeats),
-        "rank_allows": 1 - ALPHA * total // 1 / total,
-    }
+    claim = coverage_holds(covered, rank_allows(n - len(s.pilot)), tied=kind in TIED)
+    return {"method": method, "data": kind, "n": n, "d": d} | claim
 
 
 def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -55,19 +50,16 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
         for kind in KINDS
         for n, count in repeats.items()
         for d in ((2,) if quick else (1, 2, 5))
-        if method == "full" or (kind in KINDS[:3] and n <= 301)
+        if method == "full" or (kind in CONTINUOUS and n <= 301)
     ]
     cells = pd.DataFrame(Parallel(1 if quick else -1)(jobs))
-    ours, plugin = (cells[cells.method == method].copy() for method in ("full", "plugin"))
-    allowance = STANDARD_ERRORS * ours.error
-    not_above = (ours.coverage <= ours.rank_allows + allowance) | ours.data.isin(KINDS[3:])
-    ours["holds"] = (ours.coverage >= float(1 - ALPHA) - allowance) & not_above
+    plugin = cells[cells.method == "plugin"]
     pooled = plugin.groupby(["method", "n"], as_index=False).agg(
         coverage=("coverage", "mean"), error=("error", lambda errors: np.hypot.reduce(errors) / len(errors))
     )
     # Here the claim is that it falls short.
     falls_short = pooled.coverage + STANDARD_ERRORS * pooled.error < float(1 - ALPHA)
-    return ours.assign(kind=GUARANTEE), pooled.assign(kind=FIGURE, holds=falls_short)
+    return cells[cells.method == "full"], pooled.assign(kind=FIGURE, holds=falls_short)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from scipy import stats
 
 import confsets as cs
 from confsets import distributions as ds
-from validation.claims import report
+from validation.claims import FIGURE, report
 
 ALPHA, LEVEL, NEW = 0.1, 0.05, 2000
 Check = Callable[[np.random.Generator], pd.DataFrame]
@@ -82,8 +82,8 @@ def run(quick: bool = False, n_jobs: int | None = None) -> tuple[pd.DataFrame, p
     false_alarms["at_most"] = stats.binom.isf(0.002, repeats, LEVEL) / repeats
     power["at_least"] = [INVALID[name][1] for name in invalid]
     return (
-        false_alarms.assign(holds=false_alarms["alarms"] <= false_alarms["at_most"]),
-        power.assign(holds=power["alarms"] >= power["at_least"]),
+        false_alarms.assign(kind=FIGURE, holds=false_alarms["alarms"] <= false_alarms["at_most"]),
+        power.assign(kind=FIGURE, holds=power["alarms"] >= power["at_least"]),
     )
 
 

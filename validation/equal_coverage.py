@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GUARANTEE, STANDARD_ERRORS, report
 from validation.r_estimators import call_r
 from validation.set_sizes import LAWS, SET_ASIDE, fifths, read_table
 
@@ -67,7 +67,7 @@ def compared(found: pd.DataFrame, unit: str, **case: Any) -> pd.DataFrame:
     )
     facts = {"samples": len(found), "coverage": coverage.mean(), "coverage_error": coverage.sem()}
     table = table.rename_axis("method").reset_index().assign(**case, **facts)
-    return table.assign(holds=coverage.mean() >= 0.9 - 3.5 * coverage.sem())
+    return table.assign(kind=GUARANTEE, holds=coverage.mean() >= 0.9 - STANDARD_ERRORS * coverage.sem())
 
 
 def on_law(name: str, n: int, samples: int) -> pd.DataFrame:
@@ -101,7 +101,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     gaps = kinds[kinds["method"].isin(["ks", "mclust"])].groupby(["over", "method"])["gap"].median()
     ratios = np.exp(gaps).rename("over_ours").reset_index()
     level = (ratios["over"] == "laws") & (ratios["method"] == "mclust")
-    return laws, tables, ratios.assign(holds=ratios["over_ours"] > np.where(level, 0.95, 1))
+    return laws, tables, ratios.assign(kind=FIGURE, holds=ratios["over_ours"] > np.where(level, 0.95, 1))
 
 
 if __name__ == "__main__":

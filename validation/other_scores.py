@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import confsets as cs
-from validation.claims import FIGURE, GUARANTEE, report
+from validation.claims import FIGURE, coverage_holds, rank_allows, report
 
 ALPHA = 0.1
 _FRESH = 100
@@ -49,12 +49,8 @@ def coverage(quick: bool = False) -> pd.DataFrame:
         for _ in range(repeats):
             s = cs.prediction_set(_draw(shape, n, rng), score=score, alpha=ALPHA)
             shares.append(s.contains(_draw(shape, _FRESH, rng)).mean())
-        ranked = n - len(s.pilot)
-        exact = 1 - np.floor(ALPHA * (ranked + 1)) / (ranked + 1)
-        mean, error = np.mean(shares), np.std(shares, ddof=1) / np.sqrt(repeats)
-        holds = mean >= 1 - ALPHA - 3.3 * error and (shape == "rounded" or mean <= exact + 3.3 * error)
-        row = {"score": name, "shape": shape, "n": n, "coverage": mean, "standard_error": error}
-        found.append(row | {"by_rank": exact, "kind": GUARANTEE, "holds": holds})
+        claim = coverage_holds(shares, rank_allows(n - len(s.pilot)), tied=shape == "rounded")
+        found.append({"score": name, "shape": shape, "n": n} | claim)
     return pd.DataFrame(found)
 
 

@@ -15,9 +15,8 @@ from validation.timing import SHAPES, sample
 ALPHA = 0.1
 
 
-def run(quick: bool = False) -> dict[str, pd.DataFrame]:
-    parts = (densities, plugin_sets, sandwich, coverage)
-    return {part.__name__: part(quick) for part in parts}
+def run(quick: bool = False) -> tuple[pd.DataFrame, ...]:
+    return densities(quick), plugin_sets(quick), sandwich(quick), coverage(quick)
 
 
 def densities(quick: bool = False) -> pd.DataFrame:
@@ -162,4 +161,4 @@ def call_r(function: str, *arguments: Any) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    report(*run().values())
+    report(*run())

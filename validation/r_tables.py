@@ -6,20 +6,21 @@ from functools import cache
 
 import pandas as pd
 
-_EXPORT = """
-names <- commandArgs(TRUE)
-library(names[1], character.only = TRUE)
-suppressWarnings(data(list = names[2], package = names[1]))
-write.csv(as.data.frame(get(names[2])), row.names = FALSE)
-"""
-
 
 def r_table(package: str, name: str) -> pd.DataFrame:
     """With factors and text as categoricals, and any gaps left in."""
-    frame = pd.read_csv(io.BytesIO(_exported(package, name)))
+    return r_frame(f"{{library({package}); suppressWarnings(data({name}, package = '{package}')); {name}}}")
+
+
+def r_frame(expression: str, given: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The value of R code, read in the same way. The code can use `given` as a data frame of that name."""
+    written = _written(expression, None if given is None else given.to_csv(index=False).encode())
+    frame = pd.read_csv(io.BytesIO(written))
     return frame.astype(dict.fromkeys(frame.select_dtypes(exclude=["number", "bool"]), "category"))
 
 
 @cache
-def _exported(package: str, name: str) -> bytes:
-    return subprocess.check_output(["Rscript", "-e", _EXPORT.strip(), package, name])
+def _written(expression: str, given: bytes | None) -> bytes:
+    reading = "" if given is None else "given <- read.csv(file('stdin')); "
+    code = f"{reading}write.csv(as.data.frame({expression}), row.names = FALSE)"
+    return subprocess.check_output(["Rscript", "-e", code], input=given or b"")

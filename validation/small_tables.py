@@ -94,13 +94,13 @@ def length_and_score(ends: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.array([lengths.mean(), (lengths + 2 / ALPHA * misses).mean()])
 
 
-def left_out(name: str) -> dict:
+def left_out(name: str, most: int) -> dict:
     """Lengths and scores are over those of least squares."""
     X, y = read_table(name)
     design = np.column_stack([np.ones(len(y)), pd.get_dummies(X, drop_first=True).to_numpy(float)])
     rows = np.arange(len(y))
-    if len(y) > MOST_LEFT_OUT:
-        rows = np.random.default_rng(0).choice(len(y), MOST_LEFT_OUT, replace=False)
+    if len(y) > most:
+        rows = np.random.default_rng(0).choice(len(y), most, replace=False)
     ends = np.empty((3, len(rows), 2))
     for at, row in enumerate(rows):
         rest = np.arange(len(y)) != row
@@ -125,7 +125,7 @@ def left_out(name: str) -> dict:
     }
 
 
-def at_the_split(name: str, repeats: int = 8) -> dict:
+def at_the_split(name: str, repeats: int) -> dict:
     """The length and score from the smallest table that is split, over those from one row fewer."""
     X, y = read_table(name)
     width = sum(len(X[column].cat.categories) if X[column].dtype == "category" else 1 for column in X)
@@ -148,10 +148,13 @@ def mean_claim(tables: str, rows: pd.DataFrame, column: str, least: float, most:
     return claim | {"kind": FIGURE, "holds": least <= mean <= most}
 
 
-def run() -> list[pd.DataFrame]:
-    tuned = pd.DataFrame([left_out(name) for name in TUNED_ON])
-    aside = pd.DataFrame([left_out(name) for name in SET_ASIDE])
-    jumps = pd.DataFrame([at_the_split(name) for name in LARGER])
+def run(quick: bool = False) -> list[pd.DataFrame]:
+    """The tables that were tuned on, those set aside, the step at the split, and the means."""
+    first = slice(1 if quick else None)
+    most = 5 if quick else MOST_LEFT_OUT
+    tuned = pd.DataFrame([left_out(name, most) for name in [*TUNED_ON][first]])
+    aside = pd.DataFrame([left_out(name, most) for name in [*SET_ASIDE][first]])
+    jumps = pd.DataFrame([at_the_split(name, repeats=1 if quick else 8) for name in [*LARGER][first]])
     means = [
         mean_claim("tuned on", tuned, "length", 0, 0.80),
         mean_claim("tuned on", tuned, "score", 0, 0.76),

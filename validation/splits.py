@@ -42,7 +42,7 @@ def coverages(rows: np.ndarray, population: np.ndarray, seed: int, ranks: list[i
     return (np.square(population - centre).sum(axis=1) <= scores[np.negative(ranks), None]).mean(axis=1)
 
 
-def run(quick: bool = False) -> pd.DataFrame:
+def run(quick: bool = False) -> tuple[pd.DataFrame]:
     repeats = 20 if quick else 500
     seeds = [repeatable_seed(seed) for seed in (None, *range(1, 3 if quick else 21))]
     ranks = [cutoff_rank(ALPHA, N_RANKED), cutoff_rank(ALPHA, N_RANKED, CONFIDENCE)]
@@ -61,8 +61,8 @@ def run(quick: bool = False) -> pd.DataFrame:
             error = float(values.std() / np.sqrt(repeats))
             row = {"law": name, "measure": measure, "default": means[0], "worst of others": means[1:].min()}
             found.append(row | {"error": error, "kind": FIGURE, "holds": means.min() + ERRORS * error >= 0.9})
-    return pd.DataFrame(found)
+    return (pd.DataFrame(found),)
 
 
 if __name__ == "__main__":
-    report(run())
+    report(*run())

@@ -4,7 +4,6 @@ A set's change is that of its volume. An interval's is the mean movement of its 
 length. An edit moves one random cell by 0.05 standard deviations, or drops one random row. Needs R.
 """
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -71,7 +70,7 @@ def cases(folder: Path, quick: bool) -> list[tuple[str, str, pd.DataFrame, float
     ]
 
 
-def run(folder: Path = uci.FOLDER, quick: bool = False) -> pd.DataFrame:
+def run(quick: bool = False, folder: Path = uci.FOLDER) -> tuple[pd.DataFrame]:
     tries = 2 if quick else 15
     found = []
     for made, name, given, goal in cases(folder, quick):
@@ -89,8 +88,8 @@ def run(folder: Path = uci.FOLDER, quick: bool = False) -> pd.DataFrame:
         # An unsplit table has no seed, but above two columns its volume is sampled. A split one has one.
         kind = FIGURE if len(table) <= 100 else GOAL
         found.append(row | {"by": "seed", "change": seed, "kind": kind, "holds": seed <= 0.02})
-    return pd.DataFrame(found)
+    return (pd.DataFrame(found),)
 
 
 if __name__ == "__main__":
-    report(run(*map(Path, sys.argv[1:2])))
+    report(*run(folder=uci.folder_argument(__doc__)))

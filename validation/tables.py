@@ -5,13 +5,12 @@ Run with `python -m validation.tables`.
 
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GUARANTEE, report
 
 # A trial gives the share of fresh rows covered with the option, and without it.
 Trial = Callable[[np.random.Generator], tuple[float, float]]
@@ -108,16 +107,21 @@ TRIALS: list[Trial] = [
 ]
 
 
-def run(quick: bool = False) -> pd.DataFrame:
-    repeats, found = 12 if quick else 200, []
+def run(quick: bool = False) -> tuple[pd.DataFrame]:
+    repeats = 12 if quick else 200
+    found = []
     for trial in TRIALS:
         rng = np.random.default_rng(0)
         shares = np.array([trial(rng) for _ in range(repeats)])
-        (ours, plain), errors = shares.mean(axis=0), shares.std(axis=0, ddof=1) / np.sqrt(repeats)
-        row: dict[str, Any] = {"case": trial.__name__.replace("_", " "), "coverage": ours, "error": errors[0]}
-        found.append(row | {"plain": plain, "holds": ours + 3 * errors[0] >= 0.9 > plain + 3 * errors[1]})
-    return pd.DataFrame(found)
+        ours, plain = shares.mean(axis=0)
+        our_error, plain_error = shares.std(axis=0, ddof=1) / np.sqrt(repeats)
+        case = {"case": trial.__name__.replace("_", " ")}
+        with_option = {"call": "with the option", "coverage": ours, "error": our_error, "kind": GUARANTEE}
+        found.append(case | with_option | {"holds": ours + 3 * our_error >= 0.9})
+        without = {"call": "plain", "coverage": plain, "error": plain_error, "kind": FIGURE}
+        found.append(case | without | {"holds": plain + 3 * plain_error < 0.9})
+    return (pd.DataFrame(found),)
 
 
 if __name__ == "__main__":
-    report(run())
+    report(*run())

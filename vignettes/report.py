@@ -10,6 +10,7 @@ from matplotlib import pyplot
 from matplotlib.ticker import NullLocator
 
 from confsets.plots.style import MARKERS, PALETTE
+from validation.claims import failing
 from vignettes.studies import SMALL
 
 # A warning stops the build, so that none is printed in a report by accident.
@@ -25,10 +26,10 @@ def claim(text: str, holds: Any, *, exact: bool = False) -> None:
 
 
 def require(*findings: pd.DataFrame, exact: bool = False) -> None:
-    """Stop unless every row of these studies' frames holds."""
+    """Stop unless every guarantee and figure in these tables of a study holds. A goal may be missed."""
     for frame in findings:
-        holds = frame["holds"].astype(bool)
-        claim(f"\n{frame[~holds].to_string()}", holds, exact=exact)
+        failed = failing(frame)
+        claim(f"\n{failed.to_string()}", len(frame) > 0 and failed.empty, exact=exact)
 
 
 def table(frame: pd.DataFrame, **columns: str) -> Markdown:
