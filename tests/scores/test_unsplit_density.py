@@ -19,7 +19,7 @@ def test_every_row_held_out_in_turn_sees_one_table_of_scores(kind, n, d):
     bounds = np.outer([bag.min(), np.inf], np.ones(d)) if kind == "bounded" else None
     if kind == "lone value":
         bag[:, 0] = np.arange(n) == 3
-    scores = ranker_of(bag, bounds).own_scores()
+    scores = ranker_of(bag[:-1], bounds).augmented_scores(bag[-1:])[0]
     counts = []
     for row in range(n):
         ranker = ranker_of(np.delete(bag, row, axis=0), bounds)

@@ -286,6 +286,11 @@ class AdaptiveRanker:
         inside[~inside] = np.add(*self._refitted.counts(new[~inside])) > rank
         return inside
 
+    def rough_margin(self, points: Floats, rank: int) -> Floats:
+        """The margin of the set that the density of the data alone gives, with no refit."""
+        density, scores = self._data_alone
+        return scores[-rank] - density.scores(points)
+
     def field(self, rank: int) -> Field:
         density, scores = self._data_alone
         field = density.around(

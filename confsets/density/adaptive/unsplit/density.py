@@ -1,8 +1,7 @@
 """The density of each augmented sample at its own rows: a weighted average of its mixtures.
 
-The weights maximise the likelihood of the held-out densities (stacking: Smyth and Wolpert, 1999). Two faint
-terms are added for rows that no mixture accounts for. As in `samples.py`, the last axis runs over the
-samples.
+A mixture's weight is its posterior probability, from its held-out densities. Two faint terms are added for
+rows that no mixture accounts for. As in `samples.py`, the last axis runs over the samples.
 """
 
 import math
@@ -11,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from confsets.core.arrays import Floats
-from confsets.density.adaptive.unsplit import frozen, loops, tables
+from confsets.density.adaptive.unsplit import frozen, tables
 from confsets.density.adaptive.unsplit.mixtures import StudentMixture, fit_mixtures, ramp
 from confsets.density.adaptive.unsplit.samples import Samples
 from confsets.density.adaptive.unsplit.views import View, plain_view, warped_view
@@ -22,10 +21,12 @@ class SampleDensity:
     samples: Samples
     warped: View
     mixtures: list[StudentMixture]
-    shares: Floats  # (mixture)
-    # (mixture, row): the shares with each row's own vote left out.
-    row_shares: Floats
+    row_shares: Floats  # (mixture, row): the weights with which each row is scored
     log_densities: Floats  # (row), in standard units
+
+    @property
+    def shares(self) -> Floats:
+        return self.row_shares.mean(axis=1)
 
 
 def fit_density(cells: Floats, bounds: Floats | None) -> SampleDensity:
@@ -41,32 +42,34 @@ def fit_density(cells: Floats, bounds: Floats | None) -> SampleDensity:
         ):
             mixtures.append(replace(mixture, credence=bentness * mixture.credence))
 
-    # A mixture of no credence adds exactly nothing, so it is the same whether or not it was fitted.
-    credences = np.array([mixture.credence * np.ones_like(bentness) for mixture in mixtures])
-    with np.errstate(divide="ignore"):
-        log_credences = np.log(credences)[:, None]
     logs = np.array([_log_densities(mixture, samples, bounds) - mixture.optimism for mixture in mixtures])
-    densities, log_sums = tables.normalise(logs + log_credences)
-
-    sizes = np.array([mixture.size for mixture in mixtures])
-    supports = credences / sizes[:, None]
-    least_supports = frozen.LEAST_SUPPORT * credences
-    votes = np.empty_like(densities)
-    loops.stack(
-        densities, frozen.CHARGE * (sizes > 1), least_supports, frozen.STACKING_STEPS, supports, votes
-    )
-    # A row's own vote is left out, or a candidate would favour whichever mixture likes it.
-    row_shares = np.maximum(supports[:, None] - votes, least_supports[:, None]) / supports.sum(axis=0)
-    stacked = log_sums + np.log((row_shares * densities).sum(axis=0))
-    terms = np.array([stacked, log_background(samples.values), _log_wild_kernels(samples)])
+    log_weights = _log_weights(mixtures, logs, samples.weights)
+    row_shares, log_totals = tables.normalise(log_weights)
+    log_average = tables.normalise(logs + log_weights)[1] - log_totals
+    terms = np.array([log_average, log_background(samples.values), _log_wild_kernels(samples)])
     return SampleDensity(
         samples=samples,
         warped=warped,
         mixtures=mixtures,
-        shares=supports / supports.sum(axis=0),
         row_shares=row_shares,
         log_densities=tables.normalise(terms)[1],
     )
+
+
+def _log_weights(mixtures: list[StudentMixture], logs: Floats, row_weights: Floats) -> Floats:
+    """(mixture, row) log posterior weights, but for a constant, from the other rows' held-out log densities.
+
+    A row's own is left out, or a candidate would favour whichever mixture likes it. A mixture of no credence
+    adds exactly nothing, so it is the same whether or not it was fitted.
+    """
+    credences = np.array([mixture.credence * np.ones(logs.shape[2]) for mixture in mixtures])
+    with np.errstate(divide="ignore"):
+        log_credences = np.log(credences)[:, None]
+    credible = logs + log_credences
+    ratios = np.exp((credible - credible.max(axis=0)).clip(-50))
+    evidence = row_weights * np.log(ratios + math.exp(-frozen.ROW_INFLUENCE))
+    charges = frozen.PARTS_CHARGE * np.array([mixture.size > 1 for mixture in mixtures])[:, None, None]
+    return frozen.TEMPERING * (evidence.sum(axis=1, keepdims=True) - evidence - charges) + log_credences
 
 
 def _log_densities(mixture: StudentMixture, samples: Samples, bounds: Floats | None) -> Floats:

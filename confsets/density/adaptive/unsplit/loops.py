@@ -10,6 +10,7 @@ import numpy as np
 from confsets.core import lane_arrays, lanes
 from confsets.core.arrays import Floats
 from confsets.core.jit import kernel, step
+from confsets.density.adaptive.unsplit import frozen
 
 # Added to a divisor, or under a logarithm, that could be 0.
 _TINY = 1e-100
@@ -223,8 +224,8 @@ def held_out_distances(
                     white += whitener[k, a, b] * (z[i, b] - mean[k, b])
                 leverage += white * white
             leverage = lanes.minimum(leverage, 1e250)
-            growth = (count[k] + 0.01) / (count[k] + 0.01 - w[k, i])
-            shrinkage[k, i] = lanes.maximum(1.0 - w[k, i] * growth * leverage, 1e-12)
+            growth = (count[k] + frozen.LEAST_COUNT) / (count[k] + frozen.LEAST_COUNT - w[k, i])
+            shrinkage[k, i] = lanes.maximum(1.0 - w[k, i] * growth * leverage, frozen.LEAST_DETERMINANT)
             distance[k, i] = growth * growth * leverage / shrinkage[k, i]
 
 
@@ -420,32 +421,3 @@ def halves(
             odds = lanes.exp(lanes.minimum(lanes.maximum(share[0, k, i] * rate, -50.0), 50.0))
             share[1, k, i] = 1.0 / (1.0 + odds)
             share[0, k, i] = odds * share[1, k, i]
-
-
-@kernel()
-def stack(
-    densities: Floats, charges: Floats, floors: Floats, steps: int, supports: Floats, votes: Floats
-) -> None:
-    """EM for the mixtures' shares, from their (mixture, row) densities and the first `supports`.
-
-    A row votes for each mixture in proportion to support times density. A mixture's next support is its
-    votes less its charge, and at least its floor. The last step's votes are left in `votes`.
-    """
-    density = lane_arrays.as_lanes(densities)
-    support = lane_arrays.as_lanes(supports)
-    least = lane_arrays.as_lanes(floors)
-    vote = lane_arrays.as_lanes(votes)
-    mixtures, n = density.shape
-    for _ in range(steps):
-        for i in range(n):
-            total = lanes.full(0.0)
-            for m in range(mixtures):
-                total += support[m] * density[m, i]
-            inverse = 1.0 / total
-            for m in range(mixtures):
-                vote[m, i] = support[m] * density[m, i] * inverse
-        for m in range(mixtures):
-            total = lanes.full(0.0)
-            for i in range(n):
-                total += vote[m, i]
-            support[m] = lanes.maximum(total - charges[m], least[m])

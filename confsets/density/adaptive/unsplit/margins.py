@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from confsets.core.arrays import Floats
-from confsets.density.adaptive.unsplit import tables
+from confsets.density.adaptive.unsplit import frozen, tables
 from confsets.density.adaptive.unsplit.density import SampleDensity
 from confsets.density.adaptive.unsplit.mixtures import StudentMixture
 
@@ -42,10 +42,10 @@ def _of_mixture(mixture: StudentMixture) -> Floats:
 def _log_density(mixture: StudentMixture, leverages: Floats, log_determinants: Floats, d: int) -> Floats:
     """From (part, row, column) leverages in d columns, by the formulas of `loops.py`."""
     masses, factors, df, _ = (values[:, None, None] for values in mixture.laws)
-    counts = mixture.counts[:, None, None] + 0.01
+    counts = mixture.counts[:, None, None] + frozen.LEAST_COUNT
     weights = mixture.weights[:, :, None]
     growths = counts / (counts - weights)
-    shrinkages = (1 - weights * growths * leverages).clip(1e-12)
+    shrinkages = (1 - weights * growths * leverages).clip(frozen.LEAST_DETERMINANT)
     squares = factors * np.square(growths) * leverages / shrinkages
     peaks = gammaln((df + d) / 2) - gammaln(df / 2) + d / 2 * np.log(factors / (df * math.pi))
     logs = peaks - (log_determinants + np.log(shrinkages)) / 2 - (df + d) / 2 * np.log1p(squares / df)

@@ -64,7 +64,7 @@ class StudentMixture:
     def optimism(self) -> float:
         """What each held-out log density is too high by, since its row helped to place the others."""
         n, d = self.view.values.shape[:2]
-        return frozen.OPTIMISM * (d + 1) * math.sqrt(self.size - 1) / n
+        return frozen.OPTIMISM * (d + 1) * (d + 6) * math.sqrt(self.size - 1) / n
 
     def log_likelihood(self, weights: Floats) -> Floats:
         return (weights * (self.log_sums - self.optimism)).sum(axis=0)
@@ -87,12 +87,10 @@ def fit_mixtures(view: View, weights: Floats, heavy_df: float, most_parts: int) 
     yield heavy
     # Only the rows that the heavy tails count for under a half start with less than a full weight.
     first_weights = (2 * heavy.next_weights).clip(max=1)
-    light = _em(
-        view, everyone, first_weights, Prior(frozen.LIGHT_DF, shrinkage, ridge_rows), frozen.LIGHT_STEPS
-    )
+    light = _em_step(view, everyone, first_weights, Prior(frozen.LIGHT_DF, shrinkage, ridge_rows))
     yield light
     for towards_diagonal in frozen.DIAGONAL_SHRINKAGES if d > 2 else ():
-        yield _em(view, everyone, light.next_weights, Prior(frozen.PART_DF, towards_diagonal), 1)
+        yield _em_step(view, everyone, light.next_weights, Prior(frozen.PART_DF, towards_diagonal))
 
     prior = Prior(
         df=frozen.PART_DF,

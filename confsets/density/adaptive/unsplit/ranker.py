@@ -68,10 +68,6 @@ class UnsplitRanker:
         map_blocks(fill, -(-len(new) // lanes.WIDTH), lanes.WIDTH * (5e4 + n * (800 + 20 * d * d)))
         return table
 
-    def own_scores(self) -> Floats:
-        """The score of each of the data's rows, in the fit to the data alone."""
-        return _scores(self._alone)[self._places, 0]
-
     def margin_counts(self, new: Floats) -> tuple[Ints, Ints]:
         """(greater, equal), each (2, column, candidate): by that column alone, and by all the others."""
         d = self.rows.shape[1]

@@ -42,6 +42,8 @@ class Samples:
     step: Floats  # the recording step, or 0
     lowest: Floats  # the second lowest value that is not wild, so that no one row sets it
     highest: Floats
+    low_gap: Floats  # from `lowest` to the value a few rows further in
+    high_gap: Floats
 
     @classmethod
     def of(cls, cells: Floats) -> "Samples":
@@ -62,8 +64,10 @@ class Samples:
         inner_range = np.where(high > low, high - low, np.inf)
         ranges_beyond = (np.maximum(low - values, values - high) / inner_range).max(axis=1)
         weights = (frozen.WILD_AT - ranges_beyond) / (frozen.WILD_AT - frozen.WILD_FROM)
-        wild_below = (ordered < low - frozen.WILD_FROM * inner_range).sum(axis=0, keepdims=True)
-        wild_above = (ordered > high + frozen.WILD_FROM * inner_range).sum(axis=0, keepdims=True)
+        wild_below = (ordered < low - frozen.WILD_FROM * inner_range).sum(axis=0)
+        wild_above = (ordered > high + frozen.WILD_FROM * inner_range).sum(axis=0)
+        lowest, low_gap = _end(ordered, wild_below)
+        highest, high_gap = _end(ordered[::-1], wild_above)
         return cls(
             values=values,
             weights=np.square(weights.clip(0, 1)),
@@ -71,8 +75,10 @@ class Samples:
             origin=2 * median,
             unit=2 * unit,
             step=_recording_step(ordered),
-            lowest=np.take_along_axis(ordered, wild_below + 1, axis=0)[0],
-            highest=np.take_along_axis(ordered, n - 2 - wild_above, axis=0)[0],
+            lowest=lowest,
+            highest=highest,
+            low_gap=low_gap,
+            high_gap=high_gap,
         )
 
     def standardise(self, points: Floats) -> Floats:
@@ -85,6 +91,13 @@ class Samples:
 def _inner_ends(ordered: Floats) -> tuple[Floats, Floats]:
     trimmed = max(int(frozen.TRIMMED_SHARE * len(ordered)), 1)
     return ordered[trimmed], ordered[-1 - trimmed]
+
+
+def _end(ordered: Floats, wild: Ints) -> tuple[Floats, Floats]:
+    """The second value after the wild ones, and its distance from one that is a few rows further in."""
+    places = np.array([wild + 1, wild + 1 + frozen.END_ROWS]).clip(max=len(ordered) - 2)
+    end, further_in = np.take_along_axis(ordered, places, axis=0)
+    return end, np.abs(further_in - end)
 
 
 def _unit(deviations: Floats) -> Floats:

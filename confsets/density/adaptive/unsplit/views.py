@@ -6,7 +6,7 @@ bend is positive if the long tail is the upper one. The bend is a posterior mean
 moves smoothly with the candidate. As in `samples.py`, the last axis runs over the samples.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,14 +45,17 @@ def warped_view(samples: Samples) -> View:
     """Each column is first bent by its own skew, and then again given the others (Box and Cox, 1964).
 
     A close relation, such as a volume that is a product of lengths, says far more than a column alone.
+    Each column's extremes are pulled in to their neighbours, or a candidate just past the short end would
+    undo the logarithm under which it is strange.
     """
     n, d = samples.values.shape[:2]
+    pulled_in = replace(samples, values=samples.values.clip(samples.lowest, samples.highest))
     trials = _warp_parameters(samples, frozen.BENDS[:, None, None] + np.zeros_like(samples.step))
-    bends = _posterior_bends(samples, trials, np.zeros_like(samples.values))
-    for _ in range(frozen.JOINT_ROUNDS if 1 < d < n / 2 else 0):
-        predictors = _predictors(_bent_view(samples, bends), samples.weights)
+    bends = _posterior_bends(pulled_in, trials, np.zeros_like(samples.values))
+    if 1 < d < n / 2:
+        predictors = _predictors(_bent_view(pulled_in, bends), samples.weights)
         # All columns move at once, so that their order is immaterial; and halfway, or two would swap bends.
-        bends = (bends + _posterior_bends(samples, trials, predictors)) / 2
+        bends = (bends + _posterior_bends(pulled_in, trials, predictors)) / 2
     return _bent_view(samples, bends)
 
 
@@ -65,7 +68,8 @@ def _warp_parameters(samples: Samples, bends: Floats) -> Floats:
     side = np.where(bends < 0, -1.0, 1.0)
     end = np.where(bends < 0, samples.highest, samples.lowest)
     shift = (np.abs(end) + frozen.END_MARGIN) / np.expm1(np.abs(bends).clip(frozen.LEAST_BEND))
-    shift = np.maximum(shift, samples.step / 2)
+    gap = np.where(bends < 0, samples.high_gap, samples.low_gap)
+    shift = np.maximum(shift, np.maximum(gap, samples.step / 2))
     return np.array([end - side * shift, shift / 2, side])
 
 
@@ -86,8 +90,7 @@ def _bent_view(samples: Samples, bends: Floats) -> View:
 def _posterior_bends(samples: Samples, trials: Floats, predictors: Floats) -> Floats:
     likelihoods = np.empty(trials.shape[1:])
     loops.warp_likelihoods(samples.values, samples.weights, predictors, trials, likelihoods)
-    likelihoods[frozen.BENDS != 0] -= frozen.BEND_CHARGE
-    posterior = tables.normalise(likelihoods)[0]
+    posterior = tables.normalise(frozen.BEND_TEMPERING * likelihoods - frozen.BEND_CHARGES[:, None, None])[0]
     return (posterior * frozen.BENDS[:, None, None]).sum(axis=0)
 
 
