@@ -24,8 +24,8 @@ ctrl_c_deferred = ctypes.pointer(ctypes.c_int())
 ctrl_c_pending = ctypes.pointer(ctypes.c_int())
 
 
-class StoppedInR(BaseException):
-    """An R function failed. R has kept the condition and will signal it, so nothing may catch this."""
+class StoppedInR(Exception):
+    """An R function failed. R has kept the condition, and will signal it if the call ends in this."""
 
 
 def connect(answer: Callable[[bytearray], Any], library: str) -> None:
@@ -49,11 +49,13 @@ def ask_r(*request: Any) -> Any:
     was_deferred = ctrl_c_deferred[0]
     try:
         ctrl_c_deferred[0] = 1
-        succeeded, answer, r_kept_error = wire.loads(_connection.answer(message))
+        status, answer, r_kept_error = wire.loads(_connection.answer(message))
     finally:
         ctrl_c_deferred[0] = was_deferred
         heed_ctrl_c()
-    if not succeeded[0]:
+    if status == "interrupt":
+        raise KeyboardInterrupt
+    if status == "error":
         raise (StoppedInR if r_kept_error[0] else RuntimeError)(answer)
     return answer
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.rbridge.values import RFunction
 from confsets.rbridge.vectors import TIMES, WHOLE_NUMBERS
 
 # Given a result and the value of one of its members, what R gets.
@@ -57,17 +56,6 @@ def explanation(result: Any, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(row=np.arange(len(frame)) // len(result._space.columns) + 1, column=columns)
 
 
-def _r_model(result: Any) -> str | None:
-    """Python knows any model of R's only as a function."""
-    engine = getattr(result, "_engine", None)
-    trained = engine.centre.trained if engine and engine.centre.name == "function" else None
-    return trained.__name__ if isinstance(trained, RFunction) else None
-
-
-def with_model(result: Any, summary: pd.DataFrame) -> pd.DataFrame:
-    return summary.assign(model=name) if (name := _r_model(result)) else summary
-
-
 def _plain(names: str) -> dict[str, ForR]:
     return dict.fromkeys(names.split(), as_is)
 
@@ -99,18 +87,19 @@ MEMBERS: dict[str, dict[str, ForR]] = {
         "cell": positions(),
     },
     "PredictionIntervals": {
-        **_plain("levels intervals tuning coefficients predict contains plot plot_tuning"),
-        "summary": with_model,
+        **_plain("levels summary intervals tuning coefficients predict contains plot plot_tuning"),
+        "quantiles": positions("row"),
+        "folds": positions(),
         "pilot": row_names,
     },
     "RegressionSet": {
-        **_plain("levels contains pvalues volume at plot"),
-        "summary": with_model,
+        **_plain("levels summary contains pvalues volume at plot"),
         "predict": positions("row", "component", "ring"),
         "pilot": row_names,
     },
     "RowSet": {**_plain("levels summary contains pvalues plot"), "regions": positions("component", "ring")},
     "StreamResult": _plain("levels summary steps pvalues sets class_summary running vectors state plot"),
+    "Selection": {},
     "StreamState": _plain("n classes long_run"),
     "ForecastIntervals": {
         **_plain("levels summary state plot"),
@@ -164,8 +153,7 @@ def get(value: Any, name: str) -> dict[str, Any]:
 def printed(value: Any) -> str:
     """With R's TRUE, FALSE and Inf."""
     text = re.sub(r"(?<==)(True|False)\b", lambda match: match[0].upper(), repr(value))
-    text = re.sub(r"(?<=\[-)inf(?=,)|(?<=, )inf(?=\])", "Inf", text)
-    return text.replace(", model function", f", model {name}", 1) if (name := _r_model(value)) else text
+    return re.sub(r"(?<=\[-)inf(?=,)|(?<=, )inf(?=\])", "Inf", text)
 
 
 def rule(result: Any) -> str:

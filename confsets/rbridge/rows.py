@@ -45,11 +45,19 @@ def with_responses(result: Any) -> pd.DataFrame:
     """The rows of a regression, with their responses first."""
     X = covariates(result)
     y = responses_of(result)
-    return pd.concat([pd.DataFrame(y.values, X.index, y.columns if y.named else ["y"]), X], axis=1)
+    frame = pd.DataFrame(y.values, X.index, y.columns if y.named else ["y"])
+    levels = result._engine.categories
+    if levels is not None:
+        frame.isetitem(0, pd.Categorical.from_codes(y.values[:, 0].astype(int), levels, ordered=True))
+    return pd.concat([frame, X], axis=1)
 
 
 def has_new_rows(intervals: Any) -> bool:
-    return intervals._intervals is not None or not hasattr(type(intervals), "_own_rows")
+    return intervals._intervals is not None
+
+
+def at_levels(result: Any, alpha: Any) -> Any:
+    return result._at_levels(read_levels(alpha))
 
 
 def groups_in(result: Any) -> Groups | None:

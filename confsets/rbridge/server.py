@@ -16,7 +16,7 @@ from confsets.rbridge.messages import for_r
 from confsets.rbridge.vectors import write_texts
 
 # Raised with any change to the messages; R/connect.R holds the same number.
-PROTOCOL = 3
+PROTOCOL = 4
 # R calls the functions of the modules in this folder. Any other name is a public one, such as "scores.knn".
 _SERVED = {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - {"__main__"}
 # Where `to_r` leaves a value for R to fetch, and `from_r` finds the one that R sent.
@@ -39,14 +39,10 @@ def answer(request: Any) -> bytearray:
                 outcome = ["value", _serve(*wire.loads(request))]
             finally:
                 channel.ctrl_c_deferred[0] = 1
-        except channel.StoppedInR as stop:
-            outcome = ["stopped", str(stop)]
         except KeyboardInterrupt:
             outcome = ["interrupt"]
         except Exception as error:
-            kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
-            message = "\n".join([f"{kind}{error}", *getattr(error, "__notes__", ())])
-            outcome = ["error", _condition(type(error), message)]
+            outcome = _failure(error)
     distinct = dict.fromkeys((warning.category, str(warning.message)) for warning in caught)
     return wire.dumps([outcome, [_condition(*warning) for warning in distinct], values.returned_functions()])
 
@@ -54,6 +50,18 @@ def answer(request: Any) -> bytearray:
 def is_serving(frame: FrameType) -> bool:
     """Whether an exception raised below this frame reaches R as a condition."""
     return frame.f_code is _serve.__code__
+
+
+def _failure(error: BaseException) -> list[Any]:
+    """An error that began in an R function reaches the user as it was there."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, channel.StoppedInR):
+            return ["stopped"]
+        cause = cause.__cause__
+    kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
+    message = "\n".join([f"{kind}{error}", *getattr(error, "__notes__", ())])
+    return ["error", _condition(type(error), message)]
 
 
 def _condition(cls: type, message: str) -> list[Any]:

@@ -33,6 +33,8 @@ def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> d
     labels = set() if function == "group" else {"label"}
     if "classes" in parameters or function == "evaluate" or nodes.get("label") is not None:
         labels |= {"classes", "y"}
+    if function == "coverage_check" and _answers_with_labels(values.read(nodes.get("result"))):
+        labels.add("y_new")
     arguments = {
         name: _argument(name, node, read_labels if name in labels else read_cells)
         for name, node in nodes.items()
@@ -49,6 +51,10 @@ def read(function: str, nodes: dict[str, Any], parameters: Collection[str]) -> d
     if "na.rm" in arguments:
         arguments["nan_policy"] = "omit" if read_flag(arguments.pop("na.rm"), "na.rm") else "raise"
     return _seeded(function, arguments, parameters)
+
+
+def _answers_with_labels(result: Any) -> bool:
+    return type(result).__module__.startswith("confsets.labels.")
 
 
 def _argument(name: str, node: Any, cells: values.Reader) -> Any:

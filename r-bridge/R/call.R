@@ -18,7 +18,7 @@ call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
   switch(answer$status,
     value = if (inherits(value, keeps_design)) with_design(value, design) else value,
     error = fail(answer$content[[1]], call, cells_from_wire(answer$content[[2]])),
-    stopped = if (inherits(signalled$failure, "error")) stop(signalled$failure) else interrupt(),
+    stopped = lapply(signalled$failure, resignal),
     interrupt = interrupt()
   )
 }

@@ -13,21 +13,28 @@ lend_function <- function(f, key = basename(tempfile(""))) {
 
 # Python's one way back into R. Nothing may jump out of it, across Python's frames, so conditions are kept
 # and call_python() signals them afterwards. Under rpy2, Python may also call with no R function waiting.
-# The answer is: whether it succeeded, the value or the error's message, and whether R has kept that error.
+# The answer is a status ("value", "error" or "interrupt"), the value or the message, and whether R has kept the error.
 answer_python <- function(request) {
   signalled <- session$signalled
   is_waiting <- !is.null(signalled)
+  conditions <- list()
   keep <- function(condition) {
     if (is_waiting) {
-      signalled$conditions[[paste(class(condition)[[1]], conditionMessage(condition))]] <- condition
+      conditions[[paste(class(condition)[[1]], conditionMessage(condition))]] <<- condition
       tryInvokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
     }
   }
-  failed <- function(condition) {
-    if (is_waiting) signalled$failure <- condition
-    list(0L, enc2utf8(toString(conditionMessage(condition))), as.integer(is_waiting))
+  succeed <- function() {
+    value <- serve_python(unserialize(request), signalled$call)
+    if (is_waiting) signalled$conditions[names(conditions)] <- conditions
+    list("value", value, 0L)
   }
-  succeed <- function() list(1L, serve_python(unserialize(request), signalled$call), 0L)
+  # Python may only have been trying something out, so these are signalled only if it gives up.
+  failed <- function(condition) {
+    if (is_waiting) signalled$failure <- c(conditions, list(condition))
+    status <- if (inherits(condition, "error")) "error" else "interrupt"
+    list(status, enc2utf8(toString(conditionMessage(condition))), as.integer(is_waiting))
+  }
   as_bytes(tryCatch(
     withCallingHandlers(allowInterrupts(succeed()), warning = keep, message = keep),
     error = failed, interrupt = failed

@@ -1,7 +1,7 @@
 # Finding Python, under either host.
 
 # Raised with any change to the messages; confsets/rbridge/server.py holds the same number.
-protocol <- 3L
+protocol <- 4L
 
 # The host, the results that Python has open, and what R's functions have signalled during the current call.
 session <- new.env(parent = emptyenv())

@@ -12,7 +12,9 @@
 has_formula <- function(design) !is.null(design$variables)
 
 # Results that go on from another, or are one of its groups, and so keep its design.
-keeps_design <- paste0("confsets_", c("stream_result", "stream_state", "drift_result", "drift_state", "prediction_set"))
+keeps_design <- paste0(
+  "confsets_", c("stream_result", "stream_state", "selection", "drift_result", "drift_state", "prediction_set")
+)
 
 with_design <- function(value, design) {
   if (is.null(design) || !inherits(value, "confsets_object")) value else with_parts(value, design = design)

@@ -10,7 +10,7 @@
 #' * Constants that a term takes from the data fit its rows better than new ones, which costs coverage. So given
 #'   [poly()] or a spline such as `splines::ns()`, [prediction_intervals()] and [regression_set()] fit the formula as
 #'   a linear model to the pilot's rows, which alone supply the constants. The result then says "model lm".
-#' * `scale(x)` is accepted with the default score and model, which ignore a column's units and origin.
+#' * `scale(x)` is accepted with the default score and model, whose answers do not depend on its constants.
 #' * Otherwise a term may depend only on its own row, so `I(x - mean(x))` and `cut(x, 3)` are refused. Give [poly()]
 #'   `raw = TRUE`, [scale()] its `center` and `scale`, and a spline its `knots` and `Boundary.knots`. Your own model
 #'   may use any term.
@@ -45,7 +45,7 @@ read_formula <- function(arguments, parameters, call) {
   by <- named_columns(arguments[["by"]], table)
   keys <- c(by, named_columns(arguments[["subjects"]], table))
   labels <- setdiff(attr(terms, "term.labels"), vapply(lapply(keys, as.name), deparse1, "", backtick = TRUE))
-  exposure <- exposure_term(terms, parameters, call)
+  exposure <- exposure_term(terms, arguments[["exposure"]], table, parameters, call)
   if (!length(labels) && is.null(exposure)) fail("the formula names no columns after its ~", call)
 
   design <- if (inherits(arguments[["state"]], "confsets_object")) part(arguments[["state"]], "design")
@@ -93,15 +93,17 @@ with_outside_variables <- function(data, terms, call) {
 }
 
 # What the offsets stand for on the scale of the response: years for offset(log(years)), and exp(z) for offset(z).
-exposure_term <- function(terms, parameters, call) {
-  offsets <- as.list(attr(terms, "variables"))[attr(terms, "offset") + 1]
+# Without offsets, it is the column that the argument `exposure` names, if any.
+exposure_term <- function(terms, exposure, table, parameters, call) {
+  offsets <- offsets_in(terms)
   if (!length(offsets)) {
-    return(NULL)
+    return(if (is_column_name(exposure) && exposure %in% names(table)) as.name(exposure))
   }
+  if (!is.null(exposure)) fail("give an offset or exposure, not both", call)
   if (!"exposure" %in% parameters) {
     fail("only prediction_intervals() and regression_set() take an offset; here, make it an ordinary term", call)
   }
-  total <- joined(lapply(offsets, `[[`, 2), "+")
+  total <- joined(offsets, "+")
   is_log_of_variable <- rlang::is_call(total, "log", n = 1) && is.name(total[[2]])
   if (is_log_of_variable) total[[2]] else base::call("exp", total)
 }

@@ -13,13 +13,19 @@
 #' @param mapping Aesthetics from [ggplot2::aes()], which may use `level`, such as `"90%"`.
 #' @param ... Fixed aesthetics, such as `colour`, `fill`, `alpha` or `linetype`.
 #' @param along With several covariates, the one on the plot. By default the plot's own, or else the first.
-#' @return A layer: a dashed outline, or for a band a translucent fill.
+#' @param q For intervals, centiles to draw as labelled curves, such as `c(0.03, 0.5, 0.97)`.
+#' @return A layer: a dashed outline; for a band or intervals, a translucent ribbon; or centile curves.
 #' @examples
 #' library(ggplot2)
 #' s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
 #' ggplot(faithful, aes(waiting, eruptions)) +
 #'   geom_point() +
 #'   autolayer(s, aes(linetype = level), colour = "red")
+#'
+#' reports <- prediction_intervals(stations ~ mag, data = quakes)
+#' shocks <- ggplot(quakes, aes(mag, stations)) + geom_point(alpha = 0.2)
+#' shocks + autolayer(reports)
+#' shocks + autolayer(reports, q = c(0.1, 0.5, 0.9))
 #' @seealso [geom_confset()], which makes a set for each group and panel.
 #' @name layers
 #' @export

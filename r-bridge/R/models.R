@@ -23,7 +23,8 @@
 #'
 #' Give `model` a function that fits the mixed model: it gets all the rows of some subjects, with their column. Or give
 #' `fitted` one that was fitted to **other subjects**. What counts is the number of subjects that are left to rank:
-#' 90% needs at least 9, and 95% at least 19. With few subjects, `method = "cv+"` uses them all for both jobs.
+#' 90% needs at least 9, and 95% at least 19. With few subjects, `method = "cv+"` uses them all for both jobs; it
+#' covers about as often in practice, but its proven bound is weaker.
 #'
 #' Without `subjects`, the rows are taken to be exchangeable, and a group that the model knows keeps its random effect.
 #'
@@ -53,7 +54,8 @@
 #' @examplesIf requireNamespace("lme4", quietly = TRUE)
 #' # The reaction time of a new subject, after some days without enough sleep.
 #' mixed <- function(data) lme4::lmer(Reaction ~ Days + (1 | Subject), data)
-#' r <- prediction_intervals(Reaction ~ Days, lme4::sleepstudy, model = mixed, subjects = "Subject", level = 0.8)
+#' r <- prediction_intervals(Reaction ~ Days, lme4::sleepstudy, model = mixed, subjects = "Subject", level = 0.9)
+#' r
 #' predict(r, data.frame(Days = c(0, 5, 9)))
 #'
 #' library(ggplot2)

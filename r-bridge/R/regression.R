@@ -23,8 +23,8 @@
 #' predict(band, data.frame(waiting = c(50, 80)))
 #' @seealso [regression_methods], [regression_set()], [formulas], [layers]
 #' @export
-prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, trend = TRUE, rng = NULL,
-                            progress = NULL, data = NULL, level = NULL) {
+prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, trend = TRUE, na.rm = FALSE,
+                            rng = NULL, progress = NULL, data = NULL, level = NULL) {
   forward("prediction_band")
 }
 
@@ -32,28 +32,17 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #'
 #' If the rows and a new row are exchangeable, its set holds its responses with probability at least
 #' `1 - alpha`, at every sample size. A set's centre, size, shape and number of pieces follow the covariates,
-#' as far as pilot rows show that they should. The guarantee is over all rows; [coverage_check()] shows how
+#' as far as the data shows that they should. It aims to be the smallest such set; for equal tails, one-sided limits
+#' or centiles, use [prediction_intervals()]. The guarantee is over all rows; [coverage_check()] shows how
 #' evenly it is spread.
 #'
-#' @inheritParams prediction_band
+#' @inheritParams prediction_intervals
 #' @param X A matrix or data frame of covariates, which may be numeric, logical or factors.
 #'   Or a [formula][formulas], such as `y ~ .` or `cbind(u, v) ~ x`.
 #' @param y One response for each row of `X`, or a matrix or data frame of up to 20.
-#' @param model What to train on the pilot. `"lasso"` takes the penalty whose intervals are shortest, and
-#'   `"auto"` adds boosted trees if they help. Or a regressor from [sklearn_model()], or a function that
-#'   trains [your own model][own_models] on the pilot's rows.
 #' @param fitted In place of `model`, [a model][own_models] that was trained **on other rows**, or a function of
 #'   `X`. It is not refitted.
 #' @param bounds The values that the responses can take, such as `c(0, Inf)`, or a named list of such pairs.
-#' @param by Groups that share the model but are ranked apart, so that the guarantee holds within each: the
-#'   names of columns, or a vector; by default those of a data frame from `group_by()`. New rows name their group in
-#'   those columns, or else each method takes `by`.
-#' @param subjects Which rows are repeated measures of one subject: a column's name, or a vector. The
-#'   guarantee is then for a row of a new subject.
-#' @param weights For a shifted population, a function of `X`: the new rows' density over the old rows'.
-#' @param pilot_share The share of the rows to learn from. By default a half of a small sample, rising to
-#'   three quarters; with `fitted`, none of up to 139 rows and at most half of more.
-#' @param na.rm Leave out rows with a missing cell, and give such new rows `NA`?
 #' @return A result with [methods][regression_methods] such as `predict()` and `autoplot()`; the fields
 #'   `summary` and `pilot`; and `contains(X_new, y_new, alpha)`, `pvalues(X_new, y_new)`,
 #'   `volume(X_new, alpha)` and `at(x_new)`. The last is one row's set, with `regions`, `summary`,
@@ -64,36 +53,86 @@ prediction_band <- function(x, y, alpha = 0.1, method = "local", cells = NULL, t
 #' autoplot(s, rows = iris[c(1, 51, 101), ])
 #' @seealso [regression_methods], [prediction_intervals()], [formulas], [own_models], [coverage_check()]
 #' @export
-regression_set <- function(X, y, alpha = 0.1, model = "auto", fitted = NULL, bounds = NULL, by = NULL,
-                           subjects = NULL, weights = NULL, pilot_share = NULL, na.rm = FALSE, rng = NULL,
-                           progress = NULL, data = NULL, level = NULL) {
+regression_set <- function(X, y, alpha = 0.1, confidence = NULL, model = "auto", fitted = NULL, bounds = NULL,
+                           exposure = NULL, by = NULL, subjects = NULL, weights = NULL, pilot_share = NULL,
+                           na.rm = FALSE, rng = NULL, progress = NULL, data = NULL, level = NULL) {
   forward("regression_set")
 }
 
-#' Intervals around a regression model
+#' Prediction intervals, reference limits and centiles
 #'
-#' The model and a scale for its errors are learnt from pilot rows, and the width comes from ranking the other
-#' rows' scaled residuals. So each interval holds an exchangeable row's response with probability at least
-#' `1 - alpha`, whether or not the model is right, and with more columns than rows. For lopsided sets, several
-#' pieces or several responses, use [regression_set()].
+#' The law of the response given the covariates is estimated, and the estimate is corrected by ranking responses under
+#' it. So each interval holds an exchangeable row's response with probability at least `1 - alpha`, whether or not the
+#' model is right, at every sample size, and with more columns than rows. The guarantee is over all rows.
 #'
-#' @inheritParams regression_set
-#' @param y The response for each row of `X`.
+#' A small table is not split: everything is refitted with each candidate response. In a larger one, some rows, called
+#' the pilot, give the estimate, and the others are ranked. `confidence`, `subjects`, `exposure` and any model but
+#' `"auto"` split a table of any size.
+#'
+#' Intervals aim to miss equally often on each side. A response that is never negative gets no negative end, a whole
+#' one gets whole ends, and an ordered factor gets a run of its levels. For the smallest set, or several responses, use
+#' [regression_set()].
+#'
+#' @inheritParams prediction_band
+#' @param X A matrix or data frame of covariates, which may be numeric, logical or factors.
+#'   Or a [formula][formulas], such as `y ~ .`.
+#' @param y The response for each row of `X`: numbers, or an ordered factor. With `side = "lower"`, it may be
+#'   right-censored times from `survival::Surv()`.
 #' @param X_new Rows to predict at once; `predict()` takes others later. Named columns are matched by name,
 #'   and extra ones are ignored.
-#' @param width `"adaptive"` lets the width follow the covariates, if the pilot shows that it should;
-#'   `"constant"` does not.
-#' @return A result with [methods][regression_methods] such as `predict()` and `autoplot()`; the fields
-#'   `intervals` (`alpha`, `fit`, `lower` and `upper` for each level and row of `X_new`), `summary`, `tuning`,
-#'   `coefficients` and `pilot`; and `contains(y_new, alpha)`.
+#' @param side `"both"`. Or `"upper"` for a limit that a response exceeds with chance at most `alpha`, or `"lower"`
+#'   for one that it falls short of.
+#' @param confidence Ask for tolerance limits, which cover at least `1 - alpha` of new rows in this share of samples.
+#' @param model What to train. `"auto"` follows curves, interactions and skew as far as the data shows them, and
+#'   `"lasso"` is a linear fit. Or a regressor from [sklearn_model()], or a function that trains
+#'   [your own model][own_models], such as a mixed model, on the pilot's rows.
+#' @param fitted In place of `model`, [a model][own_models] that was trained **on other rows**, or a function of
+#'   `X`. It is not refitted. If it predicts two columns, as `quantreg::rq(tau = c(0.05, 0.95))` does, they are a
+#'   lower and an upper quantile, and both are calibrated.
+#' @param method `"split"` splits even a small table. `"cv+"` trains your `model` without each fold in turn, so that
+#'   every row both trains and is ranked. That covers about `1 - alpha` in practice, and prints the weaker bound that
+#'   is proven.
+#' @param folds For `"cv+"`, the number of folds, or each row's fold.
+#' @param width `"adaptive"` lets the width follow the covariates and the fit. `"constant"` does not.
+#' @param bounds The values that the response can take, such as `c(0, 100)`. Intervals are cut to them.
+#' @param exposure The name of a positive column, such as years at risk, to which the response's mean is proportional.
+#'   In a formula, `offset(log(years))` says the same.
+#' @param by Groups that share the model but are ranked apart, so that the guarantee holds within each: the
+#'   names of columns, or a vector; by default those of a data frame from `group_by()`. New rows name their group in
+#'   those columns, or else each method takes `by`.
+#' @param subjects Which rows are repeated measures of one subject: a column's name, or a vector. The
+#'   guarantee is then for a row of a new subject. [own_models] has an example with `lmer()`.
+#' @param weights For a shifted population, a function of `X`: the new rows' density over the old rows'.
+#' @param pilot_share The share of the rows to learn from, in a split. By default a half of a small sample, rising to
+#'   three quarters; with `fitted`, none of up to 139 rows and at most half of more.
+#' @param na.rm Leave out rows with a missing cell, and give such new rows `NA`?
+#' @return A result with [methods][regression_methods] such as `predict()`, `autoplot()` and [autolayer()][layers],
+#'   and these fields:
+#' * `quantiles(X_new, q)`: a row for each `q` and new `row`, with its `value`. A response exceeds a quantile above a
+#'   half with chance at most `1 - q`, and falls short of one below a half with chance at most `q`.
+#' * `cdf(X_new, y_new)`: the centile of each response, from 0 to 1. One less it is the chance of more.
+#' * `contains(X_new, y_new, alpha)` and `pvalues(X_new, y_new)`. With a formula, these and `cdf` find `y_new` among
+#'   the new rows.
+#' * `intervals`: what `predict()` gives for the `X_new` of the call.
+#' * `summary`; `pilot`, the rows that were not ranked; and for `"cv+"`, each row's fold in `folds`.
+#' * `coefficients` and `tuning`, for the lasso.
 #' @examples
-#' r <- prediction_intervals(mtcars[-(1:3), -1], mtcars$mpg[-(1:3)], alpha = 0.2)
-#' predict(r, mtcars[1:3, ])
+#' r <- prediction_intervals(dist ~ speed, data = cars)
+#' predict(r, data.frame(speed = 21))
+#'
+#' # How many stations report an earthquake of each magnitude?
+#' reports <- prediction_intervals(stations ~ mag, data = quakes, level = 0.95)
+#' reports$quantiles(data.frame(mag = 5), c(0.025, 0.5, 0.975))
+#' reports$cdf(data.frame(mag = 5, stations = 70))
+#' autoplot(reports, q = c(0.03, 0.1, 0.5, 0.9, 0.97))
+#'
+#' # A limit that 95% of new values stay under, with 90% confidence.
+#' prediction_intervals(stations ~ mag, data = quakes, level = 0.95, side = "upper", confidence = 0.9)
 #' @seealso [regression_methods], [regression_set()], [formulas], [own_models], [coverage_check()]
 #' @export
-prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, model = "lasso", fitted = NULL,
-                                 width = "adaptive", bounds = NULL, by = NULL, subjects = NULL, weights = NULL,
-                                 pilot_share = NULL, na.rm = FALSE, rng = NULL, progress = NULL, data = NULL,
-                                 level = NULL) {
+prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, side = "both", confidence = NULL, model = "auto",
+                                 fitted = NULL, method = "auto", folds = 10, width = "adaptive", bounds = NULL,
+                                 exposure = NULL, by = NULL, subjects = NULL, weights = NULL, pilot_share = NULL,
+                                 na.rm = FALSE, rng = NULL, progress = NULL, data = NULL, level = NULL) {
   forward("prediction_intervals")
 }

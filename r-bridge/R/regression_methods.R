@@ -5,16 +5,20 @@
 #'   intervals any `X_new` that they were made for. Named columns are matched by name, and an incomplete row gets `NA`.
 #'   For one row's set, responses to ask about.
 #' @param data The same as `newdata`.
-#' @param alpha,level One or more of the result's levels, as the chance of a miss or as the coverage. By default all.
+#' @param alpha,level The levels to answer at, as the chance of a miss or as the coverage; by default the result's own.
+#'   Others need no refit, but a band has only its own.
 #' @param along With several covariates, the name or number of the one on the horizontal axis. The others
 #'   are held at their medians or commonest values, and only the rows nearest to those are shown.
+#' @param q For intervals, the centiles of a chart, between 0 and 1; by default 0.03, 0.1, 0.25, 0.5, 0.75, 0.9 and
+#'   0.97. Factors get a panel for each level.
 #' @param rows Up to 12 rows of covariates whose sets to draw side by side. For two responses, by default
 #'   three of the data's own.
 #' @param by The groups of the new rows, if the result has groups and no column names them. In `autoplot()`
 #'   of a set without `rows`, the one group to draw; by default each gets a panel.
 #' @param y_new Responses to mark as covered or missed.
-#' @param kind `"intervals"` draws them in the order of their fits, and `"tuning"` their length on the pilot
-#'   against the lasso's penalty.
+#' @param kind `"intervals"` draws those of new rows in the order of their fits, `"centiles"` a centile chart of the
+#'   data, and `"tuning"` the intervals' length on the pilot against the lasso's penalty. By default it is the chart
+#'   if `along` or `q` is given, or if there are no new rows.
 #' @param ... In `predict()` and `augment()`, `new_data` stands for `newdata`, and anything else is an error. Otherwise
 #'   ignored.
 #' @return
@@ -23,7 +27,8 @@
 #'   is 0 and the ends are `NA`.
 #' * The same for two responses: a row for each vertex, with `ring`, `x` and `y` in place of the ends. Ring 1
 #'   is a piece's outline, and the others are its holes.
-#' * `predict()` and `tidy()` of intervals: `alpha`, `fit`, `lower` and `upper` for each level and new row.
+#' * `predict()` and `tidy()` of intervals: `alpha`, `fit`, `lower` and `upper` for each level and new row. Here and for
+#'   a regression set, `novel` marks a row that is far from the data, or has a level of a factor that the data lacks.
 #' * `augment()`: the rows with those columns added, each after a dot.
 #' * `autoplot()`: a ggplot.
 #' @examples
@@ -54,9 +59,9 @@ augment.confsets_prediction_band <- function(x, newdata = NULL, ..., alpha = NUL
 #' @exportS3Method stats::predict
 predict.confsets_regression_set <- function(object, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL) {
   newdata <- read_newdata(newdata, ...)
+  object <- with_levels(object, read_alpha(alpha, level))
   if (is.null(newdata)) by <- own_groups(object)
-  answers <- allowing_gaps(object, newdata %||% own_covariates(object), object$predict, by = by)
-  at_levels(answers, read_alpha(alpha, level), object)
+  allowing_gaps(object, newdata %||% own_covariates(object), object$predict, by = by)
 }
 
 #' @rdname regression_methods
@@ -83,11 +88,12 @@ predict.confsets_prediction_intervals <- function(object, newdata = NULL, by = N
   if (is.null(newdata) && has_new_rows(object)) {
     return(at_levels(object$intervals, alpha, object))
   }
+  object <- with_levels(object, alpha)
   if (is.null(newdata)) by <- own_groups(object)
   levels <- object$levels
   ask <- function(rows, ...) with_rows(object$predict(rows, ...), levels)
   intervals <- allowing_gaps(object, newdata %||% own_covariates(object), ask, levels, by)
-  at_levels(intervals[names(intervals) != "row"], alpha, object)
+  intervals[names(intervals) != "row"]
 }
 
 #' @rdname regression_methods
@@ -133,6 +139,29 @@ at_levels <- function(answers, alpha, result) {
     ), sys.call(sys.parent()))
   }
   answers[signif(answers$alpha, 12) %in% signif(alpha, 12), , drop = FALSE]
+}
+
+# The same fit and ranks, at the levels `alpha` if they are given.
+with_levels <- function(result, alpha) {
+  if (is.null(alpha)) {
+    return(result)
+  }
+  arguments <- list(result = result, alpha = unname(alpha))
+  with_design(call_python("rows.at_levels", arguments, call = sys.call(sys.parent())), part(result, "design"))
+}
+
+# contains(y_new) and contains(y_new, alpha) are about the X_new of the call, so a design must not take y_new for rows.
+with_responses_named <- function(arguments, intervals) {
+  unnamed <- which(rlang::names2(arguments) == "")
+  if (!length(unnamed) || any(c("X_new", "y_new") %in% names(arguments)) || !has_new_rows(intervals)) {
+    return(arguments)
+  }
+  first <- arguments[[unnamed[[1]]]]
+  ends_in_level <- length(unnamed) == 2 && isTRUE(arguments[[unnamed[[2]]]] %in% intervals$levels)
+  if (NCOL(first) == 1 && (length(unnamed) == 1 || ends_in_level)) {
+    names(arguments) <- replace(rlang::names2(arguments), unnamed, c("y_new", "alpha")[seq_along(unnamed)])
+  }
+  arguments
 }
 
 own_covariates <- function(result) call_python("rows.covariates", list(result = result))

@@ -67,13 +67,25 @@ group_panels <- function(titles) {
 
 #' @rdname regression_methods
 #' @export
-autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = c("intervals", "tuning"),
-                                                   X_new = NULL, by = NULL, ...) {
-  if (match.arg(kind) == "tuning") {
-    return(plot_tuning(object$tuning) + labs(y = "Interval length on the pilot"))
-  }
-  arguments <- list(result = object, y_new = y_new, X_new = X_new, by = by)
-  intervals <- call_python("pictures.intervals", arguments, call = sys.call(-1))
+autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = c("intervals", "centiles", "tuning"),
+                                                   X_new = NULL, by = NULL, ..., along = NULL, q = NULL) {
+  call <- sys.call(-1)
+  asks_for_rows <- !is.null(y_new) || !is.null(X_new)
+  asks_for_chart <- !is.null(along) || !is.null(q)
+  if (asks_for_rows && asks_for_chart) fail("along and q are for a chart of the data, and not with new rows", call)
+  if (missing(kind) && (asks_for_chart || !asks_for_rows && !has_new_rows(object))) kind <- "centiles"
+  switch(match.arg(kind),
+    intervals = plot_intervals(
+      call_python("pictures.intervals", list(result = object, y_new = y_new, X_new = X_new, by = by), call = call)
+    ),
+    centiles = plot_chart(
+      call_python("sections.chart", list(result = object, along = along, q = q, by = by), call = call)
+    ),
+    tuning = plot_tuning(object$tuning) + labs(y = "Interval length on the pilot")
+  )
+}
+
+plot_intervals <- function(intervals) {
   if (nrow(intervals) == 0) fail("X_new had no rows, so there are no intervals to plot")
   intervals$level <- level_names(intervals$alpha, "interval")
   in_order <- function(fit) rank(fit, ties.method = "first")
@@ -86,6 +98,7 @@ autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = 
       scale_colour_manual(NULL, values = c(Covered = "black", Missed = vermilion))
     )
   }
+  # Half a bar's width. Many bars touch, so that they read as a band.
   half <- if (nrow(widest) > 80) 0.5 else 0.3
   ggplot(intervals[order(intervals$level), ], aes(.data$place, xmin = .data$place - half, xmax = .data$place + half)) +
     geom_rect(aes(ymin = .data$lower, ymax = .data$upper, fill = .data$level)) +

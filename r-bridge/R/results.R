@@ -103,6 +103,8 @@ close_stale_results <- function() {
   } else if (name == "group") {
     # By name, or the design would take it for new rows.
     function(label) call_python(name, list(label = label), target = x, call = sys.call())
+  } else if (name == "contains" && inherits(x, "confsets_prediction_intervals")) {
+    function(...) call_python(name, with_responses_named(list(...), x), target = x, call = sys.call())
   } else {
     function(...) call_python(name, list(...), target = x, call = sys.call())
   }

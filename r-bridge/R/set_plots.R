@@ -81,7 +81,7 @@ plot_groups <- function(picture, crs) {
 # The more rows there are, the smaller and fainter, so that they do not bury the set. Chosen by eye.
 data_points <- function(rows, ...) {
   crowding <- sqrt(nrow(rows) + 1)
-  geom_point(data = rows, size = clamp(20 / crowding, c(0.6, 1.6)), alpha = clamp(16 / crowding, c(0.12, 0.7)),
+  geom_point(data = rows, size = clamp(20 / crowding, c(0.8, 1.6)), alpha = clamp(16 / crowding, c(0.18, 0.7)),
              stroke = 0, ...)
 }
 

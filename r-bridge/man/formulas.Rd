@@ -16,7 +16,7 @@ you like. An interaction adds its columns of the model matrix. The intercept is 
 \item Constants that a term takes from the data fit its rows better than new ones, which costs coverage. So given
 \code{\link[=poly]{poly()}} or a spline such as \code{splines::ns()}, \code{\link[=prediction_intervals]{prediction_intervals()}} and \code{\link[=regression_set]{regression_set()}} fit the formula as
 a linear model to the pilot's rows, which alone supply the constants. The result then says "model lm".
-\item \code{scale(x)} is accepted with the default score and model, which ignore a column's units and origin.
+\item \code{scale(x)} is accepted with the default score and model, whose answers do not depend on its constants.
 \item Otherwise a term may depend only on its own row, so \code{I(x - mean(x))} and \code{cut(x, 3)} are refused. Give \code{\link[=poly]{poly()}}
 \code{raw = TRUE}, \code{\link[=scale]{scale()}} its \code{center} and \code{scale}, and a spline its \code{knots} and \code{Boundary.knots}. Your own model
 may use any term.

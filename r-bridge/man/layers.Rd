@@ -14,7 +14,7 @@
 
 \method{autolayer}{confsets_regression_set}(object, mapping = NULL, ..., along = NULL)
 
-\method{autolayer}{confsets_prediction_intervals}(object, mapping = NULL, ..., along = NULL)
+\method{autolayer}{confsets_prediction_intervals}(object, mapping = NULL, ..., along = NULL, q = NULL)
 }
 \arguments{
 \item{object}{A set of one or two columns, a band, intervals, or a regression set for one response.}
@@ -24,9 +24,11 @@
 \item{...}{Fixed aesthetics, such as \code{colour}, \code{fill}, \code{alpha} or \code{linetype}.}
 
 \item{along}{With several covariates, the one on the plot. By default the plot's own, or else the first.}
+
+\item{q}{For intervals, centiles to draw as labelled curves, such as \code{c(0.03, 0.5, 0.97)}.}
 }
 \value{
-A layer: a dashed outline, or for a band a translucent fill.
+A layer: a dashed outline; for a band or intervals, a translucent ribbon; or centile curves.
 }
 \description{
 Draws a result that you already have over any ggplot. A result made with \code{by} has its column of groups,
@@ -45,6 +47,11 @@ s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
 ggplot(faithful, aes(waiting, eruptions)) +
   geom_point() +
   autolayer(s, aes(linetype = level), colour = "red")
+
+reports <- prediction_intervals(stations ~ mag, data = quakes)
+shocks <- ggplot(quakes, aes(mag, stations)) + geom_point(alpha = 0.2)
+shocks + autolayer(reports)
+shocks + autolayer(reports, q = c(0.1, 0.5, 0.9))
 }
 \seealso{
 \code{\link[=geom_confset]{geom_confset()}}, which makes a set for each group and panel.

@@ -11,6 +11,7 @@ prediction_band(
   method = "local",
   cells = NULL,
   trend = TRUE,
+  na.rm = FALSE,
   rng = NULL,
   progress = NULL,
   data = NULL,
@@ -32,6 +33,8 @@ is narrow, or empty, where rows are rare.}
 \item{cells}{The most cells that \code{"local"} may use. By default they grow with the rows.}
 
 \item{trend}{Take out a smooth trend first?}
+
+\item{na.rm}{Leave out rows with a missing cell, and give such new rows \code{NA}?}
 
 \item{rng}{A whole number that seeds the pilot. Without it the pilot is the same in every call.}
 

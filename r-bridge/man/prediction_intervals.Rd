@@ -2,17 +2,22 @@
 % Please edit documentation in R/regression.R
 \name{prediction_intervals}
 \alias{prediction_intervals}
-\title{Intervals around a regression model}
+\title{Prediction intervals, reference limits and centiles}
 \usage{
 prediction_intervals(
   X,
   y,
   X_new = NULL,
   alpha = 0.1,
-  model = "lasso",
+  side = "both",
+  confidence = NULL,
+  model = "auto",
   fitted = NULL,
+  method = "auto",
+  folds = 10,
   width = "adaptive",
   bounds = NULL,
+  exposure = NULL,
   by = NULL,
   subjects = NULL,
   weights = NULL,
@@ -26,37 +31,52 @@ prediction_intervals(
 }
 \arguments{
 \item{X}{A matrix or data frame of covariates, which may be numeric, logical or factors.
-Or a \link[=formulas]{formula}, such as \code{y ~ .} or \code{cbind(u, v) ~ x}.}
+Or a \link[=formulas]{formula}, such as \code{y ~ .}.}
 
-\item{y}{The response for each row of \code{X}.}
+\item{y}{The response for each row of \code{X}: numbers, or an ordered factor. With \code{side = "lower"}, it may be
+right-censored times from \code{survival::Surv()}.}
 
 \item{X_new}{Rows to predict at once; \code{predict()} takes others later. Named columns are matched by name,
 and extra ones are ignored.}
 
 \item{alpha}{The chance of a miss: 0.1 is 90\% coverage. Several levels give nested sets from one fit.}
 
-\item{model}{What to train on the pilot. \code{"lasso"} takes the penalty whose intervals are shortest, and
-\code{"auto"} adds boosted trees if they help. Or a regressor from \code{\link[=sklearn_model]{sklearn_model()}}, or a function that
-trains \link[=own_models]{your own model} on the pilot's rows.}
+\item{side}{\code{"both"}. Or \code{"upper"} for a limit that a response exceeds with chance at most \code{alpha}, or \code{"lower"}
+for one that it falls short of.}
+
+\item{confidence}{Ask for tolerance limits, which cover at least \code{1 - alpha} of new rows in this share of samples.}
+
+\item{model}{What to train. \code{"auto"} follows curves, interactions and skew as far as the data shows them, and
+\code{"lasso"} is a linear fit. Or a regressor from \code{\link[=sklearn_model]{sklearn_model()}}, or a function that trains
+\link[=own_models]{your own model}, such as a mixed model, on the pilot's rows.}
 
 \item{fitted}{In place of \code{model}, \link[=own_models]{a model} that was trained \strong{on other rows}, or a function of
-\code{X}. It is not refitted.}
+\code{X}. It is not refitted. If it predicts two columns, as \code{quantreg::rq(tau = c(0.05, 0.95))} does, they are a
+lower and an upper quantile, and both are calibrated.}
 
-\item{width}{\code{"adaptive"} lets the width follow the covariates, if the pilot shows that it should;
-\code{"constant"} does not.}
+\item{method}{\code{"split"} splits even a small table. \code{"cv+"} trains your \code{model} without each fold in turn, so that
+every row both trains and is ranked. That covers about \code{1 - alpha} in practice, and prints the weaker bound that
+is proven.}
 
-\item{bounds}{The values that the responses can take, such as \code{c(0, Inf)}, or a named list of such pairs.}
+\item{folds}{For \code{"cv+"}, the number of folds, or each row's fold.}
+
+\item{width}{\code{"adaptive"} lets the width follow the covariates and the fit. \code{"constant"} does not.}
+
+\item{bounds}{The values that the response can take, such as \code{c(0, 100)}. Intervals are cut to them.}
+
+\item{exposure}{The name of a positive column, such as years at risk, to which the response's mean is proportional.
+In a formula, \code{offset(log(years))} says the same.}
 
 \item{by}{Groups that share the model but are ranked apart, so that the guarantee holds within each: the
 names of columns, or a vector; by default those of a data frame from \code{group_by()}. New rows name their group in
 those columns, or else each method takes \code{by}.}
 
 \item{subjects}{Which rows are repeated measures of one subject: a column's name, or a vector. The
-guarantee is then for a row of a new subject.}
+guarantee is then for a row of a new subject. \link{own_models} has an example with \code{lmer()}.}
 
 \item{weights}{For a shifted population, a function of \code{X}: the new rows' density over the old rows'.}
 
-\item{pilot_share}{The share of the rows to learn from. By default a half of a small sample, rising to
+\item{pilot_share}{The share of the rows to learn from, in a split. By default a half of a small sample, rising to
 three quarters; with \code{fitted}, none of up to 139 rows and at most half of more.}
 
 \item{na.rm}{Leave out rows with a missing cell, and give such new rows \code{NA}?}
@@ -70,19 +90,45 @@ three quarters; with \code{fitted}, none of up to 139 rows and at most half of m
 \item{level}{In place of \code{alpha}, the coverage: \code{level = 0.9} is \code{alpha = 0.1}.}
 }
 \value{
-A result with \link[=regression_methods]{methods} such as \code{predict()} and \code{autoplot()}; the fields
-\code{intervals} (\code{alpha}, \code{fit}, \code{lower} and \code{upper} for each level and row of \code{X_new}), \code{summary}, \code{tuning},
-\code{coefficients} and \code{pilot}; and \code{contains(y_new, alpha)}.
+A result with \link[=regression_methods]{methods} such as \code{predict()}, \code{autoplot()} and \link[=layers]{autolayer()},
+and these fields:
+\itemize{
+\item \code{quantiles(X_new, q)}: a row for each \code{q} and new \code{row}, with its \code{value}. A response exceeds a quantile above a
+half with chance at most \code{1 - q}, and falls short of one below a half with chance at most \code{q}.
+\item \code{cdf(X_new, y_new)}: the centile of each response, from 0 to 1. One less it is the chance of more.
+\item \code{contains(X_new, y_new, alpha)} and \code{pvalues(X_new, y_new)}. With a formula, these and \code{cdf} find \code{y_new} among
+the new rows.
+\item \code{intervals}: what \code{predict()} gives for the \code{X_new} of the call.
+\item \code{summary}; \code{pilot}, the rows that were not ranked; and for \code{"cv+"}, each row's fold in \code{folds}.
+\item \code{coefficients} and \code{tuning}, for the lasso.
+}
 }
 \description{
-The model and a scale for its errors are learnt from pilot rows, and the width comes from ranking the other
-rows' scaled residuals. So each interval holds an exchangeable row's response with probability at least
-\code{1 - alpha}, whether or not the model is right, and with more columns than rows. For lopsided sets, several
-pieces or several responses, use \code{\link[=regression_set]{regression_set()}}.
+The law of the response given the covariates is estimated, and the estimate is corrected by ranking responses under
+it. So each interval holds an exchangeable row's response with probability at least \code{1 - alpha}, whether or not the
+model is right, at every sample size, and with more columns than rows. The guarantee is over all rows.
+}
+\details{
+A small table is not split: everything is refitted with each candidate response. In a larger one, some rows, called
+the pilot, give the estimate, and the others are ranked. \code{confidence}, \code{subjects}, \code{exposure} and any model but
+\code{"auto"} split a table of any size.
+
+Intervals aim to miss equally often on each side. A response that is never negative gets no negative end, a whole
+one gets whole ends, and an ordered factor gets a run of its levels. For the smallest set, or several responses, use
+\code{\link[=regression_set]{regression_set()}}.
 }
 \examples{
-r <- prediction_intervals(mtcars[-(1:3), -1], mtcars$mpg[-(1:3)], alpha = 0.2)
-predict(r, mtcars[1:3, ])
+r <- prediction_intervals(dist ~ speed, data = cars)
+predict(r, data.frame(speed = 21))
+
+# How many stations report an earthquake of each magnitude?
+reports <- prediction_intervals(stations ~ mag, data = quakes, level = 0.95)
+reports$quantiles(data.frame(mag = 5), c(0.025, 0.5, 0.975))
+reports$cdf(data.frame(mag = 5, stations = 70))
+autoplot(reports, q = c(0.03, 0.1, 0.5, 0.9, 0.97))
+
+# A limit that 95\% of new values stay under, with 90\% confidence.
+prediction_intervals(stations ~ mag, data = quakes, level = 0.95, side = "upper", confidence = 0.9)
 }
 \seealso{
 \link{regression_methods}, \code{\link[=regression_set]{regression_set()}}, \link{formulas}, \link{own_models}, \code{\link[=coverage_check]{coverage_check()}}

@@ -58,10 +58,12 @@
 \method{autoplot}{confsets_prediction_intervals}(
   object,
   y_new = NULL,
-  kind = c("intervals", "tuning"),
+  kind = c("intervals", "centiles", "tuning"),
   X_new = NULL,
   by = NULL,
-  ...
+  ...,
+  along = NULL,
+  q = NULL
 )
 }
 \arguments{
@@ -74,7 +76,8 @@ For one row's set, responses to ask about.}
 \item{...}{In \code{predict()} and \code{augment()}, \code{new_data} stands for \code{newdata}, and anything else is an error. Otherwise
 ignored.}
 
-\item{alpha, level}{One or more of the result's levels, as the chance of a miss or as the coverage. By default all.}
+\item{alpha, level}{The levels to answer at, as the chance of a miss or as the coverage; by default the result's own.
+Others need no refit, but a band has only its own.}
 
 \item{by}{The groups of the new rows, if the result has groups and no column names them. In \code{autoplot()}
 of a set without \code{rows}, the one group to draw; by default each gets a panel.}
@@ -89,8 +92,12 @@ three of the data's own.}
 
 \item{y_new}{Responses to mark as covered or missed.}
 
-\item{kind}{\code{"intervals"} draws them in the order of their fits, and \code{"tuning"} their length on the pilot
-against the lasso's penalty.}
+\item{kind}{\code{"intervals"} draws those of new rows in the order of their fits, \code{"centiles"} a centile chart of the
+data, and \code{"tuning"} the intervals' length on the pilot against the lasso's penalty. By default it is the chart
+if \code{along} or \code{q} is given, or if there are no new rows.}
+
+\item{q}{For intervals, the centiles of a chart, between 0 and 1; by default 0.03, 0.1, 0.25, 0.5, 0.75, 0.9 and
+0.97. Factors get a panel for each level.}
 }
 \value{
 \itemize{
@@ -99,7 +106,8 @@ new row and piece: \code{row}, \code{alpha}, \code{component}, \code{lower} and 
 is 0 and the ends are \code{NA}.
 \item The same for two responses: a row for each vertex, with \code{ring}, \code{x} and \code{y} in place of the ends. Ring 1
 is a piece's outline, and the others are its holes.
-\item \code{predict()} and \code{tidy()} of intervals: \code{alpha}, \code{fit}, \code{lower} and \code{upper} for each level and new row.
+\item \code{predict()} and \code{tidy()} of intervals: \code{alpha}, \code{fit}, \code{lower} and \code{upper} for each level and new row. Here and for
+a regression set, \code{novel} marks a row that is far from the data, or has a level of a factor that the data lacks.
 \item \code{augment()}: the rows with those columns added, each after a dot.
 \item \code{autoplot()}: a ggplot.
 }

@@ -8,9 +8,11 @@ regression_set(
   X,
   y,
   alpha = 0.1,
+  confidence = NULL,
   model = "auto",
   fitted = NULL,
   bounds = NULL,
+  exposure = NULL,
   by = NULL,
   subjects = NULL,
   weights = NULL,
@@ -30,25 +32,30 @@ Or a \link[=formulas]{formula}, such as \code{y ~ .} or \code{cbind(u, v) ~ x}.}
 
 \item{alpha}{The chance of a miss: 0.1 is 90\% coverage. Several levels give nested sets from one fit.}
 
-\item{model}{What to train on the pilot. \code{"lasso"} takes the penalty whose intervals are shortest, and
-\code{"auto"} adds boosted trees if they help. Or a regressor from \code{\link[=sklearn_model]{sklearn_model()}}, or a function that
-trains \link[=own_models]{your own model} on the pilot's rows.}
+\item{confidence}{Ask for tolerance limits, which cover at least \code{1 - alpha} of new rows in this share of samples.}
+
+\item{model}{What to train. \code{"auto"} follows curves, interactions and skew as far as the data shows them, and
+\code{"lasso"} is a linear fit. Or a regressor from \code{\link[=sklearn_model]{sklearn_model()}}, or a function that trains
+\link[=own_models]{your own model}, such as a mixed model, on the pilot's rows.}
 
 \item{fitted}{In place of \code{model}, \link[=own_models]{a model} that was trained \strong{on other rows}, or a function of
 \code{X}. It is not refitted.}
 
 \item{bounds}{The values that the responses can take, such as \code{c(0, Inf)}, or a named list of such pairs.}
 
+\item{exposure}{The name of a positive column, such as years at risk, to which the response's mean is proportional.
+In a formula, \code{offset(log(years))} says the same.}
+
 \item{by}{Groups that share the model but are ranked apart, so that the guarantee holds within each: the
 names of columns, or a vector; by default those of a data frame from \code{group_by()}. New rows name their group in
 those columns, or else each method takes \code{by}.}
 
 \item{subjects}{Which rows are repeated measures of one subject: a column's name, or a vector. The
-guarantee is then for a row of a new subject.}
+guarantee is then for a row of a new subject. \link{own_models} has an example with \code{lmer()}.}
 
 \item{weights}{For a shifted population, a function of \code{X}: the new rows' density over the old rows'.}
 
-\item{pilot_share}{The share of the rows to learn from. By default a half of a small sample, rising to
+\item{pilot_share}{The share of the rows to learn from, in a split. By default a half of a small sample, rising to
 three quarters; with \code{fitted}, none of up to 139 rows and at most half of more.}
 
 \item{na.rm}{Leave out rows with a missing cell, and give such new rows \code{NA}?}
@@ -70,7 +77,8 @@ A result with \link[=regression_methods]{methods} such as \code{predict()} and \
 \description{
 If the rows and a new row are exchangeable, its set holds its responses with probability at least
 \code{1 - alpha}, at every sample size. A set's centre, size, shape and number of pieces follow the covariates,
-as far as pilot rows show that they should. The guarantee is over all rows; \code{\link[=coverage_check]{coverage_check()}} shows how
+as far as the data shows that they should. It aims to be the smallest such set; for equal tails, one-sided limits
+or centiles, use \code{\link[=prediction_intervals]{prediction_intervals()}}. The guarantee is over all rows; \code{\link[=coverage_check]{coverage_check()}} shows how
 evenly it is spread.
 }
 \examples{

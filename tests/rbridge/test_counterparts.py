@@ -21,6 +21,8 @@ for (name in Filter(function(name) is.function(get(name)), getNamespaceExports("
 PYTHON_ONLY = {"ax", "geometry"}
 # Where there is a response, `data` goes with a formula. `level` is R's usual way to give 1 - alpha.
 R_ONLY = {"data=NULL", "level=NULL"}
+# So that it does not mask dplyr's.
+RENAMED = {"select": "conformal_select"}
 
 
 def public_functions():
@@ -28,7 +30,7 @@ def public_functions():
         for name in module.__all__:
             value = getattr(module, name)
             if callable(value) and not (module is cs and inspect.isclass(value)):
-                yield prefix + name, value
+                yield RENAMED.get(prefix + name, prefix + name), value
 
 
 def as_r(default):

@@ -181,11 +181,13 @@ test_that("a basis is noticed in sorted doses, takes one new row, and outlives i
   expect_equal(predict(through_file(r), cars), predict(prediction_intervals(mpg ~ splines::ns(wt, 2), cars), cars))
 })
 
-test_that("scale() changes no default answer, and so is accepted there", {
+test_that("scale()'s constants change no default answer, and so is accepted there", {
   expect_equal(kde_prediction_set(~ scale(wt) + mpg, cars)$pvalues(cars[1:5, ]),
                kde_prediction_set(~ wt + mpg, cars)$pvalues(cars[1:5, ]))
   intervals <- function(formula) predict(prediction_intervals(formula, cars), cars[1:2, ])
-  expect_equal(intervals(mpg ~ scale(wt) + hp), intervals(mpg ~ wt + hp))
-  expect_equal(intervals(scale(mpg) ~ wt)$upper * sd(cars$mpg) + mean(cars$mpg), intervals(mpg ~ wt)$upper)
+  # A positive column may be logged, so these have both signs, as a scaled one has.
+  expect_equal(intervals(mpg ~ scale(wt) + hp), intervals(mpg ~ I(wt - 3) + hp), tolerance = 1e-6)
+  upper <- intervals(scale(mpg) ~ wt)$upper * sd(cars$mpg) + mean(cars$mpg)
+  expect_equal(upper, intervals(I(mpg - 20) ~ wt)$upper + 20, tolerance = 1e-4)
   expect_error(kde_prediction_set(~ scale(wt), cars, bandwidth = 1), "center and scale")
 })

@@ -14,7 +14,7 @@ test_that("several columns in by give a group for each combination", {
   expect_equal(drawn$x[drawn$PANEL == 4], alone$regions$x)
 
   r <- regression_set(Petal.Width ~ Petal.Length, rows, by = by, alpha = 0.2)
-  expect_identical(names(predict(r))[1:2], by)
+  expect_identical(names(summary(r))[1:2], by)
   expect_identical(predict(r)$lower, predict(r, rows)$lower)
   expect_identical(nlevels(ggplot2::layer_data(autoplot(r))$PANEL), 6L)
 })
@@ -46,4 +46,19 @@ test_that("messages use the caller's own names", {
     geom_confset(ggplot2::aes(colour = Species), score = "mean") +
     ggplot2::facet_wrap(~site)
   expect_warning(ggplot2::layer_data(few), "^the group 'versicolor' in the panel site = A: .*level = 0.9")
+})
+
+test_that("the methods of intervals default to the data, and answer at any level", {
+  cars <- datasets::cars
+  r <- prediction_intervals(dist ~ log(speed), cars, method = "split")
+  expect_identical(predict(r), predict(r, cars))
+  expect_identical(tidy(r), predict(r))
+  expect_equal(augment(r)[c("dist", ".upper")], data.frame(dist = cars$dist, .upper = predict(r)$upper))
+  both <- prediction_intervals(dist ~ log(speed), cars, method = "split", level = c(0.9, 0.8))
+  expect_equal(predict(r, cars[1:2, ], level = c(0.9, 0.8)), predict(both, cars[1:2, ]))
+  ribbon <- ggplot2::layer_data(ggplot2::ggplot(cars, ggplot2::aes(log(speed), dist)) + autolayer(r))
+  expect_equal(max(ribbon$y), max(predict(r)$upper), tolerance = 0.02)
+  made <- prediction_intervals(dist ~ log(speed), cars, X_new = cars[1:2, ], method = "split")
+  expect_identical(predict(made), predict(r, cars[1:2, ]))
+  expect_identical(unname(made$contains(c(5, 500), 0.1)), unname(r$contains(cars[1:2, ], c(5, 500))))
 })

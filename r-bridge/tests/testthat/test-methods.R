@@ -65,7 +65,7 @@ test_that("every plot draws, in silence", {
   on.exit(grDevices::dev.off())
   s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
   r <- flower_stream(alpha = c(0.1, 0.2))
-  fit <- prediction_intervals(mtcars[-1], mtcars$mpg, mtcars)
+  fit <- prediction_intervals(mtcars[-1], mtcars$mpg, mtcars, model = "lasso")
   everything <- suppressWarnings(lapply(list(1:3, faithful[1:3, ]), kde_prediction_set))
   plots <- list(
     autoplot(s, new = faithful[1:2, ] * c(1, 100)) + autolayer(s), autoplot(s, kind = "cluster_tree"),

@@ -110,3 +110,12 @@ test_that("a linear model that has seen the ranked rows, or predicts something e
   expect_error(regression_set(dist ~ speed, cars, model = function(data) lm(dist ~ speed, cars)), "outside the pilot")
   expect_error(forecast_intervals(Nile, arima(Nile, c(1, 0, 0))), "class Arima")
 })
+
+test_that("a model that fails on a blank column, as identifiers are looked for, is not disturbed", {
+  rows <- transform(quakes[1:200, ], day = as.Date("2024-01-01") + 1:200)
+  picky <- function(X) {
+    if (anyNA(X$day) || !inherits(X$day, "Date")) stop(warning("no day"))
+    15 * X$mag
+  }
+  expect_silent(prediction_intervals(stations ~ mag + day, rows, fitted = picky))
+})

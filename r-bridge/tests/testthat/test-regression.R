@@ -11,7 +11,7 @@ test_that("a regression set counts from 1, and its members agree", {
   expect_identical(s$contains(new, c(2, 2)), c(TRUE, FALSE))
   expect_equal(s$volume(new), pieces$upper - pieces$lower)
   expect_equal(s$at(new[2, ])$regions$lower, pieces$lower[[2]])
-  expect_named(augment(s, new), c("arm", "dose", ".alpha", ".component", ".lower", ".upper"))
+  expect_named(augment(s, new), c("arm", "dose", ".alpha", ".component", ".lower", ".upper", ".novel"))
   expect_equal(predict(through_file(s), new), pieces)
   for (plot in list(autoplot(s), autoplot(s, rows = new), autoplot(s$at(new[1, ])))) {
     expect_gt(nrow(ggplot2::layer_data(plot)), 0)

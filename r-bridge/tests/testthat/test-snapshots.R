@@ -107,3 +107,21 @@ test_that("without_rows() leaves no row in what is saved, and the same answers",
   expect_error(predict(lean), "give newdata")
   expect_error(without_rows(prediction_set(precip, "knn")), "cannot do without them")
 })
+
+test_that("so it does around a model of R's, or else it says why not", {
+  rows <- patients(400)
+  rows$ward <- gl(40, 10)
+  around <- function(model, ...) prediction_intervals(level ~ age, rows, model = model, ...)
+  results <- list(
+    around(function(data) glm(level ~ age, Gamma("log"), data)),
+    around(function(data) lm(level ~ age, data), method = "cv+", folds = 3),
+    around(function(data) suppressMessages(lme4::lmer(level ~ age + (1 | ward), data)), subjects = "ward")
+  )
+  for (whole in results) {
+    lean <- through_file(without_rows(whole))
+    expect_identical(predict(lean, rows[1:9, ]), predict(whole, rows[1:9, ]))
+    kept <- vapply(1:40, function(at) holds(lean, rows$age[[at]]) && holds(lean, rows$level[[at]]), NA)
+    expect_false(any(kept))
+  }
+  expect_error(without_rows(around(function(data) loess(level ~ age, data, surface = "direct"))), "may hold its rows")
+})
