@@ -110,7 +110,7 @@ def conformal_pvalues(
     draws = read_tau(smooth, tau, rng, len(batch.asked.index))
     if draws is not None and batch.asked.gaps.keep is not None:
         draws = draws[batch.asked.gaps.keep]
-    tie_shares = np.ones(len(batch.new.values)) if draws is None else draws
+    tie_shares = np.broadcast_to(1.0, len(batch.new.values)) if draws is None else draws
 
     def in_group(group: Group, rows: Ints) -> Floats:
         if new is None:
