@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import confsets as cs
+from confsets.core.features import MOST_INDICATORS
 from validation.claims import FIGURE, report
 
 NEW = 600
@@ -72,7 +73,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     sweeps = [
         ("classify", curved, "n", (50, 60, 70, 192, 193, 1535, 1536, 2000), 12),
         ("classify", curved, "d", (224, 226), 5),
-        ("classify", curved, "levels", (1000, 1001), 2),
+        ("classify", curved, "levels", (MOST_INDICATORS, MOST_INDICATORS + 1), 2),
         ("classify", rare, "members", (10, 12, 20, 28, 30, 40, 60), 10),
         ("classify", rare, "n", (500, 1535, 1536, 3000, 10_000), 10),
         ("classify", collinear, "correlation", (0.7, 0.88, 0.92, 0.99, 0.9998, 1 - 1e-12), 8),

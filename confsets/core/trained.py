@@ -1,55 +1,16 @@
-"""Models that come already trained, as `fitted=`: keeping one as it is, and seeing what it was trained on."""
+"""Signs that a model given as `fitted=` was trained on the very rows that are to calibrate it."""
 
-import copy
-import types
 import warnings
 from typing import Any
 
 import numpy as np
 
 from confsets.core.arrays import Floats, Ints
-from confsets.core.warnings import warn
 
 # The attributes in which scikit-learn's neighbours, support vector machines and kernel models keep rows.
 _STORED_ROWS = ("_fit_X", "support_vectors_", "X_fit_", "X_train_")
 # Fewer matches than this, of rows or of leaves, may be chance.
 _FEWEST_MATCHES = 10
-
-
-def private_copy(model: Any) -> Any:
-    """The model as it is now, out of reach of a later refit.
-
-    A lambda or a nested function gets copies of the models that it names. Any other function stays as it is,
-    since it is pickled by its name.
-    """
-    try:
-        if isinstance(model, types.FunctionType) and "<" in model.__qualname__:
-            return _with_copied_models(model)
-        return copy.deepcopy(model)
-    except (TypeError, ValueError, RuntimeError, copy.Error) as error:
-        warn(
-            f"fitted cannot be copied ({error}), so the result holds the model itself; do not train it again"
-        )
-        return model
-
-
-def _with_copied_models(function: types.FunctionType) -> types.FunctionType:
-    def is_model(value: Any) -> bool:
-        is_instance = not isinstance(value, type | types.ModuleType)
-        return is_instance and any(hasattr(type(value), name) for name in ("fit", "predict"))
-
-    names = [name for name in function.__code__.co_names if is_model(function.__globals__.get(name))]
-    namespace = function.__globals__
-    if names:
-        namespace = namespace | {name: copy.deepcopy(namespace[name]) for name in names}
-    cells = tuple(
-        types.CellType(copy.deepcopy(cell.cell_contents)) if is_model(cell.cell_contents) else cell
-        for cell in function.__closure__ or ()
-    )
-    twin = types.FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, cells)
-    twin.__kwdefaults__ = function.__kwdefaults__
-    vars(twin).update(vars(function))
-    return twin
 
 
 def refuse_if_trained_on(model: Any, X: Any, y: Any) -> None:
@@ -158,7 +119,7 @@ def _fills_pure_leaves(tree: Any, leaves: Ints, target: Floats) -> bool:
     is_single = (tree.children_left < 0) & (tree.n_node_samples == 1)
     agrees = np.isclose(target, tree.value[leaves, 0, 0], rtol=1e-12, atol=0)
     is_filled = np.bincount(leaves[agrees], minlength=len(is_single)) > 0
-    # A leaf's chance of getting none is at least a quarter of 1 / (1 + rows per training row).
+    # With r other rows for each training row, a leaf gets none with a chance of roughly 1 / (1 + r).
     evidence = is_single.sum() / (1 + len(leaves) / tree.n_node_samples[0])
     return bool(evidence >= 2 * _FEWEST_MATCHES and is_filled[is_single].all())
 

@@ -12,7 +12,7 @@ from confsets.core.arrays import Floats
 from confsets.core.frames import as_frame, as_pandas, has_names, match_columns
 from confsets.core.inputs import cell_error, no_rows, read_table
 from confsets.core.record import saved
-from confsets.core.trained import private_copy
+from confsets.core.snapshots import private_copy
 
 # Probabilities summed in single precision pass 0 and 1 by about this much.
 _ROUND_OFF = 1e-6

@@ -12,6 +12,7 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.randomness import generator
 from confsets.core.record import saved
 from confsets.core.row_log import RowLog
+from confsets.core.snapshots import FrozenFunction
 from confsets.labels.levels import Adaptation
 from confsets.labels.novelty import Extent
 from confsets.labels.weighting import Weighting
@@ -144,6 +145,7 @@ def model_of(state: StreamState) -> Any:
 def model_name(state: StreamState) -> str | None:
     """That model in words, or None."""
     model = model_of(state)
+    model = model.function if isinstance(model, FrozenFunction) else model
     return None if model is None else f"the fitted {getattr(model, '__name__', type(model).__name__)}"
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from confsets.conformal.keys import Cells, cells_of
 from confsets.conformal.split import half_pilot, shuffle, split_rows
 from confsets.core.arrays import Floats, Ints
+from confsets.core.snapshots import private_copy
 from confsets.labels.call import Call, check_rows, read_call
 from confsets.labels.novelty import Extent
 from confsets.labels.plan import with_next_epochs, with_pilot_epochs
@@ -54,7 +55,7 @@ def learn_table(table: Call, subject_column: Any) -> StreamState:
         table.y[ranked],
         options.pools,
         design.weights[ranked],
-        function=design.density_ratio,
+        function=private_copy(design.density_ratio),
         column=subject_column,
         pilot=len(pilot),
     )

@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import confsets as cs
-from confsets.core.trained import private_copy, refuse_if_trained_on
+from confsets.core.snapshots import private_copy
+from confsets.core.trained import refuse_if_trained_on
 
 FOREST = ensemble.RandomForestClassifier(3, random_state=0)
 MODELS = [
