@@ -20,27 +20,29 @@ test: $(ENV)/.test
 		$(if $(CONDA),,-m "not r")
 	$(if $(CONDA),,@echo "R's tests were left out: they need micromamba, mamba or conda on the PATH.")
 
-benchmarks studies: $(ENV)/.test
-	$(RUN) python -m pip install --quiet --editable ".[benchmark]"
-	$(RUN) python -m validation $@
+benchmarks studies: $(ENV)/.peers
+	$(RUN) STUDIES_DATA="$(DATA)" python -m validation $@ $(ONLY)
 
 # DATA is the folder of UCI files, if not ../shared/data. `conda run` sets the variables that Quarto needs.
 REPORTS := $(patsubst %.qmd,%.md,$(wildcard vignettes/*.qmd))
 ACTIVATED = "$(or $(CONDA),$(error The reports need micromamba, mamba or conda on the PATH))" \
-	run --prefix "$(abspath $(ENV))" env PYTHONPATH="$(CURDIR)" VIGNETTES_DATA="$(DATA)"
-.PHONY: vignette-studies $(REPORTS)
+	run --prefix "$(abspath $(ENV))" env PYTHONPATH="$(CURDIR)" STUDIES_DATA="$(DATA)"
+.PHONY: $(REPORTS)
 
 vignettes: $(REPORTS)
 
 site: $(ENV)/.test
 	$(ACTIVATED) python -m docs.build_site
 
-vignette-studies: $(ENV)/.test
-	$(ACTIVATED) python -m vignettes $(STUDIES)
-
-$(REPORTS): %.md: %.qmd $(ENV)/.test
+$(REPORTS): %.md: %.qmd $(ENV)/.peers
 	$(ACTIVATED) VIGNETTES_SIZE=full QUARTO_PYTHON="$(abspath $(ENV))/bin/python" \
 		QUARTO_R="$(abspath $(ENV))/bin" quarto render $<
+
+$(ENV)/.peers: $(ENV)/.test
+	$(RUN) python -m pip install --quiet --editable ".[benchmark]"
+	# statsforecast would hold pandas back to an older release, though it runs with this one.
+	$(RUN) python -m pip install --quiet --no-deps statsforecast coreforecast utilsforecast fugue triad adagio six
+	touch $@
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

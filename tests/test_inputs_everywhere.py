@@ -135,19 +135,27 @@ TABLES = {
     "PredictionIntervals.quantiles": asking(
         lambda new: made("intervals").quantiles(new, [0.1, 0.5]), "X_new"
     ),
-    "PredictionIntervals.cdf": asking(lambda new: made("intervals").cdf(new, like(Y_NEW, new)), "X_new"),
+    "PredictionIntervals.cdf": asking(
+        lambda new: made("intervals").cdf(new, np.resize(Y_NEW, len(new))), "X_new"
+    ),
     "PredictionIntervals.pvalues": asking(
-        lambda new: made("intervals").pvalues(new, like(Y_NEW, new)), "X_new"
+        lambda new: made("intervals").pvalues(new, np.resize(Y_NEW, len(new))), "X_new"
     ),
     "StreamResult.predict": asking(lambda new: made("classified").predict(new).pvalues, "X_new"),
     "Selection.predict": asking(lambda new: made("selection").predict(new).frame, "X_new"),
     "RegressionSet.predict": asking(lambda new: made("regression").predict(new), "X_new"),
     "RegressionSet.volume": asking(lambda new: made("regression").volume(new), "X_new"),
-    "RegressionSet.pvalues": asking(lambda new: made("regression").pvalues(new, like(Y_NEW, new)), "X_new"),
+    "RegressionSet.pvalues": asking(
+        lambda new: made("regression").pvalues(new, np.resize(Y_NEW, len(new))), "X_new"
+    ),
     "PredictionBand.cell": asking(lambda new: made("band").cell(new), "x_new"),
     "PredictionBand.predict": asking(lambda new: made("band").predict(new), "x_new"),
-    "PredictionBand.contains": asking(lambda new: made("band").contains(new, like(Y_NEW, new)), "x_new"),
-    "PredictionBand.pvalues": asking(lambda new: made("band").pvalues(new, like(Y_NEW, new)), "x_new"),
+    "PredictionBand.contains": asking(
+        lambda new: made("band").contains(new, np.resize(Y_NEW, len(new))), "x_new"
+    ),
+    "PredictionBand.pvalues": asking(
+        lambda new: made("band").pvalues(new, np.resize(Y_NEW, len(new))), "x_new"
+    ),
 }
 FITS = [name for name, call in TABLES.items() if call.data]
 ASKS = [name for name, call in TABLES.items() if call.new]
@@ -444,9 +452,9 @@ def test_extreme_units_change_nothing(name, unit):
 )
 def test_ends_follow_extreme_units(name, unit):
     run = VECTORS[name][0]
-    np.testing.assert_allclose(
-        run(Y * unit)[["lower", "upper"]] / unit, run(Y)[["lower", "upper"]], rtol=1e-6
-    )
+    y = Y + 0.5  # whole responses would get whole ends
+    ends = ["lower", "upper"]
+    np.testing.assert_allclose(run(y * unit)[ends] / unit, run(y)[ends], rtol=1e-6)
 
 
 POINT_TESTS = [name for name in BOTH if TABLES[name].data == "data"]
@@ -479,8 +487,9 @@ def test_equal_rows_all_tie(name):
     answer = TABLES[name].run(DATA * 0 + 5, [[5, 5], [6, 5]])
     if name in POINT_TESTS:
         assert numbers(answer)[:, 0].tolist() == [1, 1 / (ranked(name, 60) + 1)]
-    elif name in REGRESSIONS:  # x says nothing, so every x gets one interval, which holds most of y
-        ((lower, upper),) = answer[["lower", "upper"]].drop_duplicates().to_numpy()
+    elif name in REGRESSIONS:  # x says nothing, so its interval holds most of y; an unseen x gets no less
+        (lower, upper), (far_lower, far_upper) = answer[["lower", "upper"]].to_numpy()
+        assert far_lower <= lower and upper <= far_upper
         assert 0.8 < ((lower <= Y) & (upper >= Y)).mean() < 1
     elif name == "drift_check":
         np.testing.assert_allclose(answer["p_value"], answer["tau"])
