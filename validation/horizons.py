@@ -20,9 +20,9 @@ M3_SETS = {"monthly": (12, 18, 3), "quarterly": (4, 8, 2)}
 # The manual's coverage, and interval score over the better peer's.
 M3_STATED = {
     ("monthly", True): (0.91, 0.90),
-    ("monthly", False): (0.91, 0.90),
+    ("monthly", False): (0.89, 0.87),
     ("quarterly", True): (0.90, 0.84),
-    ("quarterly", False): (0.90, 0.84),
+    ("quarterly", False): (0.91, 0.91),
 }
 
 

@@ -78,6 +78,20 @@ def test_working_days_are_followed_and_irregular_dates_are_not_made_up():
     assert cs.forecast_intervals(pd.Series(NORMAL[:29], days.delete(27))).ahead.index.tolist() == [29]
 
 
+def test_years_are_counted_on():
+    y = pd.Series(NORMAL[:30], range(1900, 2050, 5))
+    assert cs.forecast_intervals(y, horizon=2).ahead.index.tolist() == [2050, 2055]
+
+
+def test_a_wide_frame_continues_by_name_or_else_by_position():
+    wide = pd.DataFrame(NORMAL[:120].reshape(60, 2), columns=["b", "a"])
+    state = cs.forecast_intervals(wide[:40], horizon=2).state
+    for later in (wide[40:][["a", "b"]], wide[40:].to_numpy()):
+        assert cs.forecast_intervals(later, state=state).ahead.equals(
+            cs.forecast_intervals(wide, horizon=2).ahead
+        )
+
+
 def test_short_series_borrow_from_long_ones():
     """Alone, eight values cannot show that errors do not grow with the horizon."""
     rng = np.random.default_rng(0)
@@ -208,6 +222,8 @@ TWO = DAYS.to_frame("a").assign(b=1.0)
         ({"y": TWO.mask(NOISE[4] == TWO)}, "column 'a', row 4 .*is missing"),
         ({"y": [1, np.inf]}, "row 1 is infinite"),
         ({"y": []}, "no rows"),
+        ({"y": {"shop": ["a", "b"], "sales": [1, 2]}}, "column 'shop' holds no numbers.*by="),
+        ({"y": np.ones((2, 3)), "state": cs.forecast_intervals(TWO).state}, "3 columns, but the state"),
         ({"y": DAYS[::-1]}, "not in order of time"),
         ({"y": DAYS.set_axis(DAYS.index.date)[::-1]}, "not in order of time"),
         ({"y": pd.concat([DAYS, DAYS[-1:]]), "by": [1] * 21}, "row 20 .*repeats a time"),

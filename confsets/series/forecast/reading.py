@@ -44,7 +44,13 @@ class Rows:
 
     def among(self, known: Groups) -> "Rows":
         """With the series numbered as in an earlier call, and any new ones after those."""
-        if self.groups is not None:
+        if self.is_wide and not has_names(self.frame):
+            labels = known.labels
+            if len(labels) != self.frame.shape[1]:
+                raise ValueError(
+                    f"y has {self.frame.shape[1]} columns, but the state follows {len(labels)} series"
+                )
+        elif self.groups is not None:
             labels = self.groups.labels
         elif len(self.values) == 0 or self.frame.columns[0] in known.labels.tolist() * has_names(self.frame):
             labels = self.frame.columns[: len(self.values)]  # one column of a wide frame
@@ -68,6 +74,7 @@ def read_rows(y: Any, by: Any, allow_empty: bool) -> Rows:
     frame = _with_dates_as_index(frame)
     if by is None:
         _refuse_repeated_times(frame)
+        _refuse_labels(frame)
     elif frame.shape[1] != 1:
         raise ValueError(
             f"with by=, y must have one column of values, and may have one of dates; it has "
@@ -126,6 +133,20 @@ def _refuse_repeated_times(frame: pd.DataFrame) -> None:
             f"y has several rows at {index[index.duplicated()][0]}; if they are of different series, say "
             "which is which with by="
         )
+
+
+def _refuse_labels(frame: pd.DataFrame) -> None:
+    """Beside other columns, one with no number in it is likely to name the series."""
+    for name, column in frame.items() if frame.shape[1] > 1 else ():
+        if (
+            column.dtype.kind == "O"
+            and column.notna().any()
+            and pd.to_numeric(column, errors="coerce").isna().all()
+        ):
+            raise ValueError(
+                f"y: column {name!r} holds no numbers; if it names each row's series, pass it as by=, and if it "
+                "holds dates, convert them from text"
+            )
 
 
 def _read_times(frame: pd.DataFrame) -> pd.Index | None:

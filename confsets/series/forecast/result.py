@@ -1,6 +1,6 @@
 """The result of `forecast_intervals`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NoReturn
@@ -57,8 +57,8 @@ class ForecastIntervals:
     def ahead(self) -> pd.DataFrame:
         """The next `horizon` intervals of each series: alpha, horizon, forecast, lower, upper.
 
-        The index has their dates if the series has a frequency, and otherwise their positions in it. If the
-        forecasts were columns, these need rows at the end that have a forecast and no value.
+        The index has their dates if the series has a frequency, and otherwise counts on from its rows. If
+        the forecasts were columns, these need rows at the end that have a forecast and no value.
         """
         ahead = self._ahead
         levels = len(self.levels)
@@ -151,7 +151,19 @@ class ForecastIntervals:
         rows = rows[places < longest]
         places = places[places < longest]
         given[self._series[rows], places] = self._forecasts[state._horizons.searchsorted(places + 1), rows]
-        return look_ahead(state, given)
+        ahead = look_ahead(state, given)
+        return replace(ahead, index=self._numbered_on(ahead.index))
+
+    def _numbered_on(self, positions: pd.Index) -> pd.Index:
+        """If one series' rows are numbered evenly, as by year, the next numbers in place of positions."""
+        index = self._index[~np.isnan(self._y)]
+        are_numbers = positions.dtype.kind == index.dtype.kind == "i" and len(index) > 1
+        if self.state._groups is not None or not are_numbers or self._index[0] == 0:
+            return positions
+        gaps = np.unique(np.diff(self._index))
+        if len(gaps) > 1 or gaps[0] <= 0:
+            return positions
+        return pd.Index(index[-1] + gaps[0] * np.arange(1, len(positions) + 1), name=index.name)
 
     def _table(
         self, columns: dict[str, Any], series: Ints, index: pd.Index | None, copies: int
