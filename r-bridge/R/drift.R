@@ -1,9 +1,8 @@
 #' Watch a stream for a change in distribution
 #'
 #' Martingales bet against the rows being exchangeable: one on whole rows, and others on each column's ranks,
-#' which also see a few wild values or a rare category's rise. While they are,
-#' the chance of ever raising an alarm is at most `alpha`, however long the stream runs. No alarm is
-#' not proof of no change.
+#' which also see a few wild values or a rare category's rise. Without drift, the chance of ever raising an
+#' alarm is at most `alpha`, however long the stream runs. No alarm is not proof of no change.
 #'
 #' @inheritParams conjugate_predict_stream
 #' @param data The rows in order of arrival. Columns may be numeric, logical or factors. A `ts` keeps its

@@ -48,9 +48,8 @@ and \code{direction} (what moved, and how) and \code{state}.
 }
 \description{
 Martingales bet against the rows being exchangeable: one on whole rows, and others on each column's ranks,
-which also see a few wild values or a rare category's rise. While they are,
-the chance of ever raising an alarm is at most \code{alpha}, however long the stream runs. No alarm is
-not proof of no change.
+which also see a few wild values or a rare category's rise. Without drift, the chance of ever raising an
+alarm is at most \code{alpha}, however long the stream runs. No alarm is not proof of no change.
 }
 \examples{
 d <- drift_check(Nile, rng = 1)

@@ -144,8 +144,8 @@ def _refuse_labels(frame: pd.DataFrame) -> None:
             and pd.to_numeric(column, errors="coerce").isna().all()
         ):
             raise ValueError(
-                f"y: column {name!r} holds no numbers; if it names each row's series, pass it as by=, and if it "
-                "holds dates, convert them from text"
+                f"y: column {name!r} holds no numbers; if it names each row's series, pass it as by=, "
+                "and if it holds dates, convert them from text"
             )
 
 
