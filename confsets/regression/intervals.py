@@ -10,6 +10,7 @@ import pandas as pd
 
 from confsets.conformal.outcomes import Outcomes, warn_of_own_rows
 from confsets.core.arrays import Floats
+from confsets.core.classes import codes_of
 from confsets.core.frames import as_frame
 from confsets.core.gaps import find_gaps
 from confsets.core.inputs import check_paired
@@ -292,7 +293,7 @@ class PredictionIntervals(RegressionResult):
         keys = self._groups_of(first)
         strata = np.zeros(len(y), np.int64)
         if engine and engine.groups and keys is not None:
-            strata = engine.groups.labels.to_flat_index().get_indexer(keys)
+            strata = codes_of(keys.array, engine.groups.labels)
         return outcomes_of(
             self.levels,
             engine.counts if engine else self.summary[:1],
@@ -320,7 +321,9 @@ class PredictionIntervals(RegressionResult):
         if groups is None:
             return None
         heads = intervals.iloc[:, : max(len(groups.columns), 1)]
-        return (heads.iloc[:, 0] if heads.shape[1] == 1 else heads.apply(tuple, axis=1)).rename(groups.name)
+        if heads.shape[1] == 1:
+            return heads.iloc[:, 0].rename(groups.name)
+        return groups.keys_of(heads.set_axis(groups.columns, axis=1)).rename(groups.name)
 
     def _responses(self, y_new: Any, index: pd.Index) -> Floats:
         """Those of the rows with this index: NaN where one is missing, if that is allowed."""

@@ -169,14 +169,15 @@ class PowerRanks:
         centres = rows.centre[:, 0]
         stretches = []
         for ranks, nearest, furthest in zip(self.by_power, *self._distances(centres), strict=True):
-            located = ranks.at(rows)
-            chosen = nearest <= furthest
-            for low, high in (
-                (centres - furthest, centres - nearest),
-                (centres + nearest, centres + furthest),
-            ):
-                stretches.append((located, np.where(chosen, low, np.inf), np.where(chosen, high, -np.inf)))
-        return _PowerRanksAt(centres=centres, stretches=stretches, support=self.by_power[0].support)
+            at_rows = ranks.at(rows)
+            is_chosen = nearest <= furthest
+            below = (centres - furthest, centres - nearest)
+            above = (centres + nearest, centres + furthest)
+            for low, high in (below, above):
+                low = np.where(is_chosen, ranks.support.rounded_down(low), np.inf)
+                high = np.where(is_chosen, ranks.support.rounded_up(high), -np.inf)
+                stretches.append((at_rows, low, high))
+        return _PowerRanksAt(centres=centres, stretches=stretches)
 
     def _distances(self, centres: Floats) -> tuple[Floats, Floats]:
         """For each power and row: the least and the greatest |y - m| at which that power is chosen."""
@@ -207,7 +208,6 @@ class _PowerRanksAt:
     centres: Floats
     # Each is a power's ranks, and the ends of a stretch of responses on which it is chosen.
     stretches: list[tuple[RanksAt, Floats, Floats]]
-    support: Support
 
     def medians(self) -> Floats:
         return self.centres
@@ -221,15 +221,13 @@ class _PowerRanksAt:
             upper = np.minimum(upper, high)
             least = np.where(lower <= upper, np.minimum(least, lower), least)
             greatest = np.where(lower <= upper, np.maximum(greatest, upper), greatest)
-        return self.support.rounded_down(least), self.support.rounded_up(greatest)
+        return least, greatest
 
     def pvalues(self, y: Floats, side: str) -> Floats:
         """The largest p-value at y or further out, so that p > alpha exactly between the ends."""
         upwards = y >= self.centres if side == "both" else np.full(len(y), side == "upper")
         largest = np.zeros(len(y))
         for ranks, low, high in self.stretches:
-            low = np.where(low <= high, self.support.rounded_down(low), np.inf)
-            high = self.support.rounded_up(high)
             reached = (low <= high) & np.where(upwards, y <= high, y >= low)
             nearest = np.where(upwards, np.maximum(y, low), np.minimum(y, high))
             pvalues = ranks.pvalues(np.where(reached, nearest, y), side)
