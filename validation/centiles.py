@@ -31,7 +31,6 @@ SET_ASIDE = {
     "grip": "gamlss.data::grip[c('age', 'grip')]",
     "lungFunction": "gamlss.data::lungFunction[c('height', 'slf')]",
     "rent": "gamlss.data::rent[c('Fl', 'R')]",
-    "Mammals": "local({data(Mammals, package = 'quantreg'); Mammals[c('weight', 'speed')]})",
 }
 # It reads x, y and fold, and writes each row's quantiles from a fit to the other folds, and that fit's time.
 GAMLSS = """

@@ -91,7 +91,12 @@ def _group_the_calibrations(fit: Any, calibrations: Any) -> Stored:
 @migrates("regression_fit", version=2)
 def _make_spreads(unit: Any, scales: Any, piled: Any, **fields: Any) -> Stored:
     spreads = [Spread(unit=size, model=model) for size, model in zip(unit.tolist(), scales, strict=True)]
-    return Stored("regression_fit", spreads=spreads, atom_chance=piled, **fields)
+    return Stored("regression_fit", spreads=spreads, atom_chance=piled, logarithms=(), **fields)
+
+
+@migrates("level_sets", version=2)
+def _add_no_tilt(**fields: Any) -> Stored:
+    return Stored("level_sets", tilt=None, **fields)
 
 
 def _rows(features: Any, centre: Any, group: Any, weight: Any) -> Rows:

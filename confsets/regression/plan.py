@@ -10,7 +10,9 @@ import numpy as np
 from confsets.conformal.design import Design
 from confsets.conformal.rank import rows_needed
 from confsets.conformal.split import whole_ranks
+from confsets.core.features import Encoding
 from confsets.core.options import read_level
+from confsets.regression.centres import Centre
 from confsets.regression.response import FEWEST_FITTED
 from confsets.regression.spread import FEWEST_FOR_SCALE, MOST_FOR_SCALE
 from confsets.regression.unsplit.ranker import is_small
@@ -65,6 +67,12 @@ class Request:
     def is_automatic(self) -> bool:
         return self.is_built_in and self.model == "auto"
 
+    @property
+    def wants_curves(self) -> bool:
+        """Whether one numeric covariate would get centile curves."""
+        is_plain = self.is_adaptive and self.exposure is None
+        return self.answer is Answer.INTERVAL and self.is_automatic and is_plain
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -104,14 +112,15 @@ def check_request(request: Request, design: Design) -> None:
             raise ValueError(f"method='cv+' cannot go with {option}=: {reason}")
 
 
-def plan_for(request: Request, design: Design, n_columns: int, n_responses: int, learns_spread: bool) -> Plan:
+def plan_for(request: Request, design: Design, centre: Centre, n_columns: int) -> Plan:
     """No cell is read, so the plan cannot favour any row. `n_columns` counts encoded columns."""
+    n_responses = len(centre.y.columns)
     if request.method == "cv+":
         return Plan(Mode.CROSS_VALIDATED)
     if _may_go_unsplit(request, design, n_responses) and is_small(design.n, n_columns):
         return Plan(Mode.UNSPLIT)
     n = design.n_units
-    wanted = _wanted_pilot(request, n, n_columns, learns_spread)
+    wanted = _wanted_pilot(request, n, centre, n_columns)
     needs = sorted(rows_needed(level, request.confidence) for level in request.levels)
     # The easiest level may take the whole pilot. A harder one may take half, or else it goes short itself.
     served = [need for need in needs if need <= n and (need == needs[0] or n - need >= wanted / 2)]
@@ -137,20 +146,27 @@ def _may_go_unsplit(request: Request, design: Design, n_responses: int) -> bool:
     return request.is_automatic and n_responses == 1 and not needs_fixed_score and not asks_to_split
 
 
-def _wanted_pilot(request: Request, n: int, n_columns: int, learns_spread: bool) -> int:
+def _wanted_pilot(request: Request, n: int, centre: Centre, n_columns: int) -> int:
     """Half of a small sample and three quarters of a larger one; around a fitted model, at most half."""
     if request.pilot_share is not None:
         wanted = round(read_level(request.pilot_share, "pilot_share") * n)
     elif request.fitted is not None:
         wanted = min(n // 2, n - _RANKED_FIRST, MOST_FOR_SCALE)
-        if not learns_spread or wanted < FEWEST_FOR_SCALE:
+        if not request.is_adaptive or centre.predicts_quantiles or wanted < FEWEST_FOR_SCALE:
             return 0
         wanted = whole_ranks(n, wanted)
     else:
-        # A tolerance limit pays for every ranked row that it lacks.
-        share = 0.5 if request.confidence else np.interp(n, [40, 160], [0.5, 0.75])
-        wanted = whole_ranks(n, n * share)
+        wanted = whole_ranks(n, n * np.interp(n, [40, 160], [0.5, _largest_share(request, centre)]))
         if request.is_built_in:
             most = _MOST_FOR_TREES if request.is_automatic else max(MOST_FOR_SCALE, _ROWS_A_SLOPE * n_columns)
             wanted = min(wanted, most)
     return max(wanted, FEWEST_FITTED)
+
+
+def _largest_share(request: Request, centre: Centre) -> float:
+    if request.confidence:  # a tolerance limit pays for every ranked row that it lacks
+        return 0.5
+    encoding = centre.covariates
+    if request.wants_curves and isinstance(encoding, Encoding) and (~encoding.indicators).sum() == 1:
+        return 2 / 3  # one curve is soon learnt, and outer centiles need ranked rows; tuned on `abdom`
+    return 0.75

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import shapely
 
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks, serial_blas
 from confsets.regression import frozen
+from confsets.regression.law import Power
 from confsets.regression.model.centre import fit_centre
 from confsets.regression.model.predictor import Predictor
 from confsets.regression.pieces import Pieces, around
@@ -34,6 +36,11 @@ Part = TypeVar("Part")
 
 # The share of a residual's deviation that is left at a multiple correlation of 0.9.
 _NEARLY_FIXED = 0.436
+# A response is logged if its 95% point is this many times further from its median than its 5% point is. A
+# lognormal one then has a log deviation of 1, and an exponential one falls short.
+_SKEWED = 5.0
+# In logarithms. A chord this long strays from its curve by under 0.2%.
+_LONGEST_EDGE = 0.1
 
 
 class HeldOut(NamedTuple):
@@ -84,6 +91,8 @@ class DensityScore:
     # Responses that take no length to cover, and so are in every set; and the chance of one of them.
     atoms: Floats | None = None
     atom_chance: Predictor | None = None
+    # For each of several responses, any logarithm that it is fitted under. Centres are in those units.
+    logarithms: tuple[Power | None, ...] = ()
 
     @property
     def stages(self) -> list[str]:
@@ -95,6 +104,8 @@ class DensityScore:
         return [name for name, does in follows.items() if does]
 
     def scores(self, rows: Rows, y: Floats) -> Floats:
+        y = logged(y, self.logarithms)
+
         def work(part: Rows, densities: _Densities, at: slice) -> Floats:
             with np.errstate(over="ignore"):
                 residuals = y[at] - part.centre
@@ -136,7 +147,8 @@ class DensityScore:
             vertices = part.centre.repeat(sizes, axis=0) + residuals.T @ unshear
             ring_starts, polygon_starts = starts
             row = sizes.cumsum().searchsorted(ring_starts[polygon_starts[:-1]], "right")
-            return at.start + row, polygons_of(vertices, starts)
+            shapes = polygons_of(vertices, starts)
+            return at.start + row, self._unlogged(shapes) if any(self.logarithms) else shapes
 
         owners, polygons = map(np.concatenate, zip(*self._in_blocks(rows, work, effort=10), strict=True))
         return owners, polygons
@@ -150,11 +162,28 @@ class DensityScore:
             held = self._sets.holds(densities.weights, self._cutoffs(densities, thresholds[at]))
             for column, (low, high) in enumerate(bounds.T):
                 values = part.centre[:, [column]] + (densities.scale * unshear[:, column]) @ offsets.T
-                held &= (low <= values) & (values <= high)
+                if self.logarithms and (logarithm := self.logarithms[column]):
+                    values = logarithm.inverse(values)
+                    held = (
+                        held * (values / logarithm.unit).clip(logarithm.low, logarithm.high) * logarithm.unit
+                    )
+                held = held * ((low <= values) & (values <= high))
             jacobians = (densities.scale * self.factor.diagonal()).prod(axis=1)
             return (held * self._sets.volumes).sum(axis=1) * jacobians
 
         return np.concatenate(self._in_blocks(rows, work, effort=30))
+
+    def _unlogged(self, shapes: Any) -> Any:
+        """Straight edges become curves, so they are first cut short in the logged directions."""
+        stretch = np.array(
+            [
+                1 / _LONGEST_EDGE if logarithm else 2.0**-40 / spread.unit
+                for logarithm, spread in zip(self.logarithms, self.spreads, strict=True)
+            ]
+        )
+        shapes = shapely.segmentize(shapely.transform(shapes, lambda points: points * stretch), 1)
+        inverses = tuple(logarithm and logarithm.inverse for logarithm in self.logarithms)
+        return shapely.transform(shapes, lambda points: logged(points / stretch, inverses))
 
     @property
     def _sets(self) -> LevelSets:
@@ -200,8 +229,36 @@ def atoms_in(y: Floats) -> Floats | None:
     return atoms if len(atoms) else None
 
 
-def fit_density(pilot: HeldOut, atoms: Floats | None, seed: int) -> DensityScore:
-    """In turn: the chance of an atom, the shear, each response's spread, and the shape of what is left."""
+def logarithms_for(y: Floats) -> tuple[Power | None, ...]:
+    """For each of a pilot's responses, the logarithm if it is positive and very skewed.
+
+    Round kernels could not follow such a law, which hugs the axes.
+    """
+    found: list[Power | None] = []
+    for column in y.T:
+        lowest, low, median, high, highest = np.quantile(column, [0, 0.05, 0.5, 0.95, 1]).tolist()
+        if lowest > 0 and high - median > _SKEWED * (median - low) > 0:
+            limits = {"low": max(1e-6 * lowest / median, 1e-100), "high": min(1e3 * highest / median, 1e100)}
+            found.append(Power(power=0.0, shift=0.0, unit=median, **limits))
+        else:
+            found.append(None)
+    return tuple(found)
+
+
+def logged(y: Floats, logarithms: tuple[Any, ...]) -> Floats:
+    """Each column under its function, if it has one."""
+    if not any(logarithms):
+        return y
+    return np.column_stack([f(column) if f else column for f, column in zip(logarithms, y.T, strict=True)])
+
+
+def fit_density(
+    pilot: HeldOut, atoms: Floats | None, logarithms: tuple[Power | None, ...], seed: int
+) -> DensityScore:
+    """In turn: the chance of an atom, the shear, each response's spread, and the shape of what is left.
+
+    The pilot's responses are already under the `logarithms`.
+    """
     pilot = pilot.take(slice(MOST_FOR_SCALE))
     level = typical_response(pilot.y)
     atom_chance = None
@@ -223,7 +280,8 @@ def fit_density(pilot: HeldOut, atoms: Floats | None, seed: int) -> DensityScore
         scaled = (residuals / units).clip(-FURTHEST_FITTED, FURTHEST_FITTED) / np.exp(logs)
     shift, factor = _whitening(scaled)
     steps = np.array([finest_bandwidth(column) for column in pilot.y.T])
-    finest = (steps / units / np.exp(np.median(logs, axis=0)) / np.linalg.norm(factor, axis=1)).max()
+    typical_scales = units * np.exp(np.median(logs, axis=0))
+    finest = (steps / typical_scales / np.linalg.norm(factor, axis=1)).max()
     # One row of each subject, or the forest would take a subject's own luck for a law.
     firsts = np.flatnonzero(np.diff(pilot.units, prepend=-1))
     z = (scaled[firsts] - shift) @ np.linalg.inv(factor).T
@@ -231,10 +289,15 @@ def fit_density(pilot: HeldOut, atoms: Floats | None, seed: int) -> DensityScore
     score = DensityScore(shear=shear, spreads=spreads, level=level)
     if d == len(mixture.overall) == 1 and atom_chance is None:
         return score
+    tilt = None
+    if any(logarithms):
+        is_logged = np.array([logarithm is not None for logarithm in logarithms], float)
+        tilt = factor.T @ (typical_scales * (inverse_shear(shear) @ is_logged))
     return replace(
         score,
+        logarithms=logarithms,
         mixture=mixture,
-        sets=LevelSets.of(mixture.kernels),
+        sets=LevelSets.of(mixture.kernels, tilt),
         shift=shift,
         factor=factor,
         atoms=None if atom_chance is None else atoms,

@@ -18,7 +18,7 @@ from confsets.core.threads import serial_blas
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.labels.frozen import COMPARED_ROWS
 from confsets.regression.centres import Centre, Inputs
-from confsets.regression.curves import curve_column, fit_curves
+from confsets.regression.curves import MedianCurve, curve_column, fit_curves
 from confsets.regression.cv_plus import CrossRanks, read_folds
 from confsets.regression.engine import Data, Engine, checksum
 from confsets.regression.fitted import check_unseen
@@ -31,7 +31,7 @@ from confsets.regression.novelty import Novelty
 from confsets.regression.plan import Answer, Mode, Plan, Request, check_request, plan_for
 from confsets.regression.rankers import IntervalSets, MeanSets, SplitSets, UnsplitSets
 from confsets.regression.ranks import PowerRanks, Ranks, SplitRanks
-from confsets.regression.residuals import HeldOut, atoms_in, fit_density
+from confsets.regression.residuals import HeldOut, atoms_in, fit_density, logarithms_for, logged
 from confsets.regression.response import FEWEST_FITTED, warn_of_whole_lines
 from confsets.regression.rows import Rows
 from confsets.regression.spread import FEWEST_FOR_SCALE, Spread, typical_response
@@ -94,8 +94,7 @@ def build(table: RegressionTable, request: Request) -> tuple[Engine, Data, Ints 
     if request.fitted is not None:
         centre, predictions = _with_fitted_model(table, centre, inputs, request.fitted)
     job = _Job(table=table, request=request, box=box, centre=centre, inputs=inputs, predictions=predictions)
-    learns_spread = request.is_adaptive and not centre.predicts_quantiles
-    plan = plan_for(request, table.design, inputs.features.shape[1], len(table.y.columns), learns_spread)
+    plan = plan_for(request, table.design, centre, inputs.features.shape[1])
     match plan.mode:
         case Mode.UNSPLIT:
             trained = _unsplit(job, job.centre, job.inputs.features)
@@ -219,9 +218,12 @@ def _split(job: _Job, plan: Plan) -> _Trained:
     learns_spread = request.is_adaptive and len(pilot) >= FEWEST_FOR_SCALE
     is_set = request.answer is Answer.SET
     atoms = atoms_in(y[pilot]) if is_set and learns_spread else None
+    may_log = y.shape[1] > 1 and learns_spread and request.is_built_in and request.exposure is None
+    logarithms = logarithms_for(y[pilot]) if may_log else ()
+    targets = logged(y[pilot], logarithms)
 
     learnt = _learn_centre(
-        job, pilot, units, atoms, needs_errors=learns_spread or (is_set and len(pilot) > 0)
+        job, pilot, targets, units, atoms, needs_errors=learns_spread or (is_set and len(pilot) > 0)
     )
     centre = _forgetting_identifiers(table, learnt.centre, pilot if len(pilot) else job.everyone)
     features = job.inputs.features
@@ -238,11 +240,13 @@ def _split(job: _Job, plan: Plan) -> _Trained:
     rows = table.rows(ranked, features[ranked], centres, predictions)
 
     held = pilot[: len(learnt.held_out)]
-    held_out = HeldOut(features=features[held], centre=learnt.held_out, y=y[held], units=units[: len(held)])
+    held_out = HeldOut(
+        features=features[held], centre=learnt.held_out, y=targets[: len(held)], units=units[: len(held)]
+    )
     ranker: Any
     if is_set and len(pilot) and not centre.predicts_quantiles:
         with serial_blas():
-            score = fit_density(held_out, atoms, request.seed)
+            score = fit_density(held_out, atoms, logarithms, request.seed)
         calibration = GroupedCalibration.of_design(table.design, ranked, score.scores(rows, y[ranked]))
         ranker = SplitSets(score=score, calibration=calibration, confidence=request.confidence)
     else:
@@ -263,18 +267,19 @@ class _Learnt:
     at_every_row: Floats | None = None
 
 
-def _learn_centre(job: _Job, pilot: Ints, units: Ints, atoms: Floats | None, needs_errors: bool) -> _Learnt:
+def _learn_centre(
+    job: _Job, pilot: Ints, targets: Floats, units: Ints, atoms: Floats | None, needs_errors: bool
+) -> _Learnt:
+    """`targets` are the pilot's responses, as a built-in model is to fit them."""
     request = job.request
     y = job.table.y
     none_held = y.values[:0]
     if request.is_built_in:
         inputs = some_inputs(job.inputs, pilot)
-        wants_curves = request.answer is Answer.INTERVAL and request.is_automatic and request.is_adaptive
-        column = curve_column(inputs.given) if wants_curves and request.exposure is None else None
-        if column is None:
-            return _Learnt(*train_built_in(job.centre, request, inputs, y.values[pilot], units, atoms))
-        with serial_blas():
-            median, law = fit_curves(inputs.given, column, y.values[pilot, 0], units)
+        curves = _curves(request, inputs.given, targets[:, 0], units)
+        if curves is None:
+            return _Learnt(*train_built_in(job.centre, request, inputs, targets, units, atoms))
+        median, law = curves
         return _Learnt(centre=replace(job.centre, built_in=[median]), held_out=none_held, law=law)
     centre = job.centre
     predictions = job.predictions
@@ -289,6 +294,13 @@ def _learn_centre(job: _Job, pilot: Ints, units: Ints, atoms: Floats | None, nee
             held_out_predictions(centre, request.model, X, y, pilot, units) if needs_errors else none_held
         )
     return _Learnt(centre=centre, held_out=held_out, at_every_row=predictions)
+
+
+def _curves(request: Request, X: Floats, y: Floats, units: Ints) -> tuple[MedianCurve, Law] | None:
+    """Centile curves, if they are wanted and suit the pilot."""
+    column = curve_column(X) if request.wants_curves else None
+    with serial_blas():
+        return None if column is None else fit_curves(X, column, y, units)
 
 
 def _train_users_model(job: _Job, pilot: Ints) -> tuple[Centre, Floats]:

@@ -6,6 +6,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
+from scipy.stats import lognorm
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LinearRegression
@@ -159,6 +161,19 @@ def test_two_skewed_responses_get_no_larger_a_set_than_without_covariates():
     rng = np.random.default_rng(0)
     s = cs.regression_set(rng.normal(size=(3000, 3)), rng.lognormal(0, 2, (3000, 2)))
     assert s.summary["volume"].item() < 350
+    one_row = s.at([0, 0, 0])
+    points = rng.lognormal(0, 2, (4000, 2))
+    outline = shapely.Polygon(one_row.regions.query("component == 0 and ring == 0")[["x", "y"]])
+    inside = one_row.contains(points)
+    assert inside.mean() > 0.87 and (shapely.contains_xy(outline, *points.T) != inside).mean() < 0.003
+
+
+def test_the_volume_of_three_skewed_responses_is_that_of_the_members():
+    rng = np.random.default_rng(0)
+    one_row = cs.regression_set(rng.normal(size=300), rng.lognormal(0, 1.3, (300, 3))).at([0])
+    points = rng.lognormal(1, 2, (40_000, 3))
+    volume = (one_row.contains(points) / lognorm.pdf(points, 2, scale=np.e).prod(axis=1)).mean()
+    assert one_row.summary["volume"].item() == pytest.approx(volume, rel=0.15)
 
 
 @both

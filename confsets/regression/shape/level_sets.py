@@ -18,17 +18,16 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel, step
 from confsets.core.record import saved
 from confsets.regression.pieces import Pieces
+from confsets.regression.shape import frozen
 from confsets.regression.shape.mixture import Kernels
 
-# The masses left out, around the usual levels.
-_MASSES = np.array([0.02, 0.1, 0.5])
 # Grid points among the kernels, on the line and on each axis of the plane; then in widths beyond them.
-_GRID, _BEYOND = (200, 32), np.array([2, 6, 20, 100, 1e4, 1e8])
-# Quasi-random points that give a mass to about 0.01, and a volume to a few percent.
-_MASS_POINTS, _VOLUME_POINTS = 512, 8192
+_GRID_POINTS = (200, 32)
+_BEYOND = np.array([2, 6, 20, 100, 1e4, 1e8])
+# Quasi-random points that give a volume to a few percent.
+_VOLUME_POINTS = 8192
 # They are drawn from the kernels widened by these factors, each half as often as the last.
 _WIDENINGS = 2 ** np.array([0.1, 0.6, 1.2, 2, 3, 4.5, 7])
-_TINY = 1e-300
 
 
 @saved("level_sets")
@@ -40,14 +39,22 @@ class LevelSets:
     # A quadrature rule: points, and the volume that each stands for.
     points: Floats
     volumes: Floats
+    # If responses were logged, densities are multiplied by exp(-tilt'z), so that sets are small in the
+    # responses' own units. That is the logarithms' Jacobian at a typical row, but for a constant.
+    tilt: Floats | None = None
 
     @classmethod
-    def of(cls, kernels: Kernels) -> "LevelSets":
+    def of(cls, kernels: Kernels, tilt: Floats | None = None) -> "LevelSets":
         d = kernels.centres.shape[1]
-        axes = [_axis(centres, kernels.widths, _GRID[d - 1]) for centres in kernels.centres.T if d <= 2]
+        axes = [
+            _axis(centres, kernels.widths, _GRID_POINTS[d - 1]) for centres in kernels.centres.T if d <= 2
+        ]
         if d == 1:
-            return cls(kernels, axes, axes[0][:, None], np.gradient(axes[0]))
-        return cls(kernels, axes, *_quadrature(kernels, _MASS_POINTS if d == 2 else _VOLUME_POINTS))
+            points = axes[0][:, None]
+            volumes = np.gradient(axes[0])
+        else:
+            points, volumes = _quadrature(kernels, frozen.MASS_POINTS if d == 2 else _VOLUME_POINTS)
+        return cls(kernels=kernels, axes=axes, points=points, volumes=volumes, tilt=tilt)
 
     @property
     def cost(self) -> float:
@@ -56,53 +63,78 @@ class LevelSets:
 
     @cached_property
     def _at_points(self) -> Floats:
-        return self.kernels.densities(self.points).T.copy()
+        return self._densities(self.points).T.copy()
 
     @cached_property
     def _on_grid(self) -> Floats:
         """(first axis, ..., kernels)"""
         grid = np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1)
-        return self.kernels.densities(grid.reshape(-1, len(self.axes))).reshape(*grid.shape[:-1], -1)
+        return self._densities(grid.reshape(-1, len(self.axes))).reshape(*grid.shape[:-1], -1)
+
+    def _densities(self, z: Floats) -> Floats:
+        """(points, kernels)"""
+        densities = self.kernels.densities(z)
+        return densities if self.tilt is None else densities * self._jacobians(z)[:, None]
+
+    def _jacobians(self, z: Floats) -> Floats:
+        if self.tilt is None:
+            return np.ones(len(z))
+        return np.exp(-(z.clip(-frozen.FURTHEST_TILTED, frozen.FURTHEST_TILTED) @ self.tilt).clip(-300, 300))
 
     def scores(self, weights: Floats, z: Floats) -> Floats:
-        return _interpolated(self._log_density(weights, z), self._knots(weights), -np.log(_MASSES)[None])
+        return _interpolated(
+            self._log_density(weights, z), self._knots(weights), -np.log(frozen.MASSES)[None]
+        )
 
     def cutoffs(self, weights: Floats, thresholds: Floats) -> Floats:
         """The log density at which each row's score is its threshold."""
-        return _interpolated(thresholds, -np.log(_MASSES)[None, ::-1], self._knots(weights)[:, ::-1])
+        return _interpolated(thresholds, -np.log(frozen.MASSES)[None, ::-1], self._knots(weights)[:, ::-1])
 
     def _knots(self, weights: Floats) -> Floats:
-        """For each row, the log densities below which `_MASSES` lie."""
-        densities = weights @ self._at_points[:, :_MASS_POINTS] + _TINY
-        knots = np.empty((len(weights), len(_MASSES)))
-        step = 0.1 * self.points.shape[1] ** 0.5  # a Gaussian's log density has variance d / 2
-        _mass_quantiles(np.log(densities), densities * self.volumes[:_MASS_POINTS], step, _MASSES, knots)
+        """For each row, the log densities below which `frozen.MASSES` lie."""
+        first = slice(frozen.MASS_POINTS)
+        densities = weights @ self._at_points[:, first] + frozen.TINY
+        masses = densities * (self.volumes[first] / self._jacobians(self.points[first]))
+        knots = np.empty((len(weights), len(frozen.MASSES)))
+        width = frozen.BIN_WIDTH * self.points.shape[1] ** 0.5  # a Gaussian's log density has variance d / 2
+        _mass_quantiles(np.log(densities), masses, frozen.MASS_BINS, width, np.array(frozen.MASSES), knots)
         return knots
 
     def _log_density(self, weights: Floats, z: Floats) -> Floats:
+        """Of each row at its point: interpolated between the corners of its cell, if there is a grid."""
         if not self.axes:
-            return np.log((weights * self.kernels.densities(z)).sum(axis=1) + _TINY)
-        cells, shares, logs = [], [], np.zeros(len(z))
+            return np.log((weights * self._densities(z)).sum(axis=1) + frozen.TINY)
+        # For each axis: each point's cell, and the share of the way across it.
+        cells = []
+        shares = []
+        logs = np.zeros(len(z))
         for axis, values in zip(self.axes, z.T, strict=True):
-            cells.append((axis.searchsorted(values) - 1).clip(0, len(axis) - 2))
-            shares.append(((values - axis[cells[-1]]) / np.diff(axis)[cells[-1]]).clip(0, 1))
+            cell = (axis.searchsorted(values) - 1).clip(0, len(axis) - 2)
+            cells.append(cell)
+            shares.append(((values - axis[cell]) / np.diff(axis)[cell]).clip(0, 1))
             logs[(values < axis[0]) | (values > axis[-1])] = -np.inf
-        # In the plane, linear on the four triangles between a cell's middle and its sides, as `rings` has it.
-        p, q = shares[0] - 0.5, shares[-1] - 0.5
-        twist = (np.sign(p * q) * np.minimum(np.abs(p), np.abs(q)) / 2 - p * q) * (len(shares) == 2)
+        # In the plane, `rings` is linear on the four triangles between a cell's middle and its sides. This
+        # turns a corner's bilinear weight into that.
+        p = shares[0] - 0.5
+        q = shares[-1] - 0.5
+        correction = (np.sign(p * q) * np.minimum(np.abs(p), np.abs(q)) / 2 - p * q) * (len(shares) == 2)
         for corner in itertools.product((0, 1), repeat=len(self.axes)):
-            near = np.prod([share if up else 1 - share for share, up in zip(shares, corner, strict=True)], 0)
-            near += twist * (-1) ** sum(corner)
-            densities = self._on_grid[tuple(cell + up for cell, up in zip(cells, corner, strict=True))]
-            logs += near * np.log((weights * densities).sum(axis=1) + _TINY)
+            nearness = [
+                share if is_upper else 1 - share for share, is_upper in zip(shares, corner, strict=True)
+            ]
+            corner_weight = np.prod(nearness, axis=0) + correction * (-1) ** sum(corner)
+            densities = self._on_grid[tuple(cell + step for cell, step in zip(cells, corner, strict=True))]
+            logs += corner_weight * np.log((weights * densities).sum(axis=1) + frozen.TINY)
         return logs
 
     def pieces(self, weights: Floats, cutoffs: Floats) -> Pieces:
         """On the line: where each row's log density reaches its cutoff."""
-        axis, densities = self.axes[0], weights @ self._at_points + _TINY
+        axis = self.axes[0]
+        densities = weights @ self._at_points + frozen.TINY
         inside = np.pad(densities >= np.exp(cutoffs)[:, None], ((0, 0), (1, 1)))
         row, after = np.nonzero(inside[:, 1:] != inside[:, :-1])
-        left, right = (after - 1).clip(0), after.clip(max=len(axis) - 1)
+        left = (after - 1).clip(0)
+        right = after.clip(max=len(axis) - 1)
         cutoffs = cutoffs.clip(-1e300)  # an infinite threshold's
         low, high = (np.log(densities[row, side]) - cutoffs[row] for side in (left, right))
         share = np.divide(low, low - high, out=np.zeros(len(row)), where=low != high).clip(0, 1)
@@ -125,12 +157,14 @@ class LevelSets:
         if not used.any():
             none = np.zeros(1, np.int64)
             return none.repeat(len(weights)), np.empty((0, 2)), (none, none)
-        across, along = self.axes[0][first], self.axes[1][second]
+        across = self.axes[0][first]
+        along = self.axes[1][second]
         first, second = _spans(used)
-        across, along = across[first], along[second]
+        across = across[first]
+        along = along[second]
         # All rows' grids are traced at once, one above another, each between lines that are far outside.
         margins = np.full((len(weights), len(across) + 2, len(along)), -1e4)
-        margins[:, 1:-1] = np.log(densities[:, first, second] + _TINY) - cutoffs[:, None, None]
+        margins[:, 1:-1] = np.log(densities[:, first, second] + frozen.TINY) - cutoffs[:, None, None]
         tracer = contour_generator(
             z=margins.reshape(-1, len(along)), fill_type="ChunkCombinedOffsetOffset", quad_as_tri=True
         )
@@ -146,7 +180,7 @@ class LevelSets:
 def _spans(used: Any) -> list[slice]:
     """The lines of a grid that hold every used point, and one more on each side."""
     lines = (np.flatnonzero(used.any(axis=1 - axis)) for axis in (0, 1))
-    return [slice(max(own.min(initial=used.size) - 1, 0), own.max(initial=0) + 2) for own in lines]
+    return [slice(max(each.min(initial=used.size) - 1, 0), each.max(initial=0) + 2) for each in lines]
 
 
 @kernel()
@@ -154,9 +188,11 @@ def _off_the_grid(
     places: Floats, rings: Ints, across: Floats, along: Floats, rows: int
 ) -> tuple[Ints, Floats]:
     """Each row's number of vertices, and the vertices, from their (column, line) in the stack of grids."""
-    sizes, vertices = np.zeros(rows, np.int64), np.empty(places.shape)
+    sizes = np.zeros(rows, np.int64)
+    vertices = np.empty(places.shape)
     for ring in range(len(rings) - 1):
-        start, stop = rings[ring], rings[ring + 1]
+        start = rings[ring]
+        stop = rings[ring + 1]
         row = int(places[start, 1]) // (len(across) + 2)
         sizes[row] += stop - start
         for i in range(start, stop):
@@ -185,25 +221,29 @@ def _interpolated(at: Floats, x: Floats, y: Floats) -> Floats:
 
 
 @kernel()
-def _mass_quantiles(logs: Floats, masses: Floats, step: float, levels: Floats, found: Floats) -> None:
+def _mass_quantiles(
+    logs: Floats, masses: Floats, n_bins: int, width: float, levels: Floats, found: Floats
+) -> None:
     """Each row's quantiles of `logs`, from a histogram of `masses` that hangs from the row's top."""
-    bins = np.empty(200)
+    bins = np.empty(n_bins)
     for i in range(len(logs)):
-        top, total = logs[i].max(), 0.0
+        top = logs[i].max()
+        total = 0.0
         bins[:] = 0.0
         for j in range(logs.shape[1]):
             # Each mass is shared between two bins, so that quantiles move smoothly with the weights.
-            depth = min((top - logs[i, j]) / step, len(bins) - 2.0)
+            depth = min((top - logs[i, j]) / width, n_bins - 2.0)
             at = int(depth)
             bins[at] += masses[i, j] * (at + 1 - depth)
             bins[at + 1] += masses[i, j] * (depth - at)
             total += masses[i, j]
-        at, below = len(bins) - 1, 0.0
+        at = n_bins - 1
+        below = 0.0
         for k in range(len(levels)):
             while at > 0 and below + bins[at] < levels[k] * total:
                 below += bins[at]
                 at -= 1
-            found[i, k] = top - step * (at + 0.5 - (levels[k] * total - below) / bins[at])
+            found[i, k] = top - width * (at + 0.5 - (levels[k] * total - below) / bins[at])
 
 
 def _axis(centres: Floats, widths: Floats, count: int) -> Floats:
@@ -223,14 +263,11 @@ def _quadrature(kernels: Kernels, count: int) -> tuple[Floats, Floats]:
     k, d = kernels.centres.shape
     uniform = Sobol(d + 3, rng=0).random(count).clip(1e-9, 1 - 1e-9)
     shares = 2.0 ** -np.arange(len(_WIDENINGS)) / (2 - 2.0 ** (1 - len(_WIDENINGS)))
-    own, widening = (
-        (uniform[:, d] * k).astype(int),
-        _WIDENINGS[shares.cumsum().searchsorted(uniform[:, d + 1])],
-    )
-    radii = (
-        kernels.widths[own] * widening / np.sqrt(chdtri(kernels.freedom, uniform[:, d + 2]) / kernels.freedom)
-    )
-    points = kernels.centres[own] + radii[:, None] * ndtri(uniform[:, :d])
+    chosen = (uniform[:, d] * k).astype(int)
+    widenings = _WIDENINGS[shares.cumsum().searchsorted(uniform[:, d + 1])]
+    chi_squares = chdtri(kernels.freedom, uniform[:, d + 2])
+    radii = kernels.widths[chosen] * widenings / np.sqrt(chi_squares / kernels.freedom)
+    points = kernels.centres[chosen] + radii[:, None] * ndtri(uniform[:, :d])
     wider = (replace(kernels, widths=kernels.widths * factor) for factor in _WIDENINGS)
     density = shares @ np.array([each.densities(points).mean(axis=1) for each in wider])
     return points, 1 / (count * density)

@@ -17,21 +17,23 @@ from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.core.threads import map_each
 from confsets.regression.model.weighing import share_earned
+from confsets.regression.shape import frozen
 from confsets.scores.trees import Bins, Trees
 
-# The kernel is Student's t with 32 - d degrees of freedom: nearly Gaussian, but it needs no exponential,
-# and it does not underflow far from the data.
-_POWER = 16
 MOST_RESPONSES = 20
 # The most kernels for one response and for several, and the pilot rows that each needs.
-_KERNELS, _KERNEL_ROWS = (48, 128), 8
+_KERNELS = (48, 128)
+_KERNEL_ROWS = 8
 _FEWEST_ROWS = 50
 # Twice the trees, or twice the rows for each, shrank sets on real tables by under 2%.
-_TREES, _TREE_ROWS = 32, 4000
+_TREES = 32
+_TREE_ROWS = 4000
 # Held-out rows enough to tell neighbouring bandwidths apart.
 _TUNING_ROWS = 2000
 # What is tuned: the bandwidth, the fewest rows in a leaf, and the forest's share of the weights.
-_BANDWIDTHS, _LEAF_ROWS, _SHARES = 2 ** -np.arange(0, 5.1, 0.5), (2, 50, 150, 450), (0.5, 0.8, 0.97)
+_BANDWIDTHS = 2 ** -np.arange(0, 5.1, 0.5)
+_LEAF_ROWS = (2, 50, 150, 450)
+_SHARES = (0.5, 0.8, 0.97)
 
 
 @saved("residual_kernels")
@@ -42,12 +44,13 @@ class Kernels:
 
     @property
     def freedom(self) -> int:
-        return 2 * _POWER - self.centres.shape[1]
+        return 2 * frozen.POWER - self.centres.shape[1]
 
     def densities(self, points: Floats) -> Floats:
         """(points, kernels)"""
-        d, freedom = self.centres.shape[1], self.freedom
-        peak = math.gamma(_POWER) / math.gamma(freedom / 2) / (freedom * math.pi) ** (d / 2)
+        d = self.centres.shape[1]
+        freedom = self.freedom
+        peak = math.gamma(frozen.POWER) / math.gamma(freedom / 2) / (freedom * math.pi) ** (d / 2)
         found = np.empty((len(points), len(self.widths)))
         _student(np.ascontiguousarray(points), self.centres.T.copy(), 1 / (freedom * self.widths**2), found)
         return found * (peak / self.widths**d)
@@ -62,7 +65,7 @@ def _student(points: Floats, centres: Floats, precisions: Floats, found: Floats)
             for k in range(len(row)):
                 row[k] += (points[i, axis] - centres[axis, k]) ** 2
         for k in range(len(row)):
-            row[k] = (1 / (1 + min(row[k] * precisions[k], 1e17))) ** _POWER
+            row[k] = (1 / (1 + min(row[k] * precisions[k], 1e17))) ** frozen.POWER
 
 
 @saved("residual_forest")
@@ -117,13 +120,15 @@ def fit_mixture(features: Floats, z: Floats, finest: float, seed: int) -> Mixtur
     if m < _FEWEST_ROWS:
         return plain
     cells, means, deviations, sparsity = _cells(z, min(_KERNELS[d > 1], m // _KERNEL_ROWS))
-    sizes, held = np.bincount(cells), z[:_TUNING_ROWS]
+    sizes = np.bincount(cells)
+    held = z[:_TUNING_ROWS]
     forests = list(_forests(features, z, cells, seed))
     others = (sizes - np.eye(len(sizes))[cells[:_TUNING_ROWS]]) / (m - 1)
     # A hundredth of a Cauchy density, so that no one outlier decides.
     floor = 0.01 / (np.pi * (1 + held**2)).prod(axis=1) + 1e-300
-    best, least = plain, -np.log(plain.kernels.densities(held)[:, 0] + floor)
-    baseline = least
+    baseline = -np.log(plain.kernels.densities(held)[:, 0] + floor)
+    best = plain
+    least = baseline
     # A row helps to place its own kernel, which would flatter bandwidths far below Scott's rate.
     for b in _BANDWIDTHS[0.7 * m ** (-1 / (d + 3)) <= _BANDWIDTHS][1:]:
         kept = math.sqrt(1 - b * b)
@@ -137,7 +142,8 @@ def fit_mixture(features: Floats, z: Floats, finest: float, seed: int) -> Mixtur
             choices += [(forest, share, share * near + (1 - share) * overall) for share in _SHARES]
         for choice, share, density in choices:
             if (losses := -np.log(density + floor)).mean() < least.mean() - 1e-9:
-                best, least = Mixture(kernels, sizes / m, choice, share), losses
+                best = Mixture(kernels=kernels, overall=sizes / m, forest=choice, share=share)
+                least = losses
     return best if share_earned(baseline, least) > 0.5 else plain
 
 
@@ -164,27 +170,36 @@ def _cells(z: Floats, most: int) -> tuple[Ints, Floats, Floats, Floats]:
 def _forests(features: Floats, z: Floats, cells: Ints, seed: int) -> Iterator[tuple[Forest, Floats]]:
     """The same trees with ever larger leaves, and the first rows' weights from trees that never saw them."""
     bins = Bins.of(features)
-    codes, (m, k) = bins.codes(features), (len(z), cells.max() + 1)
+    codes = bins.codes(features)
+    m = len(z)
+    k = cells.max() + 1
     trees, unseen = _grow(codes, z, seed)
-    leaves, (left, right) = trees.leaves(codes), trees.nodes[:, 2:].T
+    leaves = trees.leaves(codes)
+    left, right = trees.nodes[:, 2:].T
     # Nodes are numbered depth first, so those below one run from it to its rightmost leaf.
-    last, parent = np.arange(len(left)), np.arange(len(left))
+    last = np.arange(len(left))
+    parent = np.arange(len(left))
     parent[left[left != right]] = parent[right[left != right]] = np.flatnonzero(left != right)
     while (right[last] != last).any():
         last = right[last]
+    # For each node, the rows of each cell in the leaves before it; and the rows below it.
     tallies = np.bincount(((leaves + 1) * k + cells[:, None]).ravel(), minlength=(len(left) + 1) * k)
     running = tallies.reshape(-1, k).cumsum(axis=0)
     sizes = running[last + 1].sum(axis=1) - running[:-1].sum(axis=1)
-    leaves, votes = leaves[:_TUNING_ROWS], unseen / np.maximum(unseen.sum(axis=1, keepdims=True), 1)
+    leaves = leaves[:_TUNING_ROWS]
+    votes = unseen / np.maximum(unseen.sum(axis=1, keepdims=True), 1)
+    # For each leaf, the node that stands for it: its lowest ancestor that has enough rows.
     nodes = np.flatnonzero(left == right)
     for fewest in (fewest for fewest in _LEAF_ROWS if fewest < m / 2):
         while (small := sizes[nodes] < fewest).any():
             nodes[small] = parent[nodes[small]]
-        used, slots = np.unique(nodes), np.zeros(len(left), np.int32)
+        used = np.unique(nodes)
+        slots = np.zeros(len(left), np.int32)
         slots[left == right] = used.searchsorted(nodes)
         counts = running[last[used] + 1] - running[used]
         each = votes / (sizes[used][slots[leaves]] - 1)
         weights = _weighted_rows(counts.astype(float), slots[leaves], each)
+        # A row does not count towards its own weights.
         weights[np.arange(len(leaves)), cells[:_TUNING_ROWS]] -= each.sum(axis=1)
         yield Forest(bins, trees, slots, counts.astype(np.min_scalar_type(counts.max()))), weights.clip(0)
 
@@ -198,7 +213,8 @@ def _grow(codes: Any, z: Floats, seed: int) -> tuple[Trees, Floats]:
     from sklearn import config_context
     from sklearn.tree import ExtraTreeRegressor
 
-    rng, (m, d) = np.random.default_rng(seed), z.shape
+    rng = np.random.default_rng(seed)
+    m, d = z.shape
     directions = np.vstack([np.eye(d), rng.normal(size=(4 * (d > 1), d))])
     ranks = (z @ directions.T).round(6).argsort(axis=0, kind="stable").argsort(axis=0)
     waves = np.cos(np.pi * (ranks[:, :, None] + 0.5) / m * np.arange(1, 7 if d == 1 else 5)).reshape(m, -1)
@@ -210,7 +226,8 @@ def _grow(codes: Any, z: Floats, seed: int) -> tuple[Trees, Floats]:
     }
 
     def grow(at: int) -> Any:
-        (rows, columns), tree = draws[at], ExtraTreeRegressor(**options, random_state=(seed + at) % 2**32)
+        rows, columns = draws[at]
+        tree = ExtraTreeRegressor(**options, random_state=(seed + at) % 2**32)
         with config_context(skip_parameter_validation=True):
             return tree.fit(codes[rows].astype(np.float32), waves[rows][:, columns], check_input=False).tree_
 
