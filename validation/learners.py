@@ -22,8 +22,9 @@ THRESHOLDS = (
     ("trees begin", (59, 4, 0), (60, 4, 0), 20),
     ("two folds", (9999, 4, 0), (10_000, 4, 0), 3),
     ("a second covariate", (600, 1, 0), (600, 2, 0), 10),
-    ("the surface ends", (600, 3, 0), (600, 4, 0), 10),
-    ("curves end", (1500, 100, 0), (1500, 101, 0), 3),
+    ("the surface chooses", (600, 3, 0), (600, 4, 0), 10),
+    ("curves choose", (600, 12, 0), (600, 13, 0), 6),
+    ("lines choose", (1500, 100, 0), (1500, 101, 0), 3),
     ("digits begin", (6000, 2, MOST_INDICATORS), (6000, 2, MOST_INDICATORS + 1), 3),
 )
 

@@ -6,7 +6,7 @@ second derivative. So a ridge penalty smooths it, and the curve has most detail 
 With one numeric column, each category also gets a curve of its own, which is drawn towards the shared one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +18,13 @@ from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 from confsets.regression.model.columns import is_numeric
 from confsets.regression.model.folds import folds_of
+from confsets.regression.model.relevance import most_relevant
 from confsets.regression.model.ridge import Ridge, held_out_fits, robust_ridge
 
 # Time is rows x terms^2. These keep a fit under about a tenth of a second; trees see to what is left.
+# The most relevant columns get a term, and the most relevant numeric ones among them a curve.
 MOST_COLUMNS = 100
+_MOST_CURVES = 12
 _MOST_TERMS = 120
 _MOST_CELLS = 1_000_000
 # The most sines in one curve, and in a category's departure from it.
@@ -106,7 +109,7 @@ def fit_additive(X: Floats, y: Floats, units: Ints) -> tuple[Additive, Floats]:
 
     Rows are weighted by a first estimate of their precision, as in a location-scale model.
     """
-    terms = _Terms(X, units, np.flatnonzero(X.min(axis=0) < X.max(axis=0)))
+    terms = _Terms(X, y, units)
     level = float(middle_of(y))
     unit = float(spread_of(y)) or 1.0
     response = _standard(y[: len(terms.design)], level, unit)
@@ -122,12 +125,12 @@ def fit_additive(X: Floats, y: Floats, units: Ints) -> tuple[Additive, Floats]:
     return terms.model(weighted.weights, fits, level, unit)
 
 
-def fit_additive_scale(X: Floats, sizes: Floats, units: Ints, columns: Ints) -> tuple[Additive, Floats]:
-    """As `fit_additive`, for the log of the mean of `sizes`, which are absolute residuals, on these columns.
+def fit_additive_scale(X: Floats, sizes: Floats, units: Ints) -> tuple[Additive, Floats]:
+    """As `fit_additive`, for the log of the mean of `sizes`, which are absolute residuals.
 
     It takes steps of Fisher scoring for a gamma regression: the response is fit + size / exp(fit) - 1.
     """
-    terms = _Terms(X, units, columns)
+    terms = _Terms(X, sizes, units)
     sizes = sizes[: len(terms.design)]
     fit = _first_log_scale(terms, sizes)
     for _ in range(3):
@@ -160,9 +163,9 @@ class _Block(NamedTuple):
 class _Terms:
     """The design matrix of the pilot's first rows: a constant, and then each block's terms."""
 
-    def __init__(self, X: Floats, units: Ints, varying: Ints) -> None:
+    def __init__(self, X: Floats, y: Floats, units: Ints) -> None:
         self._X = X
-        self._axes, self._blocks = _blocks_for(X, varying)
+        self._axes, self._blocks = _blocks_for(X, y)
         names = [name for block in self._blocks for name in block.penalties]
         self.groups = np.append(0, 1 + np.unique(names, return_inverse=True)[1])
         rows = X[: _MOST_CELLS // len(self.groups)]
@@ -194,14 +197,26 @@ class _Terms:
         return model, np.append(held_out, model.predict(self._X[len(fits) :]))
 
 
-def _blocks_for(X: Floats, varying: Ints) -> tuple[list[Axis], list[_Block]]:
-    numeric = varying[is_numeric(X)[varying]]
-    axes = [_two_valued_axis(X, column) for column in np.setdiff1d(varying, numeric).tolist()]
-    blocks = [_Block(axis, -1, np.array([[0.0], [1.0]]), ["categories"]) for axis in range(len(axes))]
+def _blocks_for(X: Floats, y: Floats) -> tuple[list[Axis], list[_Block]]:
+    used = most_relevant(X, y, MOST_COLUMNS)
+    used = used[(X.min(axis=0) < X.max(axis=0))[used]]
+    numeric = used[is_numeric(X)[used]]
+    curved = numeric[most_relevant(X[:, numeric], y, _MOST_CURVES)]
+
+    axes = []
+    blocks = []
+    for column in np.setdiff1d(used, curved).tolist():
+        if column in numeric:
+            axis = _straight_axis(X, column)
+            blocks.append(_Block(len(axes), -1, axis.nodes[:, None], ["lines"]))
+        else:
+            axis = _two_valued_axis(X, column)
+            blocks.append(_Block(len(axes), -1, np.array([[0.0], [1.0]]), ["categories"]))
+        axes.append(axis)
     switches = range(len(axes))
 
-    sines = min(_MOST_SINES, max(min(_MOST_TERMS, len(X) // 3) // max(len(numeric), 1), 2))
-    for column in numeric.tolist():
+    sines = min(_MOST_SINES, max(min(_MOST_TERMS, len(X) // 3) // max(len(curved), 1), 2))
+    for column in curved.tolist():
         axis = _numeric_axis(X, column)
         basis = _basis(axis.nodes, sines)
         penalties = [f"line {column}"] + [f"curve {column}"] * (sines + 1)
@@ -221,12 +236,16 @@ def _two_valued_axis(X: Floats, column: int) -> Axis:
     return Axis(column=column, centre=low + high, spread=high - low, nodes=np.array([-1.0, 1.0]))
 
 
+def _straight_axis(X: Floats, column: int) -> Axis:
+    cells = np.sort(X[:, column])
+    middle = float(cells[len(cells) // 4] / 2 + cells[-1 - len(cells) // 4] / 2)
+    return Axis(column=column, centre=middle, spread=float(spread_of(cells)), nodes=np.array([-1.0, 1.0]))
+
+
 def _numeric_axis(X: Floats, column: int) -> Axis:
     """An axis whose nodes are evenly spaced in the smoothed rank, with one more beyond each end."""
-    cells = np.sort(X[:, column])
-    spread = float(spread_of(cells))
-    middle = float(cells[len(cells) // 4] / 2 + cells[-1 - len(cells) // 4] / 2)
-    ordered = _standard(cells, middle, spread)
+    axis = _straight_axis(X, column)
+    ordered = np.sort(_standard(X[:, column], axis.centre, axis.spread))
 
     def quantiles(shares: Floats) -> Floats:
         return np.interp(shares * (len(ordered) - 1), np.arange(len(ordered)), ordered)
@@ -238,7 +257,7 @@ def _numeric_axis(X: Floats, column: int) -> Axis:
     ranks = np.arctan((fine[:, None] - centres) / widths).mean(axis=1)
     nodes = np.interp(np.linspace(ranks[0], ranks[-1], _NODES), ranks, fine)
     nodes = np.concatenate([nodes[:1] - 1, nodes, nodes[-1:] + 1])
-    return Axis(column=column, centre=middle, spread=spread, nodes=nodes)
+    return replace(axis, nodes=nodes)
 
 
 def _basis(nodes: Floats, sines: int) -> Floats:

@@ -1,4 +1,4 @@
-"""The built-in model of a response's centre: the lasso, smooth curves and trees.
+"""The built-in model of a response's centre: the lasso, smooth curves, a surface and trees.
 
 Each is mixed with the fit so far, in the share that it earns on held-out rows. The loss is Huber's, which
 turns linear where the largest twentieth of the errors begin.
@@ -10,13 +10,13 @@ import numpy as np
 
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.features import Encoding
-from confsets.regression.model.additive import MOST_COLUMNS, fit_additive
+from confsets.regression.model.additive import fit_additive
 from confsets.regression.model.boosting import boost_in_folds, is_one_curve, need_for_trees, share_of_trees
 from confsets.regression.model.columns import prepare_columns
 from confsets.regression.model.effects import fit_effects
 from confsets.regression.model.lasso import fit_lasso
-from confsets.regression.model.predictor import Predictor, Smooth, blend
-from confsets.regression.model.trend import MOST_COVARIATES, cross_fitted_trend
+from confsets.regression.model.predictor import Blend, Predictor, Smooth, blend
+from confsets.regression.model.surface import fit_surface
 from confsets.regression.model.weighing import mixed, proven_share
 from confsets.scores.trees import Bins, Boosting, Loss
 
@@ -65,7 +65,7 @@ def _fit_columns(
     X = columns(X) if columns else X
     lasso, held_out, used = fit_lasso(X, y, units, for_mean, averaged=flexible)
     errors = _Errors.of(y, held_out, used)
-    if not flexible or len(y) < _FEWEST_FOR_CURVES or errors is None:
+    if not flexible or len(y) < _FEWEST_FOR_CURVES or errors is None or (X[0] == X).all():
         return Predictor(smooth=lasso, columns=columns), held_out
 
     smooth, held_out = _with_curves(lasso, held_out, X, errors, units)
@@ -113,17 +113,20 @@ class _Errors:
 def _with_curves(
     smooth: Smooth, held_out: Floats, X: Floats, errors: _Errors, units: Ints
 ) -> tuple[Smooth, Floats]:
-    """Mix in a curve for each column and, with two or three columns, a surface that has interactions too."""
-    rivals: list[tuple[Smooth, Floats]] = []
-    if X.shape[1] <= MOST_COLUMNS and (X[0] != X).any():
-        rivals.append(fit_additive(X, errors.y, units))
-    if X.shape[1] <= MOST_COVARIATES and not is_one_curve(X):
-        rivals.append(cross_fitted_trend(X, errors.y, units))
-    for rival, fits in rivals:
-        share = proven_share(errors.loss, held_out, fits)
-        smooth = blend(smooth, rival, share)
-        held_out = mixed(held_out, fits, share)
-    return smooth, held_out
+    """Mix in a curve for each column, and then add a surface for the strongest interactions."""
+    curves, fits = fit_additive(X, errors.y, units)
+    share = proven_share(errors.loss, held_out, fits)
+    smooth = blend(smooth, curves, share)
+    held_out = mixed(held_out, fits, share)
+    if is_one_curve(X):
+        return smooth, held_out
+
+    surface, steps = fit_surface(X, errors(held_out), units)
+    steps = errors.unit * steps
+    share = proven_share(errors.loss, held_out, held_out + steps)
+    if share == 0:
+        return smooth, held_out
+    return Blend(parts=(smooth, surface), shares=np.array([1, share * errors.unit])), held_out + share * steps
 
 
 def _boosting(rows: int) -> Boosting:

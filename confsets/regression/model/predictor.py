@@ -12,6 +12,7 @@ from confsets.regression.model.additive import Additive
 from confsets.regression.model.columns import Columns
 from confsets.regression.model.effects import CategoryEffects
 from confsets.regression.model.lasso import Lasso
+from confsets.regression.model.surface import Surface
 from confsets.regression.model.trend import Trend
 from confsets.scores.trees import Bins, Trees
 
@@ -31,7 +32,7 @@ class Blend:
         return fit
 
 
-Smooth = Lasso | Additive | Trend | Blend
+Smooth = Lasso | Additive | Surface | Trend | Blend
 
 
 def blend(current: Smooth, rival: Smooth, share: float) -> Smooth:

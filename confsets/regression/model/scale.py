@@ -11,7 +11,7 @@ import numpy as np
 
 from confsets.conformal.scales import cut_between
 from confsets.core.arrays import Floats, Ints
-from confsets.regression.model.additive import MOST_COLUMNS, fit_additive_scale
+from confsets.regression.model.additive import fit_additive_scale
 from confsets.regression.model.boosting import boost_in_folds, is_one_curve, need_for_trees, share_of_trees
 from confsets.regression.model.columns import prepare_columns
 from confsets.regression.model.lasso import fit_lasso
@@ -82,13 +82,9 @@ def _smooth_fit(X: Floats, sizes: Floats, logs: Floats, units: Ints) -> tuple[Sm
     """The lasso of the `logs` mixed with curves, and each row's fit by other rows."""
     lasso, straight, _ = fit_lasso(X, logs, units, for_mean=True, averaged=True)
     straight = straight.clip(logs.min(), logs.max())
-    varying = np.flatnonzero(X.min(axis=0) < X.max(axis=0))
-    if len(varying) == 0:
+    if (X[0] == X).all():
         return lasso, straight
-    # Among too many columns, only the last gets a curve, since it is a centre.
-    curves, curved = fit_additive_scale(
-        X, sizes, units, varying if len(varying) <= MOST_COLUMNS else varying[-1:]
-    )
+    curves, curved = fit_additive_scale(X, sizes, units)
     curved = curved.clip(-20, 20)
     share = best_share(partial(_deviance, sizes), straight, curved)
     return blend(lasso, curves, share), mixed(straight, curved, share)

@@ -10,7 +10,6 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
-from confsets.regression.model.folds import folds_of
 from confsets.regression.model.ridge import OUTLYING, Ridge, robust_ridge
 
 MOST_COVARIATES = 3
@@ -196,17 +195,6 @@ def fit_trend(x: Floats, y: Floats, scaled: bool, settings: TrendSettings = SETT
         weights=np.stack([middle.weights, scale_weights]) * prior,
         limits=(float(log_scales.min()), float(log_scales.max())),
     )
-
-
-def cross_fitted_trend(X: Floats, y: Floats, units: Ints) -> tuple[Trend, Floats]:
-    """The trend with no scale, and each row's fit by the other three of four folds."""
-    held_out = np.empty(len(y))
-    for fold in folds_of(units, 4):
-        others = fit_trend(np.delete(X, fold, axis=0), np.delete(y, fold), scaled=False)
-        held_out[fold] = others.predict(X[fold])
-    # A trend stores medians, and that of an odd number of rows is some row's own cell.
-    even = len(y) // 2 * 2
-    return fit_trend(X[:even], y[:even], scaled=False), held_out
 
 
 def _log_scale(
