@@ -157,7 +157,8 @@ def without_rows(result: Result) -> Result:
     """A copy of a result that holds no row of the data, to be saved or passed on.
 
     It gives the same answers for new rows. It keeps what was fitted, and the ranked rows' scores in sorted
-    order. Your own model stays in it as it is, with whatever rows that holds.
+    order. A fit holds statistics such as a column's median, which can equal a cell of the data.
+    Your own model stays in it as it is, with whatever rows that holds.
 
     Parameters
     ----------

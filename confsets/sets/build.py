@@ -287,9 +287,11 @@ def _warn_if_whole(sets: list[PredictionSet], design: Design, level: Fraction, n
         needed += half_pilot(0, 0)
         lacking = math.ceil(ranking.n * (needed - first._blocks) / first._blocks)
         where = f" of {design.groups.listed(short[:1])}" if design.groups else ""
-        shortage = f"the {ranking.n:,} rows{where} are so dependent that they count as {first._blocks:,}"
+        shortage = f"the {ranking.n:,} rows{where} count as {first._blocks:,}"
         others = f" in {design.groups.listed(short)}" if design.groups else ""
         outcome += f"{others}. At this rate at least {lacking:,} more rows are needed"
+        if design.subjects and first._blocks <= 2 * design.of_group(short[0]).n_units:
+            outcome += ", or more series: each keeps to its own ground, and so counts as about one row"
         warn_of_few_rows(level, needed, "effective rows", shortage, outcome)
     elif design.is_plain:
         # A pilot that took every row may have wanted more.

@@ -115,7 +115,9 @@ class GroupedSet:
         for s, rows in zip(self._sets, asked.members, strict=True):
             if len(rows):
                 found[rows] = s._findings(table.values[rows], level)
-        return explanation(asked.gaps, table, self._space.columns, found)
+        frame = explanation(asked.gaps, table, self._space.columns, found)
+        assert asked.group_keys is not None
+        return self._groups.headed(frame, asked.group_keys.array.repeat(len(self._space.columns)))
 
     def geometry(self, alpha: float | None = None) -> pd.Series:
         """Each group's set of two columns as a shapely `MultiPolygon`."""

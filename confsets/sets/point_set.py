@@ -234,9 +234,10 @@ class PredictionSet(Region):
 
     def __repr__(self) -> str:
         data = self._space
+        rows = f"{self._ranking.n:,} row{'s' * (self._ranking.n > 1)}"
         fitted = self._ranking.if_able(Described)
         lines = [
-            f"Prediction set from {self._ranking.n:,} rows of {columns_text(data.columns, data.named)}, "
+            f"Prediction set from {rows} of {columns_text(data.columns, data.named)}, "
             f"{self._ranking.n_ranked:,} ranked, score {self._score_name}, method {self._method}",
             f"Fitted: {fitted.description}" if fitted and fitted.description else "",
             *self._conditions,
@@ -271,6 +272,8 @@ class PredictionSet(Region):
             f"{period:g}."
             for column, period in zip(support.wrapping, support.periods, strict=True)
         ]
+        if support.polygon is not None:
+            conditions.append("The set is cut by the polygon in bounds.")
         if self._blocks is not None:
             conditions.append("The guarantee is approximate, and for a draw from the series' long-run law.")
         elif self._ranking.weights is not None:
