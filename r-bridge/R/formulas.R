@@ -23,7 +23,7 @@
 #' * Where a call needs new responses, as [coverage_check()] does, it finds them among the new rows.
 #'
 #' @examples
-#' s <- kde_prediction_set(~ log(wt) + mpg, data = mtcars)
+#' s <- prediction_set(~ log(wt) + mpg, data = mtcars)
 #' predict(s, data.frame(wt = 3, mpg = c(20, 35)))
 #' prediction_intervals(dist ~ poly(speed, 2), data = cars)
 #' @seealso [own_models], [kde_prediction_set()], [prediction_intervals()], [classify()]
@@ -44,6 +44,8 @@ read_formula <- function(arguments, parameters, call) {
   table <- with_outside_variables(data, terms, call)
   by <- named_columns(arguments[["by"]], table)
   keys <- c(by, named_columns(arguments[["subjects"]], table))
+  absent <- setdiff(keys, names(table))
+  if (length(absent)) fail(sprintf("data has no column '%s'", absent[[1]]), call)
   labels <- setdiff(attr(terms, "term.labels"), vapply(lapply(keys, as.name), deparse1, "", backtick = TRUE))
   exposure <- exposure_term(terms, arguments[["exposure"]], table, parameters, call)
   if (!length(labels) && is.null(exposure)) fail("the formula names no columns after its ~", call)

@@ -17,7 +17,7 @@
 #' @return A layer: a dashed outline; for a band or intervals, a translucent ribbon; or centile curves.
 #' @examples
 #' library(ggplot2)
-#' s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
+#' s <- prediction_set(faithful, alpha = c(0.1, 0.5))
 #' ggplot(faithful, aes(waiting, eruptions)) +
 #'   geom_point() +
 #'   autolayer(s, aes(linetype = level), colour = "red")

@@ -79,7 +79,7 @@ has_seen <- function(model, table, y, home = NULL) {
   trained <- training_frame(model)
   terms <- attr(trained, "terms")
   if (is.null(terms)) {
-    return(FALSE)
+    return(has_residuals_of(model, table, y))
   }
   # Without a formula, the response is not among the columns.
   response <- all.vars(terms[[2]])
@@ -91,6 +91,23 @@ has_seen <- function(model, table, y, home = NULL) {
   }
   given <- tryCatch(suppressWarnings(frame_of(terms, table, NULL)), error = function(error) NULL)
   !is.null(given) && nrow(given) == nrow(table) && share_rows(trained[names(given)], given)
+}
+
+# A model that keeps its fitted values and residuals, as nls, loess and rpart do, keeps its responses too.
+has_residuals_of <- function(model, table, y) {
+  attempt <- function(code) tryCatch(suppressWarnings(code), error = function(error) NULL)
+  residuals <- attempt(stats::residuals(model))
+  y <- if (NCOL(y) == 1 && NROW(y) == nrow(table)) as_named(y, "y")[[1]]
+  if (!is.numeric(residuals) || !is.numeric(y)) {
+    return(FALSE)
+  }
+  fitted <- attempt(stats::fitted(model) %||% stats::predict(model))
+  predicted <- attempt(responses(model, table))
+  is_comparable <- is.numeric(fitted) && length(fitted) == length(residuals) && length(predicted) == length(y)
+  is_comparable && share_rows(
+    data.frame(y = as.vector(fitted + residuals), fit = as.vector(fitted)),
+    data.frame(y = as.double(y), fit = as.vector(predicted))
+  )
 }
 
 # A forest keeps no rows. It does keep their number and its loss out of bag, which tell its responses from any others.

@@ -29,8 +29,9 @@
 #' Without `subjects`, the rows are taken to be exchangeable, and a group that the model knows keeps its random effect.
 #'
 #' @section A model that has seen the data:
-#' Its errors there are too small, so it is refused wherever it shows this: a model that keeps its rows, such as
-#' `lm`, `glm`, `gam`, `rq`, `lmer` or `lme`, and a `ranger` forest. Other models, and functions, cannot be checked.
+#' Its errors there are too small, so it is refused wherever it shows this: a model that keeps its rows or its
+#' residuals, such as `lm`, `glm`, `gam`, `lmer`, `lme`, `nls` or `rpart`, and a `ranger` forest.
+#' Other models, and functions, cannot be checked.
 #'
 #' @section What a result keeps:
 #' Of a linear model, a GLM or the fixed effects of a mixed model, it keeps the terms and coefficients. Of another
@@ -172,7 +173,7 @@ predictor <- function(model, use, argument, call) {
   packages <- vapply(methods, function(method) environmentName(topenv(environment(method))), "")
   kept <- what_predicts(model, use)
   made <- new_predictor(
-    model = snapshot(kept, use$columns),
+    model = snapshot_model(kept, use$columns),
     classes = if (use$for_labels) binomial_classes(model),
     for_labels = use$for_labels,
     wants_matrix = use$wants_matrix,

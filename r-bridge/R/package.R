@@ -11,7 +11,7 @@
 #' Errors have the class `confsets_error` and warnings `confsets_warning`. Two warnings also have a class of
 #' their own: `confsets_small_sample_warning` and `confsets_unbounded_set_warning`. A condition from your own
 #' function reaches you unchanged.
-#' @seealso `vignette("confsets")`, [formulas], [own_models], [geom_confset()], [spatial]
+#' @seealso `vignette("confsets")`, [formulas], [own_models], [geom_confset()], [spatial], [chains]
 #' @keywords internal
 "_PACKAGE"
 

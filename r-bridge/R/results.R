@@ -84,7 +84,7 @@ close_stale_results <- function() {
 #' @return `$` gives a field, or a method as a function, and `[` a list of them. `summary()` and `glance()`
 #'   give the `summary` field, and `as.data.frame()` what `tidy()` does. `plot()` draws what `autoplot()` returns.
 #' @examples
-#' s <- kde_prediction_set(faithful$waiting)
+#' s <- prediction_set(faithful$waiting)
 #' s
 #' names(s)
 #' s$contains(c(55, 100))

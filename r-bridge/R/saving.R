@@ -37,7 +37,7 @@ without_rows <- function(result) {
 #' @return `to_record()` gives a raw vector, and `from_record()` the result. Any R function that the result
 #'   calls is an attribute of the vector, so it does not reach a file through [writeBin()].
 #' @examples
-#' record <- to_record(kde_prediction_set(precip))
+#' record <- to_record(prediction_set(precip))
 #' from_record(record)
 #' @seealso [confsets_object]
 #' @export

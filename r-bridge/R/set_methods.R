@@ -1,6 +1,6 @@
 #' Use a prediction set or an oracle set
 #'
-#' @param object,x A set from [kde_prediction_set()], [prediction_set()] or [oracle_set()].
+#' @param object,x A set from [prediction_set()], [kde_prediction_set()] or [oracle_set()].
 #' @param newdata Points to ask about; by default the set's own data. Named columns are matched to the
 #'   data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that
 #'   happens to equal it, so more than `1 - alpha` of them tend to be inside. An incomplete point gets `NA`.
@@ -24,7 +24,7 @@
 #' @examples
 #' set.seed(1)
 #' truth <- distribution_bimodal()
-#' s <- kde_prediction_set(truth$rvs(100), alpha = c(0.1, 0.5))
+#' s <- prediction_set(truth$rvs(100), alpha = c(0.1, 0.5))
 #' tidy(s)
 #' predict(s, c(0, 3))
 #' autoplot(s, new = c(0, 3)) + autolayer(oracle_set(truth))

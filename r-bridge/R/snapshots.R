@@ -10,7 +10,7 @@ snapshot <- function(x, columns = NULL, enclosing = list()) {
     return(snapshot_function(x, enclosing))
   }
   if (typeof(x) == "environment") {
-    return(copy_environment(x))
+    return(deep_copy(x))
   }
   if (is_formula(x) && !is.null(environment(x))) {
     environment(x) <- copy_of_names(formula_constants(unclass(x), columns), environment(x), enclosing)
@@ -125,12 +125,23 @@ values_of_names <- function(named, home, enclosing) {
   values
 }
 
-# A deep copy, as of an R6 model. One that holds memory outside R, as lme4's do, cannot be copied and is kept.
-copy_environment <- function(env) {
+# A model whose parts are closures, as nls's are, may reach its formula's environment in ways that no walk can tell.
+snapshot_model <- function(model, columns) {
+  formula <- if (!is.function(model)) tryCatch(stats::formula(model), error = function(error) NULL)
+  home <- if (is_formula(formula)) environment(formula)
+  if (!is.null(home) && !identical(home, topenv(home))) {
+    model <- deep_copy(model, home, environment(snapshot(formula, columns)))
+  }
+  snapshot(model, columns)
+}
+
+# A copy of `x` and of every environment in it, with `replacement` wherever it had the environment `replaced`.
+# What holds memory outside R, as lme4's models do, cannot be copied and is kept as it is.
+deep_copy <- function(x, replaced = NULL, replacement = NULL) {
   points_outside <- FALSE
-  bytes <- serialize(env, NULL, xdr = FALSE, refhook = function(reference) {
+  bytes <- serialize(x, NULL, xdr = FALSE, refhook = function(reference) {
     if (!is.environment(reference)) points_outside <<- TRUE
-    NULL
+    if (identical(reference, replaced)) "replaced"
   })
-  if (points_outside) env else unserialize(bytes)
+  if (points_outside) x else unserialize(bytes, refhook = function(name) replacement)
 }

@@ -23,7 +23,7 @@ function reaches you unchanged.
 }
 
 \seealso{
-\code{vignette("confsets")}, \link{formulas}, \link{own_models}, \code{\link[=geom_confset]{geom_confset()}}, \link{spatial}
+\code{vignette("confsets")}, \link{formulas}, \link{own_models}, \code{\link[=geom_confset]{geom_confset()}}, \link{spatial}, \link{chains}
 }
 \author{
 \strong{Maintainer}: The confsets maintainers \email{confsets@example.invalid}

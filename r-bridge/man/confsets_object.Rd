@@ -83,7 +83,7 @@ rows of your data, in the columns that the result uses, unless you call \code{\l
 Equal results are \code{\link[=identical]{identical()}}, and so hash alike.
 }
 \examples{
-s <- kde_prediction_set(faithful$waiting)
+s <- prediction_set(faithful$waiting)
 s
 names(s)
 s$contains(c(55, 100))

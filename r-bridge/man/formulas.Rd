@@ -30,7 +30,7 @@ formula's environment is kept.
 }
 }
 \examples{
-s <- kde_prediction_set(~ log(wt) + mpg, data = mtcars)
+s <- prediction_set(~ log(wt) + mpg, data = mtcars)
 predict(s, data.frame(wt = 3, mpg = c(20, 35)))
 prediction_intervals(dist ~ poly(speed, 2), data = cars)
 }

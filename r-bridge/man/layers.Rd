@@ -43,7 +43,7 @@ covariates, each panel and each group gets its own band. The rest are held at ty
 }
 \examples{
 library(ggplot2)
-s <- kde_prediction_set(faithful, alpha = c(0.1, 0.5))
+s <- prediction_set(faithful, alpha = c(0.1, 0.5))
 ggplot(faithful, aes(waiting, eruptions)) +
   geom_point() +
   autolayer(s, aes(linetype = level), colour = "red")

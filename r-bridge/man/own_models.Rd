@@ -37,8 +37,9 @@ Without \code{subjects}, the rows are taken to be exchangeable, and a group that
 
 \section{A model that has seen the data}{
 
-Its errors there are too small, so it is refused wherever it shows this: a model that keeps its rows, such as
-\code{lm}, \code{glm}, \code{gam}, \code{rq}, \code{lmer} or \code{lme}, and a \code{ranger} forest. Other models, and functions, cannot be checked.
+Its errors there are too small, so it is refused wherever it shows this: a model that keeps its rows or its
+residuals, such as \code{lm}, \code{glm}, \code{gam}, \code{lmer}, \code{lme}, \code{nls} or \code{rpart}, and a \code{ranger} forest.
+Other models, and functions, cannot be checked.
 }
 
 \section{What a result keeps}{

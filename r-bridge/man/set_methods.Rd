@@ -25,7 +25,7 @@
 )
 }
 \arguments{
-\item{object, x}{A set from \code{\link[=kde_prediction_set]{kde_prediction_set()}}, \code{\link[=prediction_set]{prediction_set()}} or \code{\link[=oracle_set]{oracle_set()}}.}
+\item{object, x}{A set from \code{\link[=prediction_set]{prediction_set()}}, \code{\link[=kde_prediction_set]{kde_prediction_set()}} or \code{\link[=oracle_set]{oracle_set()}}.}
 
 \item{newdata}{Points to ask about; by default the set's own data. Named columns are matched to the
 data's by name, and extra ones are ignored. Each of the data's own rows is judged as a new point that
@@ -65,7 +65,7 @@ Use a prediction set or an oracle set
 \examples{
 set.seed(1)
 truth <- distribution_bimodal()
-s <- kde_prediction_set(truth$rvs(100), alpha = c(0.1, 0.5))
+s <- prediction_set(truth$rvs(100), alpha = c(0.1, 0.5))
 tidy(s)
 predict(s, c(0, 3))
 autoplot(s, new = c(0, 3)) + autolayer(oracle_set(truth))

@@ -23,7 +23,7 @@ Within R, use \code{\link[=saveRDS]{saveRDS()}}. A record is the same content as
 It holds the raw rows of your data. Open only records that you trust, since a pickle can run code.
 }
 \examples{
-record <- to_record(kde_prediction_set(precip))
+record <- to_record(prediction_set(precip))
 from_record(record)
 }
 \seealso{

@@ -37,6 +37,7 @@ test_that("messages use the caller's own names", {
   expect_error(prediction_intervals(Wind ~ Ozone, airquality), "^data: column 'Ozone', row 5")
   expect_error(prediction_intervals(Wind ~ weight, airquality), "data has no column 'weight'")
   expect_error(prediction_intervals(weight ~ Wind, airquality), "data has no column 'weight'")
+  expect_error(prediction_intervals(Wind ~ Temp, airquality, by = c("Month", "Year")), "data has no column 'Year'")
   r <- prediction_intervals(mtcars["wt"], mtcars$mpg)
   error <- expect_error(predict(r, data.frame(wt = "heavy")), "^newdata: column 'wt'")
   expect_match(deparse1(conditionCall(error)), "^predict")

@@ -4,7 +4,8 @@ test_that("a model that was trained on these very rows is refused, however they 
     lm(Reaction ~ poly(Days, 2), sleep), mgcv::gam(Reaction ~ s(Days, k = 4), data = sleep),
     lme4::lmer(Reaction ~ Days + (1 | Subject), sleep), nlme::lme(Reaction ~ Days, sleep, random = ~ 1 | Subject),
     ranger::ranger(Reaction ~ Days, sleep, num.trees = 30, seed = 1),
-    parsnip::fit(parsnip::linear_reg(), Reaction ~ Days, sleep)
+    parsnip::fit(parsnip::linear_reg(), Reaction ~ Days, sleep), loess(Reaction ~ Days, sleep),
+    nls(Reaction ~ a * exp(b * Days), sleep, list(a = 250, b = 0.03))
   )
   shuffled <- tibble::as_tibble(sleep[(1:180 * 47) %% 180 + 1, ])
   for (model in models) {
@@ -29,6 +30,7 @@ test_that("rows that only happen to be equal are not taken for the same", {
   for (draw in tables) {
     expect_false(any(replicate(30, has_seen(lm(y ~ x, draw()), draw(), NULL))))
     other <- draw()
+    expect_false(has_seen(nls(y ~ a * x, draw(), list(a = 1)), other, other$y))
     expect_false(has_seen(ranger::ranger(y ~ x, draw(), num.trees = 20, seed = 1), other, other$y))
   }
 })

@@ -23,7 +23,9 @@ test_that("a result keeps nothing of the environment that it was made in, nor co
     power <- 2
     stretch <- function(x) x^power
     gamma <- glm(level ~ age, Gamma("log"), others)
+    growth <- nls(level ~ exp(a * age / power), others, list(a = 0.04))
     list(
+      prediction_intervals(level ~ age, rows, fitted = growth),
       prediction_set(~ stretch(age) + level, rows, "mean"),
       prediction_set(rows$age, function(points) abs(points - power)),
       prediction_intervals(level ~ poly(age, 2), rows),
