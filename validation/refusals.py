@@ -1,4 +1,6 @@
-"""How often the default score refuses: on tables that played no part in its design, and on the paper's.
+"""How often the default score refuses: on 13 real tables, and on the paper's.
+
+Glass, Soybean and Sonar helped to set the discriminant's weight. The others played no part in its design.
 
 The peers are scikit-learn's random forest and boosted trees, as shipped, under split conformal prediction:
 three quarters of the rows train, the rest calibrate, and a label's score is one minus its probability. Each

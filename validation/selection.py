@@ -2,7 +2,8 @@
 
 The peers are scikit-learn's random forest and boosted trees, as shipped, under the same rule: three quarters
 of the rows train, and the rest are ranked. Each table is judged against whichever peer selects more on it. A
-random fifth of the rows is the batch. None of these tables was used to tune `select`.
+random fifth of the rows is the batch. Glass, Soybean and Sonar helped to set one constant of the default
+score; the others played no part in tuning.
 """
 
 import warnings

@@ -29,23 +29,6 @@ class Selection:
     """The rows of one batch on whose predictions to act. Each frame is a fresh copy.
 
     It can be indexed as its frame is: ``result["selected"]``.
-
-    Attributes
-    ----------
-    frame : DataFrame
-        A row for each new row: `prediction`; `p_value`, small if that is unlikely to be wrong; `q_value`, the
-        smallest `fdr` that selects it in this batch; `selected`; and `novel` (far from the data, or of a
-        category that it lacks). After `evaluate`, also the true `label`.
-    prediction, p_value, selected : Series
-        Those columns of the frame.
-    summary : DataFrame
-        One row: `fdr`; `n`, the complete new rows; `n_selected` and `selection_rate`; `error_rate`, the share
-        of the selected that are wrong, once labels are known; and `n_pilot` and `n_ranked`, the labelled rows
-        that trained the model and that calibrated it.
-    class_summary : DataFrame
-        For each `label`: `n_selected`, the rows selected as it; and, once labels are known, their
-        `precision`, and the `recall`: of the rows that have the label, the share selected as it. The
-        guarantee is over all the selected, not within a class.
     """
 
     _selector: Selector
@@ -80,6 +63,12 @@ class Selection:
 
     @property
     def frame(self) -> pd.DataFrame:
+        """A row for each new row.
+
+        Its columns are `prediction`; `p_value`, small if that is unlikely to be wrong; `q_value`, the
+        smallest `fdr` that selects it in this batch; `selected`; and `novel` (far from the data, or of a
+        category that it lacks). After `evaluate`, it also has the true `label`.
+        """
         columns = {
             "prediction": self._named(self._predictions),
             "p_value": self._ranks / (self._selector.n_ranked + 1),
@@ -93,14 +82,17 @@ class Selection:
 
     @property
     def prediction(self) -> pd.Series:
+        """Each new row's predicted label."""
         return self["prediction"]
 
     @property
     def p_value(self) -> pd.Series:
+        """Each new row's p-value, which is small if its prediction is unlikely to be wrong."""
         return self["p_value"]
 
     @property
     def selected(self) -> pd.Series:
+        """Whether to act on each new row's prediction."""
         return self["selected"]
 
     def __getitem__(self, key: Any) -> Any:
@@ -108,6 +100,12 @@ class Selection:
 
     @property
     def summary(self) -> pd.DataFrame:
+        """One row.
+
+        Its columns are `fdr`; `n`, the complete new rows; `n_selected` and `selection_rate`; `error_rate`,
+        the share of the selected that are wrong, once labels are known; and `n_pilot` and `n_ranked`, the
+        labelled rows that trained the model and that calibrated it.
+        """
         n = len(self._index)
         n_selected = int(self._is_selected.sum())
         is_judged = self._is_selected & self._is_labelled
@@ -124,6 +122,11 @@ class Selection:
 
     @property
     def class_summary(self) -> pd.DataFrame:
+        """For each `label`: `n_selected`, the rows selected as it.
+
+        Once labels are known, also their `precision`, and the `recall`: of the rows that have the label,
+        the share selected as it. The guarantee is over all the selected, not within a class.
+        """
         classes = len(self._classes)
         is_judged = self._is_selected & self._is_labelled
         right = np.bincount(self._predictions[is_judged & ~self._is_wrong], minlength=classes)

@@ -58,8 +58,10 @@ _LEAST_WEIGHT = 0.01
 # About what the ridge fits, the discriminant and the trees count for in the log odds when all are good.
 _USUAL_SLOPES = (2.0, 0.3, 0.5)
 # The least weight of the discriminant, beside ridge's 1, since held-out rows say little of a rare class.
-# Tuned on classes of 20 rows among 1,000 to 10,000; on real tables it changes little.
-_DISCRIMINANT_WEIGHT = 0.05
+# Tuned on classes of 20 rows among 1,000 to 10,000.
+_DISCRIMINANT_WEIGHT = 0.06
+# With this many rows for each column it gets half of that. With under ten, it raised refusals on real tables.
+_ROWS_A_COLUMN = 50
 
 
 @saved("auto")
@@ -120,7 +122,7 @@ class auto:
                 coordinates=coordinates,
                 shape=kernel.shape,
                 penalty=kernel.penalty,
-                discriminant=Discriminant.of(placed, y, _DISCRIMINANT_WEIGHT),
+                discriminant=Discriminant.of(placed, y, _least_weight(placed)),
             )
 
 
@@ -230,11 +232,17 @@ def fit_pilot_model(X: Floats, y: Ints, seed: int) -> PilotModel:
             shape=kernel.shape,
             partitions=tuple(partitions),
             discriminant=Discriminant.of(
-                placed, y, max(float(discriminant_slope / ridge_slope), _DISCRIMINANT_WEIGHT)
+                placed, y, max(float(discriminant_slope / ridge_slope), _least_weight(placed))
             ),
             trees=trees if has_trees else None,
             tree_weight=float(tree_slope / ridge_slope) if has_trees else 0.0,
         )
+
+
+def _least_weight(placed: Floats) -> float:
+    """That of a discriminant which is fitted to these rows."""
+    n, d = placed.shape
+    return _DISCRIMINANT_WEIGHT * n / (n + _ROWS_A_COLUMN * d)
 
 
 def _tuned_kernel(X: Floats, y: Ints, rng: np.random.Generator) -> tuple[Coordinates, Kernel, Floats]:
