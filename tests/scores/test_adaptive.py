@@ -142,7 +142,7 @@ def test_a_sampled_volume_agrees_with_a_box(n):
 
 def test_a_saved_set_is_not_fitted_again(monkeypatch):
     sets = [cs.kde_prediction_set(awkward("skewed", n, 2), bounds=(0, None)) for n in (80, 1200)]
-    monkeypatch.setattr("confsets.density.adaptive.fit.fit_ladder", None)
+    monkeypatch.setattr("confsets.density.adaptive.fit.fit_mixtures", None)
     for s in sets:
         opened, new = pickle.loads(pickle.dumps(s)), awkward("skewed", 30, 2)
         assert opened.pvalues(new).equals(s.pvalues(new))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from confsets.conformal.keys import cells_of, row_keys
 from confsets.conformal.scales import Standard, rounding_steps
 from confsets.conformal.split import REFIT_LIMIT, SMALLEST_PILOT, whole_ranks
 from confsets.core.arrays import Bools, Floats, Ints
@@ -15,14 +16,15 @@ from confsets.core.threads import fill_by_chunk
 from confsets.density.adaptive import frozen
 from confsets.density.adaptive.augmented import Augmented
 from confsets.density.adaptive.ensemble import Ensemble
-from confsets.density.adaptive.ladder import fit_ladder
 from confsets.density.adaptive.level_set import LevelSet, field_of_flat_columns
+from confsets.density.adaptive.mixtures import fit_mixtures
 from confsets.density.adaptive.scores import mismatch_cost, score_offset
 from confsets.density.adaptive.summary import describe_mixtures, tuning_frame
 from confsets.density.adaptive.wild import wild_cells, with_guards
 from confsets.geometry.field import Field
 from confsets.geometry.opaque import Refitted, score_margin
 
+# The constants of this file were tuned on the laws of `validation/set_sizes.py`. No opened result reads them.
 # A part costs the square of this for each row, and its factorisation the cube.
 MOST_COLUMNS = 200
 # A mixture with a smaller share changes a fixed density too little to be worth evaluating, unless it is
@@ -30,9 +32,11 @@ MOST_COLUMNS = 200
 _LEAST_SHARE = 0.01
 # The part of a fixed density's rows that shapes the mixtures, and the most that then choose their shares,
 # for each of up to three columns.
-_SHAPING, _MOST_STACKED = 0.7, 1000
+_SHAPING = 0.7
+_MOST_STACKED = 1000
 # The more rows choose the shares, the further their EM may go before it fits noise: a step for every 15.
-_ROWS_A_STEP, _MOST_STEPS = 15, 100
+_ROWS_A_STEP = 15
+_MOST_STEPS = 100
 
 
 def wanted_pilot(n: int, d: int) -> int:
@@ -102,30 +106,52 @@ class AdaptiveFit:
 
 def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
     """For use with n rows in all: the pilot's own number asks for a fixed density."""
-    rng, d = np.random.default_rng(seed), pilot.shape[1]
-    fixed = not _is_refitted(len(pilot), n, d)
-    rows = pilot[rng.choice(len(pilot), min(len(pilot), _enough_rows(n, d)), replace=False)]
-    first = min(max(int(_SHAPING * len(rows)), 1) if fixed else len(rows), _searched_rows(len(rows), d))
-    wild = wild_cells(rows[:first])
-    tame = ~wild.any(axis=1)
-    shaping = rows[:first][tame]
-    standard = Standard.of(shaping)
+    d = pilot.shape[1]
+    is_fixed = not _is_refitted(len(pilot), n, d)
+    # All that is random here follows the pilot's own content, so a row more or less moves no other row.
+    keys = row_keys(cells_of(pilot), seed)
+    order = keys.argsort()[: _enough_rows(n, d)]
+    rows = pilot[order]
+    n_shaping = max(int(_SHAPING * len(rows)), 1) if is_fixed else len(rows)
+    n_shaping = min(n_shaping, _searched_rows(len(rows), d))
+    shaping = rows[:n_shaping]
+    wild = wild_cells(shaping)
+    is_wild = wild.any(axis=1)
+    standard = Standard.of(shaping[~is_wild])
     if not standard.unit.any():
-        return AdaptiveFit(standard, None, len(rows), None)
-    columns, rest = _columns(standard, shaping), _columns(standard, rows[first:])
-    ensemble, tuning = fit_ladder(columns, rounding_steps(columns.T)[:, None], rng), None
-    ensemble = with_guards(ensemble, standard.varied(rows[:first][~tame]), wild[~tame][:, standard.unit > 0])
-    if fixed:
-        stacked = rest[:, : _MOST_STACKED * min(d, 3)]
-        steps = min(max(stacked.shape[1] // _ROWS_A_STEP, frozen.STACKING_STEPS), _MOST_STEPS)
-        ensemble = replace(ensemble, shares=_alone(ensemble, stacked, steps)[1])
-        lone_and_plain = (np.bincount(ensemble.mixture_of) == 1) & (ensemble.warp_of == 0)
-        worthwhile = lone_and_plain | (ensemble.shares >= _LEAST_SHARE)
-        tuning, ensemble = _tuning(ensemble), ensemble.keep(worthwhile[ensemble.mixture_of])
+        return AdaptiveFit(standard=standard, ensemble=None, n_fitted=len(rows), tuning=None)
+
+    columns = _columns(standard, shaping[~is_wild])
+    jitter = _jitter(keys[order[:n_shaping]][~is_wild], len(columns))
+    ensemble = fit_mixtures(columns, rounding_steps(columns.T)[:, None], jitter)
+    ensemble = with_guards(ensemble, standard.varied(shaping[is_wild]), wild[is_wild][:, standard.unit > 0])
+    rest = _columns(standard, rows[n_shaping:])
+    tuning = None
+    if is_fixed:
+        ensemble = _stacked(ensemble, rest[:, : _MOST_STACKED * min(d, 3)])
+        tuning = _tuning(ensemble)
+        ensemble = _worthwhile(ensemble)
     # In batches that double, so that each is assigned by better parts than the last.
-    for batch in np.split(rest, first * (2 ** np.arange(1, 7) - 1), axis=1):
+    for batch in np.split(rest, n_shaping * (2 ** np.arange(1, 7) - 1), axis=1):
         ensemble = ensemble.absorb(batch)
-    return AdaptiveFit(standard, ensemble, len(rows), tuning)
+    return AdaptiveFit(standard=standard, ensemble=ensemble, n_fitted=len(rows), tuning=tuning)
+
+
+def _jitter(keys: np.ndarray, d: int) -> Floats:
+    """(column, row) numbers that are uniform on (-1/2, 1/2): each row's key times odd numbers, modulo 2^64."""
+    multipliers = np.random.default_rng(0).integers(2**63, size=(d, 1), dtype=np.uint64) * 2 + 1
+    return keys.astype(np.uint64) * multipliers / 2.0**64 - 0.5
+
+
+def _stacked(ensemble: Ensemble, columns: Floats) -> Ensemble:
+    """With the shares that these further rows choose."""
+    steps = min(max(columns.shape[1] // _ROWS_A_STEP, frozen.STACKING_STEPS), _MOST_STEPS)
+    return replace(ensemble, shares=_alone(ensemble, columns, steps)[1])
+
+
+def _worthwhile(ensemble: Ensemble) -> Ensemble:
+    lone_and_plain = (np.bincount(ensemble.mixture_of) == 1) & (ensemble.warp_of == 0)
+    return ensemble.keep((lone_and_plain | (ensemble.shares >= _LEAST_SHARE))[ensemble.mixture_of])
 
 
 def _columns(standard: Standard, points: Floats) -> Floats:

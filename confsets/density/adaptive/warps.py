@@ -20,7 +20,8 @@ _CENTRED = 2.0 ** np.arange(1, -4, -1)
 # Akaike's charge, in log likelihood, for a warp's two parameters.
 _CHARGE = 2.0
 # More rows than this, or more other columns, would cost time and seldom change the choice.
-_MOST_ROWS, _MOST_OTHERS = 500, 8
+_MOST_ROWS = 500
+_MOST_OTHERS = 8
 
 
 @saved("warp")
@@ -75,17 +76,10 @@ def choose_warp(columns: Floats, step: Floats) -> Warp | None:
 
     `step` is each column's recording step, on which scale no warp may bend.
     """
-    low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
-    deviation, columns = columns.std(axis=1, keepdims=True), columns[:, :_MOST_ROWS]
-    (d, m), every = columns.shape, np.arange(len(columns))
-    shifts, linear = np.maximum(_SHIFTS * deviation, step / 2), Warp.linear(d)
-    middles, widths = np.sort(columns)[:, [m // 2] * len(_CENTRED)], np.maximum(_CENTRED * deviation, step)
-    straight = np.full_like(shifts, LINEAR_SCALE)
-    trials = Warp(
-        np.hstack([linear.centre, low - shifts, high + shifts, middles])[..., None],
-        np.hstack([linear.below, straight, shifts / 2, widths])[..., None],
-        np.hstack([linear.above, shifts / 2, straight, widths])[..., None],
-    )
+    trials = _trial_warps(columns, step)
+    columns = columns[:, :_MOST_ROWS]
+    d, m = columns.shape
+    every = np.arange(d)
     warped, jacobians = trials.with_jacobian(columns[:, None])  # (column, trial, row)
     jacobians = jacobians.sum(axis=2)
     jacobians[:, 0] += _CHARGE
@@ -102,6 +96,24 @@ def choose_warp(columns: Floats, step: Floats) -> Warp | None:
         chosen[column] = _best(jacobians[column] - m / 2 * np.log(np.maximum(left, 1e-9 * squares[column])))
     warp = Warp(trials.centre[every, chosen], trials.below[every, chosen], trials.above[every, chosen])
     return warp if warp.bent.any() else None
+
+
+def _trial_warps(columns: Floats, step: Floats) -> Warp:
+    """With arrays of (column, trial, 1): linear, logarithms to the right, those to the left, and centred."""
+    low = columns.min(axis=1, keepdims=True)
+    high = columns.max(axis=1, keepdims=True)
+    deviation = columns.std(axis=1, keepdims=True)
+    ordered = np.sort(columns[:, :_MOST_ROWS])
+    middles = ordered[:, [ordered.shape[1] // 2] * len(_CENTRED)]
+    shifts = np.maximum(_SHIFTS * deviation, step / 2)
+    widths = np.maximum(_CENTRED * deviation, step)
+    linear = Warp.linear(len(columns))
+    straight = np.full_like(shifts, LINEAR_SCALE)
+    return Warp(
+        centre=np.hstack([linear.centre, low - shifts, high + shifts, middles])[..., None],
+        below=np.hstack([linear.below, straight, shifts / 2, widths])[..., None],
+        above=np.hstack([linear.above, shifts / 2, straight, widths])[..., None],
+    )
 
 
 def _best(likelihoods: Floats) -> np.ndarray:

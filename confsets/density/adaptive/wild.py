@@ -7,11 +7,13 @@ import numpy as np
 from confsets.core.arrays import Bools, Floats
 from confsets.density.adaptive.ensemble import Ensemble
 
+# Patterns of wild cells that get a Gaussian; tables seldom use more codes than this.
 _MOST_CODES = 8
 # In standard deviations of the other rows: the widths of the Gaussians that catch whatever is left.
-_NETS = np.array([1e2, 1e4, 1e6])
-# In rows: a code's Gaussian is soon moved by the rows that it absorbs, and a net's never.
-_CODE_ROWS, _NET_ROWS = 2.0, 1e6
+_BACKGROUND_WIDTHS = np.array([1e2, 1e4, 1e6])
+# In rows: a code's Gaussian is soon moved by the rows that it absorbs, and a background one never.
+_CODE_ROWS = 2.0
+_BACKGROUND_ROWS = 1e6
 # Stacking raises a share that rows need within a step or two.
 _FIRST_SHARE = 0.01
 
@@ -36,11 +38,12 @@ def with_guards(ensemble: Ensemble, values: Floats, wild: Bools) -> Ensemble:
     codes, sizes = np.unique(np.where(wild, values, 0), axis=0, return_counts=True)
     codes = codes[np.argsort(-sizes, kind="stable")[:_MOST_CODES]]
     coded = np.stack([(codes < 0).any(axis=0), (codes > 0).any(axis=0)])
-    places = np.vstack([codes, np.zeros((len(_NETS), codes.shape[1]))])
+    places = np.vstack([codes, np.zeros((len(_BACKGROUND_WIDTHS), codes.shape[1]))])
     means = np.where(places != 0, ensemble.warps[0].forward(places.T).T, ensemble.means[0])
-    first, count = ensemble.covariances[0], len(places)
-    nets = np.square(_NETS)[:, None, None] * np.diag(first.diagonal())
-    rows = np.repeat([_CODE_ROWS, _NET_ROWS], [len(codes), len(_NETS)])
+    first = ensemble.covariances[0]
+    count = len(places)
+    backgrounds = np.square(_BACKGROUND_WIDTHS)[:, None, None] * np.diag(first.diagonal())
+    rows = np.repeat([_CODE_ROWS, _BACKGROUND_ROWS], [len(codes), len(_BACKGROUND_WIDTHS)])
     shares = np.append(np.full(count, _FIRST_SHARE), ensemble.shares)
     return replace(
         ensemble,
@@ -52,5 +55,5 @@ def with_guards(ensemble: Ensemble, values: Floats, wild: Bools) -> Ensemble:
         counts=np.append(rows, ensemble.counts),
         prior_rows=np.append(rows, ensemble.prior_rows),
         means=np.vstack([means, ensemble.means]),
-        covariances=np.vstack([np.tile(first, (len(codes), 1, 1)), nets, ensemble.covariances]),
+        covariances=np.vstack([np.tile(first, (len(codes), 1, 1)), backgrounds, ensemble.covariances]),
     )
