@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib import pyplot
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from confsets.core.wording import percent
 from confsets.plots.scene import PAIRS_CAPTION, Scene, pair_windows, plot_scene
-from confsets.plots.sets import outline_of
-from confsets.plots.style import MARKERS, PALETTE, add_legend, axes_for, label_axes, take_legend
+from confsets.plots.sets import outline_of, plot_support
+from confsets.plots.style import MARKERS, PALETTE, add_legend, axes_for, dot_style, label_axes, take_legend
 
 # More groups than this cannot be told apart by colour, or read in panels.
-MOST_COLOURS, MOST_PANELS = len(MARKERS), 24
+MOST_COLOURS = len(MARKERS)
+MOST_PANELS = 24
 _MOST_DOTS = 3000
 
 
@@ -46,14 +49,21 @@ def _in_panels(scenes: Mapping[str, Scene], name: str, box: np.ndarray) -> Any:
 
 def _in_plane(scenes: Mapping[str, Scene], name: str, box: np.ndarray, ax: Any) -> None:
     handles = []
+    style = dot_style(sum(len(_some(scene.rows)) for scene in scenes.values()))
     for (label, scene), colour, marker in zip(scenes.items(), PALETTE, MARKERS, strict=False):
         for pieces in scene.pieces(box):
-            ax.add_artist(PathPatch(outline_of(pieces), facecolor=(colour, 0.16), edgecolor=colour))
-        dots = ax.plot(*_some(scene.rows).clip(*box).T, marker, color=colour, ms=4, mew=0, alpha=0.8)[0]
+            path = outline_of(pieces)
+            # The fill goes under every group's rows, and the outline over them.
+            ax.add_artist(PathPatch(path, facecolor=(colour, 0.16), linewidth=0, zorder=1))
+            halo = [withStroke(linewidth=2.6, foreground="white")]
+            ax.add_artist(PathPatch(path, fill=False, edgecolor=colour, path_effects=halo, zorder=3))
+        ax.plot(*_some(scene.rows).clip(*box).T, marker, color=colour, **style)
+        dots = Line2D([], [], marker=marker, color=colour, linestyle="none", markersize=4)
         handles.append(
             (Patch(facecolor=(colour, 0.16), edgecolor=colour), dots, label + scene.remark(scene.shapes[0]))
         )
         _mark_new(ax, scene.new.clip(*box), scene.inside, colour)
+    plot_support(ax, scene.support)
     ax.set(xlim=box[:, 0], ylim=box[:, 1])
     label_axes(ax, *(scene.names or ["First column", "Second column"]))
     keys = [handle[:2] for handle in handles] + ax.get_legend_handles_labels()[0][:2]
@@ -82,12 +92,15 @@ def _on_lines(scenes: Mapping[str, Scene], name: str, box: np.ndarray, ax: Any) 
 
 
 def _mark_new(ax: Any, points: np.ndarray, inside: np.ndarray, colour: str) -> None:
+    size = 2 * dot_style(10 * len(points))["markersize"]
     for which, word, marker in ((inside, "in", "P"), (~inside, "outside", "X")):
         if which.any():
             text = f"New, {word} its group's set"
             if text not in ax.get_legend_handles_labels()[1]:
                 ax.plot([], [], marker, mfc="white", mec="black", ms=9, label=text)
-            ax.plot(*points[which].T, marker, mfc=colour, mec="black", ms=9, zorder=4, clip_on=False)
+            ax.plot(
+                *points[which].T, marker, mfc=colour, mec="black", mew=0.6, ms=size, zorder=4, clip_on=False
+            )
 
 
 def _some(rows: np.ndarray) -> np.ndarray:

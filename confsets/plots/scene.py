@@ -14,7 +14,7 @@ from confsets.core.wording import percent
 from confsets.geometry.field import Field, within
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
-from confsets.plots.sets import Layer, Picture, plot_line, plot_plane, window_on
+from confsets.plots.sets import Layer, Picture, plot_line, plot_plane, plot_support, window_on
 from confsets.plots.style import axes_for
 from confsets.plots.view import window
 
@@ -44,12 +44,16 @@ class Scene:
     """A region of one or two columns, widest set first, and new points judged by that set."""
 
     def __init__(self, region: Drawn, new: Any) -> None:
-        self._region, space = region, region._space
+        self._region = region
+        space = region._space
         self.levels = sorted(region.levels)
         self.shapes = [region._shape(level) for level in self.levels]
         self.edges = [_edges(shape) for shape in self.shapes]
         self.names = [str(name) for name in space.columns] if space.named else None
-        self.oracle, self.valid = bool(region._true_density), region._valid
+        self.oracle = bool(region._true_density)
+        self.valid = region._valid
+        support = getattr(region, "_support", None)
+        self.support = support.outline if support and support.polygon is not None else None
         self.noun = "oracle" if self.oracle else "set"
         self.rows = space.values[:0] if self.oracle else region._landmarks[: len(space.values)]
         self.new = region._new_rows(new)
@@ -71,7 +75,8 @@ class Scene:
 
     def curve(self, box: Floats) -> tuple[str, Floats, Floats]:
         """The name of the height, and the curve: a density if the set comes from one, else the p-value."""
-        rows, (low, high) = self._region._landmarks, box[:, 0]
+        rows = self._region._landmarks
+        low, high = box[:, 0]
         # Readings at the rows catch narrow bumps; those past the window serve if a later plot widens it.
         steps = np.append(np.linspace(0, 1, 800), np.linspace(-3, 4, 700))
         marks = np.append(rows[:: math.ceil(len(rows) / 400), 0], np.vstack(self.edges)[:, 0]).clip(low, high)
@@ -113,7 +118,8 @@ def _polygons(region: Drawn, level: Fraction, box: Floats) -> Any:
 
 def plot_scene(scene: Scene, ax: Any, box: Floats | None = None) -> Any:
     d = scene.new.shape[1]
-    ax, names = axes_for(ax, 4.2 if d == 1 else 5.6), scene.names
+    ax = axes_for(ax, 4.2 if d == 1 else 5.6)
+    names = scene.names
     # Over a plot of the same columns the other way round, follow the axes.
     swapped = d == 2 and names == [ax.get_ylabel(), ax.get_xlabel()] and names[0] != names[1]
     order = slice(None, None, -1 if swapped else 1)
@@ -135,6 +141,14 @@ def plot_scene(scene: Scene, ax: Any, box: Floats | None = None) -> Any:
         remarks = [f"alpha = {float(level):g}", *(note for note, holds in notes.items() if holds)]
         placed = shapely.transform(pieces, lambda points: points[:, order]) if swapped else pieces
         layers.append(Layer(f"{percent(1 - level)} {scene.noun} ({', '.join(remarks)})", placed))
-    rows, asked = None if scene.oracle else scene.rows[:, order], scene.new[:, order]
-    picture = Picture(layers, box[:, order], names and names[order], rows, asked, scene.inside, scene.judge)
+    picture = Picture(
+        layers=layers,
+        window=box[:, order],
+        names=names and names[order],
+        rows=None if scene.oracle else scene.rows[:, order],
+        new=scene.new[:, order],
+        inside=scene.inside,
+        judge=scene.judge,
+    )
+    plot_support(ax, None if swapped else scene.support)
     return plot_plane(picture, ax) if d == 2 else plot_line(picture, scene.curve(box), ax)

@@ -11,10 +11,22 @@ from matplotlib.ticker import MaxNLocator
 
 from confsets.core.arrays import Bools, Floats
 from confsets.geometry.field import within
-from confsets.plots.style import BLUE, GREEN, ORANGE, PURPLE, VERMILION, add_legend, label_axes, tint
+from confsets.plots.style import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    VERMILION,
+    add_legend,
+    dot_style,
+    label_axes,
+    tint,
+)
 
 # Artists carry these ids, by which a later call finds what is there.
-_SET, _ORACLE, _LANE = "confsets-set", "confsets-oracle", "confsets-lane"
+_SET = "confsets-set"
+_ORACLE = "confsets-oracle"
+_LANE = "confsets-lane"
 _COLOURS = (BLUE, PURPLE, ORANGE, GREEN)
 _DASHES = ((0, (5, 2)), (0, (1, 1.2)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 2.5)))
 _MOST_DOTS = 20_000
@@ -52,8 +64,10 @@ def window_on(ax: Any, window: Floats) -> Floats:
 def plot_line(picture: Picture, curve: tuple[str, Floats, Floats], ax: Any) -> Any:
     """A density or p-value curve, over lanes for the data, the new points and each level's intervals."""
     height_name, x, heights = curve
-    oracle, first = picture.rows is None, not _drawn(ax, _SET, _ORACLE)
-    colour, (low, high) = _colour(ax, picture), picture.window[:, 0]
+    oracle = picture.rows is None
+    first = not _drawn(ax, _SET, _ORACLE)
+    colour = _colour(ax, picture)
+    low, high = picture.window[:, 0]
     # A density cannot share an axis with p-values.
     comparable = first or ax.get_ylabel() == height_name
     top = (
@@ -73,10 +87,19 @@ def plot_line(picture: Picture, curve: tuple[str, Floats, Floats], ax: Any) -> A
 
     along = ax.get_xaxis_transform()
     if picture.rows is not None:
-        _plot_rows(ax, picture, on_lane, transform=along, marker="|", markersize=7)
+        _plot_rows(
+            ax,
+            picture,
+            on_lane,
+            transform=along,
+            marker="|",
+            markersize=7,
+            alpha=dot_style(len(picture.rows))["alpha"],
+        )
         ax.plot([], [], gid=_LANE)
     for layer, strength in zip(picture.layers, _strengths(picture), strict=True):
-        ends, shade = layer.pieces.clip(low, high), tint(colour, 0.25 + 0.75 * strength)
+        ends = layer.pieces.clip(low, high)
+        shade = tint(colour, 0.25 + 0.75 * strength)
         seen = (layer.pieces[:, 1] >= low) & (layer.pieces[:, 0] <= high)
         bars = np.column_stack([ends[seen], np.full(seen.sum(), np.nan)]).ravel()
         level = np.full(len(bars), lane())
@@ -109,8 +132,10 @@ def plot_line(picture: Picture, curve: tuple[str, Floats, Floats], ax: Any) -> A
 
 def plot_plane(picture: Picture, ax: Any) -> Any:
     """The first set on the axes is filled; an oracle, and any later set, is outlined over it."""
-    oracle, first = picture.rows is None, not _drawn(ax, _SET, _ORACLE)
-    filled, colour = first or not (oracle or _drawn(ax, _SET)), _colour(ax, picture)
+    oracle = picture.rows is None
+    first = not _drawn(ax, _SET, _ORACLE)
+    filled = first or not (oracle or _drawn(ax, _SET))
+    colour = _colour(ax, picture)
     for at, (layer, strength) in enumerate(zip(picture.layers, _strengths(picture), strict=True)):
         path = outline_of(layer.pieces)
         dashes = _DASHES[(at - (not oracle)) % len(_DASHES)] if oracle or (at and not filled) else "-"
@@ -121,14 +146,21 @@ def plot_plane(picture: Picture, ax: Any) -> Any:
         ax.add_artist(PathPatch(path, facecolor=fill, **edge, zorder=1, label=layer.label, gid=gid))
         ax.add_artist(PathPatch(path, fill=False, **edge, zorder=2.5 + 0.1 * oracle))
     if picture.rows is not None:
-        size = float(np.clip(40 / np.sqrt(1 + len(picture.rows)), 1, 3.2))
-        _plot_rows(ax, picture, np.asarray, marker="o", markersize=size, markeredgewidth=0)
+        _plot_rows(ax, picture, np.asarray, marker="o", **dot_style(len(picture.rows)))
     _plot_new(ax, picture, np.asarray)
     ax.set(xlim=picture.window[:, 0], ylim=picture.window[:, 1])
     if first or picture.names:
         label_axes(ax, *(picture.names or ["First column", "Second column"]))
     add_legend(ax)
     return ax
+
+
+def plot_support(ax: Any, outline: Any) -> None:
+    """The edge of the polygon that bounds a set, if there is one. A map's axes have one scale."""
+    if outline is not None:
+        path = outline_of(shapely.get_parts(outline))
+        ax.add_artist(PathPatch(path, fill=False, edgecolor="0.5", linewidth=0.7, zorder=1.5))
+        ax.set_aspect("equal")
 
 
 def outline_of(polygons: Any) -> Path:
@@ -153,15 +185,22 @@ def _strengths(picture: Picture) -> Floats:
 def _plot_rows(ax: Any, picture: Picture, place: Any, **style: Any) -> None:
     assert picture.rows is not None
     seen = within(picture.rows, picture.window)
-    rows, strays = picture.rows[seen], picture.rows[~seen]
+    rows = picture.rows[seen]
+    strays = picture.rows[~seen]
     label = "Data"
     if len(rows) > _MOST_DOTS:
         label = f"Data, {_MOST_DOTS:,} of {len(picture.rows):,} rows"
         rows = rows[np.random.default_rng(0).choice(len(rows), _MOST_DOTS, replace=False)]
     style |= {"linestyle": "none", "color": "0.2", "rasterized": len(rows) > 3000}
-    _plot_once(ax, place(rows), label, **style, alpha=0.75 if len(rows) < 1000 else 0.4)
+    _plot_once(ax, place(rows), label, **style)
     if len(strays):
-        style |= {"marker": "D", "markersize": 5, "markerfacecolor": "white", "markeredgewidth": 1}
+        style |= {
+            "marker": "D",
+            "markersize": 5,
+            "markerfacecolor": "white",
+            "markeredgewidth": 1,
+            "alpha": 1,
+        }
         label = f"{len(strays):,} row{'s' * (len(strays) > 1)} beyond the axes"
         _plot_once(ax, place(strays[:_MOST_DOTS].clip(*picture.window)), label, **style, clip_on=False)
 
@@ -173,7 +212,7 @@ def _plot_once(ax: Any, points: Floats, label: str, **style: Any) -> None:
 
 def _plot_new(ax: Any, picture: Picture, place: Any, **style: Any) -> None:
     style |= {"linestyle": "none", "markeredgecolor": "white", "markeredgewidth": 0.6, "clip_on": False}
-    size = 7 if len(picture.new) <= 200 else 4
+    size = 1.7 * dot_style(3 * len(picture.new))["markersize"]
     for which, word, colour, marker in (
         (picture.inside, "in", GREEN, "o"),
         (~picture.inside, "outside", VERMILION, "X"),

@@ -5,7 +5,12 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 
-BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+GREEN = "#009E73"
+PURPLE = "#CC79A7"
+ORANGE = "#E69F00"
+SKY = "#56B4E9"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "black")
 MARKERS = ("o", "s", "^", "D", "v", "P")
 
@@ -22,6 +27,13 @@ def axes_for(ax: Any, height: float = 4.2) -> Any:
 def tint(colour: str, strength: float) -> tuple[float, ...]:
     """An opaque mix of the colour with white."""
     return tuple(1 - strength * (1 - channel) for channel in to_rgb(colour))
+
+
+def dot_style(rows: int) -> dict[str, float]:
+    """Markers for so many rows in one plot: the more there are, the smaller and fainter. Chosen by eye."""
+    size = min(max(11 / (1 + rows) ** 0.22, 1.4), 4.0)
+    opacity = min(max(2.2 / (1 + rows) ** 0.2, 0.35), 0.8)
+    return {"markersize": size, "markeredgewidth": 0, "alpha": opacity}
 
 
 def label_axes(ax: Any, x: str, y: str) -> None:
