@@ -138,7 +138,7 @@ def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:
 
 
 def _jitter(keys: np.ndarray, d: int) -> Floats:
-    """(column, row) numbers that are uniform on (-1/2, 1/2): each row's key times odd numbers, modulo 2^64."""
+    """(column, row) numbers, uniform on (-1/2, 1/2): each row's key times odd numbers, modulo 2^64."""
     multipliers = np.random.default_rng(0).integers(2**63, size=(d, 1), dtype=np.uint64) * 2 + 1
     return keys.astype(np.uint64) * multipliers / 2.0**64 - 0.5
 

@@ -14,12 +14,8 @@ from confsets.core.arrays import Floats
 from confsets.core.threads import map_each
 from confsets.density.adaptive.ensemble import Ensemble
 from confsets.density.adaptive.fit import AdaptiveFit
+from confsets.density.adaptive.scores import mismatch_cost, score_offset
 
-# For each column: more than a log density reaches in standard units. Scores are this less the log density,
-# so that they keep away from 0, where a relative tolerance for ties would mean nothing.
-_CEILING = 30.0
-# What a row is charged for another value in a column that was constant: as much as lying 6 deviations out.
-_MISMATCH = 18.0
 # Past this squared distance, subtracting a wild cell's share of it would leave the rest to round-off.
 _CANCELLING = 1e6
 # Entries of a (row, column) table that stay in the processor's cache.
@@ -33,8 +29,10 @@ def margin_scores(fit: AdaptiveFit, points: Floats) -> Floats:
     """
     n, d = points.shape
     varies = fit.standard.unit > 0
-    mismatches = _MISMATCH * ((points != fit.standard.origin) & ~varies)
-    scores = np.stack([mismatches, mismatches.sum(axis=1, keepdims=True) - mismatches], axis=2) + _CEILING * d
+    mismatches = mismatch_cost(fit.n_fitted, d) * ((points != fit.standard.origin) & ~varies)
+    scores = np.stack(
+        [mismatches, mismatches.sum(axis=1, keepdims=True) - mismatches], axis=2
+    ) + score_offset(d)
     if (ensemble := fit.ensemble) is None:
         return scores
 

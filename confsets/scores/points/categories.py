@@ -17,17 +17,16 @@ from confsets.conformal.split import half_pilot
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.threads import map_blocks
+from confsets.density.adaptive.unsplit.ranker import UnsplitRanker
 from confsets.density.likelihood import scott
+from confsets.scores.points.kde import kde
+from confsets.scores.points.unsplit_categories import FAINTEST, MULTIPLES, SHARES, CategoriesRanker
 
 # The pilot rows that vote, and those of them whose likelihood tunes the votes. More would only cost time.
-_VOTERS, _JUDGES = 2000, 250
-# Bandwidths in x, as multiples of Scott's rule, from one that ignores x; and the shares handed over.
-_MULTIPLES = (math.inf, 4.0, 2.0, 1.0, 0.5)
-_SHARES = (1.0, 0.3, 0.03, 1e-3)
+_VOTERS = 2000
+_JUDGES = 250
 # Tuning a share for each column takes time quadratic in the columns, so more than this many have one share.
 _MOST_SHARES = 40
-# No row's vote falls below this share of the nearest one's, so P(c | x) is never 0.
-_FAINTEST = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +37,13 @@ class WithCategories:
     is_code: Bools
 
     def pilot_size(self, n: int, d: int, spare: int) -> int:
+        if isinstance(self.numeric, kde) and self.numeric.is_unsplit(n, int((~self.is_code).sum()), spare):
+            return 0
         return min(half_pilot(n, spare), 4 * _VOTERS)
 
-    def fit(self, pilot: Floats, n: int, seed: int) -> "_Fit":
+    def fit(self, pilot: Floats, n: int, seed: int) -> "_Fit | _UnsplitFit":
+        if len(pilot) == 0:
+            return _UnsplitFit(self.is_code)
         x, codes = _parts(pilot, self.is_code)
         numeric = self.numeric.fit(x, len(x), seed) if x.shape[1] else None
         voters = np.random.default_rng(seed).permutation(len(pilot))[:_VOTERS]
@@ -53,6 +56,16 @@ class WithCategories:
             shares=np.full(codes.shape[1], 0.03),
         )
         return _Fit(numeric=numeric, votes=_tuned(votes), voters=voters, is_code=self.is_code)
+
+
+@dataclass(frozen=True, eq=False)
+class _UnsplitFit:
+    is_code: Bools
+
+    def ranker(self, rows: Floats, n_pilot: int) -> CategoriesRanker:
+        x = _parts(rows, self.is_code)[0]
+        numeric = UnsplitRanker(rows=x, bounds=None) if x.shape[1] else None
+        return CategoriesRanker(rows=rows, is_code=self.is_code, numeric=numeric)
 
 
 def _parts(rows: Floats, is_code: Bools) -> tuple[Floats, Ints]:
@@ -100,10 +113,10 @@ def _tuned(votes: _Votes) -> _Votes:
         return float(tried.surprise(votes.x[judges], votes.codes[judges], judges).sum().round(6))
 
     reference = scott(*votes.x.shape)
-    votes = min((replace(votes, inverse=1 / (reference * multiple)) for multiple in _MULTIPLES), key=loss)
+    votes = min((replace(votes, inverse=1 / (reference * multiple)) for multiple in MULTIPLES), key=loss)
     width = len(votes.shares)
     for column in np.eye(width, dtype=bool) if width <= _MOST_SHARES else [np.ones(width, bool)]:
-        tries = (replace(votes, shares=np.where(column, share, votes.shares)) for share in _SHARES)
+        tries = (replace(votes, shares=np.where(column, share, votes.shares)) for share in SHARES)
         votes = min(tries, key=loss)
     return votes
 
@@ -127,10 +140,11 @@ def _surprise(
             for column in range(points.shape[1]):
                 squares[row] += (points[i, column] - voters[row, column]) ** 2
             nearest = min(nearest, squares[row])
-        votes, weights = 1e-300, 1e-300
+        votes = 1e-300
+        weights = 1e-300
         for row in range(len(voters)):
             if row != own[i]:
-                weight = max(math.exp((nearest - squares[row]) / 2), _FAINTEST)
+                weight = max(math.exp((nearest - squares[row]) / 2), FAINTEST)
                 weights += weight
                 for column in range(len(shares)):
                     agrees = codes[i, column] == voted[row, column]

@@ -95,15 +95,19 @@ class kde:
             )
         return replace(self, bandwidth=_for_columns(self.bandwidth, data))
 
+    def is_unsplit(self, n: int, d: int, spare: int) -> bool:
+        """Whether the adaptive density is fitted anew to each augmented sample, with no pilot."""
+        is_small = n <= (_MOST_UNSPLIT if d <= _QUICK_COLUMNS else _ALWAYS_UNSPLIT)
+        # A level that needs most of the rows would leave a poor pilot to every other level.
+        starves_pilot = spare < wanted_pilot(n, d) // 2 and n <= REFIT_LIMIT
+        return self._adapts(n, d) and (is_small or starves_pilot)
+
     def pilot_size(self, n: int, d: int, spare: int) -> int:
         if not self._adapts(n, d):
             return quarter_pilot(n, spare, PILOT_CAP) if self._tunes_volume(n) else 0
-        if n <= (_MOST_UNSPLIT if d <= _QUICK_COLUMNS else _ALWAYS_UNSPLIT):
+        if self.is_unsplit(n, d, spare):
             return 0
         wanted = wanted_pilot(n, d)
-        # A level that needs most of the rows would leave a poor pilot to every other level.
-        if spare < wanted // 2 and n <= REFIT_LIMIT:
-            return 0
         return pilot_size(wanted, spare, min(wanted // 2, _LEAST_LARGE_PILOT), essential=True)
 
     def fit(
