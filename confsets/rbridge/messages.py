@@ -15,6 +15,7 @@ _SPELLINGS = {
     r"\bsuch as ([A-Z]\w+)\(\)": r'such as sklearn_model("\1")',
     r"\b((cs|confsets)\.)?scores\.(?=\w+\()": "score_",
     r"(?<= )\.(?=state\b)": "$",
+    r"\bchoose one with alpha=$": "choose one with alpha =, or give its coverage as level =",
     r", a numpy Generator": "",
     r"; pass (\w+)\.loc\[.*": r"; put its rows in the same order, or remove its names",
     r"a list, an array or a frame": "a vector, a matrix or a data frame",

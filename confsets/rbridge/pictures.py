@@ -1,6 +1,7 @@
 """The frames behind R's plots, from the code that Python's plots use. R only draws them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,12 @@ from confsets.sets.point_set import PredictionSet
 _PADDING = 0.05
 
 
-def region(region: Any, new: Any, by: Any = None, columns: Any = None) -> dict[str, Any]:
+def region(
+    region: Any, new: Any, by: Any = None, columns: Any = None, has_longitudes: bool = False
+) -> dict[str, Any]:
     """The frames of `_drawn`; or for several columns those of `_pairs`, and for curves of `_curves`."""
+    if has_longitudes:
+        region = _away_from_seam(region)
     if isinstance(region, CurveSet):
         return _curves(region, new)
     if isinstance(region, PredictionSet):
@@ -41,6 +46,20 @@ def region(region: Any, new: Any, by: Any = None, columns: Any = None) -> dict[s
     return _drawn(scene, scene.window(_PADDING))
 
 
+def _away_from_seam(region: Any) -> Any:
+    """The same set, shown from 0 to 360 degrees or from -180 to 180: whichever makes the narrower map."""
+    sets = region._sets if isinstance(region, GroupedSet) else (region,)
+    longitudes = np.concatenate([one._landmarks[:, 0] for one in sets])
+    # Rounded, so that a tie goes to the usual range.
+    west = min((-180, 0), key=lambda west: np.ptp((longitudes - west) % 360).round())
+    ranges = sets[0]._support.ranges.copy()
+    ranges[:, 0] = [west, west + 360]
+    if np.array_equal(ranges, sets[0]._support.ranges, equal_nan=True):
+        return region
+    shown = tuple(replace(one, _support=one._support.shown_in(ranges)) for one in sets)
+    return replace(region, _sets=shown) if isinstance(region, GroupedSet) else shown[0]
+
+
 def _from_zero(columns: Any, region: PredictionSet) -> Any:
     """Columns without names are chosen by number, which R counts from 1."""
     if columns is None or region._space.named:
@@ -51,6 +70,8 @@ def _from_zero(columns: Any, region: PredictionSet) -> Any:
 def _groups(region: GroupedSet, new: Any, by: Any) -> dict[str, Any]:
     """Every group's scene, in one window."""
     scenes = region._scenes(new, by).values()
+    for scene in scenes:
+        scene.new = region._sets[0]._support.shown(scene.new)
     corners = np.vstack([scene.window(_PADDING) for scene in scenes])
     window = np.array([corners.min(axis=0), corners.max(axis=0)])
     pictures = [_drawn(scene, window) for scene in scenes]

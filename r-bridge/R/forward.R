@@ -31,9 +31,7 @@ forward <- function(name, ...) {
     if (has_level) in_level_words(message) else message
   }
   value <- with_wording(call_python(name, c(arguments, list(...)), call = call), reword, call)
-  value <- with_design(value, design)
-  if (!is.null(design) && in_degrees(value)) message(degrees_note)
-  value
+  with_design(value, design)
 }
 
 # The values, in a function's `frame`, of those of its `parameters` that were not left out.

@@ -69,6 +69,7 @@ close_stale_results <- function() {
 #' Every result, state and score is read-only. `names(x)` lists its fields and methods, which are those of the
 #' Python object: `s$regions` is a field, and `s$contains(new)` a method. Fields are worked out when you ask
 #' for them. Rows, components and rings count from 1. The field `levels` holds a result's values of `alpha`.
+#' A method that takes `alpha` also takes the coverage as `level`.
 #' The methods `plot()`, `plot_tuning()` and `plot_cluster_tree()` draw what `autoplot()` returns for that `kind`.
 #'
 #' [saveRDS()], [save()] and `parallel::mclapply()` all keep a result whole. What is saved includes the
@@ -104,10 +105,18 @@ close_stale_results <- function() {
     # By name, or the design would take it for new rows.
     function(label) call_python(name, list(label = label), target = x, call = sys.call())
   } else if (name == "contains" && inherits(x, "confsets_prediction_intervals")) {
-    function(...) call_python(name, with_responses_named(list(...), x), target = x, call = sys.call())
+    function(...) call_method(x, name, with_responses_named(list(...), x), sys.call())
   } else {
-    function(...) call_python(name, list(...), target = x, call = sys.call())
+    function(...) call_method(x, name, list(...), sys.call())
   }
+}
+
+call_method <- function(result, name, arguments, call) {
+  if (!is.null(arguments[["level"]])) {
+    arguments$alpha <- read_alpha(arguments[["alpha"]], arguments[["level"]], call)
+    arguments$level <- NULL
+  }
+  call_python(name, arguments, target = result, call = call)
 }
 
 #' @rdname confsets_object

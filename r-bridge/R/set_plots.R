@@ -7,7 +7,8 @@ autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning
     if (inherits(object, "confsets_grouped_set")) fail("draw this for one group, from $group(label)", sys.call(-1))
     return(if (kind == "tuning") plot_tuning(object$tuning) else plot_cluster_tree(object$cluster_tree))
   }
-  arguments <- list(region = object, new = new, by = by, columns = columns)
+  has_longitudes <- !is.null(part(object, "design")$period)
+  arguments <- list(region = object, new = new, by = by, columns = columns, has_longitudes = has_longitudes)
   picture <- call_python("pictures.region", arguments, call = sys.call(-1))
   if (!is.null(picture$curves)) {
     return(plot_curves(picture))

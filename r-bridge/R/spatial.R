@@ -20,7 +20,8 @@
 #'
 #' Longitude wraps, so a set that crosses the date line is one piece. Its polygons are cut there, as GeoJSON requires.
 #' If a longitude exceeds 180, as after `sf::st_shift_longitude()`, they are cut at Greenwich instead, which suits a map
-#' of the Pacific. Longitude does not wrap for a score that takes no `period`, or if `bounds` gives it two ends.
+#' of the Pacific; `autoplot()` chooses for itself.
+#' Longitude does not wrap for a score that takes no `period`, or if `bounds` gives it two ends.
 #'
 #' @param x A set in the plane.
 #' @param ... Ignored.
@@ -189,5 +190,16 @@ map_coordinates <- function(window, crs) {
   if (is.na(crs)) {
     return(coord_fixed(1, window$x, window$y, expand = FALSE))
   }
-  coord_sf(window$x, window$y, expand = FALSE, crs = crs)
+  if (!isTRUE(sf::st_is_longlat(crs)) || all(abs(window$x) <= 180)) {
+    return(coord_sf(window$x, window$y, expand = FALSE, crs = crs))
+  }
+  # sf's graticule stops at the date line. A degree of longitude is cos(latitude) times as long as one of latitude.
+  list(
+    coord_fixed(1 / cos(mean(window$y) * pi / 180), window$x, window$y, expand = FALSE),
+    scale_x_continuous(labels = function(x) degrees(near_longitude(x, 0), c("W", "", "E"))),
+    scale_y_continuous(labels = function(y) degrees(y, c("S", "", "N")))
+  )
 }
+
+# `sides` has the letters for negative angles, for 0 and 180, and for positive ones.
+degrees <- function(angles, sides) paste0(abs(angles), "\u00b0", sides[2 + sign(angles) * (abs(angles) != 180)])

@@ -75,6 +75,7 @@ give the \code{summary} field, and \code{as.data.frame()} what \code{tidy()} doe
 Every result, state and score is read-only. \code{names(x)} lists its fields and methods, which are those of the
 Python object: \code{s$regions} is a field, and \code{s$contains(new)} a method. Fields are worked out when you ask
 for them. Rows, components and rings count from 1. The field \code{levels} holds a result's values of \code{alpha}.
+A method that takes \code{alpha} also takes the coverage as \code{level}.
 The methods \code{plot()}, \code{plot_tuning()} and \code{plot_cluster_tree()} draw what \code{autoplot()} returns for that \code{kind}.
 }
 \details{

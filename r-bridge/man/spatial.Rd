@@ -45,7 +45,8 @@ the points first, with \code{sf::st_transform()}.
 
 Longitude wraps, so a set that crosses the date line is one piece. Its polygons are cut there, as GeoJSON requires.
 If a longitude exceeds 180, as after \code{sf::st_shift_longitude()}, they are cut at Greenwich instead, which suits a map
-of the Pacific. Longitude does not wrap for a score that takes no \code{period}, or if \code{bounds} gives it two ends.
+of the Pacific; \code{autoplot()} chooses for itself.
+Longitude does not wrap for a score that takes no \code{period}, or if \code{bounds} gives it two ends.
 }
 
 \examples{

@@ -23,6 +23,8 @@ test_that("level and new_data are accepted", {
   s <- prediction_set(precip, "mean", level = c(0.9, 0.8))
   expect_identical(s$regions, prediction_set(precip, "mean", c(0.1, 0.2))$regions)
   expect_identical(predict(s, new_data = 30, level = 0.8), predict(s, 30, 0.2))
+  expect_identical(s$contains(c(12, 16), level = 0.8), s$contains(c(12, 16), 0.2))
+  expect_error(s$contains(30), "as level =")
   r <- prediction_intervals(dist ~ speed, datasets::cars, level = c(0.9, 0.8))
   new <- data.frame(speed = c(10, 20))
   expect_equal(predict(r, new_data = new, level = 0.8), predict(r, new)[3:4, ], ignore_attr = "row.names")

@@ -80,8 +80,8 @@ test_that("sf points give a set that keeps their reference system", {
   expect_s3_class(autoplot(s)$coordinates, "CoordSf")
   expect_true(is.na(sf::st_crs(sf::st_as_sfc(prediction_set(faithful, "mean")))))
 
-  expect_message(s <- prediction_set(sf::st_geometry(degrees), "mean"), "project them")
-  expect_message(summary(s), "square degrees")
+  s <- expect_silent(prediction_set(sf::st_geometry(degrees), "mean"))
+  expect_message(summary(s), "square degrees.*project them")
   expect_output(print(s), "square degrees")
   expect_error(kde_prediction_set(shapes), "only POINT")
   expect_error(sf::st_as_sf(prediction_set(precip, "mean")), "two columns")

@@ -4,17 +4,22 @@ on_globe <- function(x) sf::st_as_sf(replace(cloud, "x", list(x)), coords = c("x
 across <- on_globe((cloud$x + 180) %% 360 - 180)
 
 test_that("longitudes wrap unasked, and polygons are cut at the date line", {
-  s <- suppressMessages(prediction_set(across, "mean"))
+  s <- prediction_set(across, "mean")
   expect_identical(suppressMessages(s$summary$components), 1L)
   shape <- sf::st_as_sfc(s)
   expect_true(sf::st_is_valid(shape))
   expect_equal(as.vector(sf::st_bbox(shape)[c("xmin", "xmax")]), c(-180, 180))
   expect_identical(unique(s$regions$part), 1:2)
-  eastward <- suppressMessages(prediction_set(on_globe(cloud$x), score_mean))
+  for (set in list(s, prediction_set(across, "mean", by = "herd"))) {
+    drawn <- lapply(1:2, ggplot2::layer_data, plot = autoplot(set))
+    expect_true(all(abs(c(drawn[[1]]$x, drawn[[2]]$x) - 180) < 15))
+    expect_equal(sort(drawn[[2]]$x), sort(cloud$x))
+  }
+  eastward <- prediction_set(on_globe(cloud$x), score_mean)
   expect_equal(eastward$pvalues(across), s$pvalues(across))
   expect_length(sf::st_as_sfc(eastward)[[1]], 1)
   expect_gt(suppressMessages(overlap(s, eastward))$jaccard, 0.99)
-  own <- suppressMessages(prediction_set(across[1:20, ], function(points) abs(points[, 2] + 20)))
+  own <- prediction_set(across[1:20, ], function(points) abs(points[, 2] + 20))
   expect_true(own$contains(data.frame(X = 0, Y = -20)))
 })
 

@@ -13,7 +13,7 @@ test_that("censored times are refused, with the limit that is valid", {
 
 test_that("new points are found on the data's side of the date line", {
   points <- sf::st_as_sf(quakes[1:200, ], coords = c("long", "lat"), crs = 4326)
-  s <- suppressMessages(prediction_set(points, "mean"))
+  s <- prediction_set(points, "mean")
   inside <- s$contains(points)
   expect_gt(mean(inside), 0.88)
   expect_identical(through_file(s)$contains(sf::st_transform(points, 3832)), inside)
@@ -21,7 +21,7 @@ test_that("new points are found on the data's side of the date line", {
 
 test_that("sets in two reference systems are compared in one", {
   points <- sf::st_as_sf(quakes[1:100, ], coords = c("long", "lat"), crs = 4326)
-  set_in <- function(crs, ...) suppressMessages(prediction_set(sf::st_transform(points, crs), "mean", ...))
+  set_in <- function(crs, ...) prediction_set(sf::st_transform(points, crs), "mean", ...)
   metres <- set_in(3832, c(0.1, 0.5))
   shifted <- set_in("+proj=merc +lon_0=170 +x_0=5e6 +datum=WGS84 +units=km", 0.5)
   difference <- symmetric_difference(metres, shifted)
