@@ -19,8 +19,8 @@ from confsets.regression.model.predictor import Blend, Predictor, Smooth, blend
 from confsets.regression.model.weighing import best_share, mixed, share_earned
 from confsets.scores.trees import Bins, Boosting, Loss
 
-# A scale is harder to see than a centre, and its trees take twice the rows.
-_FEWEST_FOR_TREES = 120
+# With fewer pilot rows, trees took half the time and added nothing to the curves on the study's tables.
+_FEWEST_FOR_TREES = 1000
 # In typical sizes. It is added before a logarithm, so that residuals near 0 do not rule the fit.
 _OFFSET = 0.05
 
