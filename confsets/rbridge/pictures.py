@@ -48,7 +48,7 @@ def region(
 
 def _away_from_seam(region: Any) -> Any:
     """The same set, shown from 0 to 360 degrees or from -180 to 180: whichever makes the narrower map."""
-    sets = region._sets if isinstance(region, GroupedSet) else (region,)
+    sets: Any = region._sets if isinstance(region, GroupedSet) else (region,)
     longitudes = np.concatenate([one._landmarks[:, 0] for one in sets])
     # Rounded, so that a tie goes to the usual range.
     west = min((-180, 0), key=lambda west: np.ptp((longitudes - west) % 360).round())

@@ -8,7 +8,7 @@ import pandas as pd
 
 import confsets
 from confsets.conformal.groups import Groups
-from confsets.core.frames import as_frame, has_names, match_columns
+from confsets.core.frames import as_frame, match_columns
 from confsets.core.inputs import Table
 from confsets.core.options import pick_level, read_levels
 from confsets.rbridge.vectors import as_text
@@ -83,19 +83,23 @@ def group_titles(groups: Groups) -> list[str]:
 
 def complete(result: Any, new: Any) -> pd.Series:
     """Whether each new row has every column that the result uses."""
-    if isinstance(result, confsets.PredictionIntervals):
-        return result._model.centre.matched(new, "newdata").notna().all(axis=1)
-    if isinstance(result, confsets.StreamState):
-        columns, named = result.encoding.columns, result.encoding.named
-    elif hasattr(result, "_own_rows"):
-        columns, named = result._own_rows.columns, has_names(result._own_rows)
-    else:
-        columns, named = result._space.columns, result._space.named
-    whole = match_columns(new, columns, named, "newdata").notna().all(axis=1)
+    whole = _in_columns_of(result, new).notna().all(axis=1)
     for column in group_columns(result):
         if isinstance(new, pd.DataFrame) and column in new:
             whole &= new[column].notna().to_numpy()
     return whole
+
+
+def _in_columns_of(result: Any, new: Any) -> pd.DataFrame:
+    if isinstance(result, confsets.PredictionIntervals):
+        return result._model.centre.matched(new, "newdata")
+    if isinstance(result, confsets.RegressionSet):
+        return result._engine.centre.matched(new, "newdata")
+    if isinstance(result, confsets.StreamState):
+        known: Any = result.encoding
+    else:
+        known = result._fit.x if isinstance(result, confsets.PredictionBand) else result._space
+    return match_columns(new, known.columns, known.named, "newdata")
 
 
 def groups_of(result: Any) -> pd.Series | None:
@@ -131,16 +135,14 @@ def check_same(result: Any, data: Any, n: int, checksums: Any) -> None:
         frame = frame.T
     if len(frame) != n:
         raise ValueError(f"data has {len(frame)} rows but the result has {n}")
-    way_out = "if you are sure of its rows, use cbind(data, tidy(x))"
-    same = (
-        _holds_rows(frame, result)
-        if checksums is None
-        else set(np.ravel(checksums)) <= set(_checksums(frame))
-    )
+    if checksums is None:
+        same = _holds_rows(frame, result)
+    else:
+        same = set(np.ravel(checksums)) <= set(_checksums(frame))
     if not same:
         raise ValueError(
-            "data is not what the result was made from: "
-            f"it must hold the same features, with the rows in the same order; {way_out}"
+            "data is not what the result was made from: it must hold the same features, with the rows in the "
+            "same order; if you are sure of its rows, use cbind(data, tidy(x))"
         )
 
 
@@ -150,11 +152,17 @@ def _frame(table: Table) -> pd.DataFrame:
 
 def _holds_rows(frame: pd.DataFrame, result: Any) -> bool:
     """Whether a frame has the rows of a stream's or a drift check's last call, but for any forgotten."""
-    is_drift = isinstance(result, DriftResult)
-    state, rows = (result.state.rows, None) if is_drift else (result.state, result.unlearnt)
     # Incomplete rows were not kept.
-    frame = frame[~np.isnan(result.p)] if is_drift else result.gaps.drop(frame)
-    rows = state.X[max(state.n - len(frame), 0) :] if rows is None else rows
+    if isinstance(result, DriftResult):
+        state: Any = result.state.rows
+        frame = frame[~np.isnan(result.p)]
+        rows = None
+    else:
+        state = result.state
+        frame = result.gaps.drop(frame)
+        rows = result.unlearnt
+    if rows is None:
+        rows = state.X[max(state.n - len(frame), 0) :]
     frame = frame.tail(len(rows))
     if set(_checksums(pd.DataFrame(rows))) <= set(_checksums(frame)):
         return True

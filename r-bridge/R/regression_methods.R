@@ -60,8 +60,7 @@ augment.confsets_prediction_band <- function(x, newdata = NULL, ..., alpha = NUL
 predict.confsets_regression_set <- function(object, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL) {
   newdata <- read_newdata(newdata, ...)
   object <- with_levels(object, read_alpha(alpha, level))
-  if (is.null(newdata)) by <- own_groups(object)
-  allowing_gaps(object, newdata %||% own_covariates(object), object$predict, by = by)
+  if (is.null(newdata)) at_own_rows(object, object$predict) else allowing_gaps(object, newdata, object$predict, by = by)
 }
 
 #' @rdname regression_methods
@@ -89,10 +88,9 @@ predict.confsets_prediction_intervals <- function(object, newdata = NULL, by = N
     return(at_levels(object$intervals, alpha, object))
   }
   object <- with_levels(object, alpha)
-  if (is.null(newdata)) by <- own_groups(object)
   levels <- object$levels
   ask <- function(rows, ...) with_rows(object$predict(rows, ...), levels)
-  intervals <- allowing_gaps(object, newdata %||% own_covariates(object), ask, levels, by)
+  intervals <- if (is.null(newdata)) at_own_rows(object, ask) else allowing_gaps(object, newdata, ask, levels, by)
   intervals[names(intervals) != "row"]
 }
 
@@ -166,7 +164,9 @@ with_responses_named <- function(arguments, intervals) {
 
 own_covariates <- function(result) call_python("rows.covariates", list(result = result))
 
-# The groups of a result's own rows, unless their columns name them.
-own_groups <- function(result) call_python("rows.groups_of", list(result = result))
+# A gap in the data's own rows is one that the model takes, or a column of identifiers that was not kept.
+at_own_rows <- function(result, ask) {
+  ask(own_covariates(result), by = call_python("rows.groups_of", list(result = result)))
+}
 
 has_new_rows <- function(intervals) call_python("rows.has_new_rows", list(intervals = intervals))

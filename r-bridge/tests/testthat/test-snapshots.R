@@ -127,3 +127,15 @@ test_that("so it does around a model of R's, or else it says why not", {
   }
   expect_error(without_rows(around(function(data) loess(level ~ age, data, surface = "direct"))), "may hold its rows")
 })
+
+test_that("identifiers that a model ignores are not kept, and the data's own rows are still answered", {
+  rows <- patients(200)
+  line <- lm(level ~ age, patients(50))
+  for (make in c(prediction_intervals, regression_set)) {
+    r <- make(level ~ ., rows, fitted = line)
+    expect_false(holds(r, "patient-"))
+    expect_identical(predict(r)$upper, predict(r, rows)$upper)
+    gaps <- transform(rows[1:2, ], age = c(NA, 50))
+    expect_identical(is.na(predict(without_rows(r), gaps)$upper), c(TRUE, FALSE))
+  }
+})
