@@ -82,7 +82,9 @@ def lasso(kind: str, n: int, p: int) -> dict:
     """One width for every row, as the peer gives."""
     X, y = linear_sample(kind, 2 * n, p, np.random.default_rng(n))
     X, y, new = X[:n], y[:n], X[n:]
-    ours = seconds(lambda: cs.prediction_intervals(X, y, new, width="constant").intervals, BUDGET)
+    ours = seconds(
+        lambda: cs.prediction_intervals(X, y, new, model="lasso", width="constant").intervals, BUDGET
+    )
     theirs = seconds(lambda: mapie_intervals(LassoCV(), X, y, new, n // 2), BUDGET)
     return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 2)
 

@@ -48,7 +48,7 @@ def _lengths(kind: str, n: int, p: int, repeats: int) -> dict:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for _ in range(repeats):
             X, y = linear_sample(kind, n, p, rng)
-            ours = cs.prediction_intervals(X, y, X[:1])
+            ours = cs.prediction_intervals(X, y, X[:1], model="lasso")
             order = np.append(ours.pilot, np.delete(np.arange(n), ours.pilot))
             peer = (
                 np.ptp(mapie_intervals(LassoCV(), X[order], y[order], X[:1], train))

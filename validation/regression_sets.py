@@ -43,7 +43,7 @@ SET_ASIDE = {
 # The best of four methods in the result files of "Minimum Volume Conformal Sets for Multivariate
 # Regression" (arXiv 2503.19068), for 90% sets of the responses' normal scores.
 PUBLISHED = {"energy": 0.957, "temperature": 1.592, "house": 1.759, "protein": 1.756, "taxi": 10.10}
-KINDS = ("two branches", "wide", "zero-inflated", "censored", "two responses", "five responses", "sorted")
+KINDS = ("two branches", "wide", "zero-inflated", "capped", "two responses", "five responses", "sorted")
 
 
 def _sample(kind: str, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +54,7 @@ def _sample(kind: str, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np
         others = rng.lognormal(size=(n, 1 if kind == "two responses" else 4))
         return X, np.column_stack([y, y[:, None] + others * np.exp(X[:, :1])])
     inflated = np.where(rng.random(n) < 0.4 + 0.3 * np.tanh(X[:, 0]), 0, np.exp(y / 4))
-    return X, {"zero-inflated": inflated, "censored": y.clip(0, 3), "sorted": np.exp(y / 4)}.get(kind, y)
+    return X, {"zero-inflated": inflated, "capped": y.clip(0, 3), "sorted": np.exp(y / 4)}.get(kind, y)
 
 
 def _coverage(kind: str, n: int, repeats: int) -> dict:

@@ -130,6 +130,8 @@ class Engine:
         far, edges = self.novelty.far_rows(new.frame)
         if edges is not None:
             cases = self._with_stand_ins(cases, new, np.flatnonzero(far), edges, is_moved=True)
+            if self.novelty.doubts_trend and len(self.centre.y.columns) == 1:
+                cases = self._with_stand_ins(cases, new, np.flatnonzero(far), edges, is_moved=False)
         owners, copies = self.novelty.unseen_rows(new.frame)
         if copies is not None:
             cases = self._with_stand_ins(cases, new, owners, copies, is_moved=False)

@@ -43,9 +43,14 @@ class Novelty:
     extent: Extent
     edges: Floats
     categories: tuple[SeenValues, ...]
+    # Whether a far row's set must also allow that the trend stops at the edge. A model that the caller chose
+    # is trusted to go on; one that was chosen for the data's own range is not.
+    doubts_trend: bool
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, y: Floats, sample: Ints, ignored: list[int]) -> "Novelty":
+    def of(
+        cls, frame: pd.DataFrame, y: Floats, sample: Ints, ignored: list[int], doubts_trend: bool
+    ) -> "Novelty":
         """`sample` has some rows' positions, in the order of their keys. `ignored` columns do not count."""
         kinds = {at: dtype.kind for at, dtype in enumerate(frame.dtypes) if at not in ignored}
         numeric = np.array([at for at, kind in kinds.items() if kind in "biuf"], np.int64)
@@ -56,12 +61,16 @@ class Novelty:
             extent=Extent.of(numbers),
             edges=tame_range(numbers),
             categories=tuple(filter(None, categories)),
+            doubts_trend=doubts_trend,
         )
 
     def far_rows(self, frame: pd.DataFrame) -> tuple[Bools, pd.DataFrame | None]:
         """Which rows are far; and those rows, each moved to the nearest edge of the data."""
         numbers = numbers_of(frame, self.columns)
-        far = self.extent.is_far(numbers)
+        lowest, highest = self.edges
+        # A constant column has no width to measure by, and says nothing of any other value.
+        leaves_constant = (lowest == highest) & ((numbers < lowest) | (numbers > highest))
+        far = self.extent.is_far(numbers) | leaves_constant.any(axis=1)
         if not far.any():
             return far, None
         nearest = numbers[far].clip(*self.edges)

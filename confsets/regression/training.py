@@ -378,7 +378,9 @@ def _engine(job: _Job, trained: _Trained) -> Engine:
         sees_features=trained.ranked_rows.features.shape[1] > 0,
         bounds=job.box,
         categories=table.categories,
-        novelty=Novelty.of(table.frame, table.y.values[:, 0], sample, ignored + of_groups),
+        novelty=Novelty.of(
+            table.frame, table.y.values[:, 0], sample, ignored + of_groups, job.request.is_automatic
+        ),
         pilot=table.frame.index.take(np.sort(trained.pilot)),
         counts=_counts(table, ranked_groups, weights),
         ranked_weights=np.bincount(ranked_groups, weights, len(design.members)).astype(float),

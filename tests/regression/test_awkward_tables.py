@@ -229,3 +229,8 @@ def test_a_result_shows_only_what_is_documented(function):
     result = function(*line(50), model="lasso")
     public = [name for name in dir(result) if not name.startswith("_") and name != "levels"]
     assert all(getattr(type(result), name).__doc__ for name in public)
+
+
+def test_a_wild_cell_in_a_new_row_does_not_carry_the_default_interval_off():
+    r = cs.prediction_intervals(*line(600))
+    assert r.contains({"x": [999.0, 999.0]}, [10, r.predict({"x": [999.0]})["fit"].item()]).all()

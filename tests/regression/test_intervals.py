@@ -117,7 +117,9 @@ def test_degenerate_columns_do_no_harm(monkeypatch):
     X, y = linear(200, 3)
     expected = lasso_intervals(X, y, X).intervals
     padded = np.column_stack([X, np.full(200, 7.0)])
-    pd.testing.assert_frame_equal(lasso_intervals(padded, y, padded * [1, 1, 1, 1e9]).intervals, expected)
+    moved = lasso_intervals(padded, y, padded * [1, 1, 1, 1e9]).intervals
+    pd.testing.assert_frame_equal(moved[ENDS], expected[ENDS])
+    assert moved["novel"].all() and not expected["novel"].any()
     twice = np.hstack([X, X])
     np.testing.assert_allclose(lasso_intervals(twice, y, twice).intervals[ENDS], expected[ENDS], atol=0.05)
     for value in (0, 0.1):

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ _TREE_ROWS = 4000
 _TUNING_ROWS = 2000
 # What is tuned: the bandwidth, the fewest rows in a leaf, and the forest's share of the weights.
 _BANDWIDTHS = 2 ** -np.arange(0, 5.1, 0.5)
+# Widths follow the root of the rows' spacing, as Abramson's (1982) do, or the spacing itself.
+_ADAPTIVITIES = (0.5, 1.0)
 _LEAF_ROWS = (2, 50, 150, 450)
 _SHARES = (0.5, 0.8, 0.97)
 
@@ -130,9 +133,10 @@ def fit_mixture(features: Floats, z: Floats, finest: float, seed: int) -> Mixtur
     best = plain
     least = baseline
     # A row helps to place its own kernel, which would flatter bandwidths far below Scott's rate.
-    for b in _BANDWIDTHS[0.7 * m ** (-1 / (d + 3)) <= _BANDWIDTHS][1:]:
+    bandwidths = _BANDWIDTHS[0.7 * m ** (-1 / (d + 3)) <= _BANDWIDTHS][1:]
+    for b, adaptivity in product(bandwidths, _ADAPTIVITIES):
         kept = math.sqrt(1 - b * b)
-        widths = np.hypot(b * sparsity ** (1 - b), kept * deviations)
+        widths = np.hypot(b * sparsity ** (adaptivity * (1 - b)), kept * deviations)
         kernels = Kernels(kept * means, np.maximum(widths, finest))
         densities = kernels.densities(held)
         overall = (densities * others).sum(axis=1)
@@ -151,7 +155,7 @@ def _cells(z: Floats, most: int) -> tuple[Ints, Floats, Floats, Floats]:
     """Each row's cell, and each cell's mean, its deviation, and how sparse the rows are around it.
 
     The cells are the leaves of a regression tree of z on itself, with the tails pulled in. Sparsity is the
-    root of the distance that takes in a tenth of the rows, as in Abramson's (1982) square root law.
+    distance that takes in a tenth of the rows, over its geometric mean.
     """
     from sklearn.tree import DecisionTreeRegressor
 
@@ -164,7 +168,7 @@ def _cells(z: Floats, most: int) -> tuple[Ints, Floats, Floats, Floats]:
     deviations = np.sqrt(np.bincount(cells, ((z - means[cells]) ** 2).mean(axis=1)) / sizes)
     distances = np.sort(np.linalg.norm(means[:, None] - z[:1000], axis=2))
     logs = np.log(distances[:, distances.shape[1] // 10] + 0.01)
-    return cells, means, deviations, np.exp((logs - sizes @ logs / len(z)) / 2)
+    return cells, means, deviations, np.exp(logs - sizes @ logs / len(z))
 
 
 def _forests(features: Floats, z: Floats, cells: Ints, seed: int) -> Iterator[tuple[Forest, Floats]]:
