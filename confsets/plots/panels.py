@@ -104,7 +104,7 @@ def _mark_new(ax: Any, points: np.ndarray, inside: np.ndarray, colour: str) -> N
 
 
 def _some(rows: np.ndarray) -> np.ndarray:
-    return rows[:: math.ceil(len(rows) / _MOST_DOTS)]
+    return rows[:: max(math.ceil(len(rows) / _MOST_DOTS), 1)]
 
 
 def _levels(scene: Scene) -> str:

@@ -102,7 +102,7 @@ def test_units_and_origin_do_not_matter(n):
     np.testing.assert_array_equal(moved, expected)
 
 
-@pytest.mark.parametrize("n", [150, 1200])
+@pytest.mark.parametrize("n", [40, 220, 1200])
 @pytest.mark.parametrize("bounds", [None, (0, None)])
 def test_the_outline_follows_the_exact_rule(n, bounds):
     s = cs.kde_prediction_set(np.random.default_rng(0).exponential(size=(n, 2)), bounds=bounds)
@@ -114,7 +114,7 @@ def test_the_outline_follows_the_exact_rule(n, bounds):
     assert bounds is None or (low == 0).all()
 
 
-@pytest.mark.parametrize("n", [150, 1200])
+@pytest.mark.parametrize("n", [220, 1200])
 def test_a_bound_adds_nothing_to_the_error_of_the_area(n):
     s = cs.kde_prediction_set(np.random.default_rng(0).exponential(size=(n, 2)), bounds=(0, None))
     volume, error = s.summary.iloc[0][["volume", "volume_error"]]
@@ -133,15 +133,15 @@ def test_a_very_skewed_column_and_its_copy_are_outlined(n, slope):
     assert s.summary.volume_error.item() < s.summary.volume.item()
 
 
-@pytest.mark.parametrize("n", [150, 1200])
+@pytest.mark.parametrize("n", [40, 220, 1200])
 def test_a_sampled_volume_agrees_with_a_box(n):
     s = cs.kde_prediction_set(np.exp(normal(0, n, 3) / 3))
-    box = s.contains(np.random.default_rng(0).uniform(-0.3, 3.2, (20_000, 3))).mean() * 3.5**3
+    box = s.contains(3.5 * qmc.Sobol(3, seed=0).random_base2(13) - 0.3).mean() * 3.5**3
     assert s.summary.volume.item() == pytest.approx(box, rel=0.08)
 
 
 def test_a_saved_set_is_not_fitted_again(monkeypatch):
-    sets = [cs.kde_prediction_set(awkward("skewed", n, 2), bounds=(0, None)) for n in (80, 1200)]
+    sets = [cs.kde_prediction_set(awkward("skewed", n, 2), bounds=(0, None)) for n in (220, 1200)]
     monkeypatch.setattr("confsets.density.adaptive.fit.fit_mixtures", None)
     for s in sets:
         opened, new = pickle.loads(pickle.dumps(s)), awkward("skewed", 30, 2)
@@ -150,8 +150,8 @@ def test_a_saved_set_is_not_fitted_again(monkeypatch):
 
 
 def test_the_result_says_what_was_fitted():
-    s = cs.kde_prediction_set(np.exp(2 * normal(0, 100, 2)))
-    assert "with 2 columns warped, from 100 rows, of which 41 gave the starting fit" in repr(s)
+    s = cs.kde_prediction_set(np.exp(2 * normal(0, 220, 2)))
+    assert "with 2 columns warped, fitted to 220 rows, of which 101 gave the starting fit" in repr(s)
     assert s.tuning.share.sum() == pytest.approx(1)
     assert s.tuning.query("chosen").warped.item()
     assert cs.kde_prediction_set(normal(0, 2000, 2) * [1, 50]).bandwidth.tolist() == pytest.approx(
@@ -197,7 +197,7 @@ def test_wild_cells_cost_little():
 
 @pytest.mark.parametrize("d", [1, 2])
 def test_clusters_far_apart_are_each_fitted(d):
-    volume, pieces = summaries(lambda seed: normal(seed, 200, d) + 2000 * (normal(seed + 99, 200, 1) > 0))
+    volume, pieces = summaries(lambda seed: normal(seed, 220, d) + 2000 * (normal(seed + 99, 220, 1) > 0))
     assert volume < 1.25 * 2 * (DISC if d == 2 else 2 * 1.645)
     assert (pieces == 2).all()
 
@@ -231,7 +231,7 @@ def test_skewed_columns_give_one_piece_in_either_order():
 
 
 def test_a_mode_on_a_bound_is_in_the_set():
-    draws = np.random.default_rng(0).exponential(size=(20, 200))
+    draws = np.random.default_rng(0).exponential(size=(20, 220))
     found = [cs.kde_prediction_set(rows, alpha=0.5, bounds=(0, None)).regions for rows in draws]
     assert sum(len(regions) == 1 and regions.lower.item() == 0 for regions in found) >= 18
     assert np.mean([regions.upper.max() for regions in found]) == pytest.approx(np.log(2), rel=0.07)
@@ -257,7 +257,7 @@ def test_a_constant_column_is_matched_and_a_nearly_constant_one_is_ordered():
 
 @pytest.mark.parametrize("kind", ["continuous", "tied", "codes"])
 def test_membership_is_the_p_value_above_alpha(kind):
-    data, new = np.split(awkward(kind, 3060, 2), [60])
+    data, new = np.split(awkward(kind, 3220, 2), [220])
     s = cs.kde_prediction_set(data, alpha=[0.05, 0.25, 0.75])
     for alpha in (0.05, 0.25, 0.75):
         assert s.contains(new, alpha).equals((s.pvalues(new) > alpha).rename("contains"))
@@ -265,10 +265,10 @@ def test_membership_is_the_p_value_above_alpha(kind):
 
 def test_membership_is_the_p_value_above_alpha_where_the_refit_disagrees(monkeypatch):
     """The assured count seldom binds, so here it is made to."""
-    data, new = np.split(normal(0, 560, 2), [60])
+    data, new = np.split(normal(0, 720, 2), [220])
     s = cs.kde_prediction_set(data)
     before = s.contains(new)
-    monkeypatch.setattr(type(s._ranking.ranker), "_assured", lambda _, points: 20 * (points[:, 0] > 1))
+    monkeypatch.setattr(type(s._ranking.ranker), "_assured", lambda _, points: 40 * (points[:, 0] > 1))
     assert (s.contains(new) & ~before).any()
     assert s.contains(new).tolist() == (s.pvalues(new) > 0.1).tolist()
 
@@ -279,3 +279,16 @@ def test_heaps_give_the_recording_step_and_atoms_do_not():
     heaped = np.where(rng.random(3000) < 0.05, values.round(1), values.round())
     steps = rounding_steps(np.column_stack([heaped, values.round(1), values.clip(56.5, 57.5), values]))
     np.testing.assert_allclose(steps, [1, 0.1, 0, 0], atol=0.01)
+
+
+def test_an_edit_hardly_moves_a_split_set():
+    rows = np.asarray(cs.distributions.banana.rvs(400, random_state=0))
+    before = cs.prediction_set(rows).geometry().area
+    after = [cs.prediction_set(np.delete(rows, row, axis=0)).geometry().area for row in range(7)]
+    assert np.median(np.abs(np.divide(after, before) - 1)) < 0.02
+
+
+def test_logarithms_of_rounded_values_give_no_stripes():
+    z = normal(0, 6000, 2) @ [[0.7, 1], [0, 0.3]]
+    rows = np.column_stack([np.log(np.exp(z[:, 0]).round(1) + 0.1), z[:, 1]])
+    assert cs.prediction_set(rows).summary.components.item() == 1

@@ -176,4 +176,7 @@ def _unwarped(fit: Ensemble, values: Floats, parts: Ints) -> Floats:
 
 
 def _to_data(standard: Standard, columns: Floats) -> Floats:
-    return np.ascontiguousarray(standard.origin + standard.unit * columns.T)
+    """Points in the data's units. A search outwards stops at the largest float."""
+    largest = np.finfo(float).max
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(standard.origin + standard.unit * columns.T).clip(-largest, largest)

@@ -1,6 +1,7 @@
 """Constants of the unsplit density. A saved set is refitted with them, so they are part of its format.
 
-Those marked "tuned" were chosen on the laws of `validation/small_sets.py` and its tuning tables.
+Those marked "tuned" were chosen on the laws of `validation/set_sizes.py`, and on the outlines of
+20 pairs of columns from R's datasets and MASS.
 """
 
 import numpy as np
