@@ -1,10 +1,16 @@
 """The order of rows whose index says when they were observed."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 # Shuffled rows with this many times run backwards by chance once in 3.6 million.
 _FEWEST_TIMES = 10
+# Numbers in this range are taken for years. Those of a frame's rows, if it was reversed, run down to 0.
+_YEARS = (1500, 2200)
+# A date as a file holds it, year first, which alone cannot be misread.
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 
 
 def are_dates(cells: pd.Index | pd.Series) -> bool:
@@ -12,16 +18,42 @@ def are_dates(cells: pd.Index | pd.Series) -> bool:
     return cells.dtype.kind == "M" or pd.api.types.infer_dtype(cells) in kinds
 
 
+def with_dates_as_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Tables from polars and R have no index, and keep their dates in a column."""
+    dated = [
+        at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "MO" and are_dates(frame.iloc[:, at])
+    ]
+    if len(dated) != 1 or frame.shape[1] == 1:
+        return frame
+    return frame.set_index(frame.columns[dated[0]])
+
+
 def times_of(index: pd.Index) -> pd.Index:
     """The dates in an index, or its rising floats, which are how R's `ts` keeps time. Else it is empty."""
-    known = index.dropna()
+    known = _parsed(index.dropna())
     are_times = are_dates(known) or (known.dtype.kind == "f" and known.is_monotonic_increasing)
     return known if are_times else known[:0]
 
 
+def _parsed(index: pd.Index) -> pd.Index:
+    """As dates, if it is text that `read_csv` could have read as dates."""
+    if len(index) == 0 or not (isinstance(index[0], str) and _ISO_DATE.fullmatch(index[0])):
+        return index
+    try:
+        dates = pd.to_datetime(index, format="ISO8601")
+    except ValueError:
+        return index
+    # The season 2010-11 is followed by 2011-12, which is not thirteen months later.
+    are_seasons = all(
+        str(label)[5:] == f"{(year + 1) % 100:02}" for label, year in zip(index, dates.year, strict=True)
+    )
+    return index if are_seasons else dates
+
+
 def check_not_reversed(index: pd.Index, name: str) -> None:
     """Shuffled rows pass. Rows that run from the newest would turn each rise into a fall."""
-    times = times_of(index)
+    are_years = index.dtype.kind in "iuf" and _YEARS[0] <= index.min() <= index.max() <= _YEARS[1]
+    times = index if are_years else times_of(index)
     if times.is_monotonic_decreasing and times.nunique() >= _FEWEST_TIMES:
         raise out_of_order(name)
 
@@ -29,6 +61,7 @@ def check_not_reversed(index: pd.Index, name: str) -> None:
 def check_not_repeated(seen: pd.Index, index: pd.Index, name: str) -> None:
     """Refuse rows that go over several of the times seen once more. Rows that merely come late pass."""
     times = times_of(index)
+    seen = _parsed(seen) if len(times) else seen
     if len(times) == 0 or times.inferred_type != seen.inferred_type or not seen.is_monotonic_increasing:
         return
     for start in np.flatnonzero(seen == times[0])[:1]:
@@ -38,7 +71,7 @@ def check_not_repeated(seen: pd.Index, index: pd.Index, name: str) -> None:
 
 
 def out_of_order(name: str) -> ValueError:
-    return ValueError(f"{name} is not in order of time, oldest first; sort it with sort_index()")
+    return ValueError(f"{name} is not in order of time, oldest first; sort its rows by their dates")
 
 
 def seen_before(name: str, first: object, last: object) -> ValueError:

@@ -10,13 +10,13 @@ from confsets.conformal.calibrate import PointScore
 from confsets.conformal.rank import p_values
 from confsets.core.arrays import Floats, Ints
 from confsets.core.features import read_features
-from confsets.core.frames import match_columns
+from confsets.core.frames import as_frame, match_columns
 from confsets.core.gaps import find_gaps, read_nan_policy
-from confsets.core.inputs import column_name
+from confsets.core.inputs import check_paired, column_name
 from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.record import saved
-from confsets.core.times import check_not_repeated, check_not_reversed
+from confsets.core.times import check_not_repeated, check_not_reversed, with_dates_as_index
 from confsets.core.wording import columns_text, omitted_text, percent
 from confsets.labels.answers import smoothing_draws
 from confsets.labels.call import Call, empty_state, read_call
@@ -240,7 +240,8 @@ def drift_check(
     Parameters
     ----------
     data : array-like or DataFrame
-        The rows in order of arrival. Columns may be numeric, boolean or categorical.
+        The rows in order of arrival. Columns may be numeric, boolean or categorical. Dates, as the index or
+        one column, only name the rows.
     y : array-like, optional
         Their class labels. With them, a change in how labels depend on the rows is found too.
     alpha : float, default 0.01
@@ -292,6 +293,8 @@ def drift_check(
         scale=(scale, lambda scale: read_choice(scale, "scale", ("online", None))),
         nan_policy=(nan_policy, read_nan_policy),
     )
+    check_paired(data, y, "data", "y")
+    data = with_dates_as_index(as_frame(data, "data"))
     if state is not None:
         data = match_columns(data, state.rows.encoding.columns, state.rows.encoding.named, "data")
     gaps = find_gaps(options["nan_policy"], data=data, y=y)

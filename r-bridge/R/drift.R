@@ -90,6 +90,11 @@ control_chart <- function(pvalues, readings = NULL, alpha = NULL, na.rm = FALSE)
 # A time series' times then reach Python as its index.
 with_times <- function(x) {
   if (stats::is.ts(x)) attr(x, "confsets_times") <- as.numeric(stats::time(x))
+  if (inherits(x, "zoo")) {
+    times <- stats::time(x)
+    if (inherits(times, c("yearmon", "yearqtr"))) times <- as.numeric(times)
+    x <- structure(as.vector(unclass(x)), dim = dim(x), dimnames = dimnames(x), confsets_times = times)
+  }
   x
 }
 

@@ -5,7 +5,7 @@
 #' misses at each horizon stays within a printed bound of `alpha`. Nothing is promised for one step.
 #'
 #' @inheritParams kde_prediction_set
-#' @param y The series, oldest first: a vector or `ts`; an `mts` or data frame with a column for each series; or,
+#' @param y The series, oldest first: a vector, `ts` or `zoo`; an `mts` or data frame with a column for each series; or,
 #'   with `by`, a long data frame. A data frame may have a column of dates. The last `horizon` values may be `NA`.
 #' @param forecast A column for each horizon, in which row t of column h was made h steps before t. One column is
 #'   the last horizon alone. Two `ts` objects are paired by time, and anything else by position. Or a function of
@@ -40,7 +40,13 @@ forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL, na
   if (is.function(forecast)) {
     forecast <- as_forecaster(forecast, y, attempts)
   } else if (stats::is.ts(y) && stats::is.ts(forecast)) {
+    y <- with_steps_ahead(y, forecast, if (is.null(state) || !missing(horizon)) horizon else 0)
     forecast <- at_times(forecast, y)
+  } else if (is.list(forecast) && is.object(forecast) && !is.data.frame(forecast)) {
+    fail(paste(
+      "forecast is one fit to the whole series, but intervals learn from forecasts made at every origin;",
+      "give a function that fits and forecasts, such as function(x, h) predict(arima(x, c(1, 0, 0)), n.ahead = h)"
+    ), sys.call())
   } else if (is.list(forecast) && !is.object(forecast) && stats::is.ts(y)) {
     for (at in which(vapply(forecast, stats::is.ts, NA))) forecast[[at]] <- at_times(forecast[[at]], y)
   }
@@ -76,6 +82,17 @@ as_forecaster <- function(forecast, y, attempts) {
       }
     )
   }
+}
+
+# Forecasts that run past the end of the series, as those of lag(y, -12) do, are of the steps to come.
+with_steps_ahead <- function(y, forecast, horizon) {
+  frequency <- stats::frequency(y)
+  end <- stats::tsp(y)[[2]]
+  missing_at_end <- NROW(y) - max(0, which(rowSums(!is.na(as.matrix(y))) > 0))
+  beyond <- round((stats::tsp(forecast)[[2]] - end) * frequency)
+  steps <- if (is.numeric(horizon) && length(horizon) == 1) min(beyond, horizon - missing_at_end) else 0
+  overlaps <- stats::tsp(forecast)[[1]] <= end + getOption("ts.eps")
+  if (overlaps && isTRUE(steps >= 1)) stats::window(y, end = end + steps / frequency, extend = TRUE) else y
 }
 
 # As in R's own arithmetic, two time series are paired by time, so that lag(y, -1) is the previous value.

@@ -315,3 +315,14 @@ def test_a_measured_response_is_not_taken_for_classes():
     with pytest.raises(ValueError, match="y holds measurements, not labels: 60 different"):
         cs.drift_check(DAYS, 2 * DAYS)
     assert cs.drift_check(DAYS, (DAYS > 0) + 0.5).state.rows.classes.tolist() == [0.5, 1.5]
+
+
+def test_a_column_of_dates_names_the_rows():
+    flow = nile.load_pandas().data["volume"]
+    table = pd.DataFrame({"day": pd.date_range("2020", periods=100), "volume": flow})
+    expected = cs.drift_check(table.set_index("day"), rng=0)
+    assert cs.drift_check(table, rng=0).steps.equals(expected.steps)
+    later = cs.drift_check(table[40:], state=cs.drift_check(table[:40], rng=0).state)
+    assert repr(later) == repr(expected)
+    with pytest.raises(ValueError, match="another order"):
+        cs.drift_check(table, (flow > 900)[::-1])

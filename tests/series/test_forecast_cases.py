@@ -258,3 +258,64 @@ def test_a_value_still_to_come_does_not_move_the_states_time(index):
     assert cs.forecast_intervals(y[11:], state=state).summary.equals(cs.forecast_intervals(y).summary)
     with pytest.raises(ValueError, match="has reached 2020-01-11"):
         cs.forecast_intervals(y[10:], state=state)
+
+
+WALK = pd.Series(NORMAL[:60].cumsum(), pd.date_range("2020", periods=60, unit="us"))
+
+
+def test_dates_left_as_text_are_read():
+    text = WALK.set_axis(WALK.index.strftime("%Y-%m-%d"))
+    pd.testing.assert_frame_equal(cs.forecast_intervals(text).ahead, cs.forecast_intervals(WALK).ahead)
+    assert cs.forecast_intervals(text).intervals.index.equals(text.index)
+    seasons = WALK[:9].set_axis([f"{year}-{year - 1999:02}" for year in range(2001, 2010)])
+    assert cs.forecast_intervals(seasons).ahead.index.tolist() == [9]
+
+
+@pytest.mark.parametrize("index", [WALK.index.strftime("%Y-%m-%d"), np.arange(1960, 2020)])
+def test_newest_first_is_refused(index):
+    for function in (cs.forecast_intervals, cs.drift_check):
+        with pytest.raises(ValueError, match="not in order of time"):
+            function(WALK.set_axis(index)[::-1])
+        function(WALK.reset_index(drop=True)[::-1])
+
+
+def test_the_middle_of_each_month_is_a_frequency():
+    months = pd.date_range("2020", periods=62, freq="MS") + pd.Timedelta(days=14)
+    assert cs.forecast_intervals(WALK.set_axis(months[:60]), horizon=2).ahead.index.equals(months[60:])
+
+
+def test_forecasts_that_are_out_of_place():
+    with pytest.raises(ValueError, match=r"has the date 2020-01-02.* where y has 2020-01-01"):
+        cs.forecast_intervals(WALK[:-1], WALK.shift()[1:])
+    columns = pd.DataFrame({f"h{h}": WALK.shift(h) for h in range(1, 13)})
+    with pytest.raises(ValueError, match="in order of horizon"):
+        cs.forecast_intervals(WALK, columns.sort_index(axis=1), horizon=12)
+    with pytest.raises(ValueError, match="not the name 'h1'"):
+        cs.forecast_intervals(columns, "h1")
+    with pytest.warns(cs.ConfsetsWarning, match="not yet known 12 steps ahead"):
+        cs.forecast_intervals(WALK, WALK.shift(), horizon=12)
+
+
+@pytest.mark.parametrize("by", [None, "shop"])
+@pytest.mark.parametrize("index", [WALK.index, WALK.index.to_period(), 2000 + np.arange(60) / 12])
+def test_skipped_periods_are_told_of(index, by):
+    y = WALK.set_axis(index).to_frame("sales")
+    y = y if by is None else pd.concat([y.assign(shop="a"), y.assign(shop="b")]).sort_index()
+    early = y[y.index < index[30]]
+    late = y[y.index >= index[40]]
+    with pytest.warns(cs.ConfsetsWarning, match="skips from"):
+        cs.forecast_intervals(pd.concat([early, late]), by=by)
+    with pytest.warns(cs.ConfsetsWarning, match="skips from"):
+        cs.forecast_intervals(late, by=by, state=cs.forecast_intervals(early, by=by).state)
+
+
+@pytest.mark.filterwarnings("error")
+def test_ordinary_calendars_and_lags_are_not_warned_of():
+    trading = pd.bdate_range("2024-03-01", periods=62).drop(["2024-03-29", "2024-04-01"])
+    hours = pd.date_range("2024", periods=60, freq="bh")
+    for index in (trading, hours, pd.date_range("2024", periods=60, freq="ME")):
+        y = WALK.set_axis(index)
+        cs.forecast_intervals(y, y.shift(12), horizon=3)
+    cs.forecast_intervals(y, y.shift().set_axis(pd.date_range("2024", periods=60, freq="MS")))
+    waiting = cs.forecast_intervals(WALK[:40].mask(T[:40] >= 30), nan_policy="omit")
+    cs.forecast_intervals(WALK[40:], state=waiting.state)

@@ -18,6 +18,7 @@ _SEASONS = {"hour": 24, "day_of_week": 7, "month": 12, "quarter": 4}
 _FRACTION = "fraction"
 _MOST_FRACTIONS = 168
 _NO_CYCLE = "none"
+_SHORTEST_MONTH = 28
 
 
 @saved("forecast_calendar")
@@ -81,7 +82,7 @@ class Calendar:
         if recent is None or getattr(recent, "freq", None) is not None:
             return getattr(recent, "freq", None)
         if isinstance(recent, pd.DatetimeIndex):
-            return pd.DatetimeIndex(recent, freq="infer").freq
+            return pd.DatetimeIndex(recent, freq="infer").freq or _months_apart(recent)
         gaps = np.diff(recent)
         return gaps.mean() if len(gaps) and np.allclose(gaps, gaps[0], rtol=1e-4, atol=0) else None
 
@@ -98,6 +99,14 @@ class Calendar:
         count = int(steps.max()) + 1
         runs = [pd.date_range(start, periods=count, freq=step, unit=last.unit) for start in starts]
         return runs[0].append(runs[1:])[which * count + steps].rename(last.name)
+
+
+def _months_apart(dates: pd.DatetimeIndex) -> pd.DateOffset | None:
+    """Pandas finds no frequency in dates such as the 15th of each month."""
+    months = np.unique(np.diff(12 * dates.year + dates.month))
+    is_same_day = dates.day.nunique() == 1 and dates[0].day <= _SHORTEST_MONTH
+    is_regular = len(dates) > 2 and is_same_day and len(months) == 1 and months[0] > 0
+    return pd.DateOffset(months=int(months[0])) if is_regular else None
 
 
 def _cycle_of(first: pd.Index) -> tuple[str, int]:

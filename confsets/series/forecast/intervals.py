@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.core.arrays import Floats
+from confsets.core.arrays import Floats, Ints
 from confsets.core.frames import as_frame
 from confsets.core.gaps import read_nan_policy
 from confsets.core.inputs import cell_error
@@ -17,6 +17,7 @@ from confsets.core.progress import showing
 from confsets.core.times import out_of_order, seen_before
 from confsets.labels.settings import ALPHA, RAISE, Default, read_carried
 from confsets.series.forecast.advance import advance, has_intervals, next_times
+from confsets.series.forecast.checks import warn_of_later_values, warn_of_skipped_times
 from confsets.series.forecast.constants import Constants
 from confsets.series.forecast.dates import Calendar
 from confsets.series.forecast.memory import Tables
@@ -141,6 +142,10 @@ def forecast_intervals(
     _check_bounds(state, rows)
     if options["nan_policy"] == "raise":
         _refuse_gaps(state, rows, given)
+    if rows.times is not None:
+        warn_of_skipped_times(*_with_earlier_times(state, rows.series, rows.times))
+    if given is not None:
+        warn_of_later_values(rows.values, rows.series, given, state._horizons)
 
     with showing(progress):
         tracked, state = advance(state, rows, forecast if source == FUNCTION else given)
@@ -222,6 +227,21 @@ def _check_times(state: ForecastState, rows: Rows) -> None:
         for at in np.flatnonzero(times[firsts] <= last)[:1]:
             name = "y" if state._groups is None else f"y: {state._groups.listed([series[firsts[at]]])}"
             raise seen_before(name, times[firsts[at]], last[at])
+
+
+def _with_earlier_times(state: ForecastState, series: Ints, times: pd.Index) -> tuple[Ints, pd.Index]:
+    """The rows' series and times, after those of the state's latest rows."""
+    waiting = state._waiting
+    if waiting.times is not None and len(waiting.series):
+        series = np.append(waiting.series, series)
+        times = waiting.times.append(times)
+    recent = state._calendar.recent
+    if state._count == 1 and recent is not None:
+        return np.append(np.zeros(len(recent), np.int64), series), recent.append(times)
+    last = state._last_times
+    if last is not None and len(last):
+        return np.append(last.index, series), pd.Index(last.array).append(times)
+    return series, times
 
 
 def _check_bounds(state: ForecastState, rows: Rows) -> None:

@@ -11,7 +11,8 @@ from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import cell_error, check_paired, position, read_table
 from confsets.core.options import is_number
-from confsets.core.times import are_dates, times_of
+from confsets.core.times import are_dates, check_not_reversed, times_of, with_dates_as_index
+from confsets.series.forecast.checks import check_horizons_in_order, check_same_dates
 
 # What the column that names each row's series is called, if the table had none.
 SERIES = "series"
@@ -71,10 +72,11 @@ def read_rows(y: Any, by: Any, allow_empty: bool) -> Rows:
     if keys is not None:
         names = named_columns(by, frame) or [keys.name] * (frame.shape[1] > 1 and keys.name in frame)
         frame = frame.drop(columns=names)
-    frame = _with_dates_as_index(frame)
+    frame = with_dates_as_index(frame)
     if by is None:
         _refuse_repeated_times(frame)
         _refuse_labels(frame)
+        check_not_reversed(frame.index, "y")
     elif frame.shape[1] != 1:
         raise ValueError(
             f"with by=, y must have one column of values, and may have one of dates; it has "
@@ -115,16 +117,6 @@ def _with_levels_as_columns(frame: pd.DataFrame, by: Any) -> pd.DataFrame:
     return frame.set_axis(index.get_level_values(dated[0])) if len(dated) == 1 else frame
 
 
-def _with_dates_as_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """Tables from polars and R have no index, and keep their dates in a column."""
-    dated = [
-        at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "MO" and are_dates(frame.iloc[:, at])
-    ]
-    if len(dated) != 1 or frame.shape[1] == 1:
-        return frame
-    return frame.set_index(frame.columns[dated[0]])
-
-
 def _refuse_repeated_times(frame: pd.DataFrame) -> None:
     """Whole numbers repeat whenever frames are joined, so they alone are let through."""
     index = frame.index
@@ -151,10 +143,11 @@ def _refuse_labels(frame: pd.DataFrame) -> None:
 
 def _read_times(frame: pd.DataFrame) -> pd.Index | None:
     index = frame.index
-    if index.nlevels > 1 or len(times_of(index)) == 0:
+    if index.nlevels > 1 or len(times := times_of(index)) == 0:
         return None
     if index.hasnans:
         raise cell_error("y", frame, 0, int(index.isna().argmax()), "has no time")
+    index = times
     if index.dtype.kind == "f":
         # R works a time out from the start of its series, so the last digits depend on the cut.
         return pd.Index(index.to_numpy(float).round(10), name=index.name)
@@ -173,14 +166,20 @@ def read_forecasts(forecast: Any, y: Any, rows: Rows, horizon: int) -> Floats:
         if not np.isfinite(forecast):
             raise ValueError(f"forecast must be a finite number, not {forecast}")
         return np.broadcast_to(float(forecast), (len(rows.values), horizon))
+    if isinstance(forecast, str):
+        raise ValueError(
+            f"forecast must be numbers or a function, not the name {forecast!r}; give the column of "
+            "values as y, and that of forecasts as forecast"
+        )
     if not rows.is_wide:
+        check_horizons_in_order(forecast)
         forecasts = _read_table_for(forecast, y, rows)
     else:
         is_several = isinstance(forecast, list | tuple) and len(forecast) and np.ndim(forecast[0]) == 2
         columns = rows.frame.columns
         tables = [
             match_columns(
-                _with_dates_as_index(as_frame(table, "forecast")), columns, has_names(rows.frame), "forecast"
+                with_dates_as_index(as_frame(table, "forecast")), columns, has_names(rows.frame), "forecast"
             )
             for table in (forecast if is_several else [forecast])
         ]
@@ -197,6 +196,7 @@ def read_forecasts(forecast: Any, y: Any, rows: Rows, horizon: int) -> Floats:
 
 def _read_table_for(forecast: Any, y: Any, rows: Rows) -> Floats:
     check_paired(y, forecast, "y", "forecast")
+    check_same_dates(rows.frame.index, forecast)
     values = read_table(forecast, "forecast", allow_empty=True, allow_missing=True).values
     if len(values) != len(rows.frame):
         raise ValueError(

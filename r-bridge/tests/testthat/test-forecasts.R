@@ -43,3 +43,18 @@ test_that("one number forecasts every step, and bounds are heeded", {
   expect_equal(ahead$forecast, rep(2.5, 3))
   expect_equal(max(ahead$upper), 3)
 })
+
+test_that("a ts of forecasts that runs past the series gives the steps ahead", {
+  lagged <- stats::lag(AirPassengers, -12)
+  ahead <- predict(forecast_intervals(AirPassengers, lagged, h = 12))
+  expect_equal(ahead$forecast, AirPassengers[133:144])
+  expect_false(anyNA(ahead$upper))
+  longer <- window(AirPassengers, end = c(1961, 3), extend = TRUE)
+  expect_equal(predict(forecast_intervals(longer, lagged, h = 12)), ahead)
+  expect_error(forecast_intervals(lh, arima(lh, c(1, 0, 0))), "give a function")
+})
+
+test_that("a column of dates names the rows of a drift check", {
+  flow <- data.frame(day = as.Date("2020-01-01") + 0:99, volume = c(Nile))
+  expect_output(print(drift_check(flow, rng = 0)), "ALARM at 2020-02-14")
+})

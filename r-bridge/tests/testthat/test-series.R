@@ -20,7 +20,7 @@ test_that("forecast intervals keep a series' times, and continue", {
 })
 
 test_that("a forecast that is a time series is paired by time", {
-  expect_equal(tidy(forecast_intervals(co2, stats::lag(co2, -1)))$forecast, c(NA, co2[-468]))
+  expect_equal(tidy(forecast_intervals(co2, stats::lag(co2, -1)))$forecast, c(NA, co2))
   expect_equal(tidy(forecast_intervals(diff(co2), 0))$forecast, numeric(467))
   expect_error(forecast_intervals(co2, Nile), "different frequencies")
   expect_error(forecast_intervals(Nile, ts(c(Nile))), "no time in common")
