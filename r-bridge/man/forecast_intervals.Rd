@@ -30,7 +30,7 @@ forecast_intervals(
 \method{autoplot}{confsets_forecast_intervals}(object, series = NULL, horizon = NULL, ...)
 }
 \arguments{
-\item{y}{The series, oldest first: a vector or \code{ts}; an \code{mts} or data frame with a column for each series; or,
+\item{y}{The series, oldest first: a vector, \code{ts} or \code{zoo}; an \code{mts} or data frame with a column for each series; or,
 with \code{by}, a long data frame. A data frame may have a column of dates. The last \code{horizon} values may be \code{NA}.}
 
 \item{forecast}{A column for each horizon, in which row t of column h was made h steps before t. One column is
