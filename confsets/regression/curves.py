@@ -81,7 +81,7 @@ def _centre_and_spread(X: Floats, y: Floats, units: Ints) -> tuple[Additive, Spr
     with np.errstate(over="ignore"):
         residuals = ((y - held_out) / unit).clip(-FURTHEST_FITTED, FURTHEST_FITTED)
     box = np.array([X.min(axis=0), X.max(axis=0)])
-    curve, logs = fit_additive_scale(X, np.abs(residuals), units, np.flatnonzero(box[0] < box[1]))
+    curve, logs = fit_additive_scale(X, np.abs(residuals), units)
     # It is level beyond the pilot's range.
     spread = Spread(unit=unit, model=Predictor(smooth=curve, limits=(-20.0, 20.0), box=box))
     return centre, spread, residuals / np.exp(logs.clip(-20, 20))
