@@ -30,7 +30,7 @@ test_that("a selection is Benjamini and Hochberg's, and has the methods of its s
   judged <- evaluate(chosen, new$big)
   expect_equal(glance(judged)$error_rate, mean(!new$big[tidy(chosen)$selected]))
   expect_equal(evaluate(predict(chosen, new), new$big)$summary, judged$summary)
-  expect_equal(coverage_check(judged)$coverage, 1 - glance(judged)$error_rate)
+  expect_equal(coverage_check(chosen, new)$coverage, 1 - glance(judged)$error_rate)
   expect_s3_class(ggplot_build(autoplot(judged)), "ggplot_built")
 
   reopened <- unserialize(serialize(chosen, NULL))
