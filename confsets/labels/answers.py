@@ -133,7 +133,7 @@ def warn_if_few(plans: list[Plan]) -> None:
 
     design = plan.state.design
     unit = {"subjects": "subjects outside the pilot", "weights": "effective rows outside the pilot"}.get(
-        design, "earlier rows"
+        design, "rows" if plan.state.extent is not None else "earlier rows"
     )
     # A new row that weighs little beside the ranked ones can lose a label however few they are.
     outcome = "a set may have to hold" if design == "weights" else "every set holds"

@@ -377,9 +377,7 @@ def _check_magnitudes(state: StreamState, call: Call) -> None:
 
 def _check_classes(known: pd.Index) -> pd.Index:
     if len(known) < 2:
-        raise ValueError(
-            f"a stream needs at least two classes, not {known.tolist()}; name them all in classes="
-        )
+        raise ValueError(f"y needs at least two classes, not {known.tolist()}; name them all in classes=")
     if len(known) > _MOST_CLASSES:
         raise ValueError(
             f"y has {len(known):,} classes and the limit is {_MOST_CLASSES:,}; is it a measurement?"

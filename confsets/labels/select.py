@@ -97,6 +97,9 @@ def select(
 
 def _code_of(label: Any, classes: pd.Index) -> int:
     names = classes.tolist()
+    # R cannot tell the number 2 from a factor's level "2".
+    if pd.api.types.is_integer(label) and label not in names and str(label) in names:
+        label = str(label)
     if not pd.api.types.is_scalar(label) or pd.isna(label) or label not in names:
         raise ValueError(f"label must be one of the classes {names[:20]}, not {label!r}")
     return names.index(label)

@@ -24,6 +24,8 @@ def read_labelled_table(X: Any, y: Any, classes: Any, rng: Any, **options: Any) 
     """Unlike a stream's first call, it must have rows and their labels."""
     if y is None:
         raise ValueError("y is None, but the labels of X are needed")
+    if isinstance(y, str):
+        raise ValueError(f"y must be the labels themselves, as in data[{y!r}], and X must lack that column")
     table = read_call(X, y, None, classes, rng, **options)
     if not len(table.X):
         raise ValueError(f"X has no {'complete rows' if table.gaps.count else 'rows'}")

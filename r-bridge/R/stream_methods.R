@@ -90,12 +90,16 @@ tidy.confsets_stream_result <- function(x, ...) (if (is_classifier(x)) x$ranked_
 #' @export
 augment.confsets_stream_result <- function(x, data = NULL, newdata = NULL, ..., new_data = NULL) {
   newdata <- read_newdata(newdata, new_data = new_data)
+  # A classifier has no rows of its own, so any that it is given are new.
+  if (is.null(newdata) && is_classifier(x)) {
+    newdata <- data %||% fail("a classifier has no rows of its own; give newdata", sys.call())
+    data <- NULL
+  }
   if (!is.null(newdata)) {
     if (!is.null(data)) fail("give data or newdata, not both", sys.call())
     return(with_steps(newdata, stats::predict(x, newdata, ..., type = "steps")))
   }
   refuse_dots(...)
-  if (is_classifier(x)) fail("a classifier has no rows of its own; give newdata", sys.call())
   steps <- x$steps
   levels <- length(x$levels)
   with_own_answers(x, data, steps, rep(seq_len(nrow(steps) / levels), each = levels))

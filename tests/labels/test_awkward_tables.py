@@ -53,6 +53,17 @@ def test_twenty_rows_four_deviations_away_are_told_apart(n):
     assert np.mean(found) < 0.05
 
 
+def test_such_a_class_is_also_decided_on_and_mostly_rightly():
+    rates = []
+    for seed in range(4):
+        X = np.random.default_rng(seed).normal(size=(9000, 3))
+        y = np.arange(9000) % 150 == 0
+        X[y, 0] += 4
+        rates.append(cs.evaluate(cs.classify(X[:3000], y[:3000], X[3000:]), y[3000:]).class_summary.iloc[1])
+    assert np.mean([rate["refusal_rate"] for rate in rates]) < 0.35
+    assert np.mean([rate["precision"] for rate in rates]) > 0.6
+
+
 @pytest.mark.parametrize("n", [50, 400, 1700])
 @pytest.mark.parametrize("spread", [0.02, 1e-6])
 def test_collinear_columns_do_as_well_as_their_difference(n, spread):

@@ -13,6 +13,7 @@ test_that("classify without new rows gives a classifier, whose labels predict gi
   expect_equal(nrow(layer_data(autoplot(classifier, alpha = 0.1))), 6)
   expect_equal(coverage_check(classifier, iris[-odd, ])$n, c(75, 75))
   expect_error(predict(classifier), "give the rows to classify")
+  expect_equal(nrow(augment(classifier, new)), 8)
   expect_error(augment(classifier), "give newdata")
 })
 

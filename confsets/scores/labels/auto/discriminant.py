@@ -24,6 +24,7 @@ class Discriminant:
     coefficients: Floats  # (labels, columns)
     intercepts: Floats
     weight: float  # of its log probabilities
+    lifts: Floats  # added to each label's weighted log probability
 
     @classmethod
     def of(cls, rows: Floats, y: Ints, weight: float = 1.0) -> "Discriminant | None":
@@ -56,6 +57,7 @@ class Discriminant:
             coefficients=np.ascontiguousarray(coefficients),
             intercepts=intercepts,
             weight=weight,
+            lifts=np.zeros(len(labels)),
         )
 
     def evidence(self, rows: Floats, classes: int) -> Floats:
@@ -70,5 +72,5 @@ class Discriminant:
         log_chances = log_odds - np.log(np.exp(log_odds).sum(axis=1, keepdims=True))
         known = self.weight * np.maximum(log_chances, LEAST_LOG_CHANCE)
         evidence = known.min(axis=1, keepdims=True, initial=0).repeat(classes, axis=1)
-        evidence[:, self.labels] = known
+        evidence[:, self.labels] = known + self.lifts
         return evidence

@@ -21,6 +21,7 @@ from confsets.scores.labels.auto.kernel_choice import (
     tuned,
 )
 from confsets.scores.labels.auto.partition import Cells, random_cells
+from confsets.scores.labels.frozen import OFFSET
 from confsets.scores.labels.ridge.margin import RidgeLearner
 from confsets.scores.labels.ridge.similarity import Kernel
 from confsets.scores.labels.ridge.updates import scores_of
@@ -62,6 +63,10 @@ _USUAL_SLOPES = (2.0, 0.3, 0.5)
 _DISCRIMINANT_WEIGHT = 0.06
 # With this many rows for each column it gets half of that. With under ten, it raised refusals on real tables.
 _ROWS_A_COLUMN = 50
+# The lift of a rare class fades to nothing at this many pilot rows, with which the trees are mostly trusted.
+_FEW_ROWS = 200
+# It may then lead in this many rows of other classes for each of its own, so most of its leads are right.
+_WRONG_LEADS = 0.25
 
 
 @saved("auto")
@@ -227,7 +232,7 @@ def fit_pilot_model(X: Floats, y: Ints, seed: int) -> PilotModel:
             tables[0] /= len(partitions)
         (ridge_slope, discriminant_slope, tree_slope), _ = _stacked(tables, y[seen:])
         has_trees = trees is not None and tree_slope / ridge_slope > _LEAST_WEIGHT
-        return PilotModel(
+        model = PilotModel(
             coordinates=coordinates,
             shape=kernel.shape,
             partitions=tuple(partitions),
@@ -237,6 +242,27 @@ def fit_pilot_model(X: Floats, y: Ints, seed: int) -> PilotModel:
             trees=trees if has_trees else None,
             tree_weight=float(tree_slope / ridge_slope) if has_trees else 0.0,
         )
+    return _with_rare_classes_lifted(model, X, y)
+
+
+def _with_rare_classes_lifted(model: PilotModel, X: Floats, y: Ints) -> PilotModel:
+    """Ridge regression and the trees shrink a class of few rows so far that it is the best label nowhere.
+
+    Its fit is raised until it leads in as many pilot rows as it has, or in too many of other classes.
+    """
+    counts = np.bincount(y)
+    if model.discriminant is None or counts[model.discriminant.labels].min() >= _FEW_ROWS:
+        return model
+    leads = OFFSET - model.table(X, len(counts))
+    lifts = []
+    for label in model.discriminant.labels:
+        count = counts[label]
+        last_wanted = np.sort(leads[:, label])[-count]
+        others = np.sort(leads[y != label, label])
+        first_unwanted = others[max(-1 - int(_WRONG_LEADS * count), -len(others))]
+        shortfall = max(-max(last_wanted, first_unwanted), 0)
+        lifts.append(shortfall * max(1 - count / _FEW_ROWS, 0))
+    return replace(model, discriminant=replace(model.discriminant, lifts=np.array(lifts)))
 
 
 def _least_weight(placed: Floats) -> float:
