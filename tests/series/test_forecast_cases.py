@@ -266,6 +266,8 @@ WALK = pd.Series(NORMAL[:60].cumsum(), pd.date_range("2020", periods=60, unit="u
 def test_dates_left_as_text_are_read():
     text = WALK.set_axis(WALK.index.strftime("%Y-%m-%d"))
     pd.testing.assert_frame_equal(cs.forecast_intervals(text).ahead, cs.forecast_intervals(WALK).ahead)
+    later = cs.forecast_intervals(text[30:], state=cs.forecast_intervals(text[:30]).state)
+    assert later.summary.equals(cs.forecast_intervals(WALK).summary)
     assert cs.forecast_intervals(text).intervals.index.equals(text.index)
     seasons = WALK[:9].set_axis([f"{year}-{year - 1999:02}" for year in range(2001, 2010)])
     assert cs.forecast_intervals(seasons).ahead.index.tolist() == [9]
@@ -317,5 +319,7 @@ def test_ordinary_calendars_and_lags_are_not_warned_of():
         y = WALK.set_axis(index)
         cs.forecast_intervals(y, y.shift(12), horizon=3)
     cs.forecast_intervals(y, y.shift().set_axis(pd.date_range("2024", periods=60, freq="MS")))
+    days = WALK.set_axis(WALK.index.date)
+    cs.forecast_intervals(days, days.shift())
     waiting = cs.forecast_intervals(WALK[:40].mask(T[:40] >= 30), nan_policy="omit")
     cs.forecast_intervals(WALK[40:], state=waiting.state)

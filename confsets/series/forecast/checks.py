@@ -26,8 +26,8 @@ def check_same_dates(ours: pd.Index, forecast: Any) -> None:
     index = getattr(forecast, "index", None)
     if not isinstance(index, pd.Index) or len(index) != len(ours):
         return
-    dates = times_of(ours)
-    theirs = times_of(index)
+    dates = _dates_of(ours)
+    theirs = _dates_of(index)
     if dates.dtype.kind == "f" or dates.dtype.kind != theirs.dtype.kind or len(dates) != len(theirs):
         return
     # One may name each month by its first day and the other by its last, so a date must be another row's.
@@ -38,6 +38,11 @@ def check_same_dates(ours: pd.Index, forecast: Any) -> None:
             f"forecast is paired with y by position, but has the date {theirs[row]} where y has "
             f"{dates[row]}; give it the dates of the values that it forecasts, or pass it without dates"
         )
+
+
+def _dates_of(index: pd.Index) -> pd.Index:
+    times = times_of(index)
+    return pd.DatetimeIndex(times) if times.inferred_type == "date" else times
 
 
 def check_horizons_in_order(forecast: Any) -> None:
