@@ -429,12 +429,15 @@ def classify(
     else:
         # Read before any fitting, so that a mistake in them is heard of at once.
         X_new = without_column(X_new, subject_column, "X_new")
-        new = read_call(X_new, None, table.state, None, None, "X_new", weights=weights)
+        new = read_call(
+            X_new, y=None, state=table.state, classes=None, rng=None, name="X_new", weights=weights
+        )
     with showing(progress):
         state = learn_table(table, subject_column)
         if X_new is None and not smooth and tau is None:
             warn_if_few(next_plans(state, settle(state.options)))
-        return result_of(predict(replace(new, state=state, checked=state.n), rule, tau, None))
+        new = replace(new, state=state, checked=state.n)
+        return result_of(predict(new, rule, tau, rng=None))
 
 
 def _resume(X: Any, y: Any, state: Any, classes: Any, rng: Any, **given: Any) -> Call:
