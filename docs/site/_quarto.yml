@@ -36,13 +36,18 @@ website:
           - docs/saving.md
           - docs/reference.md
       - section: Methods
+        collapsed: true
         href: docs/methods.md
         contents: docs/methods/*.md
       - section: Evidence
         contents:
           - docs/studies.md
           - docs/benchmarks.md
-          - auto: vignettes/*.md
+      - section: Reports
+        collapsed: true
+        contents:
+          - auto: vignettes/?-*.md
+          - auto: vignettes/??-*.md
       - CHANGELOG.md
       - docs/contributing.md
 format:
@@ -56,7 +61,7 @@ format:
     toc-depth: 3
     tbl-colwidths: false
     grid:
-      body-width: 1000px
-      sidebar-width: 270px
-      margin-width: 220px
+      body-width: 1100px
+      sidebar-width: 250px
+      margin-width: 190px
     filters: [side-by-side.lua]

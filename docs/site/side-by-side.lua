@@ -4,8 +4,20 @@ local function is_code(block, language)
 end
 
 local function labelled(block, language)
-  block.text = block.text:gsub("%s+$", "")
   return pandoc.Div({ pandoc.Plain(pandoc.Span(language, { class = "language" })), block })
+end
+
+-- A session loses its prompts, so that it can be copied, and its output becomes comments.
+function CodeBlock(block)
+  if not block.text:match("^>>> ") then
+    return nil
+  end
+  local lines = {}
+  for line in block.text:gmatch("[^\n]+") do
+    table.insert(lines, line:match("^>>> (.*)") or line:match("^%.%.%. (.*)") or "#> " .. line)
+  end
+  block.text = table.concat(lines, "\n")
+  return block
 end
 
 function Blocks(blocks)
