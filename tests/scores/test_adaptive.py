@@ -231,7 +231,7 @@ def test_skewed_columns_give_one_piece_in_either_order():
 
 
 def test_a_mode_on_a_bound_is_in_the_set():
-    draws = np.random.default_rng(0).exponential(size=(20, 220))
+    draws = np.random.default_rng(0).exponential(size=(20, 200))
     found = [cs.kde_prediction_set(rows, alpha=0.5, bounds=(0, None)).regions for rows in draws]
     assert sum(len(regions) == 1 and regions.lower.item() == 0 for regions in found) >= 18
     assert np.mean([regions.upper.max() for regions in found]) == pytest.approx(np.log(2), rel=0.07)

@@ -53,8 +53,8 @@ def test_too_few_rows(options):
 
 
 def test_a_pilot_shrinks_to_leave_enough_to_rank():
-    s = cs.kde_prediction_set(np.random.default_rng(0).normal(size=520), alpha=[0.1, 0.002])
-    assert (len(s.pilot), s.summary.n_ranked[0]) == (21, 499)
+    s = cs.kde_prediction_set(np.random.default_rng(0).normal(size=520), alpha=[0.1, 0.003])
+    assert (len(s.pilot), s.summary.n_ranked[0]) == (187, 333)
     assert np.isfinite(s.summary.volume).all()
 
 

@@ -60,7 +60,7 @@ def test_bad_scores(score, message):
 def test_the_likelihood_rule_refuses_more_rows_than_it_can_refit():
     with pytest.raises(ValueError, match="at most 5,000 rows"):
         cs.kde_prediction_set(np.arange(5001), bandwidth="likelihood")
-    with pytest.warns(cs.SmallSampleWarning, match="at least 10009 rows"):
+    with pytest.warns(cs.SmallSampleWarning, match="at least 10499 rows"):
         cs.kde_prediction_set(np.arange(10_000), alpha=1e-4)
 
 

@@ -54,6 +54,7 @@ def test_groups_give_up_their_rows_too():
     pd.testing.assert_series_equal(stripped.contains(data), s.contains(data))
     features = json.loads(json.dumps(stripped.__geo_interface__))["features"]
     assert [feature["properties"]["day"][:10] for feature in features] == ["2026-01-01", "2026-01-02"]
+    assert len(stripped.plot().patches) == 4
 
 
 @pytest.mark.parametrize(
