@@ -24,12 +24,14 @@ ask <- function(x) list(
 """
 SAVE = """
 around <- function(shift) function(points) abs(points - mean(points) - shift)
+odd <- seq(1, 50, 2)
+curve <- mgcv::gam(dist ~ s(speed, k = 3), data = cars[odd, ])
 x <- list(
   set = kde_prediction_set(faithful), own = prediction_set(precip, around(2)),
   fitted = prediction_set(precip, score_fitted(function(pilot) function(points) abs(points - mean(pilot)))),
   band = prediction_band(faithful$waiting, faithful$eruptions), drift = drift_check(precip),
   state = learn(iris[1:4], iris$Species, smooth = TRUE),
-  gam = prediction_intervals(dist ~ speed, cars, fitted = mgcv::gam(dist ~ s(speed, k = 3), data = cars)),
+  gam = prediction_intervals(dist ~ speed, cars[-odd, ], fitted = curve),
   trained = prediction_intervals(dist ~ speed, cars, model = function(data) lm(dist ~ speed, data))
 )
 saveRDS(list(x, ask(x)), "results.rds")
