@@ -23,6 +23,8 @@ _MOST_CATEGORIES = 12
 # The powers that are tried, and the rows that settle one to about 0.2.
 _POWERS = np.linspace(-1.5, 1, 11)
 _POWER_ROWS = 2000
+# A response of so few values, such as a rating, has no density to choose a power by.
+_FEWEST_VALUES = 7
 # Errors are taken as Student's t with so many degrees of freedom, so that no one row decides the power.
 _FREEDOM = 8
 # The log likelihood by which no power at all is favoured: where skew says little, y is its own best scale.
@@ -95,7 +97,7 @@ def _power_for(X: Floats, y: Floats, units: Ints) -> Power:
     """
     from scipy.special import boxcox, softmax
 
-    if y.min() < 0 or y.min() == y.max():
+    if y.min() < 0 or len(np.unique(y)) <= _FEWEST_VALUES:
         unit = float(spread_of(y)) or 1.0
         return Power(power=1.0, shift=-float(middle_of(y)), unit=unit, low=1.0, high=1.0)
     positive = y[y > 0]
@@ -116,6 +118,8 @@ def _power_for(X: Floats, y: Floats, units: Ints) -> Power:
         squares = ((errors - middle_of(errors)) / scale).clip(-1e100, 1e100) ** 2
         jacobians = power * log_ratios - np.log(scale)
         log_likelihoods[at] = (jacobians - (_FREEDOM + 1) / 2 * np.log1p(squares / _FREEDOM)).sum()
+    # Zeros are ties, which a negative power would only flatter.
+    log_likelihoods[(_POWERS < 0) & (shift > 0)] = -np.inf
     log_likelihoods[-1] += _HEAD_START
     power = float(softmax(log_likelihoods) @ _POWERS)
     return Power(power=power, shift=shift, unit=unit, low=float(u.min()) / 10, high=highest * 2)

@@ -151,8 +151,12 @@ class Engine:
         stand_ins = replace(stand_ins, weight=cases.rows.weight[owners])
         shifts = np.zeros(stand_ins.centre.shape)
         if is_moved:
+            centres = self.ranker.centres(cases.rows.take(owners))
+            support = getattr(self.ranker, "support", None)
+            if support and support.low > self.bounds[0, 0]:  # or a fit far below 0 would leave only 0
+                centres = centres.clip(support.low)
             with np.errstate(over="ignore"):
-                shifts = self.ranker.centres(cases.rows.take(owners)) - self.ranker.centres(stand_ins)
+                shifts = centres - self.ranker.centres(stand_ins)
         return Cases(
             rows=cases.rows.followed_by(stand_ins),
             novel=novel,

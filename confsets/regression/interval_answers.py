@@ -94,7 +94,9 @@ def intervals_frame(engine: Engine, new: NewRows, cases: Cases) -> pd.DataFrame:
 def quantiles_frame(engine: Engine, new: NewRows, cases: Cases, qs: Sequence[Fraction]) -> pd.DataFrame:
     """A row for each q and new row."""
     m = len(new.index)
-    values = new.gaps.restore(quantiles(engine, cases, qs)).ravel("F")
+    values = quantiles(engine, cases, qs)
+    values[np.ix_(cases.asked.group < 0, [q == HALF for q in qs])] = np.nan  # an unseen group has no median
+    values = new.gaps.restore(values).ravel("F")
     row = np.tile(np.arange(m), len(qs))
     columns = {"row": row, "q": np.array(qs, float).repeat(m), "value": as_responses(engine, values)}
     return new.labelled(pd.DataFrame(columns, copy=False), row)

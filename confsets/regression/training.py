@@ -16,7 +16,7 @@ from confsets.core.progress import progress_bar
 from confsets.core.snapshots import private_copy
 from confsets.core.threads import serial_blas
 from confsets.core.warnings import SmallSampleWarning, warn
-from confsets.labels.frozen import COMPARED_ROWS
+from confsets.labels.frozen import COMPARED_ROWS, YARDSTICK_ROWS
 from confsets.regression.centres import Centre, Inputs
 from confsets.regression.curves import MedianCurve, curve_column, fit_curves
 from confsets.regression.cv_plus import CrossRanks, read_folds
@@ -365,7 +365,7 @@ def _engine(job: _Job, trained: _Trained) -> Engine:
     groups = design.groups
     # An unseen group has a rule of its own.
     of_groups = [at for at, label in enumerate(table.frame.columns) if groups and label in groups.columns]
-    has_sample = len(trained.pilot) >= COMPARED_ROWS
+    has_sample = len(trained.pilot) >= YARDSTICK_ROWS
     sample = trained.pilot[:COMPARED_ROWS] if has_sample else draw_pilot(table.cells, COMPARED_ROWS, 0)
     ranked_groups = table.group_codes[trained.ranked]
     weights = None if design.weights is None else design.weights[trained.ranked]

@@ -214,6 +214,17 @@ def test_counts_get_whole_ends_that_are_never_negative(options):
     assert ((r.pvalues(x[600:], y[600:]) > 0.1) == r.contains(x[600:], y[600:])).all()
 
 
+def test_a_far_fit_below_zero_keeps_some_width_and_an_unseen_group_has_no_median():
+    x, y = bag("gamma", 300)
+    ends = cs.prediction_intervals(x, y, [-1000], fitted=itself).intervals
+    assert ends["lower"].item() == 0 < ends["upper"].item()
+    r = cs.prediction_intervals(x, y, fitted=itself, by=np.arange(300) % 2)
+    with pytest.warns(cs.UnboundedSetWarning):
+        np.testing.assert_array_equal(
+            r.quantiles([1.0], [0.1, 0.5, 0.9], by=7)["value"], [-np.inf, np.nan, np.inf]
+        )
+
+
 def test_an_ordered_response_gets_a_run_of_its_levels():
     X, y = growth(700)
     grades = pd.cut(y, [0, 2, 3, 5, 99], labels=["low", "fair", "good", "high"]).cat.add_categories("never")
