@@ -72,7 +72,9 @@ def fit_curves(X: Floats, column: int, y: Floats, units: Ints) -> tuple[MedianCu
     if need_for_trees(X, standardised.clip(-3, 3)) > 0.5:
         return None
     level = 1 + abs(power.shift / power.unit)
-    law = Law(spread=spread, power=power, tails=fit_tails(standardised), level=level)
+    skew, held_out = _skew(X, standardised, units)
+    tails = fit_tails(standardised / np.exp(np.sign(standardised) * held_out))
+    law = Law(spread=spread, power=power, skew=skew, tails=tails, level=level)
     return MedianCurve(curve=centre, power=power), law
 
 
@@ -87,6 +89,19 @@ def _centre_and_spread(X: Floats, y: Floats, units: Ints) -> tuple[Additive, Spr
     # It is level beyond the pilot's range.
     spread = Spread(unit=unit, model=Predictor(smooth=curve, limits=(-20.0, 20.0), box=box))
     return centre, spread, residuals / np.exp(logs.clip(-20, 20))
+
+
+def _skew(X: Floats, standardised: Floats, units: Ints) -> tuple[Predictor, Floats]:
+    """The curve k by which the spread is exp(k) times as large above the centre, and exp(-k) times below.
+
+    It is one step of Fisher scoring from k = 0. Also each row's k from a fit that left it out.
+    """
+    sizes = np.abs(standardised).clip(max=2 * np.quantile(np.abs(standardised), 0.9)) + 1e-9
+    is_above = (standardised > 0).astype(int)
+    mean_sizes = np.bincount(is_above, sizes, 2) / np.bincount(is_above, minlength=2).clip(1)
+    curve, held_out = fit_additive(X, np.sign(standardised) * (sizes / mean_sizes[is_above] - 1), units)
+    box = np.array([X.min(axis=0), X.max(axis=0)])
+    return Predictor(smooth=curve, limits=(-1.0, 1.0), box=box), held_out.clip(-1, 1)
 
 
 def _power_for(X: Floats, y: Floats, units: Ints) -> Power:

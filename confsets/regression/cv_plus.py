@@ -11,10 +11,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from confsets.conformal.design import Design
+from confsets.conformal.keys import Cells
 from confsets.conformal.rank import Calibration, GroupedCalibration, cutoff_rank, p_values, tie_band
-from confsets.conformal.split import shuffle, shuffle_subjects
+from confsets.conformal.split import shuffle_subjects
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import read_labels
 from confsets.core.jit import kernel
@@ -26,15 +28,13 @@ from confsets.regression.ranks import RanksAt
 from confsets.regression.rows import Rows
 
 
-def read_folds(folds: Any, design: Design, cells: Any, seed: int) -> Ints:
-    """Each row's fold: from the caller's labels, or dealt out by content. A subject is never divided."""
-    import pandas as pd
-
+def read_folds(folds: Any, design: Design, cells: Cells, order: Ints, seed: int) -> Ints:
+    """Each row's fold: from the caller's labels, or dealt out in the keys' `order`. Subjects stay whole."""
     subjects = design.subjects
     if np.ndim(folds) == 0:
         count = min(read_count(folds, "folds", 2), design.n_units)
         if subjects is None:
-            codes = shuffle(cells, seed).argsort() % count
+            codes = order.argsort() % count
         else:
             firsts = shuffle_subjects(cells, subjects, subjects.count, seed)[: subjects.count]
             codes = subjects.codes[firsts].argsort()[subjects.codes] % count

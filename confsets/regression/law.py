@@ -13,6 +13,7 @@ import numpy as np
 from confsets.core.arrays import Floats
 from confsets.core.record import saved
 from confsets.regression import frozen
+from confsets.regression.model.predictor import Predictor
 from confsets.regression.rows import Rows
 from confsets.regression.spread import Spread
 
@@ -128,6 +129,8 @@ class Located(Protocol):
 class Law:
     spread: Spread
     power: Power | None = None
+    # Predicts k, by which the spread is exp(k) times as large above the centre and exp(-k) times below.
+    skew: Predictor | None = None
     tails: Tails | None = None
     # The typical size of g(y), which sets the round-off that is ignored.
     level: float = 0.0
@@ -137,7 +140,8 @@ class Law:
         logs = self.spread.log_multiples(np.hstack([rows.features, rows.centre]))
         with np.errstate(over="ignore"):
             scale = (self.spread.unit * np.exp(logs)).clip(1e-307, _LARGEST)
-        return _LocatedLaw(law=self, centre=centre, scale=scale)
+        skew = 0.0 if self.skew is None else self.skew.predict(rows.features)
+        return _LocatedLaw(law=self, centre=centre, scale=scale, skew=skew)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,20 +149,21 @@ class _LocatedLaw:
     law: Law
     centre: Floats
     scale: Floats
+    skew: Floats | float
 
     def scores(self, y: Floats) -> Floats:
         law = self.law
         with np.errstate(over="ignore"):
             residuals = (y if law.power is None else law.power(y)) - self.centre
             residuals = residuals - residuals.clip(-self._round_off, self._round_off)
-            standardised = (residuals / self.scale).clip(-_LARGEST, _LARGEST)
+            standardised = (residuals / self._scales(residuals)).clip(-_LARGEST, _LARGEST)
         return standardised if law.tails is None else law.tails(standardised)
 
     def responses(self, scores: Floats, outwards: int) -> Floats:
         law = self.law
         standardised = scores if law.tails is None else law.tails.inverse(scores)
         with np.errstate(over="ignore"):
-            values = self.centre + standardised * self.scale
+            values = self.centre + standardised * self._scales(standardised)
             values += outwards * (1.1 * self._round_off + 1e-15 * np.abs(values).clip(max=_LARGEST))
         return values if law.power is None else law.power.inverse(values)
 
@@ -167,6 +172,10 @@ class _LocatedLaw:
 
     def ends(self, distances: Floats) -> tuple[Floats, Floats]:
         return self.responses(-distances, -1), self.responses(distances, 1)
+
+    def _scales(self, residuals: Floats) -> Floats:
+        """The spread on each residual's side of the centre."""
+        return self.scale if self.law.skew is None else self.scale * np.exp(np.sign(residuals) * self.skew)
 
     @property
     def _round_off(self) -> Floats:
@@ -187,7 +196,9 @@ class QuantileLaw:
         centre = rows.centre[:, 0]
         # Two equal quantiles must not make a score infinite.
         scale = np.maximum(upper / 2 - lower / 2, 1e-9 * np.abs(centre) + 1e-150)
-        return _LocatedQuantiles(law=Law(Spread()), centre=centre, scale=scale, lower=lower, upper=upper)
+        return _LocatedQuantiles(
+            law=Law(Spread()), centre=centre, scale=scale, skew=0.0, lower=lower, upper=upper
+        )
 
 
 @dataclass(frozen=True, eq=False)

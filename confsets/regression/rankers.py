@@ -1,7 +1,9 @@
 """The ways in which a regression set ranks a response."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -108,13 +110,23 @@ class UnsplitSets:
         return self.regression.predict(rows.features)[:, None]
 
     def pvalues(self, rows: Rows, y: Floats) -> Floats:
-        return self.regression.pvalues(rows, y[:, 0], "density")
+        return _closed_at_zero(partial(self.regression.pvalues, side="density"), rows, y[:, 0])
 
     def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
-        return self.regression.contains(rows, y[:, 0], level, "density")
+        return _closed_at_zero(partial(self.regression.contains, level=level, side="density"), rows, y[:, 0])
 
     def pieces(self, rows: Rows, level: Fraction) -> Pieces:
         return self.regression.pieces(rows, level)
+
+
+def _closed_at_zero(answer: Callable[[Rows, Floats], Any], rows: Rows, y: Floats) -> Any:
+    """A 0 is scored by other models than positive values are. A piece that runs down to it must hold it."""
+    answers = answer(rows, y)
+    zeros = np.flatnonzero(y == 0)
+    if len(zeros):
+        just_above = answer(rows.take(zeros), np.full(len(zeros), np.finfo(float).tiny))
+        answers[zeros] = np.maximum(answers[zeros], just_above)
+    return answers
 
 
 @saved("interval_sets")

@@ -83,6 +83,8 @@ class _Trained:
     ranked: Ints
     ranked_rows: Rows
     folds: Ints | None = None
+    # All the rows in the order of their keys, if that is known already.
+    order: Ints | None = None
 
 
 def build(table: RegressionTable, request: Request) -> tuple[Engine, Data, Ints | None]:
@@ -180,9 +182,9 @@ def _without_model(job: _Job) -> _Trained:
 def _cross_validated(job: _Job) -> _Trained:
     table = job.table
     X = job.inputs.given
-    folds = read_folds(job.request.folds, table.design, table.cells, job.request.seed)
     # In the order of their keys, so that the table's own order cannot change a model.
     order = draw_pilot(table.cells, table.design.n, job.request.seed)
+    folds = read_folds(job.request.folds, table.design, table.cells, order, job.request.seed)
     models = []
     predictions = np.empty((table.design.n, 1))
     with progress_bar(int(folds.max()) + 1, "fold") as advance:
@@ -200,7 +202,13 @@ def _cross_validated(job: _Job) -> _Trained:
     rows = table.rows(some, np.empty((len(some), 0)), *centre.predict(some_inputs(job.inputs, some)))
     ranker = _limits(job, ranks, job.bounds)
     return _Trained(
-        centre=centre, ranker=ranker, pilot=_NO_ROWS, ranked=job.everyone, ranked_rows=rows, folds=folds
+        centre=centre,
+        ranker=ranker,
+        pilot=_NO_ROWS,
+        ranked=job.everyone,
+        ranked_rows=rows,
+        folds=folds,
+        order=order,
     )
 
 
@@ -365,8 +373,9 @@ def _engine(job: _Job, trained: _Trained) -> Engine:
     groups = design.groups
     # An unseen group has a rule of its own.
     of_groups = [at for at, label in enumerate(table.frame.columns) if groups and label in groups.columns]
-    has_sample = len(trained.pilot) >= YARDSTICK_ROWS
-    sample = trained.pilot[:COMPARED_ROWS] if has_sample else draw_pilot(table.cells, COMPARED_ROWS, 0)
+    sample = trained.pilot if trained.order is None else trained.order
+    if len(sample) < min(YARDSTICK_ROWS, design.n):
+        sample = draw_pilot(table.cells, COMPARED_ROWS, 0)
     ranked_groups = table.group_codes[trained.ranked]
     weights = None if design.weights is None else design.weights[trained.ranked]
     ratio = design.density_ratio
@@ -379,7 +388,11 @@ def _engine(job: _Job, trained: _Trained) -> Engine:
         bounds=job.box,
         categories=table.categories,
         novelty=Novelty.of(
-            table.frame, table.y.values[:, 0], sample, ignored + of_groups, job.request.is_automatic
+            table.frame,
+            table.y.values[:, 0],
+            sample[:COMPARED_ROWS],
+            ignored + of_groups,
+            job.request.is_automatic,
         ),
         pilot=table.frame.index.take(np.sort(trained.pilot)),
         counts=_counts(table, ranked_groups, weights),

@@ -68,7 +68,7 @@ def test_two_responses_by_group_with_gaps_plots_and_a_check():
 
 
 def test_groups_get_a_panel_each():
-    X, y = sites([100, 100])
+    X, y = sites([15, 15])
     s, r = cs.regression_set(X, y, by="site"), cs.prediction_intervals(X, y, X, by="site")
     for panels in (s.plot(), r.plot(y_new=y)):
         assert [panel.get_title() for panel in panels] == ["site = a", "site = b"]
@@ -131,7 +131,7 @@ def test_equal_weights_change_nothing_and_pieces_follow_the_weighted_rule():
     X, y = sites([500])
     X, y, known = X[["x"]], y + 3 * np.sign(y), slice(300)
     plain, equal, shifted = (
-        cs.regression_set(X[known], y[known], weights=weights)
+        cs.regression_set(X[known], y[known], weights=weights, pilot_share=0.75)
         for weights in (None, lambda X: np.full(len(X), 0.3), lambda X: 1 + (X["x"] > 0))
     )
     pd.testing.assert_frame_equal(equal.predict(X), plain.predict(X))

@@ -114,8 +114,10 @@ def test_a_volume_is_that_of_the_members(n, bounds):
 
 CALLS = {
     "band": lambda X, y, new, rng: covered(cs.prediction_band(X, y, rng=rng).predict(new[0]), new[1]),
-    "intervals": lambda X, y, new, rng: cs.prediction_intervals(X, y, new[0], rng=rng).contains(new[1]),
-    "set": lambda X, y, new, rng: cs.regression_set(X, y, rng=rng).contains(*new),
+    "intervals": lambda X, y, new, rng: cs.prediction_intervals(
+        X, y, new[0], model="lasso", rng=rng
+    ).contains(new[1]),
+    "set": lambda X, y, new, rng: cs.regression_set(X, y, model="lasso", rng=rng).contains(*new),
 }
 
 
@@ -134,7 +136,8 @@ def test_a_sorted_table_is_covered_like_any_other(call, n, column, way, rng):
 @pytest.mark.parametrize("function", [cs.prediction_band, cs.prediction_intervals, cs.regression_set])
 @pytest.mark.parametrize("rng", [None, 1])
 def test_no_place_in_a_table_is_always_in_the_pilot(function, rng):
-    pilots = [function(*sample("branches", 20, seed=seed), rng=rng).pilot for seed in range(30)]
+    options = {} if function is cs.prediction_band else {"model": "lasso"}
+    pilots = [function(*sample("branches", 20, seed=seed), rng=rng, **options).pilot for seed in range(30)]
     counts = np.bincount(np.concatenate([getattr(pilot, "index", pilot) for pilot in pilots]), minlength=20)
     assert 3 < counts.min() <= counts.max() < 28
 

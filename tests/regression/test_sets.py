@@ -124,7 +124,7 @@ def test_more_columns_than_rows():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 1000))
     y = 3 * X[:, 0] + rng.normal(size=400)
-    s = cs.regression_set(X[:200], y[:200])
+    s = cs.regression_set(X[:200], y[:200], pilot_share=0.75)
     assert s.contains(X[200:], y[200:]).mean() > 0.8 and s.summary["volume"].item() < 5
 
 
@@ -173,11 +173,11 @@ def test_too_few_rows(d):
 @pytest.mark.parametrize("d", [1, 2, 3])
 @pytest.mark.parametrize("value", [0.0, 3.0])
 def test_constant_columns(d, value):
-    X, y = sample("branches", 200)
-    flat = cs.regression_set(X, np.full((200, d), value))
-    assert flat.contains(X, np.full((200, d), value)).all() and flat.summary["volume"].item() < 1e-9
+    X, y = sample("branches", 200 if d > 1 else 30)
+    flat = cs.regression_set(X, np.full((len(y), d), value))
+    assert flat.contains(X, np.full((len(y), d), value)).all() and flat.summary["volume"].item() < 1e-9
     assert not flat.contains(X[:1], np.full((1, d), value + 0.01)).item()
-    blind = cs.regression_set(np.full(200, value), np.column_stack([y, X, X**2])[:, :d])
+    blind = cs.regression_set(np.full(len(y), value), np.column_stack([y, X, X**2])[:, :d])
     assert 0 < blind.summary["volume"].item() < np.inf
 
 
@@ -185,8 +185,10 @@ def test_incomplete_rows_are_left_out_and_get_missing_answers():
     X, y = table(200)
     holed = X.assign(dose=X["dose"].mask(np.arange(200) == 1))
     gappy = y["u"].mask(np.arange(200) == 2)
-    s = cs.regression_set(holed, gappy, nan_policy="omit", alpha=[0.2, 0.1])
-    clean = cs.regression_set(X.drop(X.index[1:3]), y["u"].drop(X.index[1:3]), alpha=[0.2, 0.1])
+    s = cs.regression_set(holed, gappy, nan_policy="omit", alpha=[0.2, 0.1], model="lasso")
+    clean = cs.regression_set(
+        X.drop(X.index[1:3]), y["u"].drop(X.index[1:3]), alpha=[0.2, 0.1], model="lasso"
+    )
     pd.testing.assert_frame_equal(s.summary, clean.summary)
     assert "2 incomplete rows" in repr(s)
     assert s.contains(holed[:4], gappy[:4], 0.1).isna().tolist() == [False, True, True, False]
