@@ -1,9 +1,11 @@
-"""A call from R costs at most 1.5 times the same call from Python, plus 10 ms, under either host.
+"""What a call from R costs beside the same call from Python, under either host.
+
+The goal for each call is 1.5 times the Python call, plus 10 ms. The figures are medians over the calls.
 
 The two calls take turns inside one process, on the same rows. Memory is the most that a call adds to that
 process, in R and Python together; it is read from Linux's /proc.
 
-    python -m validation.bench_r ["set, mean" "learn" ...] [--host rpy2] [--most-rows 5000]
+    python -m validation.bench_r ["set, mean" "classify" ...] [--host rpy2] [--most-rows 5000]
 """
 
 import argparse
@@ -17,31 +19,34 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import groupby, product
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import confsets as cs
 from confsets.rbridge import server
 from confsets.rbridge.rpy2_host import r_source
 from validation import r_jobs
-from validation.bench_everywhere import JOBS, LARGE, WIDTHS
-from validation.claims import report
+from validation.bench_everywhere import JOBS
+from validation.claims import FIGURE, GOAL, report
 
 HOSTS = ("rpy2", "reticulate")
 # What R adds depends on the data carried and not on the method, so it shows most in these quick jobs, which
-# are timed at every size and width. The rest are timed at each size and each width once.
-_QUICK = {
+# are timed at every size. The rest are timed at their smallest.
+_QUICK = (
     "p-values, precomputed",
     "set, mean",
-    "set, fitted",
-    "band, local",
     "intervals, lasso",
-    "stream, knn",
-}
-_DIAGONAL = ((50, 1), (50, 50), (5000, 5), (LARGE, 2))
+    "forecasts",
+    "forecasts, many series",
+    "drift_check",
+)
+# Row names are text, which is slow to carry.
+_WITH_ROW_NAMES = ("summary", "contains", "one more row")
+_MANY_ROWS = 100_000
 
 # Runs R code, and gives the seconds that it took.
 _TIMER = """local({
@@ -70,21 +75,18 @@ bench$measure(eval(parse(text = bench$`_TIMER`)), commandArgs(TRUE))
 def grid(name: str) -> set[tuple[int, int, bool]]:
     """The (n, d, whether the rows have names) at which a job is timed."""
     if name in r_jobs.CARRYING:
-        return {(100, 2, False), (100_000, 2, False), (100_000, 2, True)}
-    most = dict(zip(WIDTHS, JOBS[name].rows, strict=True))
-    cells = product((50, 5000, LARGE), WIDTHS) if name in _QUICK else _DIAGONAL
-    return {(min(n, most[d]), d, False) for n, d in cells if most[d]}
+        return {(100, 2, False), (_MANY_ROWS, 2, False), (_MANY_ROWS, 2, name in _WITH_ROW_NAMES)}
+    sizes = JOBS[name].sizes
+    return {(n, d, False) for n, d in (sizes if name in _QUICK else [min(sizes)])}
 
 
 def measure(r_seconds: Callable[[str], float], folder: str) -> None:
     """Time the cases listed in the folder, inside a host, and leave the table there."""
     warnings.simplefilter("ignore", cs.ConfsetsWarning)
-    jobs, rows = r_jobs.jobs(), []
+    jobs = r_jobs.jobs()
+    rows = []
     r_seconds(r_jobs.R_DEFINITIONS)
     cases = json.loads((Path(folder) / "cases.json").read_text())
-    for name in {case[3] for case in cases}:  # load the kernels and the libraries
-        n, d, _ = min(grid(name))
-        jobs[name][1](r_jobs.variables(n, d, named=False, carrying=name in r_jobs.CARRYING))
     for (n, d, named), group in groupby(sorted(cases), lambda case: case[:3]):
         names = [case[3] for case in group]
         v = r_jobs.variables(n, d, named, carrying=not r_jobs.CARRYING.keys().isdisjoint(names))
@@ -92,6 +94,8 @@ def measure(r_seconds: Callable[[str], float], folder: str) -> None:
         r_seconds("list2env(confsets:::from_tray(), environment())")
         for name in names:
             code, call = jobs[name]
+            if n < _MANY_ROWS:
+                call(v)  # loads the kernels and the libraries
             turns = {"r": partial(r_seconds, code), "python": partial(_seconds, call, v)}
             rows.append({"job": name, "n": n, "d": d, "named": named} | _compare(turns, r_seconds, n))
     pd.DataFrame(rows).to_pickle(Path(folder) / "times")
@@ -114,12 +118,14 @@ def _compare(
             r_seconds("gc()")
             ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
-        before, times[language] = _peak_mb(), [turn()]
+        before = _peak_mb()
+        times[language] = [turn()]
         added[f"{language}_MB"] = _peak_mb() - before
-    r, python = times["r"], times["python"]
+    r = times["r"]
+    python = times["python"]
     # A busy machine interrupts the longer call more often, so a gap is given more turns to close. It always
     # gets a second, since R's first may have compiled a kernel that only many rows need.
-    while sum(r) < 0.15 or (len(r) < 40 and sum(r[1:]) < 2 and min(r) > 1.5 * min(python) + 0.005):
+    while sum(r) < 0.15 or (len(r) < 40 and sum(r[1:]) < 1 and min(r) > 1.5 * min(python) + 0.005):
         for language, turn in turns.items():
             times[language].append(turn())
     return {f"{language}_ms": 1e3 * min(own) for language, own in times.items()} | added
@@ -129,9 +135,7 @@ def _peak_mb() -> float:
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def run(
-    names: list[str] | None = None, hosts: tuple[str, ...] = HOSTS, most_rows: int = LARGE
-) -> pd.DataFrame:
+def run(names: list[str], hosts: tuple[str, ...], most_rows: float) -> pd.DataFrame:
     jobs = r_jobs.jobs()
     if unknown := set(names or ()) - jobs.keys():
         raise ValueError(f"there is no job {min(unknown)!r}; there are {list(jobs)}")
@@ -154,13 +158,35 @@ def run(
     table.insert(0, "host", table.pop("host"))
     table["limit_ms"] = 1.5 * table["python_ms"] + 10
     table.loc[table["job"].isin(r_jobs.WITH_R_FUNCTIONS), "limit_ms"] = float("inf")
-    return table.assign(holds=table["r_ms"] <= table["limit_ms"])
+    return table.assign(kind=GOAL, holds=table["r_ms"] <= table["limit_ms"])
+
+
+def medians(table: pd.DataFrame) -> pd.DataFrame:
+    """Over the calls that run no R function."""
+    calls = table[np.isfinite(table["limit_ms"])]
+    rows = []
+    for host, own in calls.groupby("host"):
+        few = own[own["n"] <= 100]
+        many = own[own["n"] >= _MANY_ROWS]
+        figures = [
+            ("ms more, up to 100 rows", few["r_ms"] - few["python_ms"], 10),
+            ("times as long, from 100,000 rows", many["r_ms"] / many["python_ms"], 1.5),
+        ]
+        rows += [
+            {"host": host, "median": name, "calls": len(values), "found": values.median(), "at_most": most}
+            for name, values, most in figures
+            if len(values)
+        ]
+    found = pd.DataFrame(rows, columns=["host", "median", "calls", "found", "at_most"])
+    return found.assign(kind=FIGURE, holds=found["found"] <= found["at_most"])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m validation.bench_r")
     parser.add_argument("jobs", nargs="*", help="by default all")
     parser.add_argument("--host", choices=HOSTS, help="by default both")
-    parser.add_argument("--most-rows", type=int, default=LARGE)
+    parser.add_argument("--most-rows", type=int, default=np.inf)
     options = parser.parse_args()
-    report(run(options.jobs, (options.host,) if options.host else HOSTS, options.most_rows))
+    times = run(options.jobs, (options.host,) if options.host else HOSTS, options.most_rows)
+    figures = medians(times)
+    report(times, *([] if figures.empty else [figures]))

@@ -36,7 +36,20 @@ late_labels <- function() {
   asked <- conjugate_predict_stream(new, NULL, state = learn(X, labels))
   evaluate(asked, rep_len(labels, nrow(new)))$summary
 }
-with_categories <- function(rows) conformal_pvalues(rows, head(rows, 1000))
+with_categories <- function() {
+  conformal_pvalues(data.frame(X, kind = labels), data.frame(new, kind = labels[1]))
+}
+a_polygon_set <- function() {
+  disc <- function(radius) sf::st_buffer(sf::st_point(c(0, 0)), radius, nQuadSegs = 16)
+  s <- prediction_set(X[sqrt(rowSums(X^2)) > 0.5, ], bounds = sf::st_sfc(disc(30) / disc(0.4)))
+  list(s$summary, s$pvalues(new))
+}
+a_periodic_set <- function() {
+  s <- prediction_set(X %% 24, period = c(x0 = 24))
+  list(s$summary, s$pvalues(new %% 24))
+}
+intervals <- function(...) prediction_intervals(X, y, new, ...)$intervals
+last_value <- function(history, h) rep(history[length(history)], h)
 a_study <- function() {
   methods <- list(mean = function(data) prediction_set(data, "mean"))
   coverage_study(methods, distribution_gaussian(ncol(X)), n = nrow(X), repeats = 3, volumes = FALSE)$summary
@@ -46,20 +59,24 @@ naive_bayes <- score_estimator(sklearn_model("GaussianNB"))
 """
 # The twin of each job in bench_everywhere.
 R_TWINS = {
-    "p-values, precomputed": "conformal_pvalues(y, y, score = 'precomputed')",
-    "set, kde": "a_set()",
-    "set, kde, diagonal": "a_set(score_kde('diagonal'))",
-    "set, tails": "a_set('tails')",
-    "explain": "kde_prediction_set(X)$explain(head(X, 10))",
-    "p-values, categories": "with_categories(data.frame(X, kind = factor(labels)))",
-    "set, by group": "kde_prediction_set(X, by = labels)$contains(new, by = rep(0, nrow(new)))",
-    "set, subjects": "kde_prediction_set(X, subjects = (seq_len(nrow(X)) - 1) %/% 2)$contains(new)",
-    "set, kde, split": "a_set(method = 'split')",
-    "set, kde, outer": "a_set(method = 'outer')",
-    "set, kde, inner": "a_set(method = 'inner')",
-    "set, kde, plugin": "a_set(method = 'plugin')",
-    "set, kde, tolerance": "a_set(confidence = 0.9)",
+    "set": "a_set()",
+    "set, 19 levels": "prediction_set(X, alpha = 1:19 / 20)$summary",
+    "set, split": "a_set(method = 'split')",
+    "set, tolerance": "a_set(confidence = 0.9)",
+    "set, by group": "prediction_set(X, by = labels)$contains(new, by = rep(labels[1], nrow(new)))",
+    "set, subjects": "prediction_set(X, subjects = (seq_len(nrow(X)) - 1) %/% 2)$contains(new)",
+    "set, serial": "a_set(serial = TRUE)",
+    "set, period": "a_periodic_set()",
+    "set, polygon": "a_polygon_set()",
+    "overlap": "overlap(prediction_set(X, by = labels))",
+    "set, without rows": "without_rows(prediction_set(X, method = 'split'))$pvalues(new)",
+    "explain": "prediction_set(X)$explain(head(X, 10) + 3)",
+    "set, diagonal": "a_set(score_kde('diagonal'))",
+    "set, outer": "a_set(method = 'outer')",
+    "set, inner": "a_set(method = 'inner')",
+    "set, plugin": "a_set(method = 'plugin')",
     "set, epanechnikov": "a_set(score_kde(kernel = 'epanechnikov'))",
+    "set, tails": "a_set('tails')",
     "set, mean": "a_set('mean')",
     "set, knn": "a_set('knn')",
     "set, mixture": "a_set('mixture')",
@@ -71,14 +88,30 @@ R_TWINS = {
     "oracle, difference, check": "against_oracle()",
     "coverage_study": "a_study()",
     "detect_anomalies": "detect_anomalies(X, new)",
+    "p-values, one table": "conformal_pvalues(X)",
+    "p-values, precomputed": "conformal_pvalues(y, y + 1, score = 'precomputed')",
+    "p-values, categories": "with_categories()",
+    "intervals": "intervals()",
+    "intervals, upper limit": "intervals(side = 'upper')",
+    "intervals, tolerance": "intervals(confidence = 0.9)",
+    "intervals, lasso": "intervals(model = 'lasso')",
+    "intervals, regressor": "intervals(model = linear)",
+    "intervals, cv+": "intervals(model = linear, method = 'cv+')",
+    "intervals, fitted": "intervals(fitted = function(X) X[, 1])",
+    "intervals, without rows": "predict(without_rows(prediction_intervals(X, y, pilot_share = 0.5)), new)",
+    "quantiles": "prediction_intervals(X, y)$quantiles(new, c(0.03, 0.1, 0.5, 0.9, 0.97))",
+    "cdf": "prediction_intervals(X, y)$cdf(new, y_new)",
+    "regression set": "predict(regression_set(X, y), new)",
+    "regression set, two responses": "regression_set(y, X)$volume(y_new)",
     "band, local": "predict(prediction_band(X, y), new)",
     "band, marginal": "predict(prediction_band(X, y, method = 'marginal'), new)",
-    "regression set": "predict(regression_set(X, y), new)",
-    "regression set, two responses": "regression_set(y, X)$volume(head(y, 1000))",
-    "intervals, lasso": "prediction_intervals(X, y, new)$intervals",
-    "intervals, regressor": "prediction_intervals(X, y, new, model = linear)$intervals",
+    "classify": "classify(X, labels, new)$steps",
+    "classify, fitted": "classify(X, labels, new, fitted = function(X) 0.5 + atan(X[, 1]) / pi)$steps",
+    "select": "conformal_select(X, labels, new)$frame",
+    "learn, evaluate": "late_labels()",
     "stream, auto": "a_stream('auto')",
     "stream, knn": "a_stream('knn')",
+    "stream, knn, 300 classes": "conjugate_predict_stream(X, seq_along(y) %% 300, score = 'knn')$summary",
     "stream, forest": "a_stream('forest')",
     "stream, ridge": "a_stream('ridge')",
     "stream, estimator": "a_stream(naive_bayes)",
@@ -86,29 +119,22 @@ R_TWINS = {
     "stream, classical": "conformal_predict_stream(X, labels)$summary",
     "stream, acceptance": "conformal_predict_stream(X, labels, acceptance = strangest_outside)$summary",
     "stream, adapting": "conjugate_predict_stream(X, labels, adapt = TRUE)$summary",
-    "classify, fitted": "classify(X, labels, new, fitted = function(X) 0.5 + atan(X[, 1]) / pi)$steps",
-    "learn, evaluate": "late_labels()",
-    "classify": "classify(X, labels, new)$steps",
-    "forecast_intervals": "forecast_intervals(y)$intervals",
+    "forecasts": "forecast_intervals(y)$intervals",
+    "forecasts, 12 steps": "forecast_intervals(y, horizon = 12)$ahead",
+    "forecasts, many series": "forecast_intervals(y, horizon = 12, by = (seq_along(y) - 1) %/% 100)$ahead",
+    "forecasts, own function": "forecast_intervals(y, last_value, horizon = 12)$ahead",
     "drift_check": "drift_check(X)$steps",
 }
 # Jobs that carry the most for the work they do: an answer for every row, text, or a result made earlier.
 CARRYING: dict[str, tuple[str, Callable[[Any], object]]] = {
-    "every p-value, precomputed": (
-        R_TWINS["p-values, precomputed"],
-        bench_everywhere.JOBS["p-values, precomputed"].call,
-    ),
-    "every p-value": ("conformal_pvalues(X, X)", lambda v: cs.conformal_pvalues(v.X, v.X)),
-    "regions": ("kde_prediction_set(X)$regions", lambda v: cs.kde_prediction_set(v.X).regions),
+    "every p-value": ("conformal_pvalues(X)", lambda v: cs.conformal_pvalues(v.X)),
+    "regions": ("prediction_set(X)$regions", lambda v: cs.prediction_set(v.X).regions),
     "summary": ("prediction_set(X, 'mean')$summary", lambda v: cs.prediction_set(v.X, score="mean").summary),
     "contains": ("s$contains(X)", lambda v: v.s.contains(v.X)),
     "predict": ("predict(s, X)", lambda v: (v.s.pvalues(v.X), v.s.contains(v.X))),
     "one anomaly": ("detect_anomalies(X, first)", lambda v: cs.detect_anomalies(v.X, v.first)),
     "every band": ("predict(prediction_band(x, y), x)", lambda v: cs.prediction_band(v.x, v.y).predict(v.x)),
-    "every interval": (
-        "prediction_intervals(X, y, X)$intervals",
-        lambda v: cs.prediction_intervals(v.X, v.y, v.X).intervals,
-    ),
+    "every interval": ("predict(centiles, X)", lambda v: v.centiles.predict(v.X)),
     "groups": (
         "prediction_set(X, 'mean', by = labels)$summary",
         lambda v: cs.prediction_set(v.X, score="mean", by=v.labels.to_numpy()).summary,
@@ -117,25 +143,28 @@ CARRYING: dict[str, tuple[str, Callable[[Any], object]]] = {
         "prediction_set(~ x0 + I(2 * x1), X, 'mean')$pvalues(X)",
         lambda v: cs.prediction_set(v.X * [1, 2], score="mean").pvalues(v.X * [1, 2]),
     ),
-    "learn": ("learn(X, labels)", lambda v: cs.learn(v.X, v.labels)),
     "learn, text labels": ("learn(X, words)", lambda v: cs.learn(v.X, v.words)),
-    "conjugate steps": (
-        "conjugate_predict_stream(X, labels)$steps",
-        lambda v: cs.conjugate_predict_stream(v.X, v.labels).steps,
+    "every centile": (
+        "centiles$quantiles(X, c(0.1, 0.5, 0.9))",
+        lambda v: v.centiles.quantiles(v.X, [0.1, 0.5, 0.9]),
     ),
-    "conformal steps": (
-        "conformal_predict_stream(X, labels)$steps",
-        lambda v: cs.conformal_predict_stream(v.X, v.labels).steps,
+    "every selection": (
+        "predict(selector, X)$frame",
+        lambda v: v.selector.predict(v.X).frame,
+    ),
+    "every label": (
+        "conjugate_predict_stream(X, NULL, state = state)$steps",
+        lambda v: cs.conjugate_predict_stream(v.X, None, state=v.state).steps,
     ),
     "one more row": (
         "conjugate_predict_stream(first, labels[1], state = state)$state",
         lambda v: cs.conjugate_predict_stream(v.first, v.labels[:1], state=v.state).state,
     ),
-    "classify one": ("classify(X, labels, first)$steps", lambda v: cs.classify(v.X, v.labels, v.first).steps),
-    "drift steps": (R_TWINS["drift_check"], bench_everywhere.JOBS["drift_check"].call),
 }
 # These call an R function, whose own time is in theirs, so they are reported with no target.
-WITH_R_FUNCTIONS = {name for name, code in R_TWINS.items() if re.search("function|from_|outside|study", code)}
+WITH_R_FUNCTIONS = {
+    name for name, code in R_TWINS.items() if re.search("function|from_|outside|study|last_value", code)
+}
 
 
 def jobs() -> dict[str, tuple[str, Callable[[Any], object]]]:
@@ -148,11 +177,21 @@ def jobs() -> dict[str, tuple[str, Callable[[Any], object]]]:
 
 def variables(n: int, d: int, named: bool, carrying: bool) -> SimpleNamespace:
     """bench_everywhere's numbers, in frames and factors as R's users hold them."""
-    v, columns = bench_everywhere.variables(n, d), [f"x{at}" for at in range(d)]
+    v = bench_everywhere.variables(n, d)
+    columns = [f"x{at}" for at in range(d)]
     index = pd.Index([f"row {at}" for at in range(n)]) if named else None
-    v.X, v.new = pd.DataFrame(v.X, index, columns), pd.DataFrame(v.new, columns=columns)
-    v.y, v.labels = pd.Series(v.y, index), pd.Series(pd.Categorical.from_codes(v.labels, ["low", "high"]))
+    v.X = pd.DataFrame(v.X, index, columns)
+    v.new = pd.DataFrame(v.new, columns=columns)
+    v.first_column = columns[0]
+    v.y = pd.Series(v.y, index)
+    v.y_new = pd.Series(v.y_new)
+    v.labels = pd.Series(pd.Categorical.from_codes(v.labels, ["low", "high"]), index)
     if carrying:
-        v.x, v.first, v.words = v.X["x0"], v.X[:1], v.labels.astype(str)
-        v.s, v.state = cs.kde_prediction_set(v.X), cs.classify(v.X, v.labels, v.first, by_class=False).state
+        v.x = v.X["x0"]
+        v.first = v.X[:1]
+        v.words = v.labels.astype(str)
+        v.s = cs.prediction_set(v.X)
+        v.centiles = cs.prediction_intervals(v.X, v.y)
+        v.selector = cs.select(v.X, v.labels)
+        v.state = cs.classify(v.X, v.labels, v.first, by_class=False).state
     return v
