@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 import confsets as cs
-from validation.claims import report
-from validation.uci import folder_argument
+from validation.claims import FIGURE, GUARANTEE, report
+from validation.uci import FOLDER, folder_argument
 
 RATES = ["error_rate", "refusal_rate"]
 
@@ -54,7 +54,7 @@ def flipped(repeats: int = 10) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["adapt", "next 200 errors", "last 500 refusals"])
     table = table.groupby("adapt", as_index=False).mean()
     recovered = (table["next 200 errors"] <= 0.15) & (table["last 500 refusals"] <= 0.05)
-    return table.assign(holds=recovered == table["adapt"])
+    return table.assign(kind=FIGURE, holds=recovered == table["adapt"])
 
 
 def read_electricity(folder: Path) -> tuple[pd.DataFrame, pd.Series]:
@@ -64,14 +64,15 @@ def read_electricity(folder: Path) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def electricity(folder: Path) -> pd.DataFrame:
-    (X, y), rows = read_electricity(folder), []
+    X, y = read_electricity(folder)
+    rows = []
     for adapt in (False, True):
         steps = cs.conjugate_predict_stream(X, y, adapt=adapt).steps
-        error, worst = steps["error"].mean(), steps["error"].rolling(500).mean().max()
-        rows.append(
-            (adapt, error, worst, steps["refused"].mean(), (error <= 0.105 and worst <= 0.14) == adapt)
-        )
-    return pd.DataFrame(rows, columns=["adapt", "error", "worst 500", "refused", "holds"])
+        error = steps["error"].mean()
+        worst = steps["error"].rolling(500).mean().max()
+        row = {"adapt": adapt, "error": error, "worst 500": worst, "refused": steps["refused"].mean()}
+        rows.append(row | {"kind": FIGURE, "holds": (error <= 0.105 and worst <= 0.14) == adapt})
+    return pd.DataFrame(rows)
 
 
 def exchangeable(n: int = 3000, repeats: int = 6) -> pd.DataFrame:
@@ -88,7 +89,7 @@ def exchangeable(n: int = 3000, repeats: int = 6) -> pd.DataFrame:
                 extra = adapting.summary[RATES] - plain.summary[RATES]
                 rows.append(extra.assign(rows=name, by_class=by_class, alpha=plain.summary["alpha"]))
     table = pd.concat(rows).groupby(["rows", "by_class", "alpha"], as_index=False, sort=False).mean()
-    return table.assign(holds=(table[RATES] <= 0.02).all(axis=1))
+    return table.assign(kind=FIGURE, holds=(table[RATES] <= 0.02).all(axis=1))
 
 
 def late_batches(n: int = 6000, repeats: int = 4) -> pd.DataFrame:
@@ -106,7 +107,7 @@ def late_batches(n: int = 6000, repeats: int = 4) -> pd.DataFrame:
                     rows.append(cs.evaluate(result, labels).summary[RATES].assign(batch=batch, adapt=adapt))
     rates = pd.concat(rows).groupby(["adapt", "batch"]).mean()
     extra = (rates.xs(True) - rates.xs(False)).reset_index()
-    return extra.assign(holds=(extra[RATES] <= 0.02).all(axis=1))
+    return extra.assign(kind=FIGURE, holds=(extra[RATES] <= 0.02).all(axis=1))
 
 
 def false_contradictions(repeats: int = 1000) -> pd.DataFrame:
@@ -119,15 +120,17 @@ def false_contradictions(repeats: int = 1000) -> pd.DataFrame:
         table = cs.classify(X[:150], y[:150], X[150:], rule="conformal", rng=seed, **options)
         accused += ["DOES NOT HOLD" in repr(result) for result in (stream, cs.evaluate(table, y[150:]))]
     table = pd.DataFrame({"result": ["stream", "classify"], "repeats": repeats, "accused": accused})
-    return table.assign(holds=table["accused"] <= repeats / 1000 + 3 * np.sqrt(repeats / 1000))
+    return table.assign(
+        kind=GUARANTEE, holds=table["accused"] <= repeats / 1000 + 3 * np.sqrt(repeats / 1000)
+    )
+
+
+def run(quick: bool = False, folder: Path = FOLDER) -> tuple[pd.DataFrame, ...]:
+    with warnings.catch_warnings(action="ignore", category=cs.ConfsetsWarning):
+        if quick:
+            return (electricity(folder),)
+        return flipped(), electricity(folder), exchangeable(), late_batches(), false_contradictions()
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", cs.ConfsetsWarning)
-    report(
-        flipped(),
-        electricity(folder_argument(__doc__)),
-        exchangeable(),
-        late_batches(),
-        false_contradictions(),
-    )
+    report(*run(folder=folder_argument(__doc__)))

@@ -8,14 +8,12 @@ from joblib import Parallel, delayed
 from scipy.stats import norm
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, STANDARD_ERRORS, coverage_holds, rank_allows, report
 from validation.regression_cases import (
     BAND_KINDS,
     band_sample,
     branches,
-    coverage_holds,
     mapie_intervals,
-    rank_allows,
 )
 
 
@@ -106,13 +104,13 @@ def _lengths(repeat: int) -> list[dict]:
 
 def lengths(quick: bool = False) -> pd.DataFrame:
     """On the two-branch example at n = 1,000, ours are within 10% of the oracle, and each peer is longer."""
-    runs = Parallel(1 if quick else -1)(delayed(_lengths)(repeat) for repeat in range(4 if quick else 40))
+    runs = Parallel(1 if quick else -1)(delayed(_lengths)(repeat) for repeat in range(4 if quick else 20))
     table = pd.DataFrame([row for rows in runs for row in rows]).groupby("method", sort=False, as_index=False)
     table = table.agg(length=("length", "mean"), error=("length", "sem"), coverage=("coverage", "mean"))
     ours, oracle = ~table["method"].str.startswith("MAPIE"), oracle_length()
-    close = table["length"] <= 1.1 * oracle + (3.5 * table["error"] if quick else 0)
+    close = table["length"] <= 1.1 * oracle + (STANDARD_ERRORS * table["error"] if quick else 0)
     return table.assign(
-        oracle=oracle, holds=np.where(ours, close, table["length"] > table["length"][ours].max())
+        oracle=oracle, kind=FIGURE, holds=np.where(ours, close, table["length"] > table["length"][ours].max())
     )
 
 

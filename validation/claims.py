@@ -62,3 +62,14 @@ def coverage_holds(coverage: Any, allowed: Any, tied: bool) -> dict[str, Any]:
     is_not_above = tied or mean <= np.mean(allowed) + STANDARD_ERRORS * error
     found = {"coverage": mean, "error": error, "rank_allows": np.mean(allowed)}
     return found | {"kind": GUARANTEE, "holds": is_enough and is_not_above}
+
+
+def interval_scores(y: np.ndarray, ends: np.ndarray, alpha: float) -> np.ndarray:
+    """Length plus 2 / alpha times the distance of a miss (Gneiting and Raftery, 2007). The last axis has the
+    ends."""
+    lower, upper = np.moveaxis(ends, -1, 0)
+    return upper - lower + 2 / alpha * np.maximum(lower - y, y - upper).clip(min=0)
+
+
+def is_inside(y: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    return (ends[..., 0] <= y) & (y <= ends[..., 1])

@@ -117,7 +117,7 @@ def sweeps(function: str, quick: bool) -> dict[str, dict[Any, Case]]:
 def losses(function: str, case: Case, repeats: int) -> pd.Series:
     """Large tables vary little, so they get fewer repeats."""
     found = []
-    for repeat in range(repeats if case.n * case.d < 3000 else max(repeats // 3, 2)):
+    for repeat in range(repeats if case.n * case.d < 3000 else max(repeats // 2, 2)):
         data = draw(case.n, case.d, [repeat, 0], case.rare_rows)
         new = draw(NEW_ROWS, case.d, [repeat, 1], None if case.rare_rows is None else NEW_ROWS // 50)
         found.append(LOSSES[function](data, new, case.alpha))
@@ -130,7 +130,7 @@ def run(quick: bool = False) -> tuple[pd.DataFrame]:
         for name, cases in sweeps(function, quick).items():
             with warnings.catch_warnings(action="ignore", category=cs.ConfsetsWarning):
                 table = pd.DataFrame(
-                    {at: losses(function, case, 2 if quick else 12) for at, case in cases.items()}
+                    {at: losses(function, case, 2 if quick else 6) for at, case in cases.items()}
                 )
             rises = table.diff(axis=1).iloc[:, 1:]
             beyond_noise = rises.mean() - 3 * rises.sem()

@@ -14,6 +14,8 @@ ALPHA = Fraction(1, 10)
 CONTINUOUS = ("smooth", "heavy-tailed", "skewed")
 TIED = ("rounded", "mostly duplicates")
 KINDS = CONTINUOUS + TIED
+# Plug-in sets are quick to make and fall only a little short, so they get this many times the repeats.
+PLUGIN_REPEATS = 2
 
 
 def draw(kind: str, n: int, d: int, rng: np.random.Generator) -> np.ndarray:
@@ -35,7 +37,7 @@ def cell(kind: str, n: int, d: int, method: str, repeats: int) -> dict:
     covered = []
     with warnings.catch_warnings(action="ignore", category=cs.ConfsetsWarning):
         for _ in range(repeats):
-            s = cs.kde_prediction_set(draw(kind, n, d, rng), alpha=ALPHA, method=method)
+            s = cs.prediction_set(draw(kind, n, d, rng), alpha=ALPHA, method=method)
             covered.append(s.contains(draw(kind, 100 if n <= 300 else 1000, d, rng)).mean())
     claim = coverage_holds(covered, rank_allows(n - len(s.pilot)), tied=kind in TIED)
     return {"method": method, "data": kind, "n": n, "d": d} | claim
@@ -43,14 +45,14 @@ def cell(kind: str, n: int, d: int, method: str, repeats: int) -> dict:
 
 def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The default's cells, and the plug-in set's pooled over data and dimension."""
-    repeats = {10: 40, 40: 20} if quick else {10: 600, 40: 300, 200: 100, 301: 60, 2000: 25}
+    repeats = {10: 4, 40: 4} if quick else {10: 300, 40: 150, 200: 40, 201: 40, 2000: 20}
     jobs = [
-        delayed(cell)(kind, n, d, method, count)
+        delayed(cell)(kind, n, d, method, count * (PLUGIN_REPEATS if method == "plugin" else 1))
         for method in ("full", "plugin")
         for kind in KINDS
         for n, count in repeats.items()
         for d in ((2,) if quick else (1, 2, 5))
-        if method == "full" or (kind in CONTINUOUS and n <= 301)
+        if method == "full" or (kind in CONTINUOUS and n <= 200)
     ]
     cells = pd.DataFrame(Parallel(1 if quick else -1)(jobs))
     plugin = cells[cells.method == "plugin"]

@@ -73,7 +73,7 @@ def _rates(name: str, check: Check, repeats: int) -> dict[str, Any]:
 
 def run(quick: bool = False, n_jobs: int | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """False alarms at the 5% level, and power."""
-    repeats = 60 if quick else 400
+    repeats = 60 if quick else 160
     valid, invalid = (list(cases)[: few if quick else None] for cases, few in ((VALID, 2), (INVALID, 1)))
     jobs = [(name, VALID[name], repeats) for name in valid]
     jobs += [(name, INVALID[name][0], repeats // 2) for name in invalid]

@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.datasets import nile
 
 import confsets as cs
-from validation.claims import FIGURE, report
+from validation.claims import FIGURE, GUARANTEE, report
 
 Stream = tuple[np.ndarray, np.ndarray | None]
 CHANGE, LENGTH = 500, 1000
@@ -73,7 +73,13 @@ def false_alarms(repeats: int) -> pd.DataFrame:
                 holds = alarms <= stats.binom.ppf(0.999, repeats, alpha) and uniform > 1e-4
                 row = {"data": name, "labelled": labelled, "alpha": alpha, "streams": repeats}
                 rows.append(
-                    row | {"false_alarm_rate": alarms / repeats, "uniformity_p": uniform, "holds": holds}
+                    row
+                    | {
+                        "false_alarm_rate": alarms / repeats,
+                        "uniformity_p": uniform,
+                        "kind": GUARANTEE,
+                        "holds": holds,
+                    }
                 )
     return pd.DataFrame(rows)
 
@@ -150,5 +156,10 @@ def early_changes(repeats: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def run(quick: bool = False) -> tuple[pd.DataFrame, ...]:
+    repeats = 1 if quick else 200
+    return false_alarms(repeats), delays(repeats), rare_changes(repeats), early_changes(repeats)
+
+
 if __name__ == "__main__":
-    report(false_alarms(200), delays(200), rare_changes(200), early_changes(200))
+    report(*run())

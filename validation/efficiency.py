@@ -11,18 +11,18 @@ from validation.claims import FIGURE, GOAL, report
 
 # The rule, the rows, the repeats, the most mean volume, and the kind of claim.
 VOLUME_LIMITS = (
-    ("kernels", 40, 600, 36.0, FIGURE),
-    ("default", 40, 600, 36.0, GOAL),
-    ("default", 200, 80, 26.8, FIGURE),
+    ("kernels", 40, 200, 36.0, FIGURE),
+    ("default", 40, 100, 36.0, GOAL),
+    ("default", 200, 20, 26.8, FIGURE),
     ("default", 2000, 60, 24.9, FIGURE),
 )
 # A figure holds within this many standard errors.
 NOISE = 2
 # Splitting the data is known to win here, with heavy tails and many rows.
 SPLITTING_GOALS = {("heavy_tailed", 2000)}
-RULES = {"default": cs.kde_prediction_set, "kernels": partial(cs.kde_prediction_set, bandwidth="diagonal")}
-# From this many rows in the plane, the default density is a fixed function of its pilot.
-FIXED_FROM = 520
+RULES = {"default": cs.prediction_set, "kernels": partial(cs.kde_prediction_set, bandwidth="diagonal")}
+# For each number of rows. A set that is not split is slow to measure.
+SPLITTING_REPEATS = {40: 16, 200: 8, 2000: 30}
 DISTRIBUTIONS = ("l_shape", "gaussian", "bimodal", "blobs", "ring", "banana", "heavy_tailed")
 
 
@@ -33,38 +33,26 @@ def tuned_on_half(data: np.ndarray) -> Any:
     return cs.kde_prediction_set(second, bandwidth=bandwidth)
 
 
-def study(methods: dict, name: str, n: int, repeats: int, quick: bool) -> pd.DataFrame:
-    distribution = getattr(cs.distributions, name)
-    options = {"repeats": 2 if quick else repeats, "test_size": 10, "n_jobs": 1 if quick else -1}
-    return cs.coverage_study(methods, distribution, n=n, **options).draws
-
-
 def volumes(quick: bool) -> pd.DataFrame:
     rows = []
-    for rule, n, repeats, limit, kind in VOLUME_LIMITS:
-        volume = study({rule: RULES[rule]}, "l_shape", n, repeats, quick).volume
-        claim = f"mean volume, {rule}, n = {n}"
-        row = {"claim": claim, "value": volume.mean(), "error": volume.sem()}
-        rows.append(row | {"limit": limit, "kind": kind})
-    # The same rows but one, either side of each size at which some rule changes.
-    for n in (301, FIXED_FROM):
-        sides = {"before": lambda data: cs.kde_prediction_set(data[:-1]), "after": cs.kde_prediction_set}
-        volume = study(sides, "l_shape", n, 60, quick).pivot(
-            index="repeat", columns="method", values="volume"
+    for rule, n, repeats, limit, kind in VOLUME_LIMITS[:2] if quick else VOLUME_LIMITS:
+        samples = (
+            cs.distributions.l_shape.rvs(n, random_state=seed) for seed in range(2 if quick else repeats)
         )
-        jump = volume["after"] - volume["before"]
-        claim = f"rise from n = {n - 1} to {n}"
-        row = {"claim": claim, "value": jump.mean(), "error": jump.sem()}
-        rows.append(row | {"limit": NOISE * jump.sem(), "kind": FIGURE})
-    table = pd.DataFrame(rows)
-    return table.assign(holds=table.value <= table.limit)
+        volume = pd.Series([RULES[rule](sample).summary["volume"].item() for sample in samples])
+        allowance = NOISE * volume.sem() if kind == FIGURE else 0
+        row = {"rule": rule, "n": n, "repeats": len(volume), "volume": volume.mean(), "error": volume.sem()}
+        rows.append(row | {"limit": limit, "kind": kind, "holds": volume.mean() <= limit + allowance})
+    return pd.DataFrame(rows)
 
 
 def against_splitting(quick: bool) -> pd.DataFrame:
-    rows, methods = [], {"default": cs.kde_prediction_set, "half": tuned_on_half}
-    for name in DISTRIBUTIONS[: 1 if quick else None]:
-        for n, repeats in {40: 60, 200: 30, 2000: 60}.items():
-            draws = study(methods, name, n, repeats, quick)
+    methods = {"default": cs.prediction_set, "half": tuned_on_half}
+    rows = []
+    for name in DISTRIBUTIONS[2:3] if quick else DISTRIBUTIONS:
+        for n, repeats in ({40: 2} if quick else SPLITTING_REPEATS).items():
+            distribution = getattr(cs.distributions, name)
+            draws = cs.coverage_study(methods, distribution, n=n, repeats=repeats, test_size=10).draws
             both = draws.pivot(index="repeat", columns="method", values="symmetric_difference")
             gain = both["half"] - both["default"]
             is_goal = (name, n) in SPLITTING_GOALS

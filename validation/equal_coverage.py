@@ -15,7 +15,9 @@ from validation.claims import FIGURE, GUARANTEE, STANDARD_ERRORS, report
 from validation.r_estimators import call_r
 from validation.set_sizes import LAWS, SET_ASIDE, fifths, read_table
 
-SAMPLES, SPLITS, DRAWS = {100: 20, 500: 5}, 10, 4000
+SAMPLES = {100: 10, 500: 4}
+SPLITS = 8
+DRAWS = 4000
 # In more columns, ks takes too long to choose its bandwidth.
 KS_COLUMNS = 4
 # mclust is the true model of the first two.

@@ -3,9 +3,6 @@
 Give the folder that holds `electricity.csv` (Elec2) as the argument. R's series are read through Rscript.
 """
 
-import io
-import subprocess
-import sys
 import warnings
 from pathlib import Path
 
@@ -14,27 +11,29 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
 import confsets as cs
-from validation.claims import FIGURE, report
+from validation.claims import FIGURE, interval_scores, is_inside, report
+from validation.r_tables import r_frame
+from validation.uci import FOLDER, folder_argument
 
-ALPHA, PEER_STEP, WINDOW = 0.1, 0.005, 250
+ALPHA = 0.1
+PEER_STEP = 0.005
+WINDOW = 250
 # MAPIE needs scores to start from. Neither method is judged on these first steps.
 START = 100
 
 
 def from_r(expression: str) -> np.ndarray:
-    code = f"cat(format(as.numeric({expression}), digits = 15), sep = '\\n')"
-    return np.loadtxt(io.StringIO(subprocess.check_output(["Rscript", "-e", code], text=True)))
+    return r_frame(f"as.numeric({expression})").to_numpy(float).ravel()
 
 
-def series(folder: Path | None) -> list[tuple[str, bool, np.ndarray, np.ndarray]]:
+def series(folder: Path) -> list[tuple[str, bool, np.ndarray, np.ndarray]]:
     """The name; whether the defaults were chosen on it; the values; and their forecasts."""
     returns = {name: from_r(f"diff(log(EuStockMarkets[, '{name}']))") for name in ("DAX", "SMI", "FTSE")}
     returns["S&P 500"] = from_r("MASS::SP500")
     levels = {"sunspots": from_r("sunspot.month"), "tree rings": from_r("treering[1:3000]")}
-    if folder is not None:
-        table = pd.read_csv(folder / "electricity.csv")
-        levels["electricity demand"] = table["nswdemand"].to_numpy()[:5000]
-        levels["electricity price"] = table["nswprice"].to_numpy()[-5000:]
+    table = pd.read_csv(folder / "electricity.csv")
+    levels["electricity demand"] = table["nswdemand"].to_numpy()[:5000]
+    levels["electricity price"] = table["nswprice"].to_numpy()[-5000:]
     tuned = {"DAX", "S&P 500", "sunspots", "electricity demand"}
     return [(f"{name} returns", name in tuned, y, np.zeros(len(y))) for name, y in returns.items()] + [
         (name, name in tuned, y[1:], y[:-1]) for name, y in levels.items()
@@ -83,14 +82,13 @@ def our_ends(y: np.ndarray, forecast: np.ndarray) -> np.ndarray:
 
 
 def judged(y: np.ndarray, ends: np.ndarray) -> tuple[float, float, np.ndarray]:
-    """Coverage, that of the worst window, and each step's interval score (Gneiting and Raftery, 2007)."""
-    (lower, upper), y = ends.T, y[START:]
-    beyond = np.maximum(lower - y, y - upper).clip(min=0)
-    worst = np.convolve(beyond == 0, np.ones(WINDOW), "valid").min() / WINDOW
-    return float((beyond == 0).mean()), worst, upper - lower + 2 / ALPHA * beyond
+    """Coverage, that of the worst window, and each step's interval score."""
+    inside = is_inside(y[START:], ends)
+    worst = np.convolve(inside, np.ones(WINDOW), "valid").min() / WINDOW
+    return float(inside.mean()), worst, interval_scores(y[START:], ends, ALPHA)
 
 
-def run(quick: bool = False, folder: Path | None = None) -> tuple[pd.DataFrame]:
+def run(quick: bool = False, folder: Path = FOLDER) -> tuple[pd.DataFrame]:
     rows, walk = [], np.random.default_rng(0).normal(size=START + WINDOW + 1).cumsum()
     for name, tuned, y, forecast in [("a walk", False, walk[1:], walk[:-1])] if quick else series(folder):
         coverage, worst, scores = judged(y, our_ends(y, forecast))
@@ -113,4 +111,4 @@ def run(quick: bool = False, folder: Path | None = None) -> tuple[pd.DataFrame]:
 
 
 if __name__ == "__main__":
-    report(*run(folder=Path(sys.argv[1]) if sys.argv[1:] else None))
+    report(*run(folder=folder_argument(__doc__)))

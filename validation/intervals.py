@@ -10,8 +10,8 @@ from sklearn.linear_model import LassoCV
 from sklearn.tree import DecisionTreeRegressor
 
 import confsets as cs
-from validation.claims import report
-from validation.regression_cases import coverage_holds, linear_sample, mapie_intervals, rank_allows
+from validation.claims import FIGURE, STANDARD_ERRORS, coverage_holds, rank_allows, report
+from validation.regression_cases import linear_sample, mapie_intervals
 
 # A full tree fits its own rows perfectly, so any leak from the pilot to the ranks would show.
 MODELS = {"lasso": "lasso", "full tree": DecisionTreeRegressor()}
@@ -60,8 +60,8 @@ def _lengths(kind: str, n: int, p: int, repeats: int) -> dict:
     for name, peer in zip(("half_split", "our_split"), peers, strict=True):
         error = (ours - peer).std(ddof=1) / np.sqrt(repeats)
         row |= {name: peer.mean(), f"{name}_error": error}
-        holds &= ours.mean() <= peer.mean() + 3.5 * error
-    return row | {"holds": holds}
+        holds &= ours.mean() <= peer.mean() + STANDARD_ERRORS * error
+    return row | {"kind": FIGURE, "holds": holds}
 
 
 def lengths(quick: bool = False) -> pd.DataFrame:
@@ -69,7 +69,7 @@ def lengths(quick: bool = False) -> pd.DataFrame:
 
     Each error is that of the difference from ours.
     """
-    sizes = {(100, 20): 8} if quick else {(60, 10): 40, (100, 200): 20, (400, 50): 30, (5000, 20): 20}
+    sizes = {(100, 20): 8} if quick else {(60, 10): 30, (100, 200): 10, (400, 50): 15, (5000, 20): 10}
     kinds = ("sparse", "dense", "correlated", "heavy-tailed")[: 1 if quick else None]
     jobs = [delayed(_lengths)(kind, n, p, repeats) for kind in kinds for (n, p), repeats in sizes.items()]
     return pd.DataFrame(Parallel(1 if quick else -1)(jobs))

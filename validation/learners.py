@@ -57,9 +57,9 @@ def steps(quick: bool) -> Iterator[dict]:
         yield {"threshold": name, "rise": rises.mean(), "error": rises.sem(), "kind": FIGURE, "holds": holds}
 
 
-def run(quick: bool = False) -> pd.DataFrame:
-    return pd.DataFrame(steps(quick))
+def run(quick: bool = False) -> tuple[pd.DataFrame]:
+    return (pd.DataFrame(steps(quick)),)
 
 
 if __name__ == "__main__":
-    report(run())
+    report(*run())

@@ -28,7 +28,7 @@ import pandas as pd
 import confsets as cs
 from confsets.conformal.rank import TIE
 from validation import uci
-from validation.claims import report
+from validation.claims import FIGURE, GUARANTEE, report
 from validation.published import CELL, paper_figures
 
 SCORES = {"knn": cs.scores.knn(k=5), "forest": cs.scores.forest(trees=100)}
@@ -133,6 +133,7 @@ def compare(draws: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
             agrees=agrees,
             cause=table["cause"].where(close, table["cause"] + " and noise").mask(agrees, ""),
             like_for_like=gap.mask(agrees),
+            kind=FIGURE,
             holds=agrees | close | (gap.abs() <= 3 * math.sqrt(2) * table["error"]),
         )
     )
@@ -144,7 +145,7 @@ def run(quick: bool = False, folder: Path | str = uci.FOLDER) -> tuple[pd.DataFr
     draws, counts = [], []
     for name, score in SCORES.items():
         for data in ("parkinsons",) if quick else uci.NAMES:
-            for seed, X, y in uci.shuffled(*uci.load(data, folder), 10):
+            for seed, X, y in uci.shuffled(*uci.load(data, folder), 2 if quick else 10):
                 options = {"alpha": uci.ALPHAS, "score": score, "smooth": True, "scale": "all", "rng": seed}
                 results = {
                     "conjugate": cs.conjugate_predict_stream(X, y, **options),
@@ -157,6 +158,7 @@ def run(quick: bool = False, folder: Path | str = uci.FOLDER) -> tuple[pd.DataFr
                     ]
                     counts.append({"score": name, "data": data} | theorem_counts(results, score, X, y, alpha))
     theorem = pd.DataFrame(counts).groupby(["score", "data"], sort=False, as_index=False).sum()
+    theorem["kind"] = GUARANTEE
     theorem["holds"] = (theorem["of_which_condition_holds"] == 0) & (theorem["sampled_with_condition"] > 0)
     return compare(pd.DataFrame(draws, columns=[*CELL, "quantity", "ours", "adjusted"]), paper), theorem
 

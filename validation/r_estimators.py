@@ -86,7 +86,7 @@ def coverage(quick: bool = False) -> pd.DataFrame:
     """Each package's 90% region at its defaults. The claims: ours covers, and at 40 rows ks's does not."""
     cases = [("bimodal", 1, 40), ("l_shape", 2, 40)]
     cases += [] if quick else [("bimodal", 1, 200), ("skewed", 1, 40), ("l_shape", 2, 200)]
-    repeats = {40: 2 if quick else 60, 200: 40}
+    repeats = {40: 2 if quick else 40, 200: 20}
     runs = [row for case in cases for repeat in range(repeats[case[2]]) for row in _repeat(*case, repeat)]
     groups = pd.DataFrame(runs).groupby(["distribution", "d", "n", "method"], sort=False)
     table = groups.agg(

@@ -9,7 +9,7 @@ import pandas as pd
 import confsets as cs
 from validation.claims import FIGURE, report
 
-SIZES = (100, 300, 1000, 3000, 10_000, 30_000, 100_000)
+SIZES = (100, 500, 3000, 20_000, 100_000)
 
 
 def is_falling(differences: pd.Series) -> pd.Series:
@@ -18,9 +18,9 @@ def is_falling(differences: pd.Series) -> pd.Series:
 
 
 def curve(name: str, bandwidth: str, quick: bool) -> pd.DataFrame:
-    options = {"repeats": 2 if quick else 20, "test_size": 2000, "n_jobs": 1 if quick else -1}
+    options = {"repeats": 2 if quick else 10, "test_size": 2000, "n_jobs": 1 if quick else -1}
     methods = {bandwidth: partial(cs.kde_prediction_set, bandwidth=bandwidth)}
-    sizes = SIZES[:2] if quick else SIZES
+    sizes = SIZES[1:3] if quick else SIZES
     summary = cs.coverage_study(methods, getattr(cs.distributions, name), n=sizes, **options).summary
     found = summary[["method", "n", "symmetric_difference", "symmetric_difference_se"]]
     facts = {

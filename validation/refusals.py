@@ -7,8 +7,6 @@ three quarters of the rows train, the rest calibrate, and a label's score is one
 table is judged against whichever peer refuses less on it. A random fifth of the rows is predicted.
 """
 
-import io
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,6 +19,7 @@ import confsets as cs
 from validation import uci
 from validation.claims import FIGURE, GOAL, report
 from validation.published import paper_figures
+from validation.r_tables import r_frame
 
 ALPHA = 0.05
 # Each table's R package and label.
@@ -40,12 +39,9 @@ TABLES = {
     "diamonds": ("ggplot2", "cut"),
 }
 # Ordered factors become their codes, and others text, in which a gap is one more category.
-_EXPORT = """
-given <- commandArgs(trailingOnly = TRUE)
-rows <- get(data(list = given[1], package = given[2]))
-plain <- function(x) if (is.ordered(x)) as.integer(x) else if (is.factor(x)) paste0("_", x) else x
-write.csv(data.frame(lapply(rows, plain)), row.names = FALSE)
-"""
+_AS_PLAIN = """lapply(get(data({name}, package = '{package}')), function(x) {{
+  if (is.ordered(x)) as.integer(x) else if (is.factor(x)) paste0('_', x) else x
+}})"""
 
 
 def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
@@ -54,13 +50,10 @@ def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     if package is None:
         frame = load_breast_cancer(as_frame=True).frame
     else:
-        command = ["Rscript", "-e", _EXPORT.strip(), name, package]
-        text = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
-        frame = pd.read_csv(io.StringIO(text))
+        frame = r_frame(_AS_PLAIN.format(name=name, package=package))
     frame = frame.sample(min(len(frame), 20_000), random_state=0)
-    y, numbers = frame.pop(label).factorize(sort=True)[0], frame.select_dtypes("number")
-    kinds = dict.fromkeys(frame.columns.difference(numbers.columns), "category")
-    return frame.fillna(numbers.median()).astype(kinds), y
+    y = frame.pop(label).factorize(sort=True)[0]
+    return frame.fillna(frame.select_dtypes("number").median()), y
 
 
 def ours(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, classes: int) -> np.ndarray:
@@ -133,11 +126,13 @@ def on_the_papers_data(folder: Path | str) -> pd.DataFrame:
     )
 
 
-def run(quick: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+def run(quick: bool = False, folder: Path = uci.FOLDER) -> tuple[pd.DataFrame, ...]:
+    """Each table, the claim about their mean, and in a full run the paper's data."""
     tables = pd.DataFrame(beside_peers(name, quick) for name in (["Sonar"] if quick else TABLES))
     ratio = tables["refusal"].mean() / tables["peer_refusal"].mean()
-    return tables, _judged(("mean refusals over the better peer's", ratio, 0.75, FIGURE))
+    mean = _judged(("mean refusals over the better peer's", ratio, 0.75, FIGURE))
+    return (tables, mean) if quick else (tables, mean, on_the_papers_data(folder))
 
 
 if __name__ == "__main__":
-    report(on_the_papers_data(uci.folder_argument(__doc__)), *run())
+    report(*run(folder=uci.folder_argument(__doc__)))

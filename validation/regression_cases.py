@@ -59,14 +59,3 @@ def crepes_normalised(model: Any, X: Any, y: Any, new: Any) -> Any:
     difficulty = DifficultyEstimator().fit(X[:half], residuals=y[:half] - model.predict(X[:half]))
     wrapper.calibrate(X[half:], y[half:], de=difficulty)
     return wrapper.predict_int(new, confidence=0.9)
-
-
-def coverage_holds(coverage: np.ndarray, allowed: np.ndarray, tied: bool) -> dict[str, Any]:
-    """Mean coverage is at least 0.9, and without ties no more than the rank allows, within 3.5 errors."""
-    error = coverage.std(ddof=1) / np.sqrt(len(coverage))
-    holds = coverage.mean() >= 0.9 - 3.5 * error and (tied or coverage.mean() <= allowed.mean() + 3.5 * error)
-    return {"coverage": coverage.mean(), "error": error, "rank_allows": allowed.mean(), "holds": holds}
-
-
-def rank_allows(n_ranked: Any) -> Any:
-    return 1 - (n_ranked + 1) // 10 / (n_ranked + 1)

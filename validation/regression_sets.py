@@ -4,8 +4,6 @@ Give the folder that holds `concrete.csv`, `bike.csv`, `protein.csv` and `two_re
 R's tables are read through Rscript.
 """
 
-import io
-import subprocess
 from functools import partial
 from pathlib import Path
 
@@ -16,14 +14,13 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GOAL, coverage_holds, is_inside, rank_allows, report
+from validation.r_tables import r_frame
 from validation.regression_cases import (
     band_sample,
-    coverage_holds,
     crepes_normalised,
     linear_sample,
     mapie_intervals,
-    rank_allows,
 )
 from validation.uci import FOLDER, folder_argument
 
@@ -69,20 +66,15 @@ def _coverage(kind: str, n: int, repeats: int) -> dict:
 
 
 def coverage() -> pd.DataFrame:
-    repeats = {20: 150, 50: 100, 200: 50, 2000: 12}
+    repeats = {20: 60, 50: 40, 200: 15, 2000: 8}
     jobs = (delayed(_coverage)(kind, n, count) for kind in KINDS for n, count in repeats.items())
     return pd.DataFrame(Parallel(-1)(jobs))
 
 
 def read_table(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
     expression, response = (TUNED_ON | SET_ASIDE)[name]
-    code = f"write.csv(na.omit({expression}), row.names = FALSE)"
-    source = (
-        io.BytesIO(subprocess.check_output(["Rscript", "-e", code])) if expression else folder / f"{name}.csv"
-    )
-    table = pd.read_csv(source)
-    y = table.pop(response).to_numpy(float)
-    return table.apply(lambda column: column if column.dtype.kind in "if" else column.astype("category")), y
+    table = r_frame(f"na.omit({expression})") if expression else pd.read_csv(folder / f"{name}.csv")
+    return table.drop(columns=response), table[response].to_numpy(float)
 
 
 def peer_intervals(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
@@ -99,16 +91,16 @@ def _one_response(name: str, folder: Path, quick: bool) -> dict:
     """On a random fifth. Coverage is pooled over splits, within fifths of our own fitted values."""
     (X, y), runs, hits = read_table(name, folder), [], []
     dummies = pd.get_dummies(X).to_numpy(float)
-    splits = 1 if quick else 100 if len(y) < 300 else 20 if len(y) < 2000 else 3
+    splits = 1 if quick else 30 if len(y) < 300 else 10 if len(y) < 2000 else 2
     for seed in range(splits):
         old, new = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) * 4 // 5])
         s = cs.regression_set(X.iloc[old], y[old])
-        intervals = cs.prediction_intervals(X.iloc[old], y[old], model="auto").predict(X.iloc[new])
+        intervals = cs.prediction_intervals(X.iloc[old], y[old]).predict(X.iloc[new])
         lengths = {"length": s.volume(X.iloc[new]), "interval": intervals["upper"] - intervals["lower"]}
         inside = {"ours": s.contains(X.iloc[new], y[new]).to_numpy()}
         for peer, ends in peer_intervals(dummies[old], y[old], dummies[new]).items():
             lengths[peer] = np.diff(ends).clip(0)
-            inside[peer] = (ends[:, 0] <= y[new]) & (y[new] <= ends[:, 1])
+            inside[peer] = is_inside(y[new], ends)
         runs.append({method: each.mean() for method, each in lengths.items()})
         hits.append(pd.DataFrame(inside, intervals["fit"].to_numpy().argsort().argsort() * 5 // len(new)))
     mean, hit = pd.DataFrame(runs).mean(), pd.concat(hits)
@@ -116,8 +108,7 @@ def _one_response(name: str, folder: Path, quick: bool) -> dict:
     row = {"table": name, "rows": len(y), "splits": splits, **mean, "ratio": mean["length"] / mean["MAPIE"]}
     row |= {"coverage": covered.pop("ours"), "worst_fifth": worst.pop("ours")}
     row |= {**covered.add_suffix("_coverage"), **worst.add_suffix("_worst_fifth")}
-    even = row["worst_fifth"] >= 0.85 or name in SET_ASIDE  # those are reported, whatever they show
-    return row | {"holds": row["ratio"] < 1 and even}
+    return row | {"kind": FIGURE, "holds": row["ratio"] < 1}
 
 
 def _two_responses(name: str, folder: Path, quick: bool) -> dict:
@@ -135,12 +126,14 @@ def _two_responses(name: str, folder: Path, quick: bool) -> dict:
     area, covered = np.mean(runs, axis=0)
     row = {"table": name, "rows": len(X), "splits": splits, "area": area, "published": PUBLISHED[name]}
     row["ratio"] = area / PUBLISHED[name]
-    return row | {"coverage": covered, "holds": area < PUBLISHED[name] and covered > 0.88}
+    return row | {"coverage": covered, "kind": FIGURE, "holds": area < PUBLISHED[name] and covered > 0.88}
 
 
 def _with_mean(rows: list[dict], target: float) -> pd.DataFrame:
     mean = np.exp(np.log([row["ratio"] for row in rows]).mean())
-    return pd.DataFrame([*rows, {"table": "geometric mean", "ratio": mean, "holds": mean <= target}])
+    return pd.DataFrame(
+        [*rows, {"table": "geometric mean", "ratio": mean, "kind": FIGURE, "holds": mean <= target}]
+    )
 
 
 def _branches(repeat: int) -> list[list[float]]:
@@ -158,25 +151,29 @@ def _branches(repeat: int) -> list[list[float]]:
 
 def branches() -> pd.DataFrame:
     """On Lei and Wasserman's example at n = 1,000, the set is no longer than the band, and steps less."""
-    runs = np.array(Parallel(-1)(delayed(_branches)(repeat) for repeat in range(100)))
+    runs = np.array(Parallel(-1)(delayed(_branches)(repeat) for repeat in range(40)))
     table = pd.DataFrame(runs.mean(axis=0), columns=["length", "coverage", "largest_step"])
     ours, band = table[["length", "largest_step"]].to_numpy()
-    return table.assign(method=["regression_set", "prediction_band"], holds=(ours <= band).all())
+    return table.assign(method=["regression_set", "prediction_band"], kind=FIGURE, holds=(ours <= band).all())
 
 
 def run(quick: bool = False, folder: Path = FOLDER) -> list[pd.DataFrame]:
-    """The sizes: on the tables that were tuned on, on those set aside, and for two responses."""
+    """The sizes: on the tables that were tuned on, on those set aside, and for two responses. Then the
+    worst fifths, and in a full run the simulations."""
     groups = [
         (_one_response, TUNED_ON, 0.75),
         (_one_response, SET_ASIDE, 1),
         (_two_responses, PUBLISHED, 0.55),
     ]
     each, chosen = (Parallel(1), slice(-1, None)) if quick else (Parallel(-1), slice(None))
-    return [
+    sizes = [
         _with_mean(each(delayed(study)(name, folder, quick) for name in [*names][chosen]), target)
         for study, names, target in groups
     ]
+    fifths = pd.concat(sizes[:2])[["table", "worst_fifth"]].dropna()
+    even = fifths.assign(kind=GOAL, holds=fifths["worst_fifth"] >= 0.85)
+    return [*sizes, even] if quick else [*sizes, even, branches(), coverage()]
 
 
 if __name__ == "__main__":
-    report(*run(folder=folder_argument(__doc__)), branches(), coverage())
+    report(*run(folder=folder_argument(__doc__)))

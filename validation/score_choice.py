@@ -11,7 +11,7 @@ from sklearn import datasets
 
 import confsets as cs
 from validation import uci
-from validation.claims import report
+from validation.claims import FIGURE, GUARANTEE, STANDARD_ERRORS, report
 from validation.published import paper_figures
 
 TARGET = 0.20
@@ -46,28 +46,28 @@ def streams(
 
 
 def cells(runs: pd.DataFrame) -> pd.DataFrame:
-    """Mean rates; an error is valid unless it is 3.5 standard errors above alpha, as there are many cells."""
+    """Mean rates; an error is valid unless it is above alpha by more than noise."""
     table = runs.groupby(["data", "alpha", "score"], sort=False, as_index=False).agg(
         steps=("n", "sum"), error=("error_rate", "mean"), refusal=("refusal_rate", "mean")
     )
     noise = np.sqrt(table["alpha"] * (1 - table["alpha"]) / table["steps"])
-    return table.assign(holds=table["error"] <= table["alpha"] + 3.5 * noise)
+    return table.assign(kind=GUARANTEE, holds=table["error"] <= table["alpha"] + STANDARD_ERRORS * noise)
 
 
 def ridge_claim(claim: str, runs: pd.DataFrame, bound: float) -> dict[str, object]:
     means = runs.query("score == 'ridge'").groupby("shuffle")["refusal_rate"].mean()
     found = {"claim": claim, "ridge_refusal": means.mean(), "standard_error": means.sem(), "at_most": bound}
-    return found | {"holds": means.mean() <= bound}
+    return found | {"kind": FIGURE, "holds": means.mean() <= bound}
 
 
 def run(quick: bool = False, folder: Path | str = uci.FOLDER) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every cell, and the claims. `quick` leaves out the target, which takes many shuffles to resolve."""
     paper = paper_figures().groupby(["data", "alpha"])["conjugate_refusal"].min().mean()
     own = streams(
-        {name: uci.load(name, folder) for name in uci.NAMES}, {"ridge": 5} if quick else SHUFFLES, "all"
+        {name: uci.load(name, folder) for name in uci.NAMES}, {"ridge": 2} if quick else SHUFFLES, "all"
     )
     others = streams(
-        bundled(), {"ridge": 2, "knn": 2} if quick else {"ridge": 10, "knn": 10, "forest": 3}, "online"
+        bundled(), {"ridge": 1, "knn": 1} if quick else {"ridge": 10, "knn": 10, "forest": 3}, "online"
     )
     rivals = cells(others).query("score != 'ridge'").groupby("score")["refusal"].mean()
     claims = [

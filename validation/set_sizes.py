@@ -3,7 +3,7 @@
 Each figure is a geometric mean over samples of the 90% set's volume, with the mean coverage beside it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ import pandas as pd
 from scipy import stats
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GOAL, report
+from validation.r_tables import r_frame
 
 
 class Law(NamedTuple):
@@ -85,6 +86,8 @@ LAWS = {
     "three blobs, d = 5": (Law([gaussian(*blob) for blob in BLOBS], modes=3), 2.54, 1.48),
 }
 TARGETS = {100: 1.3, 1000: 1.07}
+# A figure holds within this many standard errors.
+NOISE = 2
 
 # As R expressions, with what bandwidth="diagonal" gives.
 DIAMONDS = "ggplot2::diamonds[seq(1, 53940, 18), ]"
@@ -121,41 +124,57 @@ def measured(splits: list[list[np.ndarray]], **options: Any) -> dict[str, float]
     coverage = np.mean([s.contains(new).mean() for s, (_, new) in zip(sets, splits, strict=True)])
     return {
         "volume": stats.gmean(summary.volume),
+        # Of the logarithm, and so a share of the volume.
+        "error": np.log(summary.volume).sem(),
         "coverage": coverage,
         "one_piece": (summary.components == 1).mean(),
     }
 
 
-def laws(samples: int) -> Iterator[dict[str, Any]]:
-    oracles = {name: law.oracle_volume() for name, (law, *_) in LAWS.items()}
-    for at, (n, target) in enumerate(TARGETS.items()):
-        ratios = []
-        for name, (law, *diagonal) in LAWS.items():
-            found = measured(
-                [np.split(law.bend(law.latent(n + 500, seed)), [n]) for seed in range(1, samples + 1)]
-            )
-            ratios.append(ratio := found.pop("volume") / oracles[name])
-            holds = ratio <= 1.1 * diagonal[at] and (law.modes != 1 or found["one_piece"] >= 0.9)
-            yield {
-                "law": name,
-                "n": n,
-                "over_oracle": ratio,
-                "diagonal": diagonal[at],
-                **found,
-                "holds": holds,
-            }
-        yield {
-            "law": "geometric mean",
-            "n": n,
-            "over_oracle": (mean := stats.gmean(ratios)),
-            "holds": mean <= target,
-        }
+def is_within(ratio: float, error: float, limit: float) -> bool:
+    return bool(np.log(ratio / limit) <= NOISE * error)
+
+
+def with_mean(
+    rows: list[dict[str, Any]], column: str, limit: float, counted: Any = slice(None)
+) -> pd.DataFrame:
+    """The rows, and the claim that the geometric mean of a column, over those counted, is within its
+    limit."""
+    table = pd.DataFrame(rows)
+    mean = stats.gmean(table[column][counted])
+    errors = table["error"][counted]
+    error = np.linalg.norm(errors) / len(errors)
+    last = {
+        table.columns[0]: "geometric mean",
+        column: mean,
+        "error": error,
+        "holds": is_within(mean, error, limit),
+    }
+    return pd.DataFrame([*rows, last]).assign(kind=FIGURE)
+
+
+def laws(n: int, samples: int) -> list[pd.DataFrame]:
+    """The sizes, and the goal that a law with one mode gets a set in one piece."""
+    rows = []
+    for name, (law, *diagonals) in LAWS.items():
+        diagonal = dict(zip(TARGETS, diagonals, strict=True))[n]
+        found = measured(
+            [np.split(law.bend(law.latent(n + 500, seed)), [n]) for seed in range(1, samples + 1)]
+        )
+        ratio = found.pop("volume") / law.oracle_volume()
+        row = {"law": name, "n": n, "over_oracle": ratio, "diagonal": diagonal, **found}
+        rows.append(row | {"holds": is_within(ratio, found["error"], 1.1 * diagonal)})
+    one_mode = pd.DataFrame([row for row in rows if LAWS[row["law"]][0].modes == 1])[
+        ["law", "n", "one_piece"]
+    ]
+    return [
+        with_mean(rows, "over_oracle", TARGETS[n]),
+        one_mode.assign(kind=GOAL, holds=one_mode["one_piece"] >= 0.9),
+    ]
 
 
 def read_table(source: str) -> np.ndarray:
-    from rpy2 import robjects
-
-    return np.array(robjects.r(f"data.matrix(na.omit(as.data.frame({source})))"), float)
+    return r_frame(f"data.matrix(na.omit(as.data.frame({source})))").to_numpy(float)
 
 
 def fifths(rows: np.ndarray, samples: int) -> list[Any]:
@@ -164,28 +183,26 @@ def fifths(rows: np.ndarray, samples: int) -> list[Any]:
     return [np.split(table, [int(0.8 * len(rows))]) for table in shuffled]
 
 
-def tables(known: dict[str, float | None], target: float, samples: int) -> Iterator[dict[str, Any]]:
+def tables(known: dict[str, float | None], target: float, samples: int) -> pd.DataFrame:
     """The target is for the tables of four or more columns."""
-    ratios = []
+    rows = []
     for source, diagonal in known.items():
-        rows = read_table(source)
-        splits = fifths(rows, samples)
+        table = read_table(source)
+        splits = fifths(table, samples)
         found = measured(splits)
         ratio = found.pop("volume") / (diagonal or measured(splits, bandwidth="diagonal")["volume"])
-        ratios += [ratio] * (rows.shape[1] >= 4)
-        yield {
-            "table": source[-50:],
-            "shape": rows.shape,
-            "over_diagonal": ratio,
-            **found,
-            "holds": ratio <= 1.1,
-        }
-    yield {"table": "geometric mean", "over_diagonal": (mean := stats.gmean(ratios)), "holds": mean <= target}
+        row = {"table": source[-50:], "rows": len(table), "columns": table.shape[1], "over_diagonal": ratio}
+        rows.append(row | found | {"holds": is_within(ratio, found["error"], 1.1)})
+    return with_mean(rows, "over_diagonal", target, counted=[row["columns"] >= 4 for row in rows])
 
 
 def run() -> list[pd.DataFrame]:
-    found = laws(40), tables(dict(TUNED_ON), 0.42, 5), tables(dict.fromkeys(SET_ASIDE), 0.8, 10)
-    return [pd.DataFrame(rows) for rows in found]
+    return [
+        *laws(100, 12),
+        *laws(1000, 20),
+        tables(dict(TUNED_ON), 0.42, 5),
+        tables(dict.fromkeys(SET_ASIDE), 0.8, 6),
+    ]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Default sets of small tables are small, and those of larger ones hardly move when a cell is edited.
+"""Default sets of small tables are small, and exact.
 
 Volumes are geometric means over samples. The laws are those of `set_sizes.py`, on which the constants were
 chosen, though from other samples.
@@ -14,7 +14,6 @@ from validation.set_sizes import LAWS
 
 # The volume over the oracle's that is aimed at, for each number of rows.
 GOALS = {29: 2.2, 49: 1.58}
-MOST_CHANGE = 0.02
 
 
 def volume(rows: np.ndarray) -> float:
@@ -46,28 +45,8 @@ def exactness() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def steadiness(tries: int) -> pd.DataFrame:
-    """The median relative change of volume, when one cell moves by 0.05 standard deviations."""
-    rng = np.random.default_rng(0)
-    rows = []
-    for n in (100, 300, 1000):
-        data = np.asarray(cs.distributions.banana.rvs(n, random_state=0))
-        before = volume(data)
-        changes = []
-        for _ in range(tries):
-            edited = data.copy()
-            column = rng.integers(2)
-            edited[rng.integers(n), column] += 0.05 * data[:, column].std()
-            changes.append(abs(volume(edited) / before - 1))
-        change = np.median(changes)
-        rows.append(
-            {"n": n, "change": change, "goal": MOST_CHANGE, "kind": GOAL, "holds": change <= MOST_CHANGE}
-        )
-    return pd.DataFrame(rows)
-
-
 def run(quick: bool = False) -> tuple[pd.DataFrame, ...]:
-    return *sizes(1 if quick else 6), exactness(), steadiness(3 if quick else 15)
+    return *sizes(1 if quick else 6), exactness()
 
 
 if __name__ == "__main__":

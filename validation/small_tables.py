@@ -9,7 +9,7 @@ from scipy import stats
 
 import confsets as cs
 from confsets.regression.unsplit.ranker import is_small
-from validation.claims import FIGURE, GOAL, GUARANTEE, report
+from validation.claims import FIGURE, GOAL, GUARANTEE, interval_scores, report
 from validation.r_tables import r_table
 
 ALPHA = 0.1
@@ -88,10 +88,7 @@ def jackknife_plus(design: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.nda
 
 
 def length_and_score(ends: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The mean length, and the mean interval score, which adds 2 / alpha times the distance of a miss."""
-    lengths = ends[:, 1] - ends[:, 0]
-    misses = np.abs(y - y.clip(ends[:, 0], ends[:, 1]))
-    return np.array([lengths.mean(), (lengths + 2 / ALPHA * misses).mean()])
+    return np.array([np.diff(ends).mean(), interval_scores(y, ends, ALPHA).mean()])
 
 
 def left_out(name: str, most: int) -> dict:

@@ -60,7 +60,10 @@ def cases(folder: Path, quick: bool) -> list[tuple[str, str, pd.DataFrame, float
     return [
         *small,
         ("set", "faithful", r_table("datasets", "faithful"), 0.02),
-        ("set", "banana", pd.DataFrame(cs.distributions.banana.rvs(1000, random_state=0)), 0.02),
+        *(
+            ("set", "banana", pd.DataFrame(cs.distributions.banana.rvs(n, random_state=0)), 0.02)
+            for n in (300, 1000)
+        ),
         ("set", "Melanoma*", r_table("MASS", "Melanoma")[["age", "thickness"]], 0.02),
         ("set", "lungFunction*", r_table("gamlss.data", "lungFunction")[["height", "slf"]], 0.02),
         ("intervals", "GAGurine", r_table("MASS", "GAGurine"), 0.03),

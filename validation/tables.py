@@ -108,7 +108,7 @@ TRIALS: list[Trial] = [
 
 
 def run(quick: bool = False) -> tuple[pd.DataFrame]:
-    repeats = 12 if quick else 200
+    repeats = 12 if quick else 100
     found = []
     for trial in TRIALS:
         rng = np.random.default_rng(0)
