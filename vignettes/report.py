@@ -67,7 +67,7 @@ def dot_rows(ax: Any, values: pd.DataFrame, errors: pd.DataFrame | None = None, 
     places = np.arange(len(values))
     for at, method in enumerate(values):
         y, bars = (
-            places + 0.19 * (at - (values.shape[1] - 1) / 2),
+            places + min(0.19, 0.8 / values.shape[1]) * (at - (values.shape[1] - 1) / 2),
             None if errors is None else 2 * errors[method],
         )
         ax.errorbar(
