@@ -27,6 +27,8 @@ _PATIENCE = 2
 _STEADY_SETTINGS = replace(SETTINGS, random_starts=0)
 # A value that occurs no more often than this is no sign of rounding.
 _CHANCE_REPEATS = 2
+# A warp is there only if the rows chose it, so its mixtures start with this many times a plain one's share.
+_WARPED_ODDS = 4.0
 # k-means slices a thin cloud across, so one with a correlation eigenvalue under this is also whitened.
 _THIN = 0.1
 # A part lies closer to its own rows than to new ones, so its prior is this many times wider than they are.
@@ -53,6 +55,7 @@ def fit_mixtures(columns: Floats, steps: Floats, jitter: Floats) -> Ensemble:
     sizes = np.array([len(partition) for partition in partitions])
     memberships = np.vstack(partitions)
     parts = len(memberships)
+    shares = np.where(np.equal(warp_of, 0), 1, _WARPED_ODDS) / sizes
     ends, sharpness = _sharp_ends(columns, steps)
     unfitted = Ensemble(
         warps=warps,
@@ -60,7 +63,7 @@ def fit_mixtures(columns: Floats, steps: Floats, jitter: Floats) -> Ensemble:
         steps=steps,
         ends=ends,
         sharpness=sharpness,
-        shares=(1 / sizes) / (1 / sizes).sum(),
+        shares=shares / shares.sum(),
         warp_of=np.array(warp_of),
         mixture_of=np.arange(len(sizes)).repeat(sizes),
         masses=np.zeros(parts),
