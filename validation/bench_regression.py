@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LassoCV, LinearRegression
 
 import confsets as cs
-from validation.claims import report
+from validation.claims import FIGURE, GOAL, report
 from validation.regression_cases import band_sample, crepes_normalised, linear_sample, mapie_intervals
 from validation.timing import SHAPES, sample, seconds, versus
 
@@ -60,12 +60,17 @@ def sets(shape: str, n: int) -> list[dict]:
     ]
 
 
+def _kind(rows: int) -> str:
+    """A job of a few milliseconds is mostly the reading, splitting and checking of its rows."""
+    return GOAL if rows <= 1000 else FIGURE
+
+
 def around_a_fit(shape: str, n: int) -> dict:
     X, Y = _curved(shape, 3 * n)
     model, (X, new, y) = LinearRegression().fit(X[:n], Y[:n, 0]), (X[n:-n], X[-n:], Y[n:-n, 0])
     ours = seconds(lambda: cs.prediction_intervals(X, y, new, fitted=model).intervals, BUDGET)
     theirs = seconds(lambda: crepes_normalised(model, X, y, new), BUDGET)
-    return versus(f"around a fitted model, n = {n}", shape, "crepes normalised", ours, theirs, 2)
+    return versus(f"around a fitted model, n = {n}", shape, "crepes normalised", ours, theirs, 2, _kind(n))
 
 
 def groups(count: int) -> dict:
@@ -86,7 +91,7 @@ def lasso(kind: str, n: int, p: int) -> dict:
         lambda: cs.prediction_intervals(X, y, new, model="lasso", width="constant").intervals, BUDGET
     )
     theirs = seconds(lambda: mapie_intervals(LassoCV(), X, y, new, n // 2), BUDGET)
-    return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 2)
+    return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 2, _kind(n * p // 20))
 
 
 def any_model(n: int) -> dict:

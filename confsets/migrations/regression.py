@@ -85,7 +85,7 @@ def _go_on_matching_text(**fields: Any) -> Stored:
 @migrates("regression_split", version=2)
 def _group_the_calibrations(fit: Any, calibrations: Any) -> Stored:
     calibration = GroupedCalibration(tuple(calibrations))
-    return Stored("regression_split", score=fit, calibration=calibration, confidence=None)
+    return Stored("regression_split", score=fit, calibration=calibration, confidence=None, support=Support())
 
 
 @migrates("regression_fit", version=2)

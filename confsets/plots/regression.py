@@ -100,7 +100,7 @@ def plot_chart(chart: Any, ax: Any = None) -> Any:
         faintness = float(np.clip(9 / max(len(points), 1) ** 0.5, 0.2, 0.6))
         dots = {"s": _dot(len(points)), "color": "0.45", "alpha": faintness, "linewidths": 0}
         panel.scatter(points["x"], points["y"], **dots)
-        _draw_centiles(panel, chart.curves[chart.curves["panel"] == title], high - low)
+        _draw_centiles(panel, chart.curves[chart.curves["panel"] == title], low, high)
         panel.set(
             xlim=(left - 0.02 * span, right + (0.08 if len(titles) == 1 else 0.15) * span), ylim=(low, high)
         )
@@ -121,14 +121,15 @@ def plot_chart(chart: Any, ax: Any = None) -> Any:
     return panels[0] if len(panels) == 1 else np.array(panels)
 
 
-def _draw_centiles(ax: Any, curves: pd.DataFrame, height: float) -> None:
+def _draw_centiles(ax: Any, curves: pd.DataFrame, low: float, high: float) -> None:
     """Each curve with its label at its right end. Labels that would overlap are pushed apart."""
     drawn = [curve for _, curve in curves.dropna().groupby("q")]
     if not drawn:
         return
     ends = np.array([curve["value"].iloc[-1] for curve in drawn])
-    steps = 0.04 * height * np.arange(len(ends))
-    places = isotonic_regression(ends - steps).x + steps
+    gap = 0.04 * (high - low)
+    steps = gap * np.arange(len(ends))
+    places = isotonic_regression(ends - steps).x.clip(low + gap / 2, high - gap / 2 - steps[-1]) + steps
     for curve, place in zip(drawn, places, strict=True):
         label = curve["label"].iloc[0]
         is_median = curve["q"].iloc[0] == 0.5

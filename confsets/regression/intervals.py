@@ -133,8 +133,8 @@ class PredictionIntervals(RegressionResult):
     def cdf(self, X_new: Any, y_new: Any, by: Any = None) -> pd.Series:
         """The centile of each response, given its row, from 0 to 1. One less it is the chance of more.
 
-        It inverts `quantiles`, and errs towards a half. So where responses tie, as counts do, a high centile
-        leaves the chance of that much or more, and a low one is the chance of that much or less.
+        It inverts `quantiles`. Where responses tie, as counts do, it lies between the chance of less and the
+        chance of no more, so do not read either chance from it.
         """
         with showing(self._progress):
             new, cases, y = self._model.read_with_responses(X_new, y_new, by)
@@ -440,7 +440,8 @@ def prediction_intervals(
         For "cv+": the number of folds, or each row's fold.
     width : {"adaptive", "constant"}
         "adaptive" lets the width follow X and the fit. "constant" gives fit +/- one quantile of the absolute
-        residuals, from a split. "cv+" always ranks absolute residuals.
+        residuals, from a split. "cv+" always ranks absolute residuals, and its ends may be negative
+        or fractional.
     bounds : (lower, upper), optional
         The values that the response can take, such as ``(0, 100)``. Intervals are cut to them.
     exposure : column name, optional

@@ -19,6 +19,7 @@ from confsets.regression.pieces import Pieces, around
 from confsets.regression.ranks import thresholds_of
 from confsets.regression.residuals import DensityScore
 from confsets.regression.rows import Rows
+from confsets.regression.support import Support
 from confsets.regression.unsplit.ranker import UnsplitRegression
 from confsets.sets.point_set import PredictionSet
 
@@ -57,6 +58,8 @@ class SplitSets:
     score: DensityScore
     calibration: GroupedCalibration
     confidence: Fraction | None
+    # Of the one response; with several it holds everything.
+    support: Support
 
     @property
     def stages(self) -> list[str]:
@@ -66,10 +69,10 @@ class SplitSets:
         return rows.centre
 
     def pvalues(self, rows: Rows, y: Floats) -> Floats:
-        return self.calibration.pvalues(self.score.scores(rows, y), rows.group, rows.weight)
+        return self.calibration.pvalues(self._scores(rows, y), rows.group, rows.weight)
 
     def contains(self, rows: Rows, y: Floats, level: Fraction) -> Bools:
-        scores = self.score.scores(rows, y)
+        scores = self._scores(rows, y)
         if self.confidence is None:
             return self.calibration.accepts(scores, rows.group, rows.weight, level)
 
@@ -83,13 +86,28 @@ class SplitSets:
         return self._thresholds(rows, level) == np.inf
 
     def pieces(self, rows: Rows, level: Fraction) -> Pieces:
-        return self.score.pieces(rows, self._thresholds(rows, level))
+        thresholds = self._thresholds(rows, level)
+        pieces = self.score.pieces(rows, thresholds)
+        lower, upper = pieces.ends.T
+        lower = np.where(thresholds[pieces.owners] < np.inf, np.maximum(lower, self.support.low), lower)
+        ends = np.column_stack([self.support.rounded_up(lower), self.support.rounded_down(upper)])
+        is_kept = ends[:, 0] <= ends[:, 1]
+        pieces = Pieces(np.bincount(pieces.owners[is_kept], minlength=len(rows)), ends[is_kept])
+        if not self.support.whole:
+            return pieces
+        # Pieces that hold consecutive whole numbers are one.
+        step = np.array([0, 1])
+        joined = Pieces(pieces.sizes, pieces.ends + step).united(np.arange(len(rows)), len(rows))
+        return Pieces(joined.sizes, joined.ends - step)
 
     def polygons(self, rows: Rows, level: Fraction) -> tuple[Ints, Any]:
         return self.score.polygons(rows, self._thresholds(rows, level))
 
     def volumes(self, rows: Rows, level: Fraction, bounds: Floats) -> Floats:
         return self.score.volumes(rows, self._thresholds(rows, level), bounds)
+
+    def _scores(self, rows: Rows, y: Floats) -> Floats:
+        return self.support.scores(partial(self.score.scores, rows), y)
 
     def _thresholds(self, rows: Rows, level: Fraction) -> Floats:
         return thresholds_of(self.calibration, rows, level, self.confidence)
@@ -116,7 +134,15 @@ class UnsplitSets:
         return _closed_at_zero(partial(self.regression.contains, level=level, side="density"), rows, y[:, 0])
 
     def pieces(self, rows: Rows, level: Fraction) -> Pieces:
-        return self.regression.pieces(rows, level)
+        pieces = self.regression.pieces(rows, level)
+        if not (self.regression.y == 0).any():
+            return pieces
+
+        def are_kept(owners: Ints, zeros: Floats) -> Bools:
+            return self.contains(rows.take(owners), zeros[:, None], level)
+
+        # The search may pass over a sliver at 0, where responses pile up.
+        return pieces.with_points(np.arange(len(rows)), np.zeros(len(rows)), are_kept)
 
 
 def _closed_at_zero(answer: Callable[[Rows, Floats], Any], rows: Rows, y: Floats) -> Any:

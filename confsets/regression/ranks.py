@@ -50,20 +50,12 @@ def thresholds_of(
 
 
 def _strangeness(located: Located, support: Support, y: Floats, side: str) -> Floats:
-    """Each response's score on one side.
-
-    Under a whole support a fraction scores as the stranger of its two neighbours, so that sets end at whole
-    numbers. A response below the support is the strangest of all, except for an upper limit.
-    """
+    """Each response's score on one side. For an upper limit, one below the support is not strange."""
     if side == "upper":
         return located.scores(support.rounded_up(y))
     if side == "lower":
-        scores = -located.scores(support.rounded_down(y))
-    else:
-        scores = located.distances(support.rounded_down(y))
-        if support.whole:
-            scores = np.maximum(scores, located.distances(support.rounded_up(y)))
-    return np.where(y < support.low, np.inf, scores)
+        return support.scores(lambda values: -located.scores(values), y)
+    return support.scores(located.distances, y)
 
 
 @saved("split_ranks")

@@ -4,6 +4,7 @@ A property that every row has can be used exactly. Scores are changed so that no
 it, and the ranked rows are scored in the same way. Cutting a set afterwards would not be valid.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,15 @@ class Support:
 
     def rounded_down(self, y: Floats) -> Floats:
         return np.floor(y + frozen.NEARLY_WHOLE) if self.whole else y
+
+    def scores(self, score: Callable[[Floats], Floats], y: Floats) -> Floats:
+        """A fraction scores as the stranger of its whole neighbours. A value below `low` is strangest."""
+        lower = self.rounded_down(y)
+        upper = self.rounded_up(y)
+        scores = score(lower)
+        if self.whole and (lower != upper).any():
+            scores = np.maximum(scores, score(upper))
+        return np.where((y < self.low).reshape(len(scores), y[:1].size).any(axis=1), np.inf, scores)
 
     def nearest(self, y: Floats) -> Floats:
         return (np.rint(y) + 0.0 if self.whole else y).clip(self.low, self.high)

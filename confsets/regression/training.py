@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -255,8 +256,12 @@ def _split(job: _Job, plan: Plan) -> _Trained:
     if is_set and len(pilot) and not centre.predicts_quantiles:
         with serial_blas():
             score = fit_density(held_out, atoms, logarithms, request.seed)
-        calibration = GroupedCalibration.of_design(table.design, ranked, score.scores(rows, y[ranked]))
-        ranker = SplitSets(score=score, calibration=calibration, confidence=request.confidence)
+        for_ranked, for_candidates = _supports(job, pilot, ranked)
+        scores = for_ranked.scores(partial(score.scores, rows), y[ranked])
+        calibration = GroupedCalibration.of_design(table.design, ranked, scores)
+        ranker = SplitSets(
+            score=score, calibration=calibration, confidence=request.confidence, support=for_candidates
+        )
     else:
         law = learnt.law or (fit_law(held_out, request.seed) if learns_spread else None)
         ranker = _split_limits(job, law, pilot, ranked, rows)
@@ -333,14 +338,7 @@ def _split_limits(
     table = job.table
     request = job.request
     y = table.y.values[:, 0]
-    if request.confidence is None:
-        for_ranked = support_of(y, table.units, pilot, job.bounds, spared=1)
-        for_candidates = support_of(y, table.units, pilot, job.bounds, spared=0)
-    else:  # the score must not depend on the ranked rows at all
-        of_pilot = support_of(y, table.units, pilot, job.bounds, spared=len(y))
-        for_ranked = for_candidates = of_pilot if len(pilot) else job.bounds
-    supports = (for_ranked, for_candidates)
-    _warn_of_negative_rows(request, int((y[ranked] < for_ranked.low).sum()), len(ranked))
+    supports = _supports(job, pilot, ranked)
     # A new subject's other rows are unknown, so its augmented sample is too.
     may_choose_power = request.is_adaptive and request.confidence is None and table.design.subjects is None
     ranks: Ranks
@@ -349,7 +347,23 @@ def _split_limits(
     else:
         law = law or Law(spread=Spread(), level=typical_response(y[pilot]) if len(pilot) else 0.0)
         ranks = SplitRanks.of(law, supports, table.design, ranked, rows, y[ranked])
-    return _limits(job, ranks, for_candidates)
+    return _limits(job, ranks, supports[1])
+
+
+def _supports(job: _Job, pilot: Ints, ranked: Ints) -> tuple[Support, Support]:
+    """Those under which the ranked rows, and candidates, are scored. Several responses have none."""
+    table = job.table
+    if len(table.y.columns) > 1:
+        return Support(), Support()
+    y = table.y.values[:, 0]
+    if job.request.confidence is None:
+        for_ranked = support_of(y, table.units, pilot, job.bounds, spared=1)
+        for_candidates = support_of(y, table.units, pilot, job.bounds, spared=0)
+    else:  # the score must not depend on the ranked rows at all
+        of_pilot = support_of(y, table.units, pilot, job.bounds, spared=len(y))
+        for_ranked = for_candidates = of_pilot if len(pilot) else job.bounds
+    _warn_of_negative_rows(job.request, int((y[ranked] < for_ranked.low).sum()), len(ranked))
+    return for_ranked, for_candidates
 
 
 def _limits(job: _Job, ranks: Ranks, support: Support) -> RankedLimits:
@@ -371,8 +385,9 @@ def _engine(job: _Job, trained: _Trained) -> Engine:
     covariates = trained.centre.covariates
     ignored = list(covariates.ignored) if isinstance(covariates, AsGiven) else []
     groups = design.groups
-    # An unseen group has a rule of its own.
+    # An unseen group has a rule of its own, and the model is proportional to an exposure of any size.
     of_groups = [at for at, label in enumerate(table.frame.columns) if groups and label in groups.columns]
+    of_exposure = [] if trained.centre.exposure is None else [trained.centre.exposure]
     sample = trained.pilot if trained.order is None else trained.order
     if len(sample) < min(YARDSTICK_ROWS, design.n):
         sample = draw_pilot(table.cells, COMPARED_ROWS, 0)
@@ -391,7 +406,7 @@ def _engine(job: _Job, trained: _Trained) -> Engine:
             table.frame,
             table.y.values[:, 0],
             sample[:COMPARED_ROWS],
-            ignored + of_groups,
+            ignored + of_groups + of_exposure,
             job.request.is_automatic,
         ),
         pilot=table.frame.index.take(np.sort(trained.pilot)),

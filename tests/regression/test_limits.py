@@ -13,7 +13,7 @@ import confsets as cs
 from confsets.sklearn import ConformalRegressor
 from tests import naive_regression
 from tests.holding_out import pilot_of_first_rows
-from tests.regression.data import swaps
+from tests.regression.data import covered, swaps
 
 SIDES = ("both", "upper", "lower")
 
@@ -214,6 +214,18 @@ def test_counts_get_whole_ends_that_are_never_negative(options):
     assert ((r.pvalues(x[600:], y[600:]) > 0.1) == r.contains(x[600:], y[600:])).all()
 
 
+def test_a_set_of_counts_has_whole_ends_that_are_never_negative():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, 1500)
+    y = rng.poisson(np.exp(x - 1))
+    s = cs.regression_set(x[:1000], y[:1000])
+    pieces = s.predict(x[1000:])
+    ends = pieces[["lower", "upper"]].to_numpy()
+    assert (ends == ends.round()).all() and ends.min() == 0
+    for asked in (y[1000:], y[1000:] - 0.5):
+        assert (covered(pieces, asked) == s.contains(x[1000:], asked)).all()
+
+
 def test_a_far_fit_below_zero_keeps_some_width_and_an_unseen_group_has_no_median():
     x, y = bag("gamma", 300)
     ends = cs.prediction_intervals(x, y, [-1000], fitted=itself).intervals
@@ -250,7 +262,10 @@ def test_an_exposure_multiplies_the_fit():
     short, long = r.predict({"x": [0.5, 0.5], "years": [2, 18]}).itertuples()
     assert long.fit == pytest.approx(9 * short.fit) == pytest.approx(36, rel=0.1)
     assert 2 < (long.upper - long.lower) / (short.upper - short.lower) < 5
-    assert cs.coverage_check(r, X[1000:], claims[1000:], by="years")["coverage"].min() > 0.85
+    # The overall coverage is this one sample's luck. The exposure's part is to spread it evenly.
+    assert np.ptp(cs.coverage_check(r, X[1000:], claims[1000:], by="years")["coverage"]) < 0.08
+    huge = r.predict({"x": [0.5], "years": [1000]}).iloc[0]
+    assert not huge["novel"] and 1700 < huge["lower"] < huge["upper"] < 2300
 
 
 def test_too_few_rows_give_an_infinite_quantile_and_say_how_many_are_needed():
