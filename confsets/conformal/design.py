@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.groups import Groups, is_column_name, named_columns, read_keys
+from confsets.conformal.groups import Groups, named_columns, read_keys
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import read_labels
 from confsets.core.frames import as_frame, collected
@@ -268,12 +268,6 @@ def _complete_rows(X: Any, frame: pd.DataFrame, gaps: Gaps) -> tuple[Any, pd.Dat
     if gaps.keep is None or gaps.count == 0:
         return X, frame
     return some_rows(X, frame, gaps.keep), gaps.drop(frame)
-
-
-def without_keys(data: Any, *keys: Any) -> Any:
-    """The data less the columns that `by=` and `subjects=` name."""
-    names = [key for key in keys if is_column_name(key)]
-    return as_frame(data, "data").drop(columns=names) if names else data
 
 
 def read_weights(function: Any, X: Any, rows: int, name: str = "X") -> Floats:

@@ -92,7 +92,7 @@ class Calibration:
     """The ranked rows' scores under a fixed fit. It knows nothing of where they came from.
 
     With weights, p = (weight of the stranger rows + tau * weight of the tied ones) / total weight, where the
-    candidate is among the tied and weighs `own` (Tibshirani, Barber, Candes and Ramdas, 2019).
+    candidate is among the tied and weighs `candidate_weight` (Tibshirani, Barber, Candes and Ramdas, 2019).
     """
 
     scores: Floats  # ascending
@@ -108,30 +108,32 @@ class Calibration:
     def counts(self, candidates: Floats, tolerance: float = TIE) -> tuple[Ints, Ints]:
         return count_sorted(self.scores, candidates, tolerance)
 
-    def pvalues(self, candidates: Floats, tau: Any = 1.0, tolerance: float = TIE, own: Any = 1.0) -> Floats:
-        return p_values(*self.weighed(*self.counts(candidates, tolerance), own), tau)
+    def pvalues(
+        self, candidates: Floats, tau: Any = 1.0, tolerance: float = TIE, candidate_weight: Any = 1.0
+    ) -> Floats:
+        return p_values(*self.weighed(*self.counts(candidates, tolerance), candidate_weight), tau)
 
-    def weighed(self, greater: Ints, equal: Ints, own: Any = 1.0) -> tuple[Any, Any, Any]:
+    def weighed(self, greater: Ints, equal: Ints, candidate_weight: Any = 1.0) -> tuple[Any, Any, Any]:
         """Counts as the (greater, equal, total) that `p_values` and `accepted` take."""
         if self.weights is None:
             return greater, equal, len(self.scores) + 1
         above = self._weight_above
-        own = self._in_units(own)
-        tied = np.where(equal > 0, above[greater + equal - 1] - above[greater] + own, 0)
-        return above[greater], tied, above[-1] + own
+        candidate_weight = self._in_units(candidate_weight)
+        tied = np.where(equal > 0, above[greater + equal - 1] - above[greater] + candidate_weight, 0)
+        return above[greater], tied, above[-1] + candidate_weight
 
-    def rank(self, alpha: Fraction, own: Any = 1.0) -> Any:
+    def rank(self, alpha: Fraction, candidate_weight: Any = 1.0) -> Any:
         """The `cutoff_rank`: one, or one for each candidate's weight."""
         if self.weights is None:
             return cutoff_rank(alpha, len(self.scores))
         above = self._weight_above
-        own = self._in_units(own)
-        allowed = alpha.numerator * (above[-1] + own) - alpha.denominator * own
+        candidate_weight = self._in_units(candidate_weight)
+        allowed = alpha.numerator * (above[-1] + candidate_weight) - alpha.denominator * candidate_weight
         return np.searchsorted(alpha.denominator * above, allowed, side="right").clip(max=len(self.scores))
 
-    def threshold(self, alpha: Fraction, own: Any = 1.0) -> Any:
+    def threshold(self, alpha: Fraction, candidate_weight: Any = 1.0) -> Any:
         """The largest score with p > alpha, but for round-off; infinite if the rows weigh too little."""
-        return self.thresholds[self.rank(alpha, own)]
+        return self.thresholds[self.rank(alpha, candidate_weight)]
 
     @cached_property
     def thresholds(self) -> Floats:
@@ -147,9 +149,11 @@ class Calibration:
         """Of the strangest 0, 1, 2, ... rows."""
         return _snapped(np.append(0, np.cumsum(np.asarray(self.weights)[::-1] / self._unit)))
 
-    def _in_units(self, own: Any) -> Floats:
+    def _in_units(self, candidate_weight: Any) -> Floats:
         # A candidate that outweighs every row by this much is accepted at any level.
-        return _snapped(np.minimum(np.asarray(own, float), 1e100 * self._unit) / self._unit).clip(1e-100)
+        return _snapped(
+            np.minimum(np.asarray(candidate_weight, float), 1e100 * self._unit) / self._unit
+        ).clip(1e-100)
 
 
 @saved("grouped_calibration")
@@ -181,7 +185,7 @@ class GroupedCalibration:
 
     def pvalues(self, scores: Floats, codes: Ints, weights: Floats) -> Floats:
         def in_group(calibration: Calibration, rows: Ints) -> Floats:
-            return calibration.pvalues(scores[rows], own=weights[rows])
+            return calibration.pvalues(scores[rows], candidate_weight=weights[rows])
 
         return self.by_group(codes, in_group, unseen=1.0)
 

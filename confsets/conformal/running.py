@@ -1,7 +1,8 @@
 """Ranks in a sample that grows: each new row among all the rows before it, in n log n time.
 
-A labelled row has a pair of scores: its own, and its rival, the smallest under any other label. It is
-contested unless its own is below its rival. The conjugate rule counts contested rows alone.
+A labelled row has a pair of scores: that under its label, and its rival, the smallest under any other label
+(the conjugate score of Kocak, Erkip and Shasha, 2016). It is misclassified unless its score is below its
+rival, so a tie counts. The conjugate rule counts misclassified rows alone.
 """
 
 from typing import NamedTuple
@@ -16,12 +17,15 @@ from confsets.core.jit import kernel, step
 _LOWEST = np.finfo(np.float64).min / 2
 # Rows ranked between two chances to hear Ctrl-C.
 _BLOCK = 200_000
+# Positions along the first axis of the counts: what the classical rule counts, and what the conjugate does.
+ALL_ROWS = 0
+MISCLASSIFIED_ROWS = 1
 
 
-class Trials(NamedTuple):
+class LabelTrials(NamedTuple):
     """Several rows, each tried under every label. Trial `step * classes + label` is one such try.
 
-    A change may be left out if it moves only the rival, and not across the own score, or if it cannot
+    A change may be left out if it moves only the rival, and not across the row's score, or if it cannot
     alter that trial's rank.
     """
 
@@ -31,68 +35,71 @@ class Trials(NamedTuple):
     pairs: Floats  # and (changes, 2) its new pair
 
     @classmethod
-    def changing_nothing(cls, candidates: Floats) -> "Trials":
-        return cls(candidates, np.empty(0, np.int64), np.empty(0, np.int64), candidates[:0])
+    def changing_nothing(cls, candidates: Floats) -> "LabelTrials":
+        none = np.empty(0, np.int64)
+        return cls(candidates=candidates, trials=none, rows=none, pairs=candidates[:0])
 
 
-class Ranks(NamedTuple):
-    """Arrays that end in (steps, classes)."""
+class RankCounts(NamedTuple):
+    """How many ranked rows score above each candidate, and how many tie with it."""
 
-    # Among all ranked rows, then among the contested ones.
+    # (2, steps, classes): among ALL_ROWS, and among the MISCLASSIFIED_ROWS.
     greater: np.ndarray
-    # Likewise, with the candidate. The contested counts mean nothing unless it is contested.
+    # Likewise, with the candidate. The second counts mean nothing unless it is misclassified too.
     equal: np.ndarray
-    own: Floats
-    contested: Bools
+    # (steps, classes): of the candidates themselves.
+    scores: Floats
+    misclassified: Bools
 
-    def fill(self, steps: slice, part: "Ranks") -> None:
+    def fill(self, steps: slice, part: "RankCounts") -> None:
         for whole, values in zip(self, part, strict=True):
             whole[..., steps, :] = values
 
 
-class Settled(NamedTuple):
+class SortedScores(NamedTuple):
     """The first rows of a sample, whose scores will not change, sorted once so that later steps skip them."""
 
     size: int
-    groups: list[tuple[Calibration, Calibration]]  # all of each group's rows, then its contested ones
+    groups: list[tuple[Calibration, Calibration]]  # all of each group's rows, then its misclassified ones
 
     @classmethod
-    def none(cls, groups: int) -> "Settled":
+    def none(cls, groups: int) -> "SortedScores":
         return cls(0, [(Calibration.of(np.empty(0)),) * 2] * groups)
 
-    def extended(self, pairs: Floats, groups: Ints) -> "Settled":
+    def extended(self, pairs: Floats, groups: Ints) -> "SortedScores":
         """With the next rows, of which those in a negative group are not ranked."""
-        own = pairs[:, 0]
-        contested = is_contested(pairs)
+        scores = pairs[:, 0]
+        misclassified = is_misclassified(pairs)
 
-        def merged(held: Calibration, rows: Bools) -> Calibration:
-            added = np.sort(own[rows])
-            return Calibration(np.insert(held.scores, held.scores.searchsorted(added), added), None)
+        def merged(earlier: Calibration, rows: Bools) -> Calibration:
+            added = np.sort(scores[rows])
+            places = earlier.scores.searchsorted(added)
+            return Calibration(scores=np.insert(earlier.scores, places, added), weights=None)
 
         grown = [
-            (merged(every, groups == group), merged(among_contested, (groups == group) & contested))
-            for group, (every, among_contested) in enumerate(self.groups)
+            (merged(every, groups == group), merged(among_misclassified, (groups == group) & misclassified))
+            for group, (every, among_misclassified) in enumerate(self.groups)
         ]
-        return Settled(self.size + len(own), grown)
+        return SortedScores(size=self.size + len(scores), groups=grown)
 
-    def add_to(self, ranks: Ranks, pools: Ints) -> None:
+    def add_to(self, ranks: RankCounts, label_groups: Ints) -> None:
         """Count these rows too, in ranks among the later ones."""
-        for label, group in enumerate(pools if self.size else ()):
-            order = np.argsort(ranks.own[:, label])  # sorted scores are found several times faster
+        for label, group in enumerate(label_groups if self.size else ()):
+            order = np.argsort(ranks.scores[:, label])  # sorted scores are found several times faster
             for among, calibration in enumerate(self.groups[group]):
-                greater, equal = calibration.counts(ranks.own[order, label])
+                greater, equal = calibration.counts(ranks.scores[order, label])
                 ranks.greater[among, order, label] += greater
                 ranks.equal[among, order, label] += equal - 1
 
 
-def is_contested(pairs: Floats) -> Bools:
-    """Whether each own score is above its rival or ties with it."""
-    return _contested(pairs.reshape(-1, 2), TIE).reshape(pairs.shape[:-1])
+def is_misclassified(pairs: Floats) -> Bools:
+    """Whether each row's score is above its rival or ties with it."""
+    return _misclassified(pairs.reshape(-1, 2), TIE).reshape(pairs.shape[:-1])
 
 
 @kernel()
 def pairs_by_label(table: Floats) -> Floats:
-    """(rows, classes, 2): each row's own score and rival under each label."""
+    """(rows, classes, 2): each row's score and rival under each label."""
     pairs = np.empty((*table.shape, 2))
     for i in range(len(table)):
         least = second = np.inf
@@ -114,46 +121,48 @@ def running_counts(scores: Floats, first: int = 0, tolerance: float = TIE) -> tu
     equal = np.empty(len(scores), np.int64)
     for start in range(first, len(scores), _BLOCK):
         block = slice(start, start + _BLOCK)
-        tried = Trials.changing_nothing(pairs[block])
+        tried = LabelTrials.changing_nothing(pairs[block])
         ranks = rank_trials(pairs[:start], tried, zeros, zeros[:1], zeros, tolerance)
-        greater[block] = ranks.greater[0, :, 0]
-        equal[block] = ranks.equal[0, :, 0]
+        greater[block] = ranks.greater[ALL_ROWS, :, 0]
+        equal[block] = ranks.equal[ALL_ROWS, :, 0]
     return greater[first:], equal[first:]
 
 
 def rank_trials(
-    before: Floats, tried: Trials, groups: Ints, pools: Ints, labels: Ints, tolerance: float = TIE
-) -> Ranks:
+    before: Floats, tried: LabelTrials, groups: Ints, label_groups: Ints, labels: Ints, tolerance: float = TIE
+) -> RankCounts:
     """Rank each trial among the rows whose pairs are `before`, and the tried rows that `labels` add to them.
 
-    Row i is in `groups[i]`, negative if unranked, and a trial of label c is ranked in the group `pools[c]`.
+    Row i is in `groups[i]`, negative if unranked, and a trial of label c is ranked in `label_groups[c]`.
     """
     pairs = np.concatenate([before, tried.candidates, tried.pairs])
-    contested = is_contested(pairs)
-    own = tried.candidates[:, 0]
+    misclassified = is_misclassified(pairs)
+    scores = tried.candidates[:, 0]
 
     # A score matters only through its cell: its place among the ends of its group's bands of ties.
-    lowest, highest = tie_band(np.where(own == -np.inf, _LOWEST, own), tolerance)
+    lowest, highest = tie_band(np.where(scores == -np.inf, _LOWEST, scores), tolerance)
     ends = np.concatenate([highest, np.nextafter(lowest, -np.inf)])
-    edges = ends.reshape(-1, pools[-1] + 1).T.copy()
+    edges = ends.reshape(-1, label_groups[-1] + 1).T.copy()
     edges.sort()
     groups_of_ends = np.arange(len(ends)) % len(edges)
-    groups_of_pairs = np.concatenate([groups[: len(before)], groups_of_ends[: len(own)], groups[tried.rows]])
+    groups_of_pairs = np.concatenate(
+        [groups[: len(before)], groups_of_ends[: len(scores)], groups[tried.rows]]
+    )
     cells = _Cells(
         last=edges.shape[1],
         of_ends=_cells_of(edges, ends[:, None].copy(), groups_of_ends).reshape(2, -1),
         of_pairs=_cells_of(edges, pairs, groups_of_pairs),
-        contested=contested,
+        misclassified=misclassified,
     )
-    counts = _count_above(cells, groups, pools, labels, tried.trials, tried.rows)
+    counts = _count_above(cells, groups, label_groups, labels, tried.trials, tried.rows)
     above_band = counts[:, 0]
     in_band = counts[:, 1] - above_band
-    shape = (-1, len(pools))
-    return Ranks(
+    shape = (-1, len(label_groups))
+    return RankCounts(
         greater=above_band.reshape(2, *shape),
         equal=(in_band + 1).reshape(2, *shape),
-        own=own.reshape(shape),
-        contested=contested[len(before) : len(before) + len(own)].reshape(shape),
+        scores=scores.reshape(shape),
+        misclassified=misclassified[len(before) : len(before) + len(scores)].reshape(shape),
     )
 
 
@@ -163,23 +172,23 @@ class _Cells(NamedTuple):
     last: int
     # (2, trials): the top of each candidate's band of ties, and just under its foot.
     of_ends: np.ndarray
-    # For the rows held, then each trial's candidate, then each change.
+    # For the earlier rows, then each trial's candidate, then each change.
     of_pairs: np.ndarray
-    contested: Bools
+    misclassified: Bools
 
 
 @kernel()
-def _contested(pairs: Floats, tolerance: float) -> Bools:
-    contested = np.empty(len(pairs), np.bool_)
+def _misclassified(pairs: Floats, tolerance: float) -> Bools:
+    misclassified = np.empty(len(pairs), np.bool_)
     for i in range(len(pairs)):
         rival = pairs[i, 1]
-        contested[i] = pairs[i, 0] >= rival * (1 - tolerance if rival > 0 else 1 + tolerance)
-    return contested
+        misclassified[i] = pairs[i, 0] >= rival * (1 - tolerance if rival > 0 else 1 + tolerance)
+    return misclassified
 
 
 @kernel()
 def _cells_of(edges: Floats, pairs: Floats, groups: Ints) -> np.ndarray:
-    """How many of its group's edges lie below each own score. The bisections advance together."""
+    """How many of its group's edges lie below each row's score. The bisections advance together."""
     cells = np.zeros(len(pairs), np.int32)
     width = edges.shape[1]
     while width:
@@ -192,25 +201,25 @@ def _cells_of(edges: Floats, pairs: Floats, groups: Ints) -> np.ndarray:
 
 
 @step
-def _tally(tree: Ints, group: int, cell: int, contested: int, amount: int) -> None:
-    """Add a row to a Fenwick tree, (groups, cells, 2), of all rows and of the contested ones."""
+def _tally(tree: Ints, group: int, cell: int, misclassified: int, amount: int) -> None:
+    """Add a row to a Fenwick tree, (groups, cells, 2), of all rows and of the misclassified ones."""
     while cell > 0:
         tree[group, cell, 0] += amount
-        tree[group, cell, 1] += amount * contested
+        tree[group, cell, 1] += amount * misclassified
         cell &= cell - 1
 
 
 @step
 def _sum_above(tree: Ints, group: int, cell: int) -> tuple[int, int]:
-    """How many rows lie in higher cells, and how many of those are contested."""
+    """How many rows lie in higher cells, and how many of those are misclassified."""
     every = 0
-    contested = 0
+    misclassified = 0
     cell += 1
     while cell < tree.shape[1]:
         every += tree[group, cell, 0]
-        contested += tree[group, cell, 1]
+        misclassified += tree[group, cell, 1]
         cell += cell & -cell
-    return every, contested
+    return every, misclassified
 
 
 @kernel()
@@ -219,7 +228,7 @@ def _first_tree(cells: _Cells, groups: Ints, group_count: int) -> Ints:
     tree = np.zeros((group_count, cells.last + 1, 2), np.int64)
     for row, group in enumerate(groups):
         if group >= 0:
-            tree[np.uint64(group), np.uint64(cells.of_pairs[row]), np.uint64(cells.contested[row])] += 1
+            tree[np.uint64(group), np.uint64(cells.of_pairs[row]), np.uint64(cells.misclassified[row])] += 1
     for group in range(group_count):
         for cell in range(cells.last + 1):
             tree[group, cell, 0] += tree[group, cell, 1]
@@ -230,24 +239,26 @@ def _first_tree(cells: _Cells, groups: Ints, group_count: int) -> Ints:
 
 
 @kernel()
-def _count_above(cells: _Cells, groups: Ints, pools: Ints, labels: Ints, trials: Ints, rows: Ints) -> Ints:
-    """(2, 2, trials): how many rows, then how many contested ones, lie above `cells.of_ends[end, trial]`.
+def _count_above(
+    cells: _Cells, groups: Ints, label_groups: Ints, labels: Ints, trials: Ints, rows: Ints
+) -> Ints:
+    """(2, 2, trials): how many rows, then how many misclassified ones, lie above `cells.of_ends[end, trial]`.
 
-    Row i is in `groups[i]`, negative if unranked, and a trial of label c counts the group `pools[c]`. If
+    Row i is in `groups[i]`, negative if unranked, and a trial of label c counts `label_groups[c]`. If
     there are `labels`, each new row joins under its own. `trials` and `rows` are those of the changes.
     """
-    _, of_ends, of_pairs, contested = cells
-    classes = len(pools)
+    _, of_ends, of_pairs, misclassified = cells
+    classes = len(label_groups)
     n_trials = of_ends.shape[1]
-    held = len(of_pairs) - n_trials - len(trials)
-    first_change = held + n_trials
-    tree = _first_tree(cells, groups[:held], pools[classes - 1] + 1)
+    n_earlier = len(of_pairs) - n_trials - len(trials)
+    first_change = n_earlier + n_trials
+    tree = _first_tree(cells, groups[:n_earlier], label_groups[classes - 1] + 1)
     # Each row as it now stands in the tree.
     cell_now = np.zeros(len(groups), np.int32)
-    contested_now = np.zeros(len(groups), np.int8)
-    for row in range(held):
+    misclassified_now = np.zeros(len(groups), np.int8)
+    for row in range(n_earlier):
         cell_now[row] = of_pairs[row]
-        contested_now[row] = contested[row]
+        misclassified_now[row] = misclassified[row]
 
     # Chain each trial's changes together; -1 ends a chain.
     latest = np.full(n_trials, -1)
@@ -262,36 +273,37 @@ def _count_above(cells: _Cells, groups: Ints, pools: Ints, labels: Ints, trials:
             trial = new * classes + label
             for end in range(2):
                 edge = of_ends[end, trial]
-                every, among_contested = _sum_above(tree, pools[label], np.int64(edge))
+                every, among_misclassified = _sum_above(tree, label_groups[label], np.int64(edge))
                 change = latest[trial]
                 while change >= 0:
                     row = rows[change]
-                    if groups[row] == pools[label]:
+                    if groups[row] == label_groups[label]:
                         was_above = int(cell_now[row] > edge)
                         is_above = int(of_pairs[first_change + change] > edge)
                         every += is_above - was_above
-                        among_contested += (
-                            is_above * contested[first_change + change] - was_above * contested_now[row]
+                        among_misclassified += (
+                            is_above * misclassified[first_change + change]
+                            - was_above * misclassified_now[row]
                         )
                     change = previous[change]
                 counts[0, end, trial] = every
-                counts[1, end, trial] = among_contested
+                counts[1, end, trial] = among_misclassified
         if len(labels) == 0:
             continue
 
         # The new row joins the tree, and then each row that it changes is moved.
         trial = new * classes + labels[new]
-        row = held + new
-        pair = held + trial
+        row = n_earlier + new
+        pair = n_earlier + trial
         change = latest[trial]
         while True:
             if groups[row] >= 0 and (
-                of_pairs[pair] != cell_now[row] or contested[pair] != contested_now[row]
+                of_pairs[pair] != cell_now[row] or misclassified[pair] != misclassified_now[row]
             ):
-                _tally(tree, groups[row], cell_now[row], contested_now[row], np.int64(-1))
+                _tally(tree, groups[row], cell_now[row], misclassified_now[row], np.int64(-1))
                 cell_now[row] = of_pairs[pair]
-                contested_now[row] = contested[pair]
-                _tally(tree, groups[row], cell_now[row], contested_now[row], np.int64(1))
+                misclassified_now[row] = misclassified[pair]
+                _tally(tree, groups[row], cell_now[row], misclassified_now[row], np.int64(1))
             if change < 0:
                 break
             row = rows[change]

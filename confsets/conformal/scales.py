@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 
 from confsets.conformal import order
 from confsets.conformal.rank import TIE
-from confsets.core.arrays import Bools, Floats, Ints
+from confsets.core.arrays import Floats
 from confsets.core.jit import kernel
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
@@ -16,20 +16,20 @@ from confsets.core.threads import map_blocks
 
 @saved("scales")
 @dataclass(frozen=True, eq=False)
-class Scales:
+class ColumnScales:
     """For each column, with its two extremes pulled in to their neighbours."""
 
     deviation: Floats
-    step: Floats
+    step: Floats  # the median gap between distinct values
     median: Floats
 
 
-def augmented_scales(rows: Floats, new: Floats) -> Scales:
+def augmented_scales(rows: Floats, new: Floats) -> ColumnScales:
     """The scales of the rows with each new point added in turn, a row for each."""
     ordered = np.sort(np.ascontiguousarray(rows.T))
     found = np.empty((len(new), 3, rows.shape[1]))
     map_blocks(lambda a, b: _fill_scales(ordered, new[a:b], found[a:b]), len(new), 20 * rows.size)
-    return Scales(*found.transpose(1, 0, 2))
+    return ColumnScales(deviation=found[:, 0], step=found[:, 1], median=found[:, 2])
 
 
 @kernel()
@@ -54,7 +54,8 @@ def _fill_scales(ordered: Floats, points: Floats, found: Floats) -> None:
             found[i, 2, axis] = column[n // 2]
             if n < 3 or column[1] == column[n - 1]:
                 continue
-            column[0], column[n] = column[1], column[n - 1]
+            column[0] = column[1]
+            column[n] = column[n - 1]
             span = column[n] - column[0]
             round_off = TIE * (column[n - n // 4] - column[n // 4])
             mean = squares = 0.0
@@ -73,9 +74,9 @@ def _fill_scales(ordered: Floats, points: Floats, found: Floats) -> None:
             found[i, 1, axis] = (lower + order.select(gaps, ones, size, size // 2 + 1)) / 2
 
 
-def sample_scales(rows: Floats) -> Scales:
+def sample_scales(rows: Floats) -> ColumnScales:
     found = augmented_scales(rows[:-1], rows[-1:])
-    return Scales(found.deviation[0], found.step[0], found.median[0])
+    return ColumnScales(deviation=found.deviation[0], step=found.step[0], median=found.median[0])
 
 
 def rounding_steps(rows: Floats) -> Floats:
@@ -104,13 +105,13 @@ def inverse_of(scale: Floats) -> Floats:
     return 1 / np.maximum(scale, 1e-307)
 
 
-def distance_scales(rows: Floats) -> Scales:
+def distance_scales(rows: Floats) -> ColumnScales:
     """On the line any unit gives the same ranks, so there is no need for a column to match exactly."""
     if rows.shape[1] > 1:
         return sample_scales(rows)
     probes = np.sort(rows[:: 1 + len(rows) // 1000], axis=0)
     unit = 2.0 ** np.floor(np.log2(np.ptp(rows) or np.abs(rows).max() or 1.0))
-    return Scales(np.array([unit]), np.zeros(1), probes[len(probes) // 2])
+    return ColumnScales(deviation=np.array([unit]), step=np.zeros(1), median=probes[len(probes) // 2])
 
 
 # Standardised values are held within this, so that their squares stay finite.
@@ -134,7 +135,8 @@ class Standard:
         low, lower, upper, high = np.sort(rows, axis=0)[[0, len(rows) // 4, -1 - len(rows) // 4, -1]]
         unit = np.where(deviation > 0, deviation, (high - low) / np.sqrt(len(rows)))
         # Two wild values would otherwise silence their column.
-        return cls(median, np.where((upper > lower) & (unit / 10 > upper - lower), upper - lower, unit))
+        is_inflated = (upper > lower) & (unit / 10 > upper - lower)
+        return cls(origin=median, unit=np.where(is_inflated, upper - lower, unit))
 
     def varied(self, points: Floats) -> Floats:
         """The columns that are not constant, standardised."""
@@ -151,115 +153,7 @@ class Standard:
         return (points[:, flat] > self.origin[flat]).astype(float) - (points[:, flat] < self.origin[flat])
 
 
-# Labelled rows
-
-# Sums of squares of values within this limit stay finite.
-LIMIT = 1e150
-# Nine tenths of a normal column lie within 1.645 standard deviations, so this is ten of them.
-_WILD = 10 / 1.645
-
-
-def units_of(reference: Floats, resistant: bool | Bools = False) -> Floats:
-    """(4, columns): each column's mean and standard deviation, as `in_units` needs them.
-
-    In the columns that are `resistant`, both leave out wild cells: those over six times further from the
-    median than nine tenths of the cells that differ from it. The unit is also at least half of such a
-    cell's typical distance. So a 0/1 column has the unit 1/2 however rare its ones, as if it were balanced,
-    and a column with neither wild cells nor a dominant value has its plain standard deviation.
-    """
-    return _units(np.ascontiguousarray(reference), np.full(reference.shape[1], resistant))
-
-
-def in_units(rows: Floats, units: Floats) -> Floats:
-    out = np.empty(rows.shape)
-    _convert(rows, units, out)
-    return out
-
-
-def standardised(rows: Floats, reference: Floats, resistant: bool = False) -> Floats:
-    """`rows` in the reference's standard units. A column that is constant there becomes 0."""
-    return in_units(rows, units_of(reference, resistant))
-
-
-@kernel()
-def augmented_samples(X: Floats, history: Ints, new: Floats) -> Floats:
-    """Sample s is the first `history[s]` rows of X and then `new[s]`, in resistant units. Sizes ascend."""
-    samples = np.zeros((len(new), history[-1] + 1, X.shape[1]))
-    resistant = np.ones(X.shape[1], np.bool_)
-    for s in range(len(new)):
-        rows = samples[s, : history[s] + 1]
-        for i in range(len(rows)):
-            source = X[i] if i < history[s] else new[s]
-            for f in range(X.shape[1]):
-                rows[i, f] = source[f]
-        _convert(rows, _units(rows, resistant), rows)
-    return samples
-
-
-@kernel()
-def _units(reference: Floats, resistant: Bools) -> Floats:
-    n, d = reference.shape
-    units = np.zeros((4, d))
-    column = np.empty(n)
-    gaps = np.empty(n)
-    ones = np.ones(n, np.int64)
-    for f in range(d):
-        # Halved and then mapped to [0, 1], so that no difference or square overflows or underflows.
-        for i in range(n):
-            column[i] = reference[i, f] / 2
-        size, least = _drop_wild(column, gaps, ones) if resistant[f] and n else (n, 0.0)
-        low = np.inf
-        high = -np.inf
-        centre = 0.0
-        squares = 0.0
-        for i in range(size):
-            low = min(low, column[i])
-            high = max(high, column[i])
-        width = high - low if high > low else np.inf
-        for i in range(size):
-            centre += (column[i] - low) / width
-        centre /= size
-        for i in range(size):
-            squares += ((column[i] - low) / width - centre) ** 2
-        units[0, f] = low
-        units[1, f] = width
-        units[2, f] = centre
-        units[3, f] = max(np.sqrt(squares / size), least / width) if squares > 0 else 1.0
-    return units
-
-
-@kernel()
-def _drop_wild(column: Floats, gaps: Floats, ones: Ints) -> tuple[int, float]:
-    """Move the cells that are not wild to the front. Returns how many they are, and the least unit."""
-    n = len(column)
-    differing = 0
-    size = 0
-    median = (order.select(column, ones, n, (n + 1) // 2) + order.select(column, ones, n, n // 2 + 1)) / 2
-    for value in column:
-        gaps[differing] = abs(value - median)
-        differing += value != median
-    if differing == 0:
-        return n, 0.0
-    fence = _WILD * order.select(gaps, ones, differing, 1 + 9 * (differing - 1) // 10)
-    for value in column:
-        column[size] = value
-        size += abs(value - median) <= fence
-    return size, order.select(gaps, ones, differing, (differing + 1) // 2) / 2
-
-
-@kernel()
-def _convert(rows: Floats, units: Floats, out: Floats) -> None:
-    low = units[0]
-    width = units[1]
-    centre = units[2]
-    spread = units[3]
-    for i in range(len(rows)):
-        for f in range(len(low)):
-            value = ((rows[i, f] / 2 - low[f]) / width[f] - centre[f]) / spread[f]
-            out[i, f] = LIMIT if value > LIMIT else -LIMIT if value < -LIMIT else value
-
-
-# Regression
+# Robust summaries of columns
 
 
 def spread_of(values: Floats) -> Floats:
@@ -273,10 +167,11 @@ def spread_of(values: Floats) -> Floats:
     return np.where(quartiles > 0, quartiles, (np.abs(ordered - ordered[n // 2]) / n).sum(axis=0) * 1.25)
 
 
-def leaning(values: Floats) -> Floats:
+def orientation(values: Floats) -> Floats:
     """For each column of shuffled rows, 1 or -1; the other one if the column is negated.
 
-    An arbitrary choice that is made on `values * leaning(values)` does not depend on which way an axis runs.
+    It is the sign of the first step away from the first row. An arbitrary choice that is made on
+    `values * orientation(values)` does not depend on which way an axis runs.
     """
     first_other = np.take_along_axis(values, (values != values[0]).argmax(axis=0)[None], axis=0)[0]
     return np.where(first_other < values[0], -1.0, 1.0)

@@ -12,7 +12,7 @@ from confsets.core.arrays import Floats
 _EXAMPLES = "such as scipy.stats.gamma(2) or cs.distributions.l_shape"
 
 
-class Law:
+class TrueLaw:
     """Draws are rows, whatever shape the distribution gives them."""
 
     def __init__(self, distribution: Any) -> None:

@@ -16,7 +16,7 @@ from confsets.core.options import read_levels
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
 from confsets.core.wording import promise
-from confsets.diagnostics.law import Law
+from confsets.diagnostics.law import TrueLaw
 from confsets.diagnostics.true_density import Cut, TrueDensity, find_cuts
 from confsets.geometry.measure import measure
 from confsets.geometry.shape import Shape
@@ -45,7 +45,7 @@ class OracleSet(Region):
 
     @cached_property
     def _density(self) -> TrueDensity:
-        return TrueDensity(Law(self.distribution))
+        return TrueDensity(TrueLaw(self.distribution))
 
     @cached_property
     def _space(self) -> Table:
@@ -122,7 +122,7 @@ def oracle_set(distribution: Any, *, alpha: Any = 0.1, rng: Any = None) -> Oracl
     """
     levels = read_levels(alpha)
     seed = repeatable_seed(rng)
-    law = Law(distribution)
+    law = TrueLaw(distribution)
     if law.why_no_density:
         raise ValueError(f"distribution must be continuous to have an oracle set, but {law.why_no_density}")
     cuts = find_cuts(TrueDensity(law), [float(level) for level in levels], seed)

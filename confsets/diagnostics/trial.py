@@ -15,7 +15,7 @@ from confsets.core.arrays import Floats
 from confsets.core.progress import showing
 from confsets.core.warnings import SmallSampleWarning, UnboundedSetWarning
 from confsets.diagnostics.difference import symmetric_difference
-from confsets.diagnostics.law import Law
+from confsets.diagnostics.law import TrueLaw
 from confsets.diagnostics.oracle import OracleSet, oracle_set
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
@@ -43,8 +43,8 @@ class Trials:
     oracles: dict[tuple[Fraction, ...], OracleSet] = field(default_factory=dict)
 
     @cached_property
-    def law(self) -> Law:
-        return Law(self.distribution)
+    def law(self) -> TrueLaw:
+        return TrueLaw(self.distribution)
 
     def run(self, repeats: Sequence[tuple[int, int]]) -> list[list[Row]]:
         """The rows of each (n, repeat)."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from confsets.core.arrays import Floats
 from confsets.core.record import saved
-from confsets.diagnostics.law import Law
+from confsets.diagnostics.law import TrueLaw
 from confsets.geometry.field import Field, within
 from confsets.geometry.measure import measure
 
@@ -32,7 +32,7 @@ _FEWEST_DRAWS = 100
 class TrueDensity:
     """A law's log density, in the form that `geometry` measures."""
 
-    def __init__(self, law: Law) -> None:
+    def __init__(self, law: TrueLaw) -> None:
         self.law = law
         self.centre = law.median
         self.spread = np.median(np.abs(law.sample - self.centre), axis=0)

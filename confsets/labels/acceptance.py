@@ -26,8 +26,8 @@ def score_vectors(plans: list[Plan], scores: Sequence[Any], steps: range) -> Ite
     for step, *pairs in zip(steps, *(step_pairs(each, steps) for each in plans), strict=True):
         size = plan.history[step]
         vectors = []
-        for label, pool in enumerate(plan.pools):
-            rows = plan.members[pool][pilots[step, pool] :]
+        for label, group in enumerate(plan.label_groups):
+            rows = plan.members[group][pilots[step, group] :]
             ranked = np.append(rows[rows < size], size)
             vectors.append(np.hstack([_snapped(one[label][ranked]) for one in pairs])[:, columns])
         yield vectors
@@ -39,11 +39,11 @@ def accept_stream(plans: list[Plan], tau: Floats | None) -> tuple[Bools, Floats]
     options = plan.options
     steps = range(len(plan.X))
     kept = np.empty((len(options.levels), len(steps), plan.classes), dtype=bool)
-    own = np.empty(kept.shape[1:])
+    label_scores = np.empty(kept.shape[1:])
     with progress_bar(len(steps)) as advance:
         for step, by_label in enumerate(score_vectors(plans, options.scores, steps)):
             for label, vectors in enumerate(by_label):
-                own[step, label] = vectors[-1, 0]
+                label_scores[step, label] = vectors[-1, 0]
                 for at, levels in enumerate(options.levels):
                     code = partial(_codes, options.acceptance, float(levels[label]))
                     if step == steps[-1]:
@@ -55,7 +55,7 @@ def accept_stream(plans: list[Plan], tau: Floats | None) -> tuple[Bools, Floats]
                     )
                     kept[at, step, label] = codes[-1] == 0 or ranked_in
             advance(1)
-    return kept, own
+    return kept, label_scores
 
 
 def _codes(acceptance: Any, alpha: float, vectors: Floats) -> Floats:

@@ -12,7 +12,7 @@ from confsets.labels.frozen import HEAVY_TIES
 from confsets.labels.levels import Adaptation, Adapted
 from confsets.labels.plan import plans_of
 from confsets.labels.predictions import Predictions
-from confsets.labels.settings import Options, settle
+from confsets.labels.settings import Options, checked_options
 from confsets.labels.state import StreamState
 
 # An adapting stream is ranked ahead by as many rows as it holds, within these limits, and what lies past a
@@ -21,11 +21,13 @@ _AHEAD = 128, 65_536
 
 
 def with_options(state: StreamState, chosen: dict[str, Any]) -> StreamState:
-    """An adapting stream's levels start once its options are settled."""
+    """An adapting stream's levels start once all its options are known."""
     state = state if len(chosen) == len(state.options) else state.changed(options=chosen)
     if not chosen["adapt"] or state.adaptation is not None:
         return state
-    return state.changed(adaptation=Adaptation.start(np.array(settle(chosen).group_levels, dtype=float)))
+    return state.changed(
+        adaptation=Adaptation.start(np.array(checked_options(chosen).group_levels, dtype=float))
+    )
 
 
 def adapt(
@@ -43,8 +45,10 @@ def adapt(
     if call.y is None:
         level = adaptation.in_use(len(call.X))
     else:
-        own = np.arange(len(call.y)), call.y
-        adaptation, level = adaptation.following(options.pools[call.y], answers.p[own], tied[own])
+        at_true_label = np.arange(len(call.y)), call.y
+        adaptation, level = adaptation.following(
+            options.label_groups[call.y], answers.p[at_true_label], tied[at_true_label]
+        )
     answers = answers._replace(kept=adaptation.kept(answers.p, tied, level))
     adapted = Adapted(level=level, forgotten=forgotten, classical=answers.classical, tied=tied)
     return state.changed(adaptation=adaptation), answers, adapted
@@ -93,9 +97,11 @@ def follow_issued(state: StreamState, options: Options, issued: Predictions, y: 
     then = issued.state.adaptation
     assert sets is not None and now is not None and then is not None and issued.p is not None
     rows = np.flatnonzero((y != MISSING) & (y < sets.tied.shape[1]))
-    groups = options.pools[y[rows]]
-    own = (rows, y[rows])
-    now = now.following_late(groups, issued.p[own], sets.tied[own], sets.level[:, rows], then)
+    groups = options.label_groups[y[rows]]
+    at_true_label = (rows, y[rows])
+    now = now.following_late(
+        groups, issued.p[at_true_label], sets.tied[at_true_label], sets.level[:, rows], then
+    )
     if then.forgotten < now.forgotten:  # these p-values tell of a change that has already been seen
         return state.changed(adaptation=now)
     now, watched, since = _watch(state.changed(adaptation=now), sets.classical, rows, y[rows])

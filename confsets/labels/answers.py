@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confsets.conformal.rank import accepted, p_values, warn_of_few_rows
-from confsets.conformal.running import Ranks
+from confsets.conformal.running import ALL_ROWS, MISCLASSIFIED_ROWS, RankCounts
 from confsets.core.arrays import Bools, Floats
 from confsets.labels.acceptance import accept_stream
 from confsets.labels.frozen import STAND_IN_CATEGORIES
@@ -21,7 +21,7 @@ class Answers(NamedTuple):
     """The fields of a result that ranking gives. An acceptance set gives no p-values, so those are None."""
 
     kept: Bools  # (levels, rows, classes)
-    own: Floats  # (rows, classes): each row's score under each label
+    label_scores: Floats  # (rows, classes): each row's score under each label
     p: Any  # (rows, classes)
     credibility: Any  # (rows,): the largest classical p-value
     novel: Bools  # (rows,)
@@ -36,9 +36,14 @@ def answer(plans: list[Plan], rule: str, taus: Floats | None, weights: Any = 1.0
     novel = far | unseen
     widened = novel & refuses_novel(plan.state, plan.options)
     if plan.options.acceptance is not None:
-        kept, own = accept_stream(plans, taus)
+        kept, label_scores = accept_stream(plans, taus)
         return Answers(
-            kept=kept | widened[:, None], own=own, p=None, credibility=None, novel=novel, classical=None
+            kept=kept | widened[:, None],
+            label_scores=label_scores,
+            p=None,
+            credibility=None,
+            novel=novel,
+            classical=None,
         )
 
     # A stream that is learning has no fixed fit in which to try other categories, so it refuses instead.
@@ -51,26 +56,26 @@ def answer(plans: list[Plan], rule: str, taus: Floats | None, weights: Any = 1.0
     return answers._replace(novel=novel)
 
 
-def _ranks(plan: Plan, weights: Any) -> tuple[Ranks, Any]:
+def _ranks(plan: Plan, weights: Any) -> tuple[RankCounts, Any]:
     """Each row's ranks under each label, and the (rows, classes) totals that they are out of."""
     weighting = plan.state.weighting
     if weighting is None:
         return rank_stream(plan), plan.totals(plan.pilots)
     table = pilot_scores(plan.state, plan.options, weighting.pilot, plan.X)
-    return weighting.ranks(table, plan.pools, weights)
+    return weighting.ranks(table, plan.label_groups, weights)
 
 
 def apply_rule(
-    ranks: Ranks, totals: Any, options: Options, rule: str, taus: Floats | None, refused: Bools
+    ranks: RankCounts, totals: Any, options: Options, rule: str, taus: Floats | None, refused: Bools
 ) -> Answers:
     """p = (greater + tau equal) / total, and a label is kept if p > alpha.
 
-    The conjugate rule counts contested rows alone, and gives p = 1 to a label that is not contested. So does
-    either rule to every label of a `refused` row.
+    The conjugate rule counts misclassified rows alone, and gives p = 1 to a label that fits the row better
+    than any other. So does either rule to every label of a `refused` row.
     """
     tau = 1 if taus is None else taus[:, None]
-    greater = ranks.greater[0]
-    equal = ranks.equal[0]
+    greater = ranks.greater[ALL_ROWS]
+    equal = ranks.equal[ALL_ROWS]
     credibility = p_values(greater, equal, totals, tau).max(axis=1)
     classical = None
     if options.adapt:
@@ -78,9 +83,9 @@ def apply_rule(
 
     is_certain = refused[:, None]
     if rule == "conjugate":
-        greater = ranks.greater[1]
-        equal = ranks.equal[1]
-        is_certain = is_certain | ~ranks.contested
+        greater = ranks.greater[MISCLASSIFIED_ROWS]
+        equal = ranks.equal[MISCLASSIFIED_ROWS]
+        is_certain = is_certain | ~ranks.misclassified
     greater = np.where(is_certain, totals, greater)
     equal = np.where(is_certain, 0, equal)
 
@@ -90,7 +95,9 @@ def apply_rule(
             counts = (greater[:, label], equal[:, label], totals[:, label])
             kept[at, :, label] = accepted(*counts, level, 1 if taus is None else taus)
     p = p_values(greater, equal, totals, tau)
-    return Answers(kept=kept, own=ranks.own, p=p, credibility=credibility, novel=refused, classical=classical)
+    return Answers(
+        kept=kept, label_scores=ranks.scores, p=p, credibility=credibility, novel=refused, classical=classical
+    )
 
 
 def _widen_over_categories(
@@ -123,10 +130,10 @@ def warn_if_few(plans: list[Plan]) -> None:
     if not len(plan.X):
         return
     if plan.state.weighting is None:
-        held = plan.held[-1]
-        ranked = held - joint_pilots(plans)[-1]
+        sizes = plan.group_sizes[-1]
+        ranked = sizes - joint_pilots(plans)[-1]
     else:
-        held = ranked = ranked_rows(plan.state, options)
+        sizes = ranked = ranked_rows(plan.state, options)
     short = [group for group, needed in enumerate(options.needed) if ranked[group] < needed]
     if not short:
         return
@@ -140,7 +147,7 @@ def warn_if_few(plans: list[Plan]) -> None:
     if options.by_class:
         names = plan.state.classes.tolist()
         unit += " of each class"
-        shortage = ", ".join(f"class {names[label]!r} has {held[label]:.3g}" for label in short[:20])
+        shortage = ", ".join(f"class {names[label]!r} has {sizes[label]:.3g}" for label in short[:20])
         shortage += ", and others have too few" if len(short) > 20 else ""
         outcome += " that class" if len(short) == 1 else " those classes"
         outcome += ". Pass by_class=False, or a larger alpha for rare classes, or merge or drop them."

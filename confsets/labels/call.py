@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.design import Sample, read_new_rows, read_sample, read_weights, without_keys
-from confsets.conformal.scales import LIMIT, standardised
+from confsets.conformal.design import Sample, read_new_rows, read_sample, read_weights
+from confsets.conformal.units import LIMIT, standardised
 from confsets.core.arrays import Floats, Ints
 from confsets.core.classes import classes_of, codes_of, label_codes, read_classes, read_labels
 from confsets.core.features import read_features
@@ -129,7 +129,7 @@ class _Reader:
         else:
             rows, index, encoding, classes = self._first_features(sample, y, scores)
         call = self._call(empty_state(encoding, classes, rng), rows, y, index, gaps)
-        self._refuse_own_rows(call, sample.given)
+        self._refuse_training_rows(call, sample.given)
         return replace(call, sample=sample)
 
     def later_call(self, X: Any, y: Any, state: StreamState, alpha: Any, density_ratio: Any) -> Call:
@@ -154,7 +154,7 @@ class _Reader:
             state = with_classes(state, self.classes, alpha)
         call = self._call(state, rows, gaps.drop(y), index, gaps)
         if state.n == 0:
-            self._refuse_own_rows(call, given)
+            self._refuse_training_rows(call, given)
         if density_ratio is None:
             return call
         return replace(call, weights=read_weights(density_ratio, given, len(rows), self.name))
@@ -204,7 +204,7 @@ class _Reader:
         rows = len(as_frame(y, "y")) if rows is None else rows
         return classes_of(read_labels(y, rows, against=self.name, allow_missing=True).dropna())
 
-    def _refuse_own_rows(self, call: Call, given: Any) -> None:
+    def _refuse_training_rows(self, call: Call, given: Any) -> None:
         model = model_of(call.state)
         if model is not None and call.y is not None and len(call.y):
             refuse_if_trained_on(model, given, call.state.classes[call.y])
@@ -277,7 +277,10 @@ def _with_options(call: Call, given: dict[str, Any]) -> Call:
 
 def without_column(X: Any, column: Any, name: str) -> Any:
     """New rows may name their subjects too, which are no feature."""
-    return X if column is None or column not in as_frame(X, name) else without_keys(X, column)
+    if column is None:
+        return X
+    frame = as_frame(X, name)
+    return frame.drop(columns=[column]) if column in frame else X
 
 
 def read_codes(y: Any, rows: int, classes: pd.Index, against: str, late: bool) -> Ints:
@@ -341,7 +344,7 @@ def with_classes(state: StreamState, classes: Any, alpha: Any = None) -> StreamS
 def check_rows(state: StreamState, options: Options, call: Call) -> None:
     """Refuse at once what a score cannot hold or be trusted with. `state` has the call's labelled rows."""
     for score in options.distinct_scores:
-        _check_size(state, score, unlearnt=len(call.X) if call.y is None else 0)
+        _check_size(state, score, n_unlabelled=len(call.X) if call.y is None else 0)
         if score.needs_scaling and options.scale is None:
             _check_magnitudes(state, call)
         if isinstance(score, LabelFunction) and call.checked < _CHECKED_ROWS and state.n > 1:
@@ -351,13 +354,13 @@ def check_rows(state: StreamState, options: Options, call: Call) -> None:
             check_symmetric(partial(score.table, classes=len(state.classes)), rows, state.y[picked])
 
 
-def _check_size(state: StreamState, score: Any, unlearnt: int) -> None:
+def _check_size(state: StreamState, score: Any, n_unlabelled: int) -> None:
     if score.row_limit is not None and state.n > score.row_limit:
         raise ValueError(
             f"score {type(score).__name__} holds at most {score.row_limit:,} rows, and this stream would "
             f"have {state.n:,}; use score='auto'"
         )
-    rows = state.n + unlearnt
+    rows = state.n + n_unlabelled
     k = getattr(score, "k", 1)
     cause = f"X: {rows:,} rows of {len(state.classes):,} classes" + (f" with k={k}" if k > 1 else "")
     # The k neighbours of each class are copied before they grow, and the ranks take the rest.

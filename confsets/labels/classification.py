@@ -11,14 +11,14 @@ from confsets.labels.answers import answer, smoothing_draws, warn_if_few
 from confsets.labels.call import MISSING, Call, check_rows
 from confsets.labels.plan import plans_of, with_next_epochs
 from confsets.labels.predictions import Predictions
-from confsets.labels.settings import Options, settle, with_defaults
+from confsets.labels.settings import Options, checked_options, with_defaults
 from confsets.labels.state import StreamState
 
 
 def predict(call: Call, rule: str, tau: Any, rng: Any) -> Predictions:
     """A set for each of the call's rows. Those that have labels are then learnt."""
     state = with_options(call.state, with_defaults(call.state.options, call.state.classes))
-    options = settle(state.options)
+    options = checked_options(state.options)
     state = state.with_tau_seed(options.smooth)
     if rule == "conjugate" and options.acceptance is not None:
         raise ValueError("state has an acceptance set; continue it with conformal_predict_stream")
@@ -45,7 +45,7 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> Predictions:
         unlearnt=call.X if call.y is None else None,
         tau=taus,
         kept=answers.kept,
-        own=answers.own,
+        label_scores=answers.label_scores,
         p=answers.p,
         credibility=answers.credibility,
         novel=answers.novel,
@@ -58,7 +58,7 @@ def learn_rows(call: Call, issued: Predictions | None) -> StreamState:
     if call.y is None:
         raise ValueError("y is None; only labelled rows can be learnt")
     state = call.state if issued is None else issuer_of(call, issued)
-    options = settle(with_defaults(state.options, state.classes))
+    options = checked_options(with_defaults(state.options, state.classes))
     is_known = call.y != MISSING
     state = state.with_tau_seed(options.smooth).extended(call.X[is_known], call.y[is_known])
     check_rows(state, options, call)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.scales import standardised
+from confsets.conformal.units import standardised
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.labels.answers import apply_rule
 from confsets.labels.learners import learner_for, started
@@ -22,14 +22,16 @@ def ranked_summary(state: StreamState, options: Options, rule: str) -> pd.DataFr
     of the table.
     """
     table, labels = _ranked_scores(state, options)
-    ranks, totals = Weighting.of(table, labels, options.pools).ranks(table, options.pools, 1.0)
+    ranks, totals = Weighting.of(table, labels, options.label_groups).ranks(table, options.label_groups, 1.0)
     # Under its own label a row has been counted twice: as a ranked row, and as the candidate.
-    is_own = labels[:, None] == np.arange(len(state.classes))
-    ranks = ranks._replace(equal=ranks.equal - is_own)
+    is_true_label = labels[:, None] == np.arange(len(state.classes))
+    ranks = ranks._replace(equal=ranks.equal - is_true_label)
     none = np.zeros(len(labels), bool)
-    kept = apply_rule(ranks, totals - is_own, replace(options, adapt=False), rule, None, refused=none).kept
+    kept = apply_rule(
+        ranks, totals - is_true_label, replace(options, adapt=False), rule, None, refused=none
+    ).kept
 
-    n_ranked = is_own.sum(axis=0)
+    n_ranked = is_true_label.sum(axis=0)
     weights = np.bincount(state.y, minlength=len(state.classes))[labels] / n_ranked[labels]
     frames = []
     for levels, sets in zip(options.levels, kept, strict=True):
@@ -38,8 +40,8 @@ def ranked_summary(state: StreamState, options: Options, rule: str) -> pd.DataFr
             "alpha": np.array(levels, dtype=float),
             "label": pd.Categorical.from_codes(np.arange(len(state.classes)), state.classes),
             "n": n_ranked,
-            "refusal_rate": _share(sizes > 1, is_own, weights),
-            "precision": _share(is_own, sets & (sizes == 1), weights),
+            "refusal_rate": _share(sizes > 1, is_true_label, weights),
+            "precision": _share(is_true_label, sets & (sizes == 1), weights),
         }
         frames.append(pd.DataFrame(columns))
     return pd.concat(frames, ignore_index=True)

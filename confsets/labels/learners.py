@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from confsets.conformal.running import Trials, pairs_by_label
-from confsets.conformal.scales import augmented_samples
+from confsets.conformal.running import LabelTrials, pairs_by_label
+from confsets.conformal.units import augmented_samples
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar
 from confsets.core.row_log import RowLog
@@ -22,7 +22,7 @@ from confsets.scores.labels.learner import (
     Offer,
     Proposal,
     batched,
-    own_and_rival,
+    score_and_rival,
 )
 
 # Beyond this many missing rows, a learner that adds one at a time is quicker refitted.
@@ -50,7 +50,9 @@ class FixedLearner:
         return self._log.rows
 
     def propose(self, x: Floats) -> Offer:
-        unchanged = Change(rows=np.empty(0, np.int64), scores=self.scores[:0], own=self._table(x[None])[0])
+        unchanged = Change(
+            rows=np.empty(0, np.int64), scores=self.scores[:0], candidate=self._table(x[None])[0]
+        )
         return Offer(changes=[unchanged] * self._classes, x=x)
 
     def add(self, proposal: Any, label: int) -> None:
@@ -59,11 +61,11 @@ class FixedLearner:
     def extend(self, X: Floats, y: Ints) -> None:
         self._log = self._log.appended(self._table(X))
 
-    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
+    def try_rows(self, X: Floats, y: Ints | None) -> LabelTrials:
         table = self._table(X)
         if y is not None:
             self._log = self._log.appended(table)
-        return Trials.changing_nothing(pairs_by_label(table).reshape(-1, 2))
+        return LabelTrials.changing_nothing(pairs_by_label(table).reshape(-1, 2))
 
     def copy(self) -> "FixedLearner":
         return copy.copy(self)
@@ -84,13 +86,13 @@ class FixedLearner:
 def learner_for(plan: Plan, stage: Stage, size: int) -> BatchLearner:
     """A learner of the state's first `size` rows. It is shared, so copy it before changing it."""
     state = plan.state
-    held, learner = memo_of(state).get(*_memo_key(plan, stage)) or (size + 1, None)
-    if learner is not None and held == size:
+    n_learnt, learner = memo_of(state).get(*_memo_key(plan, stage)) or (0, None)
+    if learner is not None and n_learnt == size:
         return learner
     quick = isinstance(learner, FixedLearner) or getattr(learner, "row_cost", None) is not None
-    if learner is not None and held < size and (quick or size - held <= _CATCH_UP):
-        learner = learner.with_room(size - held)
-        learner.extend(plan.features(state.X[held:size], stage.pilot), state.y[held:size])
+    if learner is not None and n_learnt < size and (quick or size - n_learnt <= _CATCH_UP):
+        learner = learner.with_room(size - n_learnt)
+        learner.extend(plan.features(state.X[n_learnt:size], stage.pilot), state.y[n_learnt:size])
     else:
         score = plan.epoch(stage).fit if works_in_epochs(plan.score) else plan.score
         rows = plan.features(state.X[:size], stage.pilot)
@@ -180,7 +182,7 @@ def _pairs_after(learner: Learner, proposal: Proposal, y: Ints) -> Floats:
         if len(change.rows) < len(y):
             table[:-1] = learner.scores
         table[change.rows] = change.scores
-        table[-1] = change.own
+        table[-1] = change.candidate
         labels[-1] = label
-        pairs[label] = own_and_rival(table, labels)
+        pairs[label] = score_and_rival(table, labels)
     return pairs

@@ -10,7 +10,7 @@ from confsets.conformal.groups import members_of
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.features import Encoding
 from confsets.labels.frozen import COMPARED_ROWS, FEWEST_FOR_NOVELTY
-from confsets.labels.novelty import SeenCategories, Yardstick
+from confsets.labels.novelty import DistanceRule, SeenCategories
 from confsets.labels.probabilities import measurements
 from confsets.labels.state import StreamState, memo_of
 
@@ -46,7 +46,7 @@ def _far_in_stream(state: StreamState, first: int, X: Floats, history: Ints) -> 
     rows = measurements(state.encoding, state.X[first:])
 
     def among_first(size: int, steps: slice) -> Bools:
-        pooled = memo_of(state).recall("yardstick", (first, size), partial(Yardstick.of, rows[:size]))
+        pooled = memo_of(state).recall("distance rule", (first, size), partial(DistanceRule.of, rows[:size]))
         far = pooled.is_far(X[steps], rows, history[steps])
         if state.novelty == "pooled" or not far.any():
             return far
@@ -57,14 +57,16 @@ def _far_in_stream(state: StreamState, first: int, X: Floats, history: Ints) -> 
     return _by_doublings(history, FEWEST_FOR_NOVELTY, among_first)
 
 
-def _far_from_class(pooled: Yardstick, rows: Floats, members: Ints, X: Floats, history: Ints) -> Bools:
-    """From the class whose rows are at the positions `members`, by that class's own yardstick."""
+def _far_from_class(pooled: DistanceRule, rows: Floats, members: Ints, X: Floats, history: Ints) -> Bools:
+    """From the class whose rows are at the positions `members`, by that class's own rule."""
     counts = members.searchsorted(history)
 
     def among_first(size: int, steps: slice) -> Bools:
-        yardstick = pooled.widened_for(rows[members[:size]])
+        distance_rule = pooled.widened_for(rows[members[:size]])
         oldest = max(counts[steps][0] - COMPARED_ROWS, 0)
-        return yardstick.is_far(X[steps], rows[members[oldest : counts[steps][-1]]], counts[steps] - oldest)
+        return distance_rule.is_far(
+            X[steps], rows[members[oldest : counts[steps][-1]]], counts[steps] - oldest
+        )
 
     return _by_doublings(counts, 1, among_first)
 
@@ -72,7 +74,7 @@ def _far_from_class(pooled: Yardstick, rows: Floats, members: Ints, X: Floats, h
 def _by_doublings(history: Ints, fewest: int, is_far: Callable[[int, slice], Bools]) -> Bools:
     """`is_far(size, steps)` for the steps whose history is from `size` to twice that; True under `fewest`.
 
-    A yardstick that is renewed only when the rows double does not depend on how a stream is cut into calls.
+    A rule that is renewed only when the rows double does not depend on how a stream is cut into calls.
     """
     far = np.ones(len(history), dtype=bool)
     doublings = (int(history.max(initial=0)) // fewest).bit_length()

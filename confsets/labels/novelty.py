@@ -27,7 +27,7 @@ _NEVER = 2**62
 
 @saved("yardstick")
 @dataclass(frozen=True, eq=False)
-class Yardstick:
+class DistanceRule:
     """Row x is far from row z if the sum over the columns of ((x - z) / width)^2 exceeds `limit`.
 
     A width spans the middle 96% of a column, or all of it if that part is constant. A constant column has an
@@ -39,7 +39,7 @@ class Yardstick:
     limit: float
 
     @classmethod
-    def of(cls, rows: Floats) -> "Yardstick":
+    def of(cls, rows: Floats) -> "DistanceRule":
         """Far is `FAR` times the distance within which 95% of pairs of rows lie, and at least one width."""
         halves = _halved_sample(rows)
         half_widths = _half_widths(halves)
@@ -50,8 +50,8 @@ class Yardstick:
         usual = np.sort(squares, axis=None)[int(0.95 * squares.size)]
         return cls(half_widths=half_widths, limit=FAR**2 * max(float(usual), 0.25))
 
-    def widened_for(self, rows: Floats) -> "Yardstick":
-        """The yardstick for one class, whose rows may lie much further apart than most rows do."""
+    def widened_for(self, rows: Floats) -> "DistanceRule":
+        """The rule for one class, whose rows may lie much further apart than most rows do."""
         both = np.array([self.half_widths, _half_widths(_halved_sample(rows))])
         widest = np.where(np.isfinite(both), both, 0).max(axis=0)
         return replace(self, half_widths=np.where(widest > 0, widest, np.inf))
@@ -117,21 +117,21 @@ def _mark_far(
 class Landmarks:
     """A few points of a coarse grid, such that each of some rows is at a usual distance from one of them."""
 
-    yardstick: Yardstick
+    yardstick: DistanceRule
     half_origin: Floats
     points: Floats  # in widths from the origin
 
     @classmethod
-    def of(cls, rows: Floats, yardstick: Yardstick) -> "Landmarks":
+    def of(cls, rows: Floats, distance_rule: DistanceRule) -> "Landmarks":
         """The rows' median; then, again and again, the furthest row that no landmark is near yet."""
         rows = rows[:: 1 + (len(rows) - 1) // COMPARED_ROWS]
         _, lower, upper, _ = _column_ends(_halved_sample(rows))
         # Off the grid and between two cells, so that it is no cell's value and round-off decides nothing.
         half_origin = np.nan_to_num(0.4997 * lower + 0.5003 * upper)
-        placed = _in_widths(rows, half_origin, yardstick)
+        placed = _in_widths(rows, half_origin, distance_rule)
         rounded = np.rint(placed / _GRID) * _GRID
 
-        usual = yardstick.limit / FAR**2
+        usual = distance_rule.limit / FAR**2
         points = [np.median(np.nan_to_num(rounded), axis=0)]
         squares = np.nansum(np.square(rounded - points[0]), axis=1)
         furthest_first = np.argsort(-squares, kind="stable")[: np.count_nonzero(squares > usual)]
@@ -140,7 +140,7 @@ class Landmarks:
             points.append(remote[0])
             remote = remote[np.nansum(np.square(remote - remote[0]), axis=1) > usual]
         # The search starts from the last point, and the median is near most rows.
-        return cls(yardstick=yardstick, half_origin=half_origin, points=np.array(points[::-1]))
+        return cls(yardstick=distance_rule, half_origin=half_origin, points=np.array(points[::-1]))
 
     def is_far(self, X: Floats) -> Bools:
         placed = _in_widths(X, self.half_origin, self.yardstick)
@@ -148,9 +148,9 @@ class Landmarks:
         return in_widths.is_far(placed, self.points, np.full(len(X), len(self.points)))
 
 
-def _in_widths(rows: Floats, half_origin: Floats, yardstick: Yardstick) -> Floats:
+def _in_widths(rows: Floats, half_origin: Floats, distance_rule: DistanceRule) -> Floats:
     with np.errstate(over="ignore"):
-        placed = (rows / 2 - half_origin) / yardstick.half_widths
+        placed = (rows / 2 - half_origin) / distance_rule.half_widths
     return placed.clip(-1e100, 1e100, out=placed)  # so that squares stay finite
 
 
@@ -167,7 +167,7 @@ class Extent:
         """The rows may have gaps. Give them in an order that follows their content, as `shuffle`'s does."""
         if len(rows) < FEWEST_FOR_NOVELTY or rows.shape[1] == 0:
             return cls(landmarks=())
-        pooled = Yardstick.of(rows)
+        pooled = DistanceRule.of(rows)
         labels = np.zeros(len(rows), np.int64) if labels is None else labels
         landmarks = []
         for members in members_of(labels, int(labels.max()) + 1):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.rank import cutoff_rank
-from confsets.conformal.running import is_contested
+from confsets.conformal.running import is_misclassified
 from confsets.core.arrays import Bools
 from confsets.labels.call import MISSING
 from confsets.labels.predictions import Predictions
@@ -56,11 +56,11 @@ def score_plane(result: Predictions, vectors: pd.DataFrame, at: int, row: int, l
     level = result._options.levels[at][label]
     word = "alpha"
     if result.adapted is not None:
-        level = Fraction(max(result.adapted.level[at, row, result._options.pools[label]], 0))
+        level = Fraction(max(result.adapted.level[at, row, result._options.label_groups[label]], 0))
         word = "level"
     pairs = np.column_stack([vectors["score"], vectors["conjugate"]])
-    contested = np.where(is_contested(pairs), pairs[:, 0], -np.inf)
-    cuts = np.sort([contested, pairs[:, 0]])[:, -1 - cutoff_rank(level, len(pairs) - 1)]
+    misclassified = np.where(is_misclassified(pairs), pairs[:, 0], -np.inf)
+    cuts = np.sort([misclassified, pairs[:, 0]])[:, -1 - cutoff_rank(level, len(pairs) - 1)]
     title = (
         f"Row t = {result._times[row]} tried as {result.state.classes[label]}, {word} = {float(level):.3g}"
     )

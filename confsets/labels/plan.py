@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from confsets.conformal.scales import in_units, standardised, units_of
+from confsets.conformal.units import in_units, standardised, units_of
 from confsets.core.arrays import Floats, Ints
 from confsets.labels.frozen import SCALING_ROWS
 from confsets.labels.probabilities import ProbabilityColumns
-from confsets.labels.settings import Options, works_in_epochs
+from confsets.labels.settings import Options, groups_of_labels, works_in_epochs
 from confsets.labels.state import Epoch, Pilot, StreamState, memo_of
 from confsets.scores.labels.function import LabelFunction
 
@@ -59,12 +59,11 @@ class Plan:
         return np.full(steps, n) if self.y is None else np.arange(n - steps, n)
 
     @cached_property
-    def pools(self) -> Ints:
-        """The group of rows among which each label is ranked."""
-        return np.arange(self.classes) if self.options.by_class else np.zeros(self.classes, np.int64)
+    def label_groups(self) -> Ints:
+        return groups_of_labels(self.classes, self.options.by_class)
 
     @cached_property
-    def held(self) -> Ints:
+    def group_sizes(self) -> Ints:
         """(steps, groups): how many earlier rows each group has."""
         if not self.options.by_class:
             return self.history[:, None]
@@ -86,8 +85,8 @@ class Plan:
         if not works_in_epochs(self.score):
             return np.zeros_like(self.history)
         starts = np.maximum(self.score.epoch_start(self.history), self.state.table_rows)
-        if held := self._held_epoch:  # it lasts as long as it would today, or longer
-            starts = np.where(self.history >= held.start, np.maximum(starts, held.start), starts)
+        if stored := self._stored_epoch:  # it lasts as long as it would today, or longer
+            starts = np.where(self.history >= stored.start, np.maximum(starts, stored.start), starts)
         return starts
 
     @cached_property
@@ -97,7 +96,7 @@ class Plan:
             starts, which = np.unique(self.starts, return_inverse=True)
             return np.array([self._epoch_pilot(start) for start in starts.tolist()])[which]
         if self.scale != "online":
-            return np.zeros(self.held.shape, dtype=np.int64)
+            return np.zeros(self.group_sizes.shape, dtype=np.int64)
         if self.fixed_pilot:
             return np.where(self.history[:, None] < SCALING_ROWS, AUGMENTED, SCALING_ROWS)
         return _scale_pilots(self.history, self.members, self.options.needed)
@@ -118,18 +117,18 @@ class Plan:
 
     def ranked_groups(self, pilot: Pilot, stop: int) -> Ints:
         """The group of each of the first rows, or -1 if it is in the pilot."""
-        groups = self.pools[self.state.y[:stop]]
+        groups = self.label_groups[self.state.y[:stop]]
         groups[self.pilot_rows(pilot)] = -1
         return groups
 
     def totals(self, pilots: Ints) -> Ints:
         """(steps, classes): how many rows each candidate is ranked among, itself included."""
-        return (self.held - np.maximum(pilots, 0) + 1)[:, self.pools]
+        return (self.group_sizes - np.maximum(pilots, 0) + 1)[:, self.label_groups]
 
     def epoch(self, stage: Stage) -> Epoch:
         """The stage's fit: the one that the state holds, or else one made now."""
-        if (held := self._held_epoch) and held.start == stage.start:
-            return held
+        if (stored := self._stored_epoch) and stored.start == stage.start:
+            return stored
         key = stage, self.seed, self.options.needed
         return memo_of(self.state).recall(("epoch", self.score), key, partial(self._fit_epoch, stage))
 
@@ -166,13 +165,16 @@ class Plan:
         return columns, units_of(reference.take(columns, axis=1), resistant)
 
     @cached_property
-    def _held_epoch(self) -> Epoch | None:
+    def _stored_epoch(self) -> Epoch | None:
         key = self.score, self.seed, self.options.needed
-        return next((held for held in self.state.epochs if (held.score, held.seed, held.needed) == key), None)
+        return next(
+            (stored for stored in self.state.epochs if (stored.score, stored.seed, stored.needed) == key),
+            None,
+        )
 
     def _epoch_pilot(self, start: int) -> Pilot:
-        if (held := self._held_epoch) and held.start == start:
-            return held.pilot
+        if (stored := self._stored_epoch) and stored.start == start:
+            return stored.pilot
         counts = np.array([rows.searchsorted(start) for rows in self.members])
         return tuple(int(size) for size in self.score.pilot_sizes(counts, np.array(self.options.needed)))
 
@@ -208,7 +210,7 @@ def ranked_rows(state: StreamState, options: Options) -> np.ndarray:
     """For each class, how many of the state's rows a new row is ranked among under that label, in effect."""
     plans = next_plans(state, options)
     if state.weighting is not None:
-        return np.array([state.weighting.effective_rows(group) for group in plans[0].pools])
+        return np.array([state.weighting.effective_rows(group) for group in plans[0].label_groups])
     return plans[0].totals(joint_pilots(plans))[0] - 1
 
 

@@ -12,7 +12,7 @@ from confsets.labels.classification import learn_rows, predict
 from confsets.labels.plan import next_plans
 from confsets.labels.result import StreamResult, check_resumable, result_of
 from confsets.labels.selection import Selection
-from confsets.labels.settings import ALPHA, OFF, RAISE, SCALE, SCORE, settle
+from confsets.labels.settings import ALPHA, OFF, RAISE, SCALE, SCORE, checked_options
 from confsets.labels.state import StreamState
 from confsets.labels.table import learn_table, read_labelled_table
 
@@ -435,7 +435,7 @@ def classify(
     with showing(progress):
         state = learn_table(table, subject_column)
         if X_new is None and not smooth and tau is None:
-            warn_if_few(next_plans(state, settle(state.options)))
+            warn_if_few(next_plans(state, checked_options(state.options)))
         new = replace(new, state=state, checked=state.n)
         return result_of(predict(new, rule, tau, rng=None))
 

@@ -10,7 +10,7 @@ from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.gaps import Gaps
 from confsets.labels.call import MISSING
 from confsets.labels.levels import Adapted
-from confsets.labels.settings import Options, settle
+from confsets.labels.settings import Options, checked_options
 from confsets.labels.state import StreamState
 
 
@@ -26,7 +26,7 @@ class Predictions:
     unlearnt: Floats | None  # the rows, if they are not the last ones in the state
     tau: Floats | None
     kept: Bools  # (levels, rows, classes)
-    own: Floats  # (rows, classes): each row's score under each label
+    label_scores: Floats  # (rows, classes): each row's score under each label
     p: Floats | None
     credibility: Floats | None
     novel: Bools
@@ -34,7 +34,7 @@ class Predictions:
 
     @property
     def _options(self) -> Options:
-        return settle(self.state.options)
+        return checked_options(self.state.options)
 
     @property
     def _codes(self) -> Ints:
@@ -56,9 +56,9 @@ class Predictions:
         leading = self.kept | ~self.kept.any(axis=2, keepdims=True)
         if self.p is not None:
             leading &= self.p == np.where(leading, self.p, -1).max(axis=2, keepdims=True)
-        smallest = np.where(leading, self.own, np.inf).min(axis=2, keepdims=True)
+        smallest = np.where(leading, self.label_scores, np.inf).min(axis=2, keepdims=True)
         _, highest_tie = tie_band(smallest)
-        return (leading & (self.own <= highest_tie)).argmax(axis=2)
+        return (leading & (self.label_scores <= highest_tie)).argmax(axis=2)
 
     def _rates(self, groups: Ints, count: int) -> dict[str, Floats | Ints]:
         """The summaries' columns, with an entry for each level and each of the first `count` groups."""
@@ -85,7 +85,7 @@ class Predictions:
 def _totals(flags: Bools, groups: Ints, count: int) -> Floats:
     """For each level, and then each group, the number of (levels, rows) flags that are set."""
     by_level = zip(np.broadcast_to(groups, flags.shape), flags, strict=True)
-    return np.concatenate([np.bincount(codes, own, count)[:count] for codes, own in by_level])
+    return np.concatenate([np.bincount(codes, flagged, count)[:count] for codes, flagged in by_level])
 
 
 def _shares(flags: Bools, among: Bools, groups: Ints, count: int) -> Floats:

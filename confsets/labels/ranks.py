@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from confsets.conformal.rank import count_augmented
-from confsets.conformal.running import Ranks, Settled, is_contested, rank_trials
+from confsets.conformal.running import RankCounts, SortedScores, is_misclassified, rank_trials
 from confsets.core.arrays import Floats
 from confsets.core.progress import progress_bar
 from confsets.core.threads import map_blocks
@@ -14,22 +14,22 @@ from confsets.labels.learners import FixedLearner, augmented_pairs, compiled_ref
 from confsets.labels.plan import AUGMENTED, Plan, Stage
 from confsets.labels.settings import Options
 from confsets.labels.state import StreamState, memo_of
-from confsets.scores.labels.learner import NO_LABELS, own_and_rival
+from confsets.scores.labels.learner import NO_LABELS, score_and_rival
 
 # Blocks shrink when their changes and trials would pass this many entries.
 _MOST_ENTRIES = 2_000_000
 # Under a fixed score a call visits at most this many earlier rows, so its cost does not grow with the stream.
-_UNSETTLED = 4096
+_MOST_UNSORTED = 4096
 
 
-def rank_stream(plan: Plan) -> Ranks:
+def rank_stream(plan: Plan) -> RankCounts:
     """Each step's counts of stranger and of tied rows, under each label."""
     shape = (len(plan.X), plan.classes)
-    ranks = Ranks(
+    ranks = RankCounts(
         greater=np.empty((2, *shape), dtype=np.int64),
         equal=np.empty((2, *shape), dtype=np.int64),
-        own=np.empty(shape),
-        contested=np.empty(shape, dtype=bool),
+        scores=np.empty(shape),
+        misclassified=np.empty(shape, dtype=bool),
     )
     if len(plan.X) and AUGMENTED not in plan.stage_at(0).pilot and plan.scale != "all":
         # Rows learnt earlier are fitted first, under a progress bar of their own.
@@ -46,10 +46,12 @@ def rank_stream(plan: Plan) -> Ranks:
 def pilot_scores(state: StreamState, options: Options, pilot: int, X: Floats) -> Floats:
     """(rows, classes): scores that depend on the row and the state's first `pilot` rows alone."""
     first = memo_of(state).recall("pilot", pilot, partial(state.first, pilot))
-    return rank_stream(Plan(state=first, options=options, score=options.scores[0], X=X, y=None)).own
+    return rank_stream(Plan(state=first, options=options, score=options.scores[0], X=X, y=None)).scores
 
 
-def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Callable[[int], object]) -> None:
+def _rank_augmented(
+    plan: Plan, start: int, stop: int, out: RankCounts, advance: Callable[[int], object]
+) -> None:
     """Every score changes at every step, so whole tables are ranked."""
     rows = int(plan.history[stop - 1]) + 1
     d = plan.X.shape[1]
@@ -63,14 +65,16 @@ def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Call
             sizes = plan.history[steps]
             candidate = (np.arange(len(sizes)), slice(None), sizes)
             ranked = np.ones(pairs.shape[:3], dtype=bool)
-            ranked[:, :, :-1] = plan.pools[plan.state.y[: sizes[-1]]] == plan.pools[:, None]
+            ranked[:, :, :-1] = plan.label_groups[plan.state.y[: sizes[-1]]] == plan.label_groups[:, None]
             ranked[candidate] = True
             scores = pairs[..., 0]
-            contested = is_contested(pairs)
-            pooled = np.where([ranked, ranked & contested], scores, np.nan)
-            own = scores[candidate]
-            greater, equal = count_augmented(pooled, own)
-            out.fill(steps, Ranks(greater=greater, equal=equal, own=own, contested=contested[candidate]))
+            misclassified = is_misclassified(pairs)
+            counted = np.where([ranked, ranked & misclassified], scores, np.nan)
+            greater, equal = count_augmented(counted, scores[candidate])
+            ranks = RankCounts(
+                greater=greater, equal=equal, scores=scores[candidate], misclassified=misclassified[candidate]
+            )
+            out.fill(steps, ranks)
             advance(len(sizes))
 
     if compiled and plan.y is None:
@@ -80,7 +84,7 @@ def _rank_augmented(plan: Plan, start: int, stop: int, out: Ranks, advance: Call
 
 
 def _rank_stage(
-    plan: Plan, start: int, stop: int, stage: Stage, out: Ranks, advance: Callable[[int], object]
+    plan: Plan, start: int, stop: int, stage: Stage, out: RankCounts, advance: Callable[[int], object]
 ) -> None:
     """One learner serves these steps, and each changes few scores, so only the changes are ranked."""
     size = int(plan.history[start])
@@ -100,17 +104,17 @@ def _rank_stage(
             end = min(last, first + min(most, learner.block_rows))
             steps = slice(start + first, start + end)
             if fixed:
-                settled = _settled(plan, stage, learner.scores)
-                groups = plan.pools[plan.state.y[settled.size : min(size + end, end_size)]]
+                presorted = _presorted(plan, stage, learner.scores)
+                groups = plan.label_groups[plan.state.y[presorted.size : min(size + end, end_size)]]
             else:
-                settled = Settled.none(0)
+                presorted = SortedScores.none(0)
                 groups = every_group
-            scores = np.ascontiguousarray(learner.scores[settled.size :], dtype=float)
+            scores = np.ascontiguousarray(learner.scores[presorted.size :], dtype=float)
             y = None if plan.y is None else plan.y[steps]
-            before = own_and_rival(scores, plan.state.y[settled.size :][: len(scores)])
+            before = score_and_rival(scores, plan.state.y[presorted.size :][: len(scores)])
             tried = learner.try_rows(X[first:end], y)
-            ranks = rank_trials(before, tried, groups, plan.pools, NO_LABELS if y is None else y)
-            settled.add_to(ranks, plan.pools)
+            ranks = rank_trials(before, tried, groups, plan.label_groups, NO_LABELS if y is None else y)
+            presorted.add_to(ranks, plan.label_groups)
             out.fill(steps, ranks)
             # Blocks start short, and grow for as long as their changes fit in memory.
             entries = len(tried.rows) + 8 * len(tried.candidates)
@@ -126,18 +130,18 @@ def _rank_stage(
         keep(plan, stage, end_size, learner)
 
 
-def _settled(plan: Plan, stage: Stage, scores: Floats) -> Settled:
+def _presorted(plan: Plan, stage: Stage, scores: Floats) -> SortedScores:
     """All but the latest of the rows that have these fixed scores. The pilot is always among them."""
-    place = (("settled", plan.score), (stage, plan.seed))
+    place = (("presorted", plan.score), (stage, plan.seed))
     y = plan.state.y[: len(scores)]
-    settled = memo_of(plan.state).get(*place)
-    if settled is None or settled.size > len(y):
-        settled = Settled.none(len(stage.pilot))
+    presorted = memo_of(plan.state).get(*place)
+    if presorted is None or presorted.size > len(y):
+        presorted = SortedScores.none(len(stage.pilot))
         groups = plan.ranked_groups(stage.pilot, len(y))
-    elif len(y) - settled.size > _UNSETTLED:
-        groups = plan.pools[y[settled.size :]]
+    elif len(y) - presorted.size > _MOST_UNSORTED:
+        groups = plan.label_groups[y[presorted.size :]]
     else:
-        return settled
-    settled = settled.extended(own_and_rival(scores[settled.size :], y[settled.size :]), groups)
-    memo_of(plan.state).put(*place, settled)
-    return settled
+        return presorted
+    presorted = presorted.extended(score_and_rival(scores[presorted.size :], y[presorted.size :]), groups)
+    memo_of(plan.state).put(*place, presorted)
+    return presorted

@@ -155,7 +155,7 @@ def excesses(result: Predictions) -> list[str | None]:
         return found
 
     ranked = None if result.unlearnt is None else ranked_rows(result.state, options)
-    groups = np.where(result._codes == MISSING, -1, options.pools[result._codes])
+    groups = np.where(result._codes == MISSING, -1, options.label_groups[result._codes])
     alpha = np.array(options.group_levels, dtype=float)
     strongest = np.full(len(alpha), np.log(_ONE_IN * alpha.size))
     for group in np.unique(groups[groups >= 0]):

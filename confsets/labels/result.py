@@ -120,7 +120,7 @@ class StreamResult(Predictions):
             "novel": self.novel[rows],
         }
         if self.adapted is not None:
-            groups = self._options.pools[np.where(labels == MISSING, best, labels)]
+            groups = self._options.label_groups[np.where(labels == MISSING, best, labels)]
             columns["level"] = self.adapted.level[np.tile(np.arange(n_levels), n), rows, groups]
             columns["forgotten"] = self.adapted.forgotten[rows]
         if self.tau is not None:
@@ -201,9 +201,11 @@ class StreamResult(Predictions):
         # A copy, so that refitting an old step does not displace the work kept for the next one.
         state = replace(self.state)
         if self.unlearnt is None:
-            held = min(len(self.index), state.n)
-            at -= len(self.index) - held
-            plans = plans_of(state, self._options, state.X[state.n - held :], state.y[state.n - held :])
+            n_stored = min(len(self.index), state.n)
+            at -= len(self.index) - n_stored
+            plans = plans_of(
+                state, self._options, state.X[state.n - n_stored :], state.y[state.n - n_stored :]
+            )
         else:
             plans = plans_of(state, self._options, self.unlearnt, None)
         score = base_of(self._options.scores[0])
@@ -313,7 +315,7 @@ class StreamResult(Predictions):
             state=state,
             adapted=adapted,
             kept=widened(self.kept, False),
-            own=widened(self.own, np.inf),
+            label_scores=widened(self.label_scores, np.inf),
             p=None if self.p is None else widened(self.p, 0),
         )
 
@@ -334,7 +336,9 @@ class StreamResult(Predictions):
             for level, alphas, errors in zip(result.levels, options.levels, result._errors(), strict=True)
         ]
         judged = result.gaps.restore(is_known) == 1
-        return Outcomes(by_level=by_level, judged=judged, strata=options.pools[result.labels[is_known]])
+        return Outcomes(
+            by_level=by_level, judged=judged, strata=options.label_groups[result.labels[is_known]]
+        )
 
     def _without_rows(self) -> "StreamResult":
         return replace(self, state=state_without_rows(self.state), unlearnt=np.empty((len(self.index), 0)))

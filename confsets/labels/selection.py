@@ -43,15 +43,15 @@ class Selection:
 
     @classmethod
     def _of(cls, selector: Selector, new: Call, fdr: Fraction) -> "Selection":
-        guesses = selector.guesser.guesses(new.X)
+        predicted = selector.guesser.predict(new.X)
         selection = cls(
             _selector=selector,
             _fdr=fdr,
             _gaps=new.gaps,
             _index=new.index,
-            _predictions=guesses.predictions,
-            _ranks=selector.ranks(guesses),
-            _novel=guesses.novel,
+            _predictions=predicted.predictions,
+            _ranks=selector.ranks(predicted),
+            _novel=predicted.novel,
             _labels=None,
         )
         if (shortage := selection._shortage()) is not None:
@@ -286,8 +286,8 @@ class Selection:
     def _evaluated(self, y: Any, classes: Any) -> "Selection":
         selector = self._selector
         if classes is not None:
-            guesser = replace(selector.guesser, reader=with_classes(selector.guesser.reader, classes))
-            selector = replace(selector, guesser=guesser)
+            classifier = replace(selector.guesser, reader=with_classes(selector.guesser.reader, classes))
+            selector = replace(selector, guesser=classifier)
         labels = read_late_labels(y, self._index, self._gaps, selector.guesser.reader.classes)
         return replace(self, _selector=selector, _labels=labels)
 

@@ -26,8 +26,8 @@ _FEWEST_IN_PILOT = 4
 _BLOCK = 2**16
 
 
-class Guesses(NamedTuple):
-    """For each row."""
+class PointPredictions(NamedTuple):
+    """Each row's predicted label, the confidence in it, and whether the row is unlike the data."""
 
     predictions: Ints
     confidences: Floats
@@ -36,7 +36,7 @@ class Guesses(NamedTuple):
 
 @saved("selection_model")
 @dataclass(frozen=True, eq=False)
-class Guesser:
+class PointClassifier:
     """Predictions and confidences that depend on the row and on the pilot alone."""
 
     # It holds no rows, and serves to read new ones as the first were read.
@@ -48,7 +48,7 @@ class Guesser:
     extent: Extent
     categories: SeenCategories | None
 
-    def guesses(self, X: Floats) -> Guesses:
+    def predict(self, X: Floats) -> PointPredictions:
         """A confidence is minus the predicted label's score: its lead, or its log probability."""
         predictions = np.empty(len(X), np.int64)
         confidences = np.empty(len(X))
@@ -62,15 +62,15 @@ class Guesser:
         novel = self.extent.is_far(measurements(self.reader.encoding, X))
         if self.categories is not None:
             novel |= self.categories.has_unseen(X)
-        return Guesses(predictions=predictions, confidences=confidences, novel=novel)
+        return PointPredictions(predictions=predictions, confidences=confidences, novel=novel)
 
-    def is_barred(self, guesses: Guesses) -> Bools:
+    def is_barred(self, predicted: PointPredictions) -> Bools:
         """The rows that can never be selected.
 
         Around a trained model there is no pilot, and novelty is judged by the ranked rows themselves. To bar
         rows by it would treat new rows and ranked ones differently, so there it is only reported.
         """
-        return guesses.novel & (self.model is not None)
+        return predicted.novel & (self.model is not None)
 
     def _scores(self, X: Floats) -> Floats:
         classes = len(self.reader.classes)
@@ -82,7 +82,7 @@ class Guesser:
 @saved("selector")
 @dataclass(frozen=True, eq=False)
 class Selector:
-    guesser: Guesser
+    guesser: PointClassifier
     # The confidences of the ranked rows whose predictions are wrong.
     wrong: Calibration
     n_ranked: int
@@ -97,11 +97,13 @@ class Selector:
         if isinstance(state.encoding, ProbabilityColumns):
             pilot = order[:0]
             extent = Extent.of(measurements(state.encoding, table.X)[order], table.y[order])
-            guesser = Guesser(reader=state, model=None, label=label, extent=extent, categories=None)
+            classifier = PointClassifier(
+                reader=state, model=None, label=label, extent=extent, categories=None
+            )
         else:
             pilot = order[: _pilot_size(len(order), fdr)]
             rows = table.X[pilot]
-            guesser = Guesser(
+            classifier = PointClassifier(
                 reader=state,
                 model=fit_pilot_model(rows, table.y[pilot], state.seed),
                 label=label,
@@ -109,15 +111,15 @@ class Selector:
                 categories=SeenCategories.of(state.encoding, rows),
             )
         ranked = order[len(pilot) :]
-        guesses = guesser.guesses(table.X[ranked])
-        is_wrong = (guesses.predictions != table.y[ranked]) & ~guesser.is_barred(guesses)
-        wrong = Calibration.of(guesses.confidences[is_wrong])
-        return cls(guesser=guesser, wrong=wrong, n_ranked=len(ranked), n_pilot=len(pilot))
+        predicted = classifier.predict(table.X[ranked])
+        is_wrong = (predicted.predictions != table.y[ranked]) & ~classifier.is_barred(predicted)
+        wrong = Calibration.of(predicted.confidences[is_wrong])
+        return cls(guesser=classifier, wrong=wrong, n_ranked=len(ranked), n_pilot=len(pilot))
 
-    def ranks(self, guesses: Guesses) -> Ints:
+    def ranks(self, predicted: PointPredictions) -> Ints:
         """1 + the ranked rows that are wrong and at least as confident: the p-value times n_ranked + 1."""
-        more_confident, tied = self.wrong.counts(guesses.confidences)
-        return np.where(self.guesser.is_barred(guesses), self.n_ranked + 1, more_confident + tied)
+        more_confident, tied = self.wrong.counts(predicted.confidences)
+        return np.where(self.guesser.is_barred(predicted), self.n_ranked + 1, more_confident + tied)
 
 
 def _pilot_size(n: int, fdr: Fraction) -> int:

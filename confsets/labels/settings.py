@@ -40,8 +40,9 @@ _DEFAULTS = {"alpha": ALPHA, "score": SCORE, "scale": SCALE, "by_class": OFF, "s
 
 @dataclass(frozen=True)
 class Options:
-    """Every option settled. `levels` has an entry for each set asked for, holding each class's alpha."""
+    """Every option, with defaults filled in."""
 
+    # For each set asked for, each class's alpha.
     levels: tuple[tuple[Fraction, ...], ...]
     scores: tuple[Any, ...]
     scale: str | None
@@ -57,10 +58,8 @@ class Options:
         return [score for at, score in enumerate(bases) if score not in bases[:at]]
 
     @property
-    def pools(self) -> Ints:
-        """For each label, the group of rows among which it is ranked: its class, or else group 0 of all."""
-        classes = len(self.levels[0])
-        return np.arange(classes) if self.by_class else np.zeros(classes, np.int64)
+    def label_groups(self) -> Ints:
+        return groups_of_labels(len(self.levels[0]), self.by_class)
 
     @cached_property
     def group_levels(self) -> list[tuple[Fraction, ...]]:
@@ -71,6 +70,11 @@ class Options:
     def needed(self) -> tuple[int, ...]:
         """How many earlier rows each group needs before the smallest alpha can exclude a label."""
         return tuple(rows_needed(min(levels)) for levels in zip(*self.group_levels, strict=True))
+
+
+def groups_of_labels(n_classes: int, by_class: bool) -> Ints:
+    """For each label, the group of rows among which it is ranked: its class, or else group 0 of all."""
+    return np.arange(n_classes) if by_class else np.zeros(n_classes, np.int64)
 
 
 def works_in_epochs(score: Any) -> bool:
@@ -153,20 +157,20 @@ def carried(options: dict[str, Any], name: str, checked: Any, given: Any) -> Non
         )
 
 
-def read_carried(held: dict[str, Any], **given: tuple[Any, Callable[[Any], Any]]) -> dict[str, Any]:
+def read_carried(stored: dict[str, Any], **given: tuple[Any, Callable[[Any], Any]]) -> dict[str, Any]:
     """A state's options with a call's, each given with its reader. Defaults fill whatever neither sets."""
-    options = dict(held)
+    options = dict(stored)
     for name, (value, read) in given.items():
         if not isinstance(value, Default):
             carried(options, name, read(value), value)
-        elif name not in held:
+        elif name not in stored:
             options[name] = read(value.value)
     return options
 
 
-def merge_options(held: dict[str, Any], given: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
+def merge_options(stored: dict[str, Any], given: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
     """A state's options, with those that a call gave. Any left out by both stay unset."""
-    merged = dict(held)
+    merged = dict(stored)
     for name in sorted(given, key=lambda name: name == "alpha"):  # how alpha is read depends on by_class
         value = given[name]
         if not (isinstance(value, Default) or (name == "acceptance" and value is None)):
@@ -179,7 +183,7 @@ def with_defaults(chosen: dict[str, Any], classes: pd.Index) -> dict[str, Any]:
     return merge_options(chosen, unset, classes)
 
 
-def settle(chosen: dict[str, Any]) -> Options:
+def checked_options(chosen: dict[str, Any]) -> Options:
     """Complete options, checked against each other."""
     options = Options(
         levels=chosen["alpha"],

@@ -15,7 +15,7 @@ from confsets.labels.novelty import Extent
 from confsets.labels.plan import with_next_epochs, with_pilot_epochs
 from confsets.labels.probabilities import ProbabilityColumns, measurements
 from confsets.labels.ranks import pilot_scores
-from confsets.labels.settings import Options, settle, with_defaults
+from confsets.labels.settings import Options, checked_options, with_defaults
 from confsets.labels.state import StreamState
 from confsets.labels.weighting import Weighting
 
@@ -37,7 +37,7 @@ def learn_table(table: Call, subject_column: Any) -> StreamState:
     assert table.sample is not None and table.y is not None
     design = table.sample.design
     state = table.state.changed(options=with_defaults(table.state.options, table.state.classes))
-    options = settle(state.options)
+    options = checked_options(state.options)
     state = state.with_tau_seed(options.smooth)
 
     cells = cells_of_table(table)
@@ -55,7 +55,7 @@ def learn_table(table: Call, subject_column: Any) -> StreamState:
     weighting = Weighting.of(
         pilot_scores(state, options, len(pilot), table.X[ranked]),
         table.y[ranked],
-        options.pools,
+        options.label_groups,
         design.weights[ranked],
         function=private_copy(design.density_ratio),
         column=subject_column,
@@ -102,8 +102,8 @@ def state_without_rows(state: StreamState) -> StreamState:
             "a stream, like a classifier saved by an earlier version, tells novel rows by comparing them "
             "with its own, so it cannot do without them; give the rows to classify"
         )
-    options = settle(state.options)
+    options = checked_options(state.options)
     weighting = state.weighting
     if weighting is None:
-        weighting = Weighting.of(pilot_scores(state, options, 0, state.X), state.y, options.pools)
+        weighting = Weighting.of(pilot_scores(state, options, 0, state.X), state.y, options.label_groups)
     return replace(state, X=state.X[:0].copy(), y=state.y[:0].copy(), weighting=weighting)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from confsets.conformal.rank import Calibration, effective_rows
-from confsets.conformal.running import Ranks, is_contested, pairs_by_label
+from confsets.conformal.running import RankCounts, is_misclassified, pairs_by_label
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 
@@ -25,7 +25,7 @@ class Weighting:
     column: Any
     # How many first rows the score learnt from.
     pilot: int
-    # For each group of rows ranked together: their scores; and the same with the uncontested ones at -inf.
+    # For each group of rows ranked together: their scores; then with all but the misclassified at -inf.
     groups: tuple[tuple[Calibration, Calibration], ...]
 
     @classmethod
@@ -33,25 +33,25 @@ class Weighting:
         cls,
         table: Floats,
         y: Ints,
-        pools: Ints,
+        label_groups: Ints,
         weights: Floats | None = None,
         *,
         function: Any = None,
         column: Any = None,
         pilot: int = 0,
     ) -> "Weighting":
-        """From the ranked rows' scores under each label. Label c is ranked in the group `pools[c]`."""
+        """From the ranked rows' scores under each label. Label c is ranked in the group `label_groups[c]`."""
         pairs = pairs_by_label(table)[np.arange(len(y)), y]
-        own = pairs[:, 0]
-        contested = np.where(is_contested(pairs), own, -np.inf)
+        scores = pairs[:, 0]
+        misclassified = np.where(is_misclassified(pairs), scores, -np.inf)
         groups = []
-        for group in range(pools[-1] + 1):
-            members = pools[y] == group
+        for group in range(label_groups[-1] + 1):
+            members = label_groups[y] == group
             their_weights = None if weights is None else weights[members]
             groups.append(
                 (
-                    Calibration.of(own[members], their_weights),
-                    Calibration.of(contested[members], their_weights),
+                    Calibration.of(scores[members], their_weights),
+                    Calibration.of(misclassified[members], their_weights),
                 )
             )
         return cls(function=function, column=column, pilot=pilot, groups=tuple(groups))
@@ -71,14 +71,14 @@ class Weighting:
         weights = np.concatenate([np.asarray(calibration.weights) for calibration, _ in chosen])
         return round(float(weights.sum()), 9) if self.design == "subjects" else effective_rows(weights)
 
-    def ranks(self, table: Floats, pools: Ints, own_weights: Any) -> tuple[Ranks, Floats]:
+    def ranks(self, table: Floats, label_groups: Ints, candidate_weights: Any) -> tuple[RankCounts, Floats]:
         """Weights in place of counts, and their totals, for new rows with these scores under each label."""
         greater = np.empty((2, *table.shape))
         equal = np.empty((2, *table.shape))
         totals = np.empty(table.shape)
-        for label, group in enumerate(pools):
+        for label, group in enumerate(label_groups):
             for among, calibration in enumerate(self.groups[group]):
-                weighed = calibration.weighed(*calibration.counts(table[:, label]), own_weights)
+                weighed = calibration.weighed(*calibration.counts(table[:, label]), candidate_weights)
                 greater[among, :, label], equal[among, :, label], totals[:, label] = weighed
-        contested = is_contested(pairs_by_label(table))
-        return Ranks(greater=greater, equal=equal, own=table, contested=contested), totals
+        misclassified = is_misclassified(pairs_by_label(table))
+        return RankCounts(greater=greater, equal=equal, scores=table, misclassified=misclassified), totals

@@ -13,7 +13,7 @@ from confsets.core.inputs import Table
 from confsets.core.record import Stored, migrates, stored
 from confsets.migrations.sets import _VOLUME
 from confsets.regression.band.cells import CellSettings
-from confsets.regression.band.fitting import BandSettings, Plan, fit_band
+from confsets.regression.band.fitting import BandPlan, BandSettings, fit_band
 from confsets.regression.model.trend import TrendSettings
 
 _SETTINGS = BandSettings(
@@ -52,7 +52,7 @@ def _fit_band(
     detrend: bool,
     seed: int,
 ) -> Stored:
-    plan = Plan(pilot=pilot, most_cells=most_cells, fewest_in_cell=fewest_in_cell)
+    plan = BandPlan(pilot=pilot, most_cells=most_cells, fewest_in_cell=fewest_in_cell)
     return stored(fit_band(x, y, plan, method=method, detrend=detrend, seed=seed, settings=_SETTINGS))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from confsets.core.gaps import Gaps
-from confsets.core.record import Stored, migrates
+from confsets.core.record import Stored, migrates, renames
 from confsets.labels.novel_steps import far_steps
 from confsets.labels.state import StreamState
 from confsets.scores import knn
@@ -38,6 +38,9 @@ def _mark_novel_rows(state: StreamState, **fields: Any) -> Stored:
     else:
         novel = far_steps(state, fields["unlearnt"], np.full(rows, state.n))
     return Stored("stream_result", state=state, gaps=Gaps(), novel=novel, adapted=None, **fields)
+
+
+renames("stream_result", version=2, own="label_scores")
 
 
 @migrates("label_coordinates", version=2)

@@ -24,7 +24,7 @@ from confsets.scores.points.kde import KernelFit, LevelSetFit, LikelihoodRule, k
 from confsets.scores.points.mean import MeanFit
 from confsets.scores.points.neighbours import NeighbourFit
 from confsets.sets.curves import set_class
-from confsets.sets.support import Support
+from confsets.sets.support import PointSupport
 
 # The "diagonal" rule tuned by volume above the first number of rows, on a pilot of at least the second, and
 # on no more rows than the third.
@@ -144,7 +144,7 @@ def _part_curves_from_points(_ranking: Ranking, **fields: Any) -> Stored:
 
 
 def _give_the_box_a_support(kind: str, _bounds: Floats | None, **fields: Any) -> Stored:
-    return Stored(kind, _support=Support(box=_bounds), _blocks=None, **fields)
+    return Stored(kind, _support=PointSupport(box=_bounds), _blocks=None, **fields)
 
 
 migrates("prediction_set", version=2)(partial(_give_the_box_a_support, "prediction_set"))

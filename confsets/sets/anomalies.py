@@ -18,7 +18,7 @@ from confsets.core.randomness import repeatable_seed
 from confsets.core.warnings import SmallSampleWarning, warn
 from confsets.scores.points.remoteness import MOST_REFERENCE_ROWS, Remoteness
 from confsets.sets.bags import scores_in_bag
-from confsets.sets.batch import Batch, Group, read_batch
+from confsets.sets.batch import Batch, ReferenceGroup, read_batch
 
 # From this many new rows, the estimated share of ordinary ones is at most 0.04 too high on average.
 _LARGE_BATCH = 50
@@ -132,7 +132,7 @@ def detect_anomalies(
     # For each group that has new rows, how many rows they are ranked among.
     n_ranked: dict[int, int] = {}
 
-    def in_group(group: Group, rows: Ints) -> Floats:
+    def in_group(group: ReferenceGroup, rows: Ints) -> Floats:
         n_ranked[group.code] = group.design.n
         if batch.score is None:
             return batch.precomputed_pvalues(group, rows, whole_ties)
@@ -186,7 +186,7 @@ def _pilot_size(n: int, score: PointScore, level: Fraction, m: int) -> int:
 
 
 def _split_scores(
-    group: Group, points: Floats, score: PointScore, size: int, seed: int
+    group: ReferenceGroup, points: Floats, score: PointScore, size: int, seed: int
 ) -> tuple[Floats, Floats]:
     """The scores of the ranked rows and of the points, under a fit to a pilot of `size` rows."""
     if size >= group.design.n:
@@ -197,7 +197,9 @@ def _split_scores(
     return scorer.scores(group.table.values[split.ranked]), scorer.scores(points)
 
 
-def _pooled_scores(group: Group, points: Floats, score: PointScore, seed: int) -> tuple[Floats, Floats]:
+def _pooled_scores(
+    group: ReferenceGroup, points: Floats, score: PointScore, seed: int
+) -> tuple[Floats, Floats]:
     """The scores of all the group's rows and of the points, under a fit that cannot tell which are which."""
     scores = scores_in_bag(np.vstack([group.table.values, points]), score, seed)
     return scores[: group.design.n], scores[group.design.n :]

@@ -22,7 +22,7 @@ from confsets.sets.arguments import is_precomputed, read_points, read_score
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class ReferenceGroup:
     """The data's rows in one group, or all of them if there are no groups."""
 
     code: int
@@ -47,7 +47,7 @@ class Batch:
     # For each column, whether it is the 0/1 column of a category that only new rows have.
     is_unseen: Bools
 
-    def pvalues(self, in_group: Callable[[Group, Ints], Floats], tau: Floats) -> Floats:
+    def pvalues(self, in_group: Callable[[ReferenceGroup, Ints], Floats], tau: Floats) -> Floats:
         """A row for each complete new row, from `in_group(a group, the positions of its new rows)`.
 
         There is one column, unless new rows have a precomputed score for each class.
@@ -64,12 +64,12 @@ class Batch:
         self.design.for_each_group(fill)
         return pvalues
 
-    def precomputed_pvalues(self, group: Group, rows: Ints, tau: Floats) -> Floats:
+    def precomputed_pvalues(self, group: ReferenceGroup, rows: Ints, tau: Floats) -> Floats:
         """Scores that the caller computed tie only if they are exactly equal."""
         ranked = Calibration.of(group.table.values[:, 0], group.design.weights)
         return ranked.pvalues(self.new.values[rows], tau[rows, None], tolerance=0.0)
 
-    def apart(self, group: Group, rows: Ints) -> Iterator[tuple[Ints, Group, Floats]]:
+    def apart(self, group: ReferenceGroup, rows: Ints) -> Iterator[tuple[Ints, ReferenceGroup, Floats]]:
         """Places among these new rows, with the group and their points in the columns they would have alone.
 
         Otherwise one row's unseen category would add a column to the score of every other.
@@ -86,11 +86,11 @@ class Batch:
             table = _numbered(group.table.values.compress(is_kept, axis=1), group.table.index)
             yield places, replace(group, table=table), points[places].compress(is_kept, axis=1)
 
-    def _group(self, code: int) -> Group:
+    def _group(self, code: int) -> ReferenceGroup:
         if self.design.groups is None:
-            return Group(code=code, design=self.design, frame=self.frame, table=self.data)
+            return ReferenceGroup(code=code, design=self.design, frame=self.frame, table=self.data)
         rows = self.design.members[code]
-        return Group(
+        return ReferenceGroup(
             code=code,
             design=self.design.of_group(code),
             frame=self.frame.iloc[rows],

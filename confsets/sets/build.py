@@ -18,7 +18,7 @@ from confsets.sets.arguments import LEVEL_SETS, METHODS, pilot_for, rank_rows, r
 from confsets.sets.curves import set_class
 from confsets.sets.grouped import GroupedSet
 from confsets.sets.point_set import PredictionSet
-from confsets.sets.support import Support, read_support
+from confsets.sets.support import PointSupport, read_support
 
 
 @overload
@@ -262,7 +262,7 @@ def _method_for(method: Any, score: Any, confidence: Fraction | None, dependence
     return method
 
 
-def _wrapping(score: Any, method: str, support: Support) -> Any:
+def _wrapping(score: Any, method: str, support: PointSupport) -> Any:
     """The score, for the columns that have a period."""
     if len(support.wrapping) == 0:
         return score

@@ -23,7 +23,7 @@ from confsets.scores import kde
 from confsets.scores.points.periodic import Periodic
 from confsets.sets.arguments import rank_rows
 from confsets.sets.nearest_member import Margin, approached, nearest_members, within_bounds
-from confsets.sets.support import Support
+from confsets.sets.support import PointSupport
 
 # A score that has no margins is fitted again twice for each column, for at most this many.
 MOST_EXPLAINED = 50
@@ -95,7 +95,7 @@ def _by_refitting(ranking: Ranking, points: Floats, bounds: Floats | None) -> Fl
     return pvalues
 
 
-def nearest_in_set(ranking: Ranking, rank: int, points: Floats, support: Support) -> Floats:
+def nearest_in_set(ranking: Ranking, rank: int, points: Floats, support: PointSupport) -> Floats:
     """For points within the support's box but outside the set of this cutoff rank, the closest member found.
 
     Where each trial would need a refit, the search runs on a slightly smaller set that needs none, and only

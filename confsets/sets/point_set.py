@@ -42,7 +42,7 @@ from confsets.sets.explain import MOST_KEPT, column_pvalues, explanation, neares
 from confsets.sets.outcomes import Misses
 from confsets.sets.region import Region
 from confsets.sets.rowless import RowlessRanking, without_its_rows
-from confsets.sets.support import Support
+from confsets.sets.support import PointSupport
 
 
 @saved("prediction_set")
@@ -54,7 +54,7 @@ class PredictionSet(Region):
     # For each level, how many ranked rows must be at least as strange as a member.
     _ranks: tuple[int, ...]
     _confidence: Fraction | None
-    _support: Support
+    _support: PointSupport
     # Under `serial=True`, the stretches of rows that count as one row each; otherwise None.
     _blocks: int | None
     _progress: bool | None

@@ -17,7 +17,7 @@ from confsets.core.randomness import read_tau, repeatable_seed
 from confsets.scores.points.categories import WithCategories
 from confsets.sets.arguments import pilot_for, rank_rows
 from confsets.sets.bags import unsplit_scores
-from confsets.sets.batch import Group, read_batch
+from confsets.sets.batch import ReferenceGroup, read_batch
 
 # The pilot is that of a set at the default level, so that the two give the same p-values.
 _FEWEST_RANKED = rows_needed(Fraction(1, 10))
@@ -112,7 +112,7 @@ def conformal_pvalues(
         draws = draws[batch.asked.gaps.keep]
     tie_shares = np.broadcast_to(1.0, len(batch.new.values)) if draws is None else draws
 
-    def in_group(group: Group, rows: Ints) -> Floats:
+    def in_group(group: ReferenceGroup, rows: Ints) -> Floats:
         if new is None:
             return _own_pvalues(group, batch.score, tie_shares[rows], seed)
         if batch.score is None:
@@ -133,7 +133,7 @@ def conformal_pvalues(
     return batch.asked.answered(frame)
 
 
-def _new_pvalues(group: Group, points: Floats, score: PointScore, tau: Floats, seed: int) -> Floats:
+def _new_pvalues(group: ReferenceGroup, points: Floats, score: PointScore, tau: Floats, seed: int) -> Floats:
     subjects = group.design.subjects
     method = "split" if subjects else "full"
     pilot = pilot_for(group.table, score, method, _FEWEST_RANKED, seed, group.design)
@@ -146,7 +146,7 @@ def _new_pvalues(group: Group, points: Floats, score: PointScore, tau: Floats, s
     return ranking.pvalues(greater, equal, tau)
 
 
-def _own_pvalues(group: Group, score: PointScore | None, tau: Floats, seed: int) -> Floats:
+def _own_pvalues(group: ReferenceGroup, score: PointScore | None, tau: Floats, seed: int) -> Floats:
     """Each row's p-value among the others: among them all, or if the score needs a pilot, in its half."""
     rows = group.table.values
     subjects = group.design.subjects
@@ -168,7 +168,7 @@ def _own_pvalues(group: Group, score: PointScore | None, tau: Floats, seed: int)
     return pvalues
 
 
-def _halves(group: Group, seed: int) -> tuple[Ints, Ints]:
+def _halves(group: ReferenceGroup, seed: int) -> tuple[Ints, Ints]:
     """The positions of two halves of the rows or subjects. Each starts with one row of each of its subjects.
 
     A half is fitted to in the order of its keys, which says nothing of the other half's rows.

@@ -28,7 +28,9 @@ _MOST_TURNS = 10
 
 @saved("support")
 @dataclass(frozen=True, eq=False)
-class Support:
+class PointSupport:
+    """Where points can lie at all, from `bounds=` and `period=`."""
+
     # (2, d) corners that hold every possible point, infinite where nothing is known; None if nothing is.
     box: Floats | None = None
     # For two columns, a polygon within that box, as well-known binary.
@@ -69,7 +71,7 @@ class Support:
         shown[:, self.wrapping] = np.where(in_range, angles, (angles - lowest) % self.periods + lowest)
         return shown
 
-    def shown_in(self, ranges: Floats) -> "Support":
+    def shown_in(self, ranges: Floats) -> "PointSupport":
         """The same support, with the same columns wrapping but shown in these ranges."""
         if self.ranges is None or np.array_equal(ranges, self.ranges, equal_nan=True):
             return self
@@ -90,7 +92,7 @@ class Support:
             return margin
         return lambda points: np.where(self.holds(points), margin(points), -1.0)
 
-    def on_columns(self, columns: list[int]) -> "Support":
+    def on_columns(self, columns: list[int]) -> "PointSupport":
         """That of some columns alone. A polygon's is its box, unless they are its own two."""
         polygon = None
         if self.polygon is not None and len(columns) == 2:
@@ -98,7 +100,7 @@ class Support:
         box = None if self.box is None else self.box[:, columns]
         wraps = self.ranges is not None and np.isin(self.wrapping, columns).any()
         ranges = self.ranges[:, columns] if self.ranges is not None and wraps else None
-        return Support(box=box, polygon=polygon, ranges=ranges)
+        return PointSupport(box=box, polygon=polygon, ranges=ranges)
 
     def measure(self, field: Field, seed: int, rows: Floats) -> Shape:
         """The shape of the part of a set that lies in the support. Its outline holds the `rows` in it."""
@@ -119,12 +121,12 @@ class Support:
         return joined_at_seams(shape, np.array(shape.polygons, dtype=object), self._opening)
 
 
-def read_support(bounds: Any, period: Any, data: Table, frame: pd.DataFrame) -> Support:
+def read_support(bounds: Any, period: Any, data: Table, frame: pd.DataFrame) -> PointSupport:
     """From `bounds=` and `period=`. The `frame` of the same rows knows their places among incomplete ones."""
     ranges = _read_ranges(period, data)
     if geometries := _geometries_in(bounds):
         return _read_polygon(geometries, ranges, data, frame)
-    support = Support(box=read_bounds(bounds, data, "data", frame), ranges=ranges)
+    support = PointSupport(box=read_bounds(bounds, data, "data", frame), ranges=ranges)
     for column in support.wrapping:
         if support.box is not None and np.isfinite(support.box[:, column]).any():
             raise ValueError(
@@ -181,7 +183,9 @@ def _range_of(given: Any, angles: Floats, name: Any) -> tuple[float, float]:
     )
 
 
-def _read_polygon(geometries: list[Any], ranges: Floats | None, data: Table, frame: pd.DataFrame) -> Support:
+def _read_polygon(
+    geometries: list[Any], ranges: Floats | None, data: Table, frame: pd.DataFrame
+) -> PointSupport:
     if len(data.columns) != 2:
         raise ValueError(f"a polygon as bounds needs data of two columns, x and y, not {len(data.columns)}")
     outline = _united(geometries)
@@ -192,7 +196,7 @@ def _read_polygon(geometries: list[Any], ranges: Floats | None, data: Table, fra
         is_shifted = wraps & ((box[0] < ranges[0]) | (box[1] > ranges[1]))
         ranges = np.where(is_shifted, ranges - ranges[0] + box[0], ranges)
         box[:, wraps] = [[-np.inf], [np.inf]]
-    support = Support(box=box, polygon=shapely.to_wkb(outline, output_dimension=2), ranges=ranges)
+    support = PointSupport(box=box, polygon=shapely.to_wkb(outline, output_dimension=2), ranges=ranges)
     outside = np.flatnonzero(~support.holds(data.values))
     if len(outside):
         x, y = data.values[outside[0]]

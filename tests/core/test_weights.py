@@ -23,7 +23,9 @@ def test_p_values_and_thresholds_are_the_textbooks(rows, own, alpha):
     calibration, candidates = Calibration.of(scores, weights), np.arange(0.5, 7, 0.5)
     total = int(weights.sum()) + own
     expected = [Fraction(int(weights[scores >= c].sum()) + own, total) for c in candidates]
-    np.testing.assert_allclose(calibration.pvalues(candidates, own=own), np.array(expected, float))
+    np.testing.assert_allclose(
+        calibration.pvalues(candidates, candidate_weight=own), np.array(expected, float)
+    )
     assert (candidates <= calibration.threshold(alpha, own)).tolist() == [p > alpha for p in expected]
 
 
@@ -31,7 +33,10 @@ def test_p_values_and_thresholds_are_the_textbooks(rows, own, alpha):
 def test_equal_weights_give_exactly_the_plain_rule(scores, weight, alpha):
     scores, candidates = np.array(scores, float), np.arange(0.5, 10, 0.5)
     plain, weighted = Calibration.of(scores), Calibration.of(scores, np.full(len(scores), weight))
-    assert weighted.pvalues(candidates, 0.3, own=weight).tolist() == plain.pvalues(candidates, 0.3).tolist()
+    assert (
+        weighted.pvalues(candidates, 0.3, candidate_weight=weight).tolist()
+        == plain.pvalues(candidates, 0.3).tolist()
+    )
     assert weighted.threshold(alpha, weight) == plain.threshold(alpha)
     assert effective_rows(weighted.weights) == len(scores)
 

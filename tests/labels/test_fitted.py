@@ -68,7 +68,7 @@ def test_a_state_carries_the_model_through_any_cut():
 
 @pytest.mark.parametrize("by_class", [False, True])
 def test_short_calls_agree_whichever_rows_are_already_sorted(by_class, monkeypatch):
-    monkeypatch.setattr(ranks, "_UNSETTLED", 20)
+    monkeypatch.setattr(ranks, "_MOST_UNSORTED", 20)
     options = {"score": "probabilities", "by_class": by_class, "classes": NAMES}
     whole, state = cs.conjugate_predict_stream(P[OLD], Y[OLD], **options), None
     for start in range(0, 294, 7):

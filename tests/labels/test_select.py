@@ -20,12 +20,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
 def naive_selection(P, y, P_new, fdr, label):
     """Jin and Candes' p-values as fractions, and Benjamini and Hochberg's step-up procedure."""
 
-    def guess(row):
+    def predicted(row):
         chosen = int(np.argmax(row)) if label is None else label
         return chosen, row[chosen]
 
-    wrong = [guess(row)[1] for row, truth in zip(P, y, strict=True) if guess(row)[0] != truth]
-    p = [Fraction(1 + sum(other >= guess(row)[1] for other in wrong), len(y) + 1) for row in P_new]
+    wrong = [predicted(row)[1] for row, truth in zip(P, y, strict=True) if predicted(row)[0] != truth]
+    p = [Fraction(1 + sum(other >= predicted(row)[1] for other in wrong), len(y) + 1) for row in P_new]
     passing = [k for k, value in enumerate(sorted(p), 1) if value <= fdr * k / len(p)]
     return p, [value <= fdr * max(passing, default=0) / len(p) for value in p]
 
@@ -60,15 +60,15 @@ def test_over_every_way_to_deal_a_bag_the_false_share_averages_at_most_fdr(chanc
     n = len(chances) - m
     rates = [Fraction(k, n + 1) for k in range(1, n + 1)]
     batches = [np.isin(np.arange(7), batch) for batch in itertools.combinations(range(7), m)]
-    guesser = cs.select(chances, [0, 1] * 3 + [0], label=1, score="probabilities")._selector.guesser
-    guesses = [guesser.guesses(np.column_stack([1 - chances, chances])[batch]) for batch in batches]
+    classifier = cs.select(chances, [0, 1] * 3 + [0], label=1, score="probabilities")._selector.guesser
+    by_batch = [classifier.predict(np.column_stack([1 - chances, chances])[batch]) for batch in batches]
     worst = Fraction(0)
     for is_wrong in map(np.array, itertools.product([False, True], repeat=7)):
         totals = [Fraction(0)] * len(rates)
-        for batch, guess in zip(batches, guesses, strict=True):
+        for batch, predicted in zip(batches, by_batch, strict=True):
             wrong = Calibration.of(np.log(chances[~batch & is_wrong]))
-            selector = Selector(guesser=guesser, wrong=wrong, n_ranked=n, n_pilot=0)
-            q = q_values(selector.ranks(guess), n)
+            selector = Selector(guesser=classifier, wrong=wrong, n_ranked=n, n_pilot=0)
+            q = q_values(selector.ranks(predicted), n)
             for at, fdr in enumerate(rates):
                 totals[at] += false_share(q <= float(fdr), is_wrong[batch])
         worst = max(worst, *(total / len(batches) / fdr for total, fdr in zip(totals, rates, strict=True)))

@@ -202,7 +202,7 @@ def test_an_rng_given_after_learn_seeds_the_score(score):
     for rng in (None, 1, 2, None):
         seeded = cs.learn(X[:60], y[:60], score=score, rng=rng)
         expected = predict(X[60:], None, state=seeded)
-        assert (predict(X[60:], None, state=state, rng=rng).own == expected.own).all()
+        assert (predict(X[60:], None, state=state, rng=rng).label_scores == expected.label_scores).all()
 
 
 def test_an_rng_given_after_learn_keeps_a_fit_that_draws_nothing(monkeypatch):

@@ -52,9 +52,9 @@ def test_ranked_rows_do_not_shape_the_score(options):
     assert not set(who[pilot]) & set(who[~pilot])
     # Asked about as new rows, the ranked ones get the very scores that they are ranked by.
     calibration = result.state.weighting.groups[0][0]
-    np.testing.assert_allclose(np.sort(result.own[~pilot, y[~pilot]]), calibration.scores)
+    np.testing.assert_allclose(np.sort(result.label_scores[~pilot, y[~pilot]]), calibration.scores)
     reseeded = cs.conjugate_predict_stream(X, state=pickle.loads(pickle.dumps(result.state)), rng=1)
-    np.testing.assert_allclose(reseeded.own, result.own)
+    np.testing.assert_allclose(reseeded.label_scores, result.label_scores)
 
 
 @pytest.mark.filterwarnings("ignore:.*not exchangeable")

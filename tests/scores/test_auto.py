@@ -135,7 +135,7 @@ def test_each_cell_is_a_ridge_fit_and_a_row_scores_alike_in_any_batch(kind, earl
 @pytest.mark.parametrize("kind", ["continuous", "repeated"])
 def test_the_first_steps_equal_refits_in_each_augmented_samples_units(kind):
     def table(rows, labels, classes):
-        coordinates = kernel_choice.Coordinates.of(rows, kernel_choice.LEAST_CORRELATION)
+        coordinates = kernel_choice.KernelCoordinates.of(rows, kernel_choice.LEAST_CORRELATION)
         kernel = kernel_choice.starting_kernel(len(coordinates.columns), kernel_choice.START)
         return margins(left_out_fits(coordinates(rows), labels, classes, kernel.shape, kernel.penalty))
 
@@ -235,7 +235,7 @@ def test_awkward_tables_are_covered(kind, early_epochs):
     rng = np.random.default_rng(0)
     y = rng.choice(3, size=500, p=[0.6, 0.39, 0.01])
     result = cs.conjugate_predict_stream(AWKWARD[kind](rng, y), y, classes=range(4))
-    assert np.isfinite(result.own).all()
+    assert np.isfinite(result.label_scores).all()
     assert result.summary["error_rate"][0] < 0.1 + 3 * np.sqrt(0.09 / 500)
 
 

@@ -88,7 +88,7 @@ def test_a_new_row_scores_the_same_under_every_label():
     X, y = labelled("continuous", 80, 4, 3)
     first, *others = forest().start(X[1:], y[1:], 3, 0).propose(X[0]).changes
     for change in others:
-        np.testing.assert_array_equal(change.own, first.own)
+        np.testing.assert_array_equal(change.candidate, first.candidate)
 
 
 def test_votes_agree_with_scikit_learn():

@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import confsets as cs
-from confsets.conformal.scales import standardised
+from confsets.conformal.units import standardised
 from confsets.core.features import read_features
 from tests import naive
 

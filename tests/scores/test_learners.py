@@ -37,7 +37,7 @@ def test_every_proposal_equals_a_refit_on_shuffled_rows(score, kind):
         np.testing.assert_array_equal(learner.scores, before)
         for label, change in enumerate(proposal.changes):
             assert len(set(change.rows.tolist())) == len(change.rows)
-            table = np.vstack([before, change.own])
+            table = np.vstack([before, change.candidate])
             table[change.rows] = change.scores
             order = rng.permutation(t + 1)
             refit = score.start(X[order], np.append(y[:t], label)[order], 3, 5)

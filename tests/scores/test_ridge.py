@@ -48,7 +48,7 @@ def test_true_ties_survive_thousands_of_steps(penalty):
 def test_a_margin_of_zero_is_a_tie():
     X, y = np.array([[-0.3], [0.3], [-1.7], [1.7]]), np.array([0, 1, 0, 1])
     for change in ridge().start(X, y, 2, 0).propose(np.zeros(1)).changes:
-        assert change.own[0] == pytest.approx(change.own[1], rel=TIE / 100, abs=0)
+        assert change.candidate[0] == pytest.approx(change.candidate[1], rel=TIE / 100, abs=0)
 
 
 @pytest.mark.parametrize("penalty", [0, -1, np.inf, np.nan, "1", None])

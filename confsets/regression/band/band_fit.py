@@ -16,7 +16,7 @@ from confsets.density.likelihood import LikelihoodRanker, likeliest
 from confsets.density.ranker import Density, KernelRanker
 from confsets.geometry.field import Field
 from confsets.geometry.measure import measure
-from confsets.regression.band.cells import Cells
+from confsets.regression.band.cells import CellTree
 from confsets.regression.band.slices import slices
 from confsets.regression.model.trend import Trend
 from confsets.regression.pieces import NOTHING, WHOLE_LINE, Pieces, around
@@ -90,7 +90,7 @@ class BandFit:
     # Responses that take no length to cover. The trend and the densities are those of the others.
     atoms: Floats
     trend: Trend
-    cells: Cells
+    cells: CellTree
     sets: list[DensitySet]
 
     def counts(self, x: Floats, y: Floats) -> Ints:

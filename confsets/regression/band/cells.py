@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from confsets.conformal.rank import tuning_ranks
-from confsets.conformal.scales import cut_between, leaning, middle_of, spread_of
+from confsets.conformal.scales import cut_between, middle_of, orientation, spread_of
 from confsets.conformal.tuning import smallest
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
@@ -56,12 +56,12 @@ SETTINGS = CellSettings(
 
 @saved("cells")
 @dataclass(frozen=True, eq=False)
-class Cells:
+class CellTree:
     """One cell, or a cut with the cells on either side. A value on the edge goes below."""
 
     axis: int = 0
     edge: float = np.inf
-    sides: "tuple[Cells, Cells] | None" = None
+    sides: "tuple[CellTree, CellTree] | None" = None
 
     def members(self, x: Floats, rows: Ints | None = None) -> list[Ints]:
         """For each cell, the ascending positions of the rows in it."""
@@ -90,20 +90,20 @@ class Cells:
         return self.sides[0].boxes(below) + self.sides[1].boxes(above)
 
 
-def cut_cells(x: Floats, residuals: Floats, count: int, fewest: int) -> Cells:
+def cut_cells(x: Floats, residuals: Floats, count: int, fewest: int) -> CellTree:
     """At most `count` cells with at least `fewest` of these pilot rows each; tied values stay together.
 
     Each cut goes along the covariate that best separates the residuals' distributions.
     """
     count = min(count, len(x) // fewest)
     if count < 2:
-        return Cells()
+        return CellTree()
     edges = [_edge(column, count // 2 / count, fewest) for column in x.T]
     cuts = [(axis, edge, x[:, axis] <= edge) for axis, edge in enumerate(edges) if edge is not None]
     if not cuts:
-        return Cells()
+        return CellTree()
     if len(cuts) > 1:
-        order = (residuals * leaning(residuals)).argsort(kind="stable")
+        order = (residuals * orientation(residuals)).argsort(kind="stable")
         cuts.sort(key=lambda cut: -_separation(cut[2][order]))
     axis, edge, below = cuts[0]
     # Rounded on the first row's side, so that the cells do not depend on which way the axis runs.
@@ -113,13 +113,13 @@ def cut_cells(x: Floats, residuals: Floats, count: int, fewest: int) -> Cells:
         cut_cells(x[below], residuals[below], lower, fewest),
         cut_cells(x[~below], residuals[~below], count - lower, fewest),
     )
-    return Cells(axis=axis, edge=edge, sides=sides)
+    return CellTree(axis=axis, edge=edge, sides=sides)
 
 
 def _edge(column: Floats, share: float, fewest: int) -> float | None:
     """A value between two distinct ones, with as near as can be to this share of the rows on one side."""
     m = len(column)
-    sign = leaning(column)
+    sign = orientation(column)
     ordered = np.sort(sign * column)
     sizes = np.flatnonzero(ordered[:-1] < ordered[1:]) + 1
     sizes = sizes[(sizes >= fewest) & (m - sizes >= fewest)]
@@ -146,7 +146,7 @@ def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: Floats, setti
     most = max(settings.most_rows // len(pilots), settings.rows_a_cell)
     standardised = []
     for pilot, spread in zip(pilots, spreads, strict=True):
-        ordered = np.sort(pilot[:most] * leaning(pilot))
+        ordered = np.sort(pilot[:most] * orientation(pilot))
         unit = spread * scott(len(ordered), 1)
         centred = ordered - ordered[len(ordered) // 2]
         standardised.append(centred.clip(-_FURTHEST * unit, _FURTHEST * unit) / (unit or 1))

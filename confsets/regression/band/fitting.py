@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confsets.conformal.design import Design
-from confsets.conformal.scales import leaning, sample_scales
+from confsets.conformal.scales import orientation, sample_scales
 from confsets.conformal.split import (
     SMALLEST_PILOT,
     pilot_size,
@@ -23,7 +23,7 @@ from confsets.density import volume
 from confsets.density.likelihood import likeliest, scott
 from confsets.regression.band import cells as cell_rules
 from confsets.regression.band.band_fit import BandFit, DensitySet
-from confsets.regression.band.cells import Cells, CellSettings, cell_bandwidths, cut_cells
+from confsets.regression.band.cells import CellSettings, CellTree, cell_bandwidths, cut_cells
 from confsets.regression.model import trend as trend_rules
 from confsets.regression.model.trend import Trend, TrendSettings, fit_trend
 from confsets.regression.response import FEWEST_FITTED, atoms_of, finest_bandwidth
@@ -65,7 +65,9 @@ def current_settings() -> BandSettings:
     )
 
 
-class Plan(NamedTuple):
+class BandPlan(NamedTuple):
+    """Which rows choose the cells, and how finely they may cut."""
+
     pilot: Ints
     most_cells: int
     # The fewest pilot rows in a cell.
@@ -74,7 +76,7 @@ class Plan(NamedTuple):
 
 def plan_band(
     design: Design, rows: Floats, levels: tuple[Fraction, ...], method: str, cells: int | None, seed: int
-) -> Plan:
+) -> BandPlan:
     """`rows` has the covariates and then the response."""
     n = design.n
     d = rows.shape[1] - 1
@@ -92,11 +94,11 @@ def plan_band(
     # A cell with this many pilot rows expects four times the ranked rows that it needs.
     safe = math.ceil(4 * (n - spare) * size / (n - size))
     pilot = split_rows(design, rows, size, seed).pilot
-    return Plan(pilot=pilot, most_cells=cells, fewest_in_cell=max(safe, SMALLEST_PILOT))
+    return BandPlan(pilot=pilot, most_cells=cells, fewest_in_cell=max(safe, SMALLEST_PILOT))
 
 
 def fit_band(
-    x: Table, y: Table, plan: Plan, *, method: str, detrend: bool, seed: int, settings: BandSettings
+    x: Table, y: Table, plan: BandPlan, *, method: str, detrend: bool, seed: int, settings: BandSettings
 ) -> BandFit:
     m = len(plan.pilot)
     pilot_first = np.append(plan.pilot, np.delete(np.arange(len(x.values)), plan.pilot))
@@ -110,7 +112,7 @@ def fit_band(
         trend = fit_trend(covariates[spread_out], response[spread_out], method == "local", settings.trend)
     residuals = trend.residuals(covariates, response)
 
-    cells = Cells()
+    cells = CellTree()
     points = np.column_stack([covariates, residuals]) if method == "marginal" else residuals[:, None]
     if m == 0:
         sets = [DensitySet(rows=points, n_pilot=0, n_ranked=len(points), atoms=atoms)]
@@ -136,7 +138,7 @@ def _joint_set(
     kernels = m if split else len(points)
 
     tuning = points[: min(m, settings.most_tuning_rows)]
-    tuning = tuning * leaning(tuning)
+    tuning = tuning * orientation(tuning)
     if len(tuning) >= settings.fewest_tuning_rows:
         bandwidth = volume.smallest_bandwidth(tuning, kernels, "gaussian", seed, settings.volume)[0]
     else:

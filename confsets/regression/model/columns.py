@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from confsets.conformal.scales import in_units, units_of
+from confsets.conformal.units import in_units, units_of
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.record import saved
 from confsets.regression.model.lasso import fit_lasso, weighted_sums

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from confsets.conformal.rank import tuning_ranks
-from confsets.conformal.scales import LIMIT, in_units, spread_of, units_of
+from confsets.conformal.scales import spread_of
 from confsets.conformal.tuning import smallest
+from confsets.conformal.units import LIMIT, in_units, units_of
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.jit import kernel
 from confsets.core.progress import progress_bar

@@ -194,7 +194,7 @@ def fit_selected_models(
     covariates: bases.Covariates,
     responses: Responses,
     room: bases.Bases,
-    chosen: selection.Selection,
+    chosen: selection.SelectionRoom,
     candidate: float,
     mode: int,
     n_powers: int,

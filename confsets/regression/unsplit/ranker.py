@@ -207,7 +207,7 @@ class UnsplitRegression:
         in_group = groups[:, None] == self.group_codes
         return in_group * (1 if self.weights is None else self.weights / self.weights.max())
 
-    def _own_weights(self, rows: Any) -> Any:
+    def _candidate_weights(self, rows: Any) -> Any:
         if self.weights is None:
             return np.ones(len(rows.group), np.int64)
         with np.errstate(over="ignore"):
@@ -219,8 +219,10 @@ class UnsplitRegression:
         totals = self._row_weights(groups).sum(axis=1)
         if self.weights is None:
             return np.array([cutoff_rank(level, int(total)) - 0.5 for total in totals])[which]
-        own = self._own_weights(rows)
-        return (level.numerator * (totals[which] + own) - level.denominator * own) / level.denominator
+        candidate_weights = self._candidate_weights(rows)
+        return (
+            level.numerator * (totals[which] + candidate_weights) - level.denominator * candidate_weights
+        ) / level.denominator
 
     def _in_chunks(self, work: Any, n_new: int) -> None:
         """Call `work` on slices of the new rows, in threads, with a progress bar."""
@@ -259,9 +261,9 @@ class UnsplitRegression:
         features = self._numbers_first(rows.features)
         candidates = np.array(candidates, float, order="C")
         codes = np.array([ranks.SIDES.index(side) for side in sides])
-        own = self._own_weights(rows)
-        at_least = np.zeros((*candidates.shape, len(sides)), own.dtype)
-        total = own.copy()
+        candidate_weights = self._candidate_weights(rows)
+        at_least = np.zeros((*candidates.shape, len(sides)), candidate_weights.dtype)
+        total = candidate_weights.copy()
         parts = self._parts
 
         def work(chunk: slice) -> None:
@@ -280,7 +282,7 @@ class UnsplitRegression:
             total[chunk] += weights.sum(axis=1)
 
         self._in_chunks(work, len(features))
-        return at_least, own[:, None, None], total[:, None, None]
+        return at_least, candidate_weights[:, None, None], total[:, None, None]
 
     def _search(
         self, rows: Any, questions: list[tuple[str, Fraction]], probes: Sequence[float], most_pieces: int

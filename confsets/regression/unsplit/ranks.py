@@ -1,4 +1,7 @@
-"""From the rows' signed scores to how strange each is, and to whether the candidate is kept."""
+"""From the rows' signed scores to how strange each is, and to whether the candidate is kept.
+
+A room holds arrays that are allocated once, and that the compiled loops then overwrite for each candidate.
+"""
 
 import math
 from typing import NamedTuple
@@ -13,7 +16,7 @@ SIDES = ("both", "upper", "lower", "density")
 BOTH, UPPER, LOWER, DENSITY = range(len(SIDES))
 
 
-class Ranking(NamedTuple):
+class RankingRoom(NamedTuple):
     """Room for ranking one augmented sample."""
 
     strangeness: Floats
@@ -22,7 +25,7 @@ class Ranking(NamedTuple):
     densities: density.Densities
 
     @classmethod
-    def empty(cls, n: int) -> "Ranking":
+    def empty(cls, n: int) -> "RankingRoom":
         return cls(
             strangeness=np.zeros(ridge.padded(n + 1)),
             orders=np.tile(np.arange(n), (len(SIDES), 1)),
@@ -31,7 +34,7 @@ class Ranking(NamedTuple):
 
 
 @ridge.inner
-def measure_strangeness(scores: Floats, n: int, side: int, ranking: Ranking, strangeness: Floats) -> None:
+def measure_strangeness(scores: Floats, n: int, side: int, ranking: RankingRoom, strangeness: Floats) -> None:
     """Fill in `strangeness`. The candidate's, at position n, is lowered so that ties count in its favour."""
     if side == DENSITY:
         density.measure_unlikeliness(scores, n, ranking.densities, strangeness)
@@ -45,7 +48,7 @@ def measure_strangeness(scores: Floats, n: int, side: int, ranking: Ranking, str
 
 
 @ridge.inner
-def margin(scores: Floats, side: int, weights: Floats, required: float, ranking: Ranking) -> float:
+def margin(scores: Floats, side: int, weights: Floats, required: float, ranking: RankingRoom) -> float:
     """How much stranger the candidate could be and still be kept; negative if it is not kept.
 
     It is kept if the rows that are at least as strange weigh more than `required`.

@@ -60,10 +60,10 @@ class Problem(NamedTuple):
     responses: models.Responses
     stretches: Stretches
     room: bases.Bases
-    chosen: selection.Selection
+    chosen: selection.SelectionRoom
     fits: models.Fits
     scratch: scores.Scratch
-    ranking: ranks.Ranking
+    ranking: ranks.RankingRoom
     signed: Floats
 
     @classmethod
@@ -74,10 +74,10 @@ class Problem(NamedTuple):
             responses=responses,
             stretches=stretches,
             room=bases.Bases.empty(covariates),
-            chosen=selection.Selection.empty(covariates),
+            chosen=selection.SelectionRoom.empty(covariates),
             fits=fits,
             scratch=scores.Scratch.empty(fits),
-            ranking=ranks.Ranking.empty(len(responses.values)),
+            ranking=ranks.RankingRoom.empty(len(responses.values)),
             signed=np.zeros_like(responses.fitted),
         )
 
@@ -144,7 +144,7 @@ def _score(problem: Problem, line: Line, stretch: int, candidate: float, signed:
 
 
 @ridge.inner
-def _ranked(ranking: ranks.Ranking, question: Question, candidate: float, signed: Floats) -> Probe:
+def _ranked(ranking: ranks.RankingRoom, question: Question, candidate: float, signed: Floats) -> Probe:
     margin = ranks.margin(signed, question.side, question.weights, question.required, ranking)
     return Probe(candidate, signed[len(question.weights)], margin)
 

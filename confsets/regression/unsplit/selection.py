@@ -16,8 +16,11 @@ from confsets.regression.unsplit import bases, frozen, ridge
 _TIE = 1e-11
 
 
-class Selection(NamedTuple):
-    """Room for selecting. The caller fills in `response` and `weights`."""
+class SelectionRoom(NamedTuple):
+    """The arrays that selection overwrites for each candidate.
+
+    The caller fills in `response` and `weights`.
+    """
 
     response: Floats
     weights: Floats
@@ -30,7 +33,7 @@ class Selection(NamedTuple):
     factors: Floats
 
     @classmethod
-    def empty(cls, covariates: bases.Covariates) -> "Selection":
+    def empty(cls, covariates: bases.Covariates) -> "SelectionRoom":
         p, n = covariates.columns.shape
         width = ridge.padded(n + 1)
         size = covariates.selected_sizes.max(initial=1)
@@ -47,7 +50,7 @@ class Selection(NamedTuple):
 
 
 @ridge.inner
-def select_columns(columns: Floats, present: Floats, room: Selection) -> None:
+def select_columns(columns: Floats, present: Floats, room: SelectionRoom) -> None:
     """Fill in `basis`, each time with the column that most lowers the penalised sum of squares."""
     penalty = 1 / frozen.SELECTED_VARIANCE
     for j in range(len(columns)):

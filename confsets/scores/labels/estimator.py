@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from confsets.conformal.scales import standardised
+from confsets.conformal.units import standardised
 from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count, read_flag
 from confsets.core.randomness import seeded_clone
@@ -103,9 +103,9 @@ class estimator:
         chances = np.zeros((len(first), classes))
         for fold in range(self.folds):
             # Copy j of a row is j folds on from its home.
-            held = (copies - (fold - home) % self.folds + self.folds - 1) // self.folds
-            inside = held > 0
-            training = np.repeat(np.arange(len(first)), copies - held)
+            copies_in_fold = (copies - (fold - home) % self.folds + self.folds - 1) // self.folds
+            inside = copies_in_fold > 0
+            training = np.repeat(np.arange(len(first)), copies - copies_in_fold)
             if not inside.any():
                 continue
             fitted = shared.get(fold)
@@ -113,7 +113,7 @@ class estimator:
                 fitted = classifier.probabilities(rows[training], labels[training], rows[inside])
             if fold == home[which[-1]]:
                 shared[fold] = fitted
-            chances[inside] += fitted * held[inside, None]
+            chances[inside] += fitted * copies_in_fold[inside, None]
         return (1 - chances / copies[:, None])[which]
 
 

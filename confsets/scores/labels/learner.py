@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from confsets.conformal.running import Trials
+from confsets.conformal.running import LabelTrials
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
 
@@ -27,7 +27,7 @@ class Change(NamedTuple):
 
     rows: Ints  # the earlier rows whose scores change, each at most once
     scores: Floats  # (len(rows), classes): those rows' new scores
-    own: Floats  # (classes,): the new row's scores
+    candidate: Floats  # (classes,): the new row's scores
 
 
 class Proposal(Protocol):
@@ -79,16 +79,16 @@ class Offer(NamedTuple):
 
 
 @kernel()
-def own_and_rival(scores: Floats, labels: Ints) -> Floats:
+def score_and_rival(scores: Floats, labels: Ints) -> Floats:
     """(rows, 2): each row's score under its label, and its smallest under any other."""
     pairs = np.empty((len(labels), 2))
     for i in range(len(labels)):
-        own = np.uint64(labels[i])
+        label = np.uint64(labels[i])
         rival = np.inf
         for other in range(scores.shape[1] - 1):
             score = scores[i, np.uint64(other + (other >= labels[i]))]  # skips its own, without a branch
             rival = score if score < rival else rival
-        pairs[i, 0] = scores[i, own]
+        pairs[i, 0] = scores[i, label]
         pairs[i, 1] = rival
     return pairs
 
@@ -104,7 +104,7 @@ class BatchLearner(Learner, Protocol):
     def block_rows(self) -> int:
         """How many rows to try in one call."""
 
-    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
+    def try_rows(self, X: Floats, y: Ints | None) -> LabelTrials:
         """Try each row in turn, adding it under its label if `y` is given."""
 
     def extend(self, X: Floats, y: Ints) -> None:
@@ -148,27 +148,27 @@ class _Stepwise:
         for x, label in zip(X, y.tolist(), strict=True):
             self.add(self.propose(x), label)
 
-    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
+    def try_rows(self, X: Floats, y: Ints | None) -> LabelTrials:
         if y is not None:
             self.y = np.concatenate([self.y, y])
-        own = []
+        candidates = []
         rows = []
         tables = []
         for step, x in enumerate(X):
             proposal = self.propose(x)
             for change in proposal.changes:  # copied, since a learner may reuse its buffers
-                own.append(np.array(change.own, dtype=float))
+                candidates.append(np.array(change.candidate, dtype=float))
                 rows.append(np.array(change.rows, dtype=np.int64))
                 tables.append(np.array(change.scores, dtype=float, order="C"))
             if y is not None:
                 self.learner.add(proposal, int(y[step]))
-        trials = np.arange(len(own))
+        trials = np.arange(len(candidates))
         changed = np.concatenate(rows)
-        return Trials(
-            candidates=own_and_rival(np.array(own), trials % len(own[0])),
+        return LabelTrials(
+            candidates=score_and_rival(np.array(candidates), trials % len(candidates[0])),
             trials=np.repeat(trials, [len(part) for part in rows]),
             rows=changed,
-            pairs=own_and_rival(np.concatenate(tables), self.y[changed]),
+            pairs=score_and_rival(np.concatenate(tables), self.y[changed]),
         )
 
 
@@ -203,7 +203,7 @@ class RefittedLearner:
         rows = np.arange(len(self._y))
         shared: dict[Any, Any] = {}
         tables = [self._table(X, np.append(self._y, c), shared) for c in range(self._classes)]
-        changes = [Change(rows=rows, scores=table[:-1], own=table[-1]) for table in tables]
+        changes = [Change(rows=rows, scores=table[:-1], candidate=table[-1]) for table in tables]
         return _Proposal(changes=changes, X=X, tables=tables)
 
     def add(self, proposal: Any, label: int) -> None:

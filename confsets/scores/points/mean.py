@@ -6,7 +6,7 @@ import numpy as np
 
 from confsets.conformal import order
 from confsets.conformal.order import in_order
-from confsets.conformal.scales import Scales, distance_scales, inverse_of
+from confsets.conformal.scales import ColumnScales, distance_scales, inverse_of
 from confsets.conformal.split import distance_pilot
 from confsets.core.arrays import Floats, Ints
 from confsets.core.jit import kernel
@@ -43,7 +43,7 @@ class mean:
 class MeanFit:
     """The columns' scales. The mean itself is taken from the rows."""
 
-    scales: Scales | None  # None if each augmented sample gives its own
+    scales: ColumnScales | None  # None if each augmented sample gives its own
 
     def scorer(self, rows: Floats) -> "_DistanceToMean":
         return _DistanceToMean(rows, self.scales or distance_scales(rows))
@@ -54,7 +54,7 @@ class MeanFit:
         return _MeanRanker(self.scorer(rows), n_pilot)
 
 
-def _offsets(points: Floats, scales: Scales) -> Floats:
+def _offsets(points: Floats, scales: ColumnScales) -> Floats:
     """From the median, in deviations. Infinite where a column without spread does not match."""
     flat = scales.deviation == 0
     with np.errstate(over="ignore"):
@@ -90,7 +90,7 @@ def _refitted(rows: Floats) -> Refitted:
 class _DistanceToMean:
     """Distance to the mean of fixed rows."""
 
-    def __init__(self, rows: Floats, scales: Scales) -> None:
+    def __init__(self, rows: Floats, scales: ColumnScales) -> None:
         self.rows = rows
         self._scales = scales
         self.row_offsets = _offsets(rows, scales)

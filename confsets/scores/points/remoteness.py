@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from confsets.conformal.scales import in_units, rounding_steps, units_of
+from confsets.conformal.scales import rounding_steps
 from confsets.conformal.split import half_pilot
+from confsets.conformal.units import in_units, units_of
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.density.adaptive.warps import Warp, choose_warp
 from confsets.density.adaptive.wild import wild_cells
@@ -53,7 +54,7 @@ class Remoteness:
         reference = pilot[chosen]
         is_ordinary = ~wild_cells(reference).any(axis=1)
         coordinates = Coordinates.of(reference[is_ordinary])
-        views = tuple(View.of(placed, is_ordinary) for placed in coordinates.both(reference))
+        views = tuple(ReferenceView.of(placed, is_ordinary) for placed in coordinates.both(reference))
         return RemotenessFit(pilot=pilot, chosen=chosen, coordinates=coordinates, views=views)
 
 
@@ -119,7 +120,7 @@ def _warped(rows: Floats, warp: Warp) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ReferenceView:
     """The reference rows in one system of coordinates, and the scale of the distances between them."""
 
     neighbours: Neighbours
@@ -131,7 +132,7 @@ class View:
     own_sizes: Floats
 
     @classmethod
-    def of(cls, reference: Floats, is_ordinary: Bools) -> "View":
+    def of(cls, reference: Floats, is_ordinary: Bools) -> "ReferenceView":
         count = min(_NEIGHBOURS, max(len(reference) - 1, 1))
         # A row with a wild cell counts as a full set of neighbours: a code such as -9999 that the data holds
         # is no anomaly, and the ranked rows that hold it would otherwise outrank every true one.
@@ -165,7 +166,7 @@ class RemotenessFit:
     pilot: Floats
     chosen: Ints  # the reference rows' positions in the pilot
     coordinates: Coordinates
-    views: tuple[View, ...]
+    views: tuple[ReferenceView, ...]
 
     def ranker(self, rows: Floats, n_pilot: int) -> None:
         return None

@@ -76,12 +76,12 @@ class tails:
         description = f"the distance from the median of {len(rows):,} rows, in their deciles"
         return Opaque(rows, scores, lambda: scores(rows), description=description)
 
-    def ranker(self, rows: Floats, n_pilot: int) -> "Limits":
-        return Limits(self.side, np.sort(rows[n_pilot:, 0]))
+    def ranker(self, rows: Floats, n_pilot: int) -> "OrderStatistics":
+        return OrderStatistics(self.side, np.sort(rows[n_pilot:, 0]))
 
 
 @dataclass(frozen=True, eq=False)
-class Limits:
+class OrderStatistics:
     """Ranks by position among the sorted values."""
 
     side: str

@@ -19,7 +19,7 @@ _ENOUGH_ROWS = 5000
 # Each split tries at most this many columns, so that a class takes a few seconds and Ctrl-C is heard.
 _MOST_COLUMNS = 250
 # Fewer held-out rows than this cannot judge them.
-_FEWEST_HELD = 64
+_FEWEST_HELD_OUT = 64
 # With the learning rate below, boosting has nearly always stopped by then.
 _MOST_TREES = 150
 # Trees box in each row of a rare class, and so raise its odds at random. With this many rows in the class,
@@ -38,21 +38,21 @@ def _log_loss_derivatives(is_member: Floats, log_odds: Floats) -> tuple[Floats, 
 
 @saved("label_trees")
 @dataclass(frozen=True, eq=False)
-class Boosted:
+class ClassTrees:
     bins: Bins
     log_odds: tuple[Trees, ...]  # for each class; of two classes, for the second alone
 
     @classmethod
-    def of(cls, X: Floats, y: Ints, held: int) -> "Boosted | None":
-        """The last `held` rows only say when to stop."""
+    def of(cls, X: Floats, y: Ints, n_held_out: int) -> "ClassTrees | None":
+        """The last `n_held_out` rows only say when to stop."""
         classes = int(y.max()) + 1
-        if not 2 <= classes <= _MOST_CLASSES or held < _FEWEST_HELD:
+        if not 2 <= classes <= _MOST_CLASSES or n_held_out < _FEWEST_HELD_OUT:
             return None
-        seen = min(len(y) - held, max(_MOST_CELLS // X.shape[1], _ENOUGH_ROWS))
+        seen = min(len(y) - n_held_out, max(_MOST_CELLS // X.shape[1], _ENOUGH_ROWS))
         bins = Bins.of(X[:seen])
-        codes = np.vstack([bins.codes(X[:seen]), bins.codes(X[-held:])])
-        labels = np.append(y[:seen], y[-held:])
-        fold = Fold(training=np.arange(seen), held_out=seen + np.arange(held))
+        codes = np.vstack([bins.codes(X[:seen]), bins.codes(X[-n_held_out:])])
+        labels = np.append(y[:seen], y[-n_held_out:])
+        fold = Fold(training=np.arange(seen), held_out=seen + np.arange(n_held_out))
         options = Boosting(
             loss=Loss(value=_log_loss, derivatives=_log_loss_derivatives),
             # Twice the usual rate, for half the trees, with leaves that shrink to make up for it.

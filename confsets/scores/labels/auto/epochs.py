@@ -9,18 +9,18 @@ import numpy as np
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import serial_blas
-from confsets.scores.labels.auto.class_trees import Boosted
+from confsets.scores.labels.auto.class_trees import ClassTrees
 from confsets.scores.labels.auto.discriminant import Discriminant
 from confsets.scores.labels.auto.kernel_choice import (
     LEAST_CORRELATION,
     N_SHARED,
     START,
-    Coordinates,
+    KernelCoordinates,
     kernel_at,
     starting_kernel,
     tuned,
 )
-from confsets.scores.labels.auto.partition import Cells, random_cells
+from confsets.scores.labels.auto.partition import CellFits, random_cells
 from confsets.scores.labels.frozen import OFFSET
 from confsets.scores.labels.ridge.margin import RidgeLearner
 from confsets.scores.labels.ridge.similarity import Kernel
@@ -52,8 +52,8 @@ _LARGEST_CELL = 768
 # If the first partition lowers the held-out loss by under this share, more are not worth their time.
 _LEAST_GAIN = 0.01
 # The pilot's last rows are held out to weigh the parts: this share of it, up to this many.
-_HELD_SHARE = 1 / 8
-_MOST_HELD = 2000
+_HELD_OUT_SHARE = 1 / 8
+_MOST_HELD_OUT = 2000
 # Trees with less weight are not worth their time at every later row.
 _LEAST_WEIGHT = 0.01
 # About what the ridge fits, the discriminant and the trees count for in the log odds when all are good.
@@ -146,7 +146,7 @@ class UntunedRidge:
         return RidgeLearner(self._kernel, lambda bag, new: np.ones(len(new), bool), X, y, classes)
 
     def _kernel(self, bag: Floats) -> Kernel:
-        coordinates = Coordinates.of(bag, self.least_correlation)
+        coordinates = KernelCoordinates.of(bag, self.least_correlation)
         return starting_kernel(len(coordinates.columns), self.constants)._replace(place=coordinates)
 
 
@@ -155,7 +155,7 @@ class UntunedRidge:
 class TunedRidge:
     """Leave-one-out ridge regression on all the rows, under the pilot's kernel, plus its discriminant."""
 
-    coordinates: Coordinates
+    coordinates: KernelCoordinates
     shape: Floats
     penalty: float
     discriminant: Discriminant | None
@@ -176,11 +176,11 @@ class TunedRidge:
 class PilotModel:
     """The mean fit in several partitions' cells, plus multiples of a discriminant and of boosted trees."""
 
-    coordinates: Coordinates
+    coordinates: KernelCoordinates
     shape: Floats
-    partitions: tuple[Cells, ...]
+    partitions: tuple[CellFits, ...]
     discriminant: Discriminant | None
-    trees: Boosted | None
+    trees: ClassTrees | None
     tree_weight: float
 
     def fits(self, X: Floats, classes: int) -> Floats:
@@ -204,8 +204,8 @@ def fit_pilot_model(X: Floats, y: Ints, seed: int) -> PilotModel:
     n = len(y)
     classes = int(y.max()) + 1
     present = len(np.unique(y))
-    held = min(int(n * _HELD_SHARE), _MOST_HELD)
-    seen = n - held
+    n_held_out = min(int(n * _HELD_OUT_SHARE), _MOST_HELD_OUT)
+    seen = n - n_held_out
     cell_size = max(
         _SMALLEST_CELL, int((_CELL_STEPS / n) ** 0.5), min(_ROWS_A_CLASS * present, _LARGEST_CELL)
     )
@@ -213,20 +213,20 @@ def fit_pilot_model(X: Floats, y: Ints, seed: int) -> PilotModel:
     with serial_blas():
         coordinates, kernel, placed = _tuned_kernel(X, y, rng)
         # What the ridge fits, the discriminant and the trees give the held-out rows.
-        tables = np.zeros((3, held, classes))
+        tables = np.zeros((3, n_held_out, classes))
         if (discriminant := Discriminant.of(placed[:seen], y[:seen])) is not None:
             tables[1] = discriminant.evidence(placed[seen:], classes)
         widened = coordinates.with_differences(X)
-        if (trees := Boosted.of(widened, y, held)) is not None:
+        if (trees := ClassTrees.of(widened, y, n_held_out)) is not None:
             tables[2] = trees.log_chances(widened[seen:], classes)
-        cells, tables[0] = Cells.of(kernel, placed, y, cell_size, held, rng)
+        cells, tables[0] = CellFits.of(kernel, placed, y, cell_size, n_held_out, rng)
         partitions = [cells]
 
         _, loss = _stacked(tables, y[seen:])
         _, loss_without_ridge = _stacked(tables * [[[0]], [[1]], [[1]]], y[seen:])
         if n > cell_size and loss < (1 - _LEAST_GAIN) * loss_without_ridge:
             for _ in range(np.clip(present // _CLASSES_A_PARTITION, *_PARTITIONS) - 1):
-                cells, fits = Cells.of(kernel, placed, y, cell_size, held, rng)
+                cells, fits = CellFits.of(kernel, placed, y, cell_size, n_held_out, rng)
                 partitions.append(cells)
                 tables[0] += fits
             tables[0] /= len(partitions)
@@ -271,13 +271,13 @@ def _least_weight(placed: Floats) -> float:
     return _DISCRIMINANT_WEIGHT * n / (n + _ROWS_A_COLUMN * d)
 
 
-def _tuned_kernel(X: Floats, y: Ints, rng: np.random.Generator) -> tuple[Coordinates, Kernel, Floats]:
+def _tuned_kernel(X: Floats, y: Ints, rng: np.random.Generator) -> tuple[KernelCoordinates, Kernel, Floats]:
     """The weighted coordinates, the kernel, and the rows in those coordinates.
 
     They are tuned on cells, which are as dense as the pilot and so show its finest detail. Which rows are
     near depends on the weights, so a large pilot is cut twice: roughly, and then again.
     """
-    coordinates = Coordinates.of(X[:_SCALED_ROWS], LEAST_CORRELATION)
+    coordinates = KernelCoordinates.of(X[:_SCALED_ROWS], LEAST_CORRELATION)
     placed = coordinates(X)
     logs = np.zeros(N_SHARED + placed.shape[1])
     rounds = [(2, 5), (_TUNED_CELLS, 6)] if len(y) > 3 * _TUNED_CELL else [(3, 6)]

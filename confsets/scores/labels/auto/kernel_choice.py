@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from confsets.conformal.scales import in_units, units_of
+from confsets.conformal.units import in_units, units_of
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
 from confsets.core.threads import map_each
@@ -36,7 +36,7 @@ LEAST_CORRELATION = 0.9
 
 @saved("label_coordinates")
 @dataclass(frozen=True, eq=False)
-class Coordinates:
+class KernelCoordinates:
     """Each column that varies, in standard units from its median, with its tails drawn in by asinh.
 
     Saved results rely on this transform, and on `of` and `starting_kernel`: other rules need other kinds.
@@ -49,7 +49,7 @@ class Coordinates:
     weights: Floats
 
     @classmethod
-    def of(cls, rows: Floats, least_correlation: float | None) -> "Coordinates":
+    def of(cls, rows: Floats, least_correlation: float | None) -> "KernelCoordinates":
         """Each column then has unit spread. Without a `least_correlation`, no differences are added."""
         differences = None if least_correlation is None else Differences.of(rows, least_correlation)
         widened = rows if differences is None else differences.appended_to(rows)

@@ -169,7 +169,7 @@ def _cut_near(ordered: Floats, below: int) -> float:
 
 @saved("label_cells")
 @dataclass(frozen=True, eq=False)
-class Cells:
+class CellFits:
     """A fit to the labels' indicators in each cell, from the rows in it."""
 
     partition: Partition
@@ -181,9 +181,9 @@ class Cells:
 
     @classmethod
     def of(
-        cls, kernel: Kernel, rows: Floats, y: Ints, size: int, held: int, rng: np.random.Generator
-    ) -> "tuple[Cells, Floats]":
-        """The fit, and what each of the last `held` rows is given by earlier rows alone."""
+        cls, kernel: Kernel, rows: Floats, y: Ints, size: int, n_held_out: int, rng: np.random.Generator
+    ) -> "tuple[CellFits, Floats]":
+        """The fit, and what each of the last `n_held_out` rows is given by earlier rows alone."""
         cuts, members = partition(rows, size, rng)
         cost = size * size * (1 + 0.05 * rows.shape[1] + size / 300)
         fitted = map_each(lambda cell: _fit_cell(kernel, rows.take(cell, axis=0), y[cell]), members, cost)
@@ -196,9 +196,9 @@ class Cells:
             coefficients=np.concatenate(coefficients),
             starts=starts,
         )
-        first = len(rows) - held
-        fits = np.zeros((held, y.max() + 1))
-        unseen = np.ones(held, bool)
+        first = len(rows) - n_held_out
+        fits = np.zeros((n_held_out, y.max() + 1))
+        unseen = np.ones(n_held_out, bool)
         for cell, labels, values in zip(members, present, from_earlier, strict=True):
             if len(late := cell[cell.searchsorted(first) :] - first):
                 fits[late, labels[:, None]] = values[:, -len(late) :]

@@ -20,7 +20,7 @@ _LABEL, _PLACE, _FEATURE, _ABOVE, _SLOT = range(5)
 
 @kernel()
 def try_row(
-    data: growth.Sample,
+    data: growth.BootstrapSample,
     m: int,
     outside: Any,
     left_out: Any,
@@ -90,7 +90,9 @@ def try_row(
         if shared:
             old_at += int(old[old_at + 2]) if right else header
         elif len(judged):
-            subtree = growth.Sample(columns=columns, ranks=ranks, labels=labels, weights=weights, rows=far)
+            subtree = growth.BootstrapSample(
+                columns=columns, ranks=ranks, labels=labels, weights=weights, rows=far
+            )
             growth.grow(subtree, len(far), hashing.draw(key, 1 - right), old[:0], target, 0.0, tape, work)
             _move_votes(columns, judged, left_out, old, old_at, tape, choices[low:high], votes)
         if right:
@@ -138,7 +140,7 @@ def _move_votes(
 
 @kernel()
 def _choose(
-    data: growth.Sample,
+    data: growth.BootstrapSample,
     start: int,
     stop: int,
     key: np.uint64,

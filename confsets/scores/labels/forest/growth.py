@@ -25,8 +25,11 @@ _ONE = np.uint64(1)
 ROW, LABEL, KEEP, PLACE = range(4)
 
 
-class Sample(NamedTuple):
-    """What one tree is grown from."""
+class BootstrapSample(NamedTuple):
+    """What one tree is grown from.
+
+    A row that was drawn several times is listed once, with a weight.
+    """
 
     columns: Floats
     ranks: np.ndarray
@@ -209,7 +212,7 @@ def _best_cut(
 
 @kernel()
 def grow(
-    data: Sample,
+    data: BootstrapSample,
     m: int,
     key: np.uint64,
     old: Floats,

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from confsets.conformal.running import Trials
+from confsets.conformal.running import LabelTrials
 from confsets.core.arrays import Floats, Ints
 from confsets.core.options import read_count
 from confsets.core.record import saved
@@ -18,7 +18,7 @@ from confsets.core.threads import map_blocks
 from confsets.scores.labels.forest.growth import KEEP, ROW
 from confsets.scores.labels.forest.votes import against, list_changes, regrow
 from confsets.scores.labels.hashing import bootstrap, distinct_rows, row_keys
-from confsets.scores.labels.learner import Change, Offer, own_and_rival
+from confsets.scores.labels.learner import Change, Offer, score_and_rival
 
 _MOST_TREE_ROWS = 10**8  # trees times rows; each takes about 22 bytes
 _BLOCK = 64  # rows that go through a tree together; it changes no answer
@@ -106,9 +106,9 @@ class ForestLearner:
         return against(self._votes)[self._distinct]
 
     def propose(self, x: Floats) -> Offer:
-        own, trials, rows, scores = self._advance(x[None], None, trying=True)
+        candidates, trials, rows, scores = self._advance(x[None], None, trying=True)
         changes = [
-            Change(rows=rows[trials == c], scores=scores[trials == c], own=own[c])
+            Change(rows=rows[trials == c], scores=scores[trials == c], candidate=candidates[c])
             for c in range(self._classes)
         ]
         return Offer(changes=changes, x=x.copy())
@@ -121,15 +121,15 @@ class ForestLearner:
         for first in range(0, len(X), size):
             self._advance(X[first : first + size], y[first : first + size], trying=False)
 
-    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
-        own, trials, rows, scores = self._advance(X, y, trying=True)
+    def try_rows(self, X: Floats, y: Ints | None) -> LabelTrials:
+        candidates, trials, rows, scores = self._advance(X, y, trying=True)
         labels = self._labels[self._distinct[rows]].astype(np.int64)
-        tried = np.arange(len(own)) % self._classes
-        return Trials(
-            candidates=own_and_rival(own, tried),
+        tried = np.arange(len(candidates)) % self._classes
+        return LabelTrials(
+            candidates=score_and_rival(candidates, tried),
             trials=trials,
             rows=rows,
-            pairs=own_and_rival(scores, labels),
+            pairs=score_and_rival(scores, labels),
         )
 
     def copy(self) -> "ForestLearner":

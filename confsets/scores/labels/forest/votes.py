@@ -104,7 +104,7 @@ def regrow(
         left_out[i] = drawn[1, tree, i]
     rows = np.empty(n + 1, np.uint32)
     work = growth.new_workspace(n, d, classes)
-    data = growth.Sample(columns=columns, ranks=ranks, labels=labels, weights=weights, rows=rows)
+    data = growth.BootstrapSample(columns=columns, ranks=ranks, labels=labels, weights=weights, rows=rows)
     largest = (n + 1) * (header + 1)
     patch = np.empty(largest)
     tape = np.empty(largest)
@@ -183,14 +183,14 @@ def against(votes: Ints) -> Floats:
 
 
 @kernel()
-def list_changes(votes: Ints, moved: np.ndarray, trials: Ints, distinct: Ints, held: int) -> Any:
+def list_changes(votes: Ints, moved: np.ndarray, trials: Ints, distinct: Ints, n_earlier: int) -> Any:
     """The scores of each trial's own row, then a trial, a row and its scores for each other change.
 
-    The stream's row i is distinct row `distinct[i]`; `held` rows precede the first trial, and another follows
-    each that is kept, whose changes stay in `votes`.
+    The stream's row i is distinct row `distinct[i]`; `n_earlier` rows precede the first trial, and another
+    follows each that is kept, whose changes stay in `votes`.
     """
     outcomes = votes.shape[1]  # an abstention, or a vote for a class
-    own = np.empty((len(trials), outcomes), np.int64)
+    candidates = np.empty((len(trials), outcomes), np.int64)
     listed = 0
     most = len(trials) * len(distinct) + 1
     places = np.empty(most, np.int64)
@@ -201,8 +201,8 @@ def list_changes(votes: Ints, moved: np.ndarray, trials: Ints, distinct: Ints, h
         keep = trials[trial, growth.KEEP]
         place = trials[trial, growth.PLACE]
         for c in range(outcomes):
-            own[place, c] = votes[target, c] + moved[place, target, c]
-        for row in range(held):
+            candidates[place, c] = votes[target, c] + moved[place, target, c]
+        for row in range(n_earlier):
             changed = False
             places[listed] = place
             rows[listed] = row
@@ -211,8 +211,8 @@ def list_changes(votes: Ints, moved: np.ndarray, trials: Ints, distinct: Ints, h
                 tallies[listed, c] = votes[distinct[row], c] + moved[place, distinct[row], c]
             listed += changed
         if keep:
-            held += 1
+            n_earlier += 1
             for i in range(len(votes)):
                 for c in range(outcomes):
                     votes[i, c] += moved[place, i, c]
-    return against(own), places[:listed], rows[:listed], against(tallies[:listed])
+    return against(candidates), places[:listed], rows[:listed], against(tallies[:listed])

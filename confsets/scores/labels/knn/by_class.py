@@ -1,7 +1,7 @@
 """The k nearest rows of each class, and what one more row does to the scores that they give.
 
 `neighbours[i, c]` holds row i's k smallest distances to other rows of class c, ascending and padded with inf.
-A row is contested if another class fits it as well as its own. Its reach is the distance beyond which no
+A row is misclassified if another class fits it as well as its own. Its reach is the distance beyond which no
 candidate of another class changes whether it is.
 """
 
@@ -20,10 +20,10 @@ def insert(neighbours: Floats, i: int, c: int, distance: float) -> None:
     """Without branches: where a distance lands cannot be predicted."""
     before = 0.0
     for at in range(neighbours.shape[2]):
-        held = neighbours[i, c, at]
-        nearer = held if held < distance else distance
+        stored = neighbours[i, c, at]
+        nearer = stored if stored < distance else distance
         neighbours[i, c, at] = before if before > nearer else nearer
-        before = held
+        before = stored
 
 
 @step
@@ -32,9 +32,9 @@ def mean_with(neighbours: Floats, i: int, c: int, distance: float) -> float:
     total = 0.0
     count = 0
     for at in range(neighbours.shape[2]):
-        held = neighbours[i, c, at]
-        nearest = held if held < distance else distance
-        distance = distance if held < distance else held
+        stored = neighbours[i, c, at]
+        nearest = stored if stored < distance else distance
+        distance = distance if stored < distance else stored
         if nearest == np.inf:
             break
         total += nearest
@@ -43,21 +43,23 @@ def mean_with(neighbours: Floats, i: int, c: int, distance: float) -> float:
 
 
 @step
-def rivals(scores: Floats, i: int, own: int) -> tuple[int, float, float]:
-    """Of the classes but `own`: the one under which row i scores least, that score, and the next least."""
+def rivals(scores: Floats, i: int, row_label: int) -> tuple[int, float, float]:
+    """Of the other classes: the one under which row i scores least, that score, and the next least."""
     closest = -1
     least = np.inf
     second = np.inf
     for c in range(scores.shape[1]):
-        score = np.inf if c == own else scores[i, c]
+        score = np.inf if c == row_label else scores[i, c]
         if score < second:
             closest, least, second = (c, score, least) if score < least else (closest, least, score)
     return closest, least, second
 
 
 @step
-def is_settled(neighbours: Floats, i: int, score: float, closest: int, least: float, second: float) -> bool:
-    """Whether row i stays contested whatever one row of a class not its own does.
+def stays_misclassified(
+    neighbours: Floats, i: int, score: float, closest: int, least: float, second: float
+) -> bool:
+    """Whether row i stays misclassified whatever one row of a class not its own does.
 
     That row moves the score under one class, and only a mean of fewer than k distances can rise.
     """
@@ -75,33 +77,33 @@ def _crossing(neighbours: Floats, i: int, c: int, score: float) -> float:
 
 
 @step
-def _reach(neighbours: Floats, scores: Floats, i: int, own: int) -> float:
-    score = scores[i, own]
+def _reach(neighbours: Floats, scores: Floats, i: int, row_label: int) -> float:
+    score = scores[i, row_label]
     reach = 0.0
-    closest, least, second = rivals(scores, i, own)
-    if is_settled(neighbours, i, score, closest, least, second):
+    closest, least, second = rivals(scores, i, row_label)
+    if stays_misclassified(neighbours, i, score, closest, least, second):
         return 0.0
     if least <= score:
         return np.inf
     for c in range(scores.shape[1]):
-        if c != own:
+        if c != row_label:
             reach = max(reach, _crossing(neighbours, i, c, score))
     return reach
 
 
 @step
 def admit(
-    neighbours: Floats, scores: Floats, reach: Floats, i: int, own: int, c: int, distance: float
+    neighbours: Floats, scores: Floats, reach: Floats, i: int, row_label: int, c: int, distance: float
 ) -> None:
     """Give row i a neighbour of class c. Its reach stays wide enough, mostly without visiting each class."""
-    fitted = scores[i, c] <= scores[i, own]
+    fitted = scores[i, c] <= scores[i, row_label]
     insert(neighbours, i, c, distance)
     scores[i, c] = mean_with(neighbours, i, c, np.inf)
-    fits = scores[i, c] <= scores[i, own]
-    if c == own or fits != fitted or (fits and reach[i] > 0):
-        reach[i] = _reach(neighbours, scores, i, own)
+    fits = scores[i, c] <= scores[i, row_label]
+    if c == row_label or fits != fitted or (fits and reach[i] > 0):
+        reach[i] = _reach(neighbours, scores, i, row_label)
     elif not fits:
-        reach[i] = max(reach[i], _crossing(neighbours, i, c, scores[i, own]))
+        reach[i] = max(reach[i], _crossing(neighbours, i, c, scores[i, row_label]))
 
 
 @kernel()

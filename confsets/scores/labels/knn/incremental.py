@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from confsets.conformal.running import Trials, pairs_by_label
+from confsets.conformal.running import LabelTrials, pairs_by_label
 from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import progress_bar, showing
 from confsets.core.row_log import RowLog
@@ -63,13 +63,13 @@ class KnnLearner:
         distances = np.sqrt(np.square(self.X - x).sum(axis=1))
         after = scores_with(self.neighbours[: self.size], distances)
         nearest, _ = self._compare(self._rows_to_compare(x[None], 0), x[None], NO_LABELS, trying=False)
-        own = self._scores_of(nearest)[0]
+        candidate = self._scores_of(nearest)[0]
         changes = []
         for label in range(self.classes):
             rows = np.flatnonzero(after[:, label] != self.scores[:, label])
             table = self.table[rows]
             table[:, label] = after[rows, label]
-            changes.append(Change(rows=rows, scores=table, own=own))
+            changes.append(Change(rows=rows, scores=table, candidate=candidate))
         return Offer(changes=changes, x=x)
 
     def add(self, proposal: Any, label: int) -> None:
@@ -85,7 +85,7 @@ class KnnLearner:
                 advance(len(y[block]))
                 start = block.stop
 
-    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
+    def try_rows(self, X: Floats, y: Ints | None) -> LabelTrials:
         if y is None:
             nearest, changes = self._compare(self._rows_to_compare(X, 0), X, NO_LABELS, trying=True)
         else:
@@ -93,7 +93,9 @@ class KnnLearner:
             nearest, changes = self._add_block(X, y, trying=True)
         trials, rows = changes.reshape(-1, 4)[:, :2].T.astype(np.int64, order="C")
         candidates = pairs_by_label(self._scores_of(nearest)).reshape(-1, 2)
-        return Trials(candidates=candidates, trials=trials, rows=rows, pairs=changes.reshape(-1, 4)[:, 2:])
+        return LabelTrials(
+            candidates=candidates, trials=trials, rows=rows, pairs=changes.reshape(-1, 4)[:, 2:]
+        )
 
     def small_sample_pairs(self, samples: Floats, history: Ints, y: Ints, pairs: Floats) -> None:
         """A short cut for `labels.learners.augmented_pairs`, in place of a fresh learner for each sample."""
@@ -114,7 +116,7 @@ class KnnLearner:
         return rows[np.argsort(self.y[rows].astype(np.int16), kind="stable")]  # linear time for 16 bits
 
     def _rows_to_compare(self, X: Floats, label: int) -> Ints:
-        """The held rows, sorted by class, that may be X's neighbours or be changed by it."""
+        """The stored rows, sorted by class, that may be X's neighbours or be changed by it."""
         if len(X) > 1:
             return self._by_class(np.arange(self.size))
         return self._by_class(
@@ -129,8 +131,8 @@ class KnnLearner:
     ) -> tuple[Floats, Floats]:
         """X's neighbours among the rows in `order`, if nearer than `within`, and those rows' changes."""
         nearest = np.full((len(X), self.classes, self.k), within)
-        held = (self.X, self.y, self.neighbours, self.table, self.reach)
-        return nearest, sweep(*held, order, X, y, self.size, nearest, trying)
+        stored = (self.X, self.y, self.neighbours, self.table, self.reach)
+        return nearest, sweep(*stored, order, X, y, self.size, nearest, trying)
 
     def _add_block(self, X: Floats, y: Ints, trying: bool) -> tuple[Floats, Floats]:
         """A row's neighbours change only through later rows, so earlier rows are shared out among threads."""

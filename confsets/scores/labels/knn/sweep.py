@@ -83,29 +83,29 @@ def rows_near(X: Floats, y: Ints, neighbours: Floats, reach: Floats, x: Floats, 
 
 
 @kernel(inline="always")
-def _list_change(changes: list[float], trial: int, row: int, own: float, rival: float) -> None:
+def _list_change(changes: list[float], trial: int, row: int, score: float, rival: float) -> None:
     changes.append(float(trial))
     changes.append(float(row))
-    changes.append(own)
+    changes.append(score)
     changes.append(rival)
 
 
 @kernel()
-def _list_contests(
+def _list_rival_changes(
     changes: list[float],
     first_trial: int,
     neighbours: Floats,
     scores: Floats,
     i: int,
-    own: int,
+    row_label: int,
     distance: float,
 ) -> None:
-    """List the other labels under which a row at this distance may change whether row i is contested."""
-    score = scores[i, own]
-    closest, least, second = by_class.rivals(scores, i, own)
+    """List the other labels under which a row at this distance may change whether row i is misclassified."""
+    score = scores[i, row_label]
+    closest, least, second = by_class.rivals(scores, i, row_label)
     for c in range(scores.shape[1]):
         rival = second if c == closest else least
-        if c != own and distance < neighbours[i, c, neighbours.shape[2] - 1] and rival > score:
+        if c != row_label and distance < neighbours[i, c, neighbours.shape[2] - 1] and rival > score:
             moved = by_class.mean_with(neighbours, i, c, distance)
             if min(moved, scores[i, c]) <= score * by_class.WIDER:
                 _list_change(changes, first_trial + c, i, score, min(rival, moved))
@@ -160,12 +160,12 @@ def sweep(
 
     start = 0
     while start < len(order):
-        own = y[order[start]]
+        row_label = y[order[start]]
         size = 0
-        while size < _TILE and start + size < len(order) and y[order[start + size]] == own:
+        while size < _TILE and start + size < len(order) and y[order[start + size]] == row_label:
             i = order[start + size]
             norms[size] = _pack_row(X, i, centre, tile, size)
-            reaches[size] = _squared_limit(max(reach[i], neighbours[i, own, last]) if trying else 0.0)
+            reaches[size] = _squared_limit(max(reach[i], neighbours[i, row_label, last]) if trying else 0.0)
             limits[classes, size] = -np.inf
             least_rivals[size] = np.nan
             for at in range(min(classes, len(labels))):  # every class, or the block's own labels if fewer
@@ -181,9 +181,9 @@ def sweep(
             if side == 0:
                 _lower_bounds(tile, norms, width, queries, lengths, query, bounds)
             label = labels[query] if len(labels) else classes
-            own_limit = _squared_limit(nearest[query, own, last])
+            row_label_limit = _squared_limit(nearest[query, row_label, last])
             for j in range(width):
-                limit = reaches[j] if reaches[j] > own_limit else own_limit
+                limit = reaches[j] if reaches[j] > row_label_limit else row_label_limit
                 limit = limits[label, j] if limits[label, j] > limit else limit
                 passed[j] = not bounds[side, j] >= limit  # an overflow's NaN passes
             any_passed = np.uint64(0)
@@ -194,31 +194,33 @@ def sweep(
                     continue
                 for j in range(8 * word, min(8 * word + 8, live)):
                     bound = bounds[side, j]
-                    if (bound >= own_limit) & (bound >= reaches[j]) & (bound >= limits[label, j]):
+                    if (bound >= row_label_limit) & (bound >= reaches[j]) & (bound >= limits[label, j]):
                         continue
                     i = order[start + j]
                     distance = 0.0
                     for f in range(d):
                         distance += (X[i, f] - new[query, f]) ** 2
                     distance = np.sqrt(distance)
-                    if distance < nearest[query, own, last]:
-                        by_class.insert(nearest, query, own, distance)
-                        own_limit = _squared_limit(nearest[query, own, last])
-                    if trying and distance < neighbours[i, own, last]:
+                    if distance < nearest[query, row_label, last]:
+                        by_class.insert(nearest, query, row_label, distance)
+                        row_label_limit = _squared_limit(nearest[query, row_label, last])
+                    if trying and distance < neighbours[i, row_label, last]:
                         if np.isnan(least_rivals[j]):
-                            least_rivals[j] = by_class.rivals(scores, i, own)[1]
-                        moved = by_class.mean_with(neighbours, i, own, distance)
-                        _list_change(changes, query * classes + own, i, moved, least_rivals[j])
+                            least_rivals[j] = by_class.rivals(scores, i, row_label)[1]
+                        moved = by_class.mean_with(neighbours, i, row_label, distance)
+                        _list_change(changes, query * classes + row_label, i, moved, least_rivals[j])
                     if trying and distance < reach[i]:
-                        _list_contests(changes, query * classes, neighbours, scores, i, own, distance)
+                        _list_rival_changes(
+                            changes, query * classes, neighbours, scores, i, row_label, distance
+                        )
                     if label < classes and distance < neighbours[i, label, last]:
                         before = scores[i, label]
-                        by_class.admit(neighbours, scores, reach, i, own, label, distance)
-                        if label != own and min(before, scores[i, label]) <= least_rivals[j]:
+                        by_class.admit(neighbours, scores, reach, i, row_label, label, distance)
+                        if label != row_label and min(before, scores[i, label]) <= least_rivals[j]:
                             least_rivals[j] = np.nan
                         limits[label, j] = _squared_limit(neighbours[i, label, last])
                         reaches[j] = _squared_limit(
-                            max(reach[i], neighbours[i, own, last]) if trying else 0.0
+                            max(reach[i], neighbours[i, row_label, last]) if trying else 0.0
                         )
         start += size
     listed = np.empty(len(changes))
@@ -263,9 +265,9 @@ def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k:
                     break
                 before = lanes.full(0.0)
                 for place in range(y[j] * k, (y[j] + 1) * k):  # `by_class.insert`, for every lane
-                    held = lanes.load(nearest, place * width)
-                    lanes.store(nearest, place * width, lanes.maximum(before, lanes.minimum(held, square)))
-                    before = held
+                    stored = lanes.load(nearest, place * width)
+                    lanes.store(nearest, place * width, lanes.maximum(before, lanes.minimum(stored, square)))
+                    before = stored
             for lane in range(size):
                 i = first + lane
                 distance = np.sqrt(squares[lane])
@@ -273,11 +275,11 @@ def small_sample_pairs(samples: Floats, history: Ints, y: Ints, classes: int, k:
                     for place in range(k):
                         neighbours[lane, c, place] = np.sqrt(nearest[c, place, lane])
                     scores[lane, c] = by_class.mean_with(neighbours, lane, c, np.inf)
-                own = y[i] if i < n else -1
-                closest, least, second = by_class.rivals(scores, lane, own)
+                row_label = y[i] if i < n else -1
+                closest, least, second = by_class.rivals(scores, lane, row_label)
                 for c in range(classes):
                     moved = by_class.mean_with(neighbours, lane, c, distance)
                     rival = second if c == closest else least
-                    mine = c == own or i == n
-                    pairs[s, c, i, 0] = moved if mine else scores[lane, own]
+                    mine = c == row_label or i == n
+                    pairs[s, c, i, 0] = moved if mine else scores[lane, row_label]
                     pairs[s, c, i, 1] = rival if mine else min(rival, moved)

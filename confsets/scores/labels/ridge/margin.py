@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from confsets.conformal.running import Trials
+from confsets.conformal.running import LabelTrials
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.options import read_positive
 from confsets.core.progress import progress_bar, showing
@@ -130,7 +130,7 @@ class RidgeLearner:
             (weights, diagonal) = (part.copy() for part in before)
             absorb(gained, y, t, weights, diagonal)
             table = _left_out_scores(y, weights, diagonal, priors)
-            changes.append(Change(rows=rows, scores=table[:t], own=table[t]))
+            changes.append(Change(rows=rows, scores=table[:t], candidate=table[t]))
         return Offer(changes=changes, x=x.copy())
 
     def add(self, proposal: Offer, label: int) -> None:
@@ -140,7 +140,7 @@ class RidgeLearner:
         vars(self).update(vars(self._covering(X)))
         self._learn(X, y)
 
-    def try_rows(self, X: Floats, y: Ints | None) -> Trials:
+    def try_rows(self, X: Floats, y: Ints | None) -> LabelTrials:
         reported = np.append(self.scores[np.arange(len(self._y)), self._y], np.zeros(len(X)))
         parts = []
         first = 0
@@ -160,7 +160,9 @@ class RidgeLearner:
             parts.append((scores_of(tried).ravel(), trials + first * self._classes, *changes))
             first = run.stop
         candidates, trials, rows, scores = map(np.concatenate, zip(*parts, strict=True))
-        return Trials(candidates=self._pairs(candidates), trials=trials, rows=rows, pairs=self._pairs(scores))
+        return LabelTrials(
+            candidates=self._pairs(candidates), trials=trials, rows=rows, pairs=self._pairs(scores)
+        )
 
     def copy(self) -> "RidgeLearner":
         twin = copy.copy(self)
