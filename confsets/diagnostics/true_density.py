@@ -210,12 +210,12 @@ def _weighted_draws(density: TrueDensity, rng: np.random.Generator) -> tuple[Flo
     for block in range(parts * (32 if law.d == 2 else 64)):
         points = law.draw(size, rng)
         points = centre + stretch * (points - centre) if block % 2 else points
-        own = law.log_density(points)
+        log_densities = law.log_density(points)
         stretched = law.log_density(centre + (points - centre) / stretch) - law.d * math.log(stretch)
-        proposal = np.logaddexp(own, stretched) - math.log(2)
-        seen = own > -np.inf
-        log_weights = np.subtract(own, proposal, where=seen, out=np.full(size, -np.inf))
-        blocks.append([density.heights(points, own), log_weights, proposal])
+        proposal = np.logaddexp(log_densities, stretched) - math.log(2)
+        seen = log_densities > -np.inf
+        log_weights = np.subtract(log_densities, proposal, where=seen, out=np.full(size, -np.inf))
+        blocks.append([density.heights(points, log_densities), log_weights, proposal])
     columns = np.hstack(blocks)
     heights, log_weights, proposal = columns[:, np.argsort(columns[0])]
     return heights, log_weights, proposal

@@ -12,6 +12,8 @@ A table is treated as a stream that has learnt its rows in a random order. `clas
 6. `answers` turns the counts into p-values and sets, and widens the sets of novel rows.
 7. `result` presents them.
 
+`classification.predict` runs steps 3 to 6, for a table's new rows and for a stream alike.
+
 Under `subjects=` or `weights=`, and after `without_rows`, `weighting` does step 5 from sorted scores.
 `select` shares step 1; `selector` then splits and ranks, and `selection` presents.
 """

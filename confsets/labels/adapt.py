@@ -17,7 +17,8 @@ from confsets.labels.state import StreamState
 
 # An adapting stream is ranked ahead by as many rows as it holds, within these limits, and what lies past a
 # change is ranked again. So at most about half of the work is lost.
-_AHEAD = 128, 65_536
+_LEAST_AHEAD = 128
+_MOST_AHEAD = 65_536
 
 
 def with_options(state: StreamState, chosen: dict[str, Any]) -> StreamState:
@@ -35,7 +36,7 @@ def adapt(
 ) -> tuple[StreamState, Answers, Adapted]:
     """The p-values do not depend on the level, so they come first, and the level then follows them."""
     if call.y is None or not len(call.y):
-        answers = answer(plans_of(state, options, call.X, None), rule, taus)
+        answers = answer(plans_of(state, options, call.X, y=None), rule, taus)
         forgotten = np.full(len(call.X), state.forgotten)
     else:
         state, answers, forgotten = _answer_forgetting(state, after, options, rule, call.X, call.y, taus)
@@ -62,7 +63,9 @@ def issuer_of(call: Call, issued: Predictions) -> StreamState:
         raise ValueError("issued= moves the level of a stream with adapt=True, and this result has none")
     if issued.unlearnt is None:
         raise ValueError("issued was predicted with its labels, so its state has already learnt from it")
-    if issued.unlearnt.shape != call.X.shape or not np.allclose(issued.unlearnt, call.X, 1e-6, 0, True):
+    if issued.unlearnt.shape != call.X.shape or not np.allclose(
+        issued.unlearnt, call.X, rtol=1e-6, atol=0, equal_nan=True
+    ):
         raise ValueError(
             "X must be the rows that issued predicted, in their order; where a label has not come, leave it "
             "missing in y"
@@ -104,12 +107,12 @@ def follow_issued(state: StreamState, options: Options, issued: Predictions, y: 
     )
     if then.forgotten < now.forgotten:  # these p-values tell of a change that has already been seen
         return state.changed(adaptation=now)
-    now, watched, since = _watch(state.changed(adaptation=now), sets.classical, rows, y[rows])
+    now, n_watched, n_since_change = _watch(state.changed(adaptation=now), sets.classical, rows, y[rows])
     state = state.changed(adaptation=now)
-    if not since:
+    if not n_since_change:
         return state
-    later = int((y[rows[watched - 1] + 1 :] != MISSING).sum())
-    return state.forgetting(state.n - later - since)
+    later = int((y[rows[n_watched - 1] + 1 :] != MISSING).sum())
+    return state.forgetting(state.n - later - n_since_change)
 
 
 def _answer_forgetting(
@@ -131,20 +134,22 @@ def _answer_forgetting(
     with progress_bar(len(X)) as advance:
         while done < len(X):
             assert state.adaptation is not None
-            block = slice(done, done + int(np.clip(state.n, *_AHEAD)))
+            block = slice(done, done + int(np.clip(state.n, _LEAST_AHEAD, _MOST_AHEAD)))
             ahead = after if len(y[block]) == len(y) else state.extended(X[block], y[block])
             plans = plans_of(ahead, options, X[block], y[block])
             answers = answer(plans, rule, None if taus is None else taus[block])
-            adaptation, watched, since = _watch(state, answers.classical, np.arange(len(y[block])), y[block])
-            parts.append([values[:watched] for values in answers[1:]])
-            block = slice(done, done + watched)
-            done = done + watched
+            adaptation, n_watched, n_since_change = _watch(
+                state, answers.classical, np.arange(len(y[block])), y[block]
+            )
+            parts.append([values[:n_watched] for values in answers[1:]])
+            block = slice(done, done + n_watched)
+            done = done + n_watched
             forgotten[block] = state.forgotten
-            if since:
-                state = state.extended(X[block], y[block]).forgetting(state.n + watched - since)
+            if n_since_change:
+                state = state.extended(X[block], y[block]).forgetting(state.n + n_watched - n_since_change)
             else:
                 state = ahead.changed(adaptation=adaptation)
-            advance(watched)
+            advance(n_watched)
     # The sets are made later, from the levels, so only the fields after `kept` are joined.
     joined = map(np.concatenate, zip(*parts, strict=True))
     return state, Answers(answers.kept, *joined), forgotten

@@ -30,7 +30,7 @@ class Answers(NamedTuple):
 
 def answer(plans: list[Plan], rule: str, taus: Floats | None, weights: Any = 1.0) -> Answers:
     """Algorithm 1 of Kocak, Erkip and Shasha (2016), their conjugate rule, or a user's acceptance set."""
-    plan = plans[0]
+    plan = plans[0]  # there are several only for an acceptance set of several scores
     far = far_steps(plan.state, plan.X, plan.history)
     unseen = unseen_steps(plan.state, plan.X, plan.history)
     novel = far | unseen
@@ -47,7 +47,7 @@ def answer(plans: list[Plan], rule: str, taus: Floats | None, weights: Any = 1.0
         )
 
     # A stream that is learning has no fixed fit in which to try other categories, so it refuses instead.
-    is_classifier = plan.state.extent is not None and plan.y is None
+    is_classifier = plan.state.began_as_table and not plan.learns
     tried_as_others = widened & ~far & is_classifier
     ranks, totals = _ranks(plan, weights)
     answers = apply_rule(ranks, totals, plan.options, rule, taus, refused=widened & ~tried_as_others)
@@ -81,13 +81,13 @@ def apply_rule(
     if options.adapt:
         classical = np.stack([p_values(greater, equal, totals, ties) for ties in (0, 1)], axis=2)
 
-    is_certain = refused[:, None]
+    is_kept_anyway = refused[:, None]
     if rule == "conjugate":
         greater = ranks.greater[MISCLASSIFIED_ROWS]
         equal = ranks.equal[MISCLASSIFIED_ROWS]
-        is_certain = is_certain | ~ranks.misclassified
-    greater = np.where(is_certain, totals, greater)
-    equal = np.where(is_certain, 0, equal)
+        is_kept_anyway = is_kept_anyway | ~ranks.misclassified
+    greater = np.where(is_kept_anyway, totals, greater)
+    equal = np.where(is_kept_anyway, 0, equal)
 
     kept = np.empty((len(options.levels), *totals.shape), dtype=bool)
     for at, levels in enumerate(options.levels):
@@ -133,15 +133,18 @@ def warn_if_few(plans: list[Plan]) -> None:
         sizes = plan.group_sizes[-1]
         ranked = sizes - joint_pilots(plans)[-1]
     else:
-        sizes = ranked = ranked_rows(plan.state, options)
+        ranked = ranked_rows(plan.state, options)
+        sizes = ranked
     short = [group for group, needed in enumerate(options.needed) if ranked[group] < needed]
     if not short:
         return
 
     design = plan.state.design
-    unit = {"subjects": "subjects outside the pilot", "weights": "effective rows outside the pilot"}.get(
-        design, "rows" if plan.state.extent is not None else "earlier rows"
-    )
+    unit = {
+        "plain": "rows" if plan.state.began_as_table else "earlier rows",
+        "subjects": "subjects outside the pilot",
+        "weights": "effective rows outside the pilot",
+    }[design]
     # A new row that weighs little beside the ranked ones can lose a label however few they are.
     outcome = "a set may have to hold" if design == "weights" else "every set holds"
     if options.by_class:

@@ -45,7 +45,7 @@ class Call:
 
     state: StreamState
     X: Floats
-    y: Ints | None
+    y: Ints | None  # None if the rows are only to be predicted
     index: pd.Index
     # How many of the state's rows have been checked under these options.
     checked: int = 0
@@ -137,7 +137,8 @@ class _Reader:
         if state.weighting is not None:
             X = without_column(X, state.weighting.column, self.name)
             density_ratio = state.weighting.function
-        given = complete = X
+        given = X
+        complete = X
         gaps = Gaps()
         if self.nan_policy == "omit":
             frame = match_columns(X, state.encoding.columns, state.encoding.named, self.name)
@@ -266,11 +267,10 @@ def _counting_gaps(call: Call, nan_policy: str) -> Call:
 def _with_options(call: Call, given: dict[str, Any]) -> Call:
     state = call.state
     options = merge_options(state.options, given, state.classes)
-    if len(options) == len(state.options):
+    if len(options) == len(state.options):  # options are only ever added, so none is new
         return call
-    if any(map(_is_probabilities, options.get("score", ()))) != isinstance(
-        state.encoding, ProbabilityColumns
-    ):
+    wants_probabilities = any(map(_is_probabilities, options.get("score", ())))
+    if wants_probabilities != isinstance(state.encoding, ProbabilityColumns):
         raise ValueError("score='probabilities' says what the columns of X are, so give it in the first call")
     return replace(call, state=state.changed(options=options), checked=0)
 

@@ -25,6 +25,7 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> Predictions:
     taus = _taus(state, options, call, tau, rng)
     if tau is not None and np.ndim(tau) == 0 and not options.smooth:
         state = state.changed(tau=float(tau))
+    # The labelled rows all join the state at once. The plans then show each step only the rows before it.
     after = state if call.y is None else state.extended(call.X, call.y)
     check_rows(after, options, call)
 
@@ -71,7 +72,8 @@ def _taus(state: StreamState, options: Options, call: Call, tau: Any, rng: Any) 
     """Each complete row's weight for ties, or None if ties count in full."""
     tau = state.tau if tau is None else tau
     if tau is not None or not options.smooth:
-        taus = read_tau(False, tau, None, len(call.X) + call.gaps.count)
+        n_rows = len(call.X) + call.gaps.count
+        taus = read_tau(False, tau, None, n_rows)
         return taus if taus is None or call.gaps.keep is None else taus[call.gaps.keep]
     # Rows that are not learnt leave t where it is, so the stream's seed would repeat its draws.
     draws_afresh = call.y is None and (rng is not None or not state.seeded)

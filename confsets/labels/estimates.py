@@ -8,7 +8,7 @@ import pandas as pd
 from confsets.conformal.units import standardised
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.labels.answers import apply_rule
-from confsets.labels.learners import learner_for, started
+from confsets.labels.learners import learner_for, start_learner
 from confsets.labels.plan import AUGMENTED, next_plans
 from confsets.labels.settings import Options
 from confsets.labels.state import StreamState
@@ -22,7 +22,8 @@ def ranked_summary(state: StreamState, options: Options, rule: str) -> pd.DataFr
     of the table.
     """
     table, labels = _ranked_scores(state, options)
-    ranks, totals = Weighting.of(table, labels, options.label_groups).ranks(table, options.label_groups, 1.0)
+    weighting = Weighting.of(table, labels, options.label_groups)
+    ranks, totals = weighting.ranks(table, options.label_groups, candidate_weights=1.0)
     # Under its own label a row has been counted twice: as a ranked row, and as the candidate.
     is_true_label = labels[:, None] == np.arange(len(state.classes))
     ranks = ranks._replace(equal=ranks.equal - is_true_label)
@@ -58,7 +59,7 @@ def _ranked_scores(state: StreamState, options: Options) -> tuple[Floats, Ints]:
     plan = next_plans(state, options)[0]
     stage = plan.stage_at(0)
     if AUGMENTED in stage.pilot:
-        learner = started(plan, plan.score, standardised(state.X, state.X, resistant=True))
+        learner = start_learner(plan, plan.score, standardised(state.X, state.X, resistant=True))
     else:
         learner = learner_for(plan, stage, state.n)
     is_ranked = plan.ranked_groups(stage.pilot, state.n) >= 0

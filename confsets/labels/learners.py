@@ -97,14 +97,14 @@ def learner_for(plan: Plan, stage: Stage, size: int) -> BatchLearner:
         score = plan.epoch(stage).fit if works_in_epochs(plan.score) else plan.score
         rows = plan.features(state.X[:size], stage.pilot)
         if isinstance(score, LabelScore):
-            learner = started(plan, score, rows)
+            learner = start_learner(plan, score, rows)
         else:
             learner = FixedLearner(score, plan.classes, rows, plan.pilot_rows(stage.pilot))
-    keep(plan, stage, size, learner)
+    cache_learner(plan, stage, size, learner)
     return learner
 
 
-def keep(plan: Plan, stage: Stage, size: int, learner: BatchLearner) -> None:
+def cache_learner(plan: Plan, stage: Stage, size: int, learner: BatchLearner) -> None:
     """Leave a learner of the state's first `size` rows for later calls."""
     if plan.scale != "all":  # those units belong to one call
         memo_of(plan.state).put(*_memo_key(plan, stage), (size, learner))
@@ -115,7 +115,7 @@ def _memo_key(plan: Plan, stage: Stage) -> tuple[Any, Any]:
     return ("learner", plan.score), (stage, plan.seed, plan.scale)
 
 
-def started(plan: Plan, score: LabelScore, rows: Floats) -> BatchLearner:
+def start_learner(plan: Plan, score: LabelScore, rows: Floats) -> BatchLearner:
     """A learner of the state's first rows, given in the units it is to use."""
     labels = plan.state.y[: len(rows)].copy()
     return batched(score.start(np.array(rows), labels, plan.classes, plan.state.seed), labels)
@@ -123,7 +123,7 @@ def started(plan: Plan, score: LabelScore, rows: Floats) -> BatchLearner:
 
 def compiled_refit(plan: Plan) -> Any:
     """The score's own way to refit many small samples, if it has one. knn needs it to match its peers."""
-    return getattr(started(plan, plan.score, plan.X[:0]), "small_sample_pairs", None)
+    return getattr(start_learner(plan, plan.score, plan.X[:0]), "small_sample_pairs", None)
 
 
 def augmented_pairs(plan: Plan, start: int, stop: int) -> Floats:
@@ -142,7 +142,7 @@ def augmented_pairs(plan: Plan, start: int, stop: int) -> Floats:
         compiled(samples, history, state.y, pairs)
         return pairs
     for sample, size, out in zip(samples, history.tolist(), pairs, strict=True):
-        learner = started(plan, plan.score, sample[:size])
+        learner = start_learner(plan, plan.score, sample[:size])
         out[:, : size + 1] = _pairs_after(learner, learner.propose(sample[size]), state.y[:size])
     return pairs
 
@@ -168,7 +168,7 @@ def step_pairs(plan: Plan, steps: range) -> Iterator[Floats]:
         if plan.y is not None:
             learner.add(proposal, int(plan.y[step]))
             if size + 1 == state.n:
-                keep(plan, stage, state.n, learner)
+                cache_learner(plan, stage, state.n, learner)
         yield pairs
 
 

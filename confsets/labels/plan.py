@@ -29,7 +29,11 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """One call's steps, which are the rows of X. A group is the rows ranked together: a class, or all."""
+    """One call's steps, which are the rows of X.
+
+    A group is the rows ranked together: a class, or all. The first rows of each group are its pilot: they
+    fit the score or the scales, and are not ranked. An epoch is a run of steps between two such fits.
+    """
 
     state: StreamState  # with the call's rows already in it, if they have labels
     options: Options
@@ -39,13 +43,19 @@ class Plan:
     fixed_pilot: bool = False  # a pilot that never moves makes the steps' p-values independent
 
     @property
+    def learns(self) -> bool:
+        """Whether each step's row joins the sample. If not, every step meets the same earlier rows."""
+        return self.y is not None
+
+    @property
     def classes(self) -> int:
         return len(self.state.classes)
 
     @property
     def seed(self) -> int | None:
         """The seed that the score depends on, so that a late `rng` refits only the scores that draw."""
-        return self.state.seed if getattr(self.score, "is_random", works_in_epochs(self.score)) else None
+        is_random = getattr(self.score, "is_random", works_in_epochs(self.score))
+        return self.state.seed if is_random else None
 
     @property
     def scale(self) -> str | None:
@@ -56,7 +66,7 @@ class Plan:
         """How many earlier rows each step has."""
         steps = len(self.X)
         n = self.state.n
-        return np.full(steps, n) if self.y is None else np.arange(n - steps, n)
+        return np.arange(n - steps, n) if self.learns else np.full(steps, n)
 
     @cached_property
     def label_groups(self) -> Ints:
@@ -142,7 +152,7 @@ class Plan:
         if self.fixed_pilot:
             return _in_first_units(rows, state.X[:SCALING_ROWS])
         if self.scale == "all":
-            columns, units = self._scales(state.X if self.y is not None else np.vstack([state.X, self.X]))
+            columns, units = self._scales(state.X if self.learns else np.vstack([state.X, self.X]))
         else:
             columns, units = memo_of(state).recall(
                 ("scales", self.score),
@@ -198,7 +208,7 @@ def plans_of(state: StreamState, options: Options, X: Floats, y: Ints | None) ->
 
 def next_plans(state: StreamState, options: Options) -> list[Plan]:
     """For the next row, whatever it is."""
-    return plans_of(state, options, np.empty((1, state.X.shape[1])), None)
+    return plans_of(state, options, np.empty((1, state.X.shape[1])), y=None)
 
 
 def joint_pilots(plans: list[Plan]) -> Ints:
@@ -225,7 +235,7 @@ def with_next_epochs(state: StreamState, options: Options) -> StreamState:
 
 def with_pilot_epochs(state: StreamState, options: Options, pilot: int) -> StreamState:
     """The state with a fit to all of its first rows, for when other rows than these will be ranked."""
-    (plan,) = plans_of(state.first(pilot), options, state.X[:0], None)
+    (plan,) = plans_of(state.first(pilot), options, state.X[:0], y=None)
     if not works_in_epochs(plan.score):
         return state
     stage = Stage(pilot=tuple(len(rows) for rows in plan.members), start=pilot)

@@ -24,10 +24,10 @@ class Predictions:
     gaps: Gaps
     labels: Ints | None  # MISSING where one has not arrived
     unlearnt: Floats | None  # the rows, if they are not the last ones in the state
-    tau: Floats | None
+    tau: Floats | None  # each row's weight for ties; None if they count in full
     kept: Bools  # (levels, rows, classes)
     label_scores: Floats  # (rows, classes): each row's score under each label
-    p: Floats | None
+    p: Floats | None  # (rows, classes); an acceptance set gives none
     credibility: Floats | None
     novel: Bools
     adapted: Adapted | None
@@ -35,6 +35,11 @@ class Predictions:
     @property
     def _options(self) -> Options:
         return checked_options(self.state.options)
+
+    @property
+    def _rows_were_learnt(self) -> bool:
+        """Whether each row joined the state after its set was made. If not, all met the same ranked rows."""
+        return self.unlearnt is None
 
     @property
     def _codes(self) -> Ints:
@@ -45,7 +50,7 @@ class Predictions:
         """Each row's place in the stream, from 1."""
         n = len(self.index)
         learnt = self.state.n_learnt
-        return np.arange(learnt - n, learnt) + 1 if self.unlearnt is None else np.full(n, learnt + 1)
+        return np.arange(learnt - n, learnt) + 1 if self._rows_were_learnt else np.full(n, learnt + 1)
 
     def _errors(self) -> Bools:
         """(levels, rows): whether the set lacks a label that has arrived."""

@@ -10,7 +10,7 @@ from confsets.conformal.running import RankCounts, SortedScores, is_misclassifie
 from confsets.core.arrays import Floats
 from confsets.core.progress import progress_bar
 from confsets.core.threads import map_blocks
-from confsets.labels.learners import FixedLearner, augmented_pairs, compiled_refit, keep, learner_for
+from confsets.labels.learners import FixedLearner, augmented_pairs, cache_learner, compiled_refit, learner_for
 from confsets.labels.plan import AUGMENTED, Plan, Stage
 from confsets.labels.settings import Options
 from confsets.labels.state import StreamState, memo_of
@@ -77,7 +77,7 @@ def _rank_augmented(
             out.fill(steps, ranks)
             advance(len(sizes))
 
-    if compiled and plan.y is None:
+    if compiled and not plan.learns:
         map_blocks(rank_rows, stop - start, rows * rows * (1 + 0.1 * d))
     else:
         rank_rows(0, stop - start)
@@ -91,19 +91,21 @@ def _rank_stage(
     learner = learner_for(plan, stage, size)
     X = plan.features(plan.X[start:stop], stage.pilot)
     # Rows that are only tried change nothing, so threads can share the learner.
-    shared = plan.y is None and learner.row_cost is not None
-    if not shared:
-        learner = learner.with_room(0 if plan.y is None else len(X))
-    end_size = size if plan.y is None else size + len(X)
-    fixed = isinstance(learner, FixedLearner)
-    every_group = NO_LABELS if fixed else plan.ranked_groups(stage.pilot, end_size)
+    is_shared = not plan.learns and learner.row_cost is not None
+    n_added = len(X) if plan.learns else 0
+    if not is_shared:
+        learner = learner.with_room(n_added)
+    end_size = size + n_added
+    is_fixed = isinstance(learner, FixedLearner)
+    every_group = NO_LABELS if is_fixed else plan.ranked_groups(stage.pilot, end_size)
 
     def rank_rows(first: int, last: int) -> None:
-        most = max(1, min(64, _MOST_ENTRIES // plan.classes**2))
+        block_limit = max(1, min(64, _MOST_ENTRIES // plan.classes**2))
         while first < last:
-            end = min(last, first + min(most, learner.block_rows))
+            end = min(last, first + min(block_limit, learner.block_rows))
             steps = slice(start + first, start + end)
-            if fixed:
+            # Under a fixed score most earlier rows are already sorted, and are counted by bisection below.
+            if is_fixed:
                 presorted = _presorted(plan, stage, learner.scores)
                 groups = plan.label_groups[plan.state.y[presorted.size : min(size + end, end_size)]]
             else:
@@ -111,23 +113,24 @@ def _rank_stage(
                 groups = every_group
             scores = np.ascontiguousarray(learner.scores[presorted.size :], dtype=float)
             y = None if plan.y is None else plan.y[steps]
-            before = score_and_rival(scores, plan.state.y[presorted.size :][: len(scores)])
+            labels = plan.state.y[presorted.size : presorted.size + len(scores)]
+            before = score_and_rival(scores, labels)
             tried = learner.try_rows(X[first:end], y)
             ranks = rank_trials(before, tried, groups, plan.label_groups, NO_LABELS if y is None else y)
             presorted.add_to(ranks, plan.label_groups)
             out.fill(steps, ranks)
             # Blocks start short, and grow for as long as their changes fit in memory.
             entries = len(tried.rows) + 8 * len(tried.candidates)
-            most = max(1, min(16 * most, _MOST_ENTRIES * (end - first) // entries))
+            block_limit = max(1, min(16 * block_limit, _MOST_ENTRIES * (end - first) // entries))
             advance(end - first)
             first = end
 
-    if shared:
+    if is_shared:
         map_blocks(rank_rows, len(X), learner.row_cost or 0)
     else:
         rank_rows(0, len(X))
-    if plan.y is not None:
-        keep(plan, stage, end_size, learner)
+    if plan.learns:
+        cache_learner(plan, stage, end_size, learner)
 
 
 def _presorted(plan: Plan, stage: Stage, scores: Floats) -> SortedScores:

@@ -111,10 +111,10 @@ def notes(result: Predictions, shows_precision: bool) -> list[str]:
         lines.append(f"The first {state.forgotten:,} rows came before a change, and are forgotten.")
     if not options.adapt:
         lines += _conditions(result)
-    elif result.unlearnt is not None:
+    elif not result._rows_were_learnt:
         lines.append("No bound covers these sets until learn() gets this result as issued=.")
     # A call that learns has added its own to the state's count.
-    omitted = state.omitted + (0 if result.unlearnt is None else result.gaps.count)
+    omitted = state.omitted + (0 if result._rows_were_learnt else result.gaps.count)
     if omitted:
         lines.append(omitted_text(omitted))
     return lines
@@ -154,7 +154,7 @@ def excesses(result: Predictions) -> list[str | None]:
     if options.adapt or result.state.design == "subjects" or _tau_was_given(result) or not errors.any():
         return found
 
-    ranked = None if result.unlearnt is None else ranked_rows(result.state, options)
+    ranked = None if result._rows_were_learnt else ranked_rows(result.state, options)
     groups = np.where(result._codes == MISSING, -1, options.label_groups[result._codes])
     alpha = np.array(options.group_levels, dtype=float)
     strongest = np.full(len(alpha), np.log(_ONE_IN * alpha.size))

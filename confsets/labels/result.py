@@ -207,7 +207,7 @@ class StreamResult(Predictions):
                 state, self._options, state.X[state.n - n_stored :], state.y[state.n - n_stored :]
             )
         else:
-            plans = plans_of(state, self._options, self.unlearnt, None)
+            plans = plans_of(state, self._options, self.unlearnt, y=None)
         score = base_of(self._options.scores[0])
         pairs = next(score_vectors(plans, [score, conjugate(score)], range(at, at + 1)))[code]
         candidate = np.arange(len(pairs)) == len(pairs) - 1
@@ -329,7 +329,7 @@ class StreamResult(Predictions):
         options = result._options
         is_known = result.labels != MISSING
         totals = np.full(len(result.state.classes), np.inf)
-        if result.unlearnt is not None:  # every row met the same ranked rows, and so shares their luck
+        if not result._rows_were_learnt:  # every row met the same ranked rows, and so shares their luck
             totals = ranked_rows(result.state, options) + 1
         by_level = [
             Outcome(level=level, missed=errors[is_known], miss_rates=alphas, totals=totals, widening=WIDENING)
@@ -389,7 +389,7 @@ def result_of(predictions: Predictions) -> StreamResult:
     excess = next(filter(None, report.excesses(predictions)), None)
     if excess is not None:
         remedy = "These rows differ from those that were learnt."
-        if predictions.unlearnt is None:
+        if predictions._rows_were_learnt:
             remedy = "Shuffle a table that is sorted, and use adapt=True on a stream that drifts."
         warn(" ".join([*excess.splitlines(), remedy]))
     return StreamResult(**{field.name: getattr(predictions, field.name) for field in fields(predictions)})

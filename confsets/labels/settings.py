@@ -148,7 +148,7 @@ def _read(name: str, value: Any, classes: pd.Index, by_class: bool) -> Any:
     return read_flag(value, name)
 
 
-def carried(options: dict[str, Any], name: str, checked: Any, given: Any) -> None:
+def _add_option(options: dict[str, Any], name: str, checked: Any, given: Any) -> None:
     """Put a call's option among a state's, which it may add to but not contradict."""
     if options.setdefault(name, checked) != checked:
         raise ValueError(
@@ -162,7 +162,7 @@ def read_carried(stored: dict[str, Any], **given: tuple[Any, Callable[[Any], Any
     options = dict(stored)
     for name, (value, read) in given.items():
         if not isinstance(value, Default):
-            carried(options, name, read(value), value)
+            _add_option(options, name, read(value), value)
         elif name not in stored:
             options[name] = read(value.value)
     return options
@@ -174,7 +174,7 @@ def merge_options(stored: dict[str, Any], given: dict[str, Any], classes: pd.Ind
     for name in sorted(given, key=lambda name: name == "alpha"):  # how alpha is read depends on by_class
         value = given[name]
         if not (isinstance(value, Default) or (name == "acceptance" and value is None)):
-            carried(merged, name, _read(name, value, classes, merged.get("by_class", False)), value)
+            _add_option(merged, name, _read(name, value, classes, merged.get("by_class", False)), value)
     return merged
 
 

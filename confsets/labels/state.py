@@ -94,6 +94,11 @@ class StreamState:
         return "plain" if self.weighting is None else self.weighting.design
 
     @property
+    def began_as_table(self) -> bool:
+        # By `classify`. Records before version 3 have no extent, and go on as the streams that they were.
+        return self.extent is not None
+
+    @property
     def long_run(self) -> pd.DataFrame | None:
         return None if self.adaptation is None else self.adaptation.frame(self.classes)
 

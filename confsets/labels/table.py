@@ -26,7 +26,7 @@ def read_labelled_table(X: Any, y: Any, classes: Any, rng: Any, **options: Any) 
         raise ValueError("y is None, but the labels of X are needed")
     if isinstance(y, str):
         raise ValueError(f"y must be the labels themselves, as in data[{y!r}], and X must lack that column")
-    table = read_call(X, y, None, classes, rng, **options)
+    table = read_call(X, y, state=None, classes=classes, rng=rng, **options)
     if not len(table.X):
         raise ValueError(f"X has no {'complete rows' if table.gaps.count else 'rows'}")
     return table
@@ -44,13 +44,14 @@ def learn_table(table: Call, subject_column: Any) -> StreamState:
     order = shuffle(cells, state.seed)
     extent = Extent.of(measurements(state.encoding, table.X)[order], table.y[order])
     if design.weights is None:
-        return with_next_epochs(_holding(state, options, table, order, extent), options)
+        return with_next_epochs(_with_table_rows(state, options, table, order, extent), options)
 
+    # Rows that do not count equally need split conformal prediction: one fit, to the pilot alone.
     if options.scale == "all":
         raise ValueError("with subjects= or weights= only pilot rows may shape the score; drop scale='all'")
     pilot = split_rows(design, cells, _pilot_units(state, options, design.n_units), state.seed).pilot
     ranked = order[~np.isin(order, pilot)]
-    state = _holding(state, options, table, np.concatenate([pilot, ranked]), extent)
+    state = _with_table_rows(state, options, table, np.concatenate([pilot, ranked]), extent)
     state = with_pilot_epochs(state, options, len(pilot))
     weighting = Weighting.of(
         pilot_scores(state, options, len(pilot), table.X[ranked]),
@@ -78,7 +79,9 @@ def _pilot_units(state: StreamState, options: Options, units: int) -> int:
     return half_pilot(units, spare=max(units - sum(options.needed), units // 4))
 
 
-def _holding(state: StreamState, options: Options, table: Call, order: Ints, extent: Extent) -> StreamState:
+def _with_table_rows(
+    state: StreamState, options: Options, table: Call, order: Ints, extent: Extent
+) -> StreamState:
     """The empty state with the table's rows, in this order."""
     assert table.y is not None
     rows: Floats = table.X[order]
@@ -97,7 +100,7 @@ def state_without_rows(state: StreamState) -> StreamState:
             "this classifier scores a new row by comparing it with the rows of the data, so it cannot do "
             "without them; train a model on other rows, and pass it to classify as fitted="
         )
-    if state.extent is None or state.n > state.table_rows:
+    if not state.began_as_table or state.n > state.table_rows:
         raise ValueError(
             "a stream, like a classifier saved by an earlier version, tells novel rows by comparing them "
             "with its own, so it cannot do without them; give the rows to classify"
