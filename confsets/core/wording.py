@@ -13,6 +13,11 @@ def percent(share: Fraction | float) -> str:
     return f"{float(100 * share):.{10 if (10**9 * share).denominator == 1 else 4}g}%"
 
 
+def count_text(count: int, noun: str) -> str:
+    """As in "1 row" and "1,200 rows"."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
 def promise(level: Fraction, verb: str = "covers at least") -> str:
     return f"alpha = {float(level):g} {verb} {percent(1 - level)}"
 
@@ -40,7 +45,7 @@ def columns_text(columns: Iterable[Any], named: bool) -> str:
     """As in "2 columns (a, b)", so that a column that slipped in is seen. Long lists keep both ends."""
     names = [str(column) for column in columns]
     shown = names if len(names) <= 10 else [*names[:7], "...", *names[-2:]]
-    return f"{len(names):,} column{'s' * (len(names) != 1)}" + f" ({', '.join(shown)})" * named
+    return count_text(len(names), "column") + f" ({', '.join(shown)})" * named
 
 
 def some_names(labels: list[Any]) -> str:
@@ -50,5 +55,5 @@ def some_names(labels: list[Any]) -> str:
 
 def omitted_text(count: int) -> str:
     """The line that a result adds under nan_policy="omit"; empty if no row was left out."""
-    rows = f"{count:,} incomplete row{'s' * (count != 1)}"
+    rows = count_text(count, "incomplete row")
     return f"{rows} left out; the guarantee is for complete rows." if count else ""

@@ -15,7 +15,7 @@ from confsets.core.inputs import Table, read_table
 from confsets.core.options import read_levels
 from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
-from confsets.core.wording import promise
+from confsets.core.wording import count_text, promise
 from confsets.diagnostics.law import TrueLaw
 from confsets.diagnostics.true_density import Cut, TrueDensity, find_cuts
 from confsets.geometry.measure import measure
@@ -39,7 +39,7 @@ class OracleSet(Region):
 
     def __repr__(self) -> str:
         d = len(self._space.columns)
-        lines = [f"Oracle set in {d} dimension{'s' * (d > 1)}"]
+        lines = [f"Oracle set in {count_text(d, 'dimension')}"]
         lines += [f"  {promise(level, 'covers')}: {self._describe(level)}" for level in self.levels]
         return "\n".join(lines)
 

@@ -29,7 +29,7 @@ def ranked_summary(state: StreamState, options: Options, rule: str) -> pd.DataFr
     ranks = ranks._replace(equal=ranks.equal - is_true_label)
     none = np.zeros(len(labels), bool)
     kept = apply_rule(
-        ranks, totals - is_true_label, replace(options, adapt=False), rule, None, refused=none
+        ranks, totals - is_true_label, replace(options, adapt=False), rule, taus=None, refused=none
     ).kept
 
     n_ranked = is_true_label.sum(axis=0)

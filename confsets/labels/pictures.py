@@ -11,6 +11,7 @@ from confsets.conformal.running import is_misclassified
 from confsets.core.arrays import Bools
 from confsets.labels.call import MISSING
 from confsets.labels.predictions import Predictions
+from confsets.labels.report import levels_name
 
 
 def running_curves(result: Predictions, shown: list[int]) -> pd.DataFrame:
@@ -47,8 +48,7 @@ def _lines(result: Predictions, levels: tuple[Fraction, ...]) -> list[tuple[str,
             (f"class {name}, alpha = {float(level):g}", level, result.labels == code)
             for code, (name, level) in enumerate(zip(result.state.classes, levels, strict=True))
         ]
-    name = "alpha by class" if differ else f"alpha = {float(levels[0]):g}"
-    return [(name, max(levels), (result._codes != MISSING) | (result.labels is None))]
+    return [(levels_name(levels), max(levels), (result._codes != MISSING) | (result.labels is None))]
 
 
 def score_plane(result: Predictions, vectors: pd.DataFrame, at: int, row: int, label: int) -> dict[str, Any]:

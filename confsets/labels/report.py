@@ -35,11 +35,16 @@ def scorer_text(state: StreamState, options: Options) -> str:
     return model_name(state) or ", ".join(map(repr, options.scores))
 
 
+def levels_name(levels: tuple[Fraction, ...]) -> str:
+    """For one set, given each class's alpha."""
+    return "alpha by class" if len(set(levels)) > 1 else f"alpha = {float(levels[0]):g}"
+
+
 def promise_text(state: StreamState, options: Options, at: int) -> str:
     """The guarantee at the level with this position."""
     levels = options.levels[at]
     differ = len(set(levels)) > 1
-    name = "alpha by class" if differ else f"alpha = {float(levels[0]):g}"
+    name = levels_name(levels)
     if state.adaptation is not None:
         return f"{name}, adapting: {_long_run_text(state.adaptation, options.by_class, at)}"
     if differ:

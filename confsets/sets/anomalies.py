@@ -16,6 +16,7 @@ from confsets.core.options import read_choice, read_level
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.core.warnings import SmallSampleWarning, warn
+from confsets.core.wording import count_text
 from confsets.scores.points.remoteness import MOST_REFERENCE_ROWS, Remoteness
 from confsets.sets.bags import scores_in_bag
 from confsets.sets.batch import Batch, ReferenceGroup, read_batch
@@ -258,7 +259,7 @@ def _warn_if_too_few_ranked(
         if n_ranked[0] < design.n and design.n >= rows_needed(level / m):
             lack += ". method='full' ranks them all, but can miss anomalies that resemble one another"
     warn(
-        f"flagging a lone anomaly among {m:,} new row{'s' * (m > 1)} at fdr={float(level):g} needs "
+        f"flagging a lone anomaly among {count_text(m, 'new row')} at fdr={float(level):g} needs "
         f"{needed:,} ranked rows, but {lack}",
         SmallSampleWarning,
     )

@@ -17,7 +17,7 @@ from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level, read_flag
 from confsets.core.record import saved
 from confsets.core.warnings import warn
-from confsets.core.wording import columns_text, omitted_text, some_names
+from confsets.core.wording import columns_text, count_text, omitted_text, some_names
 from confsets.geometry.field import GeometryError
 from confsets.sets.arguments import read_points
 from confsets.sets.explain import explanation
@@ -160,7 +160,7 @@ class GroupedSet:
         # Small groups are not split, so more than one method may have run.
         methods = " or ".join(dict.fromkeys(s._method for s in self._sets))
         lines = [
-            f"Prediction sets for {count:,} group{'s' * (count > 1)} by {self._groups.name}, from {n:,} rows "
+            f"Prediction sets for {count_text(count, 'group')} by {self._groups.name}, from {n:,} rows "
             f"of {columns_text(first._space.columns, first._space.named)}, "
             f"score {first._score_name}, method {methods}",
             *first._conditions,
@@ -170,7 +170,7 @@ class GroupedSet:
         for level in self.levels:
             lines.append(f"  {first._promise(level)} within each group")
             for label, s in self._printed():
-                rows = f"{s._ranking.n:,} row{'s' * (s._ranking.n > 1)}"
+                rows = count_text(s._ranking.n, "row")
                 effective = "" if s._blocks is None else f", {s._blocks:,} effective"
                 lines.append(f"    {label} ({rows}{effective}): {s._describe(level)}")
             if count > _MOST_PRINTED:

@@ -31,7 +31,7 @@ from confsets.core.options import pick_level
 from confsets.core.progress import showing
 from confsets.core.record import saved
 from confsets.core.warnings import UnboundedSetWarning, warn
-from confsets.core.wording import columns_text, omitted_text, percent, promise
+from confsets.core.wording import columns_text, count_text, omitted_text, percent, promise
 from confsets.geometry.field import Field, GeometryError
 from confsets.geometry.shape import Shape
 from confsets.scores.points.kde import KernelFit, LevelSetFit, LikelihoodRule, kde
@@ -234,7 +234,7 @@ class PredictionSet(Region):
 
     def __repr__(self) -> str:
         data = self._space
-        rows = f"{self._ranking.n:,} row{'s' * (self._ranking.n > 1)}"
+        rows = count_text(self._ranking.n, "row")
         fitted = self._ranking.if_able(Described)
         lines = [
             f"Prediction set from {rows} of {columns_text(data.columns, data.named)}, "

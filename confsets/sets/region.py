@@ -16,7 +16,7 @@ from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.gaps import Gaps
 from confsets.core.inputs import Table, read_new
 from confsets.core.options import pick_level
-from confsets.core.wording import intervals_text
+from confsets.core.wording import count_text, intervals_text
 from confsets.geometry.field import GeometryError
 from confsets.geometry.shape import Shape
 from confsets.sets.outcomes import Misses, check_arguments, outcomes_of
@@ -97,7 +97,7 @@ class Region(ABC):
         if shape.unbounded:
             return f"unbounded, since {shape.unbounded}"
         doubt = f" +/- {volume * shape.relative_error:.2g}" if shape.sample and shape.relative_error else ""
-        return f"volume {volume:.4g}{doubt} in {shape.components} piece{'s' * (shape.components != 1)}"
+        return f"volume {volume:.4g}{doubt} in {count_text(shape.components, 'piece')}"
 
     @property
     def regions(self) -> pd.DataFrame:

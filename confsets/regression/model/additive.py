@@ -203,7 +203,7 @@ def _blocks_for(X: Floats, y: Floats) -> tuple[list[Axis], list[_Block]]:
     numeric = used[is_numeric(X)[used]]
     curved = numeric[most_relevant(X[:, numeric], y, _MOST_CURVES)]
 
-    axes = []
+    axes: list[Axis] = []
     blocks = []
     for column in np.setdiff1d(used, curved).tolist():
         if column in numeric:
