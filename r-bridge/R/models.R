@@ -55,7 +55,9 @@
 #' @examplesIf requireNamespace("lme4", quietly = TRUE)
 #' # The reaction time of a new subject, after some days without enough sleep.
 #' mixed <- function(data) lme4::lmer(Reaction ~ Days + (1 | Subject), data)
-#' r <- prediction_intervals(Reaction ~ Days, lme4::sleepstudy, model = mixed, subjects = "Subject", level = 0.9)
+#' r <- prediction_intervals(
+#'   Reaction ~ Days, lme4::sleepstudy, model = mixed, subjects = "Subject", level = 0.9
+#' )
 #' r
 #' predict(r, data.frame(Days = c(0, 5, 9)))
 #'

@@ -35,7 +35,9 @@
 #' `autoplot()` draws the share that each `fdr` would select.
 #' @examples
 #' odd <- seq(1, 150, 2)
-#' chosen <- conformal_select(Species ~ ., data = iris[odd, ], X_new = iris[-odd, ], label = "virginica", fdr = 0.2)
+#' chosen <- conformal_select(
+#'   Species ~ ., data = iris[odd, ], X_new = iris[-odd, ], label = "virginica", fdr = 0.2
+#' )
 #' evaluate(chosen, iris$Species[-odd])
 #' tail(tidy(chosen))
 #' autoplot(chosen)

@@ -103,7 +103,9 @@ kde_prediction_set <- function(data, alpha = 0.1, bandwidth = "auto", kernel = "
 #'
 #' @examples
 #' # A random-walk Metropolis sampler for the mean and standard deviation of a few heights.
-#' log_posterior <- function(p) if (p[[2]] > 0) sum(dnorm(women$height, p[[1]], p[[2]], log = TRUE)) else -Inf
+#' log_posterior <- function(p) {
+#'   if (p[[2]] > 0) sum(dnorm(women$height, p[[1]], p[[2]], log = TRUE)) else -Inf
+#' }
 #' set.seed(1)
 #' draws <- matrix(c(65, 4), 11000, 2, byrow = TRUE, dimnames = list(NULL, c("mu", "sigma")))
 #' for (i in 2:11000) {
@@ -112,7 +114,9 @@ kde_prediction_set <- function(data, alpha = 0.1, bandwidth = "auto", kernel = "
 #'   draws[i, ] <- if (accept) proposal else draws[i - 1, ]
 #' }
 #'
-#' region <- prediction_set(draws[-(1:1000), ], level = c(0.5, 0.95), serial = TRUE, bounds = list(sigma = c(0, Inf)))
+#' region <- prediction_set(
+#'   draws[-(1:1000), ], level = c(0.5, 0.95), serial = TRUE, bounds = list(sigma = c(0, Inf))
+#' )
 #' region
 #' predict(region, data.frame(mu = 67, sigma = 3))
 #' autoplot(region)

@@ -28,16 +28,19 @@
 #' @return `st_as_sf()` gives a row for each level and group, with the set's `summary` and a MULTIPOLYGON. `st_as_sfc()`
 #'   gives the polygons alone.
 #' @examplesIf requireNamespace("sf", quietly = TRUE)
-#' # Two seals that wander around their haul-outs, with a fix every hour. The land is west of x = 500 km.
+#' # Two seals that wander around their haul-outs, with a fix every hour.
+#' # The land is west of x = 500 km.
 #' set.seed(1)
 #' wander <- function() as.vector(arima.sim(list(ar = 0.7), 1500, sd = 2000))
 #' track <- function(seal, y) data.frame(seal, x = 5e5 + abs(3000 + wander()), y = y + wander())
-#' fixes <- sf::st_as_sf(rbind(track("Ada", 6.2e6), track("Bo", 6.207e6)), coords = c("x", "y"), crs = 32630)
+#' tracks <- rbind(track("Ada", 6.2e6), track("Bo", 6.207e6))
+#' fixes <- sf::st_as_sf(tracks, coords = c("x", "y"), crs = 32630)
 #' box <- function(west, east) {
 #'   sf::st_as_sfc(sf::st_bbox(c(xmin = west, xmax = east, ymin = 6.18e6, ymax = 6.23e6), crs = 32630))
 #' }
 #'
-#' ranges <- prediction_set(fixes, level = c(0.5, 0.95), by = "seal", serial = TRUE, bounds = box(5e5, 5.5e5))
+#' sea <- box(5e5, 5.5e5)
+#' ranges <- prediction_set(fixes, level = c(0.5, 0.95), by = "seal", serial = TRUE, bounds = sea)
 #' ranges
 #' overlap(ranges)
 #'

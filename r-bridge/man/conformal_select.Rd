@@ -97,7 +97,9 @@ In Python this is \code{select}, a name that in R would hide dplyr's.
 }
 \examples{
 odd <- seq(1, 150, 2)
-chosen <- conformal_select(Species ~ ., data = iris[odd, ], X_new = iris[-odd, ], label = "virginica", fdr = 0.2)
+chosen <- conformal_select(
+  Species ~ ., data = iris[odd, ], X_new = iris[-odd, ], label = "virginica", fdr = 0.2
+)
 evaluate(chosen, iris$Species[-odd])
 tail(tidy(chosen))
 autoplot(chosen)

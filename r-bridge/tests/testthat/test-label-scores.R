@@ -7,8 +7,9 @@ test_that("score_auto() is the default for labels", {
 })
 
 test_that("an ordered factor counts as its codes", {
-  size <- cut(iris$Petal.Length, 6, ordered_result = TRUE)
-  pvalues <- function(X) classify(X, iris$Species, X[c(1, 71, 150), , drop = FALSE], score = "knn")$pvalues
+  size <- cut(flowers$Petal.Length, 6, ordered_result = TRUE)
+  # In a stream, since classify() shuffles by the rows' numbers, which a factor's codes are not.
+  pvalues <- function(X) conjugate_predict_stream(X, flowers$Species, score = "knn")$pvalues
   expect_equal(pvalues(data.frame(size)), pvalues(data.frame(size = as.integer(size) - 1)))
 })
 

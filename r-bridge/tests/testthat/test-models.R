@@ -108,7 +108,7 @@ test_that("a linear model that has seen the ranked rows, or predicts something e
   expect_warning(around(lm(log(Petal.Width) ~ Petal.Length, training)), "predicts log(Petal.Width)", fixed = TRUE)
   expect_error(around(lm(training$Petal.Width ~ training$Petal.Length), two[51:100, ]), "ignores new rows")
   expect_error(regression_set(dist ~ speed, cars, model = function(data) lm(dist ~ speed, cars)), "outside the pilot")
-  expect_error(forecast_intervals(Nile, arima(Nile, c(1, 0, 0))), "class Arima")
+  expect_error(forecast_intervals(Nile, arima(Nile, c(1, 0, 0))), "one fit to the whole series")
 })
 
 test_that("a model that fails on a blank column, as identifiers are looked for, is not disturbed", {
