@@ -158,4 +158,4 @@ def beside_crepes(folder: Path, splits: int = 2) -> pd.DataFrame:
 
 if __name__ == "__main__":
     data = folder_argument(__doc__)
-    report(beside_gamlss(TUNED_ON, 1.013), beside_gamlss(SET_ASIDE, 1.006), beside_crepes(data))
+    report(beside_gamlss(TUNED_ON, 1.012), beside_gamlss(SET_ASIDE, 1.006), beside_crepes(data))

@@ -4,7 +4,8 @@ As in Cole and Green's (1992) LMS method, a power of the response has a centre a
 smooth in x, with a curve for each category. `model/additive.py` fits them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from confsets.regression.law import Law, Power, fit_tails
 from confsets.regression.model.additive import Additive, fit_additive, fit_additive_scale
 from confsets.regression.model.boosting import need_for_trees
 from confsets.regression.model.predictor import Predictor
+from confsets.regression.model.weighing import share_earned
 from confsets.regression.novelty import tame_range
 from confsets.regression.spread import FEWEST_FOR_SCALE, FURTHEST_FITTED, MOST_FOR_SCALE, Spread, typical_size
 
@@ -29,6 +31,34 @@ _FEWEST_VALUES = 7
 _FREEDOM = 8
 # The log likelihood by which no power at all is favoured: where skew says little, y is its own best scale.
 _HEAD_START = 5.0
+# At most, x from 0 to 1 becomes log(1 + 100 x). Tuned on BMI by age, which peaks in infancy.
+_MOST_STRETCH = 100.0
+
+
+@saved("stretched_curve")
+@dataclass(frozen=True, eq=False)
+class Stretched:
+    """A model of the rows after one column's low end is stretched, as growth charts do with age."""
+
+    column: int
+    # With u = (x - low) / span, x becomes log(1 + strength u) for u from 0 to 1, and goes on straight.
+    low: float
+    span: float
+    strength: float
+    model: Any = None
+
+    def rows(self, X: Floats) -> Floats:
+        if self.strength == 0:
+            return X
+        with np.errstate(over="ignore"):
+            u = ((X[:, self.column] - self.low) / self.span).clip(-1e100, 1e100)
+        inner = u.clip(0, 1)
+        X = X.copy()
+        X[:, self.column] = np.log1p(self.strength * inner) + (u - inner) / (1 / self.strength + inner)
+        return X
+
+    def predict(self, X: Floats) -> Floats:
+        return self.model.predict(self.rows(X))
 
 
 @saved("median_curve")
@@ -36,7 +66,7 @@ _HEAD_START = 5.0
 class MedianCurve:
     """The centre, in the response's units."""
 
-    curve: Additive
+    curve: Stretched
     power: Power
 
     @property
@@ -68,14 +98,28 @@ def fit_curves(X: Floats, column: int, y: Floats, units: Ints) -> tuple[MedianCu
     y = y[used]
     units = units[used]
     power = _power_for(X[:_POWER_ROWS], y, units[:_POWER_ROWS])
+    stretch = _stretch_for(X, column, power(y), units)
+    X = stretch.rows(X)
     centre, spread, standardised = _centre_and_spread(X, power(y), units)
     if need_for_trees(X, standardised.clip(-3, 3)) > 0.5:
         return None
     level = 1 + abs(power.shift / power.unit)
     skew, held_out = _skew(X, standardised, units)
     tails = fit_tails(standardised / np.exp(np.sign(standardised) * held_out))
-    law = Law(spread=spread, power=power, skew=skew, tails=tails, level=level)
-    return MedianCurve(curve=centre, power=power), law
+    spread = replace(spread, model=replace(stretch, model=spread.model))
+    law = Law(spread=spread, power=power, skew=replace(stretch, model=skew), tails=tails, level=level)
+    return MedianCurve(curve=replace(stretch, model=centre), power=power), law
+
+
+def _stretch_for(X: Floats, column: int, y: Floats, units: Ints) -> Stretched:
+    """As far as held-out rows gain. Otherwise one quick early change makes the whole curve wiggle."""
+    low = float(X[:, column].min())
+    span = float(X[:, column].max()) - low
+    full = Stretched(column=column, low=low, span=span, strength=_MOST_STRETCH if 0 < span < np.inf else 0.0)
+    before, after = (np.abs(y - fit_additive(rows, y, units)[1]) for rows in (X, full.rows(X)))
+    largest = 2 * np.quantile(before, 0.9) or 1.0
+    share = share_earned((before / largest).clip(max=1) ** 2, (after / largest).clip(max=1) ** 2)
+    return replace(full, strength=(1 + full.strength) ** share - 1)
 
 
 def _centre_and_spread(X: Floats, y: Floats, units: Ints) -> tuple[Additive, Spread, Floats]:

@@ -6,14 +6,13 @@ them as |F - 1/2| does. All of it is learnt from the pilot, so any ranking of it
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from confsets.core.arrays import Floats
 from confsets.core.record import saved
 from confsets.regression import frozen
-from confsets.regression.model.predictor import Predictor
 from confsets.regression.rows import Rows
 from confsets.regression.spread import Spread
 
@@ -130,7 +129,7 @@ class Law:
     spread: Spread
     power: Power | None = None
     # Predicts k, by which the spread is exp(k) times as large above the centre and exp(-k) times below.
-    skew: Predictor | None = None
+    skew: Any = None
     tails: Tails | None = None
     # The typical size of g(y), which sets the round-off that is ignored.
     level: float = 0.0

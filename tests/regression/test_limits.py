@@ -78,6 +78,20 @@ def test_the_chart_has_labelled_smooth_curves_and_a_panel_for_each_category(refe
     assert (np.diff(median) > 0).all()
 
 
+def test_an_early_peak_does_not_make_the_later_curve_wiggle():
+    rng = np.random.default_rng(0)
+    age = 20 * rng.random(4000) ** 1.5
+
+    def median(age):
+        return 15 + age / 4 + 12 * np.sqrt(age) * np.exp(-2 * age)
+
+    r = pickle.loads(pickle.dumps(cs.prediction_intervals(age, median(age) + 0.5 * rng.normal(size=4000))))
+    ages = np.append([0.05, 0.25, 1], np.arange(4, 20, 0.25))
+    found = r.quantiles(ages, 0.5)["value"].to_numpy()
+    np.testing.assert_allclose(found, median(ages), atol=0.25)  # half the noise
+    assert (np.diff(found[3:]) > 0).all()
+
+
 def test_groups_of_several_columns_are_summarised_drawn_and_checked():
     X, y = growth(900)
     X["smokes"] = np.arange(900) % 2 == 0
