@@ -139,7 +139,9 @@ def read_features(
     """
     frame = as_frame(data, name)
     if frame.shape[1] == 0:
-        raise ValueError(f"{name} has no columns")
+        raise ValueError(
+            f"{name} has no columns; if it was read from a file, is its separator a semicolon or a tab?"
+        )
     if len(frame) == 0 and not allow_empty:
         raise no_rows(frame, name)
     encoding = Encoding(

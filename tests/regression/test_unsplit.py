@@ -1,12 +1,15 @@
 """Full conformal regression of small tables: exactness, the search for the ends, and usefulness."""
 
 import pickle
+from contextlib import nullcontext
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from confsets import SmallSampleWarning
+from confsets.regression.unsplit.lone_rows import warn_of_lone_rows
 from confsets.regression.unsplit.ranker import Candidates, UnsplitRegression, is_small
 from confsets.regression.unsplit.ranks import SIDES
 from tests.holding_out import assert_valid
@@ -177,6 +180,26 @@ def test_properties_of_every_row_hold_for_the_ends():
     assert fitted(X, y + 0.01).ends(far, [TENTH]).min() >= 0
     assert not fitted(X, y + 0.01).contains(far, np.zeros(3), TENTH).any()
     assert fitted(X, y.clip(0, 2), bounds=(0, 2)).ends(far, [TENTH]).max() == 2
+
+
+def test_one_negative_response_leaves_the_lowest_limit_finite():
+    X, _, y = bag("one negative", n=30)
+    lower = fitted(X, y).quantiles(rows_of(X[1:6]), [Fraction(1, 20)])
+    assert (lower > -y.max()).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("side", ["both", "upper", "lower"])
+@pytest.mark.parametrize("kind", ["positive", "one negative", "one fraction"])
+@pytest.mark.parametrize("n", [18, 19])
+def test_a_lone_row_is_named_exactly_when_it_leaves_an_end_open(n, kind, side):
+    X, _, y = bag(kind, n=n)
+    result = fitted(X, y)
+    ends = result.ends(rows_of(X[1:2]), [TENTH], side)[0, 0]
+    asked = {"both": ends, "upper": ends[1], "lower": ends[0]}[side]
+    said = pytest.warns(SmallSampleWarning, match=f"response {y[0]:g} is alone .* at least 19 rows")
+    with said if np.isinf(asked).any() else nullcontext():
+        warn_of_lone_rows(y, result.group_codes, [TENTH], side)
 
 
 @pytest.mark.parametrize("kind", ["plain", "positive", "counts", "tied"])

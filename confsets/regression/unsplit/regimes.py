@@ -16,6 +16,9 @@ from confsets.regression.unsplit import frozen
 # Fitted scores are cut off at this size, and the scores that a regime imposes lie beyond it.
 LARGEST_FITTED_SCORE = 1e30
 _LACKS_SIGN = -1e200
+# For a row that is alone in that only among the rows that are not wild. A wild negative one scores below -2
+# times the largest fitted score, and must rank lower still, or no lower limit could leave it out.
+_LACKS_SIGN_AMONG_ORDINARY = -1.5 * LARGEST_FITTED_SCORE
 # This one counts as strangest in either tail.
 LACKS_WHOLENESS = 1e250
 LARGEST_FLOAT = float(np.finfo(float).max)
@@ -73,8 +76,8 @@ def regime_of(y: Floats, whole: Bools) -> Regime:
     """The regime of the augmented responses `y`, of which those marked `whole` count as whole numbers."""
     imposed = np.zeros(len(y))
     wild = wild_responses(y)
-    lacking = _sole_row_without_sign(y, wild, zero_is_ordinary=int(np.count_nonzero(~whole)) <= 1)
-    imposed[lacking] = _LACKS_SIGN
+    lacking, score = _sole_row_without_sign(y, wild, zero_is_ordinary=int(np.count_nonzero(~whole)) <= 1)
+    imposed[lacking] = score
     if np.count_nonzero(~whole) == 1:
         imposed[~whole] = LACKS_WHOLENESS
     fitted = ~wild & ~lacking
@@ -87,16 +90,17 @@ def regime_of(y: Floats, whole: Bools) -> Regime:
     return Regime(fitted=fitted, imposed=imposed, n_powers=n_powers)
 
 
-def _sole_row_without_sign(y: Floats, wild: Bools, zero_is_ordinary: bool) -> Bools:
-    """The one row that is not positive, or else the one that is negative.
+def _sole_row_without_sign(y: Floats, wild: Bools, zero_is_ordinary: bool) -> tuple[Bools, float]:
+    """The one row that is not positive, or else the one that is negative; and its score.
 
     If there is none, the same among the rows that are not wild. Among whole numbers, zero is ordinary.
     """
     tests = [y < 0] if zero_is_ordinary else [y <= 0, y < 0]
-    for lacking in tests + [test & ~wild for test in tests]:
-        if np.count_nonzero(lacking) == 1:
-            return lacking
-    return np.zeros(len(y), bool)
+    for counted, score in [(np.ones(len(y), bool), _LACKS_SIGN), (~wild, _LACKS_SIGN_AMONG_ORDINARY)]:
+        for test in tests:
+            if np.count_nonzero(test & counted) == 1:
+                return test & counted, score
+    return np.zeros(len(y), bool), 0.0
 
 
 def stretches_of(y: Floats, low: float, high: float) -> list[Stretch]:
