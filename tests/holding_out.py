@@ -7,7 +7,7 @@ import numpy as np
 
 from confsets.conformal import split
 from confsets.core.inputs import read_table
-from confsets.sets.arguments import pilot_for, rank_rows
+from confsets.sets.ranking import pilot_for, rank_rows
 
 
 def held_out_counts(bag, score, method="full"):

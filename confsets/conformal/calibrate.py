@@ -115,23 +115,26 @@ class Ranking:
 
     @cached_property
     def ranker(self) -> Ranker:
+        """Full conformal if the method allows it and a candidate changes the score; otherwise split."""
         rows = self.data.values
         pilot = self.data.values[self.pilot]
         if self.method != "split" and self.calibration is None:
             rows = np.concatenate([pilot, self.ranked_rows]) if len(pilot) else rows
-            if joined := self.fit.ranker(rows, len(pilot)):
-                return joined
+            if full_conformal := self.fit.ranker(rows, len(pilot)):
+                return full_conformal
         scorer = self.fit.scorer(pilot)
         if self.calibration is None:
             return SplitRanker.of(scorer, self.ranked_rows, self.weights)
         return SplitRanker(scorer, self.calibration)
 
     def counts(self, new: Floats) -> tuple[Ints, Ints]:
+        """For each candidate, the ranked rows that are stranger; and those that tie, itself included."""
         if len(new) == 0 or self.n_ranked == 0:
             return np.zeros(len(new), np.int64), np.ones(len(new), np.int64)
         return self.ranker.counts(new)
 
     def pvalues(self, greater: Ints, equal: Ints, tau: Any = 1.0) -> Floats:
+        """(greater + tau equal) / (ranked rows + 1), with each row counted by its weight if it has one."""
         if weighted := self._weighted:
             return p_values(*weighted.weighed(greater, equal), tau)
         return p_values(greater, equal, self.n_ranked + 1, tau)
@@ -168,14 +171,16 @@ def calibrate(
     subjects: Subjects | None = None,
     bounds: Floats | None = None,
 ) -> Ranking:
-    """Fit `score` to the rows at the positions `pilot`. Under "split" no other row is a kernel."""
+    """Fit `score` to the rows at the positions `pilot`, and if that fixes it, score the others once."""
     learnt = data.values[pilot]
     weights = None
     if subjects:
         # One row of each subject, or tuning would take their other rows for fresh ones and fit too closely.
         learnt = learnt[: subjects.take(pilot).count]
         weights = np.delete(subjects.weights, pilot)
-    fit = score.fit(learnt, len(learnt if method == "split" else data.values), seed)
+    # A bandwidth depends on how many rows the density will sum over: under "split", only the pilot's.
+    n_in_density = len(learnt) if method == "split" else len(data.values)
+    fit = score.fit(learnt, n_in_density, seed)
     if bounds is not None and hasattr(fit, "within"):
         fit = fit.within(bounds)
     ranking = Ranking(
@@ -188,6 +193,10 @@ def calibrate(
         calibration=None,
         weights=weights,
     )
-    if getattr(fit, "calls_user", False) or not isinstance(ranking.ranker, SplitRanker):
+    if getattr(fit, "calls_user", False):
         return ranking
-    return replace(ranking, calibration=ranking.ranker.calibration) if ranking.is_split else ranking
+    ranker = ranking.ranker
+    if isinstance(ranker, SplitRanker) and ranking.is_split:
+        # The ranked rows' scores are kept in a field, so that a saved result need not compute them again.
+        return replace(ranking, calibration=ranker.calibration)
+    return ranking

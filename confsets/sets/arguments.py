@@ -1,4 +1,4 @@
-"""The score, the method and the bounds that a caller asks for, and the ranking that they lead to."""
+"""The score, the bounds, the new points and the columns that a caller gives, read and checked."""
 
 from collections.abc import Mapping
 from numbers import Integral
@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.calibrate import PointScore, Ranking, calibrate
-from confsets.conformal.design import Design, NewRows, Subjects, read_new_rows
+from confsets.conformal.calibrate import PointScore
+from confsets.conformal.design import NewRows, read_new_rows
 from confsets.conformal.groups import Groups
-from confsets.conformal.split import half_pilot, split_rows
-from confsets.core.arrays import Floats, Ints
+from confsets.core.arrays import Floats
 from confsets.core.frames import as_frame, as_pandas, has_names, match_columns
 from confsets.core.inputs import Table, column_name, given_row
 from confsets.core.options import is_number
@@ -19,17 +18,12 @@ from confsets.core.record import kind_of
 from confsets.core.wording import some_names
 from confsets.scores.named import named_score
 from confsets.scores.points.detector import detector_score
-from confsets.scores.points.kde import level_set, level_set_pilot
-from confsets.scores.points.periodic import Periodic
 from confsets.scores.points.user import PointFunction
 
 _NAMES = ("kde", "mean", "knn", "mixture", "kmeans", "pseudo_density", "tails")
 _FOR_LABELS = ("auto", "forest", "ridge")
 # More columns make panels too small to read.
 _MOST_DRAWN = 8
-METHODS = ("full", "split", "outer", "inner", "plugin")
-# The methods that threshold the density of all the rows.
-LEVEL_SETS = ("outer", "inner", "plugin")
 
 
 def is_precomputed(score: Any, data: pd.DataFrame) -> bool:
@@ -82,43 +76,6 @@ def read_points(
     return read_new_rows(
         new, frame, "new", groups=groups, by=by, by_argument=by_argument, nan_policy=nan_policy
     )
-
-
-def pilot_for(
-    data: Table, score: Any, method: str, needed: int, seed: int, design: Design | None = None
-) -> Ints:
-    """The rows to set aside so that, if at all possible, `needed` are left to rank."""
-    n, d = data.values.shape
-    design = design or Design(n)
-    spare = max(n - needed, 0)
-    if design.subjects:
-        size = half_pilot(design.n_units, design.n_units - design.subjects.needed(needed))
-    elif method in LEVEL_SETS:
-        size = level_set_pilot(score, method, n, spare)
-    elif method == "split":
-        size = half_pilot(n, spare)
-    else:
-        size = score.pilot_size(n, d, spare)
-    return split_rows(design, zero_free(data.values, score), size, seed).pilot
-
-
-def zero_free(values: Floats, score: Any) -> Floats:
-    """The rows with any angles measured from their widest gap, so that it does not matter where zero is."""
-    return score.opening_of(values).opened(values) if isinstance(score, Periodic) else values
-
-
-def rank_rows(
-    data: Table,
-    score: Any,
-    method: str,
-    pilot: Ints,
-    seed: int,
-    subjects: Subjects | None = None,
-    bounds: Floats | None = None,
-) -> Ranking:
-    if method in LEVEL_SETS:
-        return level_set(data, score, method, pilot, seed)
-    return calibrate(data, score, method, pilot, seed, subjects, bounds)
 
 
 def read_bounds(bounds: Any, data: Table, argument: str = "data", frame: Any = None) -> Floats | None:

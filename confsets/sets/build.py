@@ -14,10 +14,11 @@ from confsets.core.options import read_choice, read_flag, read_level, read_level
 from confsets.core.progress import showing
 from confsets.core.randomness import repeatable_seed
 from confsets.scores.points.periodic import Periodic
-from confsets.sets.arguments import LEVEL_SETS, METHODS, pilot_for, rank_rows, read_score, zero_free
+from confsets.sets.arguments import read_score
 from confsets.sets.curves import set_class
 from confsets.sets.grouped import GroupedSet
 from confsets.sets.point_set import PredictionSet
+from confsets.sets.ranking import LEVEL_SETS, METHODS, pilot_for, rank_rows, with_angles_unwrapped
 from confsets.sets.support import PointSupport, read_support
 
 
@@ -207,7 +208,9 @@ def prediction_set(  # type: ignore[misc]
     score = read_score(score, table)
     support = read_support(bounds, period, table, sample.frame)
     confidence_level = None if confidence is None else read_level(confidence, "confidence")
-    dependence = "serial=True" if read_flag(serial, "serial") else "subjects=" if design.subjects else None
+    dependence = "subjects=" if design.subjects else None
+    if read_flag(serial, "serial"):
+        dependence = "serial=True"
     method = _method_for(method, score, confidence_level, dependence)
     score = _wrapping(score, method, support)
     seed = repeatable_seed(rng)
@@ -217,7 +220,7 @@ def prediction_set(  # type: ignore[misc]
         rows = table.take(design.members[code]) if design.groups else table
         group = design.of_group(code)
         if serial and group.n:
-            group = in_blocks(group, zero_free(rows.values, score))
+            group = in_blocks(group, with_angles_unwrapped(rows.values, score))
         pilot = pilot_for(rows, score, method, needed, seed, group)
         ranking = rank_rows(rows, score, method, pilot, seed, group.subjects, support.box)
         ranking.ranker  # noqa: B018  (a faulty score should fail here, not at the first question)

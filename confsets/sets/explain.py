@@ -21,8 +21,8 @@ from confsets.density.adaptive.fit import AdaptiveFit
 from confsets.density.adaptive.margins import margin_scores
 from confsets.scores import kde
 from confsets.scores.points.periodic import Periodic
-from confsets.sets.arguments import rank_rows
 from confsets.sets.nearest_member import Margin, approached, nearest_members, within_bounds
+from confsets.sets.ranking import rank_rows
 from confsets.sets.support import PointSupport
 
 # A score that has no margins is fitted again twice for each column, for at most this many.

@@ -15,9 +15,9 @@ from confsets.core.arrays import Floats, Ints
 from confsets.core.progress import showing
 from confsets.core.randomness import read_tau, repeatable_seed
 from confsets.scores.points.categories import WithCategories
-from confsets.sets.arguments import pilot_for, rank_rows
 from confsets.sets.bags import unsplit_scores
 from confsets.sets.batch import ReferenceGroup, read_batch
+from confsets.sets.ranking import pilot_for, rank_rows
 
 # The pilot is that of a set at the default level, so that the two give the same p-values.
 _FEWEST_RANKED = rows_needed(Fraction(1, 10))
