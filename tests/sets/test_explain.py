@@ -80,7 +80,8 @@ def test_explain_for_groups_subjects_and_a_score_that_needs_every_column():
     sex = np.arange(300) % 2
     grouped = cs.kde_prediction_set(BODIES.add(100 * sex, axis=0), by=sex)
     found = grouped.explain(ASKED, by=[0, 1, 0])
-    pd.testing.assert_frame_equal(found[3:6], grouped[1].explain(ASKED)[3:6])
+    assert found.iloc[3:6, 0].tolist() == [1, 1, 1]
+    pd.testing.assert_frame_equal(found.iloc[3:6, 1:], grouped[1].explain(ASKED)[3:6])
     repeated = cs.kde_prediction_set(BODIES, subjects=np.arange(300) // 3)
     assert wide(repeated.explain(ASKED), "p_alone").loc["old", "age"] == pytest.approx(1 / 51)
     own = cs.prediction_set(BODIES, score=cs.scores.fitted(lambda pilot: lambda x: x[:, 2]))
