@@ -10,6 +10,7 @@ from scipy.stats import beta, norm
 from sklearn.linear_model import LinearRegression
 
 import confsets as cs
+from confsets.regression import curves
 from confsets.sklearn import ConformalRegressor
 from tests import naive_regression
 from tests.holding_out import pilot_of_first_rows
@@ -78,18 +79,21 @@ def test_the_chart_has_labelled_smooth_curves_and_a_panel_for_each_category(refe
     assert (np.diff(median) > 0).all()
 
 
-def test_an_early_peak_does_not_make_the_later_curve_wiggle():
+def test_an_early_peak_does_not_make_the_later_curve_wiggle(monkeypatch):
     rng = np.random.default_rng(0)
     age = 20 * rng.random(4000) ** 1.5
 
     def median(age):
         return 15 + age / 4 + 12 * np.sqrt(age) * np.exp(-2 * age)
 
-    r = pickle.loads(pickle.dumps(cs.prediction_intervals(age, median(age) + 0.5 * rng.normal(size=4000))))
+    y = median(age) + 0.5 * rng.normal(size=4000)
+    r = pickle.loads(pickle.dumps(cs.prediction_intervals(age, y)))
     ages = np.append([0.05, 0.25, 1], np.arange(4, 20, 0.25))
     found = r.quantiles(ages, 0.5)["value"].to_numpy()
     np.testing.assert_allclose(found, median(ages), atol=0.25)  # half the noise
-    assert (np.diff(found[3:]) > 0).all()
+    monkeypatch.setattr(curves, "_MOST_STRETCH", 0.0)
+    unstretched = cs.prediction_intervals(age, y).quantiles(ages, 0.5)["value"].to_numpy()
+    assert np.abs(np.diff(found[3:], 2)).sum() < 0.75 * np.abs(np.diff(unstretched[3:], 2)).sum()
 
 
 def test_groups_of_several_columns_are_summarised_drawn_and_checked():
