@@ -38,6 +38,7 @@ from confsets.regression.rows import Rows
 from confsets.regression.spread import FEWEST_FOR_SCALE, Spread, typical_response
 from confsets.regression.support import Support, support_of
 from confsets.regression.table import RegressionTable, ignored_identifiers, read_covariates, some_inputs
+from confsets.regression.unsplit.lone_rows import warn_of_lone_rows
 from confsets.regression.unsplit.ranker import UnsplitRegression
 from confsets.sets.arguments import read_bounds
 from confsets.sets.build import prediction_set
@@ -149,6 +150,8 @@ def _unsplit(job: _Job, centre: Centre, features: Floats) -> _Trained:
         weights=table.design.weights,
         bounds=job.box[:, 0],
     )
+    if table.design.weights is None:
+        warn_of_lone_rows(regression.y, regression.group_codes, job.request.levels, job.request.side)
     ranker: Any = UnsplitSets(regression)
     if job.request.answer is Answer.INTERVAL:
         support = support_of(y, table.units, _NO_ROWS, job.bounds, spared=0)
