@@ -13,7 +13,7 @@ _EXAMPLES = "such as scipy.stats.gamma(2) or cs.distributions.l_shape"
 
 
 class TrueLaw:
-    """Draws are rows, whatever shape the distribution gives them."""
+    """The distribution of a study. Draws are rows, whatever shape the distribution gives them."""
 
     def __init__(self, distribution: Any) -> None:
         self._source = distribution
@@ -110,22 +110,17 @@ class TrueLaw:
 
         if self.d > 1:
             return np.median(self.sample, axis=0)
+
+        def excess_mass(x: float) -> float:
+            return self.cdf(np.array([x]))[0] - 0.5
+
         low = self.sample.min()
         high = self.sample.max()
-        if not self.cdf(np.array([low]))[0] < 0.5 < self.cdf(np.array([high]))[0]:
+        if not excess_mass(low) < 0 < excess_mass(high):
             raise ValueError("distribution: its cdf does not agree with its draws")
         precision = 1e-14 * np.ptp(np.quantile(self.sample, [0.25, 0.75]))
-        return np.array(
-            [
-                brentq(
-                    lambda x: self.cdf(np.array([x]))[0] - 0.5,
-                    low,
-                    high,
-                    xtol=precision or 1e-300,
-                    disp=False,
-                )
-            ]
-        )
+        root = brentq(excess_mass, low, high, xtol=precision or 1e-300, disp=False)
+        return np.array([root])
 
     @cached_property
     def support(self) -> Floats:

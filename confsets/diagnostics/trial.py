@@ -26,6 +26,11 @@ _OUTLINE_POINTS = 20_000
 _RULE_POINTS = 2000
 # The share of an outline's test points that are also put to the exact rule.
 _CHECKED = 0.05
+# Each use of random numbers in a repeat has a generator of its own, so that none disturbs another.
+_FOR_DATA = 0
+_FOR_VOLUMES = 1
+_FOR_COVERAGE = 2
+_FOR_R = 3
 
 # The method's position, n, repeat, alpha, coverage, volume, symmetric difference, the oracle's volume.
 Row = tuple[float, ...]
@@ -58,19 +63,18 @@ class Trials:
         def rng(purpose: int) -> np.random.Generator:
             return np.random.default_rng([self.seed, n, repeat, purpose])
 
-        data = self.law.draw(n, rng(0))
+        data = self.law.draw(n, rng(_FOR_DATA))
         rows = []
         for at, (name, method) in enumerate(self.methods.items()):
             if hasattr(method, "seed_generator"):  # a function in R, which has random numbers of its own
-                method.seed_generator(rng(3))
+                method.seed_generator(rng(_FOR_R))
             try:
                 region = self._checked(name, method((data[:, 0] if self.law.d == 1 else data).copy()))
                 shapes = [self._shape(region, level) for level in region.levels]
-                sizes = self._sizes(region, shapes, rng(1))
+                sizes = self._sizes(region, shapes, rng(_FOR_VOLUMES))
                 for level, shape, size in zip(region.levels, shapes, sizes, strict=True):
-                    rows.append(
-                        (at, n, repeat, float(level), self._coverage(region, level, shape, rng(2)), *size)
-                    )
+                    coverage = self._coverage(region, level, shape, rng(_FOR_COVERAGE))
+                    rows.append((at, n, repeat, float(level), coverage, *size))
             except Exception as error:
                 error.add_note(f"in the study's method {name!r}, at n={n}, repeat {repeat}")
                 raise
@@ -94,19 +98,19 @@ class Trials:
     def _sizes(self, region: Region, shapes: list[Shape | None], rng: np.random.Generator) -> list[Row]:
         """For each level: the volume, the symmetric difference and the oracle's volume."""
         volumes = [volume_of(shape) if shape and self.volumes else math.nan for shape in shapes]
-        differences = best = [math.nan] * len(shapes)
+        differences = [math.nan] * len(shapes)
+        oracle_volumes = [math.nan] * len(shapes)
         if self.volumes and not self.law.why_no_density:
             if region.levels not in self.oracles:
                 self.oracles[region.levels] = oracle_set(self.distribution, alpha=region.levels)
             oracle = self.oracles[region.levels]
-            best = [volume_of(oracle._shape(level)) for level in region.levels]
+            oracle_volumes = [volume_of(oracle._shape(level)) for level in region.levels]
             if all(volume == math.inf for volume in volumes):
                 differences = volumes
             elif not np.isnan(volumes).any():
-                differences = symmetric_difference(region, oracle, draws=_RULE_POINTS, rng=rng)[
-                    "volume"
-                ].tolist()
-        return list(zip(volumes, differences, best, strict=True))
+                difference = symmetric_difference(region, oracle, draws=_RULE_POINTS, rng=rng)
+                differences = difference["volume"].tolist()
+        return list(zip(volumes, differences, oracle_volumes, strict=True))
 
     def _coverage(
         self, region: Region, level: Fraction, shape: Shape | None, rng: np.random.Generator

@@ -107,8 +107,8 @@ def cut_cells(x: Floats, residuals: Floats, count: int, fewest: int) -> CellTree
         cuts.sort(key=lambda cut: -_separation(cut[2][order]))
     axis, edge, below = cuts[0]
     # Rounded on the first row's side, so that the cells do not depend on which way the axis runs.
-    with_first = int(np.clip(round(count * (below == below[0]).mean()), 1, count - 1))
-    lower = with_first if below[0] else count - with_first
+    n_with_first_row = int(np.clip(round(count * (below == below[0]).mean()), 1, count - 1))
+    lower = n_with_first_row if below[0] else count - n_with_first_row
     sides = (
         cut_cells(x[below], residuals[below], lower, fewest),
         cut_cells(x[~below], residuals[~below], count - lower, fewest),
@@ -163,8 +163,8 @@ def cell_bandwidths(pilots: list[Floats], sizes: list[int], floor: Floats, setti
     smallest("multiple", multiples[:useful].tolist(), mean_log_length, patience=settings.patience)
 
     tried = np.array(log_lengths)  # (multiples, cells)
-    trust = np.array([len(rows) / (len(rows) + settings.equal_weight) for rows in standardised])
-    pooled = trust * tried + (1 - trust) * tried.mean(axis=1, keepdims=True)
+    cell_weight = np.array([len(rows) / (len(rows) + settings.equal_weight) for rows in standardised])
+    pooled = cell_weight * tried + (1 - cell_weight) * tried.mean(axis=1, keepdims=True)
     return np.maximum(multiples[pooled.round(9).argmin(axis=0)] * references, floor)
 
 
@@ -209,7 +209,7 @@ class _CellDensities:
         thresholds = scores[np.lexsort((scores, self._row_cell))][self._ranks][:, self._mark_cell[1:]]
         rise = np.abs(np.diff(depths)) + 1e-9
         foot = np.minimum(depths[:-1], depths[1:])
-        held = ((thresholds - foot) / rise).clip(0, 1)
-        lengths = np.bincount(self._mark_cell[1:], held.mean(axis=0) * self._widths)
-        ends = np.bincount(self._mark_cell[1:], ((held > 0) & (held < 1)).mean(axis=0))
+        share_inside = ((thresholds - foot) / rise).clip(0, 1)
+        lengths = np.bincount(self._mark_cell[1:], share_inside.mean(axis=0) * self._widths)
+        ends = np.bincount(self._mark_cell[1:], ((share_inside > 0) & (share_inside < 1)).mean(axis=0))
         return np.log(lengths + 1e-6) + self._piece_charge * ends / 2

@@ -108,8 +108,8 @@ def fit_band(
     atoms = atoms_of(response[:m])
     trend = Trend()
     if detrend and m:
-        spread_out = np.flatnonzero(~np.isin(response[:m], atoms))
-        trend = fit_trend(covariates[spread_out], response[spread_out], method == "local", settings.trend)
+        not_atoms = np.flatnonzero(~np.isin(response[:m], atoms))
+        trend = fit_trend(covariates[not_atoms], response[not_atoms], method == "local", settings.trend)
     residuals = trend.residuals(covariates, response)
 
     cells = CellTree()
@@ -131,9 +131,9 @@ def _joint_set(
     points: Floats, y: Floats, n_pilot: int, atoms: Floats, seed: int, settings: BandSettings
 ) -> DensitySet:
     """The one set of a marginal band, from the rows with the pilot's first."""
-    spread_out = ~np.isin(y, atoms)
-    points = points[spread_out]
-    m = int(spread_out[:n_pilot].sum())
+    not_atoms = ~np.isin(y, atoms)
+    points = points[not_atoms]
+    m = int(not_atoms[:n_pilot].sum())
     split = n_pilot > settings.split_above
     kernels = m if split else len(points)
 
@@ -145,7 +145,7 @@ def _joint_set(
         d = points.shape[1]
         rescaled = likeliest(tuning, "gaussian")[0] * scott(kernels, d) / scott(len(tuning), d)
         bandwidth = np.maximum(rescaled, sample_scales(tuning).step)
-    bandwidth[-1] = max(bandwidth[-1], finest_bandwidth(y[spread_out][:m]))
+    bandwidth[-1] = max(bandwidth[-1], finest_bandwidth(y[not_atoms][:m]))
     return DensitySet(
         rows=points, n_pilot=m, n_ranked=len(y) - n_pilot, atoms=atoms, tuned=bandwidth, split=split
     )
@@ -161,7 +161,7 @@ def _cell_sets(
 ) -> list[DensitySet]:
     """A set for each cell of a local band, from the rows with the pilot's first."""
     m = len(pilot_scales)
-    spread_out = np.flatnonzero(~np.isin(y[:m], atoms))
+    not_atoms = np.flatnonzero(~np.isin(y[:m], atoms))
     sets = []
     scales = []
     for rows in members:
@@ -169,7 +169,7 @@ def _cell_sets(
         cell_atoms = atoms[np.isin(atoms, y[pilot])]
         tuning = pilot[~np.isin(y[pilot], cell_atoms)]
         if len(tuning) < settings.fewest_tuning_rows:  # a cell of mostly atoms borrows a shape
-            tuning = spread_out
+            tuning = not_atoms
         kernels = np.append(tuning, ranked[~np.isin(y[ranked], cell_atoms)])
         sets.append(
             DensitySet(
@@ -180,7 +180,7 @@ def _cell_sets(
     bandwidths = cell_bandwidths(
         pilots=[cell.rows[: cell.n_pilot, 0] for cell in sets],
         sizes=[len(cell.rows) for cell in sets],
-        floor=finest_bandwidth(y[spread_out]) / np.array(scales),
+        floor=finest_bandwidth(y[not_atoms]) / np.array(scales),
         settings=settings.cells,
     )
     return [replace(cell, tuned=h) for cell, h in zip(sets, bandwidths[:, None], strict=True)]
