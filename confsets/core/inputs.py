@@ -35,6 +35,11 @@ def position(at: int) -> int:
     return int(at) + _first_row.get()
 
 
+def column_keys(frame: pd.DataFrame) -> list[Any]:
+    """What a user calls each column: its name, or else its position."""
+    return frame.columns.tolist() if has_names(frame) else [position(at) for at in range(frame.shape[1])]
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Checked rows. `values` is a private, writable, C-ordered copy, so each kernel compiles once."""

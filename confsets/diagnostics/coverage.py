@@ -10,7 +10,7 @@ from confsets.conformal.groups import members_of
 from confsets.conformal.outcomes import Checkable, Outcome
 from confsets.core.arrays import Floats, Ints
 from confsets.core.frames import as_frame, has_names
-from confsets.core.inputs import check_paired, position
+from confsets.core.inputs import check_paired, column_keys
 from confsets.core.options import read_level
 from confsets.core.wording import distinct
 
@@ -168,7 +168,7 @@ def read_check(check: Any) -> tuple[pd.DataFrame, str]:
 def _read_groups(by: Any, new: Any, n: int) -> pd.Series:
     if np.isscalar(by):
         frame = pd.DataFrame() if new is None else as_frame(new, "new")
-        names = frame.columns.tolist() if has_names(frame) else [position(at) for at in range(frame.shape[1])]
+        names = column_keys(frame)
         if by not in names:
             raise ValueError(
                 f"by must be a column of new, one of {names}, or a value for each row, not {by!r}"

@@ -8,7 +8,7 @@ To change one, store the new value in a field, and give earlier records this one
 # Fewer rows say too little about how far apart rows lie.
 FEWEST_FOR_NOVELTY = 16
 # Enough rows to place the 2% and 98% points of a column.
-YARDSTICK_ROWS = 256
+WIDTH_ROWS = 256
 # A row is compared with at most this many others, which hold a kind as rare as 1 in 1,000 99% of the time.
 COMPARED_ROWS = 5000
 # On real tables, about 1 ordinary row in 1,000 is this many times further from the rest than they are apart.

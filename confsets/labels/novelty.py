@@ -16,7 +16,7 @@ from confsets.core.jit import kernel
 from confsets.core.progress import showing
 from confsets.core.record import saved
 from confsets.core.threads import map_blocks
-from confsets.labels.frozen import COMPARED_ROWS, FAR, FEWEST_FOR_NOVELTY, YARDSTICK_ROWS
+from confsets.labels.frozen import COMPARED_ROWS, FAR, FEWEST_FOR_NOVELTY, WIDTH_ROWS
 
 # Landmarks are rounded to this share of a column's width: coarse enough to hide a row, yet at most an
 # eighth of the distance that counts as far.
@@ -68,7 +68,7 @@ class DistanceRule:
 
 
 def _halved_sample(rows: Floats) -> Floats:
-    return rows[:: max(len(rows) // YARDSTICK_ROWS, 1)] / 2
+    return rows[:: max(len(rows) // WIDTH_ROWS, 1)] / 2
 
 
 def _column_ends(halves: Floats) -> Floats:

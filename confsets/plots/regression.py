@@ -89,7 +89,7 @@ def plot_intervals(intervals: pd.DataFrame, y: Floats | None, ax: Any = None) ->
 
 
 def plot_chart(chart: Any, ax: Any = None) -> Any:
-    """A `regression.chart.Chart`: a panel for each category, on common axes."""
+    """A `regression.chart.CentileChart`: a panel for each category, on common axes."""
     titles = chart.panels["panel"].tolist()
     panels = [axes_for(ax, 4.6)] if len(titles) == 1 else _panels(ax, len(titles), size=(3.7, 3.6))
     low, high = chart.y_limits

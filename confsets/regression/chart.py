@@ -23,7 +23,7 @@ _STEPS = 120
 
 
 @dataclass(frozen=True, eq=False)
-class Chart:
+class CentileChart:
     # panel, q, label, x, value. A value is NaN where too few rows make it infinite.
     curves: pd.DataFrame
     # panel, x, y
@@ -42,7 +42,7 @@ class Chart:
 
 def chart_of(
     engine: Engine, data: Data, groups: dict[Any, Ints], along: Any, qs: Sequence[Fraction]
-) -> Chart:
+) -> CentileChart:
     """`groups` has the positions of the rows in each group to draw, or under None those of all the rows."""
     X = data.frame
     names = column_labels(X.columns, has_names(X), "x")
@@ -69,7 +69,7 @@ def chart_of(
             captions.add(cut.held)
     drawn = pd.concat(curves, ignore_index=True)[["panel", "q", "label", "x", "value"]]
     dots = pd.concat(points, ignore_index=True)
-    return Chart(
+    return CentileChart(
         curves=drawn,
         points=dots,
         panels=pd.DataFrame(panels),

@@ -15,9 +15,10 @@ from confsets.core.record import saved
 from confsets.regression.law import Law, Power, fit_tails
 from confsets.regression.model.additive import Additive, fit_additive, fit_additive_scale
 from confsets.regression.model.boosting import need_for_trees
+from confsets.regression.model.columns import is_numeric
 from confsets.regression.model.predictor import Predictor
 from confsets.regression.model.weighing import share_earned
-from confsets.regression.novelty import tame_range
+from confsets.regression.novelty import range_without_outliers
 from confsets.regression.spread import FEWEST_FOR_SCALE, FURTHEST_FITTED, MOST_FOR_SCALE, Spread, typical_size
 
 # More categories than a chart has panels are left to the general models.
@@ -82,8 +83,8 @@ def curve_column(X: Floats) -> int | None:
     if len(X) < FEWEST_FOR_SCALE or X.shape[1] > 1 + _MOST_CATEGORIES:
         return None
     X = X[:MOST_FOR_SCALE]
-    is_numeric = ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)
-    return int(is_numeric.argmax()) if is_numeric.sum() == 1 else None
+    numeric = np.flatnonzero(is_numeric(X))
+    return int(numeric[0]) if len(numeric) == 1 else None
 
 
 def fit_curves(X: Floats, column: int, y: Floats, units: Ints) -> tuple[MedianCurve, Law] | None:
@@ -92,7 +93,7 @@ def fit_curves(X: Floats, column: int, y: Floats, units: Ints) -> tuple[MedianCu
     Rows whose x is a code such as -9999 are left out.
     """
     x = X[:MOST_FOR_SCALE, column]
-    low, high = tame_range(x[:, None])[:, 0]
+    low, high = range_without_outliers(x[:, None])[:, 0]
     used = np.flatnonzero((low <= x) & (x <= high))
     X = X[used]
     y = y[used]
@@ -164,12 +165,12 @@ def _power_for(X: Floats, y: Floats, units: Ints) -> Power:
     unit = float(middle_of(positive))
     with np.errstate(over="ignore"):
         u = ((y + shift) / unit).clip(1e-9, 1e9)
-    highest = float(tame_range(u[:, None])[1, 0])
+    highest = float(range_without_outliers(u[:, None])[1, 0])
     logs = np.log(u[: len(X)])
     centre, spread, _ = _centre_and_spread(X, logs, units)
-    is_tame = u[: len(X)] <= highest
-    log_ratios = (logs - centre.predict(X)).clip(-50, 50)[is_tame]
-    spreads = np.exp(spread.log_multiples(X))[is_tame]
+    is_inlier = u[: len(X)] <= highest
+    log_ratios = (logs - centre.predict(X)).clip(-50, 50)[is_inlier]
+    spreads = np.exp(spread.log_multiples(X))[is_inlier]
     log_likelihoods = np.empty(len(_POWERS))
     for at, power in enumerate(_POWERS):
         errors = boxcox(np.exp(log_ratios), power) / spreads
@@ -180,5 +181,5 @@ def _power_for(X: Floats, y: Floats, units: Ints) -> Power:
     # Zeros are ties, which a negative power would only flatter.
     log_likelihoods[(_POWERS < 0) & (shift > 0)] = -np.inf
     log_likelihoods[-1] += _HEAD_START
-    power = float(softmax(log_likelihoods) @ _POWERS)
-    return Power(power=power, shift=shift, unit=unit, low=float(u.min()) / 10, high=highest * 2)
+    mean_power = float(softmax(log_likelihoods) @ _POWERS)
+    return Power(power=mean_power, shift=shift, unit=unit, low=float(u.min()) / 10, high=highest * 2)

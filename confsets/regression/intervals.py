@@ -20,7 +20,7 @@ from confsets.core.randomness import repeatable_seed
 from confsets.core.record import saved
 from confsets.core.wording import promise
 from confsets.regression import interval_answers
-from confsets.regression.chart import DEFAULT_CENTILES, Chart, chart_of
+from confsets.regression.chart import DEFAULT_CENTILES, CentileChart, chart_of
 from confsets.regression.engine import Data, Engine, Sizes, checksum
 from confsets.regression.model.user_models import read_model
 from confsets.regression.outcomes import (
@@ -257,7 +257,7 @@ class PredictionIntervals(RegressionResult):
         engine = engine_at_levels(self._model, levels)
         return replace(self, levels=levels, _engine=engine, _summary=None, _intervals=None)
 
-    def _chart(self, along: Any = None, q: Any = None, by: Any = None) -> Chart:
+    def _chart(self, along: Any = None, q: Any = None, by: Any = None) -> CentileChart:
         qs = sorted(_read_centiles(DEFAULT_CENTILES if q is None else q))
         with showing(self._progress):
             return chart_of(self._model, self._rows_kept, self._groups_to_draw(by), along, qs)

@@ -59,7 +59,7 @@ class Novelty:
         return cls(
             columns=numeric,
             extent=Extent.of(numbers),
-            edges=tame_range(numbers),
+            edges=range_without_outliers(numbers),
             categories=tuple(filter(None, categories)),
             doubts_trend=doubts_trend,
         )
@@ -100,7 +100,7 @@ class Novelty:
         return owners, copies
 
 
-def tame_range(numbers: Floats) -> Floats:
+def range_without_outliers(numbers: Floats) -> Floats:
     """Each column's least and greatest value, less those such as -9999 that lie far beyond its middle 96%."""
     halves = np.sort(numbers / 2, axis=0)  # gaps come last
     last = np.maximum((~np.isnan(halves)).sum(axis=0) - 1, 0)
@@ -108,8 +108,8 @@ def tame_range(numbers: Floats) -> Floats:
     low, high = np.take_along_axis(halves, np.array([trimmed, last - trimmed]), axis=0)
     with np.errstate(over="ignore"):
         reach = np.where(high > low, _WILD * (high - low), np.inf)
-        tame = np.where((low - reach <= halves) & (halves <= high + reach), 2 * halves, np.nan)
-    return np.array([np.fmin.reduce(tame, axis=0), np.fmax.reduce(tame, axis=0)])
+        inliers = np.where((low - reach <= halves) & (halves <= high + reach), 2 * halves, np.nan)
+    return np.array([np.fmin.reduce(inliers, axis=0), np.fmax.reduce(inliers, axis=0)])
 
 
 def _seen_categories(frame: pd.DataFrame, column: int, y: Floats) -> SeenValues | None:

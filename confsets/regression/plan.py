@@ -75,7 +75,7 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class FittingPlan:
     mode: Mode
     # In rows, or in subjects.
     pilot_size: int = 0
@@ -112,13 +112,13 @@ def check_request(request: Request, design: Design) -> None:
             raise ValueError(f"method='cv+' cannot go with {option}=: {reason}")
 
 
-def plan_for(request: Request, design: Design, centre: Centre, n_columns: int) -> Plan:
+def plan_for(request: Request, design: Design, centre: Centre, n_columns: int) -> FittingPlan:
     """No cell is read, so the plan cannot favour any row. `n_columns` counts encoded columns."""
     n_responses = len(centre.y.columns)
     if request.method == "cv+":
-        return Plan(Mode.CROSS_VALIDATED)
+        return FittingPlan(Mode.CROSS_VALIDATED)
     if _may_go_unsplit(request, design, n_responses) and is_small(design.n, n_columns):
-        return Plan(Mode.UNSPLIT)
+        return FittingPlan(Mode.UNSPLIT)
     n = design.n_units
     wanted = _wanted_pilot(request, n, centre, n_columns)
     needs = sorted(rows_needed(level, request.confidence) for level in request.levels)
@@ -129,7 +129,7 @@ def plan_for(request: Request, design: Design, centre: Centre, n_columns: int) -
         if request.fitted is not None and n_responses == 1:
             size = 0
         elif design.is_plain and request.confidence is None:
-            return Plan(Mode.NO_MODEL)
+            return FittingPlan(Mode.NO_MODEL)
         else:
             size = FEWEST_FITTED
     if size >= n:
@@ -137,7 +137,9 @@ def plan_for(request: Request, design: Design, centre: Centre, n_columns: int) -
         raise ValueError(
             f"{n} {unit}(s) are too few: {FEWEST_FITTED} are needed to learn from, and more to rank"
         )
-    return Plan(Mode.SPLIT, pilot_size=size, levels_served=tuple(Fraction(1, need + 1) for need in served))
+    return FittingPlan(
+        Mode.SPLIT, pilot_size=size, levels_served=tuple(Fraction(1, need + 1) for need in served)
+    )
 
 
 def _may_go_unsplit(request: Request, design: Design, n_responses: int) -> bool:

@@ -82,8 +82,8 @@ def atoms_of(y: Floats) -> Floats:
     values, counts = np.unique(y, return_counts=True)
     padded = np.pad(counts, 1)
     beside = np.maximum(padded[:-2], padded[2:])
-    piled = (counts >= _ATOM_SHARE * len(y)) & (counts >= _ATOM_RATIO * (beside + 1))
-    return values[piled & (np.count_nonzero(~piled) >= FEWEST_FITTED)]
+    is_atom = (counts >= _ATOM_SHARE * len(y)) & (counts >= _ATOM_RATIO * (beside + 1))
+    return values[is_atom & (np.count_nonzero(~is_atom) >= FEWEST_FITTED)]
 
 
 def finest_bandwidth(y: Floats) -> float:

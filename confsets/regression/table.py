@@ -12,9 +12,9 @@ from confsets.conformal.design import Design, read_sample, read_weights
 from confsets.conformal.keys import Cells, cells_of
 from confsets.core.arrays import Floats, Ints
 from confsets.core.features import read_features
-from confsets.core.frames import collected, has_names
+from confsets.core.frames import collected
 from confsets.core.gaps import take_rows
-from confsets.core.inputs import Table, no_rows, position
+from confsets.core.inputs import Table, column_keys, no_rows
 from confsets.core.wording import some_names
 from confsets.regression.centres import Centre, Inputs, for_encoding
 from confsets.regression.model import user_models
@@ -154,7 +154,7 @@ def _encoded(table: RegressionTable, request: Request, no_responses: Table) -> t
 def _read_exposure(exposure: Any, frame: pd.DataFrame) -> int | None:
     if exposure is None:
         return None
-    names = frame.columns.tolist() if has_names(frame) else [position(at) for at in range(frame.shape[1])]
+    names = column_keys(frame)
     if np.ndim(exposure) or names.count(exposure) != 1:
         raise ValueError(
             f"exposure must name one column of X, since new rows need one too; X has {some_names(names)}"

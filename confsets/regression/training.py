@@ -17,7 +17,7 @@ from confsets.core.progress import progress_bar
 from confsets.core.snapshots import private_copy
 from confsets.core.threads import serial_blas
 from confsets.core.warnings import SmallSampleWarning, warn
-from confsets.labels.frozen import COMPARED_ROWS, YARDSTICK_ROWS
+from confsets.labels.frozen import COMPARED_ROWS, WIDTH_ROWS
 from confsets.regression.centres import Centre, Inputs
 from confsets.regression.curves import MedianCurve, curve_column, fit_curves
 from confsets.regression.cv_plus import CrossRanks, read_folds
@@ -29,7 +29,7 @@ from confsets.regression.limits import RankedLimits, UnsplitLimits
 from confsets.regression.model import user_models
 from confsets.regression.model.user_models import AsGiven, blanked
 from confsets.regression.novelty import Novelty
-from confsets.regression.plan import Answer, Mode, Plan, Request, check_request, plan_for
+from confsets.regression.plan import Answer, FittingPlan, Mode, Request, check_request, plan_for
 from confsets.regression.rankers import IntervalSets, MeanSets, SplitSets, UnsplitSets
 from confsets.regression.ranks import PowerRanks, Ranks, SplitRanks
 from confsets.regression.residuals import HeldOut, atoms_in, fit_density, logarithms_for, logged
@@ -216,7 +216,7 @@ def _cross_validated(job: _Job) -> _Trained:
     )
 
 
-def _split(job: _Job, plan: Plan) -> _Trained:
+def _split(job: _Job, plan: FittingPlan) -> _Trained:
     table = job.table
     request = job.request
     split = split_rows(
@@ -392,7 +392,7 @@ def _engine(job: _Job, trained: _Trained) -> Engine:
     of_groups = [at for at, label in enumerate(table.frame.columns) if groups and label in groups.columns]
     of_exposure = [] if trained.centre.exposure is None else [trained.centre.exposure]
     sample = trained.pilot if trained.order is None else trained.order
-    if len(sample) < min(YARDSTICK_ROWS, design.n):
+    if len(sample) < min(WIDTH_ROWS, design.n):
         sample = draw_pilot(table.cells, COMPARED_ROWS, 0)
     ranked_groups = table.group_codes[trained.ranked]
     weights = None if design.weights is None else design.weights[trained.ranked]
