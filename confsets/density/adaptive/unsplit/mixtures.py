@@ -17,7 +17,7 @@ from confsets.density.adaptive.unsplit import frozen, loops, tables
 from confsets.density.adaptive.unsplit.views import View
 
 
-class Prior(NamedTuple):
+class MixturePrior(NamedTuple):
     """The tails of a mixture's parts, and what their covariances are drawn towards: see `loops.add_prior`."""
 
     df: float
@@ -83,16 +83,18 @@ def fit_mixtures(view: View, weights: Floats, heavy_df: float, most_parts: int) 
     shrinkage = frozen.LEAST_SHRINKAGE if n > d + frozen.SPARE_ROWS else frozen.WIDE_SHRINKAGE
     ridge_rows = frozen.RIDGE_ROWS * (d - 1)
 
-    heavy = _em(view, everyone, weights[None], Prior(heavy_df, shrinkage, ridge_rows), frozen.HEAVY_STEPS)
+    heavy = _em(
+        view, everyone, weights[None], MixturePrior(heavy_df, shrinkage, ridge_rows), frozen.HEAVY_STEPS
+    )
     yield heavy
     # Only the rows that the heavy tails count for under a half start with less than a full weight.
     first_weights = (2 * heavy.next_weights).clip(max=1)
-    light = _em_step(view, everyone, first_weights, Prior(frozen.LIGHT_DF, shrinkage, ridge_rows))
+    light = _em_step(view, everyone, first_weights, MixturePrior(frozen.LIGHT_DF, shrinkage, ridge_rows))
     yield light
     for towards_diagonal in frozen.DIAGONAL_SHRINKAGES if d > 2 else ():
-        yield _em_step(view, everyone, light.next_weights, Prior(frozen.PART_DF, towards_diagonal))
+        yield _em_step(view, everyone, light.next_weights, MixturePrior(frozen.PART_DF, towards_diagonal))
 
-    prior = Prior(
+    prior = MixturePrior(
         df=frozen.PART_DF,
         shrinkage=shrinkage,
         ridge_rows=frozen.PART_RIDGE_ROWS * (d - 1),
@@ -111,14 +113,14 @@ def fit_mixtures(view: View, weights: Floats, heavy_df: float, most_parts: int) 
         best = np.maximum(best, likelihood)
 
 
-def _em(view: View, memberships: Floats, weights: Floats, prior: Prior, steps: int) -> StudentMixture:
+def _em(view: View, memberships: Floats, weights: Floats, prior: MixturePrior, steps: int) -> StudentMixture:
     mixture = _em_step(view, memberships, weights, prior)
     for _ in range(steps - 1):
         mixture = _em_step(view, mixture.next_memberships, mixture.next_weights, prior)
     return mixture
 
 
-def _em_step(view: View, memberships: Floats, weights: Floats, prior: Prior) -> StudentMixture:
+def _em_step(view: View, memberships: Floats, weights: Floats, prior: MixturePrior) -> StudentMixture:
     """An M step, and then an E step in which no row sees itself, so that none keeps a part to itself."""
     d = float(view.values.shape[1])
     counts, means, scatters = tables.moments(view.values, view.floors, weights)
