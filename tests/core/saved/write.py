@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import shapely
 
 import confsets as cs
 from confsets.core.record import VERSION
@@ -58,6 +59,70 @@ def branches(both):
     return X, np.column_stack([y, noise]) if both else y.clip(0)
 
 
+def skewed(n, levels=2):
+    """A positive response whose spread grows, on a curve in `a`."""
+    rng = np.random.default_rng(3)
+    kind = pd.Categorical(np.resize(["u", "v", *map(str, range(levels - 2))], n))
+    X = pd.DataFrame({"a": rng.normal(size=n).round(2), "kind": kind})
+    return X, np.exp(np.sin(X["a"]) + rng.normal(size=levels)[kind.codes]) + rng.gamma(1, 1 + X["a"].abs())
+
+
+def awkward(n):
+    """Two nearly equal columns, a few codes, and a product."""
+    a, other, noise = np.random.default_rng(4).normal(size=(3, n))
+    X = pd.DataFrame({"a": a, "é": other, "twin": other + 0.01 * noise})
+    y = np.sin(2 * a) + a * other + noise + 0.3 * np.roll(noise, 1)
+    X.loc[:8, "a"] = -9999
+    return X, y
+
+
+def growth(X):
+    return np.exp(np.asarray(X["a"]))
+
+
+def two_ends(X):
+    return growth(X)[:, None] * [0.5, 2]
+
+
+SHIFT = np.array([0.5])
+
+
+def shifted(X):
+    """It reads a global array, of which a result takes a copy."""
+    return np.asarray(X["a"]) + SHIFT
+
+
+def of_version_3():
+    from sklearn.linear_model import LinearRegression
+
+    rows, x, y = ROWS[OLD], ROWS["a"][OLD], ROWS["é"][OLD]
+    many, labels = many_labelled(200)
+    X, positive = skewed(500)
+    twins, response = awkward(600)
+    series = rows.set_axis(pd.date_range("2020", periods=len(rows)))
+    return {
+        "set_large": cs.prediction_set(many[["a", "é"]], method="split"),
+        "set_likelihood": cs.kde_prediction_set(rows, bandwidth="likelihood"),
+        "set_period": cs.prediction_set(rows, period={"a": 8}),
+        "set_rowless": cs.without_rows(
+            cs.prediction_set(
+                many[["a", "é"]], period={"a": 8}, serial=True, bounds=shapely.box(-4, -9, 4, 9)
+            )
+        ),
+        "limits": cs.prediction_intervals(X, positive),
+        "limits_rowless": cs.without_rows(cs.prediction_intervals(X, positive, side="upper", confidence=0.9)),
+        "limits_levels": cs.prediction_intervals(*skewed(1000, levels=310)),
+        "limits_awkward": cs.prediction_intervals(twins, response),
+        "limits_quantiles": cs.prediction_intervals(X[:99], positive[:99], fitted=two_ends),
+        "limits_folds": cs.prediction_intervals(rows[["a"]], y, model=LinearRegression(), method="cv+"),
+        "regression_fitted": cs.regression_set(X[:30], positive[:30], fitted=growth),
+        "regression_lambda": cs.regression_set(x.to_frame(), y, fitted=shifted),
+        "selection": cs.select(many, labels, FEATURES, fdr=0.3),
+        "classifier": cs.classify(twins[9:109], np.where(response[9:109] > 0, "high", "low")),
+        "horizons": cs.forecast_intervals(series, horizon=3, alpha=[0.1, 0.3]),
+    }
+
+
 @cache
 def results():
     from sklearn.naive_bayes import GaussianNB
@@ -72,6 +137,7 @@ def results():
     labels = {"knn": "knn", "forest": cs.scores.forest(5), "ridge": "ridge", "function": class_distance}
     families = {name: getattr(cs.distributions, name) for name in cs.distributions.__all__}
     return {
+        **of_version_3(),
         **{f"set_{name}": cs.prediction_set(rows, score=score) for name, score in points.items()},
         **{f"stream_{name}": stream(score=score, smooth=True) for name, score in labels.items()},
         "set_subjects": cs.kde_prediction_set(
@@ -139,6 +205,18 @@ def answers(name, result):
             found = [result.intervals]
         case "regression":
             found = [result.predict(FEATURES[NEW]).select_dtypes("number"), result.summary["volume"]]
+        case "limits":
+            found = [result.predict(FEATURES[NEW].assign(twin=ROWS["é"])).select_dtypes("number")]
+        case "selection":
+            found = [result.predict(FEATURES[OLD]).frame["p_value"]]
+        case "classifier":
+            found = [result.predict(ROWS[NEW].assign(twin=ROWS["é"])).pvalues]
+        case "horizons":
+            later = ROWS[NEW].set_axis(pd.date_range("2020-02-10", periods=4))
+            found = [
+                r.ahead[["lower", "upper"]]
+                for r in (result, cs.forecast_intervals(later, state=result.state))
+            ]
         case "row":
             found = [result.pvalues(ROWS[NEW]), result.summary]
         case "study":
