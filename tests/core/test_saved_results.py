@@ -12,7 +12,7 @@ import pytest
 
 from confsets.core import record
 from tests.core.saved import large
-from tests.core.saved.write import FOLDER, answers, results
+from tests.core.saved.write import FOLDER, answers, frozen_constants, results
 
 FILES = sorted(FOLDER.glob("v*/*.pickle"))
 RETUNED = ("state_online-250", "stream_auto-250")
@@ -87,3 +87,9 @@ def test_a_record_opens_in_a_process_that_has_imported_nothing():
         [sys.executable, "-c", code], input=saved, cwd=FOLDER.parents[2], capture_output=True
     )
     assert done.stdout.strip() == b"40", done.stderr
+
+
+def test_the_frozen_constants_are_as_they_were_released():
+    """Opened results read them. A new one may be added to the list, but none may change."""
+    released = json.loads((FOLDER / "frozen.json").read_text())
+    assert frozen_constants() == released

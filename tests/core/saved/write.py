@@ -6,7 +6,9 @@
 import json
 import operator
 import pickle
+import re
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -226,7 +228,29 @@ def answers(name, result):
     return np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in found]).tolist()
 
 
+def frozen_constants():
+    """Every constant of every frozen.py, as text."""
+    package = Path(cs.__file__).parent
+    constants = {}
+    for path in sorted(package.rglob("frozen.py")):
+        name = ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        for key, value in vars(import_module(name)).items():
+            if key.isupper():
+                constants[f"{name}.{key}"] = re.sub(
+                    r"\d+\.\d+", _rounded, repr(np.asarray(value, object).tolist())
+                )
+    return constants
+
+
+def _rounded(number):
+    """A power's last bit may differ between machines."""
+    return f"{float(number[0]):.10g}"
+
+
 def write():
+    pinned = FOLDER / "frozen.json"
+    released = json.loads(pinned.read_text()) if pinned.exists() else {}
+    pinned.write_text(json.dumps(frozen_constants() | released, indent=0) + "\n")
     for name, result in results().items():
         path = FOLDER / f"v{VERSION}" / f"{name}.pickle"
         if not path.exists():
