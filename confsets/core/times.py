@@ -9,6 +9,7 @@ import pandas as pd
 _FEWEST_TIMES = 10
 # Numbers in this range are taken for years. Those of a frame's rows, if it was reversed, run down to 0.
 _YEARS = (1500, 2200)
+_YEAR_NAMES = ("year", "years", "yr")
 # A date as a file holds it, year first, which alone cannot be misread.
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 
@@ -20,12 +21,30 @@ def are_dates(cells: pd.Index | pd.Series) -> bool:
 
 def with_dates_as_index(frame: pd.DataFrame) -> pd.DataFrame:
     """Tables from polars and R have no index, and keep their dates in a column."""
+    if frame.shape[1] == 1:
+        return frame
     dated = [
         at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "MO" and are_dates(frame.iloc[:, at])
     ]
-    if len(dated) != 1 or frame.shape[1] == 1:
-        return frame
-    return frame.set_index(frame.columns[dated[0]])
+    return frame.set_index(frame.columns[dated[0]]) if len(dated) == 1 else frame
+
+
+def with_years_as_index(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A column called "year" that holds years names the rows, and is not one of the frame's series."""
+    for at, label in enumerate(frame.columns if frame.shape[1] > 1 else ()):
+        if str(label).lower() in _YEAR_NAMES and _are_years(years := pd.Index(frame.iloc[:, at])):
+            if not (years.is_monotonic_increasing and years.is_unique) or are_dates(frame.index):
+                raise ValueError(
+                    f"{name}: column {label!r} holds years, which can name the rows only if they rise from "
+                    "row to row and there are no dates; sort the rows, or give dates in its place"
+                )
+            return frame.set_index(label)
+    return frame
+
+
+def _are_years(numbers: pd.Index) -> bool:
+    is_numeric = len(numbers) > 0 and numbers.dtype.kind in "iuf"
+    return is_numeric and _YEARS[0] <= numbers.min() <= numbers.max() <= _YEARS[1]
 
 
 def times_of(index: pd.Index) -> pd.Index:
@@ -52,8 +71,9 @@ def _parsed(index: pd.Index) -> pd.Index:
 
 def check_not_reversed(index: pd.Index, name: str) -> None:
     """Shuffled rows pass. Rows that run from the newest would turn each rise into a fall."""
-    are_years = index.dtype.kind in "iuf" and _YEARS[0] <= index.min() <= index.max() <= _YEARS[1]
-    times = index if are_years else times_of(index)
+    if len(index) < _FEWEST_TIMES:
+        return
+    times = index if _are_years(index) else times_of(index)
     if times.is_monotonic_decreasing and times.nunique() >= _FEWEST_TIMES:
         raise out_of_order(name)
 

@@ -11,7 +11,8 @@
 #'   the last horizon alone. Two `ts` objects are paired by time, and anything else by position. Or a function of
 #'   the history and `h`, as for `forecast::tsCV()`, that returns numbers, a `forecast` object, or what
 #'   `predict()` gives for `arima()`. It is run from every origin, and one at which it fails has no forecast.
-#'   One number serves for all. By default, the last value or a smoothed level, plus any clear drift.
+#'   One number serves for all. By default, the last value or a smoothed level, plus any clear drift. If there are
+#'   seasons, that is averaged with models of a trend and a season that adds or multiplies.
 #' @param alpha The share of values to miss: one level or several.
 #' @param state An earlier result's `$state`, to continue with its options.
 #' @param na.rm Whether to step over any missing value or forecast.

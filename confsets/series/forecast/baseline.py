@@ -1,4 +1,4 @@
-"""What is followed of the values themselves, and the forecast that is made when the caller gives none."""
+"""What is followed of the values themselves, and the plain forecast, from which the default one starts."""
 
 import math
 from typing import Any, NamedTuple

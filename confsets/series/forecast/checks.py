@@ -16,6 +16,8 @@ _LONGEST_CLOSURE_DAYS = 5
 _REGULAR_SHARE = 2 / 3
 # Months differ in length by a tenth.
 _STEP_TOLERANCE = 0.15
+# A step is of another length if it is nearer to two usual ones than to one.
+_OTHER_STEP = 1.5
 # A copy of the series is looked for in this many first rows, among which the series must take so many values.
 _COMPARED_ROWS = 200
 _FEWEST_VALUES = 10
@@ -80,23 +82,52 @@ def warn_of_later_values(values: Floats, series: Ints, forecasts: Floats, horizo
 def warn_of_skipped_times(series: Ints, times: pd.Index) -> None:
     """A row is one step. `times` are in order within each series, and are dates, periods or floats."""
     order = series.argsort(kind="stable")
-    if times.dtype.kind == "f":
-        days = times.to_numpy()
-        closure = 0
-    else:
-        dates: Any = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
-        days = dates.asi8 / (np.timedelta64(1, "D") / np.timedelta64(1, dates.unit))
-        closure = _LONGEST_CLOSURE_DAYS
-    steps = np.diff(days[order])
-    is_step = (np.diff(series[order]) == 0) & (steps > 0)
-    if not is_step.any():
-        return
-    usual = np.quantile(steps[is_step], 0.5, method="lower")
-    is_regular = (np.abs(steps[is_step] / usual - 1) < _STEP_TOLERANCE).mean() >= _REGULAR_SHARE
-    skips = is_step & (steps > max(1.5 * usual, closure))
-    if is_regular and skips.any():
+    steps = _steps(series[order], times[order])
+    closure = 0 if times.dtype.kind == "f" else _LONGEST_CLOSURE_DAYS
+    usual = _usual_step(steps)
+    if usual is not None and (skips := steps > max(_OTHER_STEP * usual, closure)).any():
         at = skips.argmax()
         warn(
             f"y skips from {times[order[at]]} to {times[order[at + 1]]}, which is taken as one step. "
             "Give each missing period a row with a missing value, and pass nan_policy='omit'."
         )
+
+
+def check_same_frequency(recent: pd.Index | None, series: Ints, times: pd.Index | None) -> None:
+    """Quarters would continue a state's months as if each were one step. `recent` are the state's times."""
+    if recent is None or times is None or (recent.dtype.kind == "f") != (times.dtype.kind == "f"):
+        return
+    problem = "y has another frequency than the rows that the state has seen"
+    if isinstance(recent, pd.PeriodIndex) and isinstance(times, pd.PeriodIndex) and recent.freq != times.freq:
+        raise ValueError(f"{problem}: {times.freqstr}, not {recent.freqstr}; start afresh, without state")
+    # One step may be a weekend or a skip, so it takes two to show a frequency.
+    if min(len(recent), len(times)) < 3:
+        return
+    order = series.argsort(kind="stable")
+    steps = _steps(series[order], times[order])
+    theirs = _usual_step(steps) if (steps > 0).sum() > 1 else None
+    ours = _usual_step(_steps(np.zeros(len(recent), np.int64), recent))
+    if ours and theirs and max(ours / theirs, theirs / ours) > _OTHER_STEP:
+        warn(
+            f"{problem}: its steps are {theirs / ours:.2g} times as long, so the errors and seasons learnt "
+            "so far do not suit it. Start afresh, without state."
+        )
+
+
+def _steps(series: Ints, times: pd.Index) -> Floats:
+    """From each row to the next, in days if the times are dates; 0 where the next is of another series."""
+    if times.dtype.kind == "f":
+        days = times.to_numpy()
+    else:
+        dates: Any = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+        days = dates.asi8 / (np.timedelta64(1, "D") / np.timedelta64(1, dates.unit))
+    return np.where(np.diff(series) == 0, np.diff(days), 0)
+
+
+def _usual_step(steps: Floats) -> float | None:
+    """The median step forward, or None if the rows are not regular."""
+    steps = steps[steps > 0]
+    if len(steps) == 0:
+        return None
+    usual = float(np.quantile(steps, 0.5, method="lower"))
+    return usual if (np.abs(steps / usual - 1) < _STEP_TOLERANCE).mean() >= _REGULAR_SHARE else None

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 
 class Constants(NamedTuple):
-    """Chosen by interval score and coverage on the series that validation/forecast.py and
-    validation/horizons.py mark as tuned on. A rate is the weight of the newest term in a moving average."""
+    """Chosen by interval score and coverage on the series that forecast.py, horizons.py and seasons.py in
+    validation/ mark as tuned on. A rate is the weight of the newest term in a moving average."""
 
     # After a miss or a hit at horizon h, the quantile moves by step / sqrt(h) times (miss - alpha).
     step: float = 0.14
@@ -36,7 +36,21 @@ class Constants(NamedTuple):
     # The quantile of scaled errors is slow to narrow an interval, since calm spells end.
     prior_tail: float = 3.0
     prior_tail_to_narrow: float = 100.0
-    # The default forecast picks one of these rates of exponential smoothing, by a moving average of its
+    # The plain forecast picks one of these rates of exponential smoothing, by a moving average of its
     # squared errors at `loss_rate`. A rate of 1 is the last value.
     smoothing_rates: tuple[float, ...] = (1.0, 0.5, 0.2, 0.05, 0.01)
     loss_rate: float = 0.01
+    # Where there are seasons, it is averaged with structural models. For each, over the noise's variance:
+    # that of a step of the level and of the slope, and that of a season's effect over a cycle.
+    level_variances: tuple[float, ...] = (0.02, 0.3, 5.0)
+    slope_variances: tuple[float, ...] = (1e-6, 1e-4, 3e-3)
+    effect_variances: tuple[float, ...] = (0.02, 0.5, 1.5)
+    # The variances of the slope and of each effect before any value is seen, on the same scale.
+    first_slope_variance: float = 0.5
+    first_effect_variance: float = 8.0
+    # After n errors, a forecaster's weight goes as its mean squared error, a moving average at `weight_rate`,
+    # to the power -n `weight_power`. A power of 1/2 would give the normal likelihood. Before any errors, the
+    # plain forecast weighs as much as `plain_weight` models.
+    weight_rate: float = 0.05
+    weight_power: float = 0.2
+    plain_weight: float = 3.0

@@ -17,7 +17,7 @@ from confsets.core.progress import showing
 from confsets.core.times import out_of_order, seen_before
 from confsets.labels.settings import ALPHA, RAISE, Default, read_carried
 from confsets.series.forecast.advance import advance, has_intervals, next_times
-from confsets.series.forecast.checks import warn_of_later_values, warn_of_skipped_times
+from confsets.series.forecast.checks import check_same_frequency, warn_of_later_values, warn_of_skipped_times
 from confsets.series.forecast.constants import Constants
 from confsets.series.forecast.dates import Calendar
 from confsets.series.forecast.memory import Tables
@@ -63,13 +63,15 @@ def forecast_intervals(
     ----------
     y : vector, Series or frame
         The series, oldest first, a row for each step. A wide frame has a column for each series, and a long
-        one needs `by`. Dates may be the index or a column. The last `horizon` values may be missing.
+        one needs `by`. Dates may be the index or a column, and a wide frame may have a column "year".
+        The last `horizon` values may be missing.
     forecast : vector, frame, function or number, optional
         A column for each horizon, paired with `y` by position: in column h, row t was made h steps before t.
         One column is the last horizon alone. For a wide `y`, a frame like it, or a list with one for each
         horizon. A function `forecast(history, horizon)` returns the next `horizon` values, and is run from
         every origin. A number serves for all, as 0 does for returns. By default, the last value or a
-        smoothed level, whichever has done better, plus any clear drift.
+        smoothed level, whichever has done better, plus any clear drift. If the dates have seasons, that is
+        averaged with models of a trend and a season that adds or multiplies, by how well each has done.
     alpha : float or sequence of floats, default 0.1
         The share of values to miss. The intervals of several levels are nested.
     state : ForecastState, optional
@@ -196,6 +198,7 @@ def _continued(state: ForecastState, source: str, columns: int, rows: Rows) -> t
         rows = rows.among(state._groups)
         state = replace(state, _groups=rows.groups)
 
+    check_same_frequency(state._calendar.recent, rows.series, rows.times)
     times = state._calendar.comparable(rows.times)
     if times is None:
         # Rows that come without times follow on from the last, and so keep their seasons.

@@ -1,5 +1,6 @@
 """All that the stages carry from row to row. Its size grows with the series and horizons, not with time."""
 
+import math
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -13,6 +14,7 @@ from confsets.series.forecast.baseline import PROGRESS, SMOOTHER
 from confsets.series.forecast.constants import Constants
 from confsets.series.forecast.errors import SEASON, TRACKER
 from confsets.series.forecast.quantiles import TALLY, first_quantiles
+from confsets.series.forecast.seasonal import first_filters, first_origins
 
 
 @saved("forecast_tables")
@@ -37,6 +39,8 @@ class Method:
     lower: float | None
     upper: float
     constants: Constants
+    # Whether the forecasts are the default ones.
+    makes_forecasts: bool
 
     @property
     def longest(self) -> int:
@@ -59,6 +63,9 @@ class Memory:
 
     progress: Any
     smoothers: Any
+    # None unless we forecast a series with seasons: see `seasonal.py`.
+    filters: Any
+    origins: Any
     changes: Any
     changes_by_season: Any
     errors: Any
@@ -77,8 +84,11 @@ class Memory:
         horizons = len(method.horizons)
         levels = len(method.alphas)
         per_horizon = 30 + 5 * seasons + 6 * levels + method.longest * (3 + 2 * levels)
+        filtered = series if seasons and method.makes_forecasts else 0
+        models = len(method.constants.level_variances)
+        per_filter = (models * (seasons + 6) + 2 * method.longest) * (seasons + 3)
         check_memory(
-            3 * horizons * (series * per_horizon + 2 * frozen.BINS),
+            3 * (horizons * (series * per_horizon + 2 * frozen.BINS) + filtered * per_filter),
             f"{horizons:,} horizon(s) of {series:,} series, up to {method.longest:,} steps ahead,",
         )
         queue = (series, method.longest)
@@ -87,6 +97,8 @@ class Memory:
         memory = cls(
             progress=_table((series,), PROGRESS),
             smoothers=_table((series, len(method.constants.smoothing_rates)), SMOOTHER),
+            filters=_table((filtered,), first_filters(seasons, method.constants)) if filtered else None,
+            origins=_table((filtered, method.longest, 2), first_origins(seasons)) if filtered else None,
             changes=_table((series, 1), TRACKER),
             changes_by_season=_table((series, 1, seasons + 1), SEASON),
             errors=_table((series, horizons), TRACKER),
@@ -116,6 +128,7 @@ class Memory:
     def stored(self) -> Tables:
         """Views of each table's columns."""
         tables = {field.name: getattr(self, field.name) for field in fields(self)}
+        tables = {name: table for name, table in tables.items() if table is not None}
         return Tables(
             {name: {key: table[key] for key in table.dtype.names} for name, table in tables.items()}
         )
@@ -125,4 +138,4 @@ def _table(shape: tuple[int, ...], first: dict[str, Any]) -> Any:
     """A structured array in which every record has these fields and values."""
     columns = [(name, np.asarray(value).dtype, np.shape(value)) for name, value in first.items()]
     record = np.array(tuple(first.values()), np.dtype(columns, align=True))
-    return record.ravel().repeat(np.prod(shape)).reshape(shape)
+    return record.ravel().repeat(math.prod(shape)).reshape(shape)

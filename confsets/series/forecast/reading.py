@@ -11,7 +11,13 @@ from confsets.core.arrays import Bools, Floats, Ints
 from confsets.core.frames import as_frame, has_names, match_columns
 from confsets.core.inputs import cell_error, check_paired, position, read_table
 from confsets.core.options import is_number
-from confsets.core.times import are_dates, check_not_reversed, times_of, with_dates_as_index
+from confsets.core.times import (
+    are_dates,
+    check_not_reversed,
+    times_of,
+    with_dates_as_index,
+    with_years_as_index,
+)
 from confsets.series.forecast.checks import check_horizons_in_order, check_same_dates
 
 # What the column that names each row's series is called, if the table had none.
@@ -76,6 +82,7 @@ def read_rows(y: Any, by: Any, allow_empty: bool) -> Rows:
     if by is None:
         _refuse_repeated_times(frame)
         _refuse_labels(frame)
+        frame = with_years_as_index(frame, "y")
         check_not_reversed(frame.index, "y")
     elif frame.shape[1] != 1:
         raise ValueError(
@@ -178,9 +185,7 @@ def read_forecasts(forecast: Any, y: Any, rows: Rows, horizon: int) -> Floats:
         is_several = isinstance(forecast, list | tuple) and len(forecast) and np.ndim(forecast[0]) == 2
         columns = rows.frame.columns
         tables = [
-            match_columns(
-                with_dates_as_index(as_frame(table, "forecast")), columns, has_names(rows.frame), "forecast"
-            )
+            match_columns(_without_times(table), columns, has_names(rows.frame), "forecast")
             for table in (forecast if is_several else [forecast])
         ]
         forecasts = np.column_stack([_read_table_for(table, y, rows).T.ravel() for table in tables])
@@ -192,6 +197,10 @@ def read_forecasts(forecast: Any, y: Any, rows: Rows, horizon: int) -> Floats:
             f"horizon={count}, or one for the last step alone"
         )
     return forecasts
+
+
+def _without_times(forecast: Any) -> pd.DataFrame:
+    return with_years_as_index(with_dates_as_index(as_frame(forecast, "forecast")), "forecast")
 
 
 def _read_table_for(forecast: Any, y: Any, rows: Rows) -> Floats:
@@ -219,6 +228,8 @@ def read_bounds(bounds: Any) -> tuple[float | None, float | None] | None:
 
 def known_span(known: Bools, series: Ints, count: int) -> tuple[Bools, Bools]:
     """For each row, whether it comes before its series' first known row, and whether after its last."""
+    if known.all():
+        return ~known, ~known
     rows = np.flatnonzero(known)
     first = np.full(count, len(known))
     last = np.full(count, -1)

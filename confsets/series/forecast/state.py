@@ -86,6 +86,7 @@ class ForecastState:
             lower=lower,
             upper=np.inf if upper is None else upper,
             constants=Constants(**self._constants),
+            makes_forecasts=self._source == DEFAULT,
         )
 
     def _memory(self) -> Memory:

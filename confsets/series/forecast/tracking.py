@@ -17,6 +17,7 @@ from confsets.series.forecast.errors import ErrorLaw, Feedback, follow_errors
 from confsets.series.forecast.memory import Memory, Method
 from confsets.series.forecast.pool import Borrowing
 from confsets.series.forecast.quantiles import Scales, step_sizes, track_quantiles
+from confsets.series.forecast.seasonal import averaged_forecasts
 
 # Intervals worked out at a time: few enough to stay in the cache, and for Ctrl-C to be heard.
 _BLOCK = 2**15
@@ -93,6 +94,19 @@ def _track_block(memory: Memory, method: Method, steps: Steps, waits: Ints) -> T
             levels = smoothed_levels(memory.smoothers, steps.series, steps.values, changes, constants)
             made = levels[:, None] + changes.centre * horizons
         forecasts = at_origins(made, memory.queue_by_horizon["forecast"], places, horizons)
+        if memory.filters is not None:
+            forecasts = averaged_forecasts(
+                filters=memory.filters,
+                origins=memory.origins,
+                places=places,
+                values=steps.values,
+                seasons=steps.seasons,
+                units=changes.size[:, 0],
+                plain_next=made[:, 0],
+                plain=forecasts,
+                horizons=horizons,
+                constants=constants,
+            )
 
     # After a gap the forecast is really from further back, and errors are taken to grow as a walk's do.
     stretch = np.sqrt(1 + at_origins(past.gaps, memory.queue["gap"], places, horizons) / horizons)
@@ -104,6 +118,11 @@ def _track_block(memory: Memory, method: Method, steps: Steps, waits: Ints) -> T
         seasons=at_origins(steps.seasons.astype(float), memory.queue["season"], places, horizons),
         units=units,
     )
+    if memory.filters is not None:
+        # Forecasts made in the first cycle knew no season, so their errors would teach it a second time.
+        cycle = memory.filters["seen_by_season"].shape[1]
+        origins_of_errors = past.steps[:, None] - 2 * horizons
+        feedback.seasons[origins_of_errors <= cycle] = -1
     law = follow_errors(
         memory.errors, memory.errors_by_season, steps.series, steps.seasons, horizons, feedback, constants
     )
