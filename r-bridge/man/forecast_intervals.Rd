@@ -37,7 +37,8 @@ with \code{by}, a long data frame. A data frame may have a column of dates. The 
 the last horizon alone. Two \code{ts} objects are paired by time, and anything else by position. Or a function of
 the history and \code{h}, as for \code{forecast::tsCV()}, that returns numbers, a \code{forecast} object, or what
 \code{predict()} gives for \code{arima()}. It is run from every origin, and one at which it fails has no forecast.
-One number serves for all. By default, the last value or a smoothed level, plus any clear drift.}
+One number serves for all. By default, the last value or a smoothed level, plus any clear drift. If there are
+seasons, that is averaged with models of a trend and a season that adds or multiplies.}
 
 \item{alpha}{The share of values to miss: one level or several.}
 
