@@ -1,7 +1,7 @@
 """New rows that the data cannot speak for, and the rows that stand in for them.
 
-A row is novel if it has a category that no row of the data has, or if it is far from the data by the rule of
-`classify`.
+A row is novel if it has a category that no row of the data has, if it lies well beyond a column's range, or
+if it is far from the data by the rule of `classify`.
 """
 
 from dataclasses import dataclass
@@ -20,6 +20,9 @@ from confsets.regression.model.user_models import numbers_of
 _WILD = 5
 # The most categories that stand in for an unseen one. The extremes of 20 take in about 90% of them.
 _MOST_STAND_INS = 20
+# A fit to one column is trusted for this share of its range beyond each end. Among 20 normal rows, about one
+# new row in a hundred goes further. Opened results read it.
+_TRUSTED_REACH = 0.5
 
 
 @saved("seen_values")
@@ -70,7 +73,7 @@ class Novelty:
         lowest, highest = self.edges
         # A constant column has no width to measure by, and says nothing of any other value.
         leaves_constant = (lowest == highest) & ((numbers < lowest) | (numbers > highest))
-        far = self.extent.is_far(numbers) | leaves_constant.any(axis=1)
+        far = self.extent.is_far(numbers) | leaves_constant.any(axis=1) | self._leaves_range(numbers)
         if not far.any():
             return far, None
         nearest = numbers[far].clip(*self.edges)
@@ -81,6 +84,18 @@ class Novelty:
             is_whole = edges.dtypes.iloc[column].kind in "iu" and (values == np.rint(values)).all()
             edges.isetitem(column, values.astype(np.int64) if is_whole else values)
         return far, edges
+
+    def _leaves_range(self, numbers: Floats) -> Bools:
+        """Whether a cell lies well beyond its column's range, where a fitted curve is a guess.
+
+        The reach grows as the root of the number of columns, so that chance alone seldom marks a row.
+        """
+        if not self.extent.landmarks:  # too few rows to judge by
+            return np.zeros(len(numbers), bool)
+        lowest, highest = self.edges
+        with np.errstate(over="ignore"):
+            reach = _TRUSTED_REACH * np.sqrt(len(self.columns)) * (highest - lowest)
+            return ((numbers < lowest - reach) | (numbers > highest + reach)).any(axis=1)
 
     def unseen_rows(self, frame: pd.DataFrame) -> tuple[Ints, pd.DataFrame | None]:
         """Copies of the rows with an unseen category, each with a seen one instead; and their positions."""

@@ -37,9 +37,13 @@ def read_responses(y: Any, name: str, most: int) -> Table:
 
 
 def ordered_categories(y: Any) -> pd.Index | None:
-    """The levels of a response that is one ordered categorical."""
+    """The levels of a response that is one ordered categorical; None if it is no categorical."""
     dtypes = as_frame(y, "y").dtypes.tolist()
-    return dtypes[0].categories if len(dtypes) == 1 and getattr(dtypes[0], "ordered", False) else None
+    if len(dtypes) != 1 or not isinstance(dtypes[0], pd.CategoricalDtype):
+        return None
+    if not dtypes[0].ordered:
+        raise ValueError("y holds categories with no order; make them ordered, or use classify")
+    return dtypes[0].categories
 
 
 def as_positions(y: Any, categories: pd.Index, name: str) -> pd.DataFrame:

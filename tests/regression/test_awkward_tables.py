@@ -121,9 +121,27 @@ def test_far_rows_are_novel_and_no_surer_than_those_at_the_edge(function, model)
     X, y = line(600)
     result = function(X, X["x"] ** 2 + y - 2 * X["x"] + 10, model=model)
     new = pd.DataFrame({"x": [X["x"].max(), 20, 50, 100]})
-    assert result.predict(new)["novel"].groupby(level=0).all().tolist() == [False, False, True, True]
+    assert result.predict(new)["novel"].groupby(level=0).all().tolist() == [False, True, True, True]
     at_edge, *beyond = lengths(result, new)
     assert min(beyond) >= 0.95 * at_edge and min(beyond[1:]) >= 0.999 * at_edge
+
+
+@pytest.mark.parametrize(("n", "d"), [(20, 1), (20, 5), (20, 100), (600, 1)])
+@pytest.mark.parametrize("law", ["normal", "exponential"])
+def test_ordinary_rows_are_seldom_novel(n, d, law):
+    rng = np.random.default_rng(0)
+    shares = []
+    for _ in range(10):
+        X = getattr(rng, law)(size=(n + 200, d))
+        result = cs.prediction_intervals(X[:n], rng.normal(size=n), fitted=lambda X: np.zeros(len(X)))
+        shares.append(result.predict(X[n:])["novel"].mean())
+    assert np.mean(shares) < 0.05
+
+
+def test_a_response_of_unordered_categories_is_sent_to_classify():
+    X, y = line(40)
+    with pytest.raises(ValueError, match=r"y holds categories with no order.*classify"):
+        cs.prediction_intervals(X, pd.Categorical(y > y.median()))
 
 
 @both

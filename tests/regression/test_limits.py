@@ -136,11 +136,13 @@ def bag(kind, n):
         ("one fraction", 19, {"fitted": itself}),
     ],
 )
-def test_each_ranked_row_held_out_in_turn(side, kind, n, options):
+def test_each_ranked_row_held_out_in_turn(side, kind, n, options, monkeypatch):
     x, y = bag(kind, n + 1)
     options = options | {"side": side, "alpha": 0.2}
     pvalues = []
     misses = 0
+    # A novel row's answers are widened, so its p-value would be above its rank.
+    monkeypatch.setattr("confsets.regression.novelty._TRUSTED_REACH", np.inf)
     with pilot_of_first_rows():
         for known, held in swaps(n, cs.prediction_intervals(x[:n], y[:n], **options).pilot):
             r = cs.prediction_intervals(x[known], y[known], **options)

@@ -30,7 +30,8 @@ def read_model(model: Any, fitted: Any, responses: int, seed: int) -> tuple[Any,
         if not (isinstance(model, str) and model in BUILT_IN):
             raise ValueError("give model=, to be trained here, or fitted=, trained on other rows; not both")
         if isinstance(fitted, type) or not (callable(fitted) or hasattr(fitted, "predict")):
-            raise ValueError(f"fitted must be a function of X, or a model with predict, not {fitted!r}")
+            given = "the predictions themselves" if pd.api.types.is_list_like(fitted) else repr(fitted)
+            raise ValueError(f"fitted must be a function of X, or a model with predict, not {given}")
         return None, fitted
     if isinstance(model, str) and model in BUILT_IN:
         return model, None
