@@ -21,7 +21,8 @@ def _coverage(model: str, kind: str, n: int, p: int, repeats: int) -> dict:
     rng, covered = np.random.default_rng([n, p]), []
     for repeat in range(repeats):
         X, y = linear_sample(kind, n + max(n // 4, 100), p, rng)
-        result = cs.prediction_intervals(X[:n], y[:n], X[n:], model=MODELS[model], rng=repeat)
+        with warnings.catch_warnings(action="ignore", category=cs.SmallSampleWarning):
+            result = cs.prediction_intervals(X[:n], y[:n], X[n:], model=MODELS[model], rng=repeat)
         covered.append(result.contains(y[n:]).mean())
     allowed = rank_allows(result.summary["n_ranked"])
     case = {"model": model, "data": kind, "n": n, "p": p}
