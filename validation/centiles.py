@@ -4,19 +4,18 @@ Give the folder that holds `concrete.csv`, `bike.csv` and `protein.csv` as the a
 and gamlss is run, through Rscript.
 """
 
-import io
-import subprocess
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binom
+from scipy.stats import binom, gmean
 
 import confsets as cs
 from validation import regression_sets
 from validation.claims import FIGURE, GOAL, GUARANTEE, report
-from validation.uci import folder_argument
+from validation.r_tables import r_frame
+from validation.uci import FOLDER, folder_argument
 
 QS = np.array([0.025, 0.1, 0.5, 0.9, 0.975])
 FOLDS = 4
@@ -33,11 +32,12 @@ SET_ASIDE = {
     "rent": "gamlss.data::rent[c('Fl', 'R')]",
 }
 # It reads x, y and fold, and writes each row's quantiles from a fit to the other folds, and that fit's time.
-GAMLSS = """
+# A row whose fold is negative is never predicted.
+GAMLSS = """{
 suppressMessages(library(gamlss))
-rows <- read.csv(file("stdin"))
+rows <- given
 found <- matrix(NA, nrow(rows), 6)
-for (k in unique(rows$fold)) {
+for (k in unique(rows$fold[rows$fold >= 0])) {
   known <- rows[rows$fold != k, ]
   new <- rows[rows$fold == k, "x", drop = FALSE]
   seconds <- system.time(capture.output({
@@ -47,25 +47,20 @@ for (k in unique(rows$fold)) {
   each <- sapply(c(0.025, 0.1, 0.5, 0.9, 0.975), qBCTo, p$mu, p$sigma, p$nu, p$tau)
   found[rows$fold == k, ] <- cbind(each, seconds)
 }
-write.csv(found, row.names = FALSE)
-"""
-
-
-def _from_r(code: str, given: str = "") -> pd.DataFrame:
-    done = subprocess.run(["Rscript", "-e", code], input=given, capture_output=True, text=True, check=True)
-    return pd.read_csv(io.StringIO(done.stdout))
+found
+}"""
 
 
 def read_pairs(name: str) -> pd.DataFrame:
     """x, y, and a random fold."""
-    rows = _from_r(f"write.csv(na.omit({(TUNED_ON | SET_ASIDE)[name]}), row.names = FALSE)")
+    rows = r_frame(f"na.omit({(TUNED_ON | SET_ASIDE)[name]})")
     folds = np.random.default_rng(0).permutation(len(rows)) % FOLDS
     return rows.set_axis(["x", "y"], axis=1).assign(fold=folds)
 
 
 def by_gamlss(rows: pd.DataFrame) -> tuple[np.ndarray, float]:
     """Each row's quantiles from the other folds, and the seconds for one fold."""
-    found = _from_r(GAMLSS, rows.to_csv(index=False)).to_numpy()
+    found = r_frame(GAMLSS, rows).to_numpy()
     return found[:, :-1], found[:, -1].mean()
 
 
@@ -89,8 +84,14 @@ def pinball(y: np.ndarray, quantiles: np.ndarray, qs: np.ndarray) -> np.ndarray:
     return np.maximum(qs * errors, (qs - 1) * errors).mean(axis=0)
 
 
-def geometric_mean(values: np.ndarray) -> float:
-    return float(np.exp(np.log(values).mean()))
+def gamlss_chart(name: str) -> pd.DataFrame:
+    """Its curves from all the rows, with a column for each q. They bend most at low x, so the points are
+    closer there."""
+    rows = read_pairs(name).assign(fold=-1)
+    x = rows["x"].min() + np.ptp(rows["x"]) * np.linspace(0, 1, 40) ** 2
+    grid = pd.DataFrame({"x": x, "y": np.nan, "fold": 0})
+    quantiles = by_gamlss(pd.concat([grid, rows]))[0][: len(grid)]
+    return pd.DataFrame(quantiles, columns=QS).assign(x=grid["x"], table=name)
 
 
 def compared(name: str, rows: pd.DataFrame, peer: tuple[np.ndarray, float]) -> dict:
@@ -101,18 +102,18 @@ def compared(name: str, rows: pd.DataFrame, peer: tuple[np.ndarray, float]) -> d
     row = {
         "table": name,
         "rows": len(rows),
-        "loss_ratio": geometric_mean(pinball(y, ours, QS) / pinball(y, peer[0], QS)),
+        "loss_ratio": gmean(pinball(y, ours, QS) / pinball(y, peer[0], QS)),
     }
     row |= {**misses.mean(), "worst_fifth": misses.groupby(fifths).mean().max(axis=None)}
     holds = misses.sum().max() <= binom.ppf(0.999, len(rows), QS[0])
     return row | {"speed_up": peer[1] / seconds, "kind": GUARANTEE, "holds": holds}
 
 
-def beside_gamlss(names: dict[str, str], stated: float) -> pd.DataFrame:
+def beside_gamlss(names: list[str], stated: float) -> pd.DataFrame:
     """`stated` is the manual's figure for the pinball loss over gamlss'."""
     tables = {name: read_pairs(name) for name in names}
     found = pd.DataFrame([compared(name, rows, by_gamlss(rows)) for name, rows in tables.items()])
-    ratio = geometric_mean(found["loss_ratio"])
+    ratio = gmean(found["loss_ratio"])
     overall = [
         {"table": "geometric mean", "loss_ratio": ratio, "kind": FIGURE, "holds": ratio <= stated + 0.01},
         {"table": "at most 1.01", "loss_ratio": ratio, "kind": GOAL, "holds": ratio <= 1.01},
@@ -147,15 +148,24 @@ def crps_ratio(name: str, folder: Path, splits: int, most_rows: int = 6000) -> f
     return losses[0] / losses[1]
 
 
-def beside_crepes(folder: Path, splits: int = 2) -> pd.DataFrame:
-    names = [*regression_sets.TUNED_ON, *regression_sets.SET_ASIDE]
+def beside_crepes(names: list[str], folder: Path, splits: int) -> pd.DataFrame:
     ratios = [crps_ratio(name, folder, splits) for name in names]
-    table = pd.DataFrame(
-        {"table": [*names, "geometric mean"], "crps_ratio": [*ratios, geometric_mean(ratios)]}
-    )
+    table = pd.DataFrame({"table": [*names, "geometric mean"], "crps_ratio": [*ratios, gmean(ratios)]})
     return table.assign(kind=[GOAL] * len(names) + [FIGURE], holds=table["crps_ratio"] <= 0.9)
 
 
+def run(quick: bool = False, folder: Path = FOLDER) -> tuple[pd.DataFrame, ...]:
+    """Beside gamlss on the tables tuned on and on those set aside; its curves, for the report; beside
+    crepes."""
+    tuned, aside, drawn = [["abdom"]] * 3 if quick else ([*TUNED_ON], [*SET_ASIDE], ["dbbmi", "GAGurine"])
+    wide = ["protein"] if quick else [*regression_sets.TUNED_ON, *regression_sets.SET_ASIDE]
+    return (
+        beside_gamlss(tuned, 1.012),
+        beside_gamlss(aside, 1.006),
+        pd.concat(map(gamlss_chart, drawn)),
+        beside_crepes(wide, folder, splits=1 if quick else 2),
+    )
+
+
 if __name__ == "__main__":
-    data = folder_argument(__doc__)
-    report(beside_gamlss(TUNED_ON, 1.012), beside_gamlss(SET_ASIDE, 1.006), beside_crepes(data))
+    report(*run(folder=folder_argument(__doc__)))
