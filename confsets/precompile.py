@@ -16,7 +16,7 @@ from confsets.core.arrays import Floats
 from confsets.core.threads import thread_count
 
 # A table that is not split, one that is, and one on which trees are boosted.
-_SIZES = (40, 400, 3000)
+_SIZES = (40, 450, 3000)
 
 
 def _sets(X: Floats, y: Floats) -> None:
@@ -24,26 +24,33 @@ def _sets(X: Floats, y: Floats) -> None:
         region = cs.prediction_set(X[:, :d])
         repr(region)
         region.contains(X[:9, :d] + 0.5)
+        region.pvalues(X[:9, :d] + 0.5)
+    region.explain(X[:1] + 20)
     cs.detect_anomalies(X, X[:9] + 0.5)
     cs.conformal_pvalues(X)
 
 
 def _regression(X: Floats, y: Floats) -> None:
     for covariates in (X[:, :1], X):
-        intervals = cs.prediction_intervals(covariates, y)
-        intervals.predict(covariates[:9])
-        intervals.cdf(covariates[:9], y[:9])
-        cs.regression_set(covariates, y).predict(covariates[:9])
+        new = covariates[:9]
+        intervals = cs.prediction_intervals(covariates, y, new)
+        repr(intervals)
+        intervals.pvalues(new, y[:9])
+        intervals.quantiles(new, [0.1, 0.9])
+        intervals.cdf(new, y[:9])
+        cs.regression_set(covariates, y).predict(new)
+    cs.prediction_band(X[:, :1], y).predict(X[:9, :1])
 
 
 def _labels(X: Floats, y: Floats) -> None:
     labels = y > np.median(y)
-    cs.classify(X, labels, X[:9])
-    cs.conjugate_predict_stream(X, labels)
+    repr(cs.classify(X, labels, X[:9]))
+    repr(cs.select(X, labels, X[:9]))
+    repr(cs.conjugate_predict_stream(X, labels))
 
 
 def _series(X: Floats, y: Floats) -> None:
-    cs.forecast_intervals(y)
+    cs.forecast_intervals(y, horizon=3)
     cs.drift_check(X)
 
 

@@ -16,7 +16,7 @@ new = pd.DataFrame({"income": [800, 1500, 1500], "food": [550, 950, 450]})
 print("How ordinary are three new households among Engel's?")
 print(new.join(cs.conformal_pvalues(households, new)), end="\n\n")
 
-region = cs.kde_prediction_set(households, alpha=[0.1, 0.5])
+region = cs.prediction_set(households, alpha=[0.1, 0.5])
 print(region, end="\n\n")
 
 intervals = cs.prediction_intervals(households[["income"]], households["food"])

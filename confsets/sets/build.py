@@ -59,7 +59,7 @@ def kde_prediction_set(  # type: ignore[misc]
         without looking at the data. Or a rule: "likelihood" picks it anew for each candidate, at a cost
         quadratic in the rows; "volume" picks the smallest set on pilot rows, which are then not ranked;
         "diagonal" is the first up to 300 rows and the second above. "adaptive" follows skew, correlation
-        and clusters, by averaging Gaussian mixtures in warped coordinates. "auto" is "adaptive" wherever
+        and clusters, by averaging mixtures in warped coordinates. "auto" is "adaptive" wherever
         that can serve, and otherwise "diagonal".
     kernel : {"gaussian", "epanechnikov"}
         The Epanechnikov kernel is radial, and reaches sqrt(d + 4) bandwidths.
@@ -87,7 +87,8 @@ def kde_prediction_set(  # type: ignore[misc]
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows, and gives an incomplete new row a missing answer.
     rng : int or numpy.random.Generator, optional
-        For the pilot and for Monte-Carlo volumes. If None, results are repeatable.
+        For the pilot, which a small table lacks, and for Monte-Carlo volumes. If None, results are
+        repeatable.
     progress : bool, optional
         Show a progress bar. By default, only for long work on a terminal.
 
@@ -181,7 +182,8 @@ def prediction_set(  # type: ignore[misc]
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows, and gives an incomplete new row a missing answer.
     rng : int or numpy.random.Generator, optional
-        For the pilot and for Monte-Carlo volumes. If None, results are repeatable.
+        For the pilot, which a small table lacks, and for Monte-Carlo volumes. If None, results are
+        repeatable.
     progress : bool, optional
         Show a progress bar. By default, only for long work on a terminal.
 
