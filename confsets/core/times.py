@@ -36,9 +36,11 @@ def with_years_as_index(frame: pd.DataFrame, name: str) -> pd.DataFrame:
             if not (years.is_monotonic_increasing and years.is_unique) or are_dates(frame.index):
                 raise ValueError(
                     f"{name}: column {label!r} holds years, which can name the rows only if they rise from "
-                    "row to row and there are no dates; sort the rows, or give dates in its place"
+                    "row to row and there are no dates; sort the rows, or give dates in its place, and if "
+                    "the rows are of several series, name those with by="
                 )
-            return frame.set_index(label)
+            # As floats they are times, like those of R's `ts`. Whole numbers would be positions.
+            return frame.drop(columns=label).set_axis(years.astype(float))
     return frame
 
 

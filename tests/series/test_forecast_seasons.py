@@ -142,7 +142,8 @@ def test_periods_of_another_length_are_refused():
 
 def test_a_column_of_years_is_no_series():
     wide = pd.DataFrame({"Year": 1980 + T[:40], "a": NOISE[:40], "b": NOISE[40:80]})
-    indexed = wide.set_index("Year")
+    indexed = wide.astype(float).set_index("Year")
+    assert cs.forecast_intervals(wide, horizon=2).ahead.index.tolist() == [2020, 2021] * 2
     assert cs.forecast_intervals(wide).ahead.equals(cs.forecast_intervals(indexed).ahead)
     given = cs.forecast_intervals(wide, wide.assign(a=0.0, b=0.0))
     assert given.summary.equals(cs.forecast_intervals(indexed, 0).summary)

@@ -58,3 +58,8 @@ test_that("a column of dates names the rows of a drift check", {
   flow <- data.frame(day = as.Date("2020-01-01") + 0:99, volume = c(Nile))
   expect_output(print(drift_check(flow, rng = 0)), "ALARM at 2020-02-14")
 })
+
+test_that("a column of years gives the times", {
+  flows <- data.frame(year = 1871:1970, flow = c(Nile))
+  expect_equal(predict(forecast_intervals(flows, h = 2)), predict(forecast_intervals(Nile, h = 2)))
+})
