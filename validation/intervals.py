@@ -70,7 +70,7 @@ def lengths(quick: bool = False) -> pd.DataFrame:
 
     Each error is that of the difference from ours.
     """
-    sizes = {(100, 20): 8} if quick else {(60, 10): 30, (100, 200): 10, (400, 50): 15, (5000, 20): 10}
+    sizes = {(100, 20): 8} if quick else {(60, 10): 30, (100, 200): 10, (400, 50): 15, (5000, 20): 20}
     kinds = ("sparse", "dense", "correlated", "heavy-tailed")[: 1 if quick else None]
     jobs = [delayed(_lengths)(kind, n, p, repeats) for kind in kinds for (n, p), repeats in sizes.items()]
     return pd.DataFrame(Parallel(1 if quick else -1)(jobs))
