@@ -292,3 +292,9 @@ def test_logarithms_of_rounded_values_give_no_stripes():
     z = normal(0, 6000, 2) @ [[0.7, 1], [0, 0.3]]
     rows = np.column_stack([np.log(np.exp(z[:, 0]).round(1) + 0.1), z[:, 1]])
     assert cs.prediction_set(rows).summary.components.item() == 1
+
+
+def test_the_volume_of_a_set_that_absorbs_its_ranked_rows_ignores_their_order():
+    rows = cs.distributions.banana.rvs(300, random_state=0)
+    forwards, backwards = (cs.prediction_set(each).summary["volume"].item() for each in (rows, rows[::-1]))
+    assert forwards == pytest.approx(backwards, rel=1e-10)

@@ -319,7 +319,9 @@ class AdaptiveRanker:
 
     def field(self, rank: int) -> Field:
         density, scores = self._data_alone
-        field = density.around(
+        # The search starts from the rows, and must not depend on their order.
+        by_value = replace(density, rows=self.rows[np.lexsort(self.rows.T)])
+        field = by_value.around(
             self._refitted.field(rank).margin, float(scores[-rank]), frozen.REFITTED_DETAIL
         )
         return replace(field, membership=lambda new: self.holds(new, rank))
