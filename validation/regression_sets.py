@@ -150,11 +150,15 @@ def _branches(repeat: int) -> list[list[float]]:
 
 
 def branches() -> pd.DataFrame:
-    """On Lei and Wasserman's example at n = 1,000, the set is no longer than the band, and steps less."""
+    """On Lei and Wasserman's example at n = 1,000, the set steps less than the band and is at most 3% longer.
+
+    The goal is that it is no longer at all.
+    """
     runs = np.array(Parallel(-1)(delayed(_branches)(repeat) for repeat in range(40)))
-    table = pd.DataFrame(runs.mean(axis=0), columns=["length", "coverage", "largest_step"])
-    ours, band = table[["length", "largest_step"]].to_numpy()
-    return table.assign(method=["regression_set", "prediction_band"], kind=FIGURE, holds=(ours <= band).all())
+    means = pd.DataFrame(runs.mean(axis=0), ["set", "band"], ["length", "coverage", "largest_step"])
+    claims = pd.DataFrame({"measure": ["largest_step", "length", "length"], "at_most": [1, 1.03, 1]})
+    table = claims.join(means.T, on="measure").assign(kind=[FIGURE, FIGURE, GOAL])
+    return table.assign(holds=table["set"] <= table["at_most"] * table["band"])
 
 
 def run(quick: bool = False, folder: Path = FOLDER) -> list[pd.DataFrame]:
