@@ -37,6 +37,10 @@ def like(values, data):
     return values[: len(data)]
 
 
+def responses_for(new):
+    return np.resize(Y_NEW, min(len(new), 100))
+
+
 def axes():
     return Figure().subplots()
 
@@ -135,27 +139,19 @@ TABLES = {
     "PredictionIntervals.quantiles": asking(
         lambda new: made("intervals").quantiles(new, [0.1, 0.5]), "X_new"
     ),
-    "PredictionIntervals.cdf": asking(
-        lambda new: made("intervals").cdf(new, np.resize(Y_NEW, len(new))), "X_new"
-    ),
+    "PredictionIntervals.cdf": asking(lambda new: made("intervals").cdf(new, responses_for(new)), "X_new"),
     "PredictionIntervals.pvalues": asking(
-        lambda new: made("intervals").pvalues(new, np.resize(Y_NEW, len(new))), "X_new"
+        lambda new: made("intervals").pvalues(new, responses_for(new)), "X_new"
     ),
     "StreamResult.predict": asking(lambda new: made("classified").predict(new).pvalues, "X_new"),
     "Selection.predict": asking(lambda new: made("selection").predict(new).frame, "X_new"),
     "RegressionSet.predict": asking(lambda new: made("regression").predict(new), "X_new"),
     "RegressionSet.volume": asking(lambda new: made("regression").volume(new), "X_new"),
-    "RegressionSet.pvalues": asking(
-        lambda new: made("regression").pvalues(new, np.resize(Y_NEW, len(new))), "X_new"
-    ),
+    "RegressionSet.pvalues": asking(lambda new: made("regression").pvalues(new, responses_for(new)), "X_new"),
     "PredictionBand.cell": asking(lambda new: made("band").cell(new), "x_new"),
     "PredictionBand.predict": asking(lambda new: made("band").predict(new), "x_new"),
-    "PredictionBand.contains": asking(
-        lambda new: made("band").contains(new, np.resize(Y_NEW, len(new))), "x_new"
-    ),
-    "PredictionBand.pvalues": asking(
-        lambda new: made("band").pvalues(new, np.resize(Y_NEW, len(new))), "x_new"
-    ),
+    "PredictionBand.contains": asking(lambda new: made("band").contains(new, responses_for(new)), "x_new"),
+    "PredictionBand.pvalues": asking(lambda new: made("band").pvalues(new, responses_for(new)), "x_new"),
 }
 FITS = [name for name, call in TABLES.items() if call.data]
 ASKS = [name for name, call in TABLES.items() if call.new]

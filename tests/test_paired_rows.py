@@ -41,7 +41,7 @@ def arguments_of(name, paired):
     asks = "self" in parameters or "result" in parameters
     labels = (LABELS_NEW if asks else LABELS) if "classes" in parameters else Y
     values = dict.fromkeys(["data", "X", "x"], DATA) | dict.fromkeys(["new", "X_new", "x_new"], NEW)
-    values |= {"y": pd.Series(labels), "y_new": pd.Series(Y_NEW), "score": "mean"}
+    values |= {"y": pd.Series(labels), "y_new": pd.Series(Y_NEW), "score": "mean", "q": 0.5}
     values |= {"forecast": pd.Series(Y), "subjects": pd.Series(range(len(DATA))) // 2}
     values["by"] = GROUPS_NEW if asks else GROUPS
     if asks:
@@ -49,6 +49,7 @@ def arguments_of(name, paired):
     required = [key for key, parameter in parameters.items() if parameter.default is parameter.empty]
     optional = ["new", "y_new"] if name.startswith("coverage_") else ["new"] * ("new" in parameters)
     optional += ["X_new"] * (paired == "by" and "self" in parameters and "X_new" in parameters)
+    optional += ["y_new"] * (name == "PredictionIntervals.contains")
     return {key: values[key] for key in (*required, *optional, paired)}
 
 

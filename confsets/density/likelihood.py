@@ -16,7 +16,6 @@ import pandas as pd
 
 from confsets.conformal.scales import augmented_scales, inverse_of
 from confsets.core.arrays import Floats, Ints
-from confsets.core.record import saved
 from confsets.core.threads import map_blocks
 from confsets.density import KERNELS, frozen, likelihood_loops
 from confsets.density.ranker import ISOLATED, Density
@@ -169,12 +168,10 @@ class LikelihoodRanker:
 
     rows: Floats
     kernel: str
-    # Whether Scott's rule takes its deviations from `density.spread`. A saved fit must store which.
-    resists_wild_cells: bool = False
 
     @cached_property
     def _data_alone(self) -> tuple[Floats, pd.DataFrame]:
-        return likeliest(self.rows, self.kernel, self.resists_wild_cells)
+        return likeliest(self.rows, self.kernel)
 
     @property
     def bandwidth(self) -> Floats:
@@ -196,11 +193,11 @@ class LikelihoodRanker:
     def _anchors(self) -> _Anchors:
         if self.rows.shape[1] != 2 or not self.bandwidth.all():
             return _EXACT
-        search = _BandwidthSearch.of_data_alone(self.rows, self.resists_wild_cells)
+        search = _BandwidthSearch.of_data_alone(self.rows, resists_wild_cells=False)
         return _Anchors.around(self.rows, search.bandwidths[0])
 
     def _search(self, new: Floats) -> _BandwidthSearch:
-        return _BandwidthSearch(rows=self.rows, new=new, resists_wild_cells=self.resists_wild_cells)
+        return _BandwidthSearch(rows=self.rows, new=new, resists_wild_cells=False)
 
     def _searches(self, new: Floats) -> Iterator[_BandwidthSearch]:
         return (self._search(new[at : at + _BLOCK]) for at in range(0, max(len(new), 1), _BLOCK))
@@ -245,21 +242,6 @@ class LikelihoodRanker:
         coarseness = max(2.0, spacing / 8)  # each reading is costly, and two bandwidths still miss nothing
         box = box_around(self.rows, reach * self.bandwidth)
         return replace(field, scale=self.bandwidth * coarseness, slope=1.25 * coarseness, box=box)
-
-
-@saved("resistant_likelihood_rule")
-@dataclass(frozen=True)
-class ResistantLikelihoodRule:
-    """With no pilot, each augmented sample picks its own bandwidth, which a few wild cells cannot widen."""
-
-    kernel: str
-
-    def scorer(self, rows: Floats) -> Density:
-        bandwidth, tuning = likeliest(rows, self.kernel, resists_wild_cells=True)
-        return Density(sums=KERNELS[self.kernel](rows, bandwidth), bandwidth=bandwidth, tuning=tuning)
-
-    def ranker(self, rows: Floats, n_pilot: int) -> LikelihoodRanker:
-        return LikelihoodRanker(rows, self.kernel, resists_wild_cells=True)
 
 
 def _nearest_gaps(standard: Floats) -> Floats:

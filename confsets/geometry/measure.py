@@ -175,7 +175,9 @@ def _bent_or_not(field: Field, unbent: Callable[[], Field], bounds: Floats) -> S
     rows = field.some_seeds(200)
 
     def missed(shape: Shape) -> int:
-        outside = rows[~shapely.intersects_xy(shapely.MultiPolygon(shape.polygons), *rows.T)]
+        # In the field's scales, since the test multiplies coordinates.
+        outline = shapely.transform(shapely.MultiPolygon(shape.polygons), lambda points: points / field.scale)
+        outside = rows[~shapely.intersects_xy(outline, rows / field.scale)]
         return int(np.count_nonzero(field.margin(outside) > frozen.WELL_INSIDE)) if len(outside) else 0
 
     try:

@@ -78,6 +78,7 @@ def test_a_kernel_compiles_within_another_compilation():
 def test_between_rounds_of_boosting(monkeypatch):
     from sklearn.ensemble._hist_gradient_boosting.grower import TreeGrower
 
+    X = np.random.default_rng(0).normal(size=(1000, 3))
     rounds = []
     grow = TreeGrower.grow
 
@@ -89,7 +90,7 @@ def test_between_rounds_of_boosting(monkeypatch):
 
     monkeypatch.setattr(TreeGrower, "grow", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        cs.regression_set(range(200), [at % 7 for at in range(200)])
+        cs.regression_set(X, np.sign(X[:, 0] * X[:, 1]) + X[:, 2] / 9)
     assert len(rounds) <= 30
 
 

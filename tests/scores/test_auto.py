@@ -28,7 +28,7 @@ def early_epochs(monkeypatch):
         "_LEAST_WEIGHT": -9,
     }.items():
         monkeypatch.setattr(auto, name, value)
-    monkeypatch.setattr(class_trees, "_FEWEST_HELD", 8)
+    monkeypatch.setattr(class_trees, "_FEWEST_HELD_OUT", 8)
     monkeypatch.setattr(class_trees, "_MOST_TREES", 10)
 
 

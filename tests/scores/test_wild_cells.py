@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import confsets as cs
-from confsets.density.likelihood import ResistantLikelihoodRule
+from confsets.density.likelihood import likeliest
 from confsets.density.spread import augmented_units
 from tests.holding_out import assert_valid, held_out_counts
 
@@ -33,4 +33,4 @@ def test_neighbours_stay_valid():
 
 
 def test_the_likeliest_bandwidth_is_not_widened():
-    assert ResistantLikelihoodRule("gaussian").scorer(with_a_code(60)).bandwidth.max() < 2
+    assert likeliest(with_a_code(60), "gaussian", resists_wild_cells=True)[0].max() < 2

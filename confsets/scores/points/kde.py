@@ -26,7 +26,7 @@ from confsets.core.record import saved
 from confsets.density import KERNELS
 from confsets.density.adaptive.fit import MOST_COLUMNS, AdaptiveFit, fit_adaptive, wanted_pilot
 from confsets.density.adaptive.unsplit.ranker import UnsplitFit
-from confsets.density.likelihood import LikelihoodRanker, ResistantLikelihoodRule, likeliest, scott
+from confsets.density.likelihood import LikelihoodRanker, likeliest, scott
 from confsets.density.ranker import Density, KernelRanker
 from confsets.density.shear import Shear, Sheared
 from confsets.density.volume import smallest_bandwidth
@@ -112,10 +112,10 @@ class kde:
 
     def fit(
         self, pilot: Floats, n: int, seed: int
-    ) -> "AdaptiveFit | UnsplitFit | KernelFit | ResistantLikelihoodRule":
+    ) -> "AdaptiveFit | UnsplitFit | KernelFit | LikelihoodRule":
         adapts = self._adapts(n, pilot.shape[1])
         if len(pilot) == 0 and self.rule:
-            return UnsplitFit() if adapts else ResistantLikelihoodRule(self.kernel)
+            return UnsplitFit() if adapts else LikelihoodRule(self.kernel)
         # From a tiny pilot, kernels do better than the few parts that it can shape.
         if self.rule == "adaptive" or (adapts and len(pilot) >= max(SMALLEST_PILOT, min(n // 10, 100))):
             return fit_adaptive(pilot, n, seed)

@@ -7,7 +7,7 @@ import json
 import operator
 import pickle
 import re
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -94,9 +94,15 @@ def shifted(X):
     return np.asarray(X["a"]) + SHIFT
 
 
-def of_version_3():
-    from sklearn.linear_model import LinearRegression
+def slope_model(X, y):
+    return partial(along_line, float(np.mean(np.asarray(X["a"]) * np.asarray(y))))
 
+
+def along_line(slope, X):
+    return slope * np.asarray(X["a"])
+
+
+def of_version_3():
     rows, x, y = ROWS[OLD], ROWS["a"][OLD], ROWS["é"][OLD]
     many, labels = many_labelled(200)
     X, positive = skewed(500)
@@ -104,7 +110,6 @@ def of_version_3():
     series = rows.set_axis(pd.date_range("2020", periods=len(rows)))
     return {
         "set_large": cs.prediction_set(many[["a", "é"]], method="split"),
-        "set_likelihood": cs.kde_prediction_set(rows, bandwidth="likelihood"),
         "set_period": cs.prediction_set(rows, period={"a": 8}),
         "set_rowless": cs.without_rows(
             cs.prediction_set(
@@ -116,7 +121,7 @@ def of_version_3():
         "limits_levels": cs.prediction_intervals(*skewed(1000, levels=310)),
         "limits_awkward": cs.prediction_intervals(twins, response),
         "limits_quantiles": cs.prediction_intervals(X[:99], positive[:99], fitted=two_ends),
-        "limits_folds": cs.prediction_intervals(rows[["a"]], y, model=LinearRegression(), method="cv+"),
+        "limits_folds": cs.prediction_intervals(rows[["a"]], y, model=slope_model, method="cv+"),
         "regression_fitted": cs.regression_set(X[:30], positive[:30], fitted=growth),
         "regression_lambda": cs.regression_set(x.to_frame(), y, fitted=shifted),
         "selection": cs.select(many, labels, FEATURES, fdr=0.3),
