@@ -100,11 +100,8 @@ class AdaptiveFit:
         return AdaptiveDensity(self, rows)
 
     def ranker(self, rows: Floats, n_pilot: int) -> "AdaptiveRanker | None":
-        if self.ensemble is None or self.tuning is not None:
-            return None
-        # Sorted by value, so that the outline is traced from the same rows however the table is sorted.
-        ranked = rows[n_pilot:]
-        return AdaptiveRanker(self, np.vstack([rows[:n_pilot], ranked[np.lexsort(ranked.T)]]), n_pilot)
+        refitted = self.ensemble is not None and self.tuning is None
+        return AdaptiveRanker(self, rows, n_pilot) if refitted else None
 
 
 def fit_adaptive(pilot: Floats, n: int, seed: int) -> AdaptiveFit:

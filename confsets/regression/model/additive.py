@@ -41,6 +41,8 @@ _NARROWEST = 0.2
 _CHORD = 0.25
 # Folds cost next to nothing here, and with more the held-out fits are more like the final one.
 _FOLDS = 10
+# Each of these costs a whole fit.
+_CHOOSING_FOLDS = 3
 # In spreads: further cells are all alike, and their squares stay finite.
 _FURTHEST = 1e8
 
@@ -128,8 +130,19 @@ def fit_additive(X: Floats, y: Floats, units: Ints) -> tuple[Additive, Floats]:
 def fit_additive_scale(X: Floats, sizes: Floats, units: Ints) -> tuple[Additive, Floats]:
     """As `fit_additive`, for the log of the mean of `sizes`, which are absolute residuals.
 
-    It takes steps of Fisher scoring for a gamma regression: the response is fit + size / exp(fit) - 1.
+    Sizes are mostly noise, so columns that were chosen on all the rows seem to fit even held-out ones.
+    Where there is such a choice, each fold's fits therefore come from a choice made without it.
     """
+    model, fits = _fit_scale(X, sizes, units)
+    if is_numeric(X).sum() > _MOST_CURVES:
+        for fold in folds_of(units, _CHOOSING_FOLDS):
+            others = np.delete(np.arange(len(X)), fold)
+            fits[fold] = _fit_scale(X[others], sizes[others], units[others])[0].predict(X[fold])
+    return model, fits
+
+
+def _fit_scale(X: Floats, sizes: Floats, units: Ints) -> tuple[Additive, Floats]:
+    """Steps of Fisher scoring for a gamma regression: the response is fit + size / exp(fit) - 1."""
     terms = _Terms(X, sizes, units)
     sizes = sizes[: len(terms.design)]
     fit = _first_log_scale(terms, sizes)
