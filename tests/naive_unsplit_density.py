@@ -2,13 +2,13 @@
 
 import numpy as np
 from scipy.special import expit, softmax
-from scipy.stats import multivariate_t
+from scipy.stats import multivariate_t, pmean
 
 from confsets.density.adaptive.unsplit import frozen
 
 
 def standardised(rows):
-    """The values, the rows' weights, and each column's recording step and values that are not wild."""
+    """The values, the rows' weights, and each column's recording step and two values near each end."""
     n = len(rows)
     deviations = rows - np.median(rows, axis=0)
     low, high = np.sort(deviations, axis=0)[[max(n // 6, 1), -1 - max(n // 6, 1)]]
@@ -17,17 +17,24 @@ def standardised(rows):
     beyond = np.maximum(low - deviations, deviations - high) / (high - low)
     steps = []
     for column in values.T:
-        gaps = np.diff(np.unique(column))
-        middle = min(len(gaps) // 2, len(gaps) - 2)
-        steps.append(np.sort(gaps)[middle] * max(n - 2 - len(gaps), 0) / (n - 1))
-    ordinary = [np.sort(column[far <= 3]) for column, far in zip(values.T, beyond.T, strict=True)]
-    return values, (2 - beyond.max(axis=1) / 3).clip(0, 1) ** 2, np.array(steps), ordinary
+        spans = np.ptp(np.lib.stride_tricks.sliding_window_view(np.sort(column), 3), axis=1)
+        spans = np.sort(spans[spans > 0])
+        middle = min(len(spans) // 2, len(spans) - 2)
+        steps.append(spans[middle] * max(n - 3 - len(spans), 0) / (n - 2))
+    wildness = (beyond / 3 - 1).clip(0, 1)
+    ordinary = []
+    for column, wild in zip(values.T, wildness.T, strict=True):
+        inwards = np.array([1, 1 + frozen.END_ROWS])
+        lower = wild[column < 0].sum() + inwards
+        upper = n - 1 - wild[column > 0].sum() - inwards
+        ordinary.append(np.interp([*lower, *upper[::-1]], np.arange(n), np.sort(column)))
+    return values, (1 - wildness.max(axis=1)) ** 2, np.array(steps), ordinary
 
 
 def warp(x, bend, ordinary, step):
     """z and dz / dx."""
     side = -1 if bend < 0 else 1
-    end, inner = ordinary[::side][[1, 1 + frozen.END_ROWS]]
+    end, inner = ordinary[::side][:2]
     shift = (abs(end) + frozen.END_MARGIN) / np.expm1(max(abs(bend), frozen.LEAST_BEND))
     shift = max(shift, abs(inner - end), step / 2)
     u = 2 * (side * (x - end) + shift) / shift
@@ -42,7 +49,7 @@ def warped(values, bends, ordinary, steps):
 
 def chosen_bends(values, weights, steps, ordinary):
     n, d = values.shape
-    clipped = np.column_stack([x.clip(kept[1], kept[-2]) for x, kept in zip(values.T, ordinary, strict=True)])
+    clipped = np.column_stack([x.clip(kept[0], kept[-1]) for x, kept in zip(values.T, ordinary, strict=True)])
 
     def posterior_mean(j, predictor):
         design = np.column_stack([np.ones(n), predictor]) * np.sqrt(weights)[:, None]
@@ -145,7 +152,7 @@ def mixtures(z, floors, row_weights, heavy_df, most_parts):
     for shrinkage in frozen.DIAGONAL_SHRINKAGES if d > 2 else ():
         found.append((1, 1.0, np.log(em_step(z, floors, ones, fit[2], frozen.PART_DF, shrinkage)[0])))
     units = first[0] @ (z - fit[3]) ** 2 / (first[0] @ np.abs(z - fit[3])) + 1e-6
-    prior = (frozen.LEAST_SHRINKAGE, frozen.PART_RIDGE_ROWS * (d - 1), frozen.POOLED_ROWS * (d + 2))
+    prior = (frozen.LEAST_SHRINKAGE, frozen.RIDGE_ROWS * (d - 1), frozen.POOLED_ROWS * (d + 2))
     credence = 1.0
     for parts in (2, 4, 8, 16):
         if credence == 0 or parts > min(most_parts, n / (frozen.ROWS_A_PART + d / 2)):
@@ -179,7 +186,8 @@ def log_densities(rows):
     densities = frozen.BACKGROUND_SHARE * multivariate_t(np.zeros(d), df=1).pdf(values)
     for i in range(n):
         others = np.delete(evidence, i, axis=1).sum(axis=1) - frozen.PARTS_CHARGE * (parts > 1)
-        densities[i] += softmax(frozen.TEMPERING * others + np.log(credences)) @ np.exp(logs[:, i])
+        shares = softmax(frozen.TEMPERING * others + np.log(credences))
+        densities[i] += pmean(np.exp(logs[:, i]), frozen.MEAN_POWER, weights=shares)
         kernels = np.delete((1 - weights) * multivariate_t(values[i], df=frozen.KERNEL_DF).pdf(values), i)
         densities[i] += (kernels.sum() - (1 - frozen.NEAREST_KERNEL_SHARE) * kernels.max()) / n
     return np.log(densities)

@@ -121,6 +121,19 @@ def test_the_set_is_found_however_far_or_narrow(kind):
     assert outline.area < {"one far row": 1e9, "repeated code": 4 * DISC, "collinear": 1e-3}[kind]
 
 
+def test_a_column_of_zeros_and_ones_gives_no_specks():
+    for ones in range(14, 21):
+        regions = cs.prediction_set((np.arange(40) < ones).astype(float)).regions
+        assert len(regions) <= 2
+        assert (regions.upper - regions.lower > 1e-3).all()
+
+
+def test_scores_do_not_jump_as_a_candidate_becomes_wild():
+    candidates = np.linspace(5, 25, 801)[:, None]
+    scores = ranker_of(np.exp(normal(0, 30, 1))).augmented_scores(candidates)
+    assert np.abs(np.diff(scores, axis=0)).max() < 0.05
+
+
 def test_a_saved_set_keeps_its_answers_and_names_its_model():
     s = cs.prediction_set(np.exp(2 * normal(0, 40)), bounds=(0, None))
     opened = pickle.loads(pickle.dumps(s))

@@ -1,4 +1,4 @@
-"""The density of each augmented sample at its own rows: a weighted average of its mixtures.
+"""The density of each augmented sample at its own rows: a weighted power mean of its mixtures.
 
 A mixture's weight is its posterior probability, from its held-out densities. Two faint terms are added for
 rows that no mixture accounts for. As in `samples.py`, the last axis runs over the samples.
@@ -45,7 +45,8 @@ def fit_density(cells: Floats, bounds: Floats | None) -> SampleDensity:
     logs = np.array([_log_densities(mixture, samples, bounds) - mixture.optimism for mixture in mixtures])
     log_weights = _log_weights(mixtures, logs, samples.weights)
     row_shares, log_totals = tables.normalise(log_weights)
-    log_average = tables.normalise(logs + log_weights)[1] - log_totals
+    log_mean_power = tables.normalise(frozen.MEAN_POWER * logs + log_weights)[1] - log_totals
+    log_average = log_mean_power / frozen.MEAN_POWER
     terms = np.array([log_average, log_background(samples.values), _log_wild_kernels(samples)])
     return SampleDensity(
         samples=samples,

@@ -38,7 +38,8 @@ LEAST_BEND = 1e-3
 # there.
 END_MARGIN = 0.25
 # Warped mixtures start to count when the largest bend is the first of these, and count in full at the second.
-BEND_TO_MATTER = (0.1, 0.3)
+# Even a slight bend matters to a thin, curved cloud.
+BEND_TO_MATTER = (0.01, 0.05)
 # The share of its variance added to each column, so that a regression on collinear columns has a solution.
 PREDICTOR_RIDGE = 1e-3
 
@@ -58,9 +59,9 @@ LEAST_SHRINKAGE = 1e-11
 WIDE_SHRINKAGE = 0.02
 SPARE_ROWS = 3
 DIAGONAL_SHRINKAGES = (0.05, 1.5)
-# In rows for each column: the ridge of a lone part, that of a part among others, and the pooled covariance.
+# In rows for each column: a part's ridge, and the pooled covariance. With less ridge, a part of a few rows is
+# thin by chance, and gives the outline a beak.
 RIDGE_ROWS = 2.5
-PART_RIDGE_ROWS = 0.5
 POOLED_ROWS = 0.3
 # In rows: how far a part's size is drawn towards the pooled one.
 SIZE_ROWS = 2.0
@@ -89,6 +90,9 @@ PARTS_CHARGE = 4.0
 TEMPERING = 0.7
 # In log likelihood: the most that one row can count against a mixture.
 ROW_INFLUENCE = 2.5
+# The mixtures' densities are averaged at this power. At 1, a mixture of little weight would set the boundary
+# wherever its tail is the longest, such as below zero in a skewed column.
+MEAN_POWER = 0.15
 
 # Far rows
 

@@ -97,7 +97,7 @@ def fit_mixtures(view: View, weights: Floats, heavy_df: float, most_parts: int) 
     prior = MixturePrior(
         df=frozen.PART_DF,
         shrinkage=shrinkage,
-        ridge_rows=frozen.PART_RIDGE_ROWS * (d - 1),
+        ridge_rows=ridge_rows,
         pooled_rows=frozen.POOLED_ROWS * (d + 2),
     )
     units = _cutting_units(light)

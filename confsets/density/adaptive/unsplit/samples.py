@@ -63,14 +63,13 @@ class Samples:
         low, high = _inner_ends(ordered)
         inner_range = np.where(high > low, high - low, np.inf)
         ranges_beyond = (np.maximum(low - values, values - high) / inner_range).max(axis=1)
-        weights = (frozen.WILD_AT - ranges_beyond) / (frozen.WILD_AT - frozen.WILD_FROM)
-        wild_below = (ordered < low - frozen.WILD_FROM * inner_range).sum(axis=0)
-        wild_above = (ordered > high + frozen.WILD_FROM * inner_range).sum(axis=0)
+        wild_below = _wildness((low - ordered) / inner_range).sum(axis=0)
+        wild_above = _wildness((ordered - high) / inner_range).sum(axis=0)
         lowest, low_gap = _end(ordered, wild_below)
         highest, high_gap = _end(ordered[::-1], wild_above)
         return cls(
             values=values,
-            weights=np.square(weights.clip(0, 1)),
+            weights=np.square(1 - _wildness(ranges_beyond)),
             mismatches=((deviations != 0) & is_constant).astype(float),
             origin=2 * median,
             unit=2 * unit,
@@ -93,10 +92,21 @@ def _inner_ends(ordered: Floats) -> tuple[Floats, Floats]:
     return ordered[trimmed], ordered[-1 - trimmed]
 
 
-def _end(ordered: Floats, wild: Ints) -> tuple[Floats, Floats]:
-    """The second value after the wild ones, and its distance from one that is a few rows further in."""
+def _wildness(ranges_beyond: Floats) -> Floats:
+    """From 0 for an ordinary cell to 1 for one that is wholly wild."""
+    return ((ranges_beyond - frozen.WILD_FROM) / (frozen.WILD_AT - frozen.WILD_FROM)).clip(0, 1)
+
+
+def _end(ordered: Floats, wild: Floats) -> tuple[Floats, Floats]:
+    """The second value after the wild ones, and its distance from one that is a few rows further in.
+
+    A partly wild cell counts in part, so that neither jumps as a candidate moves outwards.
+    """
     places = np.array([wild + 1, wild + 1 + frozen.END_ROWS]).clip(max=len(ordered) - 2)
-    end, further_in = np.take_along_axis(ordered, places, axis=0)
+    before = places.astype(int)
+    outer = np.take_along_axis(ordered, before, axis=0)
+    inner = np.take_along_axis(ordered, before + 1, axis=0)
+    end, further_in = outer + (places - before) * (inner - outer)
     return end, np.abs(further_in - end)
 
 
@@ -113,11 +123,15 @@ def _unit(deviations: Floats) -> Floats:
 
 
 def _recording_step(ordered: Floats) -> Floats:
-    """The median gap between distinct values, times the share of rows that repeat a value.
+    """The median span of three successive values that are not all equal, times the share that are.
 
-    One repeat is not counted, so a candidate that equals a value in a continuous column changes nothing.
+    Spans are used, and not gaps, since one row hardly changes them: a candidate that equals a lone value
+    makes no span 0, and one between two heaps leaves the span from heap to heap. One span of 0 is not
+    counted, nor is the largest span, since the candidate could have made either.
     """
-    gaps = np.sort(np.diff(ordered, axis=0), axis=0)
-    repeats = (gaps <= TIE).sum(axis=0, keepdims=True)
-    middle = np.minimum((repeats + len(gaps)) // 2, len(gaps) - 2).clip(0)
-    return (np.take_along_axis(gaps, middle, axis=0) * (repeats - 1).clip(0))[0] / len(gaps)
+    spans = np.sort(ordered[2:] - ordered[:-2], axis=0)
+    if len(spans) < 2:
+        return np.zeros(ordered.shape[1:])
+    repeats = (spans <= TIE).sum(axis=0, keepdims=True)
+    middle = np.minimum((repeats + len(spans)) // 2, len(spans) - 2)
+    return (np.take_along_axis(spans, middle, axis=0) * (repeats - 1).clip(0))[0] / len(spans)
