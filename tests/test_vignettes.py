@@ -49,7 +49,9 @@ def run_small(tmp_path_factory):
 
 def reports():
     for path in sorted(FOLDER.glob("*.qmd")):
-        yield pytest.param(path, id=path.stem, marks=[] if path.name.startswith(WITHOUT_R) else [pytest.mark.r])
+        yield pytest.param(
+            path, id=path.stem, marks=[] if path.name.startswith(WITHOUT_R) else [pytest.mark.r]
+        )
 
 
 @pytest.mark.parametrize("path", list(reports()))
@@ -74,7 +76,8 @@ def test_a_small_run_fails_on_an_error_or_a_warning(text, error, run_small):
 def test_only_a_goal_may_be_missed(holds, monkeypatch):
     monkeypatch.setattr(report, "SMALL", False)
     goal, figure, guarantee = (
-        pd.DataFrame({"kind": [GUARANTEE, kind], "holds": [True, holds]}) for kind in (GOAL, FIGURE, GUARANTEE)
+        pd.DataFrame({"kind": [GUARANTEE, kind], "holds": [True, holds]})
+        for kind in (GOAL, FIGURE, GUARANTEE)
     )
     report.require(goal)
     for findings in (figure, guarantee):
