@@ -1,6 +1,6 @@
 """Arrays whose every element is sixteen lanes, so that a plain loop solves sixteen like problems at once.
 
-`as_lanes` turns floats of shape (..., 16) into such an array of shape (...), which a kernel indexes as usual.
+`as_lanes` views `floats[..., start : start + 16]` as such an array, which a kernel indexes as usual.
 Lanes never mix, so a problem's answer does not depend on its lane or on its neighbours.
 """
 
@@ -24,16 +24,16 @@ _BITS = ir.VectorType(ir.IntType(64), lanes.WIDTH)
 
 
 @lanes.intrinsic
-def as_lanes(typing: Any, floats: Any) -> Any:
-    """The same memory as C-ordered `floats`, whose last axis has sixteen entries; unchecked."""
-    viewed = types.Array(LANES, floats.ndim - 1, "C", aligned=False)
+def as_lanes(typing: Any, floats: Any, start: Any) -> Any:
+    """The same memory as sixteen entries of the last axis of C-ordered `floats`; unchecked."""
+    viewed = types.Array(LANES, floats.ndim - 1, "A", aligned=False)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(floats)(context, builder, values[0])
         target = context.make_array(viewed)(context, builder)
         populate_array(
             target,
-            data=builder.bitcast(source.data, _FLOATS.as_pointer()),
+            data=builder.bitcast(builder.gep(source.data, [values[1]]), _FLOATS.as_pointer()),
             shape=unpack_tuple(builder, source.shape)[:-1],
             strides=unpack_tuple(builder, source.strides)[:-1],
             itemsize=context.get_constant(types.intp, 8 * lanes.WIDTH),
@@ -42,7 +42,8 @@ def as_lanes(typing: Any, floats: Any) -> Any:
         context.nrt.incref(builder, floats, values[0])
         return target._getvalue()
 
-    return (viewed(floats), generate) if floats.dtype == types.float64 and floats.layout == "C" else None
+    is_plain = floats.dtype == types.float64 and floats.layout == "C"
+    return (viewed(floats, types.intp), generate) if is_plain else None
 
 
 @lanes.intrinsic
@@ -89,8 +90,10 @@ overload(operator.isub)(lambda a, b: (lambda a, b: a - b) if a == LANES else Non
 
 # Under NUMBA_DISABLE_JIT, as for debugging, the last axis of a plain array serves as the lanes.
 if config.DISABLE_JIT:  # type: ignore[attr-defined]
-    as_lanes = np.asarray
     log = np.log
+
+    def as_lanes(floats: Any, start: int) -> Any:  # type: ignore[no-redef]
+        return floats[..., start : start + lanes.WIDTH]
 
     def if_above(a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return np.where(a > b, then, otherwise)

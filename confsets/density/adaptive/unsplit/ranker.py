@@ -5,6 +5,7 @@ are warped (`views.py`), mixtures are fitted (`mixtures.py`) and averaged (`dens
 scored by minus its log density with itself taken out. Each step is a function of the sorted sample alone.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,6 +31,8 @@ from confsets.geometry.opaque import Refitted
 
 # A smaller bend is not worth a mention in print.
 _VISIBLE_BEND = 0.3
+# In nanoseconds. Threads that fit shorter batches mostly wait for one another to release the GIL.
+_BATCH_DURATION = 2e7
 
 
 @saved("unsplit_fit")
@@ -60,12 +63,12 @@ class UnsplitRanker:
         table = np.empty((len(new), len(self.rows) + 1))
 
         def fill(start: int, stop: int) -> None:
-            block = table[start * lanes.WIDTH : stop * lanes.WIDTH]
-            for which, density, order in self._fits(new[start * lanes.WIDTH : stop * lanes.WIDTH]):
+            candidates = slice(start * self._batch, stop * self._batch)
+            block = table[candidates]
+            for which, density, order in self._fits(new[candidates]):
                 block[which] = np.take_along_axis(_scores(density), order, axis=0).T[: len(block[which])]
 
-        n, d = self.rows.shape
-        map_blocks(fill, -(-len(new) // lanes.WIDTH), lanes.WIDTH * (5e4 + n * (800 + 20 * d * d)))
+        map_blocks(fill, math.ceil(len(new) / self._batch), self._batch * self._cost)
         return table
 
     def margin_counts(self, new: Floats) -> tuple[Ints, Ints]:
@@ -155,15 +158,31 @@ class UnsplitRanker:
     def _refitted(self) -> Refitted:
         return Refitted(self.augmented_scores, self.rows)
 
+    @property
+    def _cost(self) -> float:
+        """Roughly the nanoseconds of one candidate's fit."""
+        n, d = self.rows.shape
+        return 5e4 + n * (800 + 20 * d * d)
+
+    @property
+    def _batch(self) -> int:
+        """How many candidates are fitted at once."""
+        return _in_whole_lanes(_BATCH_DURATION / self._cost)
+
     def _fits(self, new: Floats) -> Iterator[tuple[slice, SampleDensity, Ints]]:
-        """For each sixteen candidates: which they are, their densities, and the (row, sample) places in
-        the sorted samples of the data's rows and lastly of the candidate. The last sixteen are padded."""
-        for start in range(0, len(new), lanes.WIDTH):
-            which = slice(start, start + lanes.WIDTH)
+        """For each batch of candidates: which they are, their densities, and the (row, sample) places in
+        the sorted samples of the data's rows and lastly of the candidate. The last batch is padded."""
+        for start in range(0, len(new), self._batch):
+            width = min(self._batch, _in_whole_lanes(len(new) - start))
+            which = slice(start, start + width)
             candidates = new[np.arange(which.start, which.stop).clip(max=len(new) - 1)]
             cells, inserted = insert_candidates(self._sorted_rows, candidates)
             moved = self._places[:, None] + (self._places[:, None] >= inserted)
             yield which, fit_density(cells, self.bounds), np.vstack([moved, inserted])
+
+
+def _in_whole_lanes(count: float) -> int:
+    return math.ceil(count / lanes.WIDTH) * lanes.WIDTH
 
 
 def _scores(density: SampleDensity) -> Floats:

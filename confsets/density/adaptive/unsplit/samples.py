@@ -1,4 +1,4 @@
-"""Augmented samples, sixteen at a time, each sorted by value and standardised by its own rows.
+"""Augmented samples, many at a time, each sorted by value and standardised by its own rows.
 
 The last axis of every array here runs over the samples. A sample is the same array, to the last bit,
 whichever of its rows was the candidate. So whatever is computed from it is a symmetric function of its rows.
