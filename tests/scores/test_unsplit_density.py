@@ -53,6 +53,8 @@ def test_a_candidate_gets_one_answer_in_any_company():
     new = np.vstack([normal(1, 14, 2) * 3, [[-9999, 0], [1e300, -1e300], [0, 40]]])
     alone = np.vstack([ranker.augmented_scores(point[None]) for point in new])
     np.testing.assert_array_equal(ranker.augmented_scores(new), alone)
+    in_several_batches = ranker.augmented_scores(np.tile(new, (30, 1)))
+    np.testing.assert_array_equal(in_several_batches, np.tile(alone, (30, 1)))
     assert (alone[-3:].argmax(axis=1) == 50).all()
 
 
