@@ -54,6 +54,8 @@ class Call:
     weights: Any = 1.0
     # In a first call, the rows as they were given, and their design.
     sample: Sample | None = None
+    # Whether the call names classes that the state it continues did not have.
+    adds_classes: bool = False
 
 
 def read_call(

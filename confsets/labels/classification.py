@@ -34,7 +34,7 @@ def predict(call: Call, rule: str, tau: Any, rng: Any) -> Predictions:
         after, answers, adapted = adapt(state, after, options, rule, call, taus)
     else:
         plans = plans_of(after, options, call.X, call.y)
-        if taus is None:
+        if taus is None and not _ranks_as_classify_did(call):
             warn_if_few(plans)
         answers = answer(plans, rule, taus, call.weights)
     return Predictions(
@@ -66,6 +66,12 @@ def learn_rows(call: Call, issued: Predictions | None) -> StreamState:
     if issued is not None:
         state = follow_issued(state, options, issued, call.y)
     return with_next_epochs(state, options)
+
+
+def _ranks_as_classify_did(call: Call) -> bool:
+    """Whether the call's rows meet just the table and the classes of `classify`, which warned if too few."""
+    is_table_alone = call.state.began_as_table and call.state.n_learnt == call.state.table_rows
+    return is_table_alone and call.y is None and not call.adds_classes
 
 
 def _taus(state: StreamState, options: Options, call: Call, tau: Any, rng: Any) -> Floats | None:

@@ -434,7 +434,7 @@ def classify(
         )
     with showing(progress):
         state = learn_table(table, subject_column)
-        if X_new is None and not smooth and tau is None:
+        if not smooth and tau is None:
             warn_if_few(next_plans(state, checked_options(state.options)))
         new = replace(new, state=state, checked=state.n)
         return result_of(predict(new, rule, tau, rng=None))
@@ -442,6 +442,7 @@ def classify(
 
 def _resume(X: Any, y: Any, state: Any, classes: Any, rng: Any, **given: Any) -> Call:
     call = read_call(X, y, state, classes, rng, **given)
-    if state is not None:
-        check_resumable(call.state)
-    return call
+    if state is None:
+        return call
+    check_resumable(call.state)
+    return replace(call, adds_classes=len(call.state.classes) > len(state.classes))

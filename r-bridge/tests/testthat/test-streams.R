@@ -54,3 +54,12 @@ test_that("classify takes subjects, weights and incomplete rows", {
   expect_lt(shifted$summary$n_effective, 75)
   expect_equal(predict(shifted, new[-2, ])$credibility, shifted$steps$credibility)
 })
+
+test_that("a classifier warns of too few rows when it is made, and not when it predicts", {
+  few <- iris[1:105, ]
+  expect_warning(classifier <- classify(Species ~ ., few, score = "knn"), class = "confsets_small_sample_warning")
+  expect_no_warning(predict(classifier, iris[150, ]))
+  expect_no_warning(predict(classifier, iris[150, ], type = "sets"))
+  expect_no_warning(augment(classifier, iris[150, ]))
+  expect_no_warning(classifier$predict(iris[150, ]))
+})
