@@ -194,8 +194,8 @@ class ConformalRegressor(RegressorMixin, _Conformal):
         Make tolerance intervals, which cover at least 1 - alpha in this share of samples.
     method : {"auto", "split", "cv+"}, default "auto"
         "cv+" trains the estimator without each fold in turn. Its proven coverage is near 1 - 2 alpha.
-    folds : int, default 10
-        The number of folds for "cv+".
+    folds : int, optional
+        Only for "cv+": the number of folds, by default 10.
     width : {"adaptive", "constant"}, default "adaptive"
         "adaptive" lets the width follow X, if the data show that it should.
     bounds : (lower, upper), optional
@@ -225,7 +225,7 @@ class ConformalRegressor(RegressorMixin, _Conformal):
         side: str = "both",
         confidence: float | None = None,
         method: str = "auto",
-        folds: Any = 10,
+        folds: Any = None,
         width: str = "adaptive",
         bounds: Any = None,
         random_state: Any = None,
@@ -242,7 +242,7 @@ class ConformalRegressor(RegressorMixin, _Conformal):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """One that an earlier confsets pickled lacks the later parameters."""
-        super().__setstate__({"side": "both", "confidence": None, "method": "auto", "folds": 10} | state)
+        super().__setstate__({"side": "both", "confidence": None, "method": "auto", "folds": None} | state)
 
     def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
         """Train and calibrate. `subjects` says which rows are repeated measures, and keeps them together."""

@@ -27,10 +27,15 @@ from confsets.regression import frozen
 from confsets.regression.ranks import RanksAt
 from confsets.regression.rows import Rows
 
+# The usual number in cross-validation.
+_DEFAULT_FOLDS = 10
+
 
 def read_folds(folds: Any, design: Design, cells: Cells, order: Ints, seed: int) -> Ints:
     """Each row's fold: from the caller's labels, or dealt out in the keys' `order`. Subjects stay whole."""
     subjects = design.subjects
+    if folds is None:
+        folds = _DEFAULT_FOLDS
     if np.ndim(folds) == 0:
         count = min(read_count(folds, "folds", 2), design.n_units)
         if subjects is None:

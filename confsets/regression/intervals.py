@@ -388,7 +388,7 @@ def prediction_intervals(
     model: Any = "auto",
     fitted: Any = None,
     method: str = "auto",
-    folds: Any = 10,
+    folds: Any = None,
     width: str = "adaptive",
     bounds: Any = None,
     exposure: Any = None,
@@ -436,8 +436,8 @@ def prediction_intervals(
     method : {"auto", "split", "cv+"}
         "split" splits even a small table. "cv+" trains your `model` without each fold in turn, so that every
         row trains and is ranked. It covers about 1 - alpha in practice, and prints the weaker proven bound.
-    folds : int or vector
-        For "cv+": the number of folds, or each row's fold.
+    folds : int or vector, optional
+        Only for "cv+": the number of folds, by default 10, or each row's fold.
     width : {"adaptive", "constant"}
         "adaptive" lets the width follow X and the fit. "constant" gives fit +/- one quantile of the absolute
         residuals, from a split. "cv+" always ranks absolute residuals, and its ends may be negative

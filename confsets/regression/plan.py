@@ -96,6 +96,8 @@ def check_request(request: Request, design: Design) -> None:
             "included; the widths then follow its predictions"
         )
     if request.method != "cv+":
+        if request.folds is not None:
+            raise ValueError("folds= is for method='cv+'; give that too, or leave folds out")
         return
     if request.fitted is not None or request.is_built_in:
         raise ValueError(

@@ -92,7 +92,7 @@ regression_set <- function(X, y, alpha = 0.1, confidence = NULL, model = "auto",
 #' @param method `"split"` splits even a small table. `"cv+"` trains your `model` without each fold in turn, so that
 #'   every row both trains and is ranked. That covers about `1 - alpha` in practice, and prints the weaker bound that
 #'   is proven.
-#' @param folds For `"cv+"`, the number of folds, or each row's fold.
+#' @param folds Only for `"cv+"`: the number of folds, by default 10, or each row's fold.
 #' @param width `"adaptive"` lets the width follow the covariates and the fit. `"constant"` does not.
 #' @param bounds The values that the response can take, such as `c(0, 100)`. Intervals are cut to them.
 #' @param exposure The name of a positive column, such as years at risk, to which the response's mean is proportional.
@@ -131,7 +131,7 @@ regression_set <- function(X, y, alpha = 0.1, confidence = NULL, model = "auto",
 #' @seealso [regression_methods], [regression_set()], [formulas], [own_models], [coverage_check()]
 #' @export
 prediction_intervals <- function(X, y, X_new = NULL, alpha = 0.1, side = "both", confidence = NULL, model = "auto",
-                                 fitted = NULL, method = "auto", folds = 10, width = "adaptive", bounds = NULL,
+                                 fitted = NULL, method = "auto", folds = NULL, width = "adaptive", bounds = NULL,
                                  exposure = NULL, by = NULL, subjects = NULL, weights = NULL, pilot_share = NULL,
                                  na.rm = FALSE, rng = NULL, progress = NULL, data = NULL, level = NULL) {
   forward("prediction_intervals")

@@ -14,7 +14,7 @@ prediction_intervals(
   model = "auto",
   fitted = NULL,
   method = "auto",
-  folds = 10,
+  folds = NULL,
   width = "adaptive",
   bounds = NULL,
   exposure = NULL,
@@ -58,7 +58,7 @@ lower and an upper quantile, and both are calibrated.}
 every row both trains and is ranked. That covers about \code{1 - alpha} in practice, and prints the weaker bound that
 is proven.}
 
-\item{folds}{For \code{"cv+"}, the number of folds, or each row's fold.}
+\item{folds}{Only for \code{"cv+"}: the number of folds, by default 10, or each row's fold.}
 
 \item{width}{\code{"adaptive"} lets the width follow the covariates and the fit. \code{"constant"} does not.}
 

@@ -79,3 +79,17 @@ def test_it_prints_the_bound_that_is_proven():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         cs.prediction_intervals(*table(40), **{"model": LinearRegression(), "method": "cv+"} | options)
+
+
+@pytest.mark.parametrize("method", ["auto", "split"])
+@pytest.mark.parametrize("folds", [5, 10, np.arange(40) % 2])
+def test_folds_without_cv_plus_are_refused(method, folds):
+    message = r"folds= is for method='cv\+'"
+    with pytest.raises(ValueError, match=message):
+        cs.prediction_intervals(*table(40), model=LinearRegression(), method=method, folds=folds)
+    with pytest.raises(ValueError, match=message):
+        ConformalRegressor(LinearRegression(), method=method, folds=folds).fit(*table(40))
+
+
+def test_there_are_ten_folds_by_default():
+    assert cs.prediction_intervals(*table(40), model=LinearRegression(), method="cv+").folds.nunique() == 10

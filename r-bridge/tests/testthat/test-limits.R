@@ -93,3 +93,7 @@ test_that("a chart and a layer draw the same centiles, in a panel for each categ
   withr::local_pdf(NULL)
   expect_silent(print(layered + ggplot2::scale_y_log10()))
 })
+
+test_that("folds without cv+ are refused", {
+  expect_error(prediction_intervals(dist ~ speed, cars, folds = 5), "is for method")
+})
