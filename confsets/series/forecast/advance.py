@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from confsets.core.arrays import Bools, Floats, Ints
-from confsets.series.forecast.reading import Rows, known_span, places_within
+from confsets.series.forecast.reading import Observations, known_span, places_within
 from confsets.series.forecast.rolling import extended_histories, rolling_forecasts
 from confsets.series.forecast.state import DEFAULT, FUNCTION, ForecastState, Waiting
 from confsets.series.forecast.tracking import Steps, Tracked, track
 
 
 def advance(
-    state: ForecastState, rows: Rows, forecast: Floats | Callable[..., Any] | None
+    state: ForecastState, rows: Observations, forecast: Floats | Callable[..., Any] | None
 ) -> tuple[Tracked, ForecastState]:
     """The rows after a series' last value get intervals like any others, but the state stops before them."""
     gaps, still_waiting = _settle_waiting(state, rows)
@@ -84,7 +84,7 @@ def has_intervals(state: ForecastState) -> Bools:
     return np.append(judged, np.zeros(state._count - len(judged), bool))
 
 
-def _settle_waiting(state: ForecastState, rows: Rows) -> tuple[Waiting, Waiting]:
+def _settle_waiting(state: ForecastState, rows: Observations) -> tuple[Waiting, Waiting]:
     """Of the rows that were waiting: those that prove to be gaps, and those of series that wait on."""
     waiting = state._waiting
     is_continued = np.isin(waiting.series, rows.series)

@@ -22,7 +22,7 @@ from confsets.series.forecast.constants import Constants
 from confsets.series.forecast.dates import Calendar
 from confsets.series.forecast.memory import Tables
 from confsets.series.forecast.reading import (
-    Rows,
+    Observations,
     known_span,
     places_within,
     read_bounds,
@@ -163,7 +163,7 @@ def forecast_intervals(
     )
 
 
-def _first_state(options: dict[str, Any], source: str, columns: int, rows: Rows) -> ForecastState:
+def _first_state(options: dict[str, Any], source: str, columns: int, rows: Observations) -> ForecastState:
     return ForecastState(
         _options=options,
         _constants=Constants()._asdict(),
@@ -179,7 +179,9 @@ def _first_state(options: dict[str, Any], source: str, columns: int, rows: Rows)
     )
 
 
-def _continued(state: ForecastState, source: str, columns: int, rows: Rows) -> tuple[ForecastState, Rows]:
+def _continued(
+    state: ForecastState, source: str, columns: int, rows: Observations
+) -> tuple[ForecastState, Observations]:
     """The state with any new series, and the rows with their series and times as the state has them."""
     if len(rows.values) and source != state._source:
         remedies = {
@@ -201,7 +203,7 @@ def _continued(state: ForecastState, source: str, columns: int, rows: Rows) -> t
     check_same_frequency(state._calendar.recent, rows.series, rows.times)
     times = state._calendar.comparable(rows.times)
     if times is None:
-        # Rows that come without times follow on from the last, and so keep their seasons.
+        # Observations that come without times follow on from the last, and so keep their seasons.
         steps = places_within(rows.series) + 1
         if state._options["nan_policy"] == "omit":
             steps += np.bincount(state._waiting.series, minlength=state._count)[rows.series]
@@ -209,7 +211,7 @@ def _continued(state: ForecastState, source: str, columns: int, rows: Rows) -> t
     return state, replace(rows, times=times)
 
 
-def _check_times(state: ForecastState, rows: Rows) -> None:
+def _check_times(state: ForecastState, rows: Observations) -> None:
     """Each series' times must rise, from its last one in the state."""
     if rows.times is None:
         return
@@ -247,7 +249,7 @@ def _with_earlier_times(state: ForecastState, series: Ints, times: pd.Index) -> 
     return series, times
 
 
-def _check_bounds(state: ForecastState, rows: Rows) -> None:
+def _check_bounds(state: ForecastState, rows: Observations) -> None:
     method = state._method
     outside = (rows.values < (-np.inf if method.lower is None else method.lower)) | (
         rows.values > method.upper
@@ -257,7 +259,7 @@ def _check_bounds(state: ForecastState, rows: Rows) -> None:
         raise rows.error(row, f"is {rows.values[row]:g}, which is outside bounds={state._options['bounds']}")
 
 
-def _refuse_gaps(state: ForecastState, rows: Rows, forecasts: Floats | None) -> None:
+def _refuse_gaps(state: ForecastState, rows: Observations, forecasts: Floats | None) -> None:
     """Values may be yet to come, and one of several series may start late or end early. So may forecasts."""
     missing = np.isnan(rows.values)
     before, after = known_span(~missing, rows.series, state._count)

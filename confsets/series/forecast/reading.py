@@ -25,7 +25,7 @@ SERIES = "series"
 
 
 @dataclass(frozen=True)
-class Rows:
+class Observations:
     """A call's values in one long column. A wide frame's columns follow one another."""
 
     # The table of values alone, as it was given, for messages.
@@ -49,7 +49,7 @@ class Rows:
         column, row = divmod(int(row), len(self.frame))
         return cell_error("y", self.frame, column, row, problem)
 
-    def among(self, known: Groups) -> "Rows":
+    def among(self, known: Groups) -> "Observations":
         """With the series numbered as in an earlier call, and any new ones after those."""
         if self.is_wide and not has_names(self.frame):
             labels = known.labels
@@ -70,7 +70,7 @@ class Rows:
         )
 
 
-def read_rows(y: Any, by: Any, allow_empty: bool) -> Rows:
+def read_rows(y: Any, by: Any, allow_empty: bool) -> Observations:
     frame = as_frame(y, "y")
     if frame.index.nlevels > 1:
         frame = _with_levels_as_columns(frame, by)
@@ -97,14 +97,14 @@ def read_rows(y: Any, by: Any, allow_empty: bool) -> Rows:
         groups, series = (None, np.zeros(length, np.int64)) if keys is None else Groups.of(keys)
         if groups is not None and groups.column is None:
             groups = replace(groups, column=SERIES)
-        return Rows(
+        return Observations(
             frame=frame, values=values[:, 0], index=frame.index, times=times, groups=groups, series=series
         )
     if frame.columns.has_duplicates:
         raise ValueError(f"y has two series called {frame.columns[frame.columns.duplicated()][0]!r}")
     labels = frame.columns.to_flat_index() if has_names(frame) else pd.Index(position(0) + np.arange(width))
     rows = np.tile(np.arange(length), width)
-    return Rows(
+    return Observations(
         frame=frame,
         values=values.T.ravel(),
         index=frame.index[rows],
@@ -167,7 +167,7 @@ def _read_times(frame: pd.DataFrame) -> pd.Index | None:
     )
 
 
-def read_forecasts(forecast: Any, y: Any, rows: Rows, horizon: int) -> Floats:
+def read_forecasts(forecast: Any, y: Any, rows: Observations, horizon: int) -> Floats:
     """(rows, horizons): one column for the last horizon alone, or one for each."""
     if is_number(forecast):
         if not np.isfinite(forecast):
@@ -203,7 +203,7 @@ def _without_times(forecast: Any) -> pd.DataFrame:
     return with_years_as_index(with_dates_as_index(as_frame(forecast, "forecast")), "forecast")
 
 
-def _read_table_for(forecast: Any, y: Any, rows: Rows) -> Floats:
+def _read_table_for(forecast: Any, y: Any, rows: Observations) -> Floats:
     check_paired(y, forecast, "y", "forecast")
     check_same_dates(rows.frame.index, forecast)
     values = read_table(forecast, "forecast", allow_empty=True, allow_missing=True).values
