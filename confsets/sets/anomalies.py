@@ -34,6 +34,8 @@ _GOOD_PILOT = 1000
 _SMALL_PILOT = 50
 # Two samples of a discrete law can have the same counts of a few values, but hardly of this many.
 _TELLING_VALUES = 10
+# Rows that the batch shares with the data are put down to chance, unless that is less likely than this.
+_LEAST_CHANCE = 1e-6
 # Q-values are rounded to this many decimals, so that one that equals `fdr` compares equal.
 _DECIMALS = 14
 
@@ -42,6 +44,7 @@ _ONE_TABLE = (
     "row would hide behind itself, and no false discovery rate can be promised. To rank each row among the "
     "others, use conformal_pvalues(data)"
 )
+_SAME_ROWS = f"new has the same rows as data: {_ONE_TABLE}"
 
 
 def detect_anomalies(
@@ -70,7 +73,8 @@ def detect_anomalies(
         Ordinary rows; a vector is points on the line. Categorical columns count as part of the row, so that
         a rare combination is strange.
     new : array or frame
-        The batch, of other rows than the data's. Named columns are matched to the data's by name. To screen
+        The batch, of other rows than the data's. Named columns are matched to the data's by name. Sharing
+        more rows with the data than chance explains gives a warning, or an error if all are shared. To screen
         one table for unusual rows, use `conformal_pvalues(data)`.
     fdr : float
         The false discovery rate to allow.
@@ -122,8 +126,9 @@ def detect_anomalies(
     level = read_level(fdr, "fdr")
     read_choice(method, "method", ("auto", "full", "split"))
     seed = repeatable_seed(rng)
-    if new is data or _repeats_the_data(batch):
-        raise ValueError(f"new has the same rows as data: {_ONE_TABLE}")
+    if new is data:
+        raise ValueError(_SAME_ROWS)
+    _check_shared_rows(batch)
 
     m = len(batch.new.values)
     estimates_share = method == "auto" and batch.design.groups is None and m >= _LARGE_BATCH
@@ -160,16 +165,55 @@ def detect_anomalies(
     return batch.asked.answered(pd.DataFrame(columns, index=batch.new.index))
 
 
-def _repeats_the_data(batch: Batch) -> bool:
-    """Whether the batch is the data in any order, beyond what chance could explain."""
+def _check_shared_rows(batch: Batch) -> None:
+    """Refuse a batch that was taken from the data, and warn of one that partly was."""
     data = batch.data.values
     new = batch.new.values
-    if data.shape != new.shape or not np.array_equal(np.sort(data[:, 0]), np.sort(new[:, 0])):
+    # One column is enough to clear most batches.
+    if np.count_nonzero(np.isin(new[:, 0], data[:, 0])) < _TELLING_VALUES:
+        return
+    in_data, in_new = _counts_of_distinct_rows(data, new)
+    if np.array_equal(in_data, in_new) and len(in_data) >= _TELLING_VALUES:
+        raise ValueError(_SAME_ROWS)
+    if not _share_beyond_chance(in_data, in_new, has_groups=batch.design.groups is not None):
+        return
+    n_shared = in_new[in_data > 0].sum()
+    if n_shared == len(new):
+        raise ValueError(f"every row of new is also in data: {_ONE_TABLE}")
+    warn(
+        f"{n_shared:,} rows of new are also in data, which is more than chance explains. Each hides behind "
+        "its copy; leave them out of data"
+    )
+
+
+def _counts_of_distinct_rows(data: Floats, new: Floats) -> tuple[Ints, Ints]:
+    """How often each distinct row of either table occurs in the data, and how often in the batch."""
+    # Adding zero gives -0.0 the hash of 0.0.
+    pooled = pd.DataFrame(np.vstack([data, new]) + 0.0)
+    codes, distinct = pd.factorize(pd.util.hash_pandas_object(pooled, index=False))
+    in_data = np.bincount(codes[: len(data)], minlength=len(distinct))
+    in_new = np.bincount(codes[len(data) :], minlength=len(distinct))
+    return in_data, in_new
+
+
+def _share_beyond_chance(in_data: Ints, in_new: Ints, has_groups: bool) -> bool:
+    """Whether too many of the rows that occur just twice are once in each table.
+
+    If the rows are exchangeable and a share p of them are new, such a pair is split with chance about
+    2 p (1 - p), whatever their law. So discrete data, which has pairs within each table too, passes.
+    """
+    from scipy.special import bdtrc
+
+    n_pairs = np.count_nonzero(in_data + in_new == 2)
+    n_split = np.count_nonzero((in_data == 1) & (in_new == 1))
+    if n_split < _TELLING_VALUES:
         return False
-    data_rows, data_counts = np.unique(data, axis=0, return_counts=True)
-    new_rows, new_counts = np.unique(new, axis=0, return_counts=True)
-    is_same_bag = np.array_equal(data_rows, new_rows) and np.array_equal(data_counts, new_counts)
-    return is_same_bag and len(data_rows) >= _TELLING_VALUES
+    share_new = in_new.sum() / (in_data.sum() + in_new.sum())
+    # Within a group, or among the ordinary rows of a large batch, p may be a half, which is the worst case.
+    if has_groups or share_new > 0.5:
+        share_new = 0.5
+    chance_of_split = 2 * share_new * (1 - share_new)
+    return bool(bdtrc(n_split - 1, n_pairs, chance_of_split) < _LEAST_CHANCE)
 
 
 def _pilot_size(n: int, score: PointScore, level: Fraction, m: int) -> int:

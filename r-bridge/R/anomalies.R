@@ -39,7 +39,7 @@ conformal_pvalues <- function(data, new = NULL, score = "kde", smooth = FALSE, t
 #' @inheritParams conformal_pvalues
 #' @param data Ordinary rows: a matrix or data frame, or a vector of points on the line. Factors count as part
 #'   of the row, so that a rare combination is strange. A [formula][formulas] may come first.
-#' @param new The batch. Named columns are matched to the data's by name.
+#' @param new The batch, of other rows than the data's. Named columns are matched to the data's by name.
 #' @param fdr The false discovery rate to allow.
 #' @param score `"remoteness"` is the distance to the nearest rows, both in the columns as they are and with
 #'   their skew and correlation removed. Or any score of [prediction_set()]. With `"precomputed"`, `data` and

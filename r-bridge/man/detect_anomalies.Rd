@@ -21,7 +21,7 @@ detect_anomalies(
 \item{data}{Ordinary rows: a matrix or data frame, or a vector of points on the line. Factors count as part
 of the row, so that a rare combination is strange. A \link[=formulas]{formula} may come first.}
 
-\item{new}{The batch. Named columns are matched to the data's by name.}
+\item{new}{The batch, of other rows than the data's. Named columns are matched to the data's by name.}
 
 \item{fdr}{The false discovery rate to allow.}
 

@@ -415,3 +415,39 @@ def test_one_table_is_sent_to_conformal_pvalues():
             cs.detect_anomalies(rows, new)
     # Two samples of a coin may well have the same counts.
     assert not cs.detect_anomalies([0, 1] * 20, [1, 0] * 20)["anomaly"].any()
+
+
+@pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+def test_a_batch_that_was_taken_from_the_data_is_refused():
+    rows = sample("continuous", 200, 2)
+    for new in (rows[:10], rows[::-2], rows[1:]):
+        with pytest.raises(ValueError, match=r"every row of new is also in data.*conformal_pvalues\(data\)"):
+            cs.detect_anomalies(rows, new)
+    with pytest.raises(ValueError, match="every row of new is also in data"):
+        cs.detect_anomalies(rows, rows[:30], by=np.arange(200) % 2, by_new=np.arange(30) % 2)
+
+
+@pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+def test_a_batch_that_overlaps_the_data_warns():
+    rows = sample("continuous", 200, 2)
+    for data, new in ((rows[:150], rows[120:]), (rows[:30], rows)):
+        with pytest.warns(cs.ConfsetsWarning, match="30 rows of new are also in data"):
+            cs.detect_anomalies(data, new)
+
+
+@pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+@pytest.mark.parametrize("n_values", [2, 30, 300, 3000])
+@pytest.mark.parametrize(("n", "m", "n_anomalies"), [(500, 20, 0), (200, 200, 0), (200, 200, 5000)])
+def test_rows_that_coincide_by_chance_are_accepted(n_values, n, m, n_anomalies):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        new = np.append(rng.integers(n_values, size=m), n_values + rng.random(n_anomalies))
+        cs.detect_anomalies(rng.integers(n_values, size=n), new, score="precomputed")
+
+
+@pytest.mark.filterwarnings("ignore::confsets.SmallSampleWarning")
+def test_chance_coincidences_in_a_small_group_are_accepted():
+    rng = np.random.default_rng(0)
+    data = np.append(rng.integers(300, size=200), rng.random(20_000))
+    by = np.arange(len(data)) < 200
+    cs.detect_anomalies(data, rng.integers(300, size=200), score="precomputed", by=by, by_new=True)
