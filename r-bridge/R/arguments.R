@@ -2,19 +2,21 @@
 
 # An argument that `...` swallowed would leave a method answering about other rows, or another level.
 refuse_dots <- function(...) {
-  if (...length()) refuse_argument(c(...names(), "")[[1]], sys.parent())
+  if (...length()) refuse_argument(...names(), sys.parent())
 }
 
-# `frame` is the number of the method's frame.
-refuse_argument <- function(name, frame) {
-  known <- setdiff(names(formals(sys.function(frame)))[-1], "...")
+# `extra_names` are those of the arguments in a method's `...`, and `frame` is the number of its frame.
+refuse_argument <- function(extra_names, frame) {
+  parameters <- names(formals(sys.function(frame)))
+  accepted <- setdiff(parameters[-1], "...")
+  name <- extra_names[1] %||% ""
   fault <- if (is.na(name) || name == "") "too many arguments" else paste0("there is no argument '", name, "'")
-  fail(paste0(fault, "; this method takes ", toString(known)), sys.call(frame))
+  fail(paste0(fault, "; this method takes ", toString(accepted)), sys.call(frame))
 }
 
 # A method's new rows, which tidymodels spells new_data. Anything else in the method's `...` is refused.
 read_newdata <- function(newdata, ..., new_data = NULL) {
-  if (...length()) refuse_argument(c(...names(), "")[[1]], sys.parent())
+  if (...length()) refuse_argument(...names(), sys.parent())
   if (is.null(new_data)) {
     return(newdata)
   }
@@ -34,6 +36,25 @@ read_alpha <- function(alpha, level, call = sys.call(sys.parent())) {
   # In floating point 1 - 0.9 is under 0.1, which would cost a rank.
   round(1 - level, 12)
 }
+
+# A call's arguments, with any `level` turned into `alpha`, which is all that Python takes.
+level_as_alpha <- function(arguments, call) {
+  if (!is.null(arguments[["level"]])) {
+    arguments$alpha <- read_alpha(arguments[["alpha"]], arguments[["level"]], call)
+  }
+  arguments$level <- NULL
+  arguments
+}
+
+# Two values of alpha are the same level if they differ only by rounding error.
+rounded_alpha <- function(alpha) signif(alpha, 12)
+
+# Whether each of a function's formal arguments lacks a default.
+is_required <- function(formals) vapply(formals, is.name, NA)
+
+without_nulls <- function(items) Filter(Negate(is.null), items)
+
+first_non_null <- function(items) Find(Negate(is.null), items)
 
 is_column_name <- function(x) is.character(x) && length(x) == 1
 

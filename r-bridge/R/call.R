@@ -2,38 +2,47 @@
 
 # The one way to Python. With a `target`, `name` is one of its methods. Conditions are signalled from `call`.
 call_python <- function(name, arguments = list(), target = NULL, call = NULL) {
-  if (is.null(names(arguments))) names(arguments) <- character(length(arguments))
+  names(arguments) <- rlang::names2(arguments)
   design <- design_among(c(list(target), arguments))
   if (!is.null(design)) arguments <- apply_design(design, arguments, call)
-  nodes <- lapply(unname(arguments), to_wire, call)
-  argument_names <- as.list(enc2utf8(as.character(names(arguments))))
+  argument_values <- lapply(unname(arguments), to_wire, call)
+  argument_names <- as.list(enc2utf8(rlang::names2(arguments)))
+  request <- list(to_wire(target, call), name, argument_names, argument_values)
+
   # What R's functions signal during this call.
   signalled <- list2env(list(call = call, conditions = list()), parent = emptyenv())
-  answer <- exchange(list(to_wire(target, call), name, argument_names, nodes), signalled)
-
+  answer <- exchange(request, signalled)
   value <- if (answer$status == "value") from_wire(answer$content)
   rm(list = intersect(answer$finished_with, names(lent)), envir = lent)
+
   lapply(signalled$conditions, resignal)
-  for (warning in answer$warnings) caution(warning[[1]], call, cells_from_wire(warning[[2]]))
+  for (warning in answer$warnings) signal_from_python(warn, warning, call)
   switch(answer$status,
-    value = if (inherits(value, keeps_design)) with_design(value, design) else value,
-    error = fail(answer$content[[1]], call, cells_from_wire(answer$content[[2]])),
+    value = with_inherited_design(value, design),
+    error = signal_from_python(fail, answer$content, call),
     stopped = lapply(signalled$failure, resignal),
     interrupt = interrupt()
   )
 }
 
+# Python sends a warning or an error as its message and its classes. `signal` is warn() or fail().
+signal_from_python <- function(signal, condition, call) {
+  signal(message = condition[[1]], call = call, class = cells_from_wire(condition[[2]]))
+}
+
 # Sends a request to `answer` in confsets/rbridge/server.py. The `status` is "value", "error", "stopped" (an R function
 # failed) or "interrupt". `finished_with` holds the keys of the R functions that Python no longer needs.
 exchange <- function(request, signalled) {
-  force(request)
   host <- python_host()
-  outer <- session$signalled
-  on.exit(session$signalled <- outer)
+  # Calls nest, since Python may call an R function that calls Python.
+  outer_signalled <- session$signalled
+  on.exit(session$signalled <- outer_signalled)
   session$signalled <- signalled
-  message <- as_bytes(c(list(close_stale_results()), request))
+  keys_to_close <- close_stale_results()
+  request_bytes <- as_bytes(c(list(keys_to_close), request))
   # Python lets interrupts in again for as long as it can catch them.
-  answer <- unserialize(suspendInterrupts(host(message)))
+  answer_bytes <- suspendInterrupts(host(request_bytes))
+  answer <- unserialize(answer_bytes)
   outcome <- answer[[1]]
   list(
     status = outcome[[1]],

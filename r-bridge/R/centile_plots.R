@@ -12,7 +12,7 @@ plot_chart <- function(chart) {
     if (nzchar(chart$caption)) paste0("Rows near ", chart$caption, "."),
     if (n_hidden) paste(n_hidden, "of the points lie beyond the axes.")
   )
-  levels <- chart$y_levels
+  categories <- chart$y_levels
   in_panels <- length(titles) > 1
   ggplot(mapping = aes(.data$x, .data$y)) +
     data_points(points, colour = "grey45") +
@@ -20,7 +20,7 @@ plot_chart <- function(chart) {
     list(if (in_panels) facet_wrap(vars(factor(.data$panel, titles)))) +
     # Room on the right for the labels, which take more of a narrow panel.
     scale_x_continuous(expand = expansion(c(0.02, if (in_panels) 0.15 else 0.08))) +
-    list(if (length(levels)) scale_y_continuous(breaks = seq_along(levels) - 1, labels = levels)) +
+    list(if (length(categories)) scale_y_continuous(breaks = seq_along(categories) - 1, labels = categories)) +
     coord_cartesian(chart$x_limits, chart$y_limits) +
     theme_classic() +
     theme(strip.background = element_blank()) +
@@ -35,7 +35,9 @@ GeomCentileLabel <- ggproto("GeomCentileLabel", GeomText, # nolint: object_name_
     gap <- diff(edges) / 25
     steps <- gap * seq_len(nrow(data))
     within_panel <- edges - c(gap / 2, max(steps) + gap / 2)
-    data$y <- clamp(stats::isoreg(data$y - steps)$yf, within_panel) + steps
+    # Less these steps, the heights need only be in order, so the nearest are their isotonic regression.
+    in_order <- stats::isoreg(data$y - steps)$yf
+    data$y <- clamp(in_order, within_panel) + steps
     GeomText$draw_panel(data, panel_params, coord)
   }
 )
@@ -47,10 +49,11 @@ centile_layers <- function(curves, mapping, style, inherit.aes = TRUE) {
     look <- with_defaults(style, mapping, linewidth = linewidth)
     do.call(geom_line, c(list(of_lines, curves[rows, ], inherit.aes = inherit.aes, na.rm = TRUE), look))
   }
-  finite <- curves[!is.na(curves$y), ]
+  drawn <- curves[!is.na(curves$y), ]
+  curve_ends <- drawn[!duplicated(drawn[c(".chart", "q")], fromLast = TRUE), ]
   labels <- layer(
     geom = GeomCentileLabel, stat = "identity", position = "identity", show.legend = FALSE, inherit.aes = inherit.aes,
-    data = finite[!duplicated(finite[c(".chart", "q")], fromLast = TRUE), ],
+    data = curve_ends,
     mapping = aes(!!!mapping[names(mapping) %in% c("x", "y", "colour")], label = paste0(" ", .data$label)),
     params = c(style[names(style) == "colour"], hjust = 0, size = 3, na.rm = TRUE)
   )

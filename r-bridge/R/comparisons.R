@@ -20,20 +20,25 @@
 #' @export
 overlap <- function(sets, ..., draws = NULL, rng = NULL) {
   call <- sys.call()
-  if (missing(sets)) sets <- list(...) else if (...length()) sets <- list(sets, ...)
+  if (missing(sets)) {
+    sets <- list(...)
+  } else if (...length()) {
+    sets <- list(sets, ...)
+  }
   is_list <- is.list(sets) && !is.data.frame(sets)
   if (is_list && !is.null(names(sets))) names(sets) <- ifelse(nzchar(names(sets)), names(sets), seq_along(sets))
-  each <- if (is_list) sets else list(sets)
-  check_same_units(each, call)
-  shared <- if (share_a_plane(each)) {
+  listed <- if (is_list) sets else list(sets)
+  check_same_units(listed, call)
+  shared <- if (share_a_plane(listed)) {
     call_python("overlap", list(sets = sets, draws = draws, rng = rng), call = call)
   } else {
     overlap_on_map(sets, call)
   }
-  if (in_degrees(each[[1]])) message(degrees_note)
-  unit <- area_unit(each[[1]])
-  for (name in if (!is.null(unit)) c("volume", "volume_error")) {
-    shared[[name]] <- units::set_units(shared[[name]], unit, mode = "standard")
+  if (in_degrees(listed[[1]])) message(degrees_note)
+  unit <- area_unit(listed[[1]])
+  if (!is.null(unit)) {
+    shared$volume <- units::set_units(shared$volume, unit, mode = "standard")
+    shared$volume_error <- units::set_units(shared$volume_error, unit, mode = "standard")
   }
   shared
 }
@@ -67,7 +72,7 @@ symmetric_difference <- function(a, b, draws = NULL, rng = NULL) {
 
 # Whether the coordinates of these sets mean the same places, so that Python can compare them.
 share_a_plane <- function(sets) {
-  designs <- Filter(function(design) is_known(design$crs), lapply(sets, part, "design"))
+  designs <- Filter(function(design) is_known_crs(design$crs), lapply(sets, design_of))
   is_like_first <- function(design) {
     first <- designs[[1]]
     is_on_same_side <- all(abs(design$central_longitude - first$central_longitude) < 180)
@@ -101,15 +106,15 @@ compare_on_map <- function(a, b, reference, call) {
   }
   alpha <- intersect(a$levels, b$levels)
   if (!length(alpha)) fail("the two sets have no level in common", call)
-  plane <- part(reference, "design")
-  if (in_degrees(reference)) {
-    # The seam is put opposite the set, where it cuts neither.
-    radians <- sf::st_coordinates(sf::st_cast(st_as_sfc.confsets_region(reference), "MULTIPOLYGON"))[, "X"] * pi / 180
-    plane$central_longitude <- atan2(mean(sin(radians)), mean(cos(radians))) * 180 / pi
+  plane <- design_of(reference)
+  # The seam is put opposite the set, where it cuts neither.
+  if (in_degrees(reference)) plane$central_longitude <- mean_longitude(reference)
+  polygons_of <- function(set) {
+    at_each_level <- polygons_in_design(st_as_sfc.confsets_region(set), plane)
+    at_each_level[match(alpha, set$levels)]
   }
-  polygons_of <- function(set) polygons_in_design(st_as_sfc.confsets_region(set), plane)[match(alpha, set$levels)]
-  in_a <- polygons_of(a)
-  in_b <- polygons_of(b)
+  polygons_a <- polygons_of(a)
+  polygons_b <- polygons_of(b)
   areas <- function(combine, first, second) {
     vapply(seq_along(alpha), function(at) sum(sf::st_area(combine(first[at], second[at]))), 0)
   }
@@ -120,9 +125,16 @@ compare_on_map <- function(a, b, reference, call) {
   }
   data.frame(
     alpha = alpha,
-    both = areas(sf::st_intersection, in_a, in_b),
-    only_a = areas(sf::st_difference, in_a, in_b),
-    only_b = areas(sf::st_difference, in_b, in_a),
-    volume_error = sqrt(error_of(a, in_a)^2 + error_of(b, in_b)^2)
+    both = areas(sf::st_intersection, polygons_a, polygons_b),
+    only_a = areas(sf::st_difference, polygons_a, polygons_b),
+    only_b = areas(sf::st_difference, polygons_b, polygons_a),
+    volume_error = sqrt(error_of(a, polygons_a)^2 + error_of(b, polygons_b)^2)
   )
+}
+
+# The circular mean of the longitudes of a set's vertices.
+mean_longitude <- function(set) {
+  polygons <- sf::st_cast(st_as_sfc.confsets_region(set), "MULTIPOLYGON")
+  radians <- sf::st_coordinates(polygons)[, "X"] * pi / 180
+  atan2(mean(sin(radians)), mean(cos(radians))) * 180 / pi
 }

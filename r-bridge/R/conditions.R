@@ -4,9 +4,12 @@ fail <- function(message, call = NULL, class = NULL) {
   stop(errorCondition(message, class = union(class, "confsets_error"), call = call))
 }
 
-caution <- function(message, call, classes = NULL) {
-  warning(warningCondition(message, class = union(classes, "confsets_warning"), call = call))
+warn <- function(message, call = NULL, class = NULL) {
+  warning(warningCondition(message, class = union(class, "confsets_warning"), call = call))
 }
+
+# The value of `code`, or NULL if it fails. For probing a user's model or formula, whose warnings would only confuse.
+try_quietly <- function(code) tryCatch(suppressWarnings(code), error = function(error) NULL)
 
 resignal <- function(condition) {
   if (inherits(condition, "error")) stop(condition)

@@ -57,7 +57,7 @@ install_confsets <- function(envname = "r-confsets", python = NULL, compile = TR
   if (!reticulate::virtualenv_exists(envname)) {
     python <- python %||% reticulate::virtualenv_starter(paste0(">=", oldest_python))
     if (is.null(python)) {
-      cannot_connect("confsets needs Python ", oldest_python, " or later, and found none. ", get_python)
+      cannot_connect("confsets needs Python ", oldest_python, " or later, and found none. ", newer_python_advice)
     }
     check_python(python)
     message("Making the Python environment ", envname, " ...")
@@ -82,7 +82,7 @@ compile_python <- function(python) {
   withr::local_envvar(PYTHONPATH = paste(paths, collapse = .Platform$path.sep))
   # With -P, Python does not look in the working directory, which may be a clone.
   if (system2(python, c("-P", "-m", "confsets.precompile")) != 0) {
-    caution("compiling stopped early, so the first calls will compile what they need", NULL)
+    warn("compiling stopped early, so the first calls will compile what they need")
   }
 }
 
@@ -91,18 +91,20 @@ built_without_python <- paste(
   "Make the tarball with pkgbuild::build(\"r-bridge\") in a clone, and install that."
 )
 
-get_python <- "Install a newer one, as reticulate::install_python() does, and run install_confsets()."
+newer_python_advice <- "Install a newer one, as reticulate::install_python() does, and run install_confsets()."
 
 check_python <- function(python) {
   if (!nzchar(Sys.which(python))) cannot_connect("There is no Python at ", python, ".")
   check_version(system2(python, "--version", stdout = TRUE, stderr = TRUE)[[1]], python)
 }
 
-check_version <- function(version, python, ...) {
-  version <- regmatches(version, regexpr("[0-9]+[.][0-9]+", version))
+# `version_text` is such as "Python 3.12.1". Any `advice` ends the error's message.
+check_version <- function(version_text, python, advice = NULL) {
+  version <- regmatches(version_text, regexpr("[0-9]+[.][0-9]+", version_text))
   if (!isTRUE(numeric_version(version) >= oldest_python)) {
     cannot_connect(
-      "confsets needs Python ", oldest_python, " or later, but ", python, " is Python ", version, ". ", get_python, ...
+      "confsets needs Python ", oldest_python, " or later, but ", python, " is Python ", version, ". ",
+      newer_python_advice, advice
     )
   }
 }
@@ -111,12 +113,12 @@ reticulate_host <- function() {
   if (startsWith(commandArgs()[[1]], "rpy2")) {
     cannot_connect("This R runs inside Python. Call confsets.rbridge.expose() there first.")
   }
-  answer <- sparing_seed(import_server()$answer)
-  function(message) sparing_seed(answer(message))
+  answer <- without_new_seed(import_server()$answer)
+  function(message) without_new_seed(answer(message))
 }
 
 # reticulate's compiled code makes a .Random.seed if there is none, which future takes for a draw.
-sparing_seed <- function(code) {
+without_new_seed <- function(code) {
   has_seed <- function() exists(".Random.seed", globalenv(), inherits = FALSE)
   if (!has_seed()) on.exit(if (has_seed()) rm(".Random.seed", envir = globalenv()))
   code
@@ -124,22 +126,22 @@ sparing_seed <- function(code) {
 
 import_server <- function() {
   config <- start_python()
-  why <- config$forced %||% "the environment r-reticulate"
-  choice <- paste0(
-    "\nreticulate chose that Python (", why, "); ?install_confsets gives its order. To use the one that ",
+  chosen_by <- config$forced %||% "the environment r-reticulate"
+  advice <- paste0(
+    "\nreticulate chose that Python (", chosen_by, "); ?install_confsets gives its order. To use the one that ",
     "install_confsets() makes, restart R and begin with:\n  reticulate::use_virtualenv(\"r-confsets\")",
-    if (why == "RETICULATE_PYTHON") "\nafter unsetting RETICULATE_PYTHON."
+    if (chosen_by == "RETICULATE_PYTHON") "\nafter unsetting RETICULATE_PYTHON."
   )
-  check_version(as.character(config$version), config$python, choice)
+  check_version(as.character(config$version), config$python, advice)
   # Last on the path, so that a Python that has confsets installed uses its own, and what that has compiled.
   if (nzchar(carried_python())) reticulate::import("sys", convert = FALSE)$path$append(carried_python())
   server <- tryCatch(reticulate::import("confsets.rbridge.server"), error = function(error) {
     reason <- sub("\n.*Run.*py_last_error.*", "", conditionMessage(error))
     remedy <- if (nzchar(carried_python())) "Run install_confsets() once." else built_without_python
-    cannot_connect(config$python, " lacks what confsets needs:\n  ", reason, "\n", remedy, choice)
+    cannot_connect(config$python, " lacks what confsets needs:\n  ", reason, "\n", remedy, advice)
   })
   if (!identical(server$PROTOCOL, protocol)) {
-    cannot_connect(config$python, " has another version of confsets. Uninstall it, or run install_confsets().", choice)
+    cannot_connect(config$python, " has another version of confsets. Uninstall it, or run install_confsets().", advice)
   }
   server$connect(answer_python, r_library())
   server
@@ -157,6 +159,4 @@ start_python <- function() {
   })
 }
 
-cannot_connect <- function(...) {
-  stop(errorCondition(paste0(...), class = c("confsets_connection_error", "confsets_error")))
-}
+cannot_connect <- function(...) fail(paste0(...), class = "confsets_connection_error")

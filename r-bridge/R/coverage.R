@@ -33,16 +33,17 @@ coverage_chart <- function(check) {
   check <- picture$check
   labels <- sprintf("%s (n = %s)", check$group, prettyNum(check$n, big.mark = ","))
   check$group <- factor(labels, rev(unique(labels)))
-  check$level <- level_names(check$alpha, "nominal")
+  check$level <- coverage_labels(check$alpha, "nominal")
   # A group's levels are set a little apart, or one's interval would hide another's.
-  count <- nlevels(check$level)
-  check$place <- as.integer(check$group) - (as.integer(check$level) - (count + 1) / 2) * 0.5 / count
+  n_levels <- nlevels(check$level)
+  from_middle <- as.integer(check$level) - (n_levels + 1) / 2
+  check$place <- as.integer(check$group) - 0.5 * from_middle / n_levels
   ggplot(check, aes(.data$coverage, .data$place, colour = .data$level)) +
     geom_vline(aes(xintercept = 1 - .data$alpha, colour = .data$level), linetype = "dashed") +
     geom_linerange(aes(xmin = .data$lower, xmax = .data$upper), show.legend = FALSE) +
     geom_point(show.legend = FALSE) +
     geom_point(data = check[check$low, ], colour = vermilion, shape = 18, size = 4) +
-    scale_colour_manual(NULL, values = rep_len(c(blue, green, "#CC79A7", "black"), nlevels(check$level))) +
+    scale_colour_manual(NULL, values = rep_len(c(blue, green, "#CC79A7", "black"), n_levels)) +
     scale_x_continuous(labels = percent) +
     scale_y_continuous(
       breaks = seq_len(nlevels(check$group)), labels = levels(check$group), minor_breaks = NULL,

@@ -1,5 +1,6 @@
-# A design says how a user's table becomes the columns that Python sees. A result keeps its design, and call_python()
-# applies it to new rows. It is a list, and saved results hold it, so these names stay:
+# A design says how a user's table becomes the columns that Python sees, as a model's terms say how it becomes a design
+# matrix. A result keeps its design, and call_python() applies it to new rows.
+# It is a list, and saved results hold it, so these names stay:
 #
 #   variables, labels, columns      a formula's variables, its terms, and the columns that those make
 #   terms, levels, factors          how to compute the columns, unless they are the variables themselves
@@ -12,44 +13,62 @@
 has_formula <- function(design) !is.null(design$variables)
 
 # Results that go on from another, or are one of its groups, and so keep its design.
-keeps_design <- paste0(
+classes_inheriting_design <- paste0(
   "confsets_", c("stream_result", "stream_state", "selection", "drift_result", "drift_state", "prediction_set")
 )
 
 with_design <- function(value, design) {
-  if (is.null(design) || !inherits(value, "confsets_object")) value else with_parts(value, design = design)
+  if (is.null(design) || !inherits(value, "confsets_object")) value else with_attributes(value, design = design)
 }
+
+# `value` came from a result that has this `design`.
+with_inherited_design <- function(value, design) {
+  if (inherits(value, classes_inheriting_design)) with_design(value, design) else value
+}
+
+design_of <- function(result) attribute_of(result, "design")
 
 # That of the first result among `values` that has one.
 design_among <- function(values) {
   results <- Filter(function(value) inherits(value, "confsets_object"), values)
-  Find(Negate(is.null), lapply(results, part, "design"))
+  first_non_null(lapply(results, design_of))
 }
 
 # A call's arguments, with their rows and responses made by the design. If the rows hold the response, it is added
 # as `response`, for a Python function that lacks its y_new.
 apply_design <- function(design, arguments, call) {
-  names <- names(arguments)
-  rows_at <- which(names %in% c("data", "new", "X", "X_new", "x", "x_new", "rows", "readings"))
+  argument_names <- names(arguments)
+  rows_at <- which(argument_names %in% arguments_for_rows)
   # A method's first argument may have no name.
-  if (!length(rows_at) && identical(names[1], "")) rows_at <- 1
-  holds_response <- function(rows) {
-    needed <- Filter(function(name) !exists(name, design$scope, inherits = FALSE), all.vars(design$response))
-    is.data.frame(rows) && !is.null(design$response) && all(needed %in% names(rows))
-  }
-  response_in <- function(rows) response_of(design, in_units(as_table(rows, "y", call), design$units, call))
-  for (at in setdiff(which(names %in% c("y", "y_new", "")), rows_at)) {
+  if (!length(rows_at) && identical(argument_names[1], "")) rows_at <- 1
+  responses_at <- setdiff(which(argument_names %in% c("y", "y_new", "")), rows_at)
+
+  for (at in responses_at) {
     given <- arguments[[at]]
-    y <- if (holds_response(given)) response_in(given) else in_units(without_status(given), design$y_units, call)
+    y <- response_in(given, design, call) %||% in_units(without_status(given), design$y_units, call)
     arguments[at] <- list(y)
   }
   for (at in rows_at) {
     given <- arguments[[at]]
-    if (holds_response(given)) arguments$response <- response_in(given)
-    name <- if (names[[at]] %in% c("", "data")) "new" else names[[at]]
-    arguments[at] <- list(rows_by_design(design, given, name, call))
+    response <- response_in(given, design, call)
+    if (!is.null(response)) arguments$response <- response
+    name_in_errors <- if (argument_names[[at]] %in% c("", "data")) "new" else argument_names[[at]]
+    arguments[at] <- list(rows_by_design(design, given, name_in_errors, call))
   }
   arguments
+}
+
+arguments_for_rows <- c("data", "new", "X", "X_new", "x", "x_new", "rows", "readings")
+
+# The formula's response, if `rows` is a data frame with its variables; otherwise NULL.
+response_in <- function(rows, design, call) {
+  is_constant <- function(name) exists(name, design$scope, inherits = FALSE)
+  variables <- Filter(Negate(is_constant), all.vars(design$response))
+  if (is.null(design$response) || !is.data.frame(rows) || !all(variables %in% names(rows))) {
+    return(NULL)
+  }
+  table <- as_table(rows, "y", call)
+  response_of(design, in_units(table, design$units, call))
 }
 
 # New rows, as the columns that a result was made from.
@@ -65,7 +84,8 @@ rows_by_design <- function(design, new, name, call) {
   if (is_vector && (is.null(new) || is.null(design$terms))) {
     return(new)
   }
-  new <- as_table(if (is_vector) vector_as_variables(new, design$variables) else new, name, call)
+  if (is_vector) new <- vector_as_variables(new, design$variables)
+  new <- as_table(new, name, call)
   # A result's own rows are its columns already.
   if (all(design$columns %in% names(new))) {
     return(with_groups(new[design$columns], design, new))
@@ -92,23 +112,25 @@ with_groups <- function(columns, design, data) {
   columns
 }
 
+# The data frame that Python gets: a column for each main effect, with factors kept whole, and the model matrix's
+# columns for each interaction.
 columns_of <- function(design, data) {
   rows <- data[design$variables]
   if (is.null(design$terms)) {
     return(rows)
   }
-  frame <- frame_of(design$terms, on_known_levels(design, rows), design$levels)
-  order <- attr(design$terms, "order")
-  is_main_effect <- rowSums(attr(design$terms, "factors")[, order == 1, drop = FALSE]) > 0
-  columns <- as.list(frame)[is_main_effect]
-  if (any(order > 1)) {
-    products <- stats::model.matrix(design$terms, frame)
-    columns <- c(columns, as.data.frame(products)[attr(products, "assign") %in% which(order > 1)])
+  frame <- frame_of(design$terms, with_known_factor_levels(design, rows), design$levels)
+  is_interaction <- attr(design$terms, "order") > 1
+  columns <- as.list(frame)[occurs_in_terms(design$terms, !is_interaction)]
+  if (any(is_interaction)) {
+    model_matrix <- stats::model.matrix(design$terms, frame)
+    is_of_interaction <- attr(model_matrix, "assign") %in% which(is_interaction)
+    columns <- c(columns, as.data.frame(model_matrix)[is_of_interaction])
   }
-  as_rows_of(flat_columns(columns), rows)
+  new_data_frame(flat_columns(columns), rows)
 }
 
-# The model frame of these rows, gaps included.
+# The model frame of these rows, missing values included.
 frame_of <- function(terms, rows, levels) {
   # poly(u, v) would take a lone row's v for the degree.
   if (nrow(rows) == 1) {
@@ -118,7 +140,7 @@ frame_of <- function(terms, rows, levels) {
 }
 
 # A term may use a factor's codes, so new rows take the levels that the data had, before any of their own.
-on_known_levels <- function(design, data) {
+with_known_factor_levels <- function(design, data) {
   for (name in intersect(names(design$factors), names(data))) {
     known <- design$factors[[name]]
     if (!identical(levels(known), levels(data[[name]]))) {
@@ -132,17 +154,20 @@ on_known_levels <- function(design, data) {
 # The responses as a data frame. `written` is the formula's left side, for a state whose design has none.
 response_of <- function(design, data, written = NULL) {
   response <- design$response %||% written
-  parts <- if (rlang::is_call(response, "cbind")) as.list(response)[-1] else list(response)
-  names <- if (length(parts) == 1 && length(design$response_name)) design$response_name else vapply(parts, deparse1, "")
-  is_named <- nzchar(rlang::names2(parts))
-  names[is_named] <- names(parts)[is_named]
-  if (is.call(response)) data <- on_known_levels(design, data)
-  columns <- lapply(parts, function(part) without_status(eval(part, data, design$scope)))
-  as_rows_of(flat_columns(stats::setNames(columns, names)), data)
+  expressions <- if (rlang::is_call(response, "cbind")) as.list(response)[-1] else list(response)
+  has_stored_name <- length(expressions) == 1 && length(design$response_name)
+  column_names <- if (has_stored_name) design$response_name else vapply(expressions, deparse1, "")
+  is_named <- nzchar(rlang::names2(expressions))
+  column_names[is_named] <- names(expressions)[is_named]
+
+  if (is.call(response)) data <- with_known_factor_levels(design, data)
+  columns <- lapply(expressions, function(expression) without_status(eval(expression, data, design$scope)))
+  names(columns) <- column_names
+  new_data_frame(flat_columns(columns), data)
 }
 
 # Columns as a data frame with the row names of `data`.
-as_rows_of <- function(columns, data) {
+new_data_frame <- function(columns, data) {
   sizes <- c(vapply(columns, NROW, 0L), data = nrow(data))
   if (any(sizes != sizes[[1]])) fail(paste("the formula's variables differ in length:", toString(unique(sizes))))
   row_names <- if (is.null(data)) .set_row_names(sizes[[1]]) else .row_names_info(data, 0L)
@@ -151,7 +176,8 @@ as_rows_of <- function(columns, data) {
 
 as_table <- function(data, name, call) {
   if (inherits(data, "sf")) data <- sf::st_drop_geometry(data)
-  if (!is.list(data) && is.null(colnames(data)) || inherits(data, "confsets_object")) {
+  has_columns <- is.list(data) || !is.null(colnames(data))
+  if (!has_columns || inherits(data, "confsets_object")) {
     fail(paste(name, "must be a data frame with the formula's variables"), call)
   }
   data <- as.data.frame(data, optional = TRUE)

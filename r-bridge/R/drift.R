@@ -37,23 +37,27 @@ tidy.confsets_drift_result <- function(x, ...) x$steps
 #' @rdname stream_methods
 #' @export
 augment.confsets_drift_result <- function(x, data = NULL, newdata = NULL, ...) {
+  refuse_data_and_newdata(data, newdata, sys.call())
   if (!is.null(newdata)) {
-    if (!is.null(data)) fail("give data or newdata, not both", sys.call())
-    steps <- drift_check(newdata, state = x$state, ...)$steps
-    return(with_answers(newdata, cbind(row = seq_len(nrow(steps)), steps)))
+    continued <- drift_check(newdata, state = x$state, ...)
+    return(with_answers(newdata, numbered_by_row(continued$steps)))
   }
   refuse_dots(...)
-  steps <- x$steps
-  with_own_answers(x, data, steps, seq_len(nrow(steps)))
+  with_stored_answers(x, data, numbered_by_row(x$steps))
 }
 
 #' @rdname stream_methods
 #' @export
 glance.confsets_drift_result <- function(x, ...) {
   last <- utils::tail(x$steps, 1)
-  at <- function(t) rep(c(t, NA_integer_)[[1]], nrow(last))
+  # A check of no rows has no last step.
+  as_column <- function(time) rep(time %||% NA_integer_, nrow(last))
   data.frame(
-    n = last$t, martingale = last$martingale, alarm = last$alarm, alarm_at = at(x$alarm_at), change_at = at(x$change_at)
+    n = last$t,
+    martingale = last$martingale,
+    alarm = last$alarm,
+    alarm_at = as_column(x$alarm_at),
+    change_at = as_column(x$change_at)
   )
 }
 
@@ -61,7 +65,7 @@ glance.confsets_drift_result <- function(x, ...) {
 #' @export
 autoplot.confsets_drift_result <- function(object, ...) {
   refuse_dots(...)
-  draw_timeline(call_python("pictures.series", list(result = object)))
+  plot_timeline(call_python("pictures.series", list(result = object)))
 }
 
 #' A control chart of readings or p-values
@@ -84,7 +88,7 @@ autoplot.confsets_drift_result <- function(object, ...) {
 control_chart <- function(pvalues, readings = NULL, alpha = NULL, na.rm = FALSE) {
   pvalues <- with_times(pvalues)
   readings <- with_times(readings)
-  draw_timeline(forward("pictures.control"))
+  plot_timeline(forward("pictures.control"))
 }
 
 # A time series' times then reach Python as its index.
@@ -98,43 +102,78 @@ with_times <- function(x) {
   x
 }
 
-draw_timeline <- function(scene) {
-  in_order <- function(labels) factor(labels, unique(labels))
-  many <- nrow(scene$values) > 500
-  plot <- ggplot(scene$values, aes(.data$x))
-  if (NROW(scene$bands)) {
-    scene$bands$label <- in_order(scene$bands$label)
-    ends <- aes(ymin = .data$lower, ymax = .data$upper, fill = .data$label, group = .data$piece)
-    plot <- plot + geom_ribbon(ends, scene$bands) + scale_fill_manual(NULL, values = shades(nlevels(scene$bands$label)))
-  }
-  if (nrow(scene$values) == 1) {
-    plot <- plot + geom_point(aes(y = .data$y), colour = blue, na.rm = TRUE)
-  } else if (nzchar(scene$line) || !many) {
-    colour <- if (nzchar(scene$line) && NROW(scene$bands)) "black" else blue
-    look <- list(colour = colour, alpha = if (nzchar(scene$line)) 1 else 0.3, linewidth = if (many) 0.2 else 0.5)
-    plot <- plot + do.call(geom_line, c(list(aes(y = .data$y), na.rm = TRUE), look))
-  }
-  if (NROW(scene$marks)) {
-    scene$marks$label <- in_order(scene$marks$label)
-    kinds <- scene$marks$shape[!duplicated(scene$marks$label)]
-    colours <- unname(c(dot = blue, ring = "black", up = vermilion, down = vermilion, diamond = vermilion)[kinds])
-    marks <- aes(y = .data$y, colour = .data$label, shape = .data$label, size = .data$label)
-    plot <- plot + geom_point(marks, scene$marks, fill = vermilion) +
-      scale_colour_manual(NULL, values = colours) +
-      scale_shape_manual(NULL, values = unname(c(dot = 16, ring = 1, up = 24, down = 25, diamond = 23)[kinds])) +
-      scale_size_manual(NULL, values = ifelse(kinds == "ring", 4, if (many) 0.9 else 1.6))
-  }
-  if (nrow(scene$events)) {
-    plot <- plot + geom_vline(aes(xintercept = .data$x, linetype = in_order(.data$label)), scene$events) +
-      scale_linetype_manual(NULL, values = c("dotted", "dotdash"))
-  }
-  plot +
-    list(if (nrow(scene$limits)) geom_hline(yintercept = scene$limits$y, colour = vermilion, linetype = "dashed")) +
+# `scene` comes from Python, and has the `values` in time with any `bands`, `marks`, `events` and `limits`.
+plot_timeline <- function(scene) {
+  is_crowded <- nrow(scene$values) > 500
+  has_limits <- nrow(scene$limits) > 0
+  ggplot(scene$values, aes(.data$x)) +
+    timeline_bands(scene$bands) +
+    timeline_values(scene, is_crowded) +
+    timeline_marks(scene$marks, is_crowded) +
+    timeline_events(scene$events) +
+    list(if (has_limits) geom_hline(yintercept = scene$limits$y, colour = vermilion, linetype = "dashed")) +
     list(if (scene$log) scale_y_log10()) +
     coord_cartesian(ylim = scene$view) +
     theme(legend.position = "bottom") +
     labs(
       x = as_title(scene$x_label), y = scene$y_label, subtitle = scene$title,
-      caption = if (nrow(scene$limits)) paste("Dashed:", scene$limits$label)
+      caption = if (has_limits) paste("Dashed:", scene$limits$label)
     )
+}
+
+timeline_bands <- function(bands) {
+  if (!NROW(bands)) {
+    return(NULL)
+  }
+  bands$label <- factor_in_order(bands$label)
+  list(
+    geom_ribbon(aes(ymin = .data$lower, ymax = .data$upper, fill = .data$label, group = .data$piece), bands),
+    shades_scale(bands$label)
+  )
+}
+
+# A line through the values. One that has no name only guides the eye from mark to mark.
+timeline_values <- function(scene, is_crowded) {
+  if (nrow(scene$values) == 1) {
+    return(geom_point(aes(y = .data$y), colour = blue, na.rm = TRUE))
+  }
+  is_guide <- !nzchar(scene$line)
+  if (is_guide && is_crowded) {
+    return(NULL)
+  }
+  geom_line(
+    aes(y = .data$y),
+    na.rm = TRUE,
+    colour = if (!is_guide && NROW(scene$bands)) "black" else blue,
+    alpha = if (is_guide) 0.3 else 1,
+    linewidth = if (is_crowded) 0.2 else 0.5
+  )
+}
+
+timeline_marks <- function(marks, is_crowded) {
+  if (!NROW(marks)) {
+    return(NULL)
+  }
+  marks$label <- factor_in_order(marks$label)
+  kinds <- marks$shape[!duplicated(marks$label)]
+  colours <- c(dot = blue, ring = "black", up = vermilion, down = vermilion, diamond = vermilion)
+  shapes <- c(dot = 16, ring = 1, up = 24, down = 25, diamond = 23)
+  size <- if (is_crowded) 0.9 else 1.6
+  mapping <- aes(y = .data$y, colour = .data$label, shape = .data$label, size = .data$label)
+  list(
+    geom_point(mapping, marks, fill = vermilion),
+    scale_colour_manual(NULL, values = unname(colours[kinds])),
+    scale_shape_manual(NULL, values = unname(shapes[kinds])),
+    scale_size_manual(NULL, values = ifelse(kinds == "ring", 4, size))
+  )
+}
+
+timeline_events <- function(events) {
+  if (!nrow(events)) {
+    return(NULL)
+  }
+  list(
+    geom_vline(aes(xintercept = .data$x, linetype = factor_in_order(.data$label)), events),
+    scale_linetype_manual(NULL, values = c("dotted", "dotdash"))
+  )
 }

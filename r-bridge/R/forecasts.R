@@ -61,21 +61,22 @@ forecast_intervals <- function(y, forecast = NULL, alpha = 0.1, state = NULL, na
 }
 
 # The user's function as Python calls it. As in tsCV(), a history that is too short to fit gives NA.
+# The environment `attempts` notes whether any call `succeeded`, and the last `failure`.
 as_forecaster <- function(forecast, y, attempts) {
   force(forecast)
   frequency <- if (stats::is.ts(y)) stats::frequency(y)
-  names_h <- "h" %in% names(formals(forecast))
+  takes_h <- "h" %in% names(formals(forecast))
   function(history, horizon) {
     # The history's names are its times.
-    start <- names(history)[1]
+    start <- names(history)[1] %||% 1
     history <- unname(history)
-    if (!is.null(frequency)) history <- stats::ts(history, as.numeric(c(start, 1)[[1]]), frequency = frequency)
+    if (!is.null(frequency)) history <- stats::ts(history, as.numeric(start), frequency = frequency)
     tryCatch(
       {
-        made <- suppressWarnings(if (names_h) forecast(history, h = horizon) else forecast(history, horizon))
+        ahead <- suppressWarnings(if (takes_h) forecast(history, h = horizon) else forecast(history, horizon))
         attempts$succeeded <- TRUE
-        if (is.list(made)) made <- if (inherits(made, "forecast")) made[["mean"]] else made[["pred"]]
-        as.numeric(made)
+        if (is.list(ahead)) ahead <- if (inherits(ahead, "forecast")) ahead[["mean"]] else ahead[["pred"]]
+        as.numeric(ahead)
       },
       error = function(failure) {
         attempts$failure <- failure
@@ -85,26 +86,36 @@ as_forecaster <- function(forecast, y, attempts) {
   }
 }
 
-# Forecasts that run past the end of the series, as those of lag(y, -12) do, are of the steps to come.
+# `y`, with an NA for each step to come that has a forecast, as those of lag(y, -12) do, up to the `horizon`.
 with_steps_ahead <- function(y, forecast, horizon) {
+  # Python refuses any other horizon.
+  if (!is.numeric(horizon) || length(horizon) != 1) {
+    return(y)
+  }
   frequency <- stats::frequency(y)
-  end <- stats::tsp(y)[[2]]
-  missing_at_end <- NROW(y) - max(0, which(rowSums(!is.na(as.matrix(y))) > 0))
-  beyond <- round((stats::tsp(forecast)[[2]] - end) * frequency)
-  steps <- if (is.numeric(horizon) && length(horizon) == 1) min(beyond, horizon - missing_at_end) else 0
-  overlaps <- stats::tsp(forecast)[[1]] <= end + getOption("ts.eps")
-  if (overlaps && isTRUE(steps >= 1)) stats::window(y, end = end + steps / frequency, extend = TRUE) else y
+  is_observed <- rowSums(!is.na(as.matrix(y))) > 0
+  n_missing_at_end <- NROW(y) - max(0, which(is_observed))
+  n_forecasts_past_end <- round((end_time(forecast) - end_time(y)) * frequency)
+  n_steps <- min(n_forecasts_past_end, horizon - n_missing_at_end)
+  if (starts_after(forecast, y) || !isTRUE(n_steps >= 1)) {
+    return(y)
+  }
+  stats::window(y, end = end_time(y) + n_steps / frequency, extend = TRUE)
 }
 
-# As in R's own arithmetic, two time series are paired by time, so that lag(y, -1) is the previous value.
-at_times <- function(x, like) {
-  if (stats::frequency(x) != stats::frequency(like)) fail("forecast and y have different frequencies", sys.call(-1))
-  starts_after <- stats::tsp(x)[[1]] > stats::tsp(like)[[2]] + getOption("ts.eps")
-  ends_before <- stats::tsp(x)[[2]] < stats::tsp(like)[[1]] - getOption("ts.eps")
-  if (starts_after || ends_before) {
-    fail("forecast and y have no time in common; as.vector(forecast) pairs them by position", sys.call(-1))
+end_time <- function(series) stats::tsp(series)[[2]]
+
+starts_after <- function(series, other) stats::tsp(series)[[1]] > end_time(other) + getOption("ts.eps")
+
+# The forecasts at the times of `y`, as plain numbers. As in R's own arithmetic, two time series are paired by time, so
+# that lag(y, -1) is the previous value.
+at_times <- function(forecast, y) {
+  call <- sys.call(-1)
+  if (stats::frequency(forecast) != stats::frequency(y)) fail("forecast and y have different frequencies", call)
+  if (starts_after(forecast, y) || starts_after(y, forecast)) {
+    fail("forecast and y have no time in common; as.vector(forecast) pairs them by position", call)
   }
-  paired <- stats::window(x, stats::start(like), stats::end(like), extend = TRUE)
+  paired <- stats::window(forecast, stats::start(y), stats::end(y), extend = TRUE)
   if (is.matrix(paired)) matrix(paired, nrow(paired), dimnames = dimnames(paired)) else as.vector(paired)
 }
 
@@ -134,12 +145,17 @@ tidy.confsets_forecast_intervals <- function(x, ...) x$intervals
 #' @param newdata For `augment()`, later values to go on with; give any `forecast` or `by` for them by name.
 #' @export
 augment.confsets_forecast_intervals <- function(x, newdata = NULL, ...) {
-  if (is.null(newdata)) refuse_dots(...) else x <- forecast_intervals(newdata, state = x$state, ...)
-  intervals <- x$intervals
-  copies <- length(x$levels) * length(unique(intervals$horizon))
-  rows <- if (is.null(newdata)) nrow(intervals) / copies else NROW(newdata)
-  intervals$row <- rep_len(seq_len(rows), nrow(intervals))
-  with_answers(if (is.null(newdata)) data.frame(.row = seq_len(rows)) else newdata, intervals)
+  if (is.null(newdata)) {
+    refuse_dots(...)
+    intervals <- x$intervals
+    intervals_per_value <- length(x$levels) * length(unique(intervals$horizon))
+    rows <- data.frame(.row = seq_len(nrow(intervals) / intervals_per_value))
+  } else {
+    intervals <- forecast_intervals(newdata, state = x$state, ...)$intervals
+    rows <- newdata
+  }
+  intervals$row <- rep_len(seq_len(NROW(rows)), nrow(intervals))
+  with_answers(rows, intervals)
 }
 
 #' @rdname forecast_intervals
@@ -148,5 +164,5 @@ augment.confsets_forecast_intervals <- function(x, newdata = NULL, ...) {
 #' @export
 autoplot.confsets_forecast_intervals <- function(object, series = NULL, horizon = NULL, ...) {
   refuse_dots(...)
-  draw_timeline(call_python("forecasts.chart", list(result = object, series = series, horizon = horizon)))
+  plot_timeline(call_python("forecasts.chart", list(result = object, series = series, horizon = horizon)))
 }

@@ -36,62 +36,73 @@ is_formula <- function(x) inherits(x, "formula")
 # the `rows` and `y` that it makes, the `table` of variables, and any arguments that the formula has `implied`.
 read_formula <- function(arguments, parameters, call) {
   formula <- arguments[["formula"]]
-  if (length(formula) == 3 && !"y" %in% parameters) {
+  response <- if (length(formula) == 3) formula[[2]]
+  if (!is.null(response) && !"y" %in% parameters) {
     fail("there is no response here; list the columns on one side, as in ~ x + y", call)
   }
   data <- if (!is.null(arguments[["data"]])) as_table(arguments[["data"]], "data", call)
   terms <- stats::terms(formula, data = data)
   table <- with_outside_variables(data, terms, call)
+
+  # The columns of groups and subjects are no covariates, though a dot takes them in.
   by <- named_columns(arguments[["by"]], table)
-  keys <- c(by, named_columns(arguments[["subjects"]], table))
-  absent <- setdiff(keys, names(table))
-  if (length(absent)) fail(sprintf("data has no column '%s'", absent[[1]]), call)
-  labels <- setdiff(attr(terms, "term.labels"), vapply(lapply(keys, as.name), deparse1, "", backtick = TRUE))
+  identifiers <- c(by, named_columns(arguments[["subjects"]], table))
+  refuse_absent_columns(setdiff(identifiers, names(table)), call)
+  identifier_labels <- vapply(lapply(identifiers, as.name), deparse1, "", backtick = TRUE)
+  labels <- setdiff(attr(terms, "term.labels"), identifier_labels)
   exposure <- exposure_term(terms, arguments[["exposure"]], table, parameters, call)
   if (!length(labels) && is.null(exposure)) fail("the formula names no columns after its ~", call)
 
-  design <- if (inherits(arguments[["state"]], "confsets_object")) part(arguments[["state"]], "design")
-  if (!is.null(design) && !setequal(labels, design$labels)) {
-    fail(paste("the formula contradicts the state's, whose terms are", toString(design$labels)), call)
-  }
-  units <- if (is.null(design)) units_of(table[intersect(names(table), all.vars(terms))]) else design$units
-  table <- in_units(table, units, call)
   implied <- list()
+  design <- design_among(list(arguments[["state"]]))
   if (is.null(design)) {
-    right <- one_sided(terms, labels, exposure)
+    units <- units_of(table[intersect(names(table), all.vars(terms))])
+    table <- in_units(table, units, call)
+    right_side <- one_sided(terms, labels, exposure)
     may_train <- "model" %in% parameters && is.null(arguments[["model"]]) && is.null(exposure)
-    design <- formula_design(right, if (length(formula) == 3) formula[[2]], table, arguments, may_train, call)
+    design <- formula_design(right_side, response, table, arguments, may_train, call)
     design$labels <- labels
     design$units <- units
     if (isTRUE(design$response_name %in% names(units))) design$y_units <- units[design$response_name]
     implied$model <- design$model
     design$model <- NULL
+  } else if (setequal(labels, design$labels)) {
+    table <- in_units(table, design$units, call)
+  } else {
+    fail(paste("the formula contradicts the state's, whose terms are", toString(design$labels)), call)
   }
   # A user's model has the offset in its predictions already.
-  if (!is.null(exposure) && !has_own_model(arguments)) implied$exposure <- deparse1(exposure)
+  if (!is.null(exposure) && !has_r_model(arguments)) implied$exposure <- deparse1(exposure)
   design$by <- by
   list(
     design = design,
     rows = with_groups(columns_of(design, table), design, table),
-    y = if (length(formula) == 3) response_of(design, table, formula[[2]]),
+    y = if (!is.null(response)) response_of(design, table, response),
     table = table,
     implied = implied
   )
+}
+
+refuse_absent_columns <- function(absent, call) {
+  if (length(absent)) fail(sprintf("data has no column '%s'", absent[[1]]), call)
 }
 
 # `data`, with the formula's variables that are found in its environment and have a value for each row.
 with_outside_variables <- function(data, terms, call) {
   outside <- setdiff(all.vars(terms), c(names(data), "."))
   values <- sapply(outside, get0, envir = environment(terms), simplify = FALSE)
-  found <- vapply(values, function(value) !is.null(value) && !is.function(value), NA)
-  whole_terms <- vapply(as.list(attr(terms, "variables"))[-1], deparse1, "")
-  absent <- intersect(outside[!found], whole_terms)
-  if (length(absent)) fail(sprintf("data has no column '%s'", absent[[1]]), call)
+  is_found <- vapply(values, function(value) !is.null(value) && !is.function(value), NA)
+  is_whole_term <- outside %in% vapply(variables_of(terms), deparse1, "")
+  refuse_absent_columns(outside[is_whole_term & !is_found], call)
+
   sizes <- vapply(values, NROW, 0)
-  n <- nrow(data) %||% max(sizes[found], 0)
+  n <- nrow(data) %||% max(sizes[is_found], 0)
   # The rest are constants, such as a spline's knots.
-  is_variable <- found & (sizes == n | outside %in% whole_terms)
-  if (any(is_variable) || is.null(data)) as_rows_of(c(as.list(data), values[is_variable]), data) else data
+  is_variable <- is_found & (sizes == n | is_whole_term)
+  if (!is.null(data) && !any(is_variable)) {
+    return(data)
+  }
+  new_data_frame(c(as.list(data), values[is_variable]), data)
 }
 
 # What the offsets stand for on the scale of the response: years for offset(log(years)), and exp(z) for offset(z).
@@ -105,50 +116,70 @@ exposure_term <- function(terms, exposure, table, parameters, call) {
   if (!"exposure" %in% parameters) {
     fail("only prediction_intervals() and regression_set() take an offset; here, make it an ordinary term", call)
   }
-  total <- joined(offsets, "+")
+  total <- join_with(offsets, "+")
   is_log_of_variable <- rlang::is_call(total, "log", n = 1) && is.name(total[[2]])
   if (is_log_of_variable) total[[2]] else base::call("exp", total)
 }
 
-joined <- function(parts, sign) Reduce(function(left, right) call(sign, left, right), parts)
+# A list of expressions as one, such as a + b + c.
+join_with <- function(expressions, operator) Reduce(function(left, right) call(operator, left, right), expressions)
 
-# These terms as a formula. Their labels would not do, since that of (z > 0) has lost its brackets.
+# The expressions that are a model frame's columns, such as x and log(z).
+variables_of <- function(terms) as.list(attr(terms, "variables"))[-1]
+
+# Whether each of those occurs in any of the `chosen` terms.
+occurs_in_terms <- function(terms, chosen) rowSums(attr(terms, "factors")[, chosen, drop = FALSE]) > 0
+
+# The terms with these `labels`, and any exposure, as a formula. Parsing the labels would not do, since that of (z > 0)
+# has lost its brackets.
 one_sided <- function(terms, labels, exposure) {
-  variables <- as.list(attr(terms, "variables"))[-1]
-  products <- lapply(labels, function(label) joined(variables[attr(terms, "factors")[, label] > 0], ":"))
-  stats::as.formula(call("~", joined(c(products, exposure), "+")), environment(terms))
+  variables <- variables_of(terms)
+  term_of <- function(label) join_with(variables[occurs_in_terms(terms, label)], ":")
+  right_side <- join_with(c(lapply(labels, term_of), exposure), "+")
+  stats::as.formula(call("~", right_side), environment(terms))
 }
 
-# The design of the one-sided formula `right` and the expression `response`. It has a `model` too, if a term's
+# The design of the one-sided formula `right_side` and the expression `response`. It has a `model` too, if a term's
 # constants have to come from the pilot and `may_train` allows that.
-formula_design <- function(right, response, table, arguments, may_train, call) {
-  named <- setdiff(c(all.names(response), all.names(right)), names(table))
-  environment(right) <- copy_of_names(named, environment(right))
-  design <- list(variables = intersect(all.vars(right), names(table)), scope = environment(right))
-  ignores_units <- all(names(Filter(Negate(is.null), arguments)) %in% unit_free)
+formula_design <- function(right_side, response, table, arguments, may_train, call) {
+  constants <- setdiff(c(all.names(response), all.names(right_side)), names(table))
+  scope <- copy_of_names(constants, environment(right_side))
+  environment(right_side) <- scope
+  design <- list(variables = intersect(all.vars(right_side), names(table)), scope = scope)
+  is_scale_invariant <- all(names(without_nulls(arguments)) %in% scale_invariant_arguments)
   if (!is.null(response)) {
-    design$response <- read_response(response, table, design$scope, arguments[["side"]], ignores_units, call)
+    design$response <- read_response(response, table, scope, arguments[["side"]], is_scale_invariant, call)
     design$response_name <- deparse1(response)
   }
-  parts <- as.list(attr(stats::terms(right), "variables"))[-1]
-  is_bare <- all(vapply(parts, is.name, NA)) && all(attr(stats::terms(right), "order") == 1)
-  if (has_own_model(arguments)) {
+
+  terms <- stats::terms(right_side)
+  variables <- variables_of(terms)
+  only_lists_columns <- all(vapply(variables, is.name, NA)) && all(attr(terms, "order") == 1)
+  if (has_r_model(arguments)) {
     # A model applies its own formula, so it gets the variables untransformed.
-    needed <- union(design$variables, intersect(model_terms(arguments[["fitted"]]), names(table)))
-    design$variables <- setdiff(needed, named_columns(arguments[["subjects"]], table))
-  } else if (!is_bare) {
-    design <- with_terms(design, right, table, ignores_units, may_train, call)
+    model_variables <- intersect(model_terms(arguments[["fitted"]]), names(table))
+    subjects <- named_columns(arguments[["subjects"]], table)
+    design$variables <- setdiff(union(design$variables, model_variables), subjects)
+  } else if (!only_lists_columns) {
+    design <- with_terms(design, right_side, table, is_scale_invariant, may_train, call)
   }
-  # Python matches a plain factor by its values, but a term such as as.numeric(f) reads its codes.
-  in_calls <- all.vars(as.expression(Filter(is.call, c(response, if (!is.null(design$terms)) parts))))
-  coded <- Filter(is.factor, table[intersect(c(in_calls, names(design$levels)), names(table))])
-  design$factors <- lapply(coded, `[`, 0)
+
+  computed <- c(response, if (!is.null(design$terms)) variables)
+  design$factors <- factors_read_by_code(computed, names(design$levels), table)
   design$columns <- names(columns_of(design, table))
   design
 }
 
+# Python matches a plain factor by its values, but a term such as as.numeric(f) reads its codes, and so does a model
+# matrix. Gives each such factor with its levels and none of its values.
+factors_read_by_code <- function(expressions, in_model_matrix, table) {
+  in_calls <- all.vars(as.expression(Filter(is.call, expressions)))
+  columns <- table[intersect(c(in_calls, in_model_matrix), names(table))]
+  lapply(Filter(is.factor, columns), function(column) column[0])
+}
+
 # The response's expression, with any constants that scale() took from the data written into it.
-read_response <- function(response, table, scope, side, ignores_units, call) {
+read_response <- function(response, table, scope, side, is_scale_invariant, call) {
   values <- suppressWarnings(eval(response, table, scope))
   if (inherits(values, "Surv")) {
     follow_up_times(values, side, call)
@@ -157,14 +188,14 @@ read_response <- function(response, table, scope, side, ignores_units, call) {
   if (!reads_other_rows(response, table, scope)) {
     return(response)
   }
-  remembered <- stats::makepredictcall(values, response)
-  is_harmless <- ignores_units && is_scaling(response) && !reads_other_rows(remembered, table, scope)
+  with_constants <- stats::makepredictcall(values, response)
+  is_harmless <- is_scale_invariant && is_scaling(response) && !reads_other_rows(with_constants, table, scope)
   if (!is_harmless) refuse_term(response, call)
-  remembered
+  with_constants
 }
 
 # With no other arguments than these, no answer depends on a column's units or origin.
-unit_free <- c(
+scale_invariant_arguments <- c(
   "formula", "data", "new", "X_new", "alpha", "fdr", "confidence", "method", "rule", "width", "by", "by_new",
   "by_class", "classes", "subjects", "pilot_share", "adapt", "smooth", "tau", "na.rm", "rng", "progress", "side",
   "serial", "label"
@@ -172,36 +203,42 @@ unit_free <- c(
 
 is_scaling <- function(term) rlang::is_call(term, "scale", ns = c("", "base"))
 
+# The design with the `terms` that compute its columns, or else with a `model` that does.
 # poly() and its like remember their constants. Those may come from the pilot, but not from rows that are ranked.
-with_terms <- function(design, right, table, ignores_units, may_train, call) {
-  refuse_random_effects(right, table, call)
-  frame <- stats::model.frame(right, table, na.action = stats::na.pass)
+with_terms <- function(design, right_side, table, is_scale_invariant, may_train, call) {
+  refuse_random_effects(right_side, table, call)
+  frame <- stats::model.frame(right_side, table, na.action = stats::na.pass)
   terms <- stats::terms(frame)
-  written <- as.list(attr(terms, "variables"))[-1]
-  remembered <- as.list(attr(terms, "predvars"))[-1]
-  is_product <- attr(terms, "order") > 1
-  in_no_product <- rowSums(attr(terms, "factors")[, is_product, drop = FALSE]) == 0
-  is_harmless <- ignores_units & in_no_product & vapply(written, is_scaling, NA)
+  written <- variables_of(terms)
+  with_constants <- as.list(attr(terms, "predvars"))[-1]
+  is_interaction <- attr(terms, "order") > 1
+  is_harmless <- is_scale_invariant & vapply(written, is_scaling, NA) & !occurs_in_terms(terms, is_interaction)
   reads_others <- vapply(written, reads_other_rows, NA, table, design$scope)
   for (at in which(reads_others)) {
-    is_allowed <- (is_harmless[[at]] || may_train) && !reads_other_rows(remembered[[at]], table, design$scope)
-    if (!is_allowed) refuse_term(written[[at]], call)
+    may_have_constants <- is_harmless[[at]] || may_train
+    if (!may_have_constants || reads_other_rows(with_constants[[at]], table, design$scope)) {
+      refuse_term(written[[at]], call)
+    }
   }
-  levels <- stats::.getXlevels(terms, frame)
+
+  factor_levels <- stats::.getXlevels(terms, frame)
   if (any(reads_others & !is_harmless)) {
-    design$model <- pilot_lm(right, levels)
+    design$model <- pilot_lm(right_side, factor_levels)
     return(design)
   }
-  attr(terms, "predvars") <- as.call(c(quote(list), replace(written, reads_others, remembered[reads_others])))
+  for_new_rows <- replace(written, reads_others, with_constants[reads_others])
+  attr(terms, "predvars") <- as.call(c(quote(list), for_new_rows))
   design$terms <- terms
-  if (any(is_product)) design$levels <- levels
+  if (any(is_interaction)) design$levels <- factor_levels
   design
 }
 
-refuse_random_effects <- function(right, table, call) {
-  for (term in as.list(attr(stats::terms(right), "variables"))) {
-    groups <- if (rlang::is_call(term, "|")) table[intersect(all.vars(term[[3]]), names(table))]
-    if (any(vapply(groups, function(column) is.factor(column) || is.character(column), NA))) {
+refuse_random_effects <- function(right_side, table, call) {
+  for (term in variables_of(stats::terms(right_side))) {
+    if (!rlang::is_call(term, "|")) next
+    after_bar <- table[intersect(all.vars(term[[3]]), names(table))]
+    # Between logical columns, a bar means "or".
+    if (any(vapply(after_bar, function(column) is.factor(column) || is.character(column), NA))) {
       fail("a formula cannot have groups after a |; name their column as by = or subjects =", call)
     }
   }
@@ -221,24 +258,31 @@ reads_other_rows <- function(term, table, scope) {
     return(FALSE)
   }
   variables <- as.list(table)[intersect(all.vars(term), names(table))]
-  together <- suppressWarnings(eval(term, variables, scope))
-  take <- function(values, rows) if (length(dim(values)) == 2) values[rows, , drop = FALSE] else values[rows]
+  on_all_rows <- suppressWarnings(eval(term, variables, scope))
+  subset_of <- function(values, rows) if (length(dim(values)) == 2) values[rows, , drop = FALSE] else values[rows]
   # NA if the term fails on these rows.
   differs_on <- function(rows) {
-    apart <- tryCatch(suppressWarnings(eval(term, lapply(variables, take, rows), scope)), error = function(error) NULL)
-    if (NROW(apart) == length(rows)) !isTRUE(all.equal(as.vector(apart), as.vector(take(together, rows)))) else NA
+    found <- try_quietly(eval(term, lapply(variables, subset_of, rows), scope))
+    if (NROW(found) != length(rows)) {
+      return(NA)
+    }
+    expected <- subset_of(on_all_rows, rows)
+    !isTRUE(all.equal(as.vector(found), as.vector(expected)))
   }
-  n <- NROW(together)
+
+  n <- NROW(on_all_rows)
+  single_rows <- unique(c(evenly_spaced(n, 5), unlist(lapply(variables, extreme_rows))))
   # Each is tried as two copies of itself, since some terms fail on one row.
-  single_rows <- unique(c(thinned(n, 5), unlist(lapply(variables, telling_rows))))
-  first_half <- thinned(ceiling(n / 2), 100)
-  differs <- vapply(c(lapply(single_rows, rep, 2), list(first_half)), differs_on, NA)
+  doubled_rows <- lapply(single_rows, rep, 2)
+  first_half <- evenly_spaced(ceiling(n / 2), 100)
+  differs <- vapply(c(doubled_rows, list(first_half)), differs_on, NA)
   # poly() needs many distinct values, so it is given more rows and not fewer.
-  isTRUE(if (all(is.na(differs))) differs_on(c(seq_len(n), first_half)) else any(differs))
+  if (all(is.na(differs))) differs <- differs_on(c(seq_len(n), first_half))
+  any(differs, na.rm = TRUE)
 }
 
 # A cap or an imputed value shows only in the extreme or the missing rows.
-telling_rows <- function(values) {
+extreme_rows <- function(values) {
   if (is.numeric(values) && is.null(dim(values))) {
     c(which.min(values), which.max(values), if (anyNA(values)) which.max(is.na(values)))
   }

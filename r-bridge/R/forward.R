@@ -4,34 +4,40 @@
 # Python's defaults, which for a stream are its state's options. Any in `...` are added.
 forward <- function(name, ...) {
   call <- sys.call(sys.parent())
+  user_env <- parent.frame(2)
   defaults <- formals(sys.function(sys.parent()))
-  arguments <- given_arguments(names(defaults), parent.frame())
-  takes_table <- any(utils::head(names(defaults), 1) %in% c("data", "X", "x"))
+  parameters <- names(defaults)
+  arguments <- given_arguments(parameters, parent.frame())
+
+  takes_table <- length(parameters) && parameters[[1]] %in% c("data", "X", "x")
   if (takes_table && any(vapply(arguments, is_formula, NA))) {
-    written_names <- names(match.call(function(...) NULL, call, envir = parent.frame(2)))[-1]
-    arguments <- match_to_formula(arguments, names(defaults), written_names)
+    arguments <- match_to_formula(arguments, parameters, names_as_written(call, user_env))
   }
   has_level <- !is.null(arguments[["level"]])
-  if (has_level) arguments$alpha <- read_alpha(arguments[["alpha"]], arguments[["level"]], call)
-  arguments$level <- NULL
+  arguments <- level_as_alpha(arguments, call)
 
   design <- NULL
   if (takes_table) {
-    home <- parent.frame(2)
-    read <- read_table_arguments(arguments, defaults, call, home)
-    arguments <- read$arguments
-    design <- read$design
+    prepared <- read_table_arguments(arguments, defaults, call, user_env)
+    arguments <- prepared$arguments
+    design <- prepared$design
   }
-  required <- names(defaults)[vapply(defaults, is.name, NA)]
-  absent <- setdiff(required, names(arguments))
+  absent <- setdiff(parameters[is_required(defaults)], names(arguments))
   if (length(absent)) fail(sprintf("argument \"%s\" is missing, with no default", absent[[1]]), call)
 
   reword <- function(message) {
     if (has_formula(design)) message <- in_formula_words(message, design$response_name)
     if (has_level) in_level_words(message) else message
   }
-  value <- with_wording(call_python(name, c(arguments, list(...)), call = call), reword, call)
+  arguments <- c(arguments, list(...))
+  value <- with_wording(call_python(name, arguments, call = call), reword, call)
   with_design(value, design)
+}
+
+# The names that the user gave to a call's arguments, with any `...` of theirs expanded.
+names_as_written <- function(call, user_env) {
+  expanded <- match.call(function(...) NULL, call, envir = user_env)
+  names(expanded)[-1]
 }
 
 # The values, in a function's `frame`, of those of its `parameters` that were not left out.
@@ -42,51 +48,64 @@ given_arguments <- function(parameters, frame) {
 
 # R has matched the arguments to f(X, y, ...). With a formula, those without names mean f(formula, data, ...).
 match_to_formula <- function(arguments, parameters, written_names) {
-  named <- parameters[stats::na.omit(pmatch(written_names, parameters))]
+  given_by_name <- parameters[stats::na.omit(pmatch(written_names, parameters))]
   formula_at <- Position(is_formula, arguments)
-  unnamed <- setdiff(names(arguments)[-formula_at], named)
-  free <- setdiff(c("data", parameters), c("X", "x", "y", named))
-  names(arguments)[match(unnamed, names(arguments))] <- free[seq_along(unnamed)]
+  given_by_position <- setdiff(names(arguments)[-formula_at], given_by_name)
+  unfilled <- setdiff(c("data", parameters), c("X", "x", "y", given_by_name))
+  positions <- match(given_by_position, names(arguments))
+  names(arguments)[positions] <- unfilled[seq_along(positions)]
   names(arguments)[[formula_at]] <- "formula"
   arguments
 }
 
 # Turns a formula, sf points, groups, units and R's models into plain arguments. Gives those `arguments`, and the
-# `design` that does the same to new rows. The rows are the first parameter, and `home` is the user's environment.
-read_table_arguments <- function(arguments, defaults, call, home) {
-  rows_name <- names(defaults)[[1]]
+# `design` that does the same to new rows. The rows are the first parameter.
+read_table_arguments <- function(arguments, defaults, call, user_env) {
+  parameters <- names(defaults)
+  rows_name <- parameters[[1]]
   uses_formula <- !is.null(arguments[["formula"]])
-  if ("by" %in% names(defaults) && is.null(arguments[["by"]])) {
-    arguments$by <- grouping_columns(arguments[[if (uses_formula) "data" else rows_name]])
+  if ("by" %in% parameters && is.null(arguments[["by"]])) {
+    table_name <- if (uses_formula) "data" else rows_name
+    arguments$by <- grouping_columns(arguments[[table_name]])
   }
-  read <- if (uses_formula) read_formula_call(arguments, defaults, call) else read_plain_call(arguments, defaults, call)
-  arguments <- read$arguments
-  if (rows_name != "data") arguments$data <- NULL
-  arguments$bounds <- read_bounds(arguments[["bounds"]], read$design, call)
-  # Rows that follow a state are matched to its columns, and any others are ignored.
-  if (is.null(arguments[["state"]]) && !has_own_model(arguments)) check_export(arguments[[rows_name]], rows_name, call)
 
-  for_labels <- "classes" %in% names(defaults) || !is.null(arguments[["label"]])
-  arguments <- with_r_models(arguments, arguments[[rows_name]], read$table, read$design, for_labels, call, home)
+  read_call <- if (uses_formula) read_formula_call else read_plain_call
+  prepared <- read_call(arguments, defaults, call)
+  arguments <- prepared$arguments
+  design <- prepared$design
+  table <- prepared$table
+  if (rows_name != "data") arguments$data <- NULL
+  arguments$bounds <- read_bounds(arguments[["bounds"]], design, call)
+
+  rows <- arguments[[rows_name]]
+  # A state or a model picks its columns from the rows, and ignores any others.
+  uses_every_column <- is.null(arguments[["state"]]) && !has_r_model(arguments)
+  if (uses_every_column) check_csv_reading(rows, rows_name, call)
+  for_labels <- "classes" %in% parameters || !is.null(arguments[["label"]])
+  arguments <- with_r_models(arguments, rows, table, design, for_labels, call, user_env)
+
   subjects <- arguments[["subjects"]]
-  subjects_were_dropped <- uses_formula || !is.null(read$design$crs)
-  if (subjects_were_dropped && is_column_name(subjects) && subjects %in% names(read$table)) {
-    arguments$subjects <- read$table[[subjects]]
+  subjects_were_dropped <- uses_formula || !is.null(design$crs)
+  if (subjects_were_dropped && is_column_name(subjects) && subjects %in% names(table)) {
+    arguments$subjects <- table[[subjects]]
   }
-  list(arguments = arguments, design = read$design)
+  list(arguments = arguments, design = design)
 }
 
 # This and read_plain_call() give the `arguments`, the `design`, and the user's `table` with all of its columns.
 read_formula_call <- function(arguments, defaults, call) {
-  read <- read_formula(arguments, names(defaults), call)
-  if (is.null(read$y) && is.name(defaults[["y"]])) fail("the formula needs a response, as in y ~ x", call)
+  rows_name <- names(defaults)[[1]]
+  parsed <- read_formula(arguments, names(defaults), call)
+  needs_response <- is.name(defaults[["y"]])
+  if (needs_response && is.null(parsed$y)) fail("the formula needs a response, as in y ~ x", call)
   arguments[c("formula", "data")] <- NULL
-  arguments <- apply_design(read$design, arguments, call)
+  # What is left may hold new rows, whose responses no such call takes.
+  arguments <- apply_design(parsed$design, arguments, call)
   arguments$response <- NULL
-  arguments[[names(defaults)[[1]]]] <- read$rows
-  arguments$y <- read$y
-  arguments[names(read$implied)] <- read$implied
-  list(arguments = arguments, design = read$design, table = read$table)
+  arguments[[rows_name]] <- parsed$rows
+  arguments$y <- parsed$y
+  arguments[names(parsed$implied)] <- parsed$implied
+  list(arguments = arguments, design = parsed$design, table = parsed$table)
 }
 
 read_plain_call <- function(arguments, defaults, call) {

@@ -90,14 +90,16 @@ on_scale <- function(raw, scale) {
 StatConfset <- ggproto("StatConfset", Stat, # nolint: object_name_linter.
   required_aes = c("x", "y"),
   setup_params = function(data, params) {
-    read_alpha(NULL, params$level, NULL)
+    # Checked here, or a bad level would be only a warning for each group.
+    read_alpha(alpha = NULL, params$level, call = NULL)
     params
   },
   # Only here are the panels' names known.
   compute_layer = function(self, data, params, layout) {
     facets <- layout$layout[intersect(layout$facet$vars(), names(layout$layout))]
     if (length(facets)) {
-      titles <- do.call(paste, c(unname(Map(paste, names(facets), "=", facets)), sep = ", "))
+      equations <- Map(paste, names(facets), "=", facets)
+      titles <- do.call(paste, c(unname(equations), sep = ", "))
       data$panel_title <- titles[match(data$PANEL, layout$layout$PANEL)]
     }
     ggproto_parent(Stat, self)$compute_layer(data, params, layout)
@@ -138,8 +140,9 @@ group_outline <- function(data, level, score, confidence, bounds, serial, holes)
 # Such as "the group 'virginica' in the panel site = A", from the values of its discrete aesthetics.
 group_name <- function(data) {
   is_discrete <- function(column) is.factor(column) || is.character(column) || is.logical(column)
-  aesthetics <- Filter(is_discrete, data[1, setdiff(names(data), c("PANEL", "group", "panel_title")), drop = FALSE])
-  values <- unique(vapply(aesthetics, as.character, ""))
+  aesthetics <- setdiff(names(data), c("PANEL", "group", "panel_title"))
+  discrete <- Filter(is_discrete, data[1, aesthetics, drop = FALSE])
+  values <- unique(vapply(discrete, as.character, ""))
   group <- if (length(values)) {
     paste("the group", toString(sQuote(values, FALSE)))
   } else if (data$group[[1]] > 0) {
@@ -147,5 +150,5 @@ group_name <- function(data) {
   } else {
     "the points"
   }
-  paste(c(group, if ("panel_title" %in% names(data)) c("in the panel", data$panel_title[[1]])), collapse = " ")
+  if ("panel_title" %in% names(data)) paste(group, "in the panel", data$panel_title[[1]]) else group
 }

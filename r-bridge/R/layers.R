@@ -37,9 +37,9 @@ autolayer.confsets_region <- function(object, mapping = NULL, ...) {
   pieces$.shape <- paste(pieces$group, as.integer(pieces$level))
   pieces <- with_group_columns(pieces, picture$group_columns)
   style <- with_defaults(list(...), mapping, linetype = "dashed")
-  awaiting_plot(function(plot) {
+  deferred_layer(function(plot) {
     is_map <- inherits(plot$coordinates, "CoordSf") || is.null(plotted_axes(plot)$x)
-    if (is_map && is_known(part(object, "design")$crs)) {
+    if (is_map && is_known_crs(crs_of(object))) {
       map_layer(plot, object, mapping, style)
     } else if (is.null(picture$profile)) {
       outline_layer(plot, pieces, picture$names, mapping, style)
@@ -56,10 +56,10 @@ with_group_columns <- function(pieces, groups) {
 }
 
 # A line across the plot at each end of a set on the line.
-limits_layer <- function(plot, pieces, names, mapping, style) {
+limits_layer <- function(plot, pieces, result_names, mapping, style) {
   ends <- rbind(pieces, pieces)
   ends$x <- c(pieces$lower, pieces$upper)
-  axes <- follow_axes(plot, ends[is.finite(ends$x), ], names)
+  axes <- follow_axes(plot, ends[is.finite(ends$x), ], result_names)
   intercept <- stats::setNames(axes$mapping, paste0(names(axes$mapping), "intercept"))
   geom <- if (names(axes$mapping) == "x") geom_vline else geom_hline
   do.call(geom, c(list(aes(!!!intercept, !!!mapping), axes$data), style))
@@ -68,20 +68,24 @@ limits_layer <- function(plot, pieces, names, mapping, style) {
 # As sf's polygons, which a map takes to its own reference system.
 map_layer <- function(plot, set, mapping, style) {
   shapes <- suppressMessages(st_as_sf.confsets_region(set))
-  shapes$level <- ordered(shapes$alpha, sort(unique(shapes$alpha)), percent(1 - sort(unique(shapes$alpha))))
+  alpha <- sort(unique(shapes$alpha))
+  shapes$level <- ordered(shapes$alpha, alpha, percent(1 - alpha))
   style <- with_defaults(style, mapping, colour = "black", fill = NA, linewidth = 0.5, alpha = 0.2)
-  made <- do.call(geom_sf, c(list(aes(!!!mapping), shapes, inherit.aes = FALSE), style))
-  if (inherits(plot$coordinates, "CoordSf")) made[[1]] else made
+  layer_and_coord <- do.call(geom_sf, c(list(aes(!!!mapping), shapes, inherit.aes = FALSE), style))
+  # A map keeps its own coordinate system.
+  if (inherits(plot$coordinates, "CoordSf")) layer_and_coord[[1]] else layer_and_coord
 }
 
+# The fixed aesthetics in `style`, and those in `...` that are neither fixed nor mapped.
 with_defaults <- function(style, mapping, ...) {
   names(style) <- standardise_aes_names(names(style))
   defaults <- list(...)
-  c(style, defaults[setdiff(names(defaults), c(names(style), names(mapping)))])
+  unset <- setdiff(names(defaults), c(names(style), names(mapping)))
+  c(style, defaults[unset])
 }
 
 # The layer is made when it is added, since only then are the axes known.
-awaiting_plot <- function(make) structure(list(make = make), class = "confsets_layer")
+deferred_layer <- function(make) structure(list(make = make), class = "confsets_layer")
 
 #' @export
 print.confsets_layer <- function(x, ...) {
@@ -92,56 +96,77 @@ print.confsets_layer <- function(x, ...) {
 #' @export
 ggplot_add.confsets_layer <- function(object, plot, ...) plot + object$make(plot)
 
-outline_layer <- function(plot, pieces, names, mapping, style) {
+outline_layer <- function(plot, pieces, result_names, mapping, style) {
   pieces$.ring <- pieces$ring
-  axes <- follow_axes(plot, pieces, names)
+  axes <- follow_axes(plot, pieces, result_names)
   raw <- stats::setNames(axes$mapping, paste0("raw_", names(axes$mapping)))
   mapping <- aes(!!!axes$mapping, !!!raw, group = .data$.shape, subgroup = .data$.ring, !!!mapping)
   do.call(geom_confset, c(list(mapping, axes$data, StatOutline, inherit.aes = FALSE), style))
 }
 
+# What is mapped to `x` and to `y`, by the plot or else by its first layer that does.
 plotted_axes <- function(plot) {
   mappings <- c(list(plot$mapping), lapply(plot$layers, function(layer) layer$mapping))
-  lapply(c(x = "x", y = "y"), function(axis) Find(Negate(is.null), lapply(mappings, `[[`, axis)))
+  mapped_to <- function(axis) first_non_null(lapply(mappings, `[[`, axis))
+  list(x = mapped_to("x"), y = mapped_to("y"))
 }
 
+# Every name by which the plot may know what is on its axes.
 plotted_names <- function(plot) {
   axes <- plotted_axes(plot)
-  c(vapply(axes, rlang::as_label, ""), unlist(lapply(axes, all.vars)), unlist(plot$labels[c("x", "y")]))
+  expressions <- vapply(axes, rlang::as_label, "")
+  variables <- unlist(lapply(axes, all.vars))
+  titles <- unlist(plot$labels[c("x", "y")])
+  c(expressions, variables, titles)
 }
 
-# `pieces` holds the columns called `names` in x and y. Gives them with the mapping that the plot implies.
-follow_axes <- function(plot, pieces, names) {
-  own <- intersect(c("x", "y"), names(pieces))
+# `pieces` holds, in x and any y, the result's columns called `result_names`. Gives them as `data`, with the `mapping`
+# that puts each on the axis where the plot has it, transformed as the plot transforms it.
+follow_axes <- function(plot, pieces, result_names) {
+  coordinates <- intersect(c("x", "y"), names(pieces))
   plotted <- plotted_axes(plot)
-  # For each of the plot's axes: the column of `pieces` that goes on it, and that column's new name.
-  sources <- character()
+  # For each of the plot's axes: the coordinate that goes on it, and the name of its new column.
+  on_axis <- character()
   titles <- character()
-  values <- pieces
+  transformed <- pieces
   for (axis in c("x", "y")) {
-    # The column itself, a function of it such as log(x), or an axis with its name for a title.
-    label <- rlang::as_label(plotted[[axis]])
-    variables <- all.vars(plotted[[axis]])
-    column <- Find(function(name) name %in% names, c(label, variables, plot$labels[[axis]]))
-    if (is.null(column) && any(paste0("(", variables, ")") %in% sub("^[^(]*", "", names))) {
-      fail(sprintf("the result is in %s, but the plot's %s is %s; map the same terms", toString(names), axis, label))
-    }
-    if (is.null(column) || own[match(column, names)] %in% sources) next
-    source <- own[match(column, names)]
-    sources[[axis]] <- source
+    column <- column_on_axis(plot, axis, result_names)
+    if (is.null(column)) next
+    coordinate <- coordinates[match(column, result_names)]
+    if (coordinate %in% on_axis) next
+    on_axis[[axis]] <- coordinate
     titles[[axis]] <- column
-    if (column != label && identical(variables, column)) {
-      values[[source]] <- rlang::eval_tidy(plotted[[axis]], stats::setNames(pieces[source], column))
+    label <- rlang::as_label(plotted[[axis]])
+    is_transformed <- column != label && identical(all.vars(plotted[[axis]]), column)
+    if (is_transformed) {
+      transformed[[coordinate]] <- rlang::eval_tidy(plotted[[axis]], stats::setNames(pieces[coordinate], column))
       titles[[axis]] <- label
     }
   }
   # A column that the plot does not name takes the first axis that is free.
-  for (source in setdiff(own, sources)) {
-    axis <- setdiff(c("x", "y"), names(sources))[[1]]
-    sources[[axis]] <- source
-    titles[[axis]] <- if (is.null(plotted[[axis]])) c(names, own)[[match(source, own)]] else paste0(".", axis)
+  for (coordinate in setdiff(coordinates, on_axis)) {
+    axis <- setdiff(c("x", "y"), names(on_axis))[[1]]
+    on_axis[[axis]] <- coordinate
+    column <- c(result_names, coordinates)[[match(coordinate, coordinates)]]
+    titles[[axis]] <- if (is.null(plotted[[axis]])) column else paste0(".", axis)
   }
   # The first layer's columns give the axes their titles.
-  pieces[titles] <- values[sources]
+  pieces[titles] <- transformed[on_axis]
   list(data = pieces, mapping = lapply(titles, function(title) call("[[", quote(.data), title)))
+}
+
+# Which of `result_names` the plot has on an axis: as itself, in a function such as log(x), or as the axis's title.
+# NULL if none.
+column_on_axis <- function(plot, axis, result_names) {
+  plotted <- plotted_axes(plot)[[axis]]
+  label <- rlang::as_label(plotted)
+  variables <- all.vars(plotted)
+  column <- Find(function(name) name %in% result_names, c(label, variables, plot$labels[[axis]]))
+  # A result in log(x) cannot be taken back to a plot of x.
+  bracketed_in_result <- sub("^[^(]*", "", result_names)
+  if (is.null(column) && any(paste0("(", variables, ")") %in% bracketed_in_result)) {
+    fault <- "the result is in %s, but the plot's %s is %s; map the same terms"
+    fail(sprintf(fault, toString(result_names), axis, label))
+  }
+  column
 }

@@ -38,18 +38,26 @@ linear_parts <- function(model) {
 }
 
 # The expression inside each offset() of some terms.
-offsets_in <- function(terms) lapply(as.list(attr(terms, "variables"))[attr(terms, "offset") + 1], `[[`, 2)
+offsets_in <- function(terms) {
+  offset_calls <- variables_of(terms)[attr(terms, "offset")]
+  lapply(offset_calls, function(offset_call) offset_call[[2]])
+}
 
 new_linear_parts <- function(terms, levels, contrasts, coefficients, offsets = list(), family = NULL) {
   # A column that others make redundant has no coefficient.
-  coefficients <- as.matrix(replace(coefficients, is.na(coefficients), 0))
+  coefficients[is.na(coefficients)] <- 0
+  offset <- NULL
+  if (length(offsets)) {
+    total <- call("I", join_with(offsets, "+"))
+    # A formula, so that it keeps any constants that it names.
+    offset <- stats::as.formula(call("~", total), environment(terms))
+  }
   parts <- list(
     terms = stats::delete.response(terms),
     levels = levels,
     contrasts = if (length(contrasts)) contrasts,
-    coefficients = coefficients,
-    # A formula, so that it keeps any constants that it names.
-    offset = if (length(offsets)) stats::as.formula(call("~", call("I", joined(offsets, "+"))), environment(terms)),
+    coefficients = as.matrix(coefficients),
+    offset = offset,
     inverse_link = family$linkinv %||% identity
   )
   structure(parts, class = "confsets_linear_model")
@@ -59,25 +67,33 @@ new_linear_parts <- function(terms, levels, contrasts, coefficients, offsets = l
 linear_predictions <- function(parts, rows) {
   # bs() warns of rows beyond the training rows' range, which the guarantee allows for.
   frame <- suppressWarnings(frame_of(parts$terms, rows, parts$levels))
-  if (!is.null(attr(parts$terms, "dataClasses"))) stats::.checkMFClasses(attr(parts$terms, "dataClasses"), frame)
-  columns <- stats::model.matrix(parts$terms, frame, parts$contrasts)
+  trained_classes <- attr(parts$terms, "dataClasses")
+  if (!is.null(trained_classes)) stats::.checkMFClasses(trained_classes, frame)
+  model_matrix <- stats::model.matrix(parts$terms, frame, parts$contrasts)
+  beta <- parts$coefficients
   # lme4 leaves out redundant columns altogether.
-  if (ncol(columns) != nrow(parts$coefficients)) columns <- columns[, rownames(parts$coefficients), drop = FALSE]
-  linear <- columns %*% parts$coefficients
-  if (!is.null(parts$offset)) linear <- linear + as.vector(eval(parts$offset[[2]], rows, environment(parts$offset)))
-  linear[] <- parts$inverse_link(as.vector(linear))
-  if (ncol(linear) == 1) as.vector(linear) else linear
+  if (ncol(model_matrix) != nrow(beta)) model_matrix <- model_matrix[, rownames(beta), drop = FALSE]
+
+  linear_predictor <- model_matrix %*% beta
+  if (!is.null(parts$offset)) {
+    offset <- eval(parts$offset[[2]], rows, environment(parts$offset))
+    linear_predictor <- linear_predictor + as.vector(offset)
+  }
+  # Not every inverse link keeps a matrix's shape.
+  fitted <- linear_predictor
+  fitted[] <- parts$inverse_link(as.vector(linear_predictor))
+  if (ncol(fitted) == 1) as.vector(fitted) else fitted
 }
 
 # lm() of a formula's right side, as a `model`. Unlike lm() it keeps the `levels` that the pilot happens to lack.
-pilot_lm <- function(right, levels) {
-  force(right)
-  force(levels)
+pilot_lm <- function(right_side, factor_levels) {
+  force(right_side)
+  force(factor_levels)
   function(rows, y) {
-    frame <- frame_of(right, rows, levels)
-    columns <- stats::model.matrix(stats::terms(frame), frame)
-    complete <- stats::complete.cases(columns)
-    fit <- stats::lm.fit(columns[complete, , drop = FALSE], as.matrix(y)[complete, ])
-    new_linear_parts(stats::terms(frame), levels, attr(columns, "contrasts"), fit$coefficients)
+    frame <- frame_of(right_side, rows, factor_levels)
+    model_matrix <- stats::model.matrix(stats::terms(frame), frame)
+    complete <- stats::complete.cases(model_matrix)
+    fit <- stats::lm.fit(model_matrix[complete, , drop = FALSE], as.matrix(y)[complete, ])
+    new_linear_parts(stats::terms(frame), factor_levels, attr(model_matrix, "contrasts"), fit$coefficients)
   }
 }

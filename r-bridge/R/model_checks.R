@@ -2,20 +2,23 @@
 # are then too small, and so are the sets.
 
 # `table` holds the user's variables, `y` the responses, and `subjects` is the argument of that name.
-# `home` is the environment that the user called from.
-check_fitted <- function(model, table, y, subjects, design, call, home) {
+check_fitted <- function(model, table, y, subjects, design, call, user_env) {
   if (!is.data.frame(table)) {
     return(invisible())
   }
   if (inherits(model, "lm")) check_lm(model, table, design, call)
-  if (has_seen(model, table, y, home)) {
+  if (has_seen(model, table, y, user_env)) {
     fail(paste(
       "fitted was trained on rows of this data, so its errors there are too small and the guarantee would be lost;",
       "train it on other rows, or give model = a function that trains it"
     ), call)
   }
-  trained_on <- if (is_column_name(subjects)) training_frame(engine_of(model))[[subjects]]
-  shared <- intersect(as.character(trained_on), as.character(if (length(trained_on)) table[[subjects]]))
+  if (is_column_name(subjects)) check_other_subjects(model, table, subjects, call)
+}
+
+check_other_subjects <- function(model, table, column, call) {
+  trained_on <- training_frame(engine_of(model))[[column]]
+  shared <- intersect(as.character(trained_on), as.character(table[[column]]))
   if (length(shared)) {
     fail(sprintf(paste(
       "fitted was trained on subjects of this data, such as '%s', so the guarantee for a new subject would be lost;",
@@ -25,28 +28,36 @@ check_fitted <- function(model, table, y, subjects, design, call, home) {
 }
 
 # A function that ignores its argument, and trains on the whole table, is an easy slip.
-check_trained_on_pilot <- function(model, table, in_pilot, y, home) {
+check_trained_on_pilot <- function(model, table, in_pilot, y, user_env) {
   engine <- engine_of(model)
   is_forest <- inherits(engine, "ranger")
-  size <- if (is_forest) engine$num.samples else NROW(training_frame(engine))
-  if (size <= length(in_pilot)) {
+  n_trained <- if (is_forest) engine$num.samples else NROW(training_frame(engine))
+  if (n_trained <= length(in_pilot)) {
     return(invisible())
   }
-  if (has_seen(model, if (is_forest) table else table[-in_pilot, , drop = FALSE], if (is_forest) y, home)) {
+  # A forest is recognised by all of its responses together, so it is shown the whole table.
+  used_other_rows <- if (is_forest) {
+    has_seen(model, table, y, user_env)
+  } else {
+    has_seen(model, table[-in_pilot, , drop = FALSE], y = NULL, user_env)
+  }
+  if (used_other_rows) {
     fail("model used rows outside the pilot; train it on its argument, as in function(data) lm(y ~ x, data)")
   }
 }
 
 check_lm <- function(model, table, design, call) {
-  for_one_row <- tryCatch(suppressWarnings(stats::predict(model, utils::head(table, 1))), error = function(error) NULL)
+  for_one_row <- try_quietly(stats::predict(model, utils::head(table, 1)))
   if (NROW(for_one_row) > 1) {
     fail("fitted ignores new rows; train it as in lm(y ~ x, data), with bare names for the variables", call)
   }
-  own <- stats::formula(model)[[2]]
+  predicted <- stats::formula(model)[[2]]
   transforms_in <- function(response) intersect(all.names(response), c("log", "log1p", "log10", "sqrt"))
-  is_same_variable <- identical(all.vars(own), all.vars(design$response))
-  if (is_same_variable && !identical(transforms_in(own), transforms_in(design$response))) {
-    caution(sprintf("fitted predicts %s, but the formula's response is %s", deparse1(own), design$response_name), call)
+  is_same_variable <- identical(all.vars(predicted), all.vars(design$response))
+  is_same_scale <- identical(transforms_in(predicted), transforms_in(design$response))
+  if (is_same_variable && !is_same_scale) {
+    fault <- "fitted predicts %s, but the formula's response is %s"
+    warn(sprintf(fault, deparse1(predicted), design$response_name), call)
   }
 }
 
@@ -62,19 +73,26 @@ training_frame <- function(model) {
     return(stats::model.frame(model))
   }
   if (inherits(model, "lme") && is.data.frame(model$data)) {
-    variables <- c(all.vars(stats::formula(model)[[3]]), names(model$groups))
-    response <- (if (inherits(model, "glmmPQL")) model$call$fixed else model$terms)[[2]]
-    formula <- stats::as.formula(call("~", response, joined(lapply(variables, as.name), "+")), environment(model$terms))
-    return(tryCatch(stats::model.frame(formula, model$data), error = function(error) NULL))
+    return(lme_training_frame(model))
   }
   if (is.list(model) && is.data.frame(model[["model"]])) model[["model"]]
 }
 
+# nlme keeps the whole data frame, and no model frame.
+lme_training_frame <- function(model) {
+  # The terms of glmmPQL() have its working response.
+  fixed <- if (inherits(model, "glmmPQL")) model$call$fixed else model$terms
+  variables <- c(all.vars(stats::formula(model)[[3]]), names(model$groups))
+  right_side <- join_with(lapply(variables, as.name), "+")
+  formula <- stats::as.formula(call("~", fixed[[2]], right_side), environment(model$terms))
+  try_quietly(stats::model.frame(formula, model$data))
+}
+
 # Whether a model shows that it was trained on rows of `table`, whose responses are `y`.
-has_seen <- function(model, table, y, home = NULL) {
+has_seen <- function(model, table, y, user_env) {
   model <- engine_of(model)
   if (inherits(model, "ranger")) {
-    return(forest_has_seen(model, table, y, home))
+    return(forest_has_seen(model, table, y, user_env))
   }
   trained <- training_frame(model)
   terms <- attr(trained, "terms")
@@ -89,80 +107,105 @@ has_seen <- function(model, table, y, home = NULL) {
   if (!all(response %in% names(table))) {
     return(FALSE)
   }
-  given <- tryCatch(suppressWarnings(frame_of(terms, table, NULL)), error = function(error) NULL)
-  !is.null(given) && nrow(given) == nrow(table) && share_rows(trained[names(given)], given)
+  given <- try_quietly(frame_of(terms, table, NULL))
+  !is.null(given) && nrow(given) == nrow(table) && have_rows_in_common(trained[names(given)], given)
 }
 
 # A model that keeps its fitted values and residuals, as nls, loess and rpart do, keeps its responses too.
 has_residuals_of <- function(model, table, y) {
-  attempt <- function(code) tryCatch(suppressWarnings(code), error = function(error) NULL)
-  residuals <- attempt(stats::residuals(model))
-  y <- if (NCOL(y) == 1 && NROW(y) == nrow(table)) as_named(y, "y")[[1]]
+  residuals <- try_quietly(stats::residuals(model))
+  y <- if (NROW(y) == nrow(table)) single_response(y)
   if (!is.numeric(residuals) || !is.numeric(y)) {
     return(FALSE)
   }
-  fitted <- attempt(stats::fitted(model) %||% stats::predict(model))
-  predicted <- attempt(responses(model, table))
-  is_comparable <- is.numeric(fitted) && length(fitted) == length(residuals) && length(predicted) == length(y)
-  is_comparable && share_rows(
-    data.frame(y = as.vector(fitted + residuals), fit = as.vector(fitted)),
-    data.frame(y = as.double(y), fit = as.vector(predicted))
-  )
+  fitted <- try_quietly(stats::fitted(model) %||% stats::predict(model))
+  predicted <- try_quietly(predict_responses(model, table))
+  if (!is.numeric(fitted) || length(fitted) != length(residuals) || length(predicted) != length(y)) {
+    return(FALSE)
+  }
+  trained <- data.frame(y = as.vector(fitted + residuals), fit = as.vector(fitted))
+  given <- data.frame(y = as.double(y), fit = as.vector(predicted))
+  have_rows_in_common(trained, given)
 }
+
+# The responses as a vector, or NULL if there are several columns of them.
+single_response <- function(y) if (!is.null(y) && NCOL(y) == 1) as_named(y, "y")[[1]]
 
 # A forest keeps no rows. It does keep their number and its loss out of bag, which tell its responses from any others.
 # With those it can also be told whether the data frame that its call names is still the one that it was trained on.
-forest_has_seen <- function(forest, table, y, home) {
-  if (NCOL(y) == 1 && are_responses_of(forest, as_named(y, "y")[[1]])) {
+forest_has_seen <- function(forest, table, y, user_env) {
+  if (are_responses_of(forest, single_response(y))) {
     return(TRUE)
   }
-  call <- tryCatch(match.call(ranger::ranger, forest$call), error = function(error) NULL)
-  trained <- if (is.name(call[["data"]]) && !is.null(home)) get0(as.character(call[["data"]]), home)
-  response <- forest$dependent.variable.name %||% if (is.call(call[["formula"]])) all.vars(call[["formula"]])[[1]]
-  columns <- c(response %||% NA, forest$forest$independent.variable.names)
-  is_comparable <- is.data.frame(trained) && all(columns %in% intersect(names(trained), names(table)))
-  is_comparable && are_responses_of(forest, trained[[columns[[1]]]]) && share_rows(trained[columns], table[columns])
+  call <- try_quietly(match.call(ranger::ranger, forest$call))
+  trained <- if (is.name(call[["data"]])) get0(as.character(call[["data"]]), user_env)
+  response <- forest$dependent.variable.name
+  if (is.null(response) && is.call(call[["formula"]])) response <- all.vars(call[["formula"]])[[1]]
+  if (is.null(response) || !is.data.frame(trained)) {
+    return(FALSE)
+  }
+  columns <- c(response, forest$forest$independent.variable.names)
+  all(columns %in% intersect(names(trained), names(table))) &&
+    are_responses_of(forest, trained[[response]]) &&
+    have_rows_in_common(trained[columns], table[columns])
 }
 
+# Whether `y` reproduces the forest's loss out of bag, as only the responses that it was trained on would.
 are_responses_of <- function(forest, y) {
-  if (length(y) != forest$num.samples || !isTRUE(forest$prediction.error > 0)) {
+  stored_loss <- forest$prediction.error
+  if (length(y) != forest$num.samples || !isTRUE(stored_loss > 0)) {
     return(FALSE)
   }
   is_close <- function(found, stored) isTRUE(abs(found / stored - 1) < 1e-9)
-  if (is.matrix(forest$predictions)) {
-    chances <- forest$predictions[cbind(seq_along(y), match(as.character(y), colnames(forest$predictions)))]
+  out_of_bag <- forest$predictions
+  if (is.matrix(out_of_bag)) {
+    labels <- as.character(y)
+    chance_of_label <- out_of_bag[cbind(seq_along(labels), match(labels, colnames(out_of_bag)))]
+    brier_score <- mean((1 - chance_of_label)^2, na.rm = TRUE)
     # Two tables that are sorted by label may have the same labels, so only unsorted ones tell.
-    is_unsorted <- length(rle(as.character(y))$lengths) > 10 + length(unique(y))
-    return(is_unsorted && is_close(mean((1 - chances)^2, na.rm = TRUE), forest$prediction.error))
+    n_runs <- length(rle(labels)$lengths)
+    is_unsorted <- n_runs > 10 + length(unique(y))
+    return(is_unsorted && is_close(brier_score, stored_loss))
   }
-  if (!is.numeric(y) || !is.numeric(forest$predictions)) {
+  if (!is.numeric(y) || !is.numeric(out_of_bag)) {
     return(FALSE)
   }
-  same_order <- is_close(mean((y - forest$predictions)^2, na.rm = TRUE), forest$prediction.error)
-  # R^2 = 1 - error / variance. Responses with few values may have the same variance by chance.
-  same_variance <- is_close(stats::var(y), forest$prediction.error / (1 - forest$r.squared))
-  (same_order || same_variance) && length(unique(y)) > 10
+  has_same_loss <- is_close(mean((y - out_of_bag)^2, na.rm = TRUE), stored_loss)
+  # R^2 = 1 - loss / variance, in any order of the rows. Responses with few values may have the same variance by chance.
+  has_same_variance <- is_close(stats::var(y), stored_loss / (1 - forest$r.squared))
+  (has_same_loss || has_same_variance) && length(unique(y)) > 10
 }
 
 # Whether two frames, with the response first, have more rows in common than chance would give.
-share_rows <- function(first, second) {
+have_rows_in_common <- function(first, second) {
   in_first <- rep(c(TRUE, FALSE), c(nrow(first), nrow(second)))
-  rows <- pooled_row_codes(first, second)
+  row_codes <- pooled_row_codes(first, second)
   # Row names alone may match by chance, as two tibbles' do, so at least ten must, and their values too.
-  namesakes <- match(attr(first, "row.names"), attr(second, "row.names"))
-  agree <- stats::na.omit(rows[in_first] == rows[!in_first][namesakes])
+  same_name_at <- match(attr(first, "row.names"), attr(second, "row.names"))
+  agree <- stats::na.omit(row_codes[in_first] == row_codes[!in_first][same_name_at])
   if (length(agree) >= 10 && all(agree)) {
     return(TRUE)
   }
+
+  # For each pooled row, whether its code occurs exactly once in each frame.
+  is_once_in_each <- function(codes) {
+    count_in_first <- tabulate(codes[in_first], max(codes))
+    count_in_second <- tabulate(codes[!in_first], max(codes))
+    count_in_first[codes] == 1 & count_in_second[codes] == 1
+  }
+  is_shared <- is_once_in_each(row_codes)
   # Two runs of one experiment have covariates in common, but then some of their responses differ.
-  in_each <- function(codes) tabulate(codes[in_first], max(codes)) == 1 & tabulate(codes[!in_first], max(codes)) == 1
-  covariates <- pooled_row_codes(first[-1], second[-1])
-  if (any(in_each(covariates)[covariates] & !in_each(rows)[rows])) {
+  has_shared_covariates <- is_once_in_each(pooled_row_codes(first[-1], second[-1]))
+  if (any(has_shared_covariates & !is_shared)) {
     return(FALSE)
   }
+
   # If the rows are exchangeable, a row that occurs twice is once in each frame with chance about 2 p (1 - p).
-  chance <- 2 * mean(in_first) * mean(!in_first)
-  stats::pbinom(sum(in_each(rows)) - 1, sum(tabulate(rows) == 2), chance, lower.tail = FALSE) < 1e-4
+  n_pairs <- sum(tabulate(row_codes) == 2)
+  n_split <- sum(is_shared[in_first])
+  chance_of_split <- 2 * mean(in_first) * mean(!in_first)
+  p_value <- stats::pbinom(n_split - 1, n_pairs, chance_of_split, lower.tail = FALSE)
+  p_value < 1e-4
 }
 
 # A whole number for each row of both frames, equal for equal rows.

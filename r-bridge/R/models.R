@@ -71,7 +71,7 @@ NULL
 
 is_r_model <- function(x) !is.null(x) && !is.character(x) && !inherits(x, "confsets_object")
 
-has_own_model <- function(arguments) is_r_model(arguments[["fitted"]]) || is_r_model(arguments[["model"]])
+has_r_model <- function(arguments) is_r_model(arguments[["fitted"]]) || is_r_model(arguments[["model"]])
 
 # The variables that a model's own formula and offset use, if it has them.
 model_terms <- function(model) {
@@ -79,9 +79,9 @@ model_terms <- function(model) {
     return(NULL)
   }
   offset <- if (inherits(model, c("lm", "merMod"))) stats::getCall(model)$offset
-  formula_of <- function(model) if (inherits(model, "glmmPQL")) model$call$fixed else stats::formula(model)
-  in_formula <- tryCatch(all.vars(formula_of(model)[[3]]), error = function(error) NULL)
-  unique(c(in_formula, all.vars(offset), grouping_variables(model)))
+  formula <- if (inherits(model, "glmmPQL")) model$call$fixed else try_quietly(stats::formula(model))
+  right_side <- try_quietly(formula[[3]])
+  unique(c(all.vars(right_side), all.vars(offset), grouping_variables(model)))
 }
 
 # The variables by which a mixed model's random effects are grouped.
@@ -96,10 +96,9 @@ grouping_variables <- function(model) {
 }
 
 # `fitted` and `model` as Python takes them: a function of rows, and a function of the pilot that returns one.
-# `rows` are the columns that Python gets, and `table` is all that the user gave. `home` is where they called from.
-with_r_models <- function(arguments, rows, table, design, for_labels, call, home) {
-  # How a model is to be used.
-  use <- list(
+# `rows` are the columns that Python gets, and `table` is all that the user gave.
+with_r_models <- function(arguments, rows, table, design, for_labels, call, user_env) {
+  usage <- list(
     for_labels = for_labels,
     for_new_subjects = !is.null(arguments[["subjects"]]),
     wants_matrix = is.matrix(rows),
@@ -108,8 +107,8 @@ with_r_models <- function(arguments, rows, table, design, for_labels, call, home
   )
   fitted <- arguments[["fitted"]]
   if (is_r_model(fitted)) {
-    arguments$fitted <- predictor(fitted, use, "fitted", call)
-    check_fitted(fitted, table, arguments[["y"]], arguments[["subjects"]], design, call, home)
+    arguments$fitted <- as_predictor(fitted, usage, "fitted", call)
+    check_fitted(fitted, table, arguments[["y"]], arguments[["subjects"]], design, call, user_env)
   }
   train <- arguments[["model"]]
   if (is_r_model(train)) {
@@ -119,8 +118,9 @@ with_r_models <- function(arguments, rows, table, design, for_labels, call, home
     if (identical(names(formals(train))[1], "formula")) {
       fail("model must be a function of the pilot's rows, such as function(data) lm(y ~ x, data)", call)
     }
-    use$wants_matrix <- FALSE
-    arguments$model <- trainer(train, training_table(table, arguments, design), arguments[["y"]], use, home)
+    usage$wants_matrix <- FALSE
+    trainable <- training_table(table, arguments, design)
+    arguments$model <- as_trainer(train, trainable, arguments[["y"]], usage, user_env)
   }
   arguments
 }
@@ -129,80 +129,97 @@ with_r_models <- function(arguments, rows, table, design, for_labels, call, home
 training_table <- function(table, arguments, design) {
   if (has_formula(design)) {
     subjects <- named_columns(arguments[["subjects"]], table)
-    return(table[intersect(c(all.vars(design$response), design$variables, design$by, subjects), names(table))])
+    needed <- c(all.vars(design$response), design$variables, design$by, subjects)
+    return(table[intersect(needed, names(table))])
   }
   if (is.data.frame(table) && NROW(arguments[["y"]]) == nrow(table)) {
-    as_rows_of(c(as.list(as_table(table, "X", NULL)), as_named(arguments[["y"]], "y")), table)
+    covariates <- as_table(table, "X", NULL)
+    responses <- as_named(arguments[["y"]], "y")
+    new_data_frame(c(as.list(covariates), responses), table)
   }
 }
 
 # The user's `train` as a function of the pilot's rows and responses, which returns a function of rows.
-trainer <- function(train, table, all_y, use, home) {
+as_trainer <- function(train, table, all_y, usage, user_env) {
   force(table)
-  force(use)
-  force(home)
+  force(usage)
+  force(user_env)
   response_names <- names(as_named(all_y, "y"))
-  required <- vapply(formals(train), is.name, NA) & names(formals(train)) != "..."
+  parameters <- formals(train)
+  takes_y_apart <- sum(is_required(parameters) & names(parameters) != "...") > 1
   function(rows, y) {
     # A formula's response may be transformed, so its variables are looked up by the pilot's row names.
     in_pilot <- match(rownames(rows), rownames(table))
-    model <- if (sum(required) > 1) {
+    model <- if (takes_y_apart) {
       train(rows, y)
     } else if (is.null(table)) {
-      train(cbind(as_named(rows, "x"), stats::setNames(as_named(y, "y"), response_names)))
+      responses <- stats::setNames(as_named(y, "y"), response_names)
+      train(cbind(as_named(rows, "x"), responses))
     } else {
       train(table[in_pilot, , drop = FALSE])
     }
-    if (!is.null(table)) check_trained_on_pilot(model, table, in_pilot, all_y, home)
-    made <- predictor(model, use, "model", NULL)
-    structure(made, may_hold_rows = !isTRUE(attr(made, "holds_no_rows")))
+    if (!is.null(table)) check_trained_on_pilot(model, table, in_pilot, all_y, user_env)
+    predictor <- as_predictor(model, usage, "model", NULL)
+    structure(predictor, may_hold_rows = !isTRUE(attr(predictor, "holds_no_rows")))
   }
 }
 
 # A trained model as a function of rows. `argument` is the name under which it came.
-predictor <- function(model, use, argument, call) {
-  if (is.function(model) && !use$wants_matrix) {
+as_predictor <- function(model, usage, argument, call) {
+  if (is.function(model) && !usage$wants_matrix) {
     return(snapshot(model))
   }
-  check_survival_model(engine_of(model), use$side, call)
-  methods <- lapply(.class2(model), function(class) utils::getS3method("predict", class, optional = TRUE))
-  methods <- Filter(Negate(is.null), methods)
-  is_reduced <- inherits(model, "confsets_linear_model")
-  if (!length(methods) && !is.function(model) && !isS4(model) && !is_reduced) {
+  check_survival_model(engine_of(model), usage$side, call)
+  methods <- predict_methods(model)
+  is_pilot_lm <- inherits(model, "confsets_linear_model")
+  if (!length(methods) && !is.function(model) && !isS4(model) && !is_pilot_lm) {
     fault <- "%s gave an object of class %s, which has no predict() method; is its package loaded?"
     fail(sprintf(fault, argument, class(model)[[1]]), call)
   }
-  packages <- vapply(methods, function(method) environmentName(topenv(environment(method))), "")
-  kept <- what_predicts(model, use)
-  made <- new_predictor(
-    model = snapshot_model(kept, use$columns),
-    classes = if (use$for_labels) binomial_classes(model),
-    for_labels = use$for_labels,
-    wants_matrix = use$wants_matrix,
-    packages = if (!inherits(kept, "confsets_linear_model")) intersect(packages, loadedNamespaces())
+  # A later session has to load these before predict() finds the methods.
+  packages <- intersect(vapply(methods, package_of, ""), loadedNamespaces())
+  reduced <- reduce_model(model, usage)
+  predictor <- new_predictor(
+    model = snapshot_model(reduced, usage$columns),
+    classes = if (usage$for_labels) binomial_classes(model),
+    for_labels = usage$for_labels,
+    wants_matrix = usage$wants_matrix,
+    packages = if (!inherits(reduced, "confsets_linear_model")) packages
   )
   structure(
-    as_snapshot(made),
-    # parsnip puts a _ before its engine's class.
-    model_name = if (is_reduced) "lm" else sub("^_|Mod(LmerTest)?$", "", class(model)[[1]]),
-    holds_no_rows = inherits(kept, c("confsets_linear_model", "ranger"))
+    as_snapshot(predictor),
+    # parsnip puts a _ before its engine's class, and lme4 a Mod after its function's name.
+    model_name = if (is_pilot_lm) "lm" else sub("^_|Mod(LmerTest)?$", "", class(model)[[1]]),
+    holds_no_rows = inherits(reduced, c("confsets_linear_model", "ranger"))
   )
 }
 
+predict_methods <- function(model) {
+  method_for <- function(class) utils::getS3method("predict", class, optional = TRUE)
+  without_nulls(lapply(.class2(model), method_for))
+}
+
+package_of <- function(f) environmentName(topenv(environment(f)))
+
 # As little of a model as gives its predictions.
-what_predicts <- function(model, use) {
+reduce_model <- function(model, usage) {
   if (inherits(model, "ranger")) {
     model[c("predictions", "call", "inbag.counts", "variable.importance.local")] <- NULL
     return(model)
   }
   groups <- grouping_variables(model)
-  uses_random_effects <- length(groups) && !use$for_new_subjects && all(groups %in% use$columns)
+  uses_random_effects <- length(groups) && !usage$for_new_subjects && all(groups %in% usage$columns)
   if (uses_random_effects) model else linear_parts(model) %||% model
 }
 
 # This closure is saved with its result, so it is made where it holds nothing else.
 new_predictor <- function(model, classes, for_labels, wants_matrix, packages) {
-  mget(c("model", "classes", "for_labels", "wants_matrix", "packages"))
+  # An argument that is not yet evaluated would keep the caller's frame.
+  force(model)
+  force(classes)
+  force(for_labels)
+  force(wants_matrix)
+  force(packages)
   function(rows) predict_rows(model, rows, classes, for_labels, wants_matrix, packages)
 }
 
@@ -216,14 +233,14 @@ predict_rows <- function(model, rows, classes, for_labels, wants_matrix, package
   # A model that was given a formula reads a data frame.
   has_terms <- inherits(model, "confsets_linear_model") || length(model_terms(model))
   if (!wants_matrix || has_terms) rows <- as_named(rows, "x")
-  if (for_labels) probabilities(model, rows, classes) else responses(model, rows)
+  if (for_labels) probabilities(model, rows, classes) else predict_responses(model, rows)
 }
 
 # A vector is the column `name`, and a matrix has V1, V2, ... unless it has names.
 as_named <- function(x, name) if (is.null(dim(x))) stats::setNames(data.frame(unname(x)), name) else as.data.frame(x)
 
 # Predictions on the scale of the response.
-responses <- function(model, rows) {
+predict_responses <- function(model, rows) {
   answer <- if (inherits(model, "confsets_linear_model")) {
     linear_predictions(model, rows)
   } else if (inherits(model, c("merMod", "glmmTMB"))) {
@@ -256,8 +273,10 @@ lme_responses <- function(model, rows) {
   model$call$fixed <- stats::formula(model$terms)
   by_level <- stats::predict(model, rows, level = 0:model$dims$Q)
   by_level <- as.matrix(by_level[startsWith(names(by_level), "predict.")])
-  innermost <- by_level[cbind(seq_len(nrow(rows)), rowSums(!is.na(by_level)))]
-  inverse_link(linear_predictions(fixed, rows) + innermost - unname(by_level[, 1]))
+  innermost_known <- rowSums(!is.na(by_level))
+  with_random_effects <- by_level[cbind(seq_len(nrow(rows)), innermost_known)]
+  without_random_effects <- unname(by_level[, 1])
+  inverse_link(linear_predictions(fixed, rows) + with_random_effects - without_random_effects)
 }
 
 # The classes of a binomial model whose response was a factor.
@@ -272,7 +291,7 @@ probabilities <- function(model, rows, classes = binomial_classes(model)) {
     fail("fitted must give probabilities; train the forest with probability = TRUE")
   }
   if (inherits(model, c("confsets_linear_model", "lm", "merMod", "glmmTMB", "lme", "ranger"))) {
-    chances <- responses(model, rows)
+    chances <- predict_responses(model, rows)
   } else {
     chances <- stats::predict(model, rows, type = if (inherits(model, c("multinom", "polr"))) "probs" else "prob")
     classes <- if (is.null(dim(chances))) model$lev

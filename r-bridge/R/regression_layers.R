@@ -24,7 +24,7 @@ band_layer <- function(result, mapping, style, along, call) {
     fail("a layer needs one response; for two, use autoplot()", call)
   }
   style <- with_defaults(style, mapping, colour = NA, fill = blue)
-  awaiting_facets(function(plot) {
+  deferred_faceted_layer(function(plot) {
     section <- section_for_plot("sections.outlines", result, plot, mapping, along, call)
     pieces <- section$pieces
     pieces$.shape <- interaction(pieces$cell, pieces$group, pieces$level, drop = TRUE)
@@ -40,7 +40,7 @@ centiles_layer <- function(result, mapping, style, along, q, call) {
   force(q)
   force(call)
   style <- with_defaults(style, mapping, colour = blue)
-  awaiting_facets(function(plot) {
+  deferred_faceted_layer(function(plot) {
     section <- section_for_plot("sections.centiles", result, plot, mapping, along, call, q = q)
     curves <- section$pieces
     curves$.chart <- paste(curves$cell, curves$group)
@@ -58,8 +58,8 @@ centiles_layer <- function(result, mapping, style, along, q, call) {
 
 # What the Python function `name` gives for each cell of a plot. Its `pieces` gain the columns that facets look for.
 section_for_plot <- function(name, result, plot, mapping, along, call, ...) {
-  covariates <- own_covariates(result)
-  cells <- plot_cells(plot, mapping, covariates, part(result, "design"), call)
+  covariates <- data_covariates(result)
+  cells <- plot_cells(plot, mapping, covariates, design_of(result), call)
   along <- along %||% plotted_covariate(plot, covariates)
   arguments <- list(result = result, along = along, cells = cells$codes, shown = as.list(cells$columns), ...)
   section <- call_python(name, arguments, call = call)
@@ -78,35 +78,46 @@ most_cells <- 100
 # Divides a result's rows as the plot's facets and the layer's `mapping` do. Gives each row's cell as `codes`, the
 # `values` of the dividing variables in each cell, and the `columns` of the covariates that those stand for.
 plot_cells <- function(plot, mapping, covariates, design, call) {
-  variables <- covariates
-  sources <- stats::setNames(names(covariates), names(covariates))
-  # A covariate such as factor(cyl) is traced back to cyl, through the plot's own data.
-  for (term in as.list(attr(design$terms, "variables"))[-1]) {
-    variable <- all.vars(term)
-    column <- deparse1(term)
-    if (length(variable) == 1 && column %in% names(covariates) && variable %in% names(plot$data)) {
-      plotted <- plot$data[[variable]]
-      variables[[variable]] <- plotted[match(covariates[[column]], eval(term, plot$data, design$scope))]
-      sources[[variable]] <- column
-    }
-  }
+  traced <- traced_variables(covariates, design, plot$data)
+  variables <- traced$values
   facets <- plot$facet$params
-  dividers <- Filter(
-    function(divider) length(all.vars(divider)) && all(all.vars(divider) %in% names(variables)),
-    lapply(c(facets$facets, facets$rows, facets$cols, mapping), without_pronoun)
-  )
+  expressions <- lapply(c(facets$facets, facets$rows, facets$cols, mapping), without_pronoun)
+  is_of_covariates <- function(expression) {
+    used <- all.vars(expression)
+    length(used) && all(used %in% names(variables))
+  }
+  dividers <- Filter(is_of_covariates, expressions)
   if (!length(dividers)) {
     return(list())
   }
-  codes <- as.integer(interaction(lapply(dividers, rlang::eval_tidy, variables), drop = TRUE))
-  count <- max(codes, na.rm = TRUE)
-  if (count > most_cells) fail(sprintf("the facets and mapping ask for %d bands, which is too many", count), call)
-  used <- unique(unlist(lapply(dividers, all.vars)))
+  divisions <- lapply(dividers, rlang::eval_tidy, variables)
+  codes <- as.integer(interaction(divisions, drop = TRUE))
+  n_cells <- max(codes, na.rm = TRUE)
+  if (n_cells > most_cells) fail(sprintf("the facets and mapping ask for %d bands, which is too many", n_cells), call)
+  dividing <- unique(unlist(lapply(dividers, all.vars)))
+  first_rows <- match(seq_len(n_cells), codes)
   list(
     codes = replace(codes, is.na(codes), 0L),
-    values = variables[match(seq_len(count), codes), used, drop = FALSE],
-    columns = unname(sources[used])
+    values = variables[first_rows, dividing, drop = FALSE],
+    columns = unname(traced$columns[dividing])
   )
+}
+
+# A covariate such as factor(cyl) is traced back to cyl, through the plot's own data. Gives the `values` of the
+# covariates and of such variables, and for each one the covariate that it stands for, in `columns`.
+traced_variables <- function(covariates, design, plot_data) {
+  values <- covariates
+  columns <- stats::setNames(names(covariates), names(covariates))
+  for (term in variables_of(design$terms)) {
+    variable <- all.vars(term)
+    column <- deparse1(term)
+    if (length(variable) == 1 && column %in% names(covariates) && variable %in% names(plot_data)) {
+      plotted_at <- match(covariates[[column]], eval(term, plot_data, design$scope))
+      values[[variable]] <- plot_data[[variable]][plotted_at]
+      columns[[variable]] <- column
+    }
+  }
+  list(values = values, columns = columns)
 }
 
 # .data$sex and .data[["sex"]] as sex.
@@ -118,7 +129,9 @@ without_pronoun <- function(mapped) {
 
 # Facets may be added after the layers that depend on them. So `make(plot)`, which gives `layers` and a `caption`, is
 # called when they are added, and again when the plot is built if its facets have changed since.
-awaiting_facets <- function(make) structure(list(make = make), class = c("confsets_faceted_layer", "confsets_layer"))
+deferred_faceted_layer <- function(make) {
+  structure(list(make = make), class = c("confsets_faceted_layer", "confsets_layer"))
+}
 
 #' @export
 ggplot_add.confsets_faceted_layer <- function(object, plot, ...) {

@@ -39,9 +39,9 @@
 #' @seealso [confsets_object], [layers], [coverage_check()]
 #' @exportS3Method stats::predict
 predict.confsets_prediction_band <- function(object, newdata = NULL, ..., alpha = NULL, level = NULL) {
-  newdata <- read_newdata(newdata, ...) %||% own_covariates(object)
-  answers <- allowing_gaps(object, newdata, object$predict)
-  at_levels(answers, read_alpha(alpha, level), object)
+  newdata <- read_newdata(newdata, ...) %||% data_covariates(object)
+  answers <- answer_complete_rows(object, newdata, object$predict)
+  answers_at_alpha(answers, read_alpha(alpha, level), object)
 }
 
 #' @rdname regression_methods
@@ -51,7 +51,7 @@ tidy.confsets_prediction_band <- function(x, ...) stats::predict(x)
 #' @rdname regression_methods
 #' @export
 augment.confsets_prediction_band <- function(x, newdata = NULL, ..., alpha = NULL, level = NULL) {
-  newdata <- read_newdata(newdata, ...) %||% own_covariates(x)
+  newdata <- read_newdata(newdata, ...) %||% data_covariates(x)
   with_answers(newdata, stats::predict(x, newdata, alpha = alpha, level = level))
 }
 
@@ -59,8 +59,11 @@ augment.confsets_prediction_band <- function(x, newdata = NULL, ..., alpha = NUL
 #' @exportS3Method stats::predict
 predict.confsets_regression_set <- function(object, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL) {
   newdata <- read_newdata(newdata, ...)
-  object <- with_levels(object, read_alpha(alpha, level))
-  if (is.null(newdata)) at_own_rows(object, object$predict) else allowing_gaps(object, newdata, object$predict, by = by)
+  object <- result_at_alpha(object, read_alpha(alpha, level))
+  if (is.null(newdata)) {
+    return(answer_data_rows(object, object$predict))
+  }
+  answer_complete_rows(object, newdata, object$predict, by = by)
 }
 
 #' @rdname regression_methods
@@ -72,7 +75,7 @@ tidy.confsets_regression_set <- tidy.confsets_prediction_band
 augment.confsets_regression_set <- function(x, newdata = NULL, by = NULL, ..., alpha = NULL, level = NULL) {
   newdata <- read_newdata(newdata, ...)
   answers <- stats::predict(x, newdata, by, alpha = alpha, level = level)
-  with_answers(newdata %||% own_covariates(x), answers)
+  with_answers(newdata %||% data_covariates(x), answers)
 }
 
 #' @rdname regression_methods
@@ -85,12 +88,16 @@ predict.confsets_prediction_intervals <- function(object, newdata = NULL, by = N
   newdata <- read_newdata(newdata, ...)
   alpha <- read_alpha(alpha, level)
   if (is.null(newdata) && has_new_rows(object)) {
-    return(at_levels(object$intervals, alpha, object))
+    return(answers_at_alpha(object$intervals, alpha, object))
   }
-  object <- with_levels(object, alpha)
-  levels <- object$levels
-  ask <- function(rows, ...) with_rows(object$predict(rows, ...), levels)
-  intervals <- if (is.null(newdata)) at_own_rows(object, ask) else allowing_gaps(object, newdata, ask, levels, by)
+  object <- result_at_alpha(object, alpha)
+  alpha <- object$levels
+  ask <- function(rows, ...) numbered_by_level(object$predict(rows, ...), length(alpha))
+  intervals <- if (is.null(newdata)) {
+    answer_data_rows(object, ask)
+  } else {
+    answer_complete_rows(object, newdata, ask, alpha, by)
+  }
   intervals[names(intervals) != "row"]
 }
 
@@ -103,15 +110,17 @@ tidy.confsets_prediction_intervals <- function(x, ...) stats::predict(x)
 augment.confsets_prediction_intervals <- function(x, data = NULL, newdata = NULL, by = NULL, ..., alpha = NULL,
                                                   level = NULL) {
   newdata <- read_newdata(newdata, ...)
-  if (!is.null(data) && !is.null(newdata)) fail("give data or newdata, not both", sys.call())
+  refuse_data_and_newdata(data, newdata, sys.call())
   # Intervals in record version 1 hold no model, but can recognise their X_new.
-  if (is.null(part(x, "checksums"))) newdata <- newdata %||% data
+  if (is.null(attribute_of(x, "checksums"))) newdata <- newdata %||% data
   intervals <- stats::predict(x, newdata, by, alpha = alpha, level = level)
-  numbered <- with_rows(intervals, unique(read_alpha(alpha, level)) %||% x$levels)
+  alpha <- unique(read_alpha(alpha, level)) %||% x$levels
+  intervals <- numbered_by_level(intervals, length(alpha))
   if (is.null(newdata) && has_new_rows(x)) {
-    return(with_own_answers(x, data, intervals, numbered$row))
+    return(with_stored_answers(x, data, intervals))
   }
-  with_answers(newdata %||% call_python("rows.with_responses", list(result = x)), numbered)
+  rows <- newdata %||% call_python("rows.with_responses", list(result = x))
+  with_answers(rows, intervals)
 }
 
 #' @rdname regression_methods
@@ -121,52 +130,57 @@ augment.confsets_row_set <- function(x, newdata = NULL, ...) {
   answers <- lapply(x$levels, function(alpha) {
     data.frame(alpha = alpha, p_value = x$pvalues(newdata), contains = x$contains(newdata, alpha), row.names = NULL)
   })
-  with_answers(newdata, with_rows(do.call(rbind, answers), x$levels))
+  with_answers(newdata, numbered_by_level(do.call(rbind, answers), length(x$levels)))
 }
 
 # The answers at the levels `alpha`, which must be among the result's; all of them if it is NULL.
-at_levels <- function(answers, alpha, result) {
+answers_at_alpha <- function(answers, alpha, result) {
   if (is.null(alpha)) {
     return(answers)
   }
-  known <- signif(result$levels, 12)
-  if (!is.numeric(alpha) || !all(signif(alpha, 12) %in% known)) {
+  known <- rounded_alpha(result$levels)
+  if (!is.numeric(alpha) || !all(rounded_alpha(alpha) %in% known)) {
     fail(sprintf(
       "this result was made at level %s (alpha %s); to have another, give it when you make the result",
       toString(1 - known), toString(known)
     ), sys.call(sys.parent()))
   }
-  answers[signif(answers$alpha, 12) %in% signif(alpha, 12), , drop = FALSE]
+  answers[rounded_alpha(answers$alpha) %in% rounded_alpha(alpha), , drop = FALSE]
 }
 
 # The same fit and ranks, at the levels `alpha` if they are given.
-with_levels <- function(result, alpha) {
+result_at_alpha <- function(result, alpha) {
   if (is.null(alpha)) {
     return(result)
   }
   arguments <- list(result = result, alpha = unname(alpha))
-  with_design(call_python("rows.at_levels", arguments, call = sys.call(sys.parent())), part(result, "design"))
+  recalibrated <- call_python("rows.at_levels", arguments, call = sys.call(sys.parent()))
+  with_design(recalibrated, design_of(result))
 }
 
 # contains(y_new) and contains(y_new, alpha) are about the X_new of the call, so a design must not take y_new for rows.
 with_responses_named <- function(arguments, intervals) {
-  unnamed <- which(rlang::names2(arguments) == "")
-  if (!length(unnamed) || any(c("X_new", "y_new") %in% names(arguments)) || !has_new_rows(intervals)) {
+  argument_names <- rlang::names2(arguments)
+  is_unnamed <- argument_names == ""
+  unnamed <- arguments[is_unnamed]
+  if (!length(unnamed) || any(c("X_new", "y_new") %in% argument_names) || !has_new_rows(intervals)) {
     return(arguments)
   }
-  first <- arguments[[unnamed[[1]]]]
-  ends_in_level <- length(unnamed) == 2 && isTRUE(arguments[[unnamed[[2]]]] %in% intervals$levels)
-  if (NCOL(first) == 1 && (length(unnamed) == 1 || ends_in_level)) {
-    names(arguments) <- replace(rlang::names2(arguments), unnamed, c("y_new", "alpha")[seq_along(unnamed)])
+  starts_with_responses <- NCOL(unnamed[[1]]) == 1
+  ends_with_alpha <- length(unnamed) == 2 && isTRUE(unnamed[[2]] %in% intervals$levels)
+  if (starts_with_responses && (length(unnamed) == 1 || ends_with_alpha)) {
+    argument_names[is_unnamed] <- c("y_new", "alpha")[seq_along(unnamed)]
+    names(arguments) <- argument_names
   }
   arguments
 }
 
-own_covariates <- function(result) call_python("rows.covariates", list(result = result))
+data_covariates <- function(result) call_python("rows.covariates", list(result = result))
 
-# A gap in the data's own rows is one that the model takes, or a column of identifiers that was not kept.
-at_own_rows <- function(result, ask) {
-  ask(own_covariates(result), by = call_python("rows.groups_of", list(result = result)))
+# What `ask(rows, by)` answers for the data's own rows.
+# A missing cell there is one that the model takes, or is in a column of identifiers that was not kept.
+answer_data_rows <- function(result, ask) {
+  ask(data_covariates(result), by = call_python("rows.groups_of", list(result = result)))
 }
 
 has_new_rows <- function(intervals) call_python("rows.has_new_rows", list(intervals = intervals))

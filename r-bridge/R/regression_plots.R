@@ -1,7 +1,8 @@
 #' @rdname regression_methods
 #' @export
 autoplot.confsets_prediction_band <- function(object, along = NULL, ...) {
-  plot_along(call_python("sections.outlines", list(result = object, along = along), call = sys.call(-1)), "band")
+  picture <- call_python("sections.outlines", list(result = object, along = along), call = sys.call(-1))
+  plot_along(picture, "band")
 }
 
 #' @rdname regression_methods
@@ -21,30 +22,30 @@ autoplot.confsets_row_set <- function(object, ...) {
   plot_rows(call_python("pictures.panels", list(result = object), call = sys.call(-1)))
 }
 
+# The sets of a few rows of covariates, side by side.
 plot_rows <- function(picture) {
   regions <- picture$regions
-  titles <- unname(picture$titles)
-  regions$set <- level_names(regions$alpha, "set")
+  regions$set <- coverage_labels(regions$alpha, "set")
   regions <- regions[order(regions$set), ]
-  fills <- scale_fill_manual(NULL, values = shades(nlevels(regions$set)))
-  if (length(picture$names) == 1) {
-    bars <- aes(xmin = .data$row - 0.25, xmax = .data$row + 0.25, ymin = .data$lower, ymax = .data$upper)
-    return(
-      ggplot(regions, aes(fill = .data$set)) +
-        geom_rect(bars, colour = blue, linewidth = 0.3) +
-        scale_x_continuous(NULL, breaks = seq_along(titles), labels = titles, minor_breaks = NULL) +
-        fills +
-        labs(y = picture$names[[1]])
-    )
-  }
+  draw <- if (length(picture$names) == 1) plot_row_bars else plot_row_panels
+  draw(regions, unname(picture$titles), picture$names) + shades_scale(regions$set)
+}
+
+plot_row_bars <- function(regions, titles, response_names) {
+  bars <- aes(xmin = .data$row - 0.25, xmax = .data$row + 0.25, ymin = .data$lower, ymax = .data$upper)
+  ggplot(regions, aes(fill = .data$set)) +
+    geom_rect(bars, colour = blue, linewidth = 0.3) +
+    scale_x_continuous(NULL, breaks = seq_along(titles), labels = titles, minor_breaks = NULL) +
+    labs(y = response_names[[1]])
+}
+
+plot_row_panels <- function(regions, titles, response_names) {
   regions$row <- factor(regions$row, seq_along(titles))
+  names(titles) <- seq_along(titles)
   ggplot(regions, aes(.data$x, .data$y, fill = .data$set, group = .data$set)) +
     geom_polygon(aes(subgroup = paste(.data$component, .data$ring)), colour = blue, linewidth = 0.3) +
-    list(if (any(nzchar(titles))) {
-      facet_wrap("row", drop = FALSE, labeller = as_labeller(stats::setNames(titles, seq_along(titles))))
-    }) +
-    fills +
-    labs(x = picture$names[[1]], y = picture$names[[2]])
+    list(if (any(nzchar(titles))) facet_wrap("row", drop = FALSE, labeller = as_labeller(titles))) +
+    labs(x = response_names[[1]], y = response_names[[2]])
 }
 
 plot_along <- function(picture, noun) {
@@ -54,7 +55,7 @@ plot_along <- function(picture, noun) {
     geom_polygon(aes(fill = .data$level, group = .data$level, subgroup = .data$ring), pieces) +
     geom_point(data = picture$points, size = 0.8, alpha = 0.6) +
     group_panels(pieces$panel) +
-    scale_fill_manual(NULL, values = shades(nlevels(pieces$level))) +
+    shades_scale(pieces$level) +
     labs(
       x = picture$names[[1]], y = picture$names[[2]],
       caption = if (nzchar(picture$held)) paste("Rows near", picture$held)
@@ -73,7 +74,7 @@ autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = 
   asks_for_rows <- !is.null(y_new) || !is.null(X_new)
   asks_for_chart <- !is.null(along) || !is.null(q)
   if (asks_for_rows && asks_for_chart) fail("along and q are for a chart of the data, and not with new rows", call)
-  if (missing(kind) && (asks_for_chart || !asks_for_rows && !has_new_rows(object))) kind <- "centiles"
+  if (missing(kind) && !asks_for_rows && (asks_for_chart || !has_new_rows(object))) kind <- "centiles"
   switch(match.arg(kind),
     intervals = plot_intervals(
       call_python("pictures.intervals", list(result = object, y_new = y_new, X_new = X_new, by = by), call = call)
@@ -87,7 +88,7 @@ autoplot.confsets_prediction_intervals <- function(object, y_new = NULL, kind = 
 
 plot_intervals <- function(intervals) {
   if (nrow(intervals) == 0) fail("X_new had no rows, so there are no intervals to plot")
-  intervals$level <- level_names(intervals$alpha, "interval")
+  intervals$level <- coverage_labels(intervals$alpha, "interval")
   in_order <- function(fit) rank(fit, ties.method = "first")
   intervals$place <- stats::ave(intervals$fit, intervals$level, intervals$panel, FUN = in_order)
   widest <- intervals[as.integer(intervals$level) == 1, ]
@@ -105,6 +106,6 @@ plot_intervals <- function(intervals) {
     geom_linerange(aes(y = .data$fit), widest, colour = blue) +
     responses +
     group_panels(intervals$panel) +
-    scale_fill_manual(NULL, values = shades(nlevels(intervals$level))) +
+    shades_scale(intervals$level) +
     labs(x = "New rows, in order of fit", y = "Response")
 }

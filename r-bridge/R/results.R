@@ -2,39 +2,57 @@
 # R needs. It is no vector, so that c() and sapply() keep it whole.
 # To answer, Python keeps open the results that were used last, and opens any other from its record.
 
+# `key` is the one under which Python has the result open, and `bytes` is the memory that it takes there.
 new_result <- function(key, bytes, record, function_keys, class) {
-  function_keys <- as.character(unlist(function_keys))
-  functions <- lapply(function_keys, function(function_key) snapshot(lent[[function_key]]))
-  # From now on Python too calls the snapshots, so that the answers stay as they are.
-  Map(lend_function, functions, function_keys)
-  functions <- if (length(functions)) stats::setNames(functions, seq_along(functions))
+  functions <- freeze_lent_functions(as.character(unlist(function_keys)))
   keep_open(list(record = record, functions = functions, key = key, bytes = bytes))
   # An object of type S4 is the one kind that has attributes and is neither a vector nor a reference.
   bare <- asS4(methods::getClass("S4")@prototype, FALSE, complete = FALSE)
-  # With the namespace in it, reading a saved result loads the package and so its methods.
-  with_parts(bare, record = record, functions = functions, package = topenv(), class = c(class, "confsets_object"))
+  with_attributes(
+    bare,
+    record = record,
+    functions = functions,
+    # With the namespace in it, reading a saved result loads the package and so its methods.
+    package = topenv(),
+    class = c(class, "confsets_object")
+  )
+}
+
+# Snapshots of the functions with these keys, named 1, 2, ...; NULL if there are none.
+freeze_lent_functions <- function(keys) {
+  if (!length(keys)) {
+    return(NULL)
+  }
+  functions <- lapply(keys, function(key) snapshot(lent[[key]]))
+  # From now on Python too calls the snapshots, so that the answers stay as they are.
+  Map(lend_function, functions, keys)
+  stats::setNames(functions, seq_along(functions))
 }
 
 # The first release saved results as environments.
-part <- function(result, name) if (is.environment(result)) .subset2(result, name) else attr(result, name, exact = TRUE)
+attribute_of <- function(result, name) {
+  if (is.environment(result)) .subset2(result, name) else attr(result, name, exact = TRUE)
+}
 
-with_parts <- function(result, ...) {
+with_attributes <- function(result, ...) {
   attributes(result) <- c(attributes(result), list(...))
   result
 }
 
-# The key under which Python has a result open.
+# The key under which Python has a result open. The result is opened if need be, and becomes the latest used.
 result_key <- function(result, call) {
-  record <- part(result, "record")
-  functions <- part(result, "functions")
-  at <- Position(function(open) identical(open$record, record) && identical(open$functions, functions), session$open)
+  record <- attribute_of(result, "record")
+  functions <- attribute_of(result, "functions")
+  is_this_result <- function(entry) identical(entry$record, record) && identical(entry$functions, functions)
+  at <- Position(is_this_result, session$open)
   if (is.na(at)) {
-    opened <- open_record(record, functions, part(result, "row_names"), call)
-    return(keep_open(c(list(record = record, functions = functions), opened)))
+    opened <- open_record(record, functions, attribute_of(result, "row_names"), call)
+    entry <- c(list(record = record, functions = functions), opened)
+  } else {
+    entry <- session$open[[at]]
+    session$open[[at]] <- NULL
   }
-  open <- session$open[[at]]
-  session$open[[at]] <- NULL
-  keep_open(open)
+  keep_open(entry)
 }
 
 open_record <- function(record, functions, row_names, call) {
@@ -44,9 +62,10 @@ open_record <- function(record, functions, row_names, call) {
   call_python("server.open_record", arguments, call = call)
 }
 
-keep_open <- function(open) {
-  session$open <- c(list(open), session$open)
-  open$key
+# Puts an entry first among the open results, and gives its key.
+keep_open <- function(entry) {
+  session$open <- c(list(entry), session$open)
+  entry$key
 }
 
 # Python keeps this many results open. Beyond the two latest, large ones are closed once they tie up `most_bytes`.
@@ -56,9 +75,11 @@ most_bytes <- 2^27
 
 # Forgets the stale results, and gives their keys. No call takes more than two large results.
 close_stale_results <- function() {
-  bytes <- vapply(session$open, function(open) open$bytes + length(open$record), 0)
+  bytes <- vapply(session$open, function(entry) entry$bytes + length(entry$record), 0)
   is_large <- bytes > large_bytes
-  is_stale <- seq_along(bytes) > most_open | (is_large & cumsum(is_large) > 2 & cumsum(bytes) > most_bytes)
+  is_over_count <- seq_along(bytes) > most_open
+  is_over_memory <- is_large & cumsum(is_large) > 2 & cumsum(bytes) > most_bytes
+  is_stale <- is_over_count | is_over_memory
   keys <- lapply(session$open[is_stale], `[[`, "key")
   session$open <- session$open[!is_stale]
   keys
@@ -96,7 +117,7 @@ close_stale_results <- function() {
   field <- call_python("fields.get", list(value = x, name = name))
   if (!field$is_method) {
     if (name == "summary" && in_degrees(x)) message(degrees_note)
-    if (inherits(field$value, keeps_design)) with_design(field$value, part(x, "design")) else field$value
+    with_inherited_design(field$value, design_of(x))
   } else if (name == "plot") {
     function(...) plot(x, ...)
   } else if (startsWith(name, "plot_")) {
@@ -112,11 +133,7 @@ close_stale_results <- function() {
 }
 
 call_method <- function(result, name, arguments, call) {
-  if (!is.null(arguments[["level"]])) {
-    arguments$alpha <- read_alpha(arguments[["alpha"]], arguments[["level"]], call)
-    arguments$level <- NULL
-  }
-  call_python(name, arguments, target = result, call = call)
+  call_python(name, level_as_alpha(arguments, call), target = result, call = call)
 }
 
 #' @rdname confsets_object
@@ -173,9 +190,11 @@ plot.confsets_object <- function(x, ...) invisible(print(autoplot(x, ...)))
 #' @rdname confsets_object
 #' @export
 summary.confsets_object <- function(object, ...) {
-  glances <- lapply(utils::head(class(object), -1), utils::getS3method, f = "glance", optional = TRUE)
+  specific_classes <- setdiff(class(object), "confsets_object")
+  glance_methods <- lapply(specific_classes, utils::getS3method, f = "glance", optional = TRUE)
+  has_summary <- "summary" %in% names(object) || length(without_nulls(glance_methods))
   # A score or a distribution is its own summary.
-  if ("summary" %in% names(object) || any(lengths(glances))) glance(object) else object
+  if (has_summary) glance(object) else object
 }
 
 #' @rdname confsets_object

@@ -17,14 +17,15 @@
 #' @seealso [confsets_object], [to_record()]
 #' @export
 without_rows <- function(result) {
-  lean <- with_design(forward("without_rows"), part(result, "design"))
-  if (any(vapply(part(lean, "functions"), function(f) isTRUE(attr(f, "may_hold_rows")), NA))) {
+  reduced <- with_design(forward("without_rows"), design_of(result))
+  may_hold_rows <- function(f) isTRUE(attr(f, "may_hold_rows"))
+  if (any(vapply(attribute_of(reduced, "functions"), may_hold_rows, NA))) {
     fail(paste(
       "the model that was trained on the pilot may hold its rows;",
       "train it on other rows, and give it as fitted ="
     ), sys.call())
   }
-  lean
+  reduced
 }
 
 #' Move a result between R and Python
@@ -45,8 +46,8 @@ to_record <- function(result) {
   if (!inherits(result, "confsets_object")) fail("result must be a result, a state or a score", sys.call())
   # A file from an earlier version holds a record of that version.
   fresh <- call_python("server.opened", list(key = result_key(result, sys.call())))
-  record <- part(fresh, "record")
-  attributes(record) <- c(list(functions = part(fresh, "functions")), r_parts(result))
+  record <- attribute_of(fresh, "record")
+  attributes(record) <- c(list(functions = attribute_of(fresh, "functions")), r_attributes(result))
   record
 }
 
@@ -56,10 +57,10 @@ from_record <- function(record) {
   if (!is.raw(record)) fail("record must be a raw vector", sys.call())
   opened <- open_record(as.vector(record), attr(record, "functions"), NULL, sys.call())
   result <- call_python("server.opened", list(key = keep_open(opened)))
-  if (inherits(result, "confsets_object")) do.call(with_parts, c(list(result), r_parts(record))) else result
+  if (inherits(result, "confsets_object")) do.call(with_attributes, c(list(result), r_attributes(record))) else result
 }
 
 # What a result keeps in R, beside its record.
-r_parts <- function(result) {
-  Filter(Negate(is.null), sapply(c("checksums", "design"), part, result = result, simplify = FALSE))
+r_attributes <- function(result) {
+  without_nulls(list(checksums = attribute_of(result, "checksums"), design = design_of(result)))
 }

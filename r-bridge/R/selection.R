@@ -54,7 +54,7 @@ predict.confsets_selection <- function(object, newdata, fdr = NULL, ..., new_dat
   if (missing(newdata) && is.null(new_data)) fail("give the batch to select from as newdata", sys.call())
   newdata <- read_newdata(newdata, ..., new_data = new_data)
   result <- call_python("labels.select_again", list(result = object, X_new = newdata, fdr = fdr), call = sys.call())
-  result <- with_design(result, part(object, "design"))
+  result <- with_design(result, design_of(object))
   frame <- result$frame
   # The frame carries its result, so that evaluate() can score it.
   structure(frame, prediction = list(result = result, digest = digest_of(frame)))
@@ -70,7 +70,7 @@ augment.confsets_selection <- function(x, newdata, fdr = NULL, ..., new_data = N
   if (missing(newdata) && is.null(new_data)) fail("give the batch to select from as newdata", sys.call())
   newdata <- read_newdata(newdata, ..., new_data = new_data)
   frame <- stats::predict(x, newdata, fdr)
-  with_answers(newdata, cbind(row = seq_len(nrow(frame)), frame))
+  with_answers(newdata, numbered_by_row(frame))
 }
 
 #' @rdname conformal_select

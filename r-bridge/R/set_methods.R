@@ -35,7 +35,7 @@ predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ..., l
   newdata <- read_newdata(newdata, ...)
   alpha <- read_alpha(alpha, level)
   if (is.null(newdata)) {
-    newdata <- own_rows(object)
+    newdata <- data_of_set(object)
     by <- NULL
     # A vector of groups has no column in new rows.
     if (inherits(object, "confsets_grouped_set") && !length(group_columns(object))) by <- newdata[[1]]
@@ -43,7 +43,7 @@ predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ..., l
   ask <- function(rows, by = NULL) {
     call_python("rows.membership", list(region = object, new = rows, alpha = alpha, by = by))
   }
-  allowing_gaps(object, newdata, ask, if (is.null(alpha)) object$levels else unique(signif(alpha, 12)), by)
+  answer_complete_rows(object, newdata, ask, if (is.null(alpha)) object$levels else unique(rounded_alpha(alpha)), by)
 }
 
 #' @rdname set_methods
@@ -51,14 +51,14 @@ predict.confsets_region <- function(object, newdata = NULL, alpha = NULL, ..., l
 augment.confsets_region <- function(x, newdata = NULL, alpha = NULL, ..., level = NULL, by = NULL) {
   newdata <- read_newdata(newdata, ...)
   answers <- stats::predict(x, newdata, alpha, level = level, by = by)
-  with_answers(newdata %||% own_rows(x), answers)
+  with_answers(newdata %||% data_of_set(x), answers)
 }
 
 #' @rdname set_methods
 #' @export
 tidy.confsets_region <- function(x, ...) x$regions
 
-own_rows <- function(set) call_python("rows.of_set", list(region = set))
+data_of_set <- function(set) call_python("rows.of_set", list(region = set))
 
 # The columns in which new rows name their groups.
 group_columns <- function(result) unlist(call_python("rows.group_columns", list(result = result)))

@@ -7,14 +7,14 @@ autoplot.confsets_region <- function(object, new = NULL, kind = c("set", "tuning
     if (inherits(object, "confsets_grouped_set")) fail("draw this for one group, from $group(label)", sys.call(-1))
     return(if (kind == "tuning") plot_tuning(object$tuning) else plot_cluster_tree(object$cluster_tree))
   }
-  has_longitudes <- !is.null(part(object, "design")$period)
+  has_longitudes <- !is.null(design_of(object)$period)
   arguments <- list(region = object, new = new, by = by, columns = columns, has_longitudes = has_longitudes)
   picture <- call_python("pictures.region", arguments, call = sys.call(-1))
   if (!is.null(picture$curves)) {
     return(plot_curves(picture))
   }
-  picture$rows <- picture$rows[thinned(nrow(picture$rows), most_points), , drop = FALSE]
-  if (is.null(picture$pairs)) plot_set(picture, part(object, "design")$crs, panels) else plot_pairs(picture)
+  picture$rows <- picture$rows[evenly_spaced(nrow(picture$rows), most_points), , drop = FALSE]
+  if (is.null(picture$pairs)) plot_set(picture, crs_of(object), panels) else plot_pairs(picture)
 }
 
 # More points are slow to draw, and show nothing more.
@@ -26,9 +26,7 @@ most_groups_in_panel <- 6
 # A set of one or two columns, with its groups in colours or in `panels`.
 plot_set <- function(picture, crs, panels) {
   n_groups <- length(picture$groups)
-  for (name in if (n_groups) intersect(c("pieces", "rows", "new", "profile"), names(picture))) {
-    picture[[name]]$group <- factor(picture[[name]]$group, seq_len(n_groups), picture$groups)
-  }
+  if (n_groups) picture <- with_group_labels(picture)
   on_line <- !is.null(picture$profile)
   in_panels <- on_line || panels %||% (n_groups > most_groups_in_panel)
   if (n_groups && !in_panels) {
@@ -36,8 +34,16 @@ plot_set <- function(picture, crs, panels) {
   }
   plot <- if (on_line) plot_line(picture) else plot_plane(picture, crs)
   plot +
-    scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE) +
+    shades_scale(picture$pieces$set, drop = FALSE) +
     list(if (n_groups) facet_wrap("group", ncol = if (on_line && n_groups <= 4) 1))
+}
+
+# Python numbers the groups, in each table of a picture.
+with_group_labels <- function(picture) {
+  for (name in intersect(c("pieces", "rows", "new", "profile"), names(picture))) {
+    picture[[name]]$group <- factor(picture[[name]]$group, seq_along(picture$groups), picture$groups)
+  }
+  picture
 }
 
 plot_pairs <- function(picture) {
@@ -49,7 +55,7 @@ plot_pairs <- function(picture) {
     filled_sets(picture$pieces) +
     data_points(picture$rows, colour = "grey20") +
     mark_new(picture$new, factor(paste(levels(picture$pieces$set)[[1]], "of all columns"))) +
-    scale_fill_manual(NULL, values = shades(nlevels(picture$pieces$set)), drop = FALSE) +
+    shades_scale(picture$pieces$set, drop = FALSE) +
     facet_grid(up ~ across, scales = "free", switch = "both") +
     labs(x = NULL, y = NULL, caption = picture$pairs) +
     theme(strip.placement = "outside", strip.background = element_blank())
@@ -82,18 +88,19 @@ plot_groups <- function(picture, crs) {
 # The more rows there are, the smaller and fainter, so that they do not bury the set. Chosen by eye.
 data_points <- function(rows, ...) {
   crowding <- sqrt(nrow(rows) + 1)
-  geom_point(data = rows, size = clamp(20 / crowding, c(0.8, 1.6)), alpha = clamp(16 / crowding, c(0.18, 0.7)),
-             stroke = 0, ...)
+  size <- clamp(20 / crowding, c(0.8, 1.6))
+  opacity <- clamp(16 / crowding, c(0.18, 0.7))
+  geom_point(data = rows, size = size, alpha = opacity, stroke = 0, ...)
 }
 
 plane_axes <- function(picture, crs) {
   window <- picture$window
-  names <- c(picture$names, "First column", "Second column")
+  titles <- c(picture$names, "First column", "Second column")
   list(
     if (is.null(crs)) coord_cartesian(window$x, window$y, expand = FALSE) else map_coordinates(window, crs),
     # A map's axes are labelled in degrees, which says enough.
-    if (is_known(crs)) labs(x = NULL, y = NULL) else labs(x = names[[1]], y = names[[2]]),
-    labs(caption = strays_caption(picture))
+    if (is_known_crs(crs)) labs(x = NULL, y = NULL) else labs(x = titles[[1]], y = titles[[2]]),
+    labs(caption = outside_caption(picture))
   )
 }
 
@@ -125,7 +132,7 @@ plot_line <- function(picture) {
     coord_cartesian(window$x) +
     scale_x_continuous(expand = c(0, 0)) +
     scale_y_continuous(breaks = function(limits) pretty(c(0, limits[[2]]))) +
-    labs(x = c(picture$names, "Value")[[1]], y = picture$height, caption = strays_caption(picture))
+    labs(x = c(picture$names, "Value")[[1]], y = picture$height, caption = outside_caption(picture))
 }
 
 mark_new <- function(new, sets) {
@@ -147,10 +154,11 @@ within_window <- function(points, window) {
   points
 }
 
-strays_caption <- function(picture) {
+outside_caption <- function(picture) {
   points <- rbind(picture$rows, picture$new[names(picture$rows)])
-  strays <- sum(rowSums(points != within_window(points, picture$window)) > 0)
-  if (strays) paste(strays, "point(s) beyond the axes are drawn on the edge")
+  is_moved <- points != within_window(points, picture$window)
+  n_outside <- sum(rowSums(is_moved) > 0)
+  if (n_outside) paste(n_outside, "point(s) beyond the axes are drawn on the edge")
 }
 
 # Each component is a bar as wide as its rows, standing on its parent.
@@ -159,14 +167,21 @@ plot_cluster_tree <- function(tree) {
   tree$left <- 0
   for (level in unique(tree$level)) {
     here <- tree$level == level
+    sizes <- tree$size[here]
+    parents <- tree$parent[here]
     below <- tree[tree$level == level - 1, ]
-    start <- if (level == 1) 0 else below$left[match(tree$parent[here], below$component)]
-    tree$left[here] <- start + stats::ave(tree$size[here], tree$parent[here], FUN = cumsum) - tree$size[here]
+    parent_left <- if (level == 1) 0 else below$left[match(parents, below$component)]
+    earlier_siblings <- stats::ave(sizes, parents, FUN = cumsum) - sizes
+    tree$left[here] <- parent_left + earlier_siblings
   }
-  tree$gap <- pmin(max(tree$left + tree$size) / 150, tree$size / 4)
+  total_width <- max(tree$left + tree$size)
+  tree$gap <- pmin(total_width / 150, tree$size / 4)
   ggplot(tree, aes(xmin = .data$left + .data$gap, xmax = .data$left + .data$size - .data$gap)) +
     geom_rect(aes(ymin = .data$level - 0.5, ymax = .data$level + 0.5), fill = shades(1), colour = blue) +
-    scale_y_continuous("Set", unique(tree$level), NULL, labels = percent(1 - unique(tree$alpha))) +
+    scale_y_continuous(
+      "Set",
+      breaks = unique(tree$level), minor_breaks = NULL, labels = percent(1 - unique(tree$alpha))
+    ) +
     labs(x = "Rows in each component")
 }
 

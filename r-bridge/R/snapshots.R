@@ -62,8 +62,8 @@ indirect_lookups <- c(
 )
 
 snapshot_function <- function(f, enclosing = list()) {
-  home <- environment(f)
-  if (isS4(f) || isNamespace(home) || is_snapshot(f)) {
+  env <- environment(f)
+  if (isS4(f) || isNamespace(env) || is_snapshot(f)) {
     return(f)
   }
   for (pair in enclosing) {
@@ -71,14 +71,16 @@ snapshot_function <- function(f, enclosing = list()) {
       return(pair$copy)
     }
   }
-  named <- globals::findGlobals(f, dotdotdot = "return")
-  is_indirect <- any(named %in% indirect_lookups) || any(startsWith(named, ".."))
-  scope <- new.env(parent = if (is_indirect) home else topenv(home))
+  free_names <- globals::findGlobals(f, dotdotdot = "return")
+  is_indirect <- any(free_names %in% indirect_lookups) || any(startsWith(free_names, ".."))
+  scope <- new.env(parent = if (is_indirect) env else topenv(env))
   # A source reference holds the text of the whole script.
   copy <- as_snapshot(utils::removeSource(f))
   environment(copy) <- scope
   enclosing <- c(enclosing, list(list(original = f, copy = copy)))
-  list2env(values_of_names(setdiff(named, assigned_outside(body(f))), home, enclosing), scope)
+  # A variable that is set with <<- stays shared with the user.
+  constants <- setdiff(free_names, assigned_outside(body(f)))
+  list2env(values_of_names(constants, env, enclosing), scope)
   copy
 }
 
@@ -100,25 +102,26 @@ is_same_function <- function(f, g) {
   identical(f, g) || isTRUE(all.equal(snapshot(f), snapshot(g), tolerance = 0))
 }
 
-# An environment that has these names as `home` has them, and nothing else of the user's.
-copy_of_names <- function(named, home, enclosing = list()) {
-  list2env(values_of_names(named, home, enclosing), parent = topenv(home))
+# An environment that has the `wanted` names as `env` has them, and nothing else of the user's.
+copy_of_names <- function(wanted, env, enclosing = list()) {
+  list2env(values_of_names(wanted, env, enclosing), parent = topenv(env))
 }
 
 # Snapshots of the user's own values of these names. The functions of attached packages, such as splines, are kept
 # too, since a later session need not have attached them.
-values_of_names <- function(named, home, enclosing) {
-  top <- topenv(home)
-  homes <- c(home, if (!identical(home, top)) rlang::env_parents(home, top))
-  homes <- Filter(function(env) !isNamespace(env) && !identical(env, baseenv()), homes)
+values_of_names <- function(wanted, env, enclosing) {
+  top <- topenv(env)
+  searched <- c(env, if (!identical(env, top)) rlang::env_parents(env, top))
+  user_envs <- Filter(function(each) !isNamespace(each) && !identical(each, baseenv()), searched)
   values <- list()
-  for (name in sort(unique(named), method = "radix")) {
-    is_own <- any(vapply(homes, function(env) exists(name, env, inherits = FALSE), NA))
+  # Sorted alike in every locale, so that equal results hash alike.
+  for (name in sort(unique(wanted), method = "radix")) {
+    is_users <- any(vapply(user_envs, function(each) exists(name, each, inherits = FALSE), NA))
     # An argument of an enclosing function may be missing.
-    value <- tryCatch(get0(name, home), error = function(error) NULL)
-    if (is_own) {
+    value <- tryCatch(get0(name, env), error = function(error) NULL)
+    if (is_users) {
       values[name] <- list(snapshot(value, enclosing = enclosing))
-    } else if (rlang::is_closure(value) && !environmentName(topenv(environment(value))) %in% c("base", "stats")) {
+    } else if (rlang::is_closure(value) && !package_of(value) %in% c("base", "stats")) {
       values[[name]] <- value
     }
   }
@@ -127,10 +130,11 @@ values_of_names <- function(named, home, enclosing) {
 
 # A model whose parts are closures, as nls's are, may reach its formula's environment in ways that no walk can tell.
 snapshot_model <- function(model, columns) {
-  formula <- if (!is.function(model)) tryCatch(stats::formula(model), error = function(error) NULL)
-  home <- if (is_formula(formula)) environment(formula)
-  if (!is.null(home) && !identical(home, topenv(home))) {
-    model <- deep_copy(model, home, environment(snapshot(formula, columns)))
+  formula <- if (!is.function(model)) try_quietly(stats::formula(model))
+  env <- if (is_formula(formula)) environment(formula)
+  if (!is.null(env) && !identical(env, topenv(env))) {
+    scope <- environment(snapshot(formula, columns))
+    model <- deep_copy(model, replaced = env, replacement = scope)
   }
   snapshot(model, columns)
 }

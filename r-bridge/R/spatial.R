@@ -61,8 +61,7 @@ st_as_sf.confsets_region <- function(x, ...) { # nolint: object_name_linter.
 #' @exportS3Method sf::st_as_sfc
 st_as_sfc.confsets_region <- function(x, ...) { # nolint: object_name_linter.
   shapes <- structure(call_python("pictures.polygons", list(region = x), call = sys.call(-1)), class = "WKB")
-  crs <- part(x, "design")$crs
-  sf::st_as_sfc(shapes, crs = if (is.null(crs)) sf::NA_crs_ else crs)
+  sf::st_as_sfc(shapes, crs = crs_of(x) %||% sf::NA_crs_)
 }
 
 is_spatial <- function(x) inherits(x, c("sf", "sfc", "sfg"))
@@ -70,11 +69,14 @@ is_spatial <- function(x) inherits(x, c("sf", "sfc", "sfg"))
 # The design of a set of sf points. If `may_wrap`, longitudes get a `period`.
 map_design <- function(points, arguments, may_wrap, call) {
   design <- list(crs = sf::st_crs(points), by = named_columns(arguments[["by"]], points))
-  longitudes <- if (isTRUE(sf::st_is_longlat(design$crs))) stats::na.omit(coordinates_of(points, NULL, call)$X)
-  if (length(longitudes)) {
-    # Rounded, so that it gives away no point.
-    design$central_longitude <- round(mean(range(longitudes)), -1)
-    if (may_wrap && allows_period(arguments)) design$period <- list(X = c(0, 360) - 180 * all(longitudes <= 180))
+  longitudes <- if (is_longlat(design$crs)) stats::na.omit(coordinates_of(points, NULL, call)$X)
+  if (!length(longitudes)) {
+    return(design)
+  }
+  # Rounded, so that it gives away no point.
+  design$central_longitude <- round(mean(range(longitudes)), -1)
+  if (may_wrap && allows_period(arguments)) {
+    design$period <- list(X = if (all(longitudes <= 180)) c(-180, 180) else c(0, 360))
   }
   design
 }
@@ -82,13 +84,14 @@ map_design <- function(points, arguments, may_wrap, call) {
 # Whether a call's score, method and bounds go with a period for the column X.
 allows_period <- function(arguments) {
   score <- arguments[["score"]] %||% "kde"
-  if (is.function(score) && is_maker(score)) score <- score()
-  name <- if (is.character(score)) score else sub("^confsets_", "", class(score))
+  if (is.function(score) && is_constructor(score)) score <- score()
+  score_names <- if (is.character(score)) score else sub("^confsets_", "", class(score))
+  score_allows <- any(score_names %in% c("kde", "mean", "knn", "mixture", "kmeans"))
+  method_allows <- all(arguments[["method"]] %in% c("full", "split"))
   bounds <- arguments[["bounds"]]
-  names_others <- is.list(bounds) && all(rlang::names2(bounds) %in% c("Y", "Z"))
-  leaves_x_open <- is.null(bounds) || is_polygon(bounds) || names_others
-  leaves_x_open && all(arguments[["method"]] %in% c("full", "split")) &&
-    any(name %in% c("kde", "mean", "knn", "mixture", "kmeans"))
+  bounds_other_columns <- is.list(bounds) && all(rlang::names2(bounds) %in% c("Y", "Z"))
+  bounds_allow <- is.null(bounds) || is_polygon(bounds) || bounds_other_columns
+  score_allows && method_allows && bounds_allow
 }
 
 is_polygon <- function(bounds) is_spatial(bounds) || inherits(bounds, "bbox")
@@ -99,7 +102,8 @@ polygon_bytes <- function(bounds, design, call) {
   if (!length(polygons) || !all(sf::st_is(polygons, c("POLYGON", "MULTIPOLYGON")))) {
     fail("bounds must be polygons that hold every possible point, or pairs such as c(0, Inf)", call)
   }
-  sf::st_as_binary(sf::st_union(polygons_in_design(sf::st_zm(polygons), design)))[[1]]
+  polygons <- polygons_in_design(sf::st_zm(polygons), design)
+  sf::st_as_binary(sf::st_union(polygons))[[1]]
 }
 
 # The columns X, Y and any Z of sf points, in the reference system of a `design` if there is one.
@@ -111,16 +115,22 @@ coordinates_of <- function(x, design, call) {
   if (!all(sf::st_is(points, "POINT"))) {
     fail("only POINT geometries can be rows; see sf::st_centroid() and sf::st_cast()", call)
   }
-  coordinates <- as.data.frame(sf::st_coordinates(sf::st_cast(in_crs(points, design$crs), "POINT")))
+  points <- sf::st_cast(in_crs(points, design$crs), "POINT")
+  coordinates <- as.data.frame(sf::st_coordinates(points))
   coordinates$X <- near_longitude(coordinates$X, design$central_longitude)
-  as_rows_of(as.list(coordinates[names(coordinates) != "M"]), if (is.data.frame(x)) x)
+  new_data_frame(as.list(coordinates[names(coordinates) != "M"]), if (is.data.frame(x)) x)
 }
 
-is_known <- function(crs) !is.null(crs) && !is.na(crs)
+is_known_crs <- function(crs) !is.null(crs) && !is.na(crs)
+
+is_longlat <- function(crs) !is.null(crs) && isTRUE(sf::st_is_longlat(crs))
+
+# The reference system of a set of sf points, and NULL for anything else.
+crs_of <- function(result) if (inherits(result, "confsets_region")) design_of(result)$crs
 
 # Geometries with no reference system are taken to be in this one already.
 in_crs <- function(geometries, crs) {
-  if (is_known(crs) && is_known(sf::st_crs(geometries))) sf::st_transform(geometries, crs) else geometries
+  if (is_known_crs(crs) && is_known_crs(sf::st_crs(geometries))) sf::st_transform(geometries, crs) else geometries
 }
 
 # The same longitudes, within 180 degrees of `centre`. A transformation gives -175 where the data has 185.
@@ -128,20 +138,28 @@ near_longitude <- function(longitudes, centre) {
   if (is.null(centre)) {
     return(longitudes)
   }
-  is_far <- which(abs(longitudes - centre) > 180)
-  replace(longitudes, is_far, longitudes[is_far] - 360 * round((longitudes[is_far] - centre) / 360))
+  far <- which(abs(longitudes - centre) > 180)
+  turns <- round((longitudes[far] - centre) / 360)
+  longitudes[far] <- longitudes[far] - 360 * turns
+  longitudes
 }
 
 # Polygons in the plane of a design's coordinates. A straight edge bends under a transformation, so each is first
 # cut into pieces of a five-hundredth of the polygons' width.
 polygons_in_design <- function(polygons, design) {
   polygons <- sf::st_geometry(polygons)
-  own_crs <- sf::st_crs(polygons)
+  given_crs <- sf::st_crs(polygons)
+  # Without a reference system, sf works in the plane and not on the sphere.
   polygons <- sf::st_set_crs(polygons, NA)
-  if (is_known(own_crs) && is_known(design$crs) && own_crs != design$crs && !all(sf::st_is_empty(polygons))) {
+  is_other_crs <- is_known_crs(given_crs) && is_known_crs(design$crs) && given_crs != design$crs
+  if (is_other_crs && !all(sf::st_is_empty(polygons))) {
     box <- sf::st_bbox(polygons)
-    polygons <- sf::st_segmentize(polygons, max(box[3:4] - box[1:2]) / 500)
-    polygons <- sf::st_set_crs(sf::st_transform(sf::st_set_crs(polygons, own_crs), design$crs), NA)
+    width <- max(box[c("xmax", "ymax")] - box[c("xmin", "ymin")])
+    polygons <- polygons |>
+      sf::st_segmentize(width / 500) |>
+      sf::st_set_crs(given_crs) |>
+      sf::st_transform(design$crs) |>
+      sf::st_set_crs(NA)
   }
   if (!is.null(design$central_longitude)) polygons[] <- lapply(polygons, rings_near, design$central_longitude)
   sf::st_make_valid(sf::st_sfc(polygons))
@@ -153,19 +171,19 @@ rings_near <- function(shape, centre) {
     shape[] <- lapply(shape, rings_near, centre)
     return(shape)
   }
-  steps <- diff(shape[, 1])
+  longitudes <- shape[, 1]
+  steps <- diff(longitudes)
   # The edge of a box around the whole world is no jump.
-  turns <- ifelse(abs(steps) > 180 & abs(steps) < 360, round(steps / 360), 0)
-  longitudes <- shape[, 1] - if (sum(turns) == 0) 360 * cumsum(c(0, turns)) else 0
+  is_jump <- abs(steps) > 180 & abs(steps) < 360
+  turns <- ifelse(is_jump, round(steps / 360), 0)
+  # A ring around a pole would no longer close.
+  if (sum(turns) == 0) longitudes <- longitudes - 360 * cumsum(c(0, turns))
   middle <- mean(range(longitudes))
   shape[, 1] <- longitudes + near_longitude(middle, centre) - middle
   shape
 }
 
-in_degrees <- function(result) {
-  crs <- if (inherits(result, "confsets_region")) part(result, "design")$crs
-  !is.null(crs) && isTRUE(sf::st_is_longlat(crs))
-}
+in_degrees <- function(result) is_longlat(crs_of(result))
 
 degrees_note <- paste(
   "The points are longitude and latitude, so volume is in square degrees.",
@@ -174,9 +192,11 @@ degrees_note <- paste(
 
 # The unit of a set's volume, as the package units writes it, if it is of projected points in the plane.
 area_unit <- function(result) {
-  crs <- if (inherits(result, "confsets_region")) part(result, "design")$crs
-  if (is_known(crs) && !in_degrees(result) && call_python("rows.dimension", list(region = result)) == 2) {
-    units(sf::st_area(sf::st_sfc(sf::st_point(c(0, 0)), crs = crs)))
+  crs <- crs_of(result)
+  is_projected <- is_known_crs(crs) && !is_longlat(crs)
+  if (is_projected && call_python("rows.dimension", list(region = result)) == 2) {
+    origin <- sf::st_sfc(sf::st_point(c(0, 0)), crs = crs)
+    units(sf::st_area(origin))
   }
 }
 
@@ -193,16 +213,20 @@ map_coordinates <- function(window, crs) {
   if (is.na(crs)) {
     return(coord_fixed(1, window$x, window$y, expand = FALSE))
   }
-  if (!isTRUE(sf::st_is_longlat(crs)) || all(abs(window$x) <= 180)) {
+  if (!is_longlat(crs) || all(abs(window$x) <= 180)) {
     return(coord_sf(window$x, window$y, expand = FALSE, crs = crs))
   }
   # sf's graticule stops at the date line. A degree of longitude is cos(latitude) times as long as one of latitude.
   list(
     coord_fixed(1 / cos(mean(window$y) * pi / 180), window$x, window$y, expand = FALSE),
-    scale_x_continuous(labels = function(x) degrees(near_longitude(x, 0), c("W", "", "E"))),
-    scale_y_continuous(labels = function(y) degrees(y, c("S", "", "N")))
+    scale_x_continuous(labels = function(x) format_degrees(near_longitude(x, 0), "W", "E")),
+    scale_y_continuous(labels = function(y) format_degrees(y, "S", "N"))
   )
 }
 
-# `sides` has the letters for negative angles, for 0 and 180, and for positive ones.
-degrees <- function(angles, sides) paste0(abs(angles), "\u00b0", sides[2 + sign(angles) * (abs(angles) != 180)])
+# Labels such as 170 degrees W. Neither 0 nor 180 has a letter.
+format_degrees <- function(angles, negative, positive) {
+  letter <- ifelse(angles < 0, negative, positive)
+  letter[abs(angles) %in% c(0, 180)] <- ""
+  paste0(abs(angles), "\u00b0", letter)
+}

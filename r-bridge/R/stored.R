@@ -1,5 +1,5 @@
-# Results that version 0.3 saved hold functions that call these by name, so they may not change. Those functions also
-# call as_named(), frame_of(), model_terms() and probabilities(), whose arguments must stay.
+# Results that earlier versions saved hold functions that call these by name, so they may not change. Those functions
+# also call as_named(), frame_of(), model_terms() and probabilities(), whose arguments must stay.
 
 predictions <- function(model, rows) {
   answer <- if (inherits(model, "glm")) stats::predict(model, rows, type = "response") else stats::predict(model, rows)

@@ -56,7 +56,7 @@ predict.confsets_stream_state <- function(object, newdata, rule = c("conjugate",
   stream <- if (rule == "conjugate") conjugate_predict_stream else conformal_predict_stream
   # A state that has several levels keeps them, and `alpha` picks among them.
   picks_level <- type == "sets" && length(call_python("fields.levels", list(state = object))) > 1
-  answers <- allowing_gaps(object, newdata, function(rows) {
+  answers <- answer_complete_rows(object, newdata, function(rows) {
     ask <- function(...) stream(rows, state = object, ...)
     result <- if (is.null(alpha) || picks_level) ask(...) else ask(alpha = alpha, ...)
     prediction_frame(result, type, if (picks_level) alpha)
@@ -84,25 +84,25 @@ digest_of <- function(frame) rlang::hash(lapply(frame, as.vector))
 
 #' @rdname stream_methods
 #' @export
-tidy.confsets_stream_result <- function(x, ...) (if (is_classifier(x)) x$ranked_summary) %||% x$steps
+tidy.confsets_stream_result <- function(x, ...) {
+  ranked_summary <- if (is_classifier(x)) x$ranked_summary
+  ranked_summary %||% x$steps
+}
 
 #' @rdname stream_methods
 #' @export
 augment.confsets_stream_result <- function(x, data = NULL, newdata = NULL, ..., new_data = NULL) {
   newdata <- read_newdata(newdata, new_data = new_data)
+  refuse_data_and_newdata(data, newdata, sys.call())
   # A classifier has no rows of its own, so any that it is given are new.
   if (is.null(newdata) && is_classifier(x)) {
     newdata <- data %||% fail("a classifier has no rows of its own; give newdata", sys.call())
-    data <- NULL
   }
   if (!is.null(newdata)) {
-    if (!is.null(data)) fail("give data or newdata, not both", sys.call())
     return(with_steps(newdata, stats::predict(x, newdata, ..., type = "steps")))
   }
   refuse_dots(...)
-  steps <- x$steps
-  levels <- length(x$levels)
-  with_own_answers(x, data, steps, rep(seq_len(nrow(steps) / levels), each = levels))
+  with_stored_answers(x, data, numbered_by_row(x$steps, length(x$levels)))
 }
 
 #' @rdname stream_methods
@@ -113,8 +113,8 @@ augment.confsets_stream_state <- function(x, newdata, ..., new_data = NULL) {
 }
 
 with_steps <- function(newdata, steps) {
-  levels <- length(attr(steps, "prediction")$levels)
-  with_answers(newdata, cbind(row = rep(seq_len(nrow(steps) / levels), each = levels), steps))
+  n_levels <- length(attr(steps, "prediction")$levels)
+  with_answers(newdata, numbered_by_row(steps, n_levels))
 }
 
 #' @rdname stream_methods

@@ -4,7 +4,8 @@ autoplot.confsets_stream_result <- function(object, kind = c("rates", "error", "
                                             alpha = NULL, step = NULL, label = NULL, ...) {
   kind <- match.arg(kind)
   if (kind == "classes" || (kind == "rates" && is_classifier(object))) {
-    return(plot_classes(call_python("labels.class_rates", list(result = object, alpha = alpha), call = sys.call(-1))))
+    picture <- call_python("labels.class_rates", list(result = object, alpha = alpha), call = sys.call(-1))
+    return(plot_classes(picture))
   }
   if (kind == "scores") {
     arguments <- list(result = object, alpha = alpha, step = step, label = label)
@@ -15,7 +16,8 @@ autoplot.confsets_stream_result <- function(object, kind = c("rates", "error", "
   if (kind == "error" && !labelled) {
     fail("these rows have no labels, so no errors; give them with evaluate(result, y)")
   }
-  plot_rates(running, c(if (kind != "refusal" && labelled) "error", if (kind != "error") "refusal"))
+  available <- c(if (labelled) "error", "refusal")
+  plot_rates(running, if (kind == "rates") available else kind)
 }
 
 plot_classes <- function(picture) {
@@ -37,12 +39,12 @@ plot_classes <- function(picture) {
 
 plot_rates <- function(running, kinds) {
   changes <- unique(running$n[running$forgot])
-  running <- running[running$n %in% thinned(max(running$n), 2000), ]
+  running <- running[running$n %in% evenly_spaced(max(running$n), 2000), ]
   titles <- c(error = "Error so far", refusal = "Refused so far")
   rates <- do.call(rbind, lapply(kinds, function(kind) {
     data.frame(running[c("n", "alpha", "curve")], panel = titles[[kind]], rate = running[[paste0(kind, "_rate")]])
   }))
-  rates$level <- factor(rates$curve, unique(rates$curve))
+  rates$level <- factor_in_order(rates$curve)
   errors <- rates[rates$panel == titles[["error"]], ]
   # The first few rows' range would dwarf the rest.
   top <- max(2.5 * errors$alpha, errors$rate, 0)
@@ -52,7 +54,7 @@ plot_rates <- function(running, kinds) {
   ggplot(rates, aes(.data$n, colour = .data$level)) +
     geom_ribbon(aes(ymin = .data$lower, ymax = .data$upper, fill = .data$level), errors, colour = NA, alpha = 0.15) +
     geom_line(aes(y = .data$alpha), errors, linetype = "dashed") +
-    list(if (length(changes)) ggplot2::geom_rug(data = data.frame(n = changes), colour = "grey30")) +
+    list(if (length(changes)) geom_rug(data = data.frame(n = changes), colour = "grey30")) +
     geom_line(aes(y = .data$rate)) +
     facet_wrap("panel", ncol = 1, scales = "free_y") +
     scale_y_continuous(labels = percent, limits = c(0, NA)) +
@@ -70,15 +72,19 @@ plot_scores <- function(picture) {
   vectors <- picture$vectors
   ends <- range(Filter(is.finite, c(vectors$score, vectors$conjugate)), if (nrow(vectors) < 3) 0:1)
   ends <- grDevices::extendrange(ends)
-  vectors[1:2] <- lapply(vectors[1:2], clamp, ends)
-  cuts <- clamp(picture$cuts, ends)
+  vectors$score <- clamp(vectors$score, ends)
+  vectors$conjugate <- clamp(vectors$conjugate, ends)
+  conjugate_cut <- clamp(picture$cuts[[1]], ends)
+  classical_cut <- clamp(picture$cuts[[2]], ends)
+  low <- ends[[1]]
+  high <- ends[[2]]
   accepted <- data.frame(
-    score = c(ends[[1]], cuts[[1]], cuts[[1]], ends[[2]], ends[[1]]),
-    conjugate = c(ends[[1]], ends[[1]], cuts[[1]], ends[[2]], ends[[2]])
+    score = c(low, conjugate_cut, conjugate_cut, high, low),
+    conjugate = c(low, low, conjugate_cut, high, high)
   )
   ggplot(vectors, aes(.data$score, .data$conjugate)) +
     geom_polygon(data = accepted, fill = vermilion, colour = vermilion, alpha = 0.12) +
-    geom_vline(xintercept = cuts[[2]], colour = green, linetype = "dashed") +
+    geom_vline(xintercept = classical_cut, colour = green, linetype = "dashed") +
     geom_point(data = vectors[!vectors$candidate, ], colour = blue, alpha = 0.7) +
     geom_point(data = vectors[vectors$candidate, ], shape = 8, size = 4, stroke = 1) +
     labs(

@@ -122,7 +122,7 @@ evaluate <- function(result, y, classes = NULL) {
   }
   if (!is.null(prediction)) result <- prediction$result
   if (!is.null(prediction$complete) && NROW(y) == length(prediction$complete)) y <- take_rows(y, prediction$complete)
-  with_design(forward("evaluate"), part(result, "design"))
+  with_design(forward("evaluate"), design_of(result))
 }
 
 #' Classify new rows, or refuse to

@@ -80,10 +80,12 @@ run_round <- function(pool, round) {
   lapply(done, `[[`, "rows")
 }
 
-# In a worker.
+# In a worker: the `rows` of a batch's results, and the `conditions` for the user's session to signal.
 run_batch <- function(batch, trials) {
   conditions <- list()
-  keep <- function(condition) conditions[[conditionMessage(condition)]] <<- condition
+  keep <- function(condition) {
+    conditions[[conditionMessage(condition)]] <<- condition
+  }
   run <- function() call_python("studies.run", list(trials = trials, batch = batch))
   rows <- tryCatch(withCallingHandlers(run(), warning = keep, message = keep), error = keep)
   list(rows = rows, conditions = conditions)
@@ -135,7 +137,7 @@ autoplot.confsets_coverage_study <- function(object, kind = NULL, ...) {
       panel = as_title(name), mean = summary[[name]], error = 2 * summary[[paste0(name, "_se")]], goal = goals[[name]]
     )
   }))
-  means$method <- factor(means$method, unique(means$method))
+  means$method <- factor_in_order(means$method)
   means$level <- factor(signif(means$alpha, 7))
   apart <- position_dodge(0.03 * max(diff(range(log10(means$n))), 0.3))
   lines <- aes(.data$n, .data$mean, colour = .data$method, group = interaction(.data$method, .data$level))

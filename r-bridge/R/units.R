@@ -11,7 +11,7 @@ units_of <- function(table) {
 
 # The design of a call without a formula, if it needs one.
 units_design <- function(rows, y) {
-  design <- Filter(Negate(is.null), list(units = units_of(rows), y_units = units_of(y)))
+  design <- without_nulls(list(units = units_of(rows), y_units = units_of(y)))
   if (length(design)) design
 }
 
@@ -22,16 +22,18 @@ in_units <- function(table, units, call) {
   }
   if (inherits(table, "units")) {
     if (length(unique(units)) > 1) fail("the data's columns have different units; give a data frame or a list", call)
-    return(converted(table, units[[1]], names(units)[1] %||% "the values", call))
+    return(convert_units(table, units[[1]], names(units)[1] %||% "the values", call))
   }
   measured <- names(units_of(table))
   # The data was a vector.
   if (is.null(names(units)) && length(measured) == 1) names(units) <- measured
-  for (name in intersect(measured, names(units))) table[[name]] <- converted(table[[name]], units[[name]], name, call)
+  for (name in intersect(measured, names(units))) {
+    table[[name]] <- convert_units(table[[name]], units[[name]], name, call)
+  }
   table
 }
 
-converted <- function(values, unit, name, call) {
+convert_units <- function(values, unit, name, call) {
   loadNamespace("units")
   tryCatch(
     units::drop_units(units::set_units(values, unit, mode = "standard")),
@@ -53,10 +55,13 @@ read_bounds <- function(bounds, design, call) {
 
 # Sets can be compared only if their numbers mean the same.
 check_same_units <- function(sets, call) {
-  units <- lapply(sets, function(set) vapply(part(set, "design")$units, as.character, ""))
-  units <- lapply(Filter(length, units), function(own) own[order(rlang::names2(own))])
+  unit_names <- function(set) {
+    units <- vapply(design_of(set)$units, as.character, "")
+    units[order(rlang::names2(units))]
+  }
+  units <- Filter(length, lapply(sets, unit_names))
   if (length(unique(lapply(units, unname))) > 1) {
-    listed <- vapply(units, toString, "")
-    fail(paste0("the sets have different units (", paste(unique(listed), collapse = "; "), "); convert the data"), call)
+    listed <- paste(unique(vapply(units, toString, "")), collapse = "; ")
+    fail(paste0("the sets have different units (", listed, "); convert the data"), call)
   }
 }

@@ -20,42 +20,62 @@ to_wire <- function(x, call) {
   } else if (inherits(x, "confsets_object")) {
     list("result", result_key(x, call))
   } else if (is.function(x)) {
-    if (is_maker(x)) to_wire(x(), call) else list("function", lend_function(x))
+    if (is_constructor(x)) to_wire(x(), call) else list("function", lend_function(x))
   } else if (is_spatial(x)) {
-    frame_to_wire(if (is.data.frame(x) && length(x) > 1) sf::st_drop_geometry(x) else coordinates_of(x, NULL, call))
+    has_other_columns <- is.data.frame(x) && length(x) > 1
+    frame_to_wire(if (has_other_columns) sf::st_drop_geometry(x) else coordinates_of(x, NULL, call))
   } else if (is.data.frame(x)) {
     frame_to_wire(x)
   } else if (is.raw(x)) {
     list("raw", as.vector(x))
-  } else if (inherits(x, c("lm", "ranger", "workflow", "model_fit"))) {
-    fail(paste0("cannot use a model of class ", class(x)[[1]], " here; give a trained model as fitted ="), call)
-  } else if (isS4(x) && inherits(x, "merMod") || is.list(x) && is.object(x) && is.call(x[["call"]])) {
-    fail(paste0("cannot use a model of class ", class(x)[[1]], " here; give its predictions, as numbers"), call)
-  } else if (is.list(x) && !inherits(x, "POSIXlt")) {
-    list("list", lapply(unname(as.list(x)), to_wire, call), cells_to_wire(names(x)))
   } else {
-    array_to_wire(x, call)
+    refuse_model(x, call)
+    if (is.list(x) && !inherits(x, "POSIXlt")) list_to_wire(x, call) else array_to_wire(x, call)
   }
 }
 
-# Given without its brackets, as in `score = score_knn`, one of these stands for its defaults.
-is_maker <- function(f) {
-  ours <- topenv()
-  identical(environment(f), ours) &&
-    any(vapply(mget(ls(ours, pattern = "^(score|distribution)_"), ours), identical, NA, f))
+# Most models are lists, and would pass for data.
+refuse_model <- function(x, call) {
+  is_mixed_model <- isS4(x) && inherits(x, "merMod")
+  keeps_its_call <- is.list(x) && is.object(x) && "call" %in% names(x) && is.call(x[["call"]])
+  advice <- if (inherits(x, c("lm", "ranger", "workflow", "model_fit"))) {
+    "give a trained model as fitted ="
+  } else if (is_mixed_model || keeps_its_call) {
+    "give its predictions, as numbers"
+  }
+  if (!is.null(advice)) fail(paste0("cannot use a model of class ", class(x)[[1]], " here; ", advice), call)
+}
+
+list_to_wire <- function(x, call) {
+  items <- lapply(unname(as.list(x)), to_wire, call)
+  list("list", items, cells_to_wire(names(x)))
+}
+
+# Whether `f` is one of this package's functions that make a score or a distribution. Given without its brackets, as in
+# `score = score_knn`, it stands for its defaults.
+is_constructor <- function(f) {
+  namespace <- topenv()
+  if (!identical(environment(f), namespace)) {
+    return(FALSE)
+  }
+  constructors <- mget(ls(namespace, pattern = "^(score|distribution)_"), namespace)
+  any(vapply(constructors, identical, NA, f))
 }
 
 array_to_wire <- function(x, call) {
+  has_cells <- is.atomic(x) || inherits(x, "POSIXlt")
   # A dist object is a bare vector of the distances, which would pass for points on the line.
-  if (!is.atomic(x) && !inherits(x, "POSIXlt") || inherits(x, "dist")) {
+  if (!has_cells || inherits(x, "dist")) {
     fail(paste0("cannot use an object of class ", class(x)[[1]], "; give a vector, matrix or data frame"), call)
   }
-  names <- if (is.matrix(x)) dimnames(x) else if (length(dim(x)) < 2) list(names(x))
-  rows <- cells_to_wire(if (is.null(attr(x, "confsets_times"))) names[[1]] else attr(x, "confsets_times"))
-  if (length(dim(x)) < 2 || inherits(x, "Surv")) {
-    return(list("vector", cells_to_wire(x), rows))
+  is_vector <- length(dim(x)) < 2
+  row_names <- if (is_vector) names(x) else if (is.matrix(x)) dimnames(x)[[1]]
+  row_labels <- cells_to_wire(attr(x, "confsets_times") %||% row_names)
+  if (is_vector || inherits(x, "Surv")) {
+    return(list("vector", cells_to_wire(x), row_labels))
   }
-  list("array", cells_to_wire(x), as.integer(dim(x)), rows, cells_to_wire(names[[2]]))
+  column_names <- if (is.matrix(x)) dimnames(x)[[2]]
+  list("array", cells_to_wire(x), as.integer(dim(x)), row_labels, cells_to_wire(column_names))
 }
 
 frame_to_wire <- function(x) {
@@ -66,20 +86,24 @@ frame_to_wire <- function(x) {
   list("frame", cells, as.integer(nrow(x)), cells_to_wire(rows), cells_to_wire(names(columns)))
 }
 
-# A column may be a matrix, as from scale(), or a data frame.
+# A table's columns as a list of vectors, though one may be a matrix, as from scale(), or a data frame.
 flat_columns <- function(x) {
   columns <- as.list(x)
-  if (!any(lengths(lapply(columns, dim)) == 2)) {
+  is_table <- function(column) length(dim(column)) == 2
+  if (!any(vapply(columns, is_table, NA))) {
     return(columns)
   }
-  parts <- Map(function(column, name) {
-    if (length(dim(column)) != 2 || inherits(column, "Surv")) {
+  flatten <- function(column, name) {
+    if (!is_table(column) || inherits(column, "Surv")) {
       return(stats::setNames(list(column), name))
     }
-    inner <- flat_columns(as.data.frame(if (is.matrix(column)) unclass(column) else column))
-    stats::setNames(inner, if (length(inner) == 1) name else paste(name, names(inner), sep = "."))
-  }, unname(columns), if (is.null(names(x))) "" else names(x))
-  do.call(c, unname(parts))
+    if (is.matrix(column)) column <- unclass(column)
+    inner <- flat_columns(as.data.frame(column))
+    names(inner) <- if (length(inner) == 1) name else paste(name, names(inner), sep = ".")
+    inner
+  }
+  flattened <- Map(flatten, unname(columns), names(x) %||% "")
+  do.call(c, unname(flattened))
 }
 
 cells_to_wire <- function(x) {
@@ -121,11 +145,15 @@ without_missing_codes <- function(x) {
   if (!inherits(x, "haven_labelled_spss")) {
     return(x)
   }
-  range <- c(attr(x, "na_range"), NA, NA)
-  is_code <- function(values) values %in% attr(x, "na_values") | (values >= range[[1]] & values <= range[[2]]) %in% TRUE
+  missing_range <- attr(x, "na_range") %||% c(NA, NA)
+  is_missing_code <- function(values) {
+    is_in_range <- values >= missing_range[[1]] & values <= missing_range[[2]]
+    values %in% attr(x, "na_values") | is_in_range %in% TRUE
+  }
   values <- as.vector(unclass(x))
+  values[is_missing_code(values)] <- NA
   labels <- attr(x, "labels")
-  structure(replace(values, is_code(values), NA), labels = labels[!is_code(labels)], class = class(x)[-1])
+  structure(values, labels = labels[!is_missing_code(labels)], class = class(x)[-1])
 }
 
 # As labels, values go by their value labels.

@@ -27,7 +27,7 @@ test_that("a formula gives the set of its terms, and is applied to new rows", {
 
 test_that("dots, minus signs, factors, odd names, bases and interactions become the right columns", {
   columns <- function(formula, data = cars) {
-    design <- part(learn(formula, data), "design")
+    design <- design_of(learn(formula, data))
     expect_equal(columns_of(design, data[2:3, ]), columns_of(design, data)[2:3, , drop = FALSE], ignore_attr = TRUE)
     design$columns
   }
@@ -124,7 +124,7 @@ test_that("so do those that its functions name", {
 })
 
 test_that("a term in brackets stays one term", {
-  design <- part(learn(am ~ wt + (hp > 150) + (mpg > 20):qsec, cars), "design")
+  design <- design_of(learn(am ~ wt + (hp > 150) + (mpg > 20):qsec, cars))
   expected <- with(cars, list(wt, hp > 150, (mpg <= 20) * qsec, (mpg > 20) * qsec))
   expect_equal(unname(as.list(columns_of(design, cars))), expected)
   expect_error(learn(am ~ wt + (1 | gear), cars), "by = or subjects =")

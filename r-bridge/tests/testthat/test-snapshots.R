@@ -40,7 +40,7 @@ test_that("a result keeps nothing of the environment that it was made in, nor co
   for (result in analyse(rows, others)) {
     expect_false(holds(result, c(rows$secret[1:20], others$secret[1:20])))
     expect_false(holds(result, "patient-"))
-    new <- rows[1:2, if (is.null(part(result, "design"))) "age" else TRUE]
+    new <- rows[1:2, if (is.null(design_of(result))) "age" else TRUE]
     before <- predict(result, new)
     expect_identical(predict(through_file(result), new), before)
   }
@@ -85,7 +85,7 @@ test_that("a linear model is kept as coefficients that predict as it does", {
   )
   for (model in models) {
     for (new in list(cars[1:5, ], cars[9, ])) {
-      expected <- suppressWarnings(responses(model, new))
+      expected <- suppressWarnings(predict_responses(model, new))
       expect_equal(as.vector(linear_predictions(linear_parts(model), new)), as.vector(expected))
     }
   }
