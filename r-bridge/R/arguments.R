@@ -49,13 +49,6 @@ level_as_alpha <- function(arguments, call) {
 # Two values of alpha are the same level if they differ only by rounding error.
 rounded_alpha <- function(alpha) signif(alpha, 12)
 
-# Whether each of a function's formal arguments lacks a default.
-is_required <- function(formals) vapply(formals, is.name, NA)
-
-without_nulls <- function(items) Filter(Negate(is.null), items)
-
-first_non_null <- function(items) Find(Negate(is.null), items)
-
 is_column_name <- function(x) is.character(x) && length(x) == 1
 
 # The columns of `table` that `by` or `subjects` names; none if it has a value for each row.

@@ -130,15 +130,6 @@ columns_of <- function(design, data) {
   new_data_frame(flat_columns(columns), rows)
 }
 
-# The model frame of these rows, missing values included.
-frame_of <- function(terms, rows, levels) {
-  # poly(u, v) would take a lone row's v for the degree.
-  if (nrow(rows) == 1) {
-    return(frame_of(terms, rows[c(1, 1), , drop = FALSE], levels)[1, , drop = FALSE])
-  }
-  stats::model.frame(terms, rows, na.action = stats::na.pass, xlev = levels)
-}
-
 # A term may use a factor's codes, so new rows take the levels that the data had, before any of their own.
 with_known_factor_levels <- function(design, data) {
   for (name in intersect(names(design$factors), names(data))) {
@@ -164,24 +155,4 @@ response_of <- function(design, data, written = NULL) {
   columns <- lapply(expressions, function(expression) without_status(eval(expression, data, design$scope)))
   names(columns) <- column_names
   new_data_frame(flat_columns(columns), data)
-}
-
-# Columns as a data frame with the row names of `data`.
-new_data_frame <- function(columns, data) {
-  sizes <- c(vapply(columns, NROW, 0L), data = nrow(data))
-  if (any(sizes != sizes[[1]])) fail(paste("the formula's variables differ in length:", toString(unique(sizes))))
-  row_names <- if (is.null(data)) .set_row_names(sizes[[1]]) else .row_names_info(data, 0L)
-  structure(columns, class = "data.frame", row.names = row_names)
-}
-
-as_table <- function(data, name, call) {
-  if (inherits(data, "sf")) data <- sf::st_drop_geometry(data)
-  has_columns <- is.list(data) || !is.null(colnames(data))
-  if (!has_columns || inherits(data, "confsets_object")) {
-    fail(paste(name, "must be a data frame with the formula's variables"), call)
-  }
-  data <- as.data.frame(data, optional = TRUE)
-  has_codes <- vapply(data, inherits, NA, "haven_labelled_spss")
-  if (any(has_codes)) data[has_codes] <- lapply(data[has_codes], without_missing_codes)
-  data
 }

@@ -37,12 +37,6 @@ linear_parts <- function(model) {
   }
 }
 
-# The expression inside each offset() of some terms.
-offsets_in <- function(terms) {
-  offset_calls <- variables_of(terms)[attr(terms, "offset")]
-  lapply(offset_calls, function(offset_call) offset_call[[2]])
-}
-
 new_linear_parts <- function(terms, levels, contrasts, coefficients, offsets = list(), family = NULL) {
   # A column that others make redundant has no coefficient.
   coefficients[is.na(coefficients)] <- 0

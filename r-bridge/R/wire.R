@@ -86,26 +86,6 @@ frame_to_wire <- function(x) {
   list("frame", cells, as.integer(nrow(x)), cells_to_wire(rows), cells_to_wire(names(columns)))
 }
 
-# A table's columns as a list of vectors, though one may be a matrix, as from scale(), or a data frame.
-flat_columns <- function(x) {
-  columns <- as.list(x)
-  is_table <- function(column) length(dim(column)) == 2
-  if (!any(vapply(columns, is_table, NA))) {
-    return(columns)
-  }
-  flatten <- function(column, name) {
-    if (!is_table(column) || inherits(column, "Surv")) {
-      return(stats::setNames(list(column), name))
-    }
-    if (is.matrix(column)) column <- unclass(column)
-    inner <- flat_columns(as.data.frame(column))
-    names(inner) <- if (length(inner) == 1) name else paste(name, names(inner), sep = ".")
-    inner
-  }
-  flattened <- Map(flatten, unname(columns), names(x) %||% "")
-  do.call(c, unname(flattened))
-}
-
 cells_to_wire <- function(x) {
   if (is.null(x)) {
     NULL
@@ -137,31 +117,6 @@ cells_to_wire <- function(x) {
       list("other", typeof(x), length(x))
     )
   }
-}
-
-# SPSS declares some values missing, such as 999. A table that was read from a file has no need to load haven,
-# so this goes by the attributes.
-without_missing_codes <- function(x) {
-  if (!inherits(x, "haven_labelled_spss")) {
-    return(x)
-  }
-  missing_range <- attr(x, "na_range") %||% c(NA, NA)
-  is_missing_code <- function(values) {
-    is_in_range <- values >= missing_range[[1]] & values <= missing_range[[2]]
-    values %in% attr(x, "na_values") | is_in_range %in% TRUE
-  }
-  values <- as.vector(unclass(x))
-  values[is_missing_code(values)] <- NA
-  labels <- attr(x, "labels")
-  structure(values, labels = labels[!is_missing_code(labels)], class = class(x)[-1])
-}
-
-# As labels, values go by their value labels.
-labelled_factor <- function(x) {
-  labels <- attr(x, "labels")
-  values <- as.vector(unclass(x))
-  levels <- sort(unique(c(values, labels)))
-  factor(values, levels, ifelse(levels %in% labels, names(labels)[match(levels, labels)], levels))
 }
 
 from_wire <- function(node) {

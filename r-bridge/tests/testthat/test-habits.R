@@ -5,7 +5,7 @@ test_that("several columns in by give a group for each combination", {
   expect_identical(summary(s)$n, as.vector(t(table(rows[by]))))
   alone <- prediction_set(~ Petal.Length + Sepal.Length, rows[rows$Species == "setosa" & rows$wide, ], "mean", 0.2)
   expect_identical(s$group(list("setosa", TRUE))$regions, alone$regions)
-  expect_identical(predict(s)$p_value, predict(s, own_rows(s))$p_value)
+  expect_identical(predict(s)$p_value, predict(s, data_of_set(s))$p_value)
   expect_named(s$groups, by)
   expect_identical(is.na(predict(s, transform(rows[1:2, ], wide = c(NA, TRUE)))$contains), c(TRUE, FALSE))
   expect_length(unique(ggplot2::layer_data(autoplot(s))$colour), 6)
