@@ -208,7 +208,7 @@ def _share_beyond_chance(in_data: Ints, in_new: Ints, has_groups: bool) -> bool:
     n_split = np.count_nonzero((in_data == 1) & (in_new == 1))
     if n_split < _TELLING_VALUES:
         return False
-    share_new = in_new.sum() / (in_data.sum() + in_new.sum())
+    share_new = float(in_new.sum() / (in_data.sum() + in_new.sum()))
     # Within a group, or among the ordinary rows of a large batch, p may be a half, which is the worst case.
     if has_groups or share_new > 0.5:
         share_new = 0.5
