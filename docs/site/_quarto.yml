@@ -35,19 +35,17 @@ website:
           - docs/scikit-learn.md
           - docs/saving.md
           - docs/reference.md
-      - section: Methods
-        collapsed: true
-        href: docs/methods.md
-        contents: docs/methods/*.md
+          - section: Methods
+            href: docs/methods.md
+            contents: docs/methods/*.md
       - section: Evidence
         contents:
           - docs/studies.md
           - docs/benchmarks.md
-      - section: Reports
-        collapsed: true
-        contents:
-          - auto: vignettes/?-*.md
-          - auto: vignettes/??-*.md
+          - section: Reports
+            contents:
+              - auto: vignettes/?-*.md
+              - auto: vignettes/??-*.md
       - CHANGELOG.md
       - docs/contributing.md
 format:
