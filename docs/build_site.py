@@ -11,9 +11,15 @@ PAGES = ("README.md", "CHANGELOG.md", "docs/**/*.md", "vignettes/*.md")
 FIGURES = ("docs/**/*.png", "vignettes/*_files/**/*.png")
 
 
+def with_dollars(markdown: str) -> str:
+    """GitHub drops a formula's backslashes unless it is marked as code, which Quarto would show as code."""
+    markdown = re.sub(r"```math\n\s*(.*?)\s*```", r"$$\1$$", markdown, flags=re.DOTALL)
+    return re.sub(r"\$`([^`]+)`\$", r"$\1$", markdown)
+
+
 def as_page(markdown: str) -> str:
     """Quarto takes a page's title from its metadata, and the front page's name is not README."""
-    heading, _, body = markdown.partition("\n")
+    heading, _, body = with_dollars(markdown).partition("\n")
     title = heading.removeprefix("# ").replace("'", "''")
     return f"---\ntitle: '{title}'\n---\n" + re.sub(r"(\]\((?:\.\./)*)README\.md", r"\1index.md", body)
 
