@@ -51,7 +51,7 @@ website:
 format:
   html:
     # The pages are written to read well in the repository too.
-    from: markdown+gfm_auto_identifiers+lists_without_preceding_blankline-citations-smart
+    from: markdown+gfm_auto_identifiers-citations-smart
     theme: [default, site.scss]
     # Browsers draw MathML themselves, so the site needs no network.
     html-math-method: mathml

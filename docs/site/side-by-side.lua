@@ -7,6 +7,16 @@ local function labelled(block, language)
   return pandoc.Div({ pandoc.Plain(pandoc.Span(language, { class = "language" })), block })
 end
 
+-- A printed frame cannot be read once it wraps, so a wide one takes room from R.
+local function prints_wide_frame(block)
+  for line in block.text:gmatch("[^\n]+") do
+    if #line > 58 and line:match("^#>.*%S  +%S") then
+      return true
+    end
+  end
+  return false
+end
+
 local function without_prompt(line)
   if line == "..." then
     return ""
@@ -35,7 +45,8 @@ function Blocks(blocks)
   while at <= #blocks do
     if is_code(blocks[at], "python") and is_code(blocks[at + 1], "r") then
       local pair = { labelled(blocks[at], "Python"), labelled(blocks[at + 1], "R") }
-      shown:insert(pandoc.Div(pair, { class = "side-by-side" }))
+      local class = prints_wide_frame(blocks[at]) and "side-by-side wide-frame" or "side-by-side"
+      shown:insert(pandoc.Div(pair, { class = class }))
       at = at + 2
     else
       shown:insert(blocks[at])
@@ -46,23 +57,13 @@ function Blocks(blocks)
 end
 
 -- A narrow screen should neither break a figure such as "6-7 ms", nor leave prose one word to a line.
-local function mark_length(cell)
-  local length = utf8.len(pandoc.utils.stringify(cell.contents))
-  if length <= 12 then
-    cell.classes:insert("brief")
-  elseif length > 30 then
-    cell.classes:insert("prose")
-  end
+local function marked_by_length(cell)
+  local length = utf8.len(pandoc.utils.stringify(cell))
+  local class = length <= 12 and "brief" or length > 30 and "prose"
+  return class and pandoc.Plain(pandoc.Span(cell.content, { class = class })) or nil
 end
 
 -- A wide table scrolls by itself, and leaves the page as wide as the screen.
 function Table(element)
-  for _, body in ipairs(element.bodies) do
-    for _, row in ipairs(body.body) do
-      for _, cell in ipairs(row.cells) do
-        mark_length(cell)
-      end
-    end
-  end
-  return pandoc.Div(element, { class = "table-responsive" })
+  return pandoc.Div(element:walk({ Plain = marked_by_length }), { class = "table-responsive" })
 end
