@@ -35,25 +35,23 @@ website:
           - docs/scikit-learn.md
           - docs/saving.md
           - docs/reference.md
-      - section: Methods
-        collapsed: true
-        href: docs/methods.md
-        contents: docs/methods/*.md
+          - section: Methods
+            href: docs/methods.md
+            contents: docs/methods/*.md
       - section: Evidence
         contents:
           - docs/studies.md
           - docs/benchmarks.md
-      - section: Reports
-        collapsed: true
-        contents:
-          - auto: vignettes/?-*.md
-          - auto: vignettes/??-*.md
+          - section: Reports
+            contents:
+              - auto: vignettes/?-*.md
+              - auto: vignettes/??-*.md
       - CHANGELOG.md
       - docs/contributing.md
 format:
   html:
     # The pages are written to read well in the repository too.
-    from: markdown+gfm_auto_identifiers+lists_without_preceding_blankline-citations-smart
+    from: markdown+gfm_auto_identifiers-citations-smart
     theme: [default, site.scss]
     # Browsers draw MathML themselves, so the site needs no network.
     html-math-method: mathml

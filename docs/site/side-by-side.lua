@@ -7,6 +7,25 @@ local function labelled(block, language)
   return pandoc.Div({ pandoc.Plain(pandoc.Span(language, { class = "language" })), block })
 end
 
+-- A printed frame cannot be read once it wraps, so a wide one takes room from R.
+local function prints_wide_frame(block)
+  for line in block.text:gmatch("[^\n]+") do
+    if #line > 58 and line:match("^#>.*%S  +%S") then
+      return true
+    end
+  end
+  return false
+end
+
+local function without_prompt(line)
+  if line == "..." then
+    return ""
+  elseif line == "<BLANKLINE>" then
+    return "#>"
+  end
+  return line:match("^>>> (.*)") or line:match("^%.%.%. (.*)") or "#> " .. line
+end
+
 -- A session loses its prompts, so that it can be copied, and its output becomes comments.
 function CodeBlock(block)
   if not block.text:match("^>>> ") then
@@ -14,7 +33,7 @@ function CodeBlock(block)
   end
   local lines = {}
   for line in block.text:gmatch("[^\n]+") do
-    table.insert(lines, line:match("^>>> (.*)") or line:match("^%.%.%. (.*)") or "#> " .. line)
+    table.insert(lines, without_prompt(line))
   end
   block.text = table.concat(lines, "\n")
   return block
@@ -26,7 +45,8 @@ function Blocks(blocks)
   while at <= #blocks do
     if is_code(blocks[at], "python") and is_code(blocks[at + 1], "r") then
       local pair = { labelled(blocks[at], "Python"), labelled(blocks[at + 1], "R") }
-      shown:insert(pandoc.Div(pair, { class = "side-by-side" }))
+      local class = prints_wide_frame(blocks[at]) and "side-by-side wide-frame" or "side-by-side"
+      shown:insert(pandoc.Div(pair, { class = class }))
       at = at + 2
     else
       shown:insert(blocks[at])
@@ -36,7 +56,14 @@ function Blocks(blocks)
   return shown
 end
 
+-- A narrow screen should neither break a figure such as "6-7 ms", nor leave prose one word to a line.
+local function marked_by_length(cell)
+  local length = utf8.len(pandoc.utils.stringify(cell))
+  local class = length <= 12 and "brief" or length > 30 and "prose"
+  return class and pandoc.Plain(pandoc.Span(cell.content, { class = class })) or nil
+end
+
 -- A wide table scrolls by itself, and leaves the page as wide as the screen.
 function Table(element)
-  return pandoc.Div(element, { class = "table-responsive" })
+  return pandoc.Div(element:walk({ Plain = marked_by_length }), { class = "table-responsive" })
 end
