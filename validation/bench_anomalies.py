@@ -14,11 +14,13 @@ from sklearn.neighbors import LocalOutlierFactor
 
 import confsets as cs
 from confsets.core.threads import thread_count
-from validation.claims import FIGURE, GOAL, report
+from validation.claims import report
 from validation.timing import SHAPES, sample, seconds, versus
 
 _NEW = 1000
 _BUDGET = 0.2
+# With many columns both sides compare every pair of rows, and we do so twice.
+_STATED = {(2000, 20): 0.5, (20_000, 20): 0.9}
 
 
 def _outlier_factor_flags(data: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -34,7 +36,8 @@ def _detection(shape: str, n: int, d: int) -> dict[str, Any]:
     new = sample(shape, _NEW, d, seed=1)
     ours = seconds(partial(cs.detect_anomalies, data, new), _BUDGET)
     theirs = seconds(partial(_outlier_factor_flags, data, new), _BUDGET)
-    return {"n": n, "d": d} | versus("detect_anomalies", shape, "LocalOutlierFactor", ours, theirs, 1)
+    stated = _STATED.get((n, d))
+    return {"n": n, "d": d} | versus("detect_anomalies", shape, "LocalOutlierFactor", ours, theirs, 1, stated)
 
 
 def _explanation(shape: str, n: int, d: int) -> dict[str, Any]:
@@ -54,10 +57,7 @@ def run() -> pd.DataFrame:
         warnings.simplefilter("ignore", cs.SmallSampleWarning)
         rows = [_detection(shape, n, d) for n, d in detections for shape in SHAPES]
         rows += [_explanation(shape, n, d) for n, d in explanations for shape in SHAPES]
-    table = pd.DataFrame(rows)
-    # On a small table the warps' fixed cost counts, and the manual claims no lead there.
-    is_small = (table["job"] == "detect_anomalies") & (table["n"] <= 2000)
-    return table.assign(kind=np.where(is_small, GOAL, FIGURE))
+    return pd.DataFrame(rows)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pandas as pd
 
 import confsets as cs
 from validation.bench_stream import labelled, online_cp
-from validation.claims import GOAL, report
+from validation.claims import report
 from validation.selection import FDR, PEERS, around
 from validation.timing import SHAPES, seconds, versus
 
@@ -38,14 +38,17 @@ def beside_mapie(shape: str, n: int, classes: int, budget: float = 1.0) -> dict:
     X, y = labelled(shape, n + n // 4, 10, classes)
     ours = seconds(lambda: cs.classify(X[:n], y[:n], X[n:]).sets(), budget)
     theirs = seconds(partial(mapie, X[:n], y[:n], X[n:]), budget)
-    return versus(f"classify, n={n}, {classes} classes", shape, "MAPIE, boosted trees", ours, theirs, 1)
+    stated = 0.7 if classes == 2 and n >= 3000 else None
+    return versus(
+        f"classify, n={n}, {classes} classes", shape, "MAPIE, boosted trees", ours, theirs, 1, stated
+    )
 
 
 def selection(shape: str, n: int) -> dict:
     X, y = labelled(shape, n + n // 4, 10)
     ours = seconds(lambda: cs.select(X[:n], y[:n], X[n:], fdr=FDR).frame)
     theirs = seconds(lambda: around(PEERS["boosting"], X[:n], y[:n], X[n:], range(2)).frame)
-    return versus(f"select, n={n}", shape, "the same rule, boosted trees", ours, theirs, 1, kind=GOAL)
+    return versus(f"select, n={n}", shape, "the same rule, boosted trees", ours, theirs, 1, stated=0.9)
 
 
 def growth(shape: str, n: int) -> dict:

@@ -12,18 +12,19 @@ from sklearn.linear_model import LinearRegression
 
 import confsets as cs
 from validation import centiles
-from validation.claims import FIGURE, GOAL, report
+from validation.claims import FIGURE, report
 from validation.regression_cases import linear_sample
 from validation.timing import seconds, versus
 
 BUDGET = 0.5
 
 
-def beside_gamlss(name: str) -> dict:
+def beside_gamlss(name: str, stated: float | None = None) -> dict:
     rows = centiles.read_pairs(name)
     centiles.by_confsets(rows)  # so that nothing is compiled while it is timed
     ours = centiles.by_confsets(rows)[1]
-    return versus(f"centiles, {len(rows):,} rows", name, "gamlss", ours, centiles.by_gamlss(rows)[1], 50)
+    theirs = centiles.by_gamlss(rows)[1]
+    return versus(f"centiles, {len(rows):,} rows", name, "gamlss", ours, theirs, 50, stated)
 
 
 def beside_crepes(n: int) -> dict:
@@ -92,16 +93,14 @@ def one_row(holder: str) -> dict:
 
 def run() -> tuple[pd.DataFrame, pd.DataFrame]:
     rows = [
+        beside_gamlss("GAGurine", stated=8),  # an unsplit table refits for each new row
         beside_gamlss("abdom"),
         beside_gamlss("flchain"),
         beside_crepes(30_000),
         *cv_plus(200),
         *cv_plus(10_000),
     ]
-    # An unsplit table refits for each new row.
-    rows.append(beside_gamlss("GAGurine") | {"kind": GOAL})
-    table = pd.DataFrame(rows)
-    return table.assign(kind=table["kind"].fillna(FIGURE)), pd.DataFrame(map(one_row, ("array", "frame")))
+    return pd.DataFrame(rows), pd.DataFrame(map(one_row, ("array", "frame")))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,7 @@
 """Sets with every default beside R's ks and hdrcde and scipy; their growth, opening and start-up."""
 
 import itertools
-import os
 import pickle
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -17,8 +13,8 @@ from scipy.stats import gaussian_kde
 
 import confsets as cs
 from validation.bench_sets import whole_set
-from validation.claims import GOAL, report
-from validation.timing import SHAPES, sample, seconds, versus
+from validation.claims import report
+from validation.timing import SHAPES, beside_import, sample, seconds, versus
 
 # Up to this many rows every candidate is a whole fit, and the aims are lower.
 MOST_UNSPLIT = 200
@@ -44,7 +40,7 @@ def defaults() -> Iterator[dict[str, Any]]:
                 theirs = seconds(lambda peer=peer, x=column_major: peer(x), 0.6)
                 job = f"default set, d = {d}, n = {n}"
                 if n <= MOST_UNSPLIT:
-                    yield versus(job, shape, name, ours, theirs, 1 / 2, GOAL)
+                    yield versus(job, shape, name, ours, theirs, 1 / 2, 0.13 if d == 2 else None)
                 else:
                     yield versus(job, shape, name, ours, theirs, likelihood_target if n <= 300 else target)
 
@@ -59,7 +55,7 @@ def membership() -> Iterator[dict[str, Any]]:
         theirs = seconds(partial(peer, some.T), 0.1) * len(new) / len(some)
         job = f"contains, 5e4 new, d = {d}, n = {n}"
         if n <= MOST_UNSPLIT:
-            yield versus(job, "clustered", "scipy", ours, theirs, 1 / 100, GOAL)
+            yield versus(job, "clustered", "scipy", ours, theirs, 1 / 100, 1 / 190)
         else:
             yield versus(job, "clustered", "scipy", ours, theirs, 10 if n >= 10_000 else 1 / 3)
 
@@ -84,23 +80,10 @@ def opening() -> dict[str, Any]:
     return versus("open a set of 1e5 rows, and ask", "clustered", "the first call", ours, theirs, 10)
 
 
-def start_up() -> Iterator[dict[str, Any]]:
-    def process(code: str, cached: bool = True) -> float:
-        def run_once() -> None:
-            with tempfile.TemporaryDirectory() as empty:
-                environment = os.environ | ({} if cached else {"NUMBA_CACHE_DIR": empty})
-                subprocess.run([sys.executable, "-c", code], check=True, env=environment)
-
-        return seconds(run_once, 3)
-
+def start_up() -> list[dict[str, Any]]:
     first_set = "import confsets as cs, numpy as np; "
     first_set += "repr(cs.kde_prediction_set(np.random.default_rng(0).normal(size=(100, 2))))"
-    theirs = process("import statsmodels.api")
-    yield versus(
-        "new process, set of 100 rows", "normal", "import statsmodels.api", process(first_set), theirs, 1
-    )
-    compiling = process(first_set, cached=False)
-    yield versus("the same, compiling", "normal", "import statsmodels.api", compiling, theirs, 0.1)
+    return beside_import("set of 100 rows", first_set, stated=0.8)
 
 
 def run() -> pd.DataFrame:

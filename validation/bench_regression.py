@@ -12,11 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LassoCV, LinearRegression
 
 import confsets as cs
-from validation.claims import FIGURE, GOAL, report
+from validation.claims import report
 from validation.regression_cases import band_sample, crepes_normalised, linear_sample, mapie_intervals
 from validation.timing import SHAPES, sample, seconds, versus
 
 BUDGET = 0.5
+# By rows and columns. These jobs are mostly the splitting of the table and the checking of new rows.
+STATED_LASSO = {(1000, 20): 1.0, (100_000, 20): 0.4, (1000, 300): 1.0}
 
 
 def crepes_by_cell(x: Any, y: Any, new: Any) -> Any:
@@ -56,13 +58,10 @@ def sets(shape: str, n: int) -> list[dict]:
     peer = seconds(lambda: mapie_intervals(trees, X, Y[:, 0], new, n // 2, quantile=True), BUDGET)
     return [
         versus(f"regression set, n = {n}", shape, "MAPIE quantile", one, peer, 1),
-        versus(f"two responses, n = {n}", shape, "one response", two, one, 1 / 4),
+        versus(
+            f"two responses, n = {n}", shape, "one response", two, one, 1 / 4, 1 / 4.7 if n > 1000 else None
+        ),
     ]
-
-
-def _kind(rows: int) -> str:
-    """A job of a few milliseconds is mostly the reading, splitting and checking of its rows."""
-    return GOAL if rows <= 1000 else FIGURE
 
 
 def around_a_fit(shape: str, n: int) -> dict:
@@ -70,7 +69,8 @@ def around_a_fit(shape: str, n: int) -> dict:
     model, (X, new, y) = LinearRegression().fit(X[:n], Y[:n, 0]), (X[n:-n], X[-n:], Y[n:-n, 0])
     ours = seconds(lambda: cs.prediction_intervals(X, y, new, fitted=model).intervals, BUDGET)
     theirs = seconds(lambda: crepes_normalised(model, X, y, new), BUDGET)
-    return versus(f"around a fitted model, n = {n}", shape, "crepes normalised", ours, theirs, 2, _kind(n))
+    stated = 1.4 if n == 1000 else None
+    return versus(f"around a fitted model, n = {n}", shape, "crepes normalised", ours, theirs, 2, stated)
 
 
 def groups(count: int) -> dict:
@@ -91,7 +91,9 @@ def lasso(kind: str, n: int, p: int) -> dict:
         lambda: cs.prediction_intervals(X, y, new, model="lasso", width="constant").intervals, BUDGET
     )
     theirs = seconds(lambda: mapie_intervals(LassoCV(), X, y, new, n // 2), BUDGET)
-    return versus(f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 2, _kind(n * p // 20))
+    return versus(
+        f"lasso, n = {n}, p = {p}", kind, "MAPIE LassoCV", ours, theirs, 2, STATED_LASSO.get((n, p))
+    )
 
 
 def any_model(n: int) -> dict:

@@ -60,7 +60,10 @@ def whole_set(data: np.ndarray, **options: Any) -> tuple[pd.DataFrame, pd.DataFr
 def million_rows(shape: str) -> dict[str, Any]:
     data = sample(shape, 1_000_000, 2)
     ours = seconds(lambda: whole_set(data, bandwidth=MILLION_BANDWIDTH))
-    return versus("set of 1e6 rows, d = 2", shape, "KDEpy", ours, seconds(lambda: binned_level_set(data)), 2)
+    theirs = seconds(lambda: binned_level_set(data))
+    # New rows fall exactly on a lattice's points, so its outline is checked there against the exact sums.
+    stated = 0.24 if shape == "rounded" else None
+    return versus("set of 1e6 rows, d = 2", shape, "KDEpy", ours, theirs, 2, stated)
 
 
 def growth() -> Iterator[dict[str, Any]]:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.model_selection import LeaveOneOut
 
 import confsets as cs
-from validation.claims import GOAL, report
+from validation.claims import report
 from validation.timing import SHAPES, sample, seconds, versus
 
 ROWS = 100
@@ -29,7 +29,7 @@ def run() -> pd.DataFrame:
         data = (table[:ROWS, 1:], y[:ROWS], table[ROWS:, 1:])
         ours = seconds(partial(cs.prediction_intervals, *data))
         theirs = seconds(partial(jackknife_plus, *data))
-        rows.append(versus("unsplit intervals", shape, "MAPIE's jackknife+", ours, theirs, 5, GOAL))
+        rows.append(versus("unsplit intervals", shape, "MAPIE's jackknife+", ours, theirs, 5, stated=3.4))
     return pd.DataFrame(rows)
 
 

@@ -1,9 +1,5 @@
 """The knn stream's speed: beside online-cp, beside a bare pass over all distances, and one row at a time."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from functools import partial
 
@@ -14,7 +10,7 @@ import pandas as pd
 import confsets as cs
 from confsets.core.threads import map_blocks
 from validation.claims import report
-from validation.timing import SHAPES, sample, seconds, versus
+from validation.timing import SHAPES, beside_import, sample, seconds, versus
 
 
 def labelled(shape: str, n: int, d: int, classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
@@ -143,24 +139,8 @@ def late_step(adapt: bool, steps: int = 200) -> dict:
 
 
 def start_up() -> list[dict]:
-    """A new process that runs a stream of 300 rows, first with nothing compiled."""
     stream = "import numpy as np, confsets as cs; cs.conjugate_predict_stream(np.arange(300), [0, 1] * 150)"
-    with tempfile.TemporaryDirectory() as cache:
-
-        def process(code: str) -> None:
-            subprocess.run(
-                [sys.executable, "-c", code], check=True, env=os.environ | {"NUMBA_CACHE_DIR": cache}
-            )
-
-        began = time.perf_counter()
-        process(stream)
-        first = time.perf_counter() - began
-        later, peer = (seconds(partial(process, code), 3) for code in (stream, "import statsmodels.api"))
-    name = "import statsmodels.api"
-    return [
-        versus("first process", "-", name, first, peer, 0.1),
-        versus("later process", "-", name, later, peer, 1),
-    ]
+    return beside_import("stream of 300 rows", stream, stated=0.9)
 
 
 def run(quick: bool = False) -> tuple[pd.DataFrame, ...]:
