@@ -81,7 +81,7 @@ def beside_distances(shape: str, n: int, d: int) -> dict:
         seconds(lambda: cs.conjugate_predict_stream(X, y, score="knn").pvalues),
         seconds(partial(distance_pass, X)),
     )
-    return versus(f"stream, n={n}, d={d}", shape, "distance pass", ours, theirs, 0.5)
+    return versus(f"stream, n={n}, d={d}", shape, "distance pass", ours, theirs, 0.5, stated=0.43)
 
 
 def beside_scikit_learn(shape: str, n: int, new: int) -> dict:
