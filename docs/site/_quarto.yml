@@ -2,6 +2,7 @@ project:
   type: website
 website:
   title: confsets
+  favicon: favicon.svg
   search: true
   page-navigation: true
   bread-crumbs: false
