@@ -67,3 +67,16 @@ end
 function Table(element)
   return pandoc.Div(element:walk({ Plain = marked_by_length }), { class = "table-responsive" })
 end
+
+-- The table of contents is narrow, so a long name may break between its words.
+local function breakable(code)
+  if not code.text:match("^[%w_.]+$") then
+    return nil
+  end
+  local html = code.text:gsub("[_.]", "%0<wbr>"):gsub("(%l)(%u)", "%1<wbr>%2")
+  return pandoc.RawInline("html", "<code>" .. html .. "</code>")
+end
+
+function Header(element)
+  return element:walk({ Code = breakable })
+end
