@@ -2,7 +2,7 @@
 # are then too small, and so are the sets.
 
 # `table` holds the user's variables, `y` the responses, and `subjects` is the argument of that name.
-check_fitted <- function(model, table, y, subjects, design, call, user_env) {
+check_fitted <- function(model, table, y, subjects, design, for_labels, call, user_env) {
   if (!is.data.frame(table)) {
     return(invisible())
   }
@@ -10,7 +10,7 @@ check_fitted <- function(model, table, y, subjects, design, call, user_env) {
   if (has_seen(model, table, y, user_env)) {
     fail(paste(
       "fitted was trained on rows of this data, so its errors there are too small and the guarantee would be lost;",
-      "train it on other rows, or give model = a function that trains it"
+      "train it on other rows, or", if (for_labels) "leave it out" else "give model = a function that trains it"
     ), call)
   }
   if (is_column_name(subjects)) check_other_subjects(model, table, subjects, call)

@@ -108,7 +108,7 @@ with_r_models <- function(arguments, rows, table, design, for_labels, call, user
   fitted <- arguments[["fitted"]]
   if (is_r_model(fitted)) {
     arguments$fitted <- as_predictor(fitted, usage, "fitted", call)
-    check_fitted(fitted, table, arguments[["y"]], arguments[["subjects"]], design, call, user_env)
+    check_fitted(fitted, table, arguments[["y"]], arguments[["subjects"]], design, for_labels, call, user_env)
   }
   train <- arguments[["model"]]
   if (is_r_model(train)) {

@@ -15,7 +15,7 @@ test_that("a model that was trained on these very rows is refused, however they 
     expect_error(prediction_intervals(sleep[-1], sleep$Reaction, fitted = model), "trained on rows of this data")
   }
   forest <- ranger::ranger(Species ~ ., flowers, num.trees = 30, probability = TRUE, seed = 1)
-  expect_error(classify(Species ~ ., flowers, iris, fitted = forest), "trained on rows of this data")
+  expect_error(classify(Species ~ ., flowers, iris, fitted = forest), "trained on rows of this data.*leave it out")
   whole <- function(data) ranger::ranger(Reaction ~ Days, sleep, num.trees = 30, seed = 1)
   expect_error(prediction_intervals(Reaction ~ Days, sleep, model = whole), "outside the pilot")
 })
