@@ -24,6 +24,11 @@ def as_page(markdown: str) -> str:
     return f"---\ntitle: '{title}'\n---\n" + re.sub(r"(\]\((?:\.\./)*)README\.md", r"\1index.md", body)
 
 
+def with_raised_headings(markdown: str) -> str:
+    """Quarto's search leads only to second-level headings, and the reference's entries are at the third."""
+    return re.sub(r"^#(#+ )", r"\1", markdown, flags=re.MULTILINE)
+
+
 def gather() -> None:
     """Quarto would run the reports again if it saw their sources, so it gets a copy of the pages alone."""
     shutil.rmtree(SOURCE, ignore_errors=True)
@@ -33,7 +38,10 @@ def gather() -> None:
             copy = SOURCE / ("index.md" if path.name == "README.md" else path.relative_to(ROOT))
             copy.parent.mkdir(parents=True, exist_ok=True)
             if pattern in PAGES:
-                copy.write_text(as_page(path.read_text(encoding="utf-8")), encoding="utf-8")
+                page = as_page(path.read_text(encoding="utf-8"))
+                if path.name == "reference.md":
+                    page = with_raised_headings(page)
+                copy.write_text(page, encoding="utf-8")
             else:
                 shutil.copy(path, copy)
 
