@@ -148,6 +148,16 @@ def test_bounds_and_signs():
     assert lower[lower.index <= 500].min() == 0 and lower[lower.index > 502].min() < 0
 
 
+def test_a_trend_that_reaches_a_bound_leaves_an_interval_of_some_length():
+    falling = np.arange(60.0, 1, -1) + 0.3 * NORMAL[:59]
+    for result in (
+        cs.forecast_intervals(falling, horizon=5),
+        cs.forecast_intervals(100 - falling, horizon=5, bounds=(0, 100)),
+    ):
+        assert result.ahead[ENDS].stack().between(0, 100).all()
+        assert (lengths(result.ahead) > 0.3).all()
+
+
 def test_gaps_are_stepped_over():
     y = pd.Series(NORMAL[:200].cumsum() - 50).mask(np.isin(T[:200], [0, 2, 50, 51]))
     result = cs.forecast_intervals(y, nan_policy="omit")

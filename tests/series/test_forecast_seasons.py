@@ -26,11 +26,12 @@ def naive_forecasts(y, seasons, units, plain_next, plain):
     move[0, 1] = 1
     reads = np.hstack([np.ones((4, 1)), np.zeros((4, 1)), np.eye(4)])
     made = []
-    for variances in zip(c.level_variances, c.slope_variances, c.effect_variances, strict=True):
+    models = zip(c.level_variances, c.slope_variances, c.effect_variances, strict=True)
+    for variances, first_effect in zip(models, c.first_effect_variances, strict=True):
         for logs in (False, True):
             z = np.log(y) if logs else y
             mean = np.append(z[1], np.zeros(5))
-            covariance = np.diag([1e6, c.first_slope_variance] + [c.first_effect_variance] * 4)
+            covariance = np.diag([1e6, c.first_slope_variance] + [first_effect] * 4)
             made.append(np.zeros((len(y), 6)))
             for t in range(1, len(y)):
                 read = reads[seasons[t]]
@@ -90,6 +91,20 @@ def test_a_season_is_followed_whether_it_grows_or_not(mean, spread, within):
     ahead = cs.forecast_intervals(y[:144], horizon=12).ahead
     assert (np.abs(ahead["forecast"] - mean[144:]) < within * spread[144:]).all()
     assert lengths(ahead).mean() < 0.4 * np.ptp(mean[144:])
+
+
+HOURS = pd.date_range("2024", periods=144, freq="h")
+
+
+@pytest.mark.parametrize(
+    ("mean", "horizon"),
+    [(50.0 * HOURS.hour.isin(range(9, 18)), 24), (90.0 * (HOURS.hour == 14), 24), (10.0 * HOURS.hour, 1)],
+)
+def test_a_sharp_season_is_learnt_in_a_few_cycles(mean, horizon):
+    """Office hours, a daily peak, and a total that starts again at midnight."""
+    y = pd.Series(100 + mean + NOISE[:144], HOURS)
+    ahead = cs.forecast_intervals(y[:120], horizon=horizon).ahead
+    np.testing.assert_allclose(ahead["forecast"], 100 + mean[120 : 120 + horizon], atol=4)
 
 
 @pytest.mark.parametrize("row", [2, 8, 100])

@@ -45,9 +45,12 @@ class Constants(NamedTuple):
     level_variances: tuple[float, ...] = (0.02, 0.3, 5.0)
     slope_variances: tuple[float, ...] = (1e-6, 1e-4, 3e-3)
     effect_variances: tuple[float, ...] = (0.02, 0.5, 1.5)
-    # The variances of the slope and of each effect before any value is seen, on the same scale.
+    # The variances of the slope and of each effect before any value is seen, on the same scale. The
+    # steady model assumes next to nothing of the effects, so it learns a sharp season in one cycle.
     first_slope_variance: float = 0.5
-    first_effect_variance: float = 8.0
+    first_effect_variances: tuple[float, ...] = (1e5, 8.0, 8.0)
+    # A model whose error has a greater variance than this clips it further out. Only that first cycle's do.
+    usual_variance: float = 30.0
     # After n errors, a forecaster's weight goes as its mean squared error, a moving average at `weight_rate`,
     # to the power -n `weight_power`. A power of 1/2 would give the normal likelihood. Before any errors, the
     # plain forecast weighs as much as `plain_weight` models.

@@ -29,7 +29,10 @@ _UNKNOWN = 1e6
 def first_filters(seasons: int, constants: Constants) -> dict[str, Any]:
     """For each series, each field with its first value."""
     models = len(constants.level_variances)
-    variances = [_UNKNOWN, constants.first_slope_variance] + [constants.first_effect_variance] * seasons
+    covariances = [
+        np.diag([_UNKNOWN, constants.first_slope_variance] + [effect_variance] * seasons)
+        for effect_variance in constants.first_effect_variances
+    ]
     return {
         # The values seen, in all and in each season, and how many one-step forecasts were judged.
         "seen": 0,
@@ -37,7 +40,7 @@ def first_filters(seasons: int, constants: Constants) -> dict[str, Any]:
         "judged": 0,
         # The state that is expected at the next row.
         "means": np.zeros((models, 2, _EFFECTS + seasons)),
-        "covariances": np.tile(np.diag(variances), (models, 1, 1)),
+        "covariances": np.array(covariances),
         # Whether the last value, and each season's last, lay far above (1) or below (-1) its forecast.
         "sides": np.zeros((models, 2, _EFFECTS + seasons), np.int64),
         # Moving averages of squared scaled errors; and the plain forecast of the next row.
@@ -135,11 +138,14 @@ def _observe(held: Any, value: float, season: int, unit: float, gains: Floats, c
             for j in range(len(gains)):
                 covariance[i, j] -= share * gains[j]
 
+        # A value cannot be far from a forecast that knew nothing.
+        uncertainty = math.sqrt(max(variance / constants.usual_variance, 1))
+        limit = constants.clip * unit * uncertainty
         for scale in (_VALUES, _LOGS):
             mean = held.means[model, scale]
             if held.seen == 0:
                 mean[_LEVEL] = _on_scale(value, scale)
-            error = _tamed_error(mean, held.sides[model, scale], scale, value, season, constants.clip * unit)
+            error = _tamed_error(mean, held.sides[model, scale], scale, value, season, limit)
             for i in range(len(gains)):
                 mean[i] += gains[i] / variance * error
     held.seen += 1

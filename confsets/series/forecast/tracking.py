@@ -119,10 +119,10 @@ def _track_block(memory: Memory, method: Method, steps: Steps, waits: Ints) -> T
         units=units,
     )
     if memory.filters is not None:
-        # Forecasts made in the first cycle knew no season, so their errors would teach it a second time.
+        # Forecasts in the first two cycles are still learning the season: their errors would teach it twice.
         cycle = memory.filters["seen_by_season"].shape[1]
         origins_of_errors = past.steps[:, None] - 2 * horizons
-        feedback.seasons[origins_of_errors <= cycle] = -1
+        feedback.seasons[origins_of_errors <= 2 * cycle] = -1
     law = follow_errors(
         memory.errors, memory.errors_by_season, steps.series, steps.seasons, horizons, feedback, constants
     )
@@ -136,8 +136,10 @@ def _track_block(memory: Memory, method: Method, steps: Steps, waits: Ints) -> T
     size = _blended_size(law, borrowing.size(distances, units), method)
     negative = at_origins(past.negative, memory.queue["negative"], places, horizons)
     lowest = np.where(negative, -np.inf, 0) if method.lower is None else np.full(size.shape, method.lower)
+    # Around a centre beyond a bound, the interval would shrink to the bound itself.
+    centre = (forecasts + stretch * law.centre).clip(lowest, method.upper)
     scales = Scales(
-        centre=forecasts + stretch * law.centre,
+        centre=centre,
         below=stretch * size * law.below,
         above=stretch * size * law.above,
         pooled=borrowing.multiples(distances, np.where(np.isnan(law.size), np.nan, size)),
@@ -155,7 +157,7 @@ def _track_block(memory: Memory, method: Method, steps: Steps, waits: Ints) -> T
         method.alphas,
     )
     if steps.are_ours:
-        forecasts = scales.centre.clip(lowest, method.upper)
+        forecasts = centre
     return Tracked(forecasts=forecasts.T, ends=ends)
 
 
