@@ -220,7 +220,7 @@ class Selection:
         lines = ["That rate needs each class to be as common among new rows as among the labelled."]
         if has_pilot:
             lines.append(
-                f"Of those, {selector.n_pilot:,} trained the model and {selector.n_ranked:,} are ranked."
+                f"{selector.n_pilot:,} labelled rows trained the model, and {selector.n_ranked:,} are ranked."
             )
         else:
             lines.append(
