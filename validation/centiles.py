@@ -158,7 +158,7 @@ def run(quick: bool = False, folder: Path = FOLDER) -> tuple[pd.DataFrame, ...]:
     """Beside gamlss on the tables tuned on and on those set aside; its curves, for the report; beside
     crepes."""
     tuned, aside, drawn = [["abdom"]] * 3 if quick else ([*TUNED_ON], [*SET_ASIDE], ["dbbmi", "GAGurine"])
-    wide = ["protein"] if quick else [*regression_sets.TUNED_ON, *regression_sets.SET_ASIDE]
+    wide = ["protein"] if quick else [*regression_sets.FIRST_FIVE, *regression_sets.LATER_FIVE]
     return (
         beside_gamlss(tuned, 1.012),
         beside_gamlss(aside, 1.006),
