@@ -97,6 +97,21 @@ ANSWERS = {
 }
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"score": "mean"},
+        {"score": "knn"},
+        {"score": cs.scores.kde("diagonal")},
+        {"score": "kde", "method": "outer"},
+    ],
+)
+def test_a_sampled_volume_does_not_depend_on_the_order(options):
+    rows = np.random.default_rng(0).lognormal(size=(400, 3))
+    first, second = (cs.prediction_set(data, **options).summary["volume"] for data in (rows, rows[::-1]))
+    np.testing.assert_allclose(first, second, rtol=1e-7)
+
+
 @pytest.mark.parametrize("n", [40, 500])
 @pytest.mark.parametrize("name", ANSWERS)
 def test_shuffling_the_rows_changes_nothing(name, n):

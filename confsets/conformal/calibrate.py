@@ -19,6 +19,10 @@ from confsets.core.record import saved
 
 Able = TypeVar("Able")
 
+# A table of up to this many cells is sorted in a few milliseconds. A larger one could take longer to sort
+# than to make its set.
+SORTED_CELLS = 50_000
+
 
 @runtime_checkable
 class PointScore(Protocol):
@@ -95,6 +99,9 @@ class Ranking:
     fit: Any
     calibration: Calibration | None  # if the score is a fixed function of the pilot
     weights: Floats | None = None  # of the ranked rows, if they are repeated measures
+    # The search for a set's shape starts from some of the rows. If they are sorted, it does not matter what
+    # order they came in.
+    sorts_rows: bool = False
 
     @property
     def n(self) -> int:
@@ -116,10 +123,13 @@ class Ranking:
     @cached_property
     def ranker(self) -> Ranker:
         """Full conformal if the method allows it and a candidate changes the score; otherwise split."""
-        rows = self.data.values
         pilot = self.data.values[self.pilot]
         if self.method != "split" and self.calibration is None:
-            rows = np.concatenate([pilot, self.ranked_rows]) if len(pilot) else rows
+            rows = self.ranked_rows if len(pilot) else self.data.values
+            if self.sorts_rows:
+                rows = rows[np.lexsort(rows.T[::-1])]
+            if len(pilot):
+                rows = np.concatenate([pilot, rows])
             if full_conformal := self.fit.ranker(rows, len(pilot)):
                 return full_conformal
         scorer = self.fit.scorer(pilot)
@@ -192,6 +202,7 @@ def calibrate(
         fit=fit,
         calibration=None,
         weights=weights,
+        sorts_rows=data.values.size <= SORTED_CELLS,
     )
     if getattr(fit, "calls_user", False):
         return ranking

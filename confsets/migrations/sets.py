@@ -157,6 +157,11 @@ def _name_the_default_rule(bandwidth: Any, kernel: str) -> Stored:
     return Stored("kde", bandwidth="diagonal" if is_default else bandwidth, kernel=kernel)
 
 
+@migrates("ranking", version=2)
+def _keep_the_order_of_rows(**fields: Any) -> Stored:
+    return Stored("ranking", sorts_rows=False, **fields)
+
+
 @migrates("neighbour_fit", version=2)
 def _keep_plain_deviations(**fields: Any) -> Stored:
     return Stored("neighbour_fit", resists_wild_cells=False, **fields)

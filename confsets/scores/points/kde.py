@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confsets.conformal.calibrate import Ranking, SplitRanker
+from confsets.conformal.calibrate import SORTED_CELLS, Ranking, SplitRanker
 from confsets.conformal.rank import Calibration
 from confsets.conformal.scales import sample_scales
 from confsets.conformal.split import (
@@ -205,7 +205,16 @@ def level_set_pilot(score: kde, method: str, n: int, spare: int) -> int:
 def level_set(data: Table, score: kde, method: str, pilot: Ints, seed: int) -> Ranking:
     """Hyndman's "plugin" tunes on the rows that it ranks, which is one reason why it has no guarantee."""
     density = score.tuned(data.values if method == "plugin" else data.values[pilot], len(data.values), seed)
-    return Ranking(data, score, method, pilot, seed, LevelSetFit(density, method == "outer"), None)
+    return Ranking(
+        data=data,
+        score=score,
+        method=method,
+        pilot=pilot,
+        seed=seed,
+        fit=LevelSetFit(density, method == "outer"),
+        calibration=None,
+        sorts_rows=data.values.size <= SORTED_CELLS,
+    )
 
 
 def _read_bandwidth(bandwidth: Any) -> Any:
