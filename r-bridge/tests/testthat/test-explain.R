@@ -10,7 +10,7 @@ test_that("explain names the column that is to blame", {
 })
 
 test_that("a set of many columns has a panel for each pair", {
-  s <- kde_prediction_set(iris[1:4])
+  s <- kde_prediction_set(iris[1:4], method = "split")
   drawn <- ggplot2::ggplot_build(autoplot(s, new = iris[1, ]))
   expect_length(unique(drawn$data[[2]]$PANEL), 6)
   expect_equal(autoplot(s, columns = c("Petal.Width", "Sepal.Length"))$labels$x, "Petal.Width")

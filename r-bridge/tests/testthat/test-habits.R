@@ -16,7 +16,8 @@ test_that("several columns in by give a group for each combination", {
   r <- regression_set(Petal.Width ~ Petal.Length, rows, by = by, alpha = 0.2)
   expect_identical(names(summary(r))[1:2], by)
   expect_identical(predict(r)$lower, predict(r, rows)$lower)
-  expect_identical(nlevels(ggplot2::layer_data(autoplot(r))$PANEL), 6L)
+  split <- regression_set(Petal.Width ~ Petal.Length, rows, by = by, alpha = 0.2, pilot_share = 0.5)
+  expect_identical(nlevels(ggplot2::layer_data(autoplot(split))$PANEL), 6L)
 })
 
 test_that("level and new_data are accepted", {

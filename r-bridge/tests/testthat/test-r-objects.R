@@ -69,16 +69,18 @@ test_that("each facet gets its own band, whenever the facets are added", {
     drawn <- ggplot2::layer_data(plot)
     as.vector(tapply(drawn$y, drawn$PANEL, stats::median) > 70)
   }
-  by_factor <- autolayer(regression_set(mpg ~ wt + box, rows))
+  # A split set is far quicker to draw.
+  fit <- function(formula) regression_set(formula, rows, pilot_share = 0.5)
+  by_factor <- autolayer(fit(mpg ~ wt + box))
   facets <- ggplot2::facet_wrap(~box)
   expect_identical(middles(base + by_factor + facets), c(FALSE, TRUE))
   expect_identical(middles(base + facets + by_factor), c(FALSE, TRUE))
   expect_match(ggplot2::get_labs(base + by_factor)$caption, "box = 0")
   expect_null(ggplot2::get_labs(base + by_factor + facets)$caption)
   for (formula in c(mpg ~ wt + factor(am), mpg ~ wt + am)) {
-    layer <- autolayer(regression_set(formula, rows))
+    layer <- autolayer(fit(formula))
     expect_identical(middles(base + layer + ggplot2::facet_grid(am ~ .)), c(FALSE, TRUE))
   }
-  coloured <- base + autolayer(regression_set(mpg ~ wt + box, rows), ggplot2::aes(fill = box))
+  coloured <- base + autolayer(fit(mpg ~ wt + box), ggplot2::aes(fill = box))
   expect_length(unique(ggplot2::layer_data(coloured)$fill), 2)
 })

@@ -50,7 +50,8 @@ test_that("coverage is reported and drawn by group", {
 
 test_that("groups, subjects and weights reach Python", {
   for (by in list("arm", doses$arm)) {
-    s <- regression_set(doses, effects$u, by = by)
+    # A split set is far quicker to draw.
+    s <- regression_set(doses, effects$u, by = by, pilot_share = 0.5)
     expect_identical(as.character(s$summary[[1]]), c("a", "b"))
     expect_identical(as.character(predict(s, doses[2:1, ], by = c("b", "a"))[[1]]), c("b", "a"))
     expect_setequal(predict(s)$row, 1:300)
