@@ -117,19 +117,25 @@ class Ranking:
         return self.method in ("full", "split") and isinstance(self.ranker, SplitRanker)
 
     @property
+    def ranked(self) -> Ints:
+        """The other rows' positions in the data, in the order in which the ranker has them."""
+        positions = np.delete(np.arange(self.n), self.pilot)
+        if self.sorts_rows:
+            return positions[np.lexsort(self.data.values[positions].T[::-1])]
+        return positions
+
+    @property
     def ranked_rows(self) -> Floats:
-        return np.delete(self.data.values, self.pilot, axis=0)
+        return self.data.values.take(self.ranked, axis=0)
 
     @cached_property
     def ranker(self) -> Ranker:
         """Full conformal if the method allows it and a candidate changes the score; otherwise split."""
+        rows = self.data.values
         pilot = self.data.values[self.pilot]
         if self.method != "split" and self.calibration is None:
-            rows = self.ranked_rows if len(pilot) else self.data.values
-            if self.sorts_rows:
-                rows = rows[np.lexsort(rows.T[::-1])]
-            if len(pilot):
-                rows = np.concatenate([pilot, rows])
+            if len(pilot) or self.sorts_rows:
+                rows = np.concatenate([pilot, self.ranked_rows])
             if full_conformal := self.fit.ranker(rows, len(pilot)):
                 return full_conformal
         scorer = self.fit.scorer(pilot)
@@ -202,7 +208,7 @@ def calibrate(
         fit=fit,
         calibration=None,
         weights=weights,
-        sorts_rows=data.values.size <= SORTED_CELLS,
+        sorts_rows=weights is None and method != "split" and data.values.size <= SORTED_CELLS,
     )
     if getattr(fit, "calls_user", False):
         return ranking

@@ -432,13 +432,12 @@ class PredictionSet(Region):
     def _own_counts(self) -> Ints:
         """For each row of the data, the ranked rows at least as strange, with its own kernel left out."""
         ranking = self._ranking
-        n = ranking.n
         curves = ranking.if_able(ScoresCurves)
         assert curves is not None
         with showing(self._progress):
             scores = curves.curve_scores(ranking.ranked_rows)
-        counts = np.empty(n, np.int64)
-        order = np.concatenate([ranking.pilot, np.delete(np.arange(n), ranking.pilot)])
+        counts = np.empty(ranking.n, np.int64)
+        order = np.concatenate([ranking.pilot, ranking.ranked])
         counts[order] = np.add(*Calibration.of(scores[len(ranking.pilot) :]).counts(scores))
         return counts
 

@@ -36,14 +36,15 @@ def test_nested_gaussians_at_each_level(d):
     np.testing.assert_allclose(frame.only_b, [(2**d - 1) * ball(d, radius(d, a)) for a in LEVELS], rtol=0.01)
 
 
-@pytest.mark.parametrize(("d", "steps"), [(1, 100_000), (2, 400), (3, 50)])
+@pytest.mark.parametrize(("d", "steps"), [(1, 100_000), (2, 400), (3, 80)])
 def test_against_counting_on_a_grid(d, steps):
     a, b = (cs.kde_prediction_set(ds.ring(d).rvs(60, seed), bandwidth=0.5) for seed in (0, 1))
     axis = -8 + 16 * (np.arange(steps) + 0.5) / steps
     grid = np.stack(np.meshgrid(*[axis] * d), axis=-1).reshape(-1, d)
     in_a, in_b = a.contains(grid), b.contains(grid)
     counted = np.array([(in_a ^ in_b).mean(), (in_a & ~in_b).mean(), (in_b & ~in_a).mean()]) * 16**d
-    np.testing.assert_allclose(parts(a, b), counted, atol=0.015 * counted[0])
+    # With so many draws, the tolerance is about five standard errors.
+    np.testing.assert_allclose(parts(a, b, draws=600_000), counted, atol=0.015 * counted[0])
     assert parts(a, a, draws=1000) == [0, 0, 0]
 
 
