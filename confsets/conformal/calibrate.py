@@ -13,6 +13,7 @@ import numpy as np
 
 from confsets.conformal.design import Subjects
 from confsets.conformal.rank import Calibration, cutoff_rank, p_values
+from confsets.conformal.split import sorting_order
 from confsets.core.arrays import Floats, Ints
 from confsets.core.inputs import Table
 from confsets.core.record import saved
@@ -121,7 +122,7 @@ class Ranking:
         """The other rows' positions in the data, in the order in which the ranker has them."""
         positions = np.delete(np.arange(self.n), self.pilot)
         if self.sorts_rows:
-            return positions[np.lexsort(self.data.values[positions].T[::-1])]
+            return positions[sorting_order(self.data.values[positions])]
         return positions
 
     @property

@@ -147,6 +147,11 @@ def _share_of_each_group(
     return order[chosen]
 
 
+def sorting_order(rows: Floats) -> Ints:
+    """By the first column, then by the second, and so on."""
+    return np.lexsort(rows.T[::-1])
+
+
 def shuffle(cells: Cells | Floats, seed: int, design: Design | None = None) -> Ints:
     """The rows in the order of their keys, which starts with any plain table's pilot."""
     return row_keys(_with_design(cells, design), seed).argsort()

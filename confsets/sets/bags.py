@@ -7,6 +7,7 @@ import numpy as np
 
 from confsets.conformal.abilities import ScoresAugmented
 from confsets.conformal.calibrate import PointScore
+from confsets.conformal.split import sorting_order
 from confsets.core.arrays import Floats
 from confsets.scores.points.user import UserFitted
 
@@ -34,7 +35,7 @@ def unsplit_scores(rows: Floats, score: PointScore, seed: int) -> Floats:
 
 def _in_sorted_order(rows: Floats, scores_of: Callable[[Floats], Floats]) -> Floats:
     """The rows' scores from a function that sees them only sorted by value."""
-    order = np.lexsort(rows.T[::-1])
+    order = sorting_order(rows)
     ordered = rows.take(order, axis=0) + 0.0  # adding 0 turns -0.0 into 0.0
     own_scores = scores_of(ordered)
     # Sorting leaves identical rows in the order they came, so they must share one score.

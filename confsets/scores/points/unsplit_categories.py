@@ -10,10 +10,11 @@ import numpy as np
 from scipy.special import logsumexp
 
 from confsets.conformal.abilities import ScoresAugmented
+from confsets.conformal.split import sorting_order
 from confsets.core.arrays import Bools, Floats, Ints
 from confsets.density.adaptive.scores import score_offset
 from confsets.density.adaptive.unsplit.frozen import FURTHEST
-from confsets.density.adaptive.unsplit.samples import Samples, sorting_order
+from confsets.density.adaptive.unsplit.samples import Samples
 from confsets.density.likelihood import scott
 from confsets.geometry.field import Field
 from confsets.geometry.opaque import Refitted

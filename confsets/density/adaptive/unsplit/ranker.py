@@ -15,6 +15,7 @@ import pandas as pd
 
 from confsets.conformal.rank import count_augmented
 from confsets.conformal.scales import Standard
+from confsets.conformal.split import sorting_order
 from confsets.core import lanes
 from confsets.core.arrays import Floats, Ints
 from confsets.core.record import saved
@@ -25,7 +26,7 @@ from confsets.density.adaptive.summary import describe_mixtures, tuning_frame
 from confsets.density.adaptive.unsplit import frozen, whereabouts
 from confsets.density.adaptive.unsplit.density import SampleDensity, fit_density
 from confsets.density.adaptive.unsplit.margins import log_margins
-from confsets.density.adaptive.unsplit.samples import insert_candidates, sorting_order
+from confsets.density.adaptive.unsplit.samples import insert_candidates
 from confsets.geometry.field import Field
 from confsets.geometry.opaque import Refitted
 

@@ -13,11 +13,6 @@ from confsets.core.arrays import Floats, Ints
 from confsets.density.adaptive.unsplit import frozen
 
 
-def sorting_order(rows: Floats) -> Ints:
-    """By the first column, then by the second, and so on."""
-    return np.lexsort(rows.T[::-1])
-
-
 def insert_candidates(rows: Floats, candidates: Floats) -> tuple[Floats, Ints]:
     """The sorted `rows` with each candidate in its place, as (row, column, sample); and those places."""
     cells = rows[:, :, None]
